@@ -1,0 +1,6 @@
+fuzz_targets = [
+]
+foreach name : fuzz_targets
+  executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
+    dependencies: internals, link_args: '-fsanitize=fuzzer')
+endforeach

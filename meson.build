@@ -1,0 +1,65 @@
+project('clrpeek', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DCP_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wformat=2', '-Wvla', '-Wundef', '-Wwrite-strings',
+  '-Wstrict-prototypes', '-Wmissing-prototypes',
+  language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
+jansson = dependency('jansson')
+library_dependencies = [
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('threads'),
+  dependency('zlib'),
+  cc.find_library('iberty'),
+  jansson,
+]
+
+public_includes = include_directories('include')
+private_includes = include_directories('include', 'src')
+
+library_sources = []
+foreach folder : ['base', 'format', 'arch', 'target', 'layout', 'symbols', 'unwind', 'runtime',
+                  'coreclr', 'analysis', 'api']
+  subdir('src' / folder)
+endforeach
+
+version_script = meson.current_source_dir() / 'src/api/libclrpeek.map'
+libclrpeek = both_libraries('clrpeek', library_sources,
+  include_directories: private_includes,
+  dependencies: library_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + version_script,
+  link_depends: version_script,
+  version: meson.project_version(),
+  install: true)
+install_headers('include/clrpeek/clrpeek.h', subdir: 'clrpeek')
+import('pkgconfig').generate(libclrpeek,
+  description: 'Looks inside a running or crashed .NET program from outside')
+
+# Unit tests and fuzz targets reach functions that the shared library hides.
+internals = declare_dependency(
+  include_directories: private_includes,
+  link_with: libclrpeek.get_static_lib(),
+  dependencies: library_dependencies)
+
+subdir('cli')
+executable('clrpeek', cli_sources,
+  include_directories: public_includes,
+  link_with: libclrpeek.get_static_lib(),
+  dependencies: jansson,
+  install: true)
+
+subdir('tests/unit')
+if get_option('fuzz')
+  subdir('fuzz')
+endif

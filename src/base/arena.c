@@ -1,0 +1,96 @@
+#include "base/arena.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+struct cp_arena_block {
+    struct cp_arena_block *next;
+    max_align_t data[];
+};
+
+#ifdef __SANITIZE_ADDRESS__
+/* One block for each request, so that the sanitizer sees an overrun. */
+static const size_t BLOCK_SIZE = 4;
+#else
+static const size_t BLOCK_SIZE = 16384;
+#endif
+
+static void *add_block(struct cp_arena *arena, size_t size)
+{
+    struct cp_arena_block *block = calloc(1, sizeof(*block) + size);
+    if (!block)
+        return NULL;
+    block->next = arena->blocks;
+    arena->blocks = block;
+    return block->data;
+}
+
+void *cp_arena_alloc(struct cp_arena *arena, size_t count, size_t item_size)
+{
+    size_t size;
+    if (__builtin_mul_overflow(count, item_size, &size) || size > PTRDIFF_MAX / 2)
+        return NULL;
+    size = cp_max(size, 1);
+    if (size >= BLOCK_SIZE / 4)
+        return add_block(arena, size);
+
+    size = cp_align_up(size, _Alignof(max_align_t));
+    if (size > arena->available) {
+        uint8_t *fresh = add_block(arena, BLOCK_SIZE);
+        if (!fresh)
+            return NULL;
+        arena->next = fresh;
+        arena->available = BLOCK_SIZE;
+    }
+    void *result = arena->next;
+    arena->next += size;
+    arena->available -= size;
+    return result;
+}
+
+void *cp_arena_copy(struct cp_arena *arena, const void *data, size_t size)
+{
+    void *copy = cp_arena_alloc(arena, size, 1);
+    if (copy && size)
+        memcpy(copy, data, size);
+    return copy;
+}
+
+char *cp_arena_strndup(struct cp_arena *arena, const char *text, size_t length)
+{
+    length = strnlen(text, length);
+    char *copy = cp_arena_alloc(arena, length + 1, 1);
+    if (copy)
+        memcpy(copy, text, length);
+    return copy;
+}
+
+char *cp_arena_strdup(struct cp_arena *arena, const char *text)
+{
+    return cp_arena_copy(arena, text, strlen(text) + 1);
+}
+
+char *cp_arena_printf(struct cp_arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *formatted;
+    int length = vasprintf(&formatted, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return NULL;
+    char *copy = cp_arena_strdup(arena, formatted);
+    free(formatted);
+    return copy;
+}
+
+void cp_arena_deinit(struct cp_arena *arena)
+{
+    while (arena->blocks) {
+        struct cp_arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+    *arena = (struct cp_arena){0};
+}

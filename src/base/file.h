@@ -1,0 +1,23 @@
+/* Files whose names come from a target, and so may be anything. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+/* Opens for reading, relative to `directory` (or AT_FDCWD). Anything but a regular file is refused
+ * before it is really opened, since opening a device or a FIFO can block or have effects. */
+CP_CHECKED cp_status cp_file_open(int directory, const char *path, int *fd,
+                                  struct clrpeek_error *error);
+
+/* The same for a descriptor made with O_PATH, which stays the caller's. `path` is for messages. */
+CP_CHECKED cp_status cp_file_reopen(int path_fd, const char *path, int *fd,
+                                    struct clrpeek_error *error);
+
+/* Maps the whole file read-only. The mapping outlives `fd`. */
+CP_CHECKED cp_status cp_file_map(int fd, struct cp_span *bytes, struct clrpeek_error *error);
+
+/* Accepts a zeroed span, and leaves one. */
+void cp_file_unmap(struct cp_span *bytes);
+
+/* What follows the last slash. */
+const char *cp_path_file_name(const char *path);

@@ -1,0 +1,62 @@
+#include "base/map.h"
+
+enum {
+    FIRST_CAPACITY = 32
+};
+
+static const uint64_t GOLDEN_RATIO = 0x9e3779b97f4a7c15;
+
+static struct cp_map_entry *entry_for(const struct cp_map *map, uint64_t key)
+{
+    /* The product's high bits depend on all of the key; addresses have few useful low ones. */
+    size_t index = (key * GOLDEN_RATIO) >> (__builtin_clzll(map->capacity) + 1);
+    while (map->entries[index].value && map->entries[index].key != key)
+        index = (index + 1) & (map->capacity - 1);
+    return &map->entries[index];
+}
+
+void *cp_map_get(const struct cp_map *map, uint64_t key)
+{
+    return map->capacity ? entry_for(map, key)->value : NULL;
+}
+
+static bool grow(struct cp_map *map)
+{
+    struct cp_map grown = {NULL, map->count, cp_max(map->capacity * 2, FIRST_CAPACITY)};
+    grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
+    if (!grown.entries)
+        return false;
+    for (size_t i = 0; i < map->capacity; i++) {
+        if (map->entries[i].value)
+            *entry_for(&grown, map->entries[i].key) = map->entries[i];
+    }
+    free(map->entries);
+    *map = grown;
+    return true;
+}
+
+bool cp_map_put(struct cp_map *map, uint64_t key, void *value)
+{
+    if (map->count >= map->capacity / 2 && !grow(map))
+        return false;
+    struct cp_map_entry *entry = entry_for(map, key);
+    map->count += !entry->value;
+    *entry = (struct cp_map_entry){key, value};
+    return true;
+}
+
+void cp_map_deinit(struct cp_map *map)
+{
+    free(map->entries);
+    *map = (struct cp_map){0};
+}
+
+/* FNV-1a. */
+uint64_t cp_hash_bytes(const void *data, size_t size)
+{
+    const uint8_t *bytes = data;
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ bytes[i]) * 0x100000001b3;
+    return hash;
+}

@@ -1,0 +1,10 @@
+library_sources += files(
+  'arena.c',
+  'error.c',
+  'file.c',
+  'map.c',
+  'memory.c',
+  'notes.c',
+  'text.c',
+  'vector.c',
+)

@@ -1,0 +1,55 @@
+/* One managed module's image, with its metadata and, on demand, its source lines. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+struct cp_assembly;
+struct cp_metadata;
+
+/* Where to look for an assembly's PDB, besides inside it. All is borrowed. */
+struct cp_symbol_search {
+    const char *const *folders; /* on this machine */
+    size_t folder_count;
+    /* Opens a file by the target's path for it, to look beside the assembly. */
+    cp_status (*open_target_path)(void *context, const char *path, int *fd,
+                                  struct clrpeek_error *error);
+    void *context;
+};
+
+enum cp_image_form {
+    CP_IMAGE_FILE,     /* a PE file as it is stored */
+    CP_IMAGE_LOADED,   /* a PE file with each section at its relative address */
+    CP_IMAGE_METADATA, /* metadata alone, as a module made by Reflection.Emit has */
+};
+
+/* `bytes` and `search` are borrowed until the assembly closes. `path` is the target's path for the
+ * file, or NULL for an assembly that was loaded from bytes. */
+CP_CHECKED cp_status cp_assembly_open(struct cp_span bytes, enum cp_image_form form,
+                                      const char *path, const struct cp_symbol_search *search,
+                                      struct cp_assembly **assembly, struct clrpeek_error *error);
+void cp_assembly_close(struct cp_assembly *assembly);
+
+const struct cp_metadata *cp_assembly_metadata(const struct cp_assembly *assembly);
+
+/* The name in its Module table, such as "Shop.dll". */
+const char *cp_assembly_module_name(const struct cp_assembly *assembly);
+
+struct cp_source_line {
+    const char *file; /* lasts as long as the assembly */
+    uint32_t line;
+};
+
+/* The line that the runtime's own StackTrace would give. The first call looks for the PDB. */
+bool cp_assembly_find_line(struct cp_assembly *assembly, uint32_t method_token, uint32_t il_offset,
+                           struct cp_source_line *found);
+
+enum cp_symbol_state {
+    CP_SYMBOLS_LOADED,
+    CP_SYMBOLS_ABSENT,   /* none was found */
+    CP_SYMBOLS_REJECTED, /* one was found, but is damaged or belongs to another build */
+};
+
+/* Looks for the PDB if that is not yet done. For a rejected one, `*reason` names it and says why.
+ */
+enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, const char **reason);

@@ -1,0 +1,36 @@
+/* Types and methods, spelt as in C#. Damaged metadata sets the text's `failed`. */
+#pragma once
+
+#include "base/text.h"
+#include "format/signature.h"
+
+struct cp_metadata;
+
+/* Generic arguments, already spelt. Where one is NULL or missing, the parameter's own name stands.
+ * A nested type's arguments begin with those of the types around it. */
+struct cp_type_arguments {
+    const char *const *names;
+    size_t count;
+};
+
+struct cp_name_scope {
+    const struct cp_metadata *metadata; /* may be NULL for a signature that holds no token */
+    struct cp_type_arguments type_arguments, method_arguments;
+    /* Spells a CP_ELEMENT_INTERNAL type. May be NULL. */
+    void (*name_handle)(void *context, uint64_t handle, struct cp_text *text);
+    void *context;
+};
+
+/* A TypeDef, with the scope's type arguments: `Shop.Outer<int>.Inner`, `string`, `int?`. */
+void cp_name_type_def(struct cp_text *text, const struct cp_name_scope *scope, uint32_t token);
+
+void cp_name_sig_type(struct cp_text *text, const struct cp_name_scope *scope,
+                      const struct cp_sig_type *type);
+
+/* `(Shop.Item, int)` */
+void cp_name_parameters(struct cp_text *text, const struct cp_name_scope *scope,
+                        const struct cp_sig_method *method);
+
+/* A MethodDef: `Shop.Cart.Add(Shop.Item, int)`. What the compiler generated for an async method,
+ * iterator, lambda or local function is named after the method that the user wrote. */
+void cp_name_method_def(struct cp_text *text, const struct cp_name_scope *scope, uint32_t token);

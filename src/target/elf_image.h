@@ -1,0 +1,30 @@
+/* ELF programs and libraries as they lie in a target's memory. */
+#pragma once
+
+#include "target/source.h"
+
+enum {
+    CP_BUILD_ID_MAX = 64
+};
+
+struct cp_elf_image {
+    const char *path;
+    struct cp_range range; /* all of its loaded segments; the ELF header is at the start */
+    struct cp_range data;  /* its writable segments, as far as the file initialises them */
+    uint64_t bias;         /* a loaded address less the address in the file */
+    uint64_t dynamic;      /* the address of its dynamic section, or 0 */
+    uint8_t build_id[CP_BUILD_ID_MAX];
+    size_t build_id_size; /* 0 if it has none */
+};
+
+/* Reads the image whose header starts `region`. False if there is none. */
+bool cp_elf_image_read(struct cp_source *source, const struct cp_region *region,
+                       struct cp_elf_image *image);
+
+/* Finds the image that holds `address`. */
+bool cp_elf_image_containing(struct cp_source *source, uint64_t address,
+                             struct cp_elf_image *image);
+
+/* Looks a defined symbol up in the dynamic symbol table. */
+bool cp_elf_image_export(struct cp_source *source, const struct cp_elf_image *image,
+                         const char *name, struct cp_range *symbol);

@@ -1,0 +1,42 @@
+/* A target's threads at one moment: their registers, and a copy of their stacks.
+ *
+ * A snapshot of a live target begins with the target stopped, so that the caller can read the few
+ * words that change. cp_snapshot_resume() then lets it go on. For a core, resuming does nothing. */
+#pragma once
+
+#include "target/source.h"
+
+struct cp_os_thread {
+    int32_t tid;
+    int32_t namespace_tid; /* the id that the process itself knows it by; often the same */
+    struct cp_registers registers;
+    uint64_t thread_pointer;
+    const char *problem; /* why `registers` is empty or the stack is not whole; else NULL */
+};
+
+struct cp_snapshot {
+    /* Stacks come from the copy. Everything else is read on first use and then remembered, so a
+     * word that was read during the pause keeps the value it had then. For one thread only. */
+    struct cp_memory memory;
+    struct cp_source *source;
+    CP_VECTOR(struct cp_os_thread) threads; /* the main thread first, then by tid */
+    uint64_t pause_ns;                      /* set on resuming */
+    bool was_stopped;                       /* by job control, before we came */
+    struct cp_notes notes;
+};
+
+/* The thread that takes a snapshot must be the one that resumes it. */
+CP_CHECKED cp_status cp_snapshot_take(struct cp_source *source, struct cp_snapshot **snapshot,
+                                      struct clrpeek_error *error);
+
+/* Leaves the target as it was found. A second call does nothing. */
+void cp_snapshot_resume(struct cp_snapshot *snapshot);
+
+/* Whether the target's memory is still as it was when the snapshot was taken. */
+bool cp_snapshot_is_frozen(const struct cp_snapshot *snapshot);
+
+/* The kernel's name for a thread, or NULL. It is read on demand, so ask after resuming. */
+const char *cp_snapshot_thread_name(struct cp_snapshot *snapshot, int32_t tid);
+
+/* Resumes first, if need be. */
+void cp_snapshot_destroy(struct cp_snapshot *snapshot);

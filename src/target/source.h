@@ -1,0 +1,73 @@
+/* Where a target's bytes come from: a live process or a core. */
+#pragma once
+
+#include "arch/cpu.h"
+#include "base/memory.h"
+#include "base/notes.h"
+
+enum cp_region_flags {
+    CP_REGION_READ = 1 << 0,
+    CP_REGION_WRITE = 1 << 1,
+    CP_REGION_EXECUTE = 1 << 2,
+    CP_REGION_SHARED = 1 << 3,
+    CP_REGION_DELETED = 1 << 4, /* its file was removed; `path` has no suffix that says so */
+};
+
+struct cp_region {
+    struct cp_range range;
+    uint64_t file_offset;
+    const char *path; /* as the target sees it, or a name such as "[vdso]"; NULL if anonymous */
+    unsigned flags;
+    uint64_t device, inode; /* live only */
+};
+
+/* The signal that ended a process. */
+struct cp_crash {
+    int signal; /* 0 if the core was taken from a process that went on */
+    int code;
+    int32_t tid;
+    bool has_address;
+    uint64_t address;
+};
+
+struct cp_source {
+    struct cp_memory memory; /* uncached; several threads may read at once */
+    const struct cp_cpu *cpu;
+    bool live;
+    int32_t pid;
+    int32_t namespace_pid; /* what the process calls itself, if that differs; else 0 */
+    const char *command;   /* arguments joined by spaces; may be NULL */
+    struct cp_crash crash;
+    CP_VECTOR(struct cp_region) regions; /* sorted, and without overlap */
+    struct cp_notes notes;               /* of the source as a whole, such as a core cut short */
+    struct cp_arena arena;
+    const struct cp_source_ops *ops;
+};
+
+CP_CHECKED cp_status cp_source_open_process(int32_t pid, struct cp_source **source,
+                                            struct clrpeek_error *error);
+
+/* `sysroot`, which may be NULL, is the folder that stands for the crashed process's root. */
+CP_CHECKED cp_status cp_source_open_core(const char *path, const char *sysroot,
+                                         struct cp_source **source, struct clrpeek_error *error);
+
+void cp_source_close(struct cp_source *source);
+
+/* Reads a live target's mappings again. Pointers to regions go stale; their paths do not. */
+CP_CHECKED cp_status cp_source_refresh(struct cp_source *source, struct clrpeek_error *error);
+
+const struct cp_region *cp_source_find_region(const struct cp_source *source, uint64_t address);
+
+/* Bytes that can be had without a copy, valid until the source closes. They may be fewer than
+ * `size`, and for a live target there are none. */
+struct cp_span cp_source_view(struct cp_source *source, uint64_t address, uint64_t size);
+
+/* Opens a regular file by the path that the target would use. Links never lead out of its root. */
+CP_CHECKED cp_status cp_source_open_path(struct cp_source *source, const char *path, int *fd,
+                                         struct clrpeek_error *error);
+
+/* Opens the very file behind a region, and fails with CLRPEEK_CHANGED rather than open another
+ * that has taken its name. A core may hold nothing to compare the file with; then `*verified` is
+ * false. */
+CP_CHECKED cp_status cp_source_open_mapped(struct cp_source *source, const struct cp_region *region,
+                                           int *fd, bool *verified, struct clrpeek_error *error);

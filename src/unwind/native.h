@@ -1,0 +1,44 @@
+/* Unwinding and naming native code. ELF files are opened on first use, and stay open. */
+#pragma once
+
+#include "target/source.h"
+
+struct cp_native_options {
+    const char *const *symbol_folders; /* searched for separate debug files; borrowed */
+    size_t symbol_folder_count;
+    bool system_debug_files; /* also look in the target's /usr/lib/debug, which is slow */
+};
+
+struct cp_native;
+
+CP_CHECKED cp_status cp_native_create(struct cp_source *source,
+                                      const struct cp_native_options *options,
+                                      struct cp_native **native, struct clrpeek_error *error);
+void cp_native_destroy(struct cp_native *native);
+
+enum cp_native_step {
+    CP_NATIVE_CALLER,      /* the registers are now the caller's, and pc is a return address */
+    CP_NATIVE_INTERRUPTED, /* this was a signal frame; they are now the interrupted code's */
+    CP_NATIVE_OUTERMOST,   /* the frame says that it has no caller */
+};
+
+/* Steps out of one frame by its call frame information, reading the stack from `memory`.
+ * `interrupted` says that pc is not a return address. CLRPEEK_NOT_FOUND means that no information
+ * covers pc. On failure the registers are unchanged. */
+CP_CHECKED cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory,
+                                      bool interrupted, struct cp_registers *registers,
+                                      enum cp_native_step *step, struct clrpeek_error *error);
+
+/* Strings last as long as the unwinder. Any of them may be NULL. */
+struct cp_native_location {
+    const char *module_path;
+    uint64_t module_offset; /* pc as an address in the file */
+    const char *function;   /* demangled; never a neighbour's name */
+    uint64_t function_offset;
+    const char *file;
+    uint32_t line;
+    const char *problem; /* why the module's file could not be used */
+};
+
+void cp_native_describe(struct cp_native *native, uint64_t pc, bool interrupted,
+                        struct cp_native_location *location);

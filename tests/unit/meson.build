@@ -1,0 +1,14 @@
+cmocka = dependency('cmocka', required: get_option('tests'))
+if not cmocka.found()
+  subdir_done()
+endif
+
+unit_tests = [
+  'base',
+]
+foreach name : unit_tests
+  test(name,
+    executable('test_' + name, 'test_@0@.c'.format(name),
+      dependencies: [internals, cmocka], build_by_default: false),
+    timeout: 120)
+endforeach
