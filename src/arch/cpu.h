@@ -8,6 +8,8 @@ enum {
     CP_REGISTER_MAX = 33
 };
 
+#define CP_REGISTER_BIT(number) (UINT64_C(1) << (number))
+
 struct cp_registers {
     uint64_t value[CP_REGISTER_MAX];
     uint64_t saved_at[CP_REGISTER_MAX]; /* where a callee stored it; 0 while it is in the CPU */
@@ -24,7 +26,7 @@ static inline void cp_register_set(struct cp_registers *registers, unsigned numb
 {
     registers->value[number] = value;
     registers->saved_at[number] = saved_at;
-    registers->known |= UINT64_C(1) << number;
+    registers->known |= CP_REGISTER_BIT(number);
 }
 
 static inline void cp_register_load(struct cp_registers *registers, unsigned number,

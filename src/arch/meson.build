@@ -1,2 +1,4 @@
 library_sources += files(
+  'cpu.c',
+  'x86_64.c',
 )

@@ -1,0 +1,60 @@
+#include "arch/x86_64.h"
+
+#include <elf.h>
+
+static const char *const register_names[] = {
+    "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
+    "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip",
+};
+
+static const uint8_t from_encoding[] = {
+    CP_RAX, CP_RCX, CP_RDX, CP_RBX, CP_RSP, CP_RBP, CP_RSI, CP_RDI,
+    CP_R8,  CP_R9,  CP_R10, CP_R11, CP_R12, CP_R13, CP_R14, CP_R15,
+};
+
+/* The kernel's user_regs_struct, spelled out so that any host can read it. */
+struct register_set {
+    uint64_t r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
+    uint64_t orig_rax, rip, cs, eflags, rsp, ss, fs_base, gs_base, ds, es, fs, gs;
+};
+
+static bool decode_register_set(struct cp_span bytes, struct cp_registers *registers,
+                                uint64_t *thread_pointer)
+{
+    struct register_set set;
+    if (bytes.size < sizeof(set))
+        return false;
+    memcpy(&set, bytes.data, sizeof(set));
+    *registers = (struct cp_registers){
+        .value = {set.rax, set.rdx, set.rcx, set.rbx, set.rsi, set.rdi, set.rbp, set.rsp, set.r8,
+                  set.r9, set.r10, set.r11, set.r12, set.r13, set.r14, set.r15, set.rip},
+        .known = CP_REGISTER_BIT(CP_COUNT_OF(register_names)) - 1,
+    };
+    *thread_pointer = set.fs_base;
+    return true;
+}
+
+static void unwind_leaf(struct cp_reader *reader, struct cp_registers *registers)
+{
+    uint64_t sp = registers->value[CP_RSP];
+    registers->known &= cp_cpu_x86_64.callee_saved;
+    cp_register_load(registers, CP_RIP, reader, sp);
+    cp_register_set(registers, CP_RSP, sp + CP_POINTER_SIZE, 0);
+}
+
+const struct cp_cpu cp_cpu_x86_64 = {
+    .name = "x86-64",
+    .elf_machine = EM_X86_64,
+    .register_count = CP_COUNT_OF(register_names),
+    .register_names = register_names,
+    .pc = CP_RIP,
+    .sp = CP_RSP,
+    .fp = CP_RBP,
+    .callee_saved = CP_REGISTER_BIT(CP_RBX) | CP_REGISTER_BIT(CP_RBP) | CP_REGISTER_BIT(CP_R12) |
+                    CP_REGISTER_BIT(CP_R13) | CP_REGISTER_BIT(CP_R14) | CP_REGISTER_BIT(CP_R15),
+    .red_zone = 128,
+    .from_encoding = from_encoding,
+    .encoding_count = CP_COUNT_OF(from_encoding),
+    .decode_register_set = decode_register_set,
+    .unwind_leaf = unwind_leaf,
+};
