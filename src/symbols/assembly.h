@@ -53,3 +53,13 @@ enum cp_symbol_state {
 /* Looks for the PDB if that is not yet done. For a rejected one, `*reason` names it and says why.
  */
 enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, const char **reason);
+
+/* The blob for cp_sig_decode_locals. Its `data` is NULL if the method has no IL body or no locals.
+ */
+struct cp_span cp_assembly_local_signature(const struct cp_assembly *assembly,
+                                           uint32_t method_token);
+
+/* The PDB's name for the local in `slot` at `il_offset`. NULL if there is no PDB, or the slot is
+ * out of scope there or is the compiler's own. */
+const char *cp_assembly_local_name(struct cp_assembly *assembly, uint32_t method_token,
+                                   uint32_t il_offset, uint32_t slot);

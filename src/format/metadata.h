@@ -1,0 +1,154 @@
+/* ECMA-335 metadata, read in place.
+ *
+ * Every call accepts any token, row or offset. What is out of range or damaged reads as 0, "" or a
+ * span whose `data` is NULL. Strings and spans point into the metadata's own bytes. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/error.h"
+#include "format/metadata_schema.h"
+
+enum {
+    CP_GUID_SIZE = 16,
+    CP_ROW_BITS = 24,
+    CP_ROW_MAX = (1 << CP_ROW_BITS) - 1,
+};
+
+/* Rows count from 1. */
+static inline uint32_t cp_token(enum cp_table table, uint32_t row)
+{
+    return (uint32_t)table << CP_ROW_BITS | (row & CP_ROW_MAX);
+}
+
+static inline enum cp_table cp_token_table(uint32_t token)
+{
+    return (enum cp_table)(token >> CP_ROW_BITS);
+}
+
+static inline uint32_t cp_token_row(uint32_t token)
+{
+    return token & CP_ROW_MAX;
+}
+
+/* The token's row if it belongs to `table`, else 0. */
+static inline uint32_t cp_token_row_in(uint32_t token, enum cp_table table)
+{
+    return cp_token_table(token) == table ? cp_token_row(token) : 0;
+}
+
+struct cp_metadata {
+    struct cp_span strings, blobs, guids;
+    struct cp_span pdb_id; /* only in a portable PDB */
+    struct cp_metadata_table {
+        const uint8_t *rows;
+        uint32_t row_count, row_size;
+        const uint32_t *order; /* the rows by key, for a table that is not stored so */
+    } tables[CP_TABLE_COUNT];
+    struct cp_metadata_column {
+        uint8_t table, type, offset, width;
+    } columns[CP_COLUMN_COUNT];
+};
+
+/* `bytes` begin at the metadata root, and are borrowed. Compilers' output opens in constant time;
+ * unsorted and indirect tables, as Reflection.Emit leaves them, get an index in `arena`. */
+CP_CHECKED cp_status cp_metadata_init(struct cp_metadata *metadata, struct cp_span bytes,
+                                      struct cp_arena *arena, struct clrpeek_error *error);
+
+/* Cells and heaps */
+
+uint32_t cp_metadata_row_count(const struct cp_metadata *metadata, enum cp_table table);
+bool cp_metadata_has(const struct cp_metadata *metadata, uint32_t token);
+
+/* The number as it is stored. */
+uint32_t cp_metadata_cell(const struct cp_metadata *metadata, enum cp_column column, uint32_t row);
+
+/* The token in an index or coded index column; 0 for a null one. */
+uint32_t cp_metadata_cell_token(const struct cp_metadata *metadata, enum cp_column column,
+                                uint32_t row);
+const char *cp_metadata_cell_string(const struct cp_metadata *metadata, enum cp_column column,
+                                    uint32_t row);
+struct cp_span cp_metadata_cell_blob(const struct cp_metadata *metadata, enum cp_column column,
+                                     uint32_t row);
+struct cp_span cp_metadata_cell_guid(const struct cp_metadata *metadata, enum cp_column column,
+                                     uint32_t row);
+
+const char *cp_metadata_string(const struct cp_metadata *metadata, uint32_t offset);
+struct cp_span cp_metadata_blob(const struct cp_metadata *metadata, uint32_t offset);
+
+/* Sets of rows: for (uint32_t i = 0; i < rows.count; i++) token = cp_rows_token(&rows, i); */
+
+struct cp_rows {
+    uint32_t count;
+    /* Private. */
+    uint32_t first;
+    const struct cp_metadata *metadata;
+    enum cp_table table;
+    bool by_key;
+};
+
+uint32_t cp_rows_token(const struct cp_rows *rows, uint32_t index);
+
+/* The run of rows that a list column, such as CP_COLUMN_TYPE_DEF_FIELDS, gives to `row`. */
+struct cp_rows cp_metadata_list(const struct cp_metadata *metadata, enum cp_column list,
+                                uint32_t row);
+
+/* The token of the row whose list holds `token`. */
+uint32_t cp_metadata_list_owner(const struct cp_metadata *metadata, enum cp_column list,
+                                uint32_t token);
+
+/* The rows that hold `token` in `key`, which is the column that their table is sorted by. */
+struct cp_rows cp_metadata_find(const struct cp_metadata *metadata, enum cp_column key,
+                                uint32_t token);
+
+/* Definitions. All take and give tokens. */
+
+struct cp_span cp_metadata_mvid(const struct cp_metadata *metadata);
+const char *cp_metadata_module_name(const struct cp_metadata *metadata);
+const char *cp_metadata_assembly_name(const struct cp_metadata *metadata);
+
+/* These three take a TypeDef or a TypeRef. A type that is not nested has no enclosing type: 0. */
+const char *cp_metadata_type_name(const struct cp_metadata *metadata, uint32_t type);
+const char *cp_metadata_type_namespace(const struct cp_metadata *metadata, uint32_t type);
+uint32_t cp_metadata_enclosing_type(const struct cp_metadata *metadata, uint32_t type);
+
+/* A TypeDef that is not nested, by its stored name ("List`1"), or 0. It scans the table. */
+uint32_t cp_metadata_find_type(const struct cp_metadata *metadata, const char *name_space,
+                               const char *name);
+
+struct cp_rows cp_metadata_type_fields(const struct cp_metadata *metadata, uint32_t type);
+struct cp_rows cp_metadata_type_methods(const struct cp_metadata *metadata, uint32_t type);
+
+enum {
+    CP_FIELD_STATIC = 0x10,
+    CP_FIELD_LITERAL = 0x40,
+    CP_METHOD_STATIC = 0x10,
+    CP_METHOD_PINVOKE = 0x2000,
+    CP_PARAM_IN = 0x1,
+    CP_PARAM_OUT = 0x2,
+};
+
+const char *cp_metadata_field_name(const struct cp_metadata *metadata, uint32_t field);
+struct cp_span cp_metadata_field_signature(const struct cp_metadata *metadata, uint32_t field);
+uint32_t cp_metadata_field_flags(const struct cp_metadata *metadata, uint32_t field);
+
+const char *cp_metadata_method_name(const struct cp_metadata *metadata, uint32_t method);
+struct cp_span cp_metadata_method_signature(const struct cp_metadata *metadata, uint32_t method);
+uint32_t cp_metadata_method_flags(const struct cp_metadata *metadata, uint32_t method);
+
+/* The TypeDef that holds a MethodDef or a Field. */
+uint32_t cp_metadata_declaring_type(const struct cp_metadata *metadata, uint32_t member);
+
+/* `index` counts the signature's parameters from 0, without `this`. A Param row is optional. */
+uint32_t cp_metadata_parameter(const struct cp_metadata *metadata, uint32_t method, uint32_t index);
+const char *cp_metadata_parameter_name(const struct cp_metadata *metadata, uint32_t method,
+                                       uint32_t index);
+
+/* `owner` is a TypeDef or a MethodDef. A nested type repeats those of the types around it. */
+uint32_t cp_metadata_generic_count(const struct cp_metadata *metadata, uint32_t owner);
+const char *cp_metadata_generic_name(const struct cp_metadata *metadata, uint32_t owner,
+                                     uint32_t index);
+
+/* The value of a custom attribute on `parent`, by the name of the attribute's type. */
+struct cp_span cp_metadata_find_attribute(const struct cp_metadata *metadata, uint32_t parent,
+                                          const char *name_space, const char *name);
