@@ -39,6 +39,7 @@ static inline void cp_register_load(struct cp_registers *registers, unsigned num
 struct cp_unwind_function {
     struct cp_range code;
     uint64_t unwind_info;
+    uint64_t base; /* what its table's addresses are relative to; chained information needs it */
 };
 
 struct cp_cpu {
@@ -60,6 +61,9 @@ struct cp_cpu {
     bool (*decode_register_set)(struct cp_span bytes, struct cp_registers *registers,
                                 uint64_t *thread_pointer);
 
+    /* The steps below leave known only pc, sp and the registers that survive a call. A failure
+     * latches in `reader`, and the registers are then meaningless. */
+
     /* Steps to the caller of code that has no frame of its own yet. */
     void (*unwind_leaf)(struct cp_reader *reader, struct cp_registers *registers);
 
@@ -71,8 +75,14 @@ struct cp_cpu {
     /* The address that follows the unwind codes and their handler. */
     uint64_t (*unwind_info_end)(struct cp_reader *reader, uint64_t unwind_info);
 
-    /* Whether the instruction that ends at `address` could be a call. */
+    /* Whether the instruction that ends at `address` could be a call. False if unreadable. */
     bool (*follows_call)(struct cp_memory *memory, uint64_t address);
+
+    /* Whether `pc` is in the code that a signal handler returns to. */
+    bool (*is_signal_return)(struct cp_memory *memory, uint64_t pc);
+
+    /* Steps from there to the interrupted code, all of whose registers the kernel saved. */
+    void (*unwind_signal_return)(struct cp_reader *reader, struct cp_registers *registers);
 };
 
 /* Refuses an unsupported CPU by name. */

@@ -36,10 +36,23 @@ static bool decode_register_set(struct cp_span bytes, struct cp_registers *regis
 
 static void unwind_leaf(struct cp_reader *reader, struct cp_registers *registers)
 {
-    uint64_t sp = registers->value[CP_RSP];
     registers->known &= cp_cpu_x86_64.callee_saved;
-    cp_register_load(registers, CP_RIP, reader, sp);
-    cp_register_set(registers, CP_RSP, sp + CP_POINTER_SIZE, 0);
+    cp_x86_64_pop(reader, registers, CP_RIP);
+}
+
+static void unwind_signal_return(struct cp_reader *reader, struct cp_registers *registers)
+{
+    /* The handler's return left sp at the kernel's ucontext, whose sigcontext starts with these. */
+    enum {
+        SIGCONTEXT_OFFSET = 40
+    };
+    static const uint8_t saved[] = {
+        CP_R8,  CP_R9,  CP_R10, CP_R11, CP_R12, CP_R13, CP_R14, CP_R15, CP_RDI,
+        CP_RSI, CP_RBP, CP_RBX, CP_RDX, CP_RAX, CP_RCX, CP_RSP, CP_RIP,
+    };
+    uint64_t context = registers->value[CP_RSP] + SIGCONTEXT_OFFSET;
+    for (size_t i = 0; i < CP_COUNT_OF(saved); i++)
+        cp_register_load(registers, saved[i], reader, context + i * CP_POINTER_SIZE);
 }
 
 const struct cp_cpu cp_cpu_x86_64 = {
@@ -57,4 +70,9 @@ const struct cp_cpu cp_cpu_x86_64 = {
     .encoding_count = CP_COUNT_OF(from_encoding),
     .decode_register_set = decode_register_set,
     .unwind_leaf = unwind_leaf,
+    .unwind_by_codes = cp_x86_64_unwind_by_codes,
+    .unwind_info_end = cp_x86_64_unwind_info_end,
+    .follows_call = cp_x86_64_follows_call,
+    .is_signal_return = cp_x86_64_is_signal_return,
+    .unwind_signal_return = unwind_signal_return,
 };

@@ -12,3 +12,35 @@ enum cp_x86_64_register {
 /* clang-format on */
 
 extern const struct cp_cpu cp_cpu_x86_64;
+
+static inline void cp_x86_64_pop(struct cp_reader *reader, struct cp_registers *registers,
+                                 unsigned number)
+{
+    uint64_t sp = registers->value[CP_RSP];
+    cp_register_set(registers, CP_RSP, sp + CP_POINTER_SIZE, 0);
+    cp_register_load(registers, number, reader, sp);
+}
+
+/* ---- x86_64_unwind_codes.c ---- */
+
+void cp_x86_64_unwind_by_codes(struct cp_reader *reader, const struct cp_unwind_function *function,
+                               bool interrupted, struct cp_registers *registers);
+uint64_t cp_x86_64_unwind_info_end(struct cp_reader *reader, uint64_t unwind_info);
+
+/* ---- x86_64_instructions.c ---- */
+
+/* What a prologue did, and so what an epilogue must undo. */
+struct cp_x86_64_prologue {
+    unsigned steps; /* pushes and allocations */
+    bool pushes;
+    unsigned first_pushed;
+};
+
+/* If pc is in an epilogue, acts out the rest of it, up to its return or tail call. Otherwise, or
+ * if the code cannot be read, it returns false and changes nothing. */
+bool cp_x86_64_finish_epilogue(struct cp_reader *reader, struct cp_range code,
+                               const struct cp_x86_64_prologue *prologue,
+                               struct cp_registers *registers);
+
+bool cp_x86_64_follows_call(struct cp_memory *memory, uint64_t address);
+bool cp_x86_64_is_signal_return(struct cp_memory *memory, uint64_t pc);
