@@ -1,2 +1,5 @@
 library_sources += files(
+  'gcinfo.c',
+  'gcinfo_slots.c',
+  'gcrefmap.c',
 )
