@@ -60,6 +60,7 @@ executable('clrpeek', cli_sources,
   install: true)
 
 subdir('tests/unit')
+subdir('tests/drivers')
 if get_option('fuzz')
   subdir('fuzz')
 endif

@@ -1,0 +1,36 @@
+"""Fixtures that every end-to-end test may use."""
+
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import harness  # noqa: E402
+
+
+@pytest.fixture(scope="session", params=harness.NEWEST, ids=str)
+def runtime(request):
+    """The newest patch of each supported major version, in turn."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def stacks(runtime):
+    """tests/programs/stacks, parked. It is shared: leave it as you found it."""
+    with harness.start("stacks", runtime) as target:
+        yield target
+
+
+@pytest.fixture(scope="session")
+def latest_stacks():
+    """The same on one runtime, for tests of what does not depend on the version."""
+    with harness.start("stacks", harness.LATEST) as target:
+        yield target
+
+
+@pytest.fixture
+def keep():
+    """keep(harness.start(...)) enters a context manager and leaves it when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield stack.enter_context

@@ -1,0 +1,13 @@
+"""Starts real .NET programs, makes cores of them, and runs clrpeek and ClrMD on either."""
+
+from dotnet import LATEST, NEWEST, OLDEST, Runtime
+
+from .commands import BUILD, CLRPEEK, clrpeek, clrpeek_json, driver, oracle, oracle_command
+from .cores import CORE_KINDS, core_of, crash_core
+from .target import Target, program, start, wait_until
+
+__all__ = [
+    "BUILD", "CLRPEEK", "CORE_KINDS", "LATEST", "NEWEST", "OLDEST", "Runtime", "Target", "clrpeek",
+    "clrpeek_json", "core_of", "crash_core", "driver", "oracle", "oracle_command", "program",
+    "start", "wait_until",
+]

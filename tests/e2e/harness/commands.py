@@ -1,0 +1,61 @@
+"""Runs clrpeek, the test drivers and the ClrMD oracle. Arguments may be targets or paths."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import cache
+import csharp
+import dotnet
+
+from .target import TIMEOUT
+
+BUILD = Path(os.environ.get("CLRPEEK_BUILD") or cache.CHECKOUT / "build").resolve()
+CLRPEEK = BUILD / "clrpeek"
+
+Result = subprocess.CompletedProcess[str]
+# The exit codes that a caller accepts.
+Status = int | tuple[int, ...]
+
+
+def run(*command: object, status: Status = 0, **options: Any) -> Result:
+    words = [str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, encoding="utf-8", timeout=TIMEOUT,
+                            **options)
+    accepted = status if isinstance(status, tuple) else (status,)
+    assert result.returncode in accepted, (
+        f"{' '.join(words)} exited with {result.returncode}, not {status}:\n{result.stderr}")
+    return result
+
+
+def clrpeek(*arguments: object, status: Status = 0, **options: Any) -> Result:
+    return run(CLRPEEK, *arguments, status=status, **options)
+
+
+def clrpeek_json(*arguments: object, status: Status = 0, **options: Any) -> Any:
+    """The parsed answer, checked against what every command promises."""
+    result = clrpeek(*arguments, "--json", status=status, **options)
+    answer = json.loads(result.stdout)
+    assert answer["schema"] == 1
+    assert isinstance(answer["warnings"], list)
+    if result.returncode in (0, 3):
+        assert answer["complete"] is (result.returncode == 0)
+    assert answer["complete"] or answer["warnings"], "a partial answer must say what is missing"
+    return answer
+
+
+def driver(name: str, *arguments: object, status: Status = 0, **options: Any) -> Result:
+    """Runs a program of tests/drivers."""
+    return run(BUILD / "tests/drivers" / name, *arguments, status=status, **options)
+
+
+def oracle_command(command: str, target: object, *arguments: object) -> list[str]:
+    words = [dotnet.LATEST.host, csharp.build(csharp.ORACLE), command, target, *arguments]
+    return [str(word) for word in words]
+
+
+def oracle(command: str, target: object, *arguments: object) -> Any:
+    """ClrMD's answer, from one of the commands in tests/oracle."""
+    return json.loads(run(*oracle_command(command, target, *arguments)).stdout)

@@ -1,0 +1,6 @@
+namespace Lazy;
+
+public static class Dependency
+{
+    public static int Answer() => 42;
+}

@@ -1,0 +1,81 @@
+"""Builds a folder of C# into a program, with csc alone: MSBuild would take several times as long.
+
+FOLDER/*.cs         the program, FOLDER.dll
+FOLDER/NAME/*.cs    a library that the program refers to, NAME.dll
+FOLDER/NAME.c(pp)   a native library with DWARF, libNAME.so
+csc.rsp             more compiler options for the assembly in its folder
+program.json        optional: "major" (8), "aspnet" (false), "packages" ({name: version})
+"""
+
+import functools
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import cache
+import dotnet
+
+PROGRAMS = cache.CHECKOUT / "tests/programs"
+COMMON = PROGRAMS / "common"
+ORACLE = cache.CHECKOUT / "tests/oracle"
+# What debug information calls the checkout, so that one build serves every checkout.
+SOURCE_ROOT = "/src/clrpeek"
+
+
+def test_programs() -> list[Path]:
+    return sorted(folder for folder in PROGRAMS.iterdir()
+                  if folder != COMMON and any(folder.glob("*.cs")))
+
+
+def _compile(folder: Path, shared: list[Path], kind: str, references: list[Path],
+             out: Path) -> Path:
+    assembly = out / f"{folder.name}.dll"
+    cache.run(dotnet.sdk().host, dotnet.sdk().csc, "-nologo", "-noconfig", "-nostdlib", "-unsafe",
+              "-optimize", "-deterministic", "-debug:portable", "-langversion:12", "-warnaserror",
+              "-nowarn:1701,1702", f"-pathmap:{cache.CHECKOUT}={SOURCE_ROOT},{out}=/build",
+              f"-target:{kind}", f"-out:{assembly}", *(f"-r:{path}" for path in references),
+              *(f"@{path}" for path in folder.glob("csc.rsp")),
+              *sorted(folder.glob("*.cs")), *shared)
+    return assembly
+
+
+def _compile_native(source: Path, out: Path) -> None:
+    cache.run("g++" if source.suffix == ".cpp" else "gcc", "-shared", "-fPIC", "-g", "-O2",
+              "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-fno-optimize-sibling-calls",
+              f"-ffile-prefix-map={cache.CHECKOUT}={SOURCE_ROOT}", source,
+              "-o", out / f"lib{source.stem}.so")
+
+
+def _build(folder: Path, shared: list[Path], out: Path) -> None:
+    settings = folder / "program.json"
+    options = json.loads(settings.read_text()) if settings.exists() else {}
+    runtime = next(each for each in dotnet.NEWEST if each.major == options.get("major", 8))
+    frameworks = ["Microsoft.NETCore.App"]
+    if options.get("aspnet"):
+        frameworks.append("Microsoft.AspNetCore.App")
+    references = [path for name in frameworks for path in
+                  sorted(dotnet.package(f"{name}.Ref", runtime.version).glob("ref/*/*.dll"))]
+    for name, version in options.get("packages", {}).items():
+        references += [Path(shutil.copy(path, out)) for path in dotnet.library(name, version)]
+    for library in sorted({source.parent for source in folder.glob("*/*.cs")}):
+        references.append(_compile(library, [], "library", references, out))
+    for source in [*folder.glob("*.c"), *folder.glob("*.cpp")]:
+        _compile_native(source, out)
+    assembly = _compile(folder, shared, "exe", references, out)
+    assembly.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
+        "rollForward": "Major",
+        "frameworks": [{"name": name, "version": f"{runtime.major}.0.0"} for name in frameworks],
+        "configProperties": {"System.Globalization.Invariant": True}}}))
+
+
+@functools.cache
+def build(folder: Path) -> Path:
+    """Returns the program's main assembly, building it if its sources are new to the cache."""
+    shared = sorted(COMMON.glob("*.cs")) if folder.parent == PROGRAMS else []
+    digest = hashlib.sha256()
+    for path in [Path(__file__).resolve(), *shared, *sorted(folder.rglob("*"))]:
+        if path.is_file():
+            digest.update(bytes(path.relative_to(cache.CHECKOUT)) + b"\0" + path.read_bytes())
+    name = f"programs/{folder.name}-{digest.hexdigest()[:16]}"
+    return cache.entry(name, lambda out: _build(folder, shared, out)) / f"{folder.name}.dll"

@@ -1,0 +1,66 @@
+#!/bin/sh
+# The Debian 12 packages that the project needs.
+#   packages.sh install GROUP...  installs those that are missing
+#   packages.sh check             says what is missing for a build, on any distribution
+set -eu
+
+packages_of() {
+    case $1 in
+    build) echo gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev zlib1g-dev \
+        libiberty-dev libjansson-dev ;;
+    demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
+    test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest util-linux ;;
+    bench) echo "$(packages_of demo)" g++ time ;;
+    lint) echo g++ binutils clang clang-format clang-tidy libclang-rt-dev libcmocka-dev flake8 \
+        mypy ;;
+    *) echo "packages.sh: no group '$1'" >&2 && exit 2 ;;
+    esac
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+install() {
+    wanted=$(for group; do packages_of "$group"; done)
+    if ! have apt-get; then
+        echo "No apt here, so assuming that the equivalents of these are installed:" $wanted >&2
+        return
+    fi
+    missing=
+    for package in $wanted; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | head -n 1)" = \
+            installed ] || missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+    sudo=
+    [ "$(id -u)" = 0 ] || sudo=sudo
+    if [ -n "$sudo" ] && ! have sudo; then
+        echo "Packages are missing. As root, run: apt-get install$missing" >&2
+        exit 1
+    fi
+    echo "Installing:$missing" >&2
+    $sudo apt-get update -qq
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing
+}
+
+check() {
+    missing=
+    compiler=${CC:-cc}
+    for tool in "${compiler%% *}" meson ninja pkg-config; do
+        have "$tool" || missing="$missing $tool"
+    done
+    if [ -z "$missing" ]; then
+        for library in libdw libelf zlib jansson; do
+            pkg-config --exists $library || missing="$missing $library"
+        done
+        [ -f "$($compiler -print-file-name=libiberty.a)" ] || missing="$missing libiberty"
+    fi
+    [ -n "$missing" ] || return 0
+    echo "Cannot build without:$missing" >&2
+    echo "On Debian or Ubuntu, 'make demo' installs what is missing; or run:" >&2
+    echo "  sudo apt-get install $(packages_of build)" >&2
+    exit 1
+}
+
+"$@"

@@ -1,0 +1,27 @@
+"""Fetches the runtimes and builds the test programs ahead of the tests, two or more at a time."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
+
+import cache
+import csharp
+import dotnet
+
+
+def main() -> None:
+    dotnet.sdk()
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        roots = pool.map(attrgetter("root"), dotnet.NEWEST + dotnet.OLDEST)
+        programs = pool.map(csharp.build, [csharp.ORACLE, *csharp.test_programs()])
+        dotnet.powershell()
+        list(roots)
+        list(programs)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except cache.SetupError as error:
+        sys.exit(str(error))
