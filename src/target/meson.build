@@ -1,2 +1,15 @@
 library_sources += files(
+  'core.c',
+  'denial.c',
+  'elf_image.c',
+  'pause.c',
+  'process.c',
+  'process_files.c',
+  'process_maps.c',
+  'procfs.c',
+  'root.c',
+  'snapshot.c',
+  'source.c',
+  'stack_copy.c',
+  'tracer.c',
 )

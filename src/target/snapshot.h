@@ -6,6 +6,10 @@
 
 #include "target/source.h"
 
+enum {
+    CP_SNAPSHOT_SMALL_READ = 4096
+};
+
 struct cp_os_thread {
     int32_t tid;
     int32_t namespace_tid; /* the id that the process itself knows it by; often the same */
@@ -14,18 +18,22 @@ struct cp_os_thread {
     const char *problem; /* why `registers` is empty or the stack is not whole; else NULL */
 };
 
+typedef CP_VECTOR(struct cp_os_thread) cp_os_threads;
+
 struct cp_snapshot {
     /* Stacks come from the copy. Everything else is read on first use and then remembered, so a
-     * word that was read during the pause keeps the value it had then. For one thread only. */
+     * word that was read during the pause keeps the value it had then. Reads of more than
+     * CP_SNAPSHOT_SMALL_READ bytes are not remembered. For one thread only. */
     struct cp_memory memory;
     struct cp_source *source;
-    CP_VECTOR(struct cp_os_thread) threads; /* the main thread first, then by tid */
-    uint64_t pause_ns;                      /* set on resuming */
-    bool was_stopped;                       /* by job control, before we came */
+    cp_os_threads threads; /* the main thread first, then by tid */
+    uint64_t pause_ns;     /* set on resuming */
+    bool was_stopped;      /* by job control, before we came */
     struct cp_notes notes;
 };
 
-/* The thread that takes a snapshot must be the one that resumes it. */
+/* The thread that takes a snapshot must be the one that resumes it. The source's regions are left
+ * as they are: refresh those of a source that has been open for a while. */
 CP_CHECKED cp_status cp_snapshot_take(struct cp_source *source, struct cp_snapshot **snapshot,
                                       struct clrpeek_error *error);
 

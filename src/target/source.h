@@ -21,6 +21,8 @@ struct cp_region {
     uint64_t device, inode; /* live only */
 };
 
+typedef CP_VECTOR(struct cp_region) cp_regions;
+
 /* The signal that ended a process. */
 struct cp_crash {
     int signal; /* 0 if the core was taken from a process that went on */
@@ -38,12 +40,14 @@ struct cp_source {
     int32_t namespace_pid; /* what the process calls itself, if that differs; else 0 */
     const char *command;   /* arguments joined by spaces; may be NULL */
     struct cp_crash crash;
-    CP_VECTOR(struct cp_region) regions; /* sorted, and without overlap */
-    struct cp_notes notes;               /* of the source as a whole, such as a core cut short */
+    cp_regions regions;    /* sorted, and without overlap */
+    struct cp_notes notes; /* of the source as a whole, such as a core cut short */
     struct cp_arena arena;
+    struct cp_map paths; /* those of the regions, by hash */
     const struct cp_source_ops *ops;
 };
 
+/* A thread's id stands for its process. */
 CP_CHECKED cp_status cp_source_open_process(int32_t pid, struct cp_source **source,
                                             struct clrpeek_error *error);
 
