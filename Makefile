@@ -1,13 +1,17 @@
 # A thin front for Meson. See docs/development.md.
 BUILD ?= build
+# One Clang build serves clang-tidy, the fuzz targets and the tests under sanitizers.
+SANITIZED ?= build-sanitize
 # Debian's own Python, which sees the packages that apt installs; PATH may hold another.
 PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 3
+MAKEFLAGS += --no-print-directory
 export CLRPEEK_BUILD := $(abspath $(BUILD))
 
-.PHONY: all install clean test
+.PHONY: all install clean demo test test-sanitized lint fuzz bench
 
 all: $(BUILD)/build.ninja
-	@meson compile -C $(BUILD)
+	@ninja -C $(BUILD)
 
 $(BUILD)/build.ninja:
 	@tools/packages.sh check
@@ -17,12 +21,38 @@ install: all
 	meson install -C $(BUILD)
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(SANITIZED)
+
+demo:
+	@tools/packages.sh install build demo
+	@$(MAKE) all
+	@$(PYTHON) tools/demo.py
 
 test:
 	@tools/packages.sh install build test
-	@$(MAKE) --no-print-directory all
+	@$(MAKE) all
 	meson configure $(BUILD) -Dtests=enabled
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTHON) tools/prepare.py
 	$(PYTHON) -m pytest $(PYTEST_OPTIONS)
+
+bench:
+	@tools/packages.sh install build bench
+	@$(MAKE) all
+	@PYTHONPATH=tools:tests/e2e $(PYTHON) bench/run.py $(ONLY)
+
+$(SANITIZED)/build.ninja:
+	@tools/packages.sh install build lint
+	CC=clang CFLAGS=-fno-sanitize-recover=all meson setup $(SANITIZED) -Dtests=enabled \
+	    -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1
+
+lint: $(SANITIZED)/build.ninja
+	@ninja -C $(SANITIZED) build.ninja >/dev/null
+	$(PYTHON) tools/lint.py $(SANITIZED) $(FILES)
+
+fuzz: $(SANITIZED)/build.ninja
+	@ninja -C $(SANITIZED)
+	$(PYTHON) tools/fuzz.py $(SANITIZED) $(FUZZ_SECONDS) $(ONLY)
+
+test-sanitized: $(SANITIZED)/build.ninja
+	@$(MAKE) test BUILD=$(SANITIZED)

@@ -1,6 +1,7 @@
 """Fixtures that every end-to-end test may use."""
 
 import contextlib
+import os
 
 import pytest
 
@@ -34,3 +35,11 @@ def keep():
     """keep(harness.start(...)) enters a context manager and leaves it when the test ends."""
     with contextlib.ExitStack() as stack:
         yield stack.enter_context
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CLRPEEK_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"CLRPEEK_NO_SKIPS is set: {report.longrepr}"

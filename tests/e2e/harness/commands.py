@@ -15,6 +15,10 @@ from .target import TIMEOUT
 BUILD = Path(os.environ.get("CLRPEEK_BUILD") or cache.CHECKOUT / "build").resolve()
 CLRPEEK = BUILD / "clrpeek"
 
+# A sanitizer's default exit code, 1, would pass for one of clrpeek's own errors.
+os.environ.setdefault("ASAN_OPTIONS", "exitcode=99")
+os.environ.setdefault("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
+
 Result = subprocess.CompletedProcess[str]
 # The exit codes that a caller accepts.
 Status = int | tuple[int, ...]

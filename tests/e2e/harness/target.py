@@ -26,6 +26,7 @@ DEFAULT_ENVIRONMENT = {
     # These keep cores small: heaps and stacks reserve far more than they use.
     "DOTNET_GCHeapHardLimit": "0x8000000",
     "DOTNET_DefaultStackSize": "100000",
+    "DOTNET_Thread_DefaultStackSize": "100000",
     "MALLOC_ARENA_MAX": "1",
     # The tiering thread would otherwise leave, seconds later, in the middle of a comparison.
     "DOTNET_TC_BackgroundWorkerTimeoutMs": "0x7fffffff",

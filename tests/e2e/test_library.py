@@ -1,0 +1,60 @@
+"""What a program that links libclrpeek relies on."""
+
+import re
+
+import pytest
+
+import layers
+from cache import CHECKOUT
+from harness import BUILD
+from harness.commands import run
+
+HEADER = CHECKOUT / "include/clrpeek/clrpeek.h"
+
+
+def defined_symbols(*arguments):
+    listing = run("nm", "--defined-only", "--extern-only", *arguments).stdout
+    return set(re.findall(r"^\w+ [^A] (\w+)", listing, re.MULTILINE))
+
+
+def test_exports_are_exactly_what_the_header_declares():
+    code = run("gcc", "-E", "-P", HEADER).stdout
+    declared = set(re.findall(r"\b(clrpeek_\w+)\s*\((?!\*)", code))
+    assert "clrpeek_version" in declared
+    assert defined_symbols("--dynamic", BUILD / "libclrpeek.so") == declared
+
+
+def test_static_library_keeps_to_its_prefixes():
+    names = defined_symbols(BUILD / "libclrpeek.a")
+    assert "clrpeek_version" in names
+    # Names that start with two underscores are the sanitizers'.
+    assert {name for name in names if not name.startswith(("cp_", "clrpeek_", "__"))} == set()
+
+
+@pytest.mark.parametrize("language, standard", [("c", "c99"), ("c++", "c++11")])
+def test_header_compiles_alone(language, standard):
+    run("gcc", "-x", language, f"-std={standard}", "-fsyntax-only", "-pedantic", "-Wall", "-Wextra",
+        "-Wpadded", "-Werror", HEADER)
+
+
+def test_installs_command_libraries_header_and_pkg_config_file(tmp_path):
+    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path)
+    installed = {path.name for path in tmp_path.rglob("*") if path.is_file()}
+    assert installed >= {"clrpeek", "clrpeek.h", "clrpeek.pc", "libclrpeek.so", "libclrpeek.a"}
+    assert "-lclrpeek" in run("pkg-config", "--libs", *tmp_path.rglob("clrpeek.pc")).stdout
+
+
+@pytest.mark.parametrize("source, header, allowed", [
+    ("src/target/a.c", "base/b.h", True),
+    ("src/base/a.c", "target/b.h", False),
+    ("src/target/a.c", "symbols/b.h", False),
+    ("src/target/a.c", "../symbols/b.h", False),
+    ("src/analysis/a.c", "coreclr/b.h", False),
+    ("cli/a.c", "base/b.h", False),
+])
+def test_layer_check(tmp_path, source, header, allowed):
+    for path, text in [(tmp_path / source, f'#include "{header}"\n'),
+                       (tmp_path / "src" / header.removeprefix("../"), "")]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    assert len(list(layers.violations(tmp_path))) == (0 if allowed else 1)

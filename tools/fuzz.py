@@ -1,0 +1,37 @@
+"""fuzz.py BUILD SECONDS [NAME...]: runs each fuzz target, or those named, from a fixed seed.
+
+A target starts from the files in BUILD/fuzz/corpus/NAME, and adds its finds there.
+"""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from cache import CHECKOUT
+
+
+def fuzz(folder: Path, seconds: str, name: str) -> bool:
+    corpus = folder / "corpus" / name
+    corpus.mkdir(parents=True, exist_ok=True)
+    result = subprocess.run(
+        [folder / f"fuzz_{name}", "-seed=1", f"-max_total_time={seconds}", "-timeout=10",
+         f"-artifact_prefix={folder}/{name}-", corpus],
+        text=True, errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    lines = result.stdout.splitlines()
+    print(f"{name}:", "\n".join(lines[-80:] if result.returncode else lines[-1:]), flush=True)
+    return result.returncode == 0
+
+
+def main(build: str, seconds: str, *chosen: str) -> int:
+    names = chosen or sorted(source.stem.removeprefix("fuzz_")
+                             for source in CHECKOUT.glob("fuzz/fuzz_*.c"))
+    folder = Path(build, "fuzz").resolve()
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = list(pool.map(lambda name: fuzz(folder, seconds, name), names))
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,47 @@
+"""lint.py BUILD [FILE...]: every static check, or clang-format and clang-tidy on some C files.
+
+BUILD is a Meson folder set up with Clang and the fuzz targets, for its compile_commands.json.
+"""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import layers
+from cache import CHECKOUT
+
+C_FOLDERS = ("include", "src", "cli", "embed", "tests", "fuzz", "bench", "examples")
+MAX_FILE_LINES = 800
+
+
+def complaints_of(command: list[str]) -> str:
+    result = subprocess.run(command, cwd=CHECKOUT, text=True, stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT)
+    return f"{command[0]} failed:\n{result.stdout}" if result.returncode else ""
+
+
+def main(build: str, *chosen: str) -> int:
+    files = [Path(name).resolve() for name in chosen] or [
+        path for folder in C_FOLDERS for path in (CHECKOUT / folder).rglob("*")
+        if path.suffix in (".c", ".h", ".cpp")]
+    # The longest first, so that no core idles at the end.
+    files.sort(key=lambda path: path.stat().st_size, reverse=True)
+    commands = [["clang-format", "--dry-run", "--Werror", *map(str, files)]]
+    if not chosen:
+        commands += [[sys.executable, "-m", "flake8"], [sys.executable, "-m", "mypy"]]
+    commands += [["clang-tidy", "--quiet", "-p", os.path.abspath(build), str(path)]
+                 for path in files if path.suffix == ".c"]
+
+    complaints = list(layers.violations(CHECKOUT))
+    complaints += [f"{path}: longer than {MAX_FILE_LINES} lines" for path in files
+                   if path.read_text().count("\n") > MAX_FILE_LINES]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        complaints += filter(None, pool.map(complaints_of, commands))
+    print("\n".join(complaints) or f"lint: {len(files)} C files, no complaints")
+    return 1 if complaints else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
