@@ -26,7 +26,7 @@ clean:
 demo:
 	@tools/packages.sh install build demo
 	@$(MAKE) all
-	@$(PYTHON) tools/demo.py
+	@PYTHONPATH=tools:tests/e2e $(PYTHON) examples/demo.py
 
 test:
 	@tools/packages.sh install build test

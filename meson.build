@@ -61,6 +61,7 @@ executable('clrpeek', cli_sources,
 
 subdir('tests/unit')
 subdir('tests/drivers')
+subdir('bench')
 if get_option('fuzz')
   subdir('fuzz')
 endif

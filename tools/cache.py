@@ -25,7 +25,7 @@ def entry(name: str, fill: Callable[[Path], None]) -> Path:
     with open(folder.with_name(folder.name + ".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (done.exists() and folder.exists()):
-            print(f"preparing {name}", file=sys.stderr, flush=True)
+            sys.stderr.write(f"preparing {name}\n")
             done.unlink(missing_ok=True)
             if folder.exists():
                 shutil.rmtree(folder)

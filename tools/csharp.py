@@ -50,7 +50,8 @@ def _compile_native(source: Path, out: Path) -> None:
 def _build(folder: Path, shared: list[Path], out: Path) -> None:
     settings = folder / "program.json"
     options = json.loads(settings.read_text()) if settings.exists() else {}
-    runtime = next(each for each in dotnet.NEWEST if each.major == options.get("major", 8))
+    by_major = {each.major: each for each in [*dotnet.NEWEST, dotnet.UNSUPPORTED]}
+    runtime = by_major[options.get("major", 8)]
     frameworks = ["Microsoft.NETCore.App"]
     if options.get("aspnet"):
         frameworks.append("Microsoft.AspNetCore.App")

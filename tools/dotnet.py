@@ -123,6 +123,7 @@ class Runtime:
 OLDEST = [Runtime("8.0.0"), Runtime("9.0.4"), Runtime("10.0.0")]
 NEWEST = [Runtime("8.0.34"), Runtime("9.0.23"), Runtime("10.0.15")]
 LATEST = NEWEST[-1]
+UNSUPPORTED = Runtime("7.0.20")
 
 
 def powershell() -> Path:

@@ -9,7 +9,7 @@ packages_of() {
     build) echo gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev zlib1g-dev \
         libiberty-dev libjansson-dev ;;
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
-    test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest util-linux ;;
+    test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest util-linux procps ;;
     bench) echo "$(packages_of demo)" g++ time ;;
     lint) echo g++ binutils clang clang-format clang-tidy libclang-rt-dev libcmocka-dev flake8 \
         mypy ;;

@@ -13,7 +13,7 @@ import dotnet
 def main() -> None:
     dotnet.sdk()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        roots = pool.map(attrgetter("root"), dotnet.NEWEST + dotnet.OLDEST)
+        roots = pool.map(attrgetter("root"), [*dotnet.NEWEST, *dotnet.OLDEST, dotnet.UNSUPPORTED])
         programs = pool.map(csharp.build, [csharp.ORACLE, *csharp.test_programs()])
         dotnet.powershell()
         list(roots)

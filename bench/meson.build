@@ -1,0 +1,1 @@
+executable('bare_pause', 'bare_pause.c')

@@ -1,0 +1,62 @@
+"""Damages an x86-64 ELF core in place, as a test wants it."""
+
+import struct
+from pathlib import Path
+from typing import Iterator
+
+PT_LOAD, PT_NOTE = 1, 4
+NT_PRSTATUS = 1
+MACHINE_OFFSET = 18
+PRSTATUS_PID_OFFSET = 32
+PRSTATUS_REGISTER_OFFSETS = {"rip": 112 + 16 * 8, "rsp": 112 + 19 * 8}
+
+
+class Core:
+    def __init__(self, path: Path):
+        self.path = path
+
+    def _unpack(self, layout: str, offset: int) -> tuple[int, ...]:
+        with open(self.path, "rb") as file:
+            file.seek(offset)
+            return struct.unpack(layout, file.read(struct.calcsize(layout)))
+
+    def _patch(self, offset: int, data: bytes) -> None:
+        with open(self.path, "r+b") as file:
+            file.seek(offset)
+            file.write(data)
+
+    def _segments(self, wanted: int) -> Iterator[tuple[int, int, int]]:
+        """File offset, address and size in the file."""
+        table, entry_size, count = self._unpack("<32xQ14xHH", 0)
+        for index in range(count):
+            kind, offset, address, size = self._unpack("<I4xQQ8xQ", table + index * entry_size)
+            if kind == wanted:
+                yield offset, address, size
+
+    def _status_of(self, tid: int) -> int:
+        for start, _, size in self._segments(PT_NOTE):
+            note = start
+            while note < start + size:
+                name_size, body_size, kind = self._unpack("<III", note)
+                body = note + 12 + (name_size + 3 & ~3)
+                if kind == NT_PRSTATUS and self._unpack("<I", body + PRSTATUS_PID_OFFSET) == (tid,):
+                    return body
+                note = body + (body_size + 3 & ~3)
+        raise LookupError(f"the core has no thread {tid}")
+
+    def set_machine(self, machine: int) -> None:
+        self._patch(MACHINE_OFFSET, struct.pack("<H", machine))
+
+    def set_register(self, tid: int, name: str, value: int) -> None:
+        self._patch(self._status_of(tid) + PRSTATUS_REGISTER_OFFSETS[name],
+                    struct.pack("<Q", value))
+
+    def write(self, address: int, data: bytes) -> None:
+        """Overwrites the target's memory, all of which must be in the core."""
+        written = 0
+        for offset, start, size in self._segments(PT_LOAD):
+            low, high = max(start, address), min(start + size, address + len(data))
+            if low < high:
+                self._patch(offset + low - start, data[low - address:high - address])
+                written += high - low
+        assert written == len(data), f"the core lacks some of the bytes at {address:#x}"

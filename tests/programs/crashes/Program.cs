@@ -1,0 +1,51 @@
+using System;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using System.Threading;
+
+namespace Crashes;
+
+/// <summary>Crashes on a second thread, in the way that its argument names.</summary>
+static class Program
+{
+    [DllImport("faults")]
+    static extern void faults_store(nint address);
+
+    [DllImport("faults")]
+    static extern void faults_abort();
+
+    static void Main(string[] args)
+    {
+        Park.Start("bystander", () => Park.Here());
+        var thread = new Thread(() => Crash(args[0])) { Name = "culprit" };
+        thread.Start();
+        thread.Join();
+    }
+
+    [MethodImpl(Park.NoInlining)]
+    static void Crash(string how)
+    {
+        Park.Ready(new { tid = Park.gettid() });
+        switch (how)
+        {
+            case "segv":
+                faults_store(0xbad000);
+                break;
+            case "abort":
+                faults_abort();
+                break;
+            case "unhandled":
+                throw new InvalidOperationException("nobody catches this", new FormatException("cause"));
+            case "overflow":
+                Recurse();
+                break;
+        }
+    }
+
+    [MethodImpl(Park.NoInlining)]
+    static int Recurse()
+    {
+        Span<byte> padding = stackalloc byte[512];
+        return Recurse() + padding[0];
+    }
+}

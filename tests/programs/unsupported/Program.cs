@@ -1,0 +1,3 @@
+// Built for a runtime older than any that clrpeek knows.
+System.Console.WriteLine("READY");
+Park.Serve();
