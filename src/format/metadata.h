@@ -11,8 +11,10 @@
 
 enum {
     CP_GUID_SIZE = 16,
+    CP_PDB_ID_SIZE = 20, /* a GUID and a stamp */
     CP_ROW_BITS = 24,
     CP_ROW_MAX = (1 << CP_ROW_BITS) - 1,
+    CP_ATTRIBUTES_MAX = 4096, /* searched on one parent */
 };
 
 /* Rows count from 1. */
@@ -148,6 +150,8 @@ const char *cp_metadata_parameter_name(const struct cp_metadata *metadata, uint3
 uint32_t cp_metadata_generic_count(const struct cp_metadata *metadata, uint32_t owner);
 const char *cp_metadata_generic_name(const struct cp_metadata *metadata, uint32_t owner,
                                      uint32_t index);
+
+#define CP_COMPILER_SERVICES "System.Runtime.CompilerServices"
 
 /* The value of a custom attribute on `parent`, by the name of the attribute's type. */
 struct cp_span cp_metadata_find_attribute(const struct cp_metadata *metadata, uint32_t parent,

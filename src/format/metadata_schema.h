@@ -1,6 +1,8 @@
 /* The tables and columns of ECMA-335 II.22, and those that portable PDBs add. */
 #pragma once
 
+#include "base/common.h"
+
 /* A table's number is also the top byte of its rows' tokens. */
 enum cp_table {
     CP_TABLE_MODULE = 0x00,
@@ -248,3 +250,17 @@ enum cp_column {
 #undef CP_COLUMN_ID
     CP_COLUMN_COUNT
 };
+
+/* Between a cell that refers to a row and that row's token. Both give 0 for what is null or
+ * cannot be expressed. `cell_type` is a table or an enum cp_cell_type. */
+uint32_t cp_index_decode(unsigned cell_type, uint32_t cell);
+uint32_t cp_index_encode(unsigned cell_type, uint32_t token);
+
+/* Whether such a cell takes four bytes and not two. */
+bool cp_index_is_wide(unsigned cell_type, const uint32_t row_counts[CP_TABLE_COUNT]);
+
+/* The column that a table is searched by, or CP_COLUMN_COUNT. */
+enum cp_column cp_table_key(enum cp_table table);
+
+/* The Ptr table that, if it has rows, lists of `table` go through; or CP_TABLE_COUNT. */
+enum cp_table cp_table_indirection(enum cp_table table);

@@ -47,6 +47,16 @@ enum cp_element_type {
     CP_ELEMENT_PINNED = 0x45,
 };
 
+enum cp_convention {
+    CP_CONVENTION_MANAGED = 0x0,
+    CP_CONVENTION_CDECL = 0x1,
+    CP_CONVENTION_STDCALL = 0x2,
+    CP_CONVENTION_THISCALL = 0x3,
+    CP_CONVENTION_FASTCALL = 0x4,
+    CP_CONVENTION_VARARG = 0x5,
+    CP_CONVENTION_UNMANAGED = 0x9,
+};
+
 /* Custom modifiers are checked and passed over, so `element` is never one of them. */
 struct cp_sig_type {
     enum cp_element_type element;
@@ -62,7 +72,7 @@ struct cp_sig_type {
 };
 
 struct cp_sig_method {
-    uint8_t convention; /* the low four bits of the first byte */
+    uint8_t convention; /* enum cp_convention: the low four bits of the first byte */
     bool has_this, explicit_this;
     bool has_instantiation_argument; /* CoreCLR's stubs only */
     uint32_t generic_count;
@@ -86,3 +96,6 @@ CP_CHECKED cp_status cp_sig_decode_type(struct cp_span blob, struct cp_arena *ar
                                         struct cp_sig_type *type);
 CP_CHECKED cp_status cp_sig_decode_locals(struct cp_span blob, struct cp_arena *arena,
                                           struct cp_sig_locals *locals);
+
+/* The class or value type that a TypeSpec's blob names or instantiates, else 0. */
+uint32_t cp_sig_named_type(struct cp_span blob);

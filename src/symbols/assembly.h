@@ -6,6 +6,7 @@
 
 struct cp_assembly;
 struct cp_metadata;
+struct cp_origins;
 
 /* Where to look for an assembly's PDB, besides inside it. All is borrowed. */
 struct cp_symbol_search {
@@ -32,6 +33,9 @@ void cp_assembly_close(struct cp_assembly *assembly);
 
 const struct cp_metadata *cp_assembly_metadata(const struct cp_assembly *assembly);
 
+/* The index that naming keeps for an assembly. `metadata` comes from cp_assembly_metadata. */
+struct cp_origins *cp_assembly_origins(const struct cp_metadata *metadata);
+
 /* The name in its Module table, such as "Shop.dll". */
 const char *cp_assembly_module_name(const struct cp_assembly *assembly);
 
@@ -53,6 +57,9 @@ enum cp_symbol_state {
 /* Looks for the PDB if that is not yet done. For a rejected one, `*reason` names it and says why.
  */
 enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, const char **reason);
+
+/* The tables for format/pdb.h, which are empty if no PDB is loaded. The first call looks for it. */
+const struct cp_metadata *cp_assembly_pdb(struct cp_assembly *assembly);
 
 /* The blob for cp_sig_decode_locals. Its `data` is NULL if the method has no IL body or no locals.
  */

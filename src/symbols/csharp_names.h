@@ -14,11 +14,15 @@ struct cp_type_arguments {
 };
 
 struct cp_name_scope {
-    const struct cp_metadata *metadata; /* may be NULL for a signature that holds no token */
+    /* From cp_assembly_metadata. May be NULL for a signature that holds no token. */
+    const struct cp_metadata *metadata;
     struct cp_type_arguments type_arguments, method_arguments;
     /* Spells a CP_ELEMENT_INTERNAL type. May be NULL. */
     void (*name_handle)(void *context, uint64_t handle, struct cp_text *text);
     void *context;
+    /* For a bare signature: whose generic parameters it refers to. Without these tokens, one that
+     * has no argument is spelt as in IL, `!0` or `!!0`. */
+    uint32_t type, method;
 };
 
 /* A TypeDef, with the scope's type arguments: `Shop.Outer<int>.Inner`, `string`, `int?`. */

@@ -1,0 +1,106 @@
+#include "format/il.h"
+
+enum {
+    CODE_TYPE_MASK = 0x3, /* of a method's implementation flags; 0 is IL */
+    FORMAT_MASK = 0x3,
+    FORMAT_TINY = 0x2,
+    FORMAT_FAT = 0x3,
+    TINY_SIZE_SHIFT = 2,
+    FAT_HEADER_WORDS_SHIFT = 12,
+
+    OPCODE_SWITCH = 0x45,
+    OPCODE_TWO_BYTES = 0xfe,
+};
+
+struct cp_il_body cp_il_body(const struct cp_pe *pe, const struct cp_metadata *metadata,
+                             uint32_t method)
+{
+    struct cp_il_body body = {0};
+    uint32_t row = cp_token_row_in(method, CP_TABLE_METHOD);
+    uint32_t address = cp_metadata_cell(metadata, CP_COLUMN_METHOD_RVA, row);
+    if (!address || cp_metadata_cell(metadata, CP_COLUMN_METHOD_IMPL_FLAGS, row) & CODE_TYPE_MASK)
+        return body;
+
+    struct cp_span bytes = cp_pe_from(pe, address);
+    struct cp_cursor header = cp_cursor_at(bytes, 0);
+    uint32_t flags = cp_cursor_u8(&header);
+    if ((flags & FORMAT_MASK) == FORMAT_TINY) {
+        body.code = cp_cursor_take(&header, flags >> TINY_SIZE_SHIFT);
+    } else if ((flags & FORMAT_MASK) == FORMAT_FAT) {
+        flags |= (uint32_t)cp_cursor_u8(&header) << 8;
+        cp_cursor_skip(&header, sizeof(uint16_t)); /* stack depth */
+        uint32_t size = cp_cursor_u32(&header);
+        uint32_t locals = cp_cursor_u32(&header);
+        size_t header_size = (flags >> FAT_HEADER_WORDS_SHIFT) * sizeof(uint32_t);
+        if (!header.failed && header_size >= header.position)
+            body = (struct cp_il_body){cp_span_slice(bytes, header_size, size), locals};
+    }
+    return body;
+}
+
+static bool refers_to_member(unsigned opcode)
+{
+    switch (opcode) {
+    case 0x27 ... 0x28:     /* jmp, call */
+    case 0x6f:              /* callvirt */
+    case 0x73:              /* newobj */
+    case 0x7b ... 0x80:     /* ldfld to stsfld */
+    case 0xfe06 ... 0xfe07: /* ldftn, ldvirtftn */
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* For the other instructions of ECMA-335 III, except switch. */
+static size_t operand_size(unsigned opcode)
+{
+    switch (opcode) {
+    case 0x0e ... 0x13: /* ldarg.s to stloc.s */
+    case 0x1f:          /* ldc.i4.s */
+    case 0x2b ... 0x37: /* short branches */
+    case 0xde:          /* leave.s */
+    case 0xfe12:        /* unaligned. */
+    case 0xfe19:        /* no. */
+        return sizeof(uint8_t);
+    case 0xfe09 ... 0xfe0e: /* ldarg to stloc */
+        return sizeof(uint16_t);
+    case 0x20:              /* ldc.i4 */
+    case 0x22:              /* ldc.r4 */
+    case 0x29:              /* calli */
+    case 0x38 ... 0x44:     /* branches */
+    case 0x70 ... 0x72:     /* cpobj, ldobj, ldstr */
+    case 0x74 ... 0x75:     /* castclass, isinst */
+    case 0x79:              /* unbox */
+    case 0x81:              /* stobj */
+    case 0x8c ... 0x8d:     /* box, newarr */
+    case 0x8f:              /* ldelema */
+    case 0xa3 ... 0xa5:     /* ldelem, stelem, unbox.any */
+    case 0xc2:              /* refanyval */
+    case 0xc6:              /* mkrefany */
+    case 0xd0:              /* ldtoken */
+    case 0xdd:              /* leave */
+    case 0xfe15 ... 0xfe16: /* initobj, constrained. */
+    case 0xfe1c:            /* sizeof */
+        return sizeof(uint32_t);
+    case 0x21: /* ldc.i8 */
+    case 0x23: /* ldc.r8 */
+        return sizeof(uint64_t);
+    default:
+        return 0;
+    }
+}
+
+uint32_t cp_il_next_member(struct cp_cursor *code)
+{
+    while (cp_cursor_remaining(code)) {
+        unsigned opcode = cp_cursor_u8(code);
+        if (opcode == OPCODE_TWO_BYTES)
+            opcode = opcode << 8 | cp_cursor_u8(code);
+        if (refers_to_member(opcode))
+            return cp_cursor_u32(code);
+        cp_cursor_skip(code, opcode == OPCODE_SWITCH ? cp_cursor_u32(code) * sizeof(uint32_t)
+                                                     : operand_size(opcode));
+    }
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* Method bodies (ECMA-335 II.25.4) and the instructions in them. */
+#pragma once
+
+#include "format/metadata.h"
+#include "format/pe.h"
+
+struct cp_il_body {
+    struct cp_span code; /* `data` is NULL if the method has no IL, or it is damaged */
+    uint32_t locals;     /* a token of CP_TABLE_SIGNATURE, or 0 */
+};
+
+struct cp_il_body cp_il_body(const struct cp_pe *pe, const struct cp_metadata *metadata,
+                             uint32_t method);
+
+/* Passes over instructions up to the next that refers to a method or field, and gives its token.
+ * 0 at the end of the code. */
+uint32_t cp_il_next_member(struct cp_cursor *code);

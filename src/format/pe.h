@@ -1,0 +1,29 @@
+/* PE files that hold a managed module (ECMA-335 II.25), read in place. */
+#pragma once
+
+#include "format/metadata.h"
+
+struct cp_pe {
+    struct cp_span bytes;
+    bool loaded; /* each section lies at its relative address, not at its file offset */
+    struct cp_span sections;
+    struct cp_span metadata;
+    struct cp_span debug_directory;
+};
+
+/* The machine field is not checked: metadata is alike on all, and ReadyToRun images disguise it
+ * with a value for their operating system. */
+CP_CHECKED cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, bool loaded,
+                                struct clrpeek_error *error);
+
+/* The bytes from a relative address to the end of its section. `data` is NULL if there are none. */
+struct cp_span cp_pe_from(const struct cp_pe *pe, uint32_t address);
+
+/* What the debug directory says of the module's PDB. */
+struct cp_pe_symbols {
+    const char *path; /* where the compiler wrote it; NULL if the image names no PDB */
+    uint8_t id[CP_PDB_ID_SIZE];
+    struct cp_span embedded; /* the entry for cp_pdb_inflate */
+};
+
+struct cp_pe_symbols cp_pe_symbols(const struct cp_pe *pe);

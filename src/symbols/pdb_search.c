@@ -1,0 +1,163 @@
+#include "symbols/pdb_search.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "format/pdb.h"
+
+struct hunt {
+    struct cp_found_pdb *found;
+    struct cp_pe_symbols wanted;
+    const struct cp_symbol_search *search;
+};
+
+enum machine {
+    ON_TARGET,
+    ON_HOST
+};
+
+void cp_found_pdb_deinit(struct cp_found_pdb *found)
+{
+    found->tables = (struct cp_metadata){0};
+    cp_file_unmap(&found->mapping);
+    cp_arena_deinit(&found->arena);
+}
+
+static cp_status load(struct hunt *hunt, struct cp_span bytes, struct clrpeek_error *error)
+{
+    struct cp_found_pdb *found = hunt->found;
+    cp_status status = cp_pdb_init(&found->tables, bytes, &found->arena, error);
+    if (status)
+        return status;
+    /* Only an embedded PDB gets here without an id to match. */
+    if (hunt->wanted.path &&
+        memcmp(found->tables.pdb_id.data, hunt->wanted.id, CP_PDB_ID_SIZE) != 0)
+        return cp_fail(error, CLRPEEK_CORRUPT, "it belongs to another build of the assembly");
+    found->state = CP_SYMBOLS_LOADED;
+    return CLRPEEK_OK;
+}
+
+static void reject(struct cp_found_pdb *found, const char *what, const struct clrpeek_error *error)
+{
+    enum {
+        PATH_SHOWN = 400
+    };
+    cp_found_pdb_deinit(found);
+    if (found->state == CP_SYMBOLS_ABSENT)
+        snprintf(found->reason, sizeof(found->reason), "%.*s was not used: %s", PATH_SHOWN, what,
+                 error->message);
+    found->state = CP_SYMBOLS_REJECTED;
+}
+
+static void try_embedded(struct hunt *hunt)
+{
+    struct clrpeek_error error;
+    struct cp_span bytes;
+    if (cp_pdb_inflate(hunt->wanted.embedded, &hunt->found->arena, &bytes, &error) ||
+        load(hunt, bytes, &error))
+        reject(hunt->found, "the embedded PDB", &error);
+}
+
+/* Takes over `path`, which is text so that one too long or not made is simply passed over. */
+static void try_file(struct hunt *hunt, enum machine machine, struct cp_text *path)
+{
+    struct cp_found_pdb *found = hunt->found;
+    if (found->state != CP_SYMBOLS_LOADED && !path->failed) {
+        struct clrpeek_error error = {0};
+        int fd;
+        cp_status status =
+            machine == ON_HOST
+                ? cp_file_open(AT_FDCWD, path->data, &fd, &error)
+                : hunt->search->open_target_path(hunt->search->context, path->data, &fd, &error);
+        if (!status) {
+            CP_AUTO_CLOSE int opened = fd;
+            status = cp_file_map(opened, &found->mapping, &error);
+        }
+        if (!status)
+            status = load(hunt, found->mapping, &error);
+        if (status && status != CLRPEEK_NOT_FOUND)
+            reject(found, path->data, &error);
+    }
+    cp_text_deinit(path);
+}
+
+static void try_beside(struct hunt *hunt, const char *image_path, const char *name)
+{
+    struct cp_text path = {0};
+    cp_text_append_bytes(&path, image_path, (size_t)(cp_path_file_name(image_path) - image_path));
+    cp_text_append(&path, name);
+    try_file(hunt, ON_TARGET, &path);
+}
+
+/* The layout of symbol servers: name/GUID and FFFFFFFF/name, with the name in lower case. */
+static void append_store_key(struct cp_text *path, const char *name, const uint8_t *guid)
+{
+    /* A GUID's first three fields are stored with their low bytes first. */
+    static const uint8_t order[CP_GUID_SIZE] = {3, 2, 1,  0,  5,  4,  7,  6,
+                                                8, 9, 10, 11, 12, 13, 14, 15};
+    char lower[NAME_MAX + 1] = "";
+    for (size_t i = 0; name[i] && i < NAME_MAX; i++)
+        lower[i] = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
+
+    cp_text_printf(path, "%s/", lower);
+    for (size_t i = 0; i < CP_GUID_SIZE; i++)
+        cp_text_printf(path, "%02x", guid[order[i]]);
+    cp_text_printf(path, "FFFFFFFF/%s", lower);
+}
+
+static void try_folder(struct hunt *hunt, const char *folder, const char *name)
+{
+    struct cp_text path = {0};
+    cp_text_printf(&path, "%s/%s", folder, name);
+    try_file(hunt, ON_HOST, &path);
+
+    cp_text_printf(&path, "%s/", folder);
+    append_store_key(&path, name, hunt->wanted.id);
+    try_file(hunt, ON_HOST, &path);
+}
+
+static void try_name(struct hunt *hunt, const char *image_path, const char *name)
+{
+    if (!*name || strnlen(name, NAME_MAX + 1) > NAME_MAX)
+        return;
+    if (image_path && hunt->search->open_target_path)
+        try_beside(hunt, image_path, name);
+    for (size_t i = 0; i < hunt->search->folder_count; i++)
+        try_folder(hunt, hunt->search->folders[i], name);
+}
+
+/* The compiler may have run on Windows. */
+static const char *built_file_name(const char *path)
+{
+    const char *name = cp_path_file_name(path);
+    const char *backslash = strrchr(name, '\\');
+    return backslash ? backslash + 1 : name;
+}
+
+void cp_pdb_search(struct cp_found_pdb *found, const struct cp_pe *image, const char *image_path,
+                   const struct cp_symbol_search *search)
+{
+    struct hunt hunt = {found, cp_pe_symbols(image), search};
+    found->state = CP_SYMBOLS_ABSENT;
+    if (hunt.wanted.embedded.data)
+        try_embedded(&hunt);
+    /* With no id to match, no file could be trusted. */
+    if (!hunt.wanted.path || !search)
+        return;
+
+    const char *built_name = built_file_name(hunt.wanted.path);
+    try_name(&hunt, image_path, built_name);
+    if (!image_path)
+        return;
+
+    /* The assembly and its PDB may have been renamed together. */
+    const char *image_name = cp_path_file_name(image_path);
+    const char *dot = strrchr(image_name, '.');
+    CP_AUTO_TEXT struct cp_text name = {0};
+    cp_text_append_bytes(&name, image_name, dot ? (size_t)(dot - image_name) : strlen(image_name));
+    cp_text_append(&name, ".pdb");
+    if (!name.failed && strcmp(name.data, built_name) != 0)
+        try_name(&hunt, image_path, name.data);
+}

@@ -1,0 +1,21 @@
+/* Finding the one PDB that belongs to an image. */
+#pragma once
+
+#include "format/pe.h"
+#include "symbols/assembly.h"
+
+struct cp_found_pdb {
+    enum cp_symbol_state state;
+    struct cp_metadata tables; /* empty unless loaded */
+    /* For the first that was rejected; room for a path and an error's message. */
+    char reason[2 * sizeof(((struct clrpeek_error *)NULL)->message)];
+    struct cp_span mapping;
+    struct cp_arena arena;
+};
+
+/* Looks inside the image, beside it, and then in each folder. `found` starts zeroed. `image_path`
+ * and `search` may be NULL. */
+void cp_pdb_search(struct cp_found_pdb *found, const struct cp_pe *image, const char *image_path,
+                   const struct cp_symbol_search *search);
+
+void cp_found_pdb_deinit(struct cp_found_pdb *found);
