@@ -1,4 +1,5 @@
 library_sources += files(
+  'core_notes.c',
   'elf_notes.c',
   'il.c',
   'metadata_definitions.c',

@@ -43,7 +43,7 @@ static bool is_loaded_at(const struct cp_source *source, const struct cp_region 
     if (!first->path)
         return region != NULL;
     return region && is_same_file(region, first) &&
-           region->file_offset + (address - region->range.start) == last->p_offset;
+           cp_region_offset_of(region, address) == last->p_offset;
 }
 
 static bool place_segments(const struct cp_source *source, const struct cp_region *region,

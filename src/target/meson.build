@@ -1,7 +1,11 @@
 library_sources += files(
   'core.c',
+  'core_files.c',
+  'core_load.c',
+  'core_regions.c',
   'denial.c',
   'elf_image.c',
+  'file_traits.c',
   'pause.c',
   'process.c',
   'process_files.c',

@@ -11,6 +11,8 @@ enum cp_region_flags {
     CP_REGION_EXECUTE = 1 << 2,
     CP_REGION_SHARED = 1 << 3,
     CP_REGION_DELETED = 1 << 4, /* its file was removed; `path` has no suffix that says so */
+    /* A core that holds no byte of a mapping may not say whether it was writable or executable. */
+    CP_REGION_ACCESS_UNKNOWN = 1 << 5,
 };
 
 struct cp_region {
@@ -20,6 +22,12 @@ struct cp_region {
     unsigned flags;
     uint64_t device, inode; /* live only */
 };
+
+/* Where in the region's file an address lies. */
+static inline uint64_t cp_region_offset_of(const struct cp_region *region, uint64_t address)
+{
+    return region->file_offset + (address - region->range.start);
+}
 
 typedef CP_VECTOR(struct cp_region) cp_regions;
 

@@ -1,0 +1,56 @@
+/* Linux ELF cores of 64-bit processes: the header, the segment table and the notes. */
+#pragma once
+
+#include "base/error.h"
+#include "format/elf_notes.h"
+
+/* Says what the file is instead, if it is not a core. The caller checks the CPU and the class. */
+CP_CHECKED cp_status cp_core_read_header(struct cp_span file, const char *path, Elf64_Ehdr *header,
+                                         struct clrpeek_error *error);
+
+/* Gives the Elf64_Phdr entries, which may be unaligned. */
+CP_CHECKED cp_status cp_core_find_segments(struct cp_span file, const Elf64_Ehdr *header,
+                                           const char *path, struct cp_span *table,
+                                           struct clrpeek_error *error);
+
+/* Each decoder returns false if the note is too short. */
+
+struct cp_core_prstatus {
+    int32_t tid;
+    int signal;
+    struct cp_span registers; /* and whatever follows them */
+};
+
+bool cp_core_decode_prstatus(struct cp_span body, struct cp_core_prstatus *status);
+
+struct cp_core_prpsinfo {
+    int32_t pid;
+    struct cp_span command; /* cut short by the writer; without a NUL */
+};
+
+bool cp_core_decode_prpsinfo(struct cp_span body, struct cp_core_prpsinfo *info);
+
+struct cp_core_siginfo {
+    int signal, code;
+    uint64_t address; /* has a meaning only for a fault */
+};
+
+bool cp_core_decode_siginfo(struct cp_span body, struct cp_core_siginfo *info);
+
+/* A value of NT_AUXV, or 0. */
+uint64_t cp_core_auxiliary_value(struct cp_span body, uint64_t key);
+
+/* Goes through NT_FILE. At the end, `remaining` is 0 unless the note is damaged. */
+struct cp_core_file_list {
+    struct cp_cursor entries, paths;
+    uint64_t remaining, page_size;
+};
+
+struct cp_core_mapping {
+    struct cp_range range;
+    uint64_t file_offset;
+    const char *path;
+};
+
+struct cp_core_file_list cp_core_file_list_over(struct cp_span body);
+bool cp_core_next_mapping(struct cp_core_file_list *list, struct cp_core_mapping *mapping);

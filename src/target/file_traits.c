@@ -1,0 +1,101 @@
+#include "target/file_traits.h"
+
+#include "format/elf_notes.h"
+#include "format/pe.h"
+
+enum {
+    PE_HEADER_OFFSET_FIELD = 0x3c,
+    PE_STAMP_FIELD = 8,
+};
+
+static const uint32_t PE_SECTION_WRITABLE = 0x80000000;
+
+/* The fields of a section header that say how it is mapped. */
+struct pe_section {
+    uint64_t name;
+    uint32_t loaded_size, address, stored_size, file_offset;
+    uint32_t unused[3];
+    uint32_t flags;
+};
+
+static void add_mark(struct cp_file_traits *traits, struct cp_span bytes, bool conclusive)
+{
+    if (bytes.size && traits->mark_count < CP_FILE_MARKS_MAX)
+        traits->marks[traits->mark_count++] = (struct cp_file_mark){bytes, conclusive};
+}
+
+static void add_loaded(struct cp_file_traits *traits, uint64_t offset, uint64_t size, bool writable)
+{
+    if (!size)
+        return;
+    traits->loaded_end = cp_max(traits->loaded_end, offset + size);
+    if (writable && traits->writable_count < CP_FILE_WRITABLE_MAX)
+        traits->writable[traits->writable_count++] = (struct cp_range){offset, offset + size};
+    else if (writable)
+        traits->is_module = false; /* we could not tell its changed parts from the rest */
+}
+
+static bool describe_elf(struct cp_span file, struct cp_file_traits *traits)
+{
+    Elf64_Ehdr header;
+    if (file.size < sizeof(header))
+        return false;
+    memcpy(&header, file.data, sizeof(header));
+    struct cp_span table = cp_span_slice(file, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
+    if (!cp_elf_is_program(&header) || !table.data)
+        return false;
+
+    traits->is_module = true;
+    uint64_t base = 0;
+    for (size_t at = 0; at < table.size; at += sizeof(Elf64_Phdr)) {
+        Elf64_Phdr segment;
+        memcpy(&segment, table.data + at, sizeof(segment));
+        if (segment.p_type == PT_NOTE && !traits->mark_count) {
+            struct cp_span notes = cp_span_slice(file, segment.p_offset, segment.p_filesz);
+            add_mark(traits, cp_elf_find_build_id(notes, segment.p_align), true);
+        } else if (segment.p_type == PT_LOAD) {
+            if (!traits->loaded_end)
+                base = segment.p_vaddr - segment.p_offset;
+            if (segment.p_flags & PF_W && !traits->writable_count)
+                traits->read_only_size = segment.p_vaddr - base;
+            add_loaded(traits, segment.p_offset, segment.p_filesz, segment.p_flags & PF_W);
+        }
+    }
+    /* Not the ELF header, which stripping changes. */
+    add_mark(traits, table, false);
+    return true;
+}
+
+static bool describe_pe(struct cp_span file, struct cp_file_traits *traits)
+{
+    struct cp_pe pe;
+    if (cp_pe_init(&pe, file, false, NULL))
+        return false;
+    traits->is_module = true;
+    for (size_t at = 0; at < pe.sections.size; at += sizeof(struct pe_section)) {
+        struct pe_section section;
+        memcpy(&section, pe.sections.data + at, sizeof(section));
+        add_loaded(traits, section.file_offset, cp_min(section.stored_size, section.loaded_size),
+                   section.flags & PE_SECTION_WRITABLE);
+    }
+    /* The stamp is the time of the build, a hash of its output, or zero. */
+    struct cp_cursor cursor = cp_cursor_at(file, PE_HEADER_OFFSET_FIELD);
+    cursor = cp_cursor_at(file, (uint64_t)cp_cursor_u32(&cursor) + PE_STAMP_FIELD);
+    size_t headers_size = (size_t)(pe.sections.data - file.data) + pe.sections.size;
+    add_mark(traits, cp_span_slice(file, 0, headers_size), cp_cursor_u32(&cursor) != 0);
+    add_mark(traits, pe.debug_directory, false);
+
+    CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
+    struct cp_metadata metadata;
+    if (!cp_metadata_init(&metadata, pe.metadata, &arena, NULL))
+        add_mark(traits, cp_metadata_mvid(&metadata), true);
+    return true;
+}
+
+struct cp_file_traits cp_file_traits_of(struct cp_span file)
+{
+    struct cp_file_traits traits = {0};
+    if (!describe_elf(file, &traits) && !describe_pe(file, &traits))
+        add_mark(&traits, cp_span_slice(file, 0, cp_min(file.size, sizeof(Elf64_Ehdr))), false);
+    return traits;
+}

@@ -1,0 +1,28 @@
+/* What tells one build of an ELF or PE file from another, and which parts a loader changes. */
+#pragma once
+
+#include "base/cursor.h"
+
+enum {
+    CP_FILE_MARKS_MAX = 4,
+    CP_FILE_WRITABLE_MAX = 8,
+};
+
+struct cp_file_traits {
+    bool is_module; /* an ELF program or library, or an assembly */
+
+    /* Bytes of the file to compare with a core's. Any difference rules the file out. */
+    struct cp_file_mark {
+        struct cp_span bytes;
+        bool conclusive; /* equal bytes mean the same build */
+    } marks[CP_FILE_MARKS_MAX];
+    size_t mark_count;
+
+    struct cp_range writable[CP_FILE_WRITABLE_MAX]; /* file offsets */
+    size_t writable_count;
+    uint64_t read_only_size; /* for ELF, from the loaded header to the first writable segment */
+    uint64_t loaded_end;     /* the offset after the last byte that a loader maps */
+};
+
+/* The marks point into `file`. */
+struct cp_file_traits cp_file_traits_of(struct cp_span file);
