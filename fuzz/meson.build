@@ -1,4 +1,7 @@
 fuzz_targets = [
+  'gcinfo',
+  'gcrefmap',
+  'sysv_arguments',
 ]
 foreach name : fuzz_targets
   executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),

@@ -4,6 +4,9 @@ if not cmocka.found()
 endif
 
 unit_tests = [
+  'gcinfo',
+  'gcrefmap',
+  'sysv_arguments',
   'base',
 ]
 foreach name : unit_tests

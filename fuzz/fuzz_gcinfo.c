@@ -1,0 +1,41 @@
+/* Input: a version, frame flags, a 16-bit offset, then the blob. */
+#include <assert.h>
+
+#include "coreclr/gcinfo.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void count(void *context, const struct cp_gcinfo_slot *slot)
+{
+    assert(slot->base <= CP_GCINFO_IN_REGISTER && slot->register_number < 16);
+    ++*(size_t *)context;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct cp_cursor input = cp_cursor_at((struct cp_span){data, size}, 0);
+    enum cp_gcinfo_version version = CP_GCINFO_V2 + cp_cursor_u8(&input) % 3;
+    struct cp_gcinfo_frame frame = {.flags = cp_cursor_u8(&input)};
+    frame.offset = cp_cursor_u16(&input);
+    struct cp_span blob = cp_cursor_take(&input, cp_cursor_remaining(&input));
+
+    struct cp_gcinfo_header header;
+    cp_status status = cp_gcinfo_read_header(
+        &cp_gcinfo_x86_64, version, cp_span_slice(blob, 0, cp_min(blob.size, CP_GCINFO_HEADER_MAX)),
+        &header, NULL);
+    assert(status != CLRPEEK_TRUNCATED || blob.size < CP_GCINFO_HEADER_MAX);
+
+    struct cp_gcinfo info;
+    if (cp_gcinfo_open(&cp_gcinfo_x86_64, version, blob, &info, NULL))
+        return 0;
+    uint32_t first;
+    if (cp_gcinfo_first_interruptible(&info, frame.offset, header.code_length, &first))
+        assert(cp_gcinfo_is_interruptible(&info, first));
+    cp_gcinfo_is_safepoint(&info, frame.offset);
+
+    size_t visited = 0;
+    enum cp_gcinfo_coverage coverage;
+    if (cp_gcinfo_live_slots(&info, &frame, count, &visited, &coverage, NULL))
+        assert(!visited);
+    return 0;
+}

@@ -1,0 +1,54 @@
+/* gcinfo_dump VERSION FILE: for each position in FILE on stdin, prints the code length and the
+ * safepoints of the GCInfo there. It fails unless the live slots decode all through the method. */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "coreclr/gcinfo.h"
+
+enum {
+    /* Enough to enter every chunk of interruptible code. */
+    SAMPLE_STEP = 32
+};
+
+static void ignore(void *context CP_UNUSED, const struct cp_gcinfo_slot *slot CP_UNUSED)
+{
+}
+
+static cp_status dump(enum cp_gcinfo_version version, struct cp_span blob,
+                      struct clrpeek_error *error)
+{
+    struct cp_gcinfo info;
+    cp_status status = cp_gcinfo_open(&cp_gcinfo_x86_64, version, blob, &info, error);
+    printf("%u", info.header.code_length);
+    for (uint32_t offset = 1; offset <= info.header.code_length && !status; offset++) {
+        bool safepoint = cp_gcinfo_is_safepoint(&info, offset);
+        if (safepoint)
+            printf(" %u", offset);
+        struct cp_gcinfo_frame frame = {.offset = offset};
+        enum cp_gcinfo_coverage coverage;
+        if (safepoint || offset % SAMPLE_STEP == 0)
+            status = cp_gcinfo_live_slots(&info, &frame, ignore, NULL, &coverage, error);
+    }
+    putchar('\n');
+    fflush(stdout);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    enum cp_gcinfo_version version = strtoul(argv[1], NULL, 0);
+    struct clrpeek_error error;
+    CP_AUTO_CLOSE int fd = -1;
+    CP_CLEANUP(cp_file_unmap) struct cp_span file = {0};
+    cp_status status = cp_file_open(AT_FDCWD, argv[2], &fd, &error);
+    if (!status)
+        status = cp_file_map(fd, &file, &error);
+    for (char line[32]; !status && fgets(line, sizeof(line), stdin);)
+        status = dump(version, cp_span_from(file, strtoul(line, NULL, 0)), &error);
+    if (status)
+        fprintf(stderr, "%s\n", error.message);
+    return status != CLRPEEK_OK;
+}
