@@ -1,4 +1,7 @@
 fuzz_targets = [
+  'assembly',
+  'pdb',
+  'signature',
   'gcinfo',
   'gcrefmap',
   'sysv_arguments',

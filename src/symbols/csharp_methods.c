@@ -125,7 +125,7 @@ static uint32_t inherited_count(const struct cp_metadata *metadata, const struct
            (uint32_t)cp_min(repeated, cp_metadata_generic_count(metadata, function->type));
 }
 
-/* This and the next are false, having spelt nothing, if the origin is not known. */
+/* False, having spelt nothing, if the origin is not known. */
 static bool spell_nested_function(struct cp_speller *speller, const struct method *method,
                                   struct cp_generated_name name)
 {
@@ -145,6 +145,16 @@ static bool spell_nested_function(struct cp_speller *speller, const struct metho
     return true;
 }
 
+static const char *state_machine_role(const char *member_name)
+{
+    if (cp_generated_name_parse(cp_name_whole(member_name)).kind == CP_GENERATED_FINALLY)
+        return "finally";
+    if (strcmp(member_name, ".ctor") == 0)
+        return "new";
+    const char *dot = strrchr(member_name, '.'); /* after the name of an interface */
+    return dot ? dot + 1 : member_name;
+}
+
 static bool spell_state_machine_member(struct cp_speller *speller, const struct method *method,
                                        const char *name)
 {
@@ -157,12 +167,8 @@ static bool spell_state_machine_member(struct cp_speller *speller, const struct 
     if (strcmp(name, "MoveNext") == 0)
         return true;
 
-    const char *dot = strrchr(name, '.'); /* after the name of an interface */
     cp_text_append(speller->text, "+");
-    if (cp_generated_name_parse(cp_name_whole(name)).kind == CP_GENERATED_FINALLY)
-        cp_text_append(speller->text, "finally");
-    else
-        cp_text_append(speller->text, dot ? dot + 1 : name);
+    cp_text_append(speller->text, state_machine_role(name));
     spell_signature(speller, method, 0);
     return true;
 }
@@ -175,9 +181,8 @@ static bool spell_generated(struct cp_speller *speller, const struct method *met
         return spell_nested_function(speller, method, parsed);
 
     const char *type_name = cp_metadata_type_name(speller->scope.metadata, method->type);
-    bool is_constructor = name[0] == '.';
     return cp_generated_name_parse(cp_name_whole(type_name)).kind == CP_GENERATED_STATE_MACHINE &&
-           !is_constructor && spell_state_machine_member(speller, method, name);
+           spell_state_machine_member(speller, method, name);
 }
 
 static void spell_method(struct cp_speller *speller, const struct method *method)

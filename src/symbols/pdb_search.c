@@ -60,7 +60,7 @@ static void try_embedded(struct hunt *hunt)
         reject(hunt->found, "the embedded PDB", &error);
 }
 
-/* Takes over `path`, which is text so that one too long or not made is simply passed over. */
+/* Leaves `path` empty, ready for the next one. */
 static void try_file(struct hunt *hunt, enum machine machine, struct cp_text *path)
 {
     struct cp_found_pdb *found = hunt->found;

@@ -1,5 +1,6 @@
 # Small programs over the library's internals, which end-to-end tests run: NAME.c gives NAME.
 drivers = [
+  'metadata',
   'gcinfo_dump',
 ]
 foreach name : drivers

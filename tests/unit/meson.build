@@ -8,6 +8,7 @@ unit_tests = [
   'gcrefmap',
   'sysv_arguments',
   'base',
+  'metadata',
 ]
 foreach name : unit_tests
   test(name,
