@@ -2,6 +2,8 @@ fuzz_targets = [
   'assembly',
   'pdb',
   'signature',
+  'core',
+  'elf_image',
   'gcinfo',
   'gcrefmap',
   'sysv_arguments',

@@ -37,7 +37,6 @@ bool cp_core_index_files(struct cp_core *core)
         if (!file && (!(file = cp_arena_new(&core->source.arena, struct cp_core_file, 1)) ||
                       !cp_map_put(&core->files, (uintptr_t)region->path, file)))
             return false;
-        // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
         if (!cp_vector_push(&file->mappings, region))
             return false;
     }

@@ -30,7 +30,7 @@ ssize_t cp_process_gather(struct cp_process *process, struct iovec buffer,
 
 static inline struct iovec cp_process_piece(uint64_t address, size_t size)
 {
-    return (struct iovec){(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
+    return (struct iovec){(void *)(uintptr_t)address, size};
 }
 
 /* process_maps.c */

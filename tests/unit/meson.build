@@ -4,6 +4,9 @@ if not cmocka.found()
 endif
 
 unit_tests = [
+  'core',
+  'pause',
+  'process',
   'gcinfo',
   'gcrefmap',
   'sysv_arguments',
