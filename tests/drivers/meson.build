@@ -1,5 +1,6 @@
 # Small programs over the library's internals, which end-to-end tests run: NAME.c gives NAME.
 drivers = [
+  'source_check',
   'metadata',
   'gcinfo_dump',
 ]

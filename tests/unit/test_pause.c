@@ -307,7 +307,8 @@ static void inspect_forever(void)
 
 TEST(killing_the_inspector_does_no_harm)
 {
-    pid_t pid = shared->tid = spawn_ready(be_busy);
+    pid_t pid = spawn_ready(be_busy);
+    shared->tid = pid;
     uint64_t seed = 1;
     for (int i = 0; i < 200; i++) {
         pid_t inspector = spawn_ready(inspect_forever);

@@ -137,7 +137,8 @@ TEST(a_replaced_file_is_never_mistaken_for_the_mapped_one)
     snprintf(odd_path, sizeof(odd_path), "/tmp/clrpeek %d\nfile", getpid());
     for (int held_open = 0; held_open < 2; held_open++) {
         shared->go = held_open;
-        pid_t pid = shared->tid = spawn_ready(map_and_replace);
+        pid_t pid = spawn_ready(map_and_replace);
+        shared->tid = pid;
         struct cp_source *source = open_process(pid);
         const struct cp_region *region = cp_source_find_region(source, shared->address);
         int answer = WEXITSTATUS(reap(spawn(read_mapped_as_ordinary_user)));
