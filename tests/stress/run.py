@@ -150,7 +150,10 @@ def stress(runtime: dotnet.Runtime, options: argparse.Namespace) -> Tally:
             break
         print(f"{runtime} {workload}, {mode}; so far {tally.differing} of {tally.collections} "
               "differ", file=sys.stderr, flush=True)
-        run_process(runtime, workload, mode, share, options, tally)
+        try:
+            run_process(runtime, workload, mode, share, options, tally)
+        except collector.TargetError as error:
+            tally.add(f"{workload}, {mode}", [Difference("the target failed", str(error))])
     return tally
 
 
@@ -190,5 +193,5 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except (cache.SetupError, collector.TargetError) as error:
+    except cache.SetupError as error:
         sys.exit(str(error))
