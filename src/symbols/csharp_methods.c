@@ -177,7 +177,7 @@ static bool spell_generated(struct cp_speller *speller, const struct method *met
                             const char *name)
 {
     struct cp_generated_name parsed = cp_generated_name_parse(cp_name_whole(name));
-    if (parsed.kind == CP_GENERATED_LAMBDA || parsed.kind == CP_GENERATED_LOCAL_FUNCTION)
+    if (cp_generated_is_function(parsed.kind))
         return spell_nested_function(speller, method, parsed);
 
     const char *type_name = cp_metadata_type_name(speller->scope.metadata, method->type);

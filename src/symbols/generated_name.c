@@ -75,10 +75,8 @@ static void read_ordinal(struct cp_name_part rest, struct cp_generated_name *par
         parsed->ordinal = parsed->ordinal * 10 + (uint32_t)(rest.start[digits++] - '0');
 
     /* A function with one number, not two, only counts those in its closure. */
-    bool is_function =
-        parsed->kind == CP_GENERATED_LAMBDA || parsed->kind == CP_GENERATED_LOCAL_FUNCTION;
     bool second_number = digits < rest.length && rest.start[digits] == '_';
-    parsed->has_ordinal = digits && (second_number || !is_function);
+    parsed->has_ordinal = digits && (second_number || !cp_generated_is_function(parsed->kind));
 }
 
 static enum cp_generated_kind kind_of_bare_marker(struct cp_name_part owner,
@@ -103,6 +101,10 @@ struct cp_generated_name cp_generated_name_parse(struct cp_name_part name)
         parsed.kind = MARKERS[i].kind;
         if (parsed.kind == CP_GENERATED_LOCAL_FUNCTION)
             parsed.local_function = take_until(&name, '|');
+        if (parsed.kind == CP_GENERATED_LAMBDA) { /* mcs adds a generic method's arity */
+            struct cp_name_part with_arity = parsed.owner;
+            parsed.owner = take_until(&with_arity, '`');
+        }
         if (MARKERS[i].numbered)
             read_ordinal(name, &parsed);
         return parsed;

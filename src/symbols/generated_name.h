@@ -29,6 +29,11 @@ enum cp_generated_kind {
     CP_GENERATED_STATE_MACHINE,
 };
 
+static inline bool cp_generated_is_function(enum cp_generated_kind kind)
+{
+    return kind == CP_GENERATED_LAMBDA || kind == CP_GENERATED_LOCAL_FUNCTION;
+}
+
 struct cp_generated_name {
     enum cp_generated_kind kind;
     /* The method that it was made for; may be empty. In a type's name, '-' stands for '.'. */

@@ -6,7 +6,8 @@
 
 /* The index maps each of these, within one type, to a list of methods. */
 enum key_kind {
-    KEY_INDEXED_TYPE,
+    KEY_NAMES_INDEXED,
+    KEY_ALL_IL_INDEXED,
     KEY_METHOD_NAME,
     KEY_STATE_MACHINE, /* its name, to the method whose attribute holds that */
     /* To the overloads whose IL refers to generated code... */
@@ -24,7 +25,8 @@ struct candidate {
 void cp_origins_init(struct cp_origins *origins, const struct cp_metadata *metadata,
                      const struct cp_pe *image)
 {
-    /* Compilers let equal small bodies share their bytes. */
+    /* A body is read once as an overload's and once with its whole type, and compilers let equal
+     * small ones share their bytes. */
     enum {
         SHARED_BODY_MAX = 64
     };
@@ -33,7 +35,7 @@ void cp_origins_init(struct cp_origins *origins, const struct cp_metadata *metad
         .metadata = metadata,
         .image = image,
         .methods_left = methods,
-        .il_bytes_left = image->bytes.size + methods * SHARED_BODY_MAX,
+        .il_bytes_left = 2 * (image->bytes.size + methods * SHARED_BODY_MAX),
     };
 }
 
@@ -121,7 +123,7 @@ static void index_state_machine(struct cp_origins *origins, uint32_t type, uint3
 
 static void index_type(struct cp_origins *origins, uint32_t type)
 {
-    uint64_t indexed = number_key(KEY_INDEXED_TYPE, type, 0);
+    uint64_t indexed = number_key(KEY_NAMES_INDEXED, type, 0);
     struct cp_rows methods = cp_metadata_type_methods(origins->metadata, type);
     if (cp_map_get(&origins->index, indexed) ||
         !spend(origins, &origins->methods_left, methods.count))
@@ -145,18 +147,17 @@ static struct trace trace_member(const struct cp_metadata *metadata, uint32_t ty
                                  const char *member_name)
 {
     struct cp_generated_name known = cp_generated_name_parse(cp_name_whole(member_name));
-    bool is_function =
-        known.kind == CP_GENERATED_LAMBDA || known.kind == CP_GENERATED_LOCAL_FUNCTION;
+    bool is_function = cp_generated_is_function(known.kind);
     if (!is_function)
         known = (struct cp_generated_name){0};
 
     uint32_t outermost = 0; /* of the generated types that belong to one method */
     for (int depth = 0; depth < CP_NESTING_MAX; depth++) {
-        struct cp_generated_name name =
-            cp_generated_name_parse(cp_name_whole(cp_metadata_type_name(metadata, type)));
+        struct cp_name_part type_name = cp_name_whole(cp_metadata_type_name(metadata, type));
+        struct cp_generated_name name = cp_generated_name_parse(type_name);
         if (name.kind != CP_GENERATED_CLOSURE && name.kind != CP_GENERATED_STATE_MACHINE)
             break;
-        if (name.owner.length)
+        if (!cp_name_is(type_name, "<>c")) /* all of a type's methods share that one */
             outermost = type;
         if (!known.owner.length)
             known.owner = name.owner;
@@ -208,13 +209,31 @@ static void index_il(struct cp_origins *origins, uint32_t method)
     }
 }
 
+static void index_all_il(struct cp_origins *origins, uint32_t type)
+{
+    uint64_t indexed = number_key(KEY_ALL_IL_INDEXED, type, 0);
+    if (cp_map_get(&origins->index, indexed))
+        return;
+    add(origins, indexed, 0);
+    struct cp_rows methods = cp_metadata_type_methods(origins->metadata, type);
+    for (uint32_t i = 0; i < methods.count && !origins->abandoned; i++) {
+        uint32_t method = cp_rows_token(&methods, i);
+        const char *name = cp_metadata_method_name(origins->metadata, method);
+        if (!cp_generated_is_function(cp_generated_name_parse(cp_name_whole(name)).kind))
+            index_il(origins, method);
+    }
+}
+
 static uint32_t find_overload(struct cp_origins *origins, struct cp_origin origin, uint64_t family)
 {
     index_type(origins, origin.type);
     uint64_t key = name_key(KEY_METHOD_NAME, origin.type, origin.name);
     struct candidate *overload = cp_map_get(&origins->index, key);
-    if (!overload || !overload->next)
+    if (overload && !overload->next)
         return only_candidate(origins, key);
+    /* mcs uses other names, or none, for constructors, accessors and explicit implementations. */
+    if (!overload)
+        index_all_il(origins, origin.type);
     for (; overload && !overload->il_was_read; overload = overload->next) {
         index_il(origins, overload->method);
         overload->il_was_read = true;
@@ -222,15 +241,18 @@ static uint32_t find_overload(struct cp_origins *origins, struct cp_origin origi
     return only_candidate(origins, family);
 }
 
+static struct cp_origin if_known(struct cp_origin origin)
+{
+    return origin.method || origin.name.length ? origin : (struct cp_origin){0};
+}
+
 struct cp_origin cp_origin_of_function(struct cp_origins *origins, uint32_t method)
 {
     const struct cp_metadata *metadata = origins->metadata;
     struct trace trace = trace_member(metadata, cp_metadata_declaring_type(metadata, method),
                                       cp_metadata_method_name(metadata, method));
-    if (!trace.origin.name.length)
-        return (struct cp_origin){0};
     trace.origin.method = find_overload(origins, trace.origin, trace.family);
-    return trace.origin;
+    return if_known(trace.origin);
 }
 
 struct cp_origin cp_origin_of_state_machine(struct cp_origins *origins, uint32_t type)
@@ -243,5 +265,5 @@ struct cp_origin cp_origin_of_state_machine(struct cp_origins *origins, uint32_t
     origin.method = only_candidate(origins, name_key(KEY_STATE_MACHINE, origin.type, name));
     if (!origin.method)
         origin.method = find_overload(origins, origin, trace_member(metadata, type, "").family);
-    return origin.method || origin.name.length ? origin : (struct cp_origin){0};
+    return if_known(origin);
 }

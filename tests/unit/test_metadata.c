@@ -212,7 +212,7 @@ TEST(names_from_mcs_are_understood)
     ROW(CP_TABLE_NESTED_CLASS, 2, 1);
     ROW(CP_TABLE_NESTED_CLASS, 3, 2);
     add_method("Items", ONE_PARAMETER(CP_ELEMENT_I4));
-    add_method("<Items>m__0", NO_PARAMETERS);
+    add_method("<Items`1>m__0", NO_PARAMETERS);
     add_method("MoveNext", NO_PARAMETERS);
     add_method("<>m__0", ONE_PARAMETER(CP_ELEMENT_CHAR));
     build();
