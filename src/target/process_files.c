@@ -35,7 +35,7 @@ static bool keep_if_mapped(const struct cp_region *region, int candidate, int *f
 static bool reopen_if_mapped(const struct cp_region *region, int path_fd, int *fd)
 {
     CP_AUTO_CLOSE int owned = path_fd;
-    int candidate;
+    int candidate = -1;
     return owned >= 0 && !cp_file_reopen(owned, region->path, &candidate, NULL) &&
            keep_if_mapped(region, candidate, fd);
 }
@@ -71,7 +71,7 @@ static cp_status open_mapped(struct cp_process *process, const struct cp_region 
     if (reopen_if_mapped(region, cp_process_locate_mapped(process, region, 0), fd))
         return CLRPEEK_OK;
 
-    int candidate;
+    int candidate = -1;
     cp_status status = cp_process_open_path(&process->source, region->path, &candidate, error);
     if ((!status && keep_if_mapped(region, candidate, fd)) || open_held(process->agent, region, fd))
         return CLRPEEK_OK;

@@ -14,7 +14,7 @@ static inline size_t cp_ranges_search(const void *items, size_t count, size_t it
                                       uint64_t address)
 {
     size_t low = 0;
-    while (low < count) {
+    while (items && low < count) {
         size_t middle = low + (count - low) / 2;
         const struct cp_range *range = (const void *)((const char *)items + middle * item_size);
         if (range->end <= address)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
@@ -11,8 +12,12 @@
  * paths of mappings hold neither. */
 static int locate_without_links(int root, const char *path)
 {
-    CP_AUTO_FREE char *names = strdup(path);
-    int at = names ? fcntl(root, F_DUPFD_CLOEXEC, 0) : -1;
+    char names[PATH_MAX];
+    if (!memccpy(names, path, '\0', sizeof(names))) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    int at = fcntl(root, F_DUPFD_CLOEXEC, 0);
     char *rest;
     for (char *name = names; at >= 0 && (name = strtok_r(name, "/", &rest)); name = NULL) {
         CP_AUTO_CLOSE int parent = at;

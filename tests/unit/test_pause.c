@@ -83,7 +83,7 @@ static void *count_on_alternate_stack(CP_UNUSED void *argument)
     interrupted_local = __builtin_alloca(sizeof(*interrupted_local));
     shared->address = (uintptr_t)interrupted_local;
     raise(SIGUSR1);
-    return NULL;
+    abort();
 }
 
 static void handle_signal_in_thread(void)
