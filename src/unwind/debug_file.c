@@ -1,0 +1,119 @@
+#include "unwind/debug_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#include "base/file.h"
+#include "unwind/elf_file.h"
+
+#define SYSTEM_FOLDER "/usr/lib/debug"
+
+enum {
+    SSQP_ID_SIZE = 20 /* shorter ids are padded with zeros */
+};
+
+enum root {
+    OUR_ROOT,
+    TARGET_ROOT
+};
+
+struct search {
+    struct cp_source *source;
+    const struct cp_elf_image *image;
+    const char *link;
+    GElf_Word checksum;
+    Elf *found;
+};
+
+struct cp_build_id_text cp_build_id_text(const struct cp_elf_image *image)
+{
+    struct cp_build_id_text text = {""};
+    for (size_t i = 0; i < image->build_id_size; i++)
+        snprintf(text.hex + 2 * i, sizeof("00"), "%02x", image->build_id[i]);
+    return text;
+}
+
+static bool matches(const struct search *search, Elf *elf)
+{
+    if (!cp_elf_file_has_section(elf, ".symtab") && !cp_elf_file_has_section(elf, ".debug_line"))
+        return false;
+    size_t size = search->image->build_id_size;
+    if (size) {
+        const void *id;
+        return dwelf_elf_gnu_build_id(elf, &id) == (ssize_t)size &&
+               memcmp(id, search->image->build_id, size) == 0;
+    }
+    const char *bytes = elf_rawfile(elf, &size);
+    return search->link && bytes && crc32_z(0, (const Bytef *)bytes, size) == search->checksum;
+}
+
+CP_PRINTF(3, 4) static void try_path(struct search *search, enum root root, const char *format, ...)
+{
+    if (search->found)
+        return;
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof(path), format, arguments);
+    va_end(arguments);
+    CP_AUTO_CLOSE int fd = -1;
+    if (length < 0 || length >= PATH_MAX ||
+        (root == TARGET_ROOT ? cp_source_open_path(search->source, path, &fd, NULL)
+                             : cp_file_open(AT_FDCWD, path, &fd, NULL)))
+        return;
+    Elf *elf = cp_elf_file_open(fd);
+    if (matches(search, elf))
+        search->found = elf;
+    else
+        elf_end(elf);
+}
+
+static void try_build_id(struct search *search, enum root root, const char *folder)
+{
+    size_t size = search->image->build_id_size;
+    if (!size)
+        return;
+    struct cp_build_id_text id = cp_build_id_text(search->image);
+    try_path(search, root, "%s/.build-id/%.2s/%s.debug", folder, id.hex, id.hex + 2);
+    if (root == OUR_ROOT)
+        try_path(search, root, "%s/_.debug/elf-buildid-sym-%s%.*d/_.debug", folder, id.hex,
+                 2 * (int)(SSQP_ID_SIZE - cp_min(size, SSQP_ID_SIZE)), 0);
+}
+
+static void try_symbol_folder(struct search *search, const char *folder)
+{
+    const char *name = cp_path_file_name(search->image->path);
+    try_build_id(search, OUR_ROOT, folder);
+    if (search->link)
+        try_path(search, OUR_ROOT, "%s/%s", folder, search->link);
+    try_path(search, OUR_ROOT, "%s/%s.dbg", folder, name);
+    try_path(search, OUR_ROOT, "%s/%s.debug", folder, name);
+    try_path(search, OUR_ROOT, "%s/%s", folder, name);
+}
+
+Elf *cp_debug_file_find(struct cp_source *source, const struct cp_native_options *options,
+                        const struct cp_elf_image *image, Elf *own)
+{
+    struct search search = {.source = source, .image = image};
+    const char *link = own ? dwelf_elf_gnu_debuglink(own, &search.checksum) : NULL;
+    search.link = link ? cp_path_file_name(link) : NULL;
+    int folder_length = (int)(cp_path_file_name(image->path) - image->path);
+
+    for (size_t i = 0; i < options->symbol_folder_count; i++)
+        try_symbol_folder(&search, options->symbol_folders[i]);
+    if (search.link) {
+        try_path(&search, TARGET_ROOT, "%.*s%s", folder_length, image->path, search.link);
+        try_path(&search, TARGET_ROOT, "%.*s.debug/%s", folder_length, image->path, search.link);
+    }
+    if (options->system_debug_files) {
+        try_build_id(&search, TARGET_ROOT, SYSTEM_FOLDER);
+        if (search.link)
+            try_path(&search, TARGET_ROOT, SYSTEM_FOLDER "%.*s%s", folder_length, image->path,
+                     search.link);
+    }
+    return search.found;
+}

@@ -1,0 +1,75 @@
+#include "unwind/module.h"
+
+#include "unwind/debug_file.h"
+#include "unwind/loaded_tables.h"
+
+static const char *explain(const struct cp_source *source, const struct cp_elf_image *image,
+                           const char *reason, struct cp_arena *arena)
+{
+    const char *loss = "its frames may lack names or callers";
+    if (source->live)
+        return cp_arena_printf(arena, "%s; %s", reason, loss);
+    return cp_arena_printf(
+        arena, "%s; %s. Pass --sysroot with a folder that holds %s (build id %s)", reason, loss,
+        image->path, image->build_id_size ? cp_build_id_text(image).hex : "unknown");
+}
+
+static void open_file(struct cp_native_module *module, struct cp_source *source,
+                      struct cp_arena *arena)
+{
+    const struct cp_elf_image *image = &module->image;
+    const struct cp_region *region = cp_source_find_region(source, image->range.start);
+    CP_AUTO_CLOSE int fd = -1;
+    bool verified = false;
+    struct clrpeek_error error;
+    if (cp_source_open_mapped(source, region, &fd, &verified, &error)) {
+        module->problem = explain(source, image, error.message, arena);
+        return;
+    }
+    module->file = cp_elf_file_open(fd);
+    if (!module->file)
+        module->problem = cp_arena_printf(arena, "%s is not a readable ELF file", image->path);
+    else if (!verified)
+        module->problem = cp_arena_printf(
+            arena, "%s was used, though the core cannot confirm that it is the same file",
+            image->path);
+}
+
+void cp_native_module_init(struct cp_native_module *module, struct cp_source *source,
+                           const struct cp_native_options *options,
+                           const struct cp_elf_image *image, struct cp_arena *arena)
+{
+    module->image = *image;
+    bool has_path = image->path && image->path[0] == '/';
+    if (has_path)
+        open_file(module, source, arena);
+
+    module->eh_frame = module->file ? dwarf_getcfi_elf(module->file) : NULL;
+    if (!module->eh_frame) {
+        module->loaded_tables = cp_loaded_unwind_tables(source, image, arena);
+        module->eh_frame = module->loaded_tables ? dwarf_getcfi_elf(module->loaded_tables) : NULL;
+    }
+
+    bool has_lines = cp_elf_file_has_section(module->file, ".debug_line");
+    if (has_path && !has_lines)
+        module->debug_file = cp_debug_file_find(source, options, image, module->file);
+    if (module->debug_file)
+        module->debug_info.elf = module->debug_file;
+    else if (has_lines || cp_elf_file_has_section(module->file, ".debug_frame"))
+        module->debug_info.elf = module->file;
+
+    if (!cp_elf_file_symbols(module->file, SHT_SYMTAB, &module->symbols) &&
+        !cp_elf_file_symbols(module->debug_file, SHT_SYMTAB, &module->symbols) &&
+        !cp_elf_file_symbols(module->file, SHT_DYNSYM, &module->symbols))
+        cp_loaded_symbols(source, image, arena, &module->symbols);
+}
+
+void cp_native_module_deinit(struct cp_native_module *module)
+{
+    cp_debug_info_deinit(&module->debug_info);
+    cp_symbol_table_deinit(&module->symbols);
+    dwarf_cfi_end(module->eh_frame);
+    elf_end(module->loaded_tables);
+    elf_end(module->debug_file);
+    elf_end(module->file);
+}

@@ -1,0 +1,187 @@
+#include "unwind/native.h"
+
+#include <inttypes.h>
+
+#include "unwind/module.h"
+#include "unwind/rules.h"
+
+/* What is known of one address in a module. Each half is worked out when first asked for. */
+struct site {
+    struct cp_native_module *module;
+
+    bool has_rules, signal_return;
+    cp_status rules_status;
+    const struct cp_frame_rules *rules;
+
+    bool has_location;
+    struct cp_native_location location;
+};
+
+struct cp_native {
+    struct cp_source *source;
+    struct cp_native_options options;
+    struct cp_map modules;  /* by the address of their header */
+    struct cp_map sites[2]; /* by pc; return addresses, then interrupted ones */
+    struct cp_arena arena;
+};
+
+cp_status cp_native_create(struct cp_source *source, const struct cp_native_options *options,
+                           struct cp_native **native, struct clrpeek_error *error)
+{
+    if (elf_version(EV_CURRENT) == EV_NONE)
+        return cp_fail(error, CLRPEEK_UNSUPPORTED, "the installed libelf is too old");
+    *native = calloc(1, sizeof(**native));
+    if (!*native)
+        return cp_fail_no_memory(error);
+    (*native)->source = source;
+    if (options)
+        (*native)->options = *options;
+    return CLRPEEK_OK;
+}
+
+void cp_native_destroy(struct cp_native *native)
+{
+    if (!native)
+        return;
+    for (size_t i = 0; i < native->modules.capacity; i++) {
+        if (native->modules.entries[i].value)
+            cp_native_module_deinit(native->modules.entries[i].value);
+    }
+    cp_map_deinit(&native->modules);
+    cp_map_deinit(&native->sites[false]);
+    cp_map_deinit(&native->sites[true]);
+    cp_arena_deinit(&native->arena);
+    free(native);
+}
+
+/* A return address may lie just past the function that made the call. */
+static uint64_t lookup_address(uint64_t pc, bool interrupted)
+{
+    return interrupted ? pc : pc - 1;
+}
+
+static cp_status find_site(struct cp_native *native, uint64_t pc, bool interrupted,
+                           struct site **site)
+{
+    *site = cp_map_get(&native->sites[interrupted], pc);
+    if (*site)
+        return CLRPEEK_OK;
+    struct cp_elf_image image;
+    if (!cp_elf_image_containing(native->source, lookup_address(pc, interrupted), &image))
+        return CLRPEEK_NOT_FOUND;
+
+    struct cp_native_module *module = cp_map_get(&native->modules, image.range.start);
+    if (!module) {
+        module = cp_arena_new(&native->arena, struct cp_native_module, 1);
+        if (!module || !cp_map_put(&native->modules, image.range.start, module))
+            return CLRPEEK_NO_MEMORY;
+        cp_native_module_init(module, native->source, &native->options, &image, &native->arena);
+    }
+    *site = cp_arena_new(&native->arena, struct site, 1);
+    if (!*site || !cp_map_put(&native->sites[interrupted], pc, *site))
+        return CLRPEEK_NO_MEMORY;
+    (*site)->module = module;
+    return CLRPEEK_OK;
+}
+
+static void find_rules(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
+{
+    if (site->has_rules)
+        return;
+    site->has_rules = true;
+    const struct cp_cpu *cpu = native->source->cpu;
+    struct cp_native_module *module = site->module;
+    uint64_t address = lookup_address(pc, interrupted);
+    site->rules_status = cp_frame_rules_find(module->eh_frame, module->image.bias, address, cpu,
+                                             &native->arena, &site->rules);
+    if (site->rules_status != CLRPEEK_NOT_FOUND)
+        return;
+    /* musl does not describe its signal trampoline. */
+    site->signal_return = cpu->is_signal_return(&native->source->memory, pc);
+    site->rules_status =
+        site->signal_return
+            ? CLRPEEK_OK
+            : cp_frame_rules_find(cp_debug_info_frames(&module->debug_info), module->image.bias,
+                                  address, cpu, &native->arena, &site->rules);
+}
+
+static cp_status fail_without_rules(cp_status status, const struct site *site, uint64_t pc,
+                                    struct clrpeek_error *error)
+{
+    if (status == CLRPEEK_NO_MEMORY)
+        return cp_fail_no_memory(error);
+    const char *problem = site ? site->module->problem : NULL;
+    return cp_fail(error, status, "%s unwind information for 0x%" PRIx64 "%s%s",
+                   status == CLRPEEK_NOT_FOUND ? "no" : "damaged", pc, problem ? ": " : "",
+                   problem ? problem : "");
+}
+
+cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, bool interrupted,
+                           struct cp_registers *registers, enum cp_native_step *step,
+                           struct clrpeek_error *error)
+{
+    const struct cp_cpu *cpu = native->source->cpu;
+    uint64_t pc = registers->value[cpu->pc];
+    struct site *site;
+    cp_status status = find_site(native, pc, interrupted, &site);
+    if (status)
+        return fail_without_rules(status, NULL, pc, error);
+    find_rules(native, site, pc, interrupted);
+    if (site->rules_status)
+        return fail_without_rules(site->rules_status, site, pc, error);
+
+    struct cp_reader reader = cp_reader_over(memory);
+    struct cp_registers caller = *registers;
+    *step = CP_NATIVE_INTERRUPTED;
+    if (site->signal_return)
+        cpu->unwind_signal_return(&reader, &caller);
+    else
+        *step = cp_frame_rules_apply(site->rules, cpu, &reader, registers, &caller);
+
+    bool outermost = *step == CP_NATIVE_OUTERMOST;
+    uint64_t sp = registers->value[cpu->sp];
+    if (!outermost && caller.value[cpu->pc] == pc && caller.value[cpu->sp] == sp)
+        cp_reader_reject(&reader, sp);
+    if (!reader.status && !outermost)
+        *registers = caller;
+    return cp_reader_check(&reader, "a native frame", error);
+}
+
+static void locate(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
+{
+    /* A signal handler returns to the start of its trampoline, which never called it. */
+    find_rules(native, site, pc, interrupted);
+    bool exact = interrupted || site->signal_return || (site->rules && site->rules->signal_frame);
+
+    struct cp_native_module *module = site->module;
+    struct cp_native_location *location = &site->location;
+    location->module_path = module->image.path;
+    location->module_offset = pc - module->image.bias;
+    location->problem = module->problem;
+    uint64_t address = lookup_address(location->module_offset, exact);
+    location->function =
+        cp_symbol_table_find(&module->symbols, address, &native->arena, &location->function_offset);
+    if (location->function)
+        location->function_offset += location->module_offset - address;
+    location->file = cp_debug_info_line(&module->debug_info, address, &location->line);
+    site->has_location = true;
+}
+
+void cp_native_describe(struct cp_native *native, uint64_t pc, bool interrupted,
+                        struct cp_native_location *location)
+{
+    struct site *site;
+    if (find_site(native, pc, interrupted, &site) == CLRPEEK_OK) {
+        if (!site->has_location)
+            locate(native, site, pc, interrupted);
+        *location = site->location;
+        return;
+    }
+    *location = (struct cp_native_location){0};
+    const struct cp_region *region =
+        cp_source_find_region(native->source, lookup_address(pc, interrupted));
+    if (region && region->path) {
+        location->module_path = region->path;
+        location->module_offset = cp_region_offset_of(region, pc);
+    }
+}

@@ -1,0 +1,99 @@
+#include "unwind/rules.h"
+
+#include <dwarf.h>
+
+static cp_status keep(const Dwarf_Op *ops, size_t count, struct cp_arena *arena,
+                      struct cp_expression *expression)
+{
+    if (count == 0)
+        return CLRPEEK_OK;
+    if (count > CP_EXPRESSION_OPS_MAX)
+        return CLRPEEK_LIMIT;
+    *expression = (struct cp_expression){cp_arena_copy(arena, ops, count * sizeof(*ops)), count};
+    return expression->ops ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
+}
+
+static cp_status copy_rules(Dwarf_Frame *frame, const struct cp_cpu *cpu, struct cp_arena *arena,
+                            struct cp_frame_rules *rules)
+{
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &rules->signal_frame);
+    Dwarf_Op *ops;
+    size_t count;
+    if (return_column < 0 || dwarf_frame_cfa(frame, &ops, &count) != 0)
+        return CLRPEEK_CORRUPT;
+    cp_status status = keep(ops, count, arena, &rules->cfa);
+
+    for (unsigned number = 0; number < cpu->register_count && !status; number++) {
+        Dwarf_Op room[3];
+        int column = number == cpu->pc ? return_column : (int)number;
+        if (dwarf_frame_register(frame, column, room, &ops, &count) != 0)
+            return CLRPEEK_CORRUPT;
+        if (number == cpu->pc && !ops) {
+            /* The return address is still in its register. Only an undefined one ends a stack. */
+            room[0] = (Dwarf_Op){.atom = DW_OP_regx, .number = (Dwarf_Word)column};
+            ops = room;
+            count = 1;
+        }
+        status = keep(ops, count, arena, &rules->registers[number]);
+    }
+    return status;
+}
+
+cp_status cp_frame_rules_find(Dwarf_CFI *cfi, uint64_t bias, uint64_t pc, const struct cp_cpu *cpu,
+                              struct cp_arena *arena, const struct cp_frame_rules **found)
+{
+    Dwarf_Frame *frame;
+    if (!cfi || dwarf_cfi_addrframe(cfi, pc - bias, &frame) != 0)
+        return CLRPEEK_NOT_FOUND;
+    struct cp_frame_rules *rules = cp_arena_new(arena, struct cp_frame_rules, 1);
+    cp_status status = rules ? copy_rules(frame, cpu, arena, rules) : CLRPEEK_NO_MEMORY;
+    free(frame);
+    if (!status) {
+        rules->bias = bias;
+        *found = rules;
+    }
+    return status;
+}
+
+static void recover(struct cp_expression rule, const struct cp_expression_frame *frame,
+                    struct cp_reader *reader, unsigned number, struct cp_registers *caller)
+{
+    uint64_t result = cp_expression_evaluate(rule, frame, reader);
+    const Dwarf_Op *last = &rule.ops[rule.count - 1];
+    if (last->atom == DW_OP_stack_value)
+        cp_register_set(caller, number, result, 0);
+    else if (last->atom == DW_OP_regx && last->number < CP_REGISTER_MAX)
+        cp_register_set(caller, number, result, frame->registers->saved_at[last->number]);
+    else
+        cp_register_load(caller, number, reader, result);
+}
+
+enum cp_native_step cp_frame_rules_apply(const struct cp_frame_rules *rules,
+                                         const struct cp_cpu *cpu, struct cp_reader *reader,
+                                         const struct cp_registers *callee,
+                                         struct cp_registers *caller)
+{
+    if (!rules->registers[cpu->pc].count)
+        return CP_NATIVE_OUTERMOST;
+    struct cp_expression_frame frame = {callee, callee->value[cpu->sp], rules->bias};
+    frame.cfa = cp_expression_evaluate(rules->cfa, &frame, reader);
+
+    /* libdw's x86-64 defaults preserve rax in place of rbx, so the CPU table decides instead. */
+    *caller = *callee;
+    caller->known &= cpu->callee_saved;
+    cp_register_set(caller, cpu->sp, frame.cfa, 0);
+
+    for (unsigned number = 0; number < cpu->register_count; number++) {
+        if (!rules->registers[number].count)
+            continue;
+        /* Losing any other register matters only if a later frame needs it. */
+        struct cp_reader optional = cp_reader_over(reader->memory);
+        bool essential = number == cpu->pc || number == cpu->sp;
+        recover(rules->registers[number], &frame, essential ? reader : &optional, number, caller);
+        if (optional.status)
+            caller->known &= ~CP_REGISTER_BIT(number);
+    }
+    if (rules->signal_frame)
+        return CP_NATIVE_INTERRUPTED;
+    return caller->value[cpu->pc] ? CP_NATIVE_CALLER : CP_NATIVE_OUTERMOST;
+}

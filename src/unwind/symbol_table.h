@@ -1,0 +1,20 @@
+/* Finding the function at an address in an ELF symbol table. A zeroed table is empty. */
+#pragma once
+
+#include <elf.h>
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/vector.h"
+
+struct cp_symbol_table {
+    struct cp_span symbols, strings; /* borrowed */
+    size_t scans;
+    CP_VECTOR(Elf64_Sym) sorted; /* the functions, once lookups have been many enough to pay */
+};
+
+/* The demangled name of the function that holds `address`, or NULL. */
+const char *cp_symbol_table_find(struct cp_symbol_table *table, uint64_t address,
+                                 struct cp_arena *arena, uint64_t *offset);
+
+void cp_symbol_table_deinit(struct cp_symbol_table *table);
