@@ -43,16 +43,17 @@ static class Reflection
 }
 
 // A tail call that needs more stack than its caller had goes through a buffer of the thread's,
-// which the collector scans. C# cannot ask for one.
+// which the collector scans. C# cannot ask for one. With a span among the arguments, .NET 8 itself
+// sometimes reports a stale pointer and crashes.
 static class TailCalls
 {
-    delegate object Start(object value, Span<byte> span);
+    delegate object Start(object value, ref byte interior);
 
     public static void Run()
     {
         Start[] starts = { Emit(nameof(Wide)), Emit(nameof(WideGeneric)) };
         for (int i = 0; i < 20000; i++)
-            Use(starts[i % 2](New(), new byte[4]));
+            Use(starts[i % 2](New(), ref (new byte[4])[1]));
     }
 
     static Start Emit(string name)
@@ -61,7 +62,7 @@ static class TailCalls
         if (callee.IsGenericMethod)
             callee = callee.MakeGenericMethod(typeof(object));
         var method = new DynamicMethod("Tail" + name, typeof(object),
-                                       new[] { typeof(object), typeof(Span<byte>) },
+                                       new[] { typeof(object), typeof(byte).MakeByRefType() },
                                        typeof(TailCalls));
         ILGenerator il = method.GetILGenerator();
         foreach (Type type in callee.GetParameters().Select(parameter => parameter.ParameterType))
@@ -73,10 +74,10 @@ static class TailCalls
     }
 
     [MethodImpl(NoInline)]
-    public static object Wide(object a, Span<byte> b, object c, object d, object e, Span<byte> f,
+    public static object Wide(object a, ref byte b, object c, object d, object e, ref byte f,
                               object g, object h) => Point(16384) && b == f ? h : a;
 
     [MethodImpl(NoInline)]
-    public static object WideGeneric<T>(T a, Span<byte> b, T c, T d, T e, Span<byte> f, T g, T h) =>
+    public static object WideGeneric<T>(T a, ref byte b, T c, T d, T e, ref byte f, T g, T h) =>
         new[] { a, h };
 }
