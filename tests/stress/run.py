@@ -159,7 +159,7 @@ def stress(runtime: dotnet.Runtime, options: argparse.Namespace) -> Tally:
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clrpeek", type=Path, default=cache.CHECKOUT / "build/clrpeek")
+    parser.add_argument("--clrpeek", default=cache.CHECKOUT / "build/clrpeek")
     parser.add_argument("--versions", nargs="+", default=[str(each) for each in dotnet.NEWEST],
                         help="runtime versions; a major version means its newest patch")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
