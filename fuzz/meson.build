@@ -3,6 +3,7 @@ fuzz_targets = [
   'pdb',
   'signature',
   'core',
+  'unwind',
   'elf_image',
   'gcinfo',
   'gcrefmap',

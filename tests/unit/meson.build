@@ -11,6 +11,7 @@ unit_tests = [
   'gcrefmap',
   'sysv_arguments',
   'base',
+  'unwind',
   'metadata',
 ]
 foreach name : unit_tests
