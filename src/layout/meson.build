@@ -1,2 +1,4 @@
 library_sources += files(
+  'coreclr_layout.c',
+  'descriptor.c',
 )

@@ -1,0 +1,51 @@
+/* The offsets, sizes and globals of one CoreCLR: a built-in table for its major version, overlaid
+ * with its own contract descriptor. Nothing outside this step compares runtime versions. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+enum cp_clr_item {
+#define FIELD(type, name, ...) CLR_##type##_##name,
+#define SIZE(type, ...) CLR_SIZEOF_##type,
+#define VALUE(name, ...) CLR_##name,
+#define CONTRACT(name, ...) CLR_CONTRACT_##name,
+#include "layout/coreclr/all.def"
+#undef FIELD
+#undef SIZE
+#undef VALUE
+#undef CONTRACT
+    CLR_ITEM_COUNT
+};
+
+enum cp_layout_origin {
+    CP_ORIGIN_ABSENT,     /* this version has no such thing */
+    CP_ORIGIN_DISTRUSTED, /* built in, but the descriptor contradicts its neighbours */
+    CP_ORIGIN_BUILT_IN,
+    CP_ORIGIN_DESCRIPTOR,
+};
+
+struct cp_clr_layout {
+    uint64_t value[CLR_ITEM_COUNT]; /* 0 where there is none */
+    uint8_t origin[CLR_ITEM_COUNT];
+    uint8_t width[CLR_ITEM_COUNT];
+};
+
+/* What the runtime says of itself. Tables are arrays of 64-bit addresses. */
+struct cp_clr_layout_input {
+    unsigned major_version;
+    struct cp_span dac_table;
+    struct cp_span descriptor; /* JSON; empty before .NET 9 */
+    struct cp_span descriptor_pointers;
+};
+
+CP_CHECKED cp_status cp_clr_layout_build(const struct cp_clr_layout_input *input,
+                                         struct cp_clr_layout *layout, struct clrpeek_error *error);
+
+static inline bool cp_clr_layout_has(const struct cp_clr_layout *layout, enum cp_clr_item item)
+{
+    return layout->origin[item] >= CP_ORIGIN_BUILT_IN;
+}
+
+/* For messages, such as "Thread.Id". */
+const char *cp_clr_item_name(enum cp_clr_item item);
