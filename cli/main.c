@@ -1,4 +1,79 @@
-int main(void)
+#include <clrpeek/clrpeek.h>
+#include <errno.h>
+#include <string.h>
+
+#include "command.h"
+#include "support.h"
+#include "terminal.h"
+
+static const struct command *const commands[] = {
+    &ps_command,
+    &stack_command,
+};
+
+static void print_help(FILE *stream)
 {
-    return 2;
+    enum {
+        SUMMARY_COLUMN = 28
+    };
+    fprintf(stream, "Usage: clrpeek COMMAND [OPTIONS] ...\n\n"
+                    "Looks inside a running or crashed .NET program, from outside.\n\n"
+                    "Commands:\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        int width = fprintf(stream, "  %s %s", commands[i]->name, commands[i]->operands);
+        fprintf(stream, "%*s %s\n", SUMMARY_COLUMN - width, "", commands[i]->summary);
+    }
+    fprintf(stream,
+            "\nTARGET is a process id, or the path of a core.\n"
+            "`clrpeek COMMAND --help` lists a command's options.\n\n"
+            "Exit codes: 0 complete, 1 no answer, 2 wrong usage, 3 partial, 4 a finding.\n");
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    }
+    report_error("unknown command '%s'; see `clrpeek --help`", name);
+    return NULL;
+}
+
+static enum exit_code dispatch(int count, char **words)
+{
+    if (count == 0) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        printf("clrpeek %s\n", clrpeek_version());
+        return EXIT_COMPLETE;
+    }
+
+    bool wants_help = strcmp(words[0], "help") == 0 || strcmp(words[0], "--help") == 0 ||
+                      strcmp(words[0], "-h") == 0;
+    if (wants_help && count == 1) {
+        print_help(stdout);
+        return EXIT_COMPLETE;
+    }
+    const struct command *command = find_command(words[wants_help]);
+    if (!command)
+        return EXIT_USAGE;
+    if (!wants_help)
+        return command_run(command, count, words);
+    command_print_help(command);
+    return EXIT_COMPLETE;
+}
+
+int main(int argc, char **argv)
+{
+    terminal_init();
+    enum exit_code code = dispatch(argc - 1, argv + 1);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return code;
+    /* A reader that has seen enough is no error, even where SIGPIPE is ignored. */
+    if (errno == EPIPE)
+        return code;
+    report_error("cannot write the answer: %s", strerror(errno));
+    return EXIT_NO_ANSWER;
 }

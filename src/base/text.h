@@ -30,3 +30,8 @@ const char *cp_text_keep(const struct cp_text *text, struct cp_arena *arena);
 void cp_text_deinit(struct cp_text *text);
 
 #define CP_AUTO_TEXT CP_CLEANUP(cp_text_deinit)
+
+static inline bool cp_starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}

@@ -1,0 +1,54 @@
+/* What a command declares, and how its words are parsed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum exit_code {
+    EXIT_COMPLETE = 0,
+    EXIT_NO_ANSWER = 1,
+    EXIT_USAGE = 2,
+    EXIT_PARTIAL = 3,
+    EXIT_FINDING = 4,
+};
+
+struct option_spec {
+    const char *name;  /* without the dashes; NULL ends a list */
+    const char *value; /* what the help calls its value; NULL for a switch */
+    const char *help;
+    char letter; /* its short form, or 0 */
+};
+
+struct arguments {
+    char **operands;
+    size_t operand_count;
+    struct given_option {
+        const char *name, *value;
+    } * options;
+    size_t option_count;
+};
+
+struct command {
+    const char *name;
+    const char *operands; /* for the help */
+    size_t min_operands, max_operands;
+    const char *summary;
+    const struct option_spec *options; /* may be NULL */
+    bool opens_target;                 /* and so takes the options for that */
+    enum exit_code (*run)(const struct arguments *arguments);
+};
+
+extern const struct command ps_command;
+extern const struct command stack_command;
+
+/* Parses `words`, which start with the command's name, and runs it. */
+enum exit_code command_run(const struct command *command, int count, char **words);
+
+void command_print_help(const struct command *command);
+
+bool option_given(const struct arguments *arguments, const char *name);
+
+/* The last one given, or NULL. */
+const char *option_value(const struct arguments *arguments, const char *name);

@@ -1,0 +1,168 @@
+#include "inspection.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "support.h"
+#include "terminal.h"
+
+/* A core whose name is a number can be given as ./1234. */
+static bool is_number(const char *text)
+{
+    return *text && text[strspn(text, "0123456789")] == '\0';
+}
+
+static void warn_unless_folder(const char *option, const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
+        report_warning("--%s %s is not a folder", option, path);
+}
+
+static enum clrpeek_status open_named(const char *name,
+                                      const struct clrpeek_target_options *options,
+                                      struct inspection *inspection)
+{
+    if (!is_number(name))
+        return clrpeek_target_open_core(name, options, &inspection->target, &inspection->error);
+    unsigned long long pid = strtoull(name, NULL, 10);
+    if (pid <= INT32_MAX)
+        return clrpeek_target_open_process((int32_t)pid, options, &inspection->target,
+                                           &inspection->error);
+    snprintf(inspection->error.message, sizeof(inspection->error.message), "no such process: %s",
+             name);
+    return CLRPEEK_NOT_FOUND;
+}
+
+bool inspection_open(struct inspection *inspection, const struct arguments *arguments,
+                     const char *name)
+{
+    *inspection = (struct inspection){.json = option_given(arguments, "json")};
+    const char **folders = allocate(arguments->option_count, sizeof(*folders));
+    struct clrpeek_target_options options = {
+        .size = sizeof(options),
+        .flags = option_given(arguments, "native-lines") ? CLRPEEK_TARGET_NATIVE_LINES : 0,
+        .sysroot = option_value(arguments, "sysroot"),
+        .symbol_folders = folders,
+    };
+    for (size_t i = 0; i < arguments->option_count; i++) {
+        const struct given_option *option = &arguments->options[i];
+        if (strcmp(option->name, "symbols") == 0) {
+            warn_unless_folder(option->name, option->value);
+            folders[options.symbol_folder_count++] = option->value;
+        }
+    }
+
+    enum clrpeek_status status = open_named(name, &options, inspection);
+    free(folders);
+    if (status == CLRPEEK_OK)
+        inspection->info = clrpeek_target_describe(inspection->target);
+    return status == CLRPEEK_OK;
+}
+
+bool inspection_take_snapshot(struct inspection *inspection, uint64_t flags)
+{
+    struct clrpeek_snapshot_options options = {.size = sizeof(options), .flags = flags};
+    return clrpeek_snapshot_take(inspection->target, &options, &inspection->snapshot,
+                                 &inspection->error) == CLRPEEK_OK;
+}
+
+json_t *process_value(const struct clrpeek_process *process)
+{
+    json_t *object = json_object();
+    put(object, "pid", json_integer(process->pid));
+    put(object, "namespace_pid", nonzero_value((uint64_t)process->namespace_pid));
+    put(object, "runtime", text_value(process->runtime));
+    put(object, "version", text_value(process->version));
+    put(object, "command", text_value(process->command));
+    return object;
+}
+
+const char *runtime_title(const struct clrpeek_process *process)
+{
+    return strcmp(process->runtime, "coreclr") == 0 ? ".NET" : process->runtime;
+}
+
+static json_t *crash_value(const struct clrpeek_crash *crash)
+{
+    const char *name = sigabbrev_np(crash->signal);
+    json_t *object = json_object();
+    put(object, "signal", json_integer(crash->signal));
+    put(object, "signal_name", name ? json_sprintf("SIG%s", name) : NULL);
+    put(object, "tid", json_integer(crash->tid));
+    put(object, "address", crash->has_address ? address_value(crash->address) : NULL);
+    return object;
+}
+
+static void begin_json(const struct clrpeek_target_info *info,
+                       const struct clrpeek_snapshot_info *snapshot)
+{
+    answer_begin(snapshot->complete, snapshot->warnings, snapshot->warning_count);
+    json_t *target = process_value(info->process);
+    put(target, "arch", text_value(info->arch));
+    put(target, "live", json_boolean(info->live));
+    put(target, "stopped", flag_value(snapshot->was_stopped));
+    put(target, "pause_us", json_integer((json_int_t)snapshot->pause_us));
+    answer_add("target", target);
+    answer_add("crash", info->crash ? crash_value(info->crash) : NULL);
+}
+
+static void print_crash(const struct clrpeek_crash *crash)
+{
+    const char *name = sigabbrev_np(crash->signal);
+    if (name)
+        print_styled(STYLE_ALERT, "Crashed with SIG%s (%s)", name, sigdescr_np(crash->signal));
+    else
+        print_styled(STYLE_ALERT, "Crashed with signal %d", crash->signal);
+    if (crash->has_address)
+        print_styled(STYLE_ALERT, " at address 0x%" PRIx64, crash->address);
+    print_styled(STYLE_ALERT, " in thread %d", crash->tid);
+    putchar('\n');
+}
+
+static void print_heading(const struct clrpeek_target_info *info,
+                          const struct clrpeek_snapshot_info *snapshot)
+{
+    const struct clrpeek_process *process = info->process;
+    if (info->crash)
+        print_crash(info->crash);
+    print_styled(STYLE_HEADING, "%s %d", info->live ? "Process" : "Core of process", process->pid);
+    if (process->namespace_pid)
+        printf(" (%d in its container)", process->namespace_pid);
+    print_styled(STYLE_PLAIN, ": %s %s, %s", runtime_title(process), process->version, info->arch);
+    if (snapshot->was_stopped)
+        printf(", stopped by a signal");
+    else if (info->live)
+        printf(", paused for %.2f ms", (double)snapshot->pause_us / 1000);
+    putchar('\n');
+}
+
+void inspection_begin_answer(struct inspection *inspection)
+{
+    clrpeek_snapshot_resume(inspection->snapshot);
+    const struct clrpeek_snapshot_info *snapshot = clrpeek_snapshot_describe(inspection->snapshot);
+    if (inspection->json)
+        begin_json(inspection->info, snapshot);
+    else
+        print_heading(inspection->info, snapshot);
+}
+
+enum exit_code inspection_fail(struct inspection *inspection)
+{
+    clrpeek_target_close(inspection->target);
+    report_error("%s", inspection->error.message);
+    return EXIT_NO_ANSWER;
+}
+
+enum exit_code inspection_finish(struct inspection *inspection)
+{
+    const struct clrpeek_snapshot_info *snapshot = clrpeek_snapshot_describe(inspection->snapshot);
+    if (inspection->json)
+        answer_end();
+    for (size_t i = 0; i < snapshot->warning_count; i++)
+        report_warning("%s", snapshot->warnings[i]);
+    enum exit_code code = snapshot->complete ? EXIT_COMPLETE : EXIT_PARTIAL;
+    clrpeek_target_close(inspection->target);
+    return code;
+}

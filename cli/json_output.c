@@ -1,0 +1,119 @@
+#include "json_output.h"
+
+#include <inttypes.h>
+
+#include "support.h"
+#include "utf8.h"
+
+enum {
+    SCHEMA = 1
+};
+
+static bool list_is_empty;
+
+static void *allocate_for_json(size_t size)
+{
+    return reallocate(NULL, size, 1);
+}
+
+/* ASCII alone, so that no control character of any script reaches a terminal. */
+static void write_value(json_t *value, size_t flags)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | flags);
+    if (!text)
+        exit_without_memory();
+    fputs(text, stdout);
+    free(text);
+    json_decref(value);
+}
+
+void answer_begin(bool complete, const char *const *warnings, size_t warning_count)
+{
+    json_set_alloc_funcs(allocate_for_json, free);
+    printf("{\"schema\":%d", SCHEMA);
+    answer_add("complete", json_boolean(complete));
+    answer_begin_list("warnings");
+    for (size_t i = 0; i < warning_count; i++)
+        answer_add_item(text_value(warnings[i]));
+    answer_end_list();
+}
+
+void answer_add(const char *name, json_t *value)
+{
+    if (!value)
+        return;
+    printf(",\n\"%s\":", name);
+    write_value(value, 0);
+}
+
+void answer_begin_list(const char *name)
+{
+    printf(",\n\"%s\":[", name);
+    list_is_empty = true;
+}
+
+void answer_add_item(json_t *value)
+{
+    if (!value)
+        return;
+    fputs(list_is_empty ? "\n" : ",\n", stdout);
+    list_is_empty = false;
+    write_value(value, 0);
+}
+
+void answer_begin_item_with_list(json_t *object, const char *name)
+{
+    fputs(list_is_empty ? "\n{" : ",\n{", stdout);
+    write_value(object, JSON_EMBED);
+    answer_begin_list(name);
+}
+
+void answer_end_item_with_list(void)
+{
+    fputs("]}", stdout);
+    list_is_empty = false;
+}
+
+void answer_end_list(void)
+{
+    putchar(']');
+}
+
+void answer_end(void)
+{
+    puts("}");
+}
+
+void put(json_t *object, const char *name, json_t *value)
+{
+    if (value)
+        json_object_set_new_nocheck(object, name, value);
+}
+
+json_t *text_value(const char *text)
+{
+    json_t *value = json_string(text);
+    if (value || !text)
+        return value;
+    char *repaired = utf8_repair(text);
+    value = json_string(repaired);
+    free(repaired);
+    return value;
+}
+
+json_t *address_value(uint64_t address)
+{
+    char text[sizeof("0xffffffffffffffff")];
+    snprintf(text, sizeof(text), "0x%" PRIx64, address);
+    return json_string_nocheck(text);
+}
+
+json_t *nonzero_value(uint64_t number)
+{
+    return number ? json_integer((json_int_t)number) : NULL;
+}
+
+json_t *flag_value(bool flag)
+{
+    return flag ? json_true() : NULL;
+}

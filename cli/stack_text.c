@@ -1,0 +1,197 @@
+#include "stack_text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "support.h"
+#include "terminal.h"
+
+enum {
+    CYCLE_MAX = 32,     /* frames in one turn of a recursion */
+    MIN_REPEATS = 4,    /* further turns, before they are folded */
+    LISTED_THREADS = 8, /* in a group's heading */
+};
+
+static void print_native(const struct clrpeek_frame *frame)
+{
+    if (frame->flags & CLRPEEK_FRAME_SIGNAL)
+        print_styled(STYLE_FAINT, "<signal handler called>");
+    else if (frame->method)
+        print_styled(STYLE_PLAIN, "%s", frame->method);
+    else if (frame->module)
+        print_styled(STYLE_FAINT, "%s+0x%" PRIx64, frame->module, frame->module_offset);
+    else
+        print_styled(STYLE_FAINT, "0x%" PRIx64, frame->pc);
+    if (frame->method && frame->module && !frame->file)
+        print_styled(STYLE_FAINT, "  in %s", frame->module);
+}
+
+static void print_managed(const struct clrpeek_frame *frame)
+{
+    if (frame->method)
+        print_styled(frame->file ? STYLE_EMPHASIS : STYLE_PLAIN, "%s", frame->method);
+    else if (frame->module)
+        print_styled(STYLE_PLAIN, "%s!0x%08" PRIx32, frame->module, frame->token);
+    else
+        print_styled(STYLE_PLAIN, "<managed code at 0x%" PRIx64 ">", frame->pc);
+    if (frame->flags & CLRPEEK_FRAME_FUNCLET)
+        print_styled(STYLE_FAINT, "  [handler]");
+}
+
+static void print_transition(const struct clrpeek_frame *frame)
+{
+    if (frame->method)
+        print_styled(STYLE_PLAIN, "%s  ", frame->method);
+    print_styled(STYLE_FAINT, "[%s]", frame->transition);
+}
+
+static void print_frame(const struct clrpeek_frame *frame, bool detailed)
+{
+    fputs("    ", stdout);
+    if (detailed)
+        print_styled(STYLE_FAINT, "sp %012" PRIx64 "  pc %012" PRIx64 "  ", frame->sp, frame->pc);
+
+    if (frame->kind == CLRPEEK_FRAME_NATIVE)
+        print_native(frame);
+    else if (frame->kind == CLRPEEK_FRAME_RUNTIME)
+        print_transition(frame);
+    else if (frame->kind == CLRPEEK_FRAME_TRAMPOLINE)
+        print_styled(STYLE_FAINT, "<stub>");
+    else
+        print_managed(frame);
+
+    if (detailed && frame->il_offset != CLRPEEK_NO_OFFSET)
+        print_styled(STYLE_FAINT, "  IL_%04" PRIx32, frame->il_offset);
+    if (frame->file) {
+        fputs("  at ", stdout);
+        print_styled(STYLE_LOCATION, "%s:%" PRIu32, frame->file, frame->line);
+    }
+    putchar('\n');
+}
+
+/* The runtime, and the libraries that launch it, compile for it and collect for it. */
+static bool is_runtime_library(const struct clrpeek_frame *frame)
+{
+    return (frame->flags & CLRPEEK_FRAME_IN_RUNTIME) ||
+           (frame->module && (strncmp(frame->module, "libclr", strlen("libclr")) == 0 ||
+                              strncmp(frame->module, "libhost", strlen("libhost")) == 0));
+}
+
+static bool is_noise(const struct clrpeek_frame *frame)
+{
+    if (frame->method || (frame->flags & CLRPEEK_FRAME_AFTER_GAP))
+        return false;
+    return frame->kind == CLRPEEK_FRAME_RUNTIME ||
+           (frame->kind == CLRPEEK_FRAME_NATIVE && is_runtime_library(frame));
+}
+
+/* Prints one line for the run of noise at `first`, and gives its length. */
+static size_t fold_noise(const struct clrpeek_thread *thread, size_t first, bool crashed)
+{
+    size_t end = first, native = 0;
+    for (; end < thread->frame_count && is_noise(thread->frames[end]); end++) {
+        /* Where a crash happened is never noise. */
+        if (crashed && (thread->frames[end]->flags & CLRPEEK_FRAME_INTERRUPTED))
+            break;
+        native += thread->frames[end]->kind == CLRPEEK_FRAME_NATIVE;
+    }
+    if (native) {
+        print_styled(STYLE_FAINT, "    ... %zu runtime frame%s", native, plural(native));
+        putchar('\n');
+    }
+    return end - first;
+}
+
+/* If the frames at `first` repeat those before them, prints one line for that and counts them. */
+static size_t fold_recursion(const struct clrpeek_thread *thread, size_t first)
+{
+    for (size_t cycle = 1; cycle <= CYCLE_MAX && cycle <= first; cycle++) {
+        size_t end = first;
+        while (end < thread->frame_count &&
+               compare_frames(thread->frames[end], thread->frames[end - cycle]) == 0)
+            end++;
+        size_t repeats = (end - first) / cycle;
+        if (repeats < MIN_REPEATS)
+            continue;
+        if (cycle == 1)
+            print_styled(STYLE_FAINT, "    ... that frame %zu more times", repeats);
+        else
+            print_styled(STYLE_FAINT, "    ... those %zu frames %zu more times", cycle, repeats);
+        putchar('\n');
+        return repeats * cycle;
+    }
+    return 0;
+}
+
+static void print_frames(const struct clrpeek_thread *thread, bool all_frames, bool crashed)
+{
+    for (size_t i = 0; i < thread->frame_count;) {
+        if (thread->frames[i]->flags & CLRPEEK_FRAME_AFTER_GAP) {
+            print_styled(STYLE_ALERT, "    ... frames are missing here");
+            putchar('\n');
+        }
+        size_t folded = all_frames ? 0 : fold_recursion(thread, i);
+        if (!folded && !all_frames)
+            folded = fold_noise(thread, i, crashed);
+        if (!folded)
+            print_frame(thread->frames[i], all_frames);
+        i += folded ? folded : 1;
+    }
+    if (thread->problem) {
+        print_styled(STYLE_ALERT, "    Partial stack: %s", thread->problem);
+        putchar('\n');
+    }
+}
+
+static void print_exceptions(const struct clrpeek_exception *exception)
+{
+    for (const char *label = "Exception"; exception; exception = exception->inner) {
+        print_styled(STYLE_ALERT, "  %s: %s", label,
+                     exception->type ? exception->type : "<unknown type>");
+        if (exception->message)
+            print_styled(STYLE_PLAIN, ": %s", exception->message);
+        putchar('\n');
+        label = "Caused by";
+    }
+}
+
+static void print_identity(const struct clrpeek_thread *thread, enum style style)
+{
+    print_styled(style, "%d", thread->tid);
+    if (thread->name)
+        print_styled(style, " \"%s\"", thread->name);
+}
+
+static void print_heading(const struct stack_group *group, bool crashed)
+{
+    const struct clrpeek_thread *first = group->threads[0];
+    if (group->count == 1) {
+        print_styled(STYLE_HEADING, "Thread ");
+        print_identity(first, STYLE_HEADING);
+        if (first->managed_id)
+            print_styled(STYLE_FAINT, " (managed id %" PRIu32 ")", first->managed_id);
+        if (crashed)
+            print_styled(STYLE_ALERT, " crashed");
+    } else {
+        print_styled(STYLE_HEADING, "%zu threads", group->count);
+        for (size_t i = 0; i < group->count && i < LISTED_THREADS; i++) {
+            fputs(i ? ", " : ": ", stdout);
+            print_identity(group->threads[i], STYLE_PLAIN);
+        }
+        if (group->count > LISTED_THREADS)
+            printf(" and %zu more", group->count - LISTED_THREADS);
+    }
+    putchar('\n');
+}
+
+void stacks_print(const struct stack_groups *groups, bool all_frames, int32_t crashed_tid)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct clrpeek_thread *thread = groups->groups[i].threads[0];
+        bool crashed = crashed_tid && thread->tid == crashed_tid;
+        putchar('\n');
+        print_heading(&groups->groups[i], crashed);
+        print_exceptions(thread->exception);
+        print_frames(thread, all_frames, crashed);
+    }
+}

@@ -1,0 +1,97 @@
+#include "terminal.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support.h"
+#include "utf8.h"
+
+static bool coloured;
+
+void terminal_init(void)
+{
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    const char *no_colour = getenv("NO_COLOR");
+    const char *kind = getenv("TERM");
+    coloured =
+        isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+/* Controls, and the characters that break lines or reorder the text around them. */
+static bool acts_on_terminal(uint32_t character)
+{
+    return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
+           (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+static void write_escaped(FILE *stream, const char *text)
+{
+    while (*text) {
+        uint32_t character;
+        size_t size = utf8_decode(text, &character);
+        if (size && !acts_on_terminal(character))
+            fwrite_unlocked(text, 1, size, stream);
+        else if (size > 1)
+            fprintf(stream, "\\u%04x", character);
+        else if (*text == '\n' || *text == '\r' || *text == '\t')
+            fprintf(stream, "\\%c", *text == '\n' ? 'n' : *text == '\r' ? 'r' : 't');
+        else
+            fprintf(stream, "\\x%02x", (uint8_t)*text);
+        text += size ? size : 1;
+    }
+}
+
+__attribute__((format(printf, 2, 0))) static void write_formatted(FILE *stream, const char *format,
+                                                                  va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        exit_without_memory();
+    write_escaped(stream, text);
+    free(text);
+}
+
+void print_styled(enum style style, const char *format, ...)
+{
+    static const char *const codes[] = {
+        [STYLE_HEADING] = "1",   [STYLE_FAINT] = "2",    [STYLE_EMPHASIS] = "33",
+        [STYLE_LOCATION] = "36", [STYLE_ALERT] = "1;31",
+    };
+    bool painted = coloured && style != STYLE_PLAIN;
+    if (painted)
+        printf("\033[%sm", codes[style]);
+    va_list arguments;
+    va_start(arguments, format);
+    write_formatted(stdout, format, arguments);
+    va_end(arguments);
+    if (painted)
+        fputs("\033[0m", stdout);
+}
+
+__attribute__((format(printf, 2, 0))) static void report(const char *prefix, const char *format,
+                                                         va_list arguments)
+{
+    fflush(stdout);
+    fputs(prefix, stderr);
+    write_formatted(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+void report_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report("clrpeek: ", format, arguments);
+    va_end(arguments);
+}
+
+void report_warning(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report("clrpeek: warning: ", format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,135 @@
+#include "analysis/stacks.h"
+
+#include "base/file.h"
+
+struct collector {
+    struct cp_runtime *runtime;
+    CP_VECTOR(const struct clrpeek_frame *) frames; /* of the current thread */
+    struct cp_map described; /* the last frame seen at each pc, whose names serve again */
+};
+
+static void describe_native(struct cp_runtime *runtime, struct clrpeek_frame *record)
+{
+    struct cp_native_location location;
+    cp_native_describe(runtime->native, record->pc, record->flags & CLRPEEK_FRAME_INTERRUPTED,
+                       &location);
+    record->method = location.function;
+    if (location.function)
+        record->native_offset = (uint32_t)location.function_offset;
+    record->module_path = location.module_path;
+    record->module = location.module_path ? cp_path_file_name(location.module_path) : NULL;
+    record->module_offset = location.module_offset;
+    record->file = location.file;
+    record->line = location.line;
+    if (location.problem)
+        cp_note_warning(runtime->notes, "%s", location.problem);
+}
+
+static struct clrpeek_frame describe(struct cp_runtime *runtime, const struct cp_frame *frame)
+{
+    struct clrpeek_frame record = {
+        .kind = frame->kind,
+        .flags = frame->flags,
+        .pc = frame->pc,
+        .transition = frame->transition,
+        .native_offset = CLRPEEK_NO_OFFSET,
+        .il_offset = CLRPEEK_NO_OFFSET,
+    };
+    if (frame->method)
+        runtime->backend->describe_frame(runtime, frame, &record);
+    else if (frame->kind == CLRPEEK_FRAME_NATIVE)
+        describe_native(runtime, &record);
+    return record;
+}
+
+static cp_status collect(void *context, const struct cp_frame *frame)
+{
+    struct collector *collector = context;
+    struct cp_runtime *runtime = collector->runtime;
+    struct clrpeek_frame *record = cp_arena_new(runtime->arena, struct clrpeek_frame, 1);
+    if (!record || !cp_vector_push(&collector->frames, record))
+        return CLRPEEK_NO_MEMORY;
+
+    /* A transition frame's method does not follow from its pc. */
+    bool reusable = frame->kind != CLRPEEK_FRAME_RUNTIME;
+    const struct clrpeek_frame *twin =
+        reusable ? cp_map_get(&collector->described, frame->pc) : NULL;
+    if (twin && !((twin->flags ^ frame->flags) & CLRPEEK_FRAME_INTERRUPTED)) {
+        *record = *twin;
+    } else {
+        *record = describe(runtime, frame);
+        if (reusable && !cp_map_put(&collector->described, frame->pc, record))
+            return CLRPEEK_NO_MEMORY;
+    }
+
+    record->sp = frame->sp;
+    record->flags = frame->flags;
+    if (frame->kind == CLRPEEK_FRAME_NATIVE &&
+        cp_range_contains(runtime->identity.image.range, frame->pc))
+        record->flags |= CLRPEEK_FRAME_IN_RUNTIME;
+    return CLRPEEK_OK;
+}
+
+/* NULL if memory runs out. */
+static const struct clrpeek_thread *walk_thread(struct collector *collector,
+                                                const struct cp_os_thread *thread)
+{
+    struct cp_runtime *runtime = collector->runtime;
+    struct clrpeek_thread record = {.tid = thread->tid};
+    runtime->backend->describe_thread(runtime, thread, &record);
+    if (!record.name)
+        record.name = cp_snapshot_thread_name(runtime->snapshot, thread->tid);
+
+    struct clrpeek_error error;
+    collector->frames.count = 0;
+    cp_status status = runtime->backend->walk_stack(runtime, thread, collect, collector, &error);
+    if (status == CLRPEEK_NO_MEMORY)
+        return NULL;
+    if (status) {
+        cp_note_gap(runtime->notes, "the stack of thread %d is partial: %s", thread->tid,
+                    error.message);
+        record.problem = cp_arena_strdup(runtime->arena, error.message);
+    }
+
+    record.frame_count = collector->frames.count;
+    record.frames = cp_arena_copy(runtime->arena, collector->frames.items,
+                                  record.frame_count * sizeof(*record.frames));
+    if (!record.frames || (status && !record.problem))
+        return NULL;
+    return cp_arena_copy(runtime->arena, &record, sizeof(record));
+}
+
+static bool walk_threads(struct collector *collector, const struct clrpeek_thread **records)
+{
+    const struct cp_snapshot *snapshot = collector->runtime->snapshot;
+    const struct cp_crash *crash = &snapshot->source->crash;
+    for (size_t i = 0; i < snapshot->threads.count; i++) {
+        const struct clrpeek_thread *record = walk_thread(collector, &snapshot->threads.items[i]);
+        if (!record)
+            return false;
+        size_t place = crash->signal && record->tid == crash->tid ? 0 : i;
+        memmove(&records[place + 1], &records[place], (i - place) * sizeof(*records));
+        records[place] = record;
+    }
+    return true;
+}
+
+cp_status cp_stacks_walk(struct cp_runtime *runtime, const struct clrpeek_stacks **stacks,
+                         struct clrpeek_error *error)
+{
+    size_t count = runtime->snapshot->threads.count;
+    struct clrpeek_stacks *answer = cp_arena_new(runtime->arena, struct clrpeek_stacks, 1);
+    const struct clrpeek_thread **records =
+        cp_arena_new(runtime->arena, const struct clrpeek_thread *, count);
+
+    struct collector collector = {.runtime = runtime};
+    bool done = answer && records && walk_threads(&collector, records);
+    cp_vector_deinit(&collector.frames);
+    cp_map_deinit(&collector.described);
+    if (!done)
+        return cp_fail_no_memory(error);
+
+    *answer = (struct clrpeek_stacks){records, count};
+    *stacks = answer;
+    return CLRPEEK_OK;
+}

@@ -1,0 +1,55 @@
+#include "api/backends.h"
+
+#include "coreclr/coreclr.h"
+
+static const struct cp_backend *const backends[] = {
+    &cp_coreclr_backend,
+};
+
+static const struct cp_backend *probe_region(struct cp_source *source,
+                                             const struct cp_region *region,
+                                             struct cp_runtime_identity *identity)
+{
+    *identity = (struct cp_runtime_identity){0};
+    if (!cp_elf_image_read(source, region, &identity->image))
+        return NULL;
+    for (size_t i = 0; i < CP_COUNT_OF(backends); i++) {
+        if (backends[i]->probe(source, identity))
+            return backends[i];
+    }
+    return NULL;
+}
+
+/* Names only choose what to try first. A runtime is known by its exports. */
+static bool is_likely(const char *path)
+{
+    return strstr(path, "libcoreclr") != NULL;
+}
+
+const struct cp_backend *cp_backend_find(struct cp_source *source,
+                                         struct cp_runtime_identity *identity)
+{
+    for (int likely = 1; likely >= 0; likely--) {
+        CP_FOR_EACH(region, &source->regions) {
+            if (!region->path || region->file_offset || is_likely(region->path) != likely)
+                continue;
+            const struct cp_backend *backend = probe_region(source, region, identity);
+            if (backend)
+                return backend;
+        }
+    }
+    return NULL;
+}
+
+struct clrpeek_process cp_process_record(const struct cp_source *source,
+                                         const struct cp_backend *backend,
+                                         const struct cp_runtime_identity *identity)
+{
+    return (struct clrpeek_process){
+        .pid = source->pid,
+        .namespace_pid = source->namespace_pid,
+        .runtime = backend->name,
+        .version = identity->major_version ? identity->version : NULL,
+        .command = source->command,
+    };
+}

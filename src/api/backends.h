@@ -1,0 +1,13 @@
+/* Choosing the back end for a target. */
+#pragma once
+
+#include "runtime/backend.h"
+
+/* NULL if the target holds no runtime that any back end recognises. */
+const struct cp_backend *cp_backend_find(struct cp_source *source,
+                                         struct cp_runtime_identity *identity);
+
+/* Its strings are borrowed from the arguments. */
+struct clrpeek_process cp_process_record(const struct cp_source *source,
+                                         const struct cp_backend *backend,
+                                         const struct cp_runtime_identity *identity);

@@ -1,0 +1,26 @@
+/* What lies behind the public header's opaque handles. */
+#pragma once
+
+#include "runtime/backend.h"
+
+struct clrpeek_target {
+    struct cp_source *source;
+    struct cp_native *native;
+    struct cp_images images;
+    struct cp_runtime *runtime;
+    struct clrpeek_snapshot *snapshot; /* the current one, or NULL */
+
+    struct clrpeek_target_info info;
+    struct clrpeek_process process;
+    struct clrpeek_crash crash;
+    struct cp_arena arena;
+};
+
+struct clrpeek_snapshot {
+    struct clrpeek_target *target;
+    struct cp_runtime *runtime;
+    struct cp_snapshot *threads;
+    struct cp_notes notes;
+    struct cp_arena arena;
+    struct clrpeek_snapshot_info info;
+};

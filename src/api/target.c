@@ -1,0 +1,143 @@
+#include "api/backends.h"
+#include "api/handles.h"
+#include "api/options.h"
+
+const char *clrpeek_version(void)
+{
+    return CP_VERSION;
+}
+
+static cp_status open_symbol_readers(struct clrpeek_target *target,
+                                     const struct clrpeek_target_options *options,
+                                     struct clrpeek_error *error)
+{
+    size_t count = options->symbol_folder_count;
+    const char **folders = cp_arena_new(&target->arena, const char *, count);
+    if (!folders)
+        return cp_fail_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        folders[i] = cp_arena_strdup(&target->arena, options->symbol_folders[i]);
+        if (!folders[i])
+            return cp_fail_no_memory(error);
+    }
+
+    cp_images_init(&target->images, target->source, folders, count);
+    struct cp_native_options native = {folders, count,
+                                       options->flags & CLRPEEK_TARGET_NATIVE_LINES};
+    return cp_native_create(target->source, &native, &target->native, error);
+}
+
+static cp_status refuse_unmanaged(const struct cp_source *source, struct clrpeek_error *error)
+{
+    if (source->live)
+        return cp_fail(error, CLRPEEK_NOT_MANAGED,
+                       "process %d is not a .NET process; `clrpeek ps` lists those that are",
+                       source->pid);
+
+    CP_FOR_EACH(region, &source->regions) {
+        if (region->path && strstr(region->path, "libcoreclr"))
+            return cp_fail(error, CLRPEEK_NOT_DUMPED,
+                           "the core lacks parts of the runtime, and %s is missing or another "
+                           "build; give the crashed machine's files with --sysroot",
+                           region->path);
+    }
+    return cp_fail(error, CLRPEEK_NOT_MANAGED, "this is not the core of a .NET process%s",
+                   source->notes.incomplete ? ", or too little of it is left" : "");
+}
+
+static void fill_info(struct clrpeek_target *target)
+{
+    const struct cp_source *source = target->source;
+    const struct cp_crash *crash = &source->crash;
+    target->process =
+        cp_process_record(source, target->runtime->backend, &target->runtime->identity);
+    target->crash = (struct clrpeek_crash){.signal = crash->signal,
+                                           .tid = crash->tid,
+                                           .has_address = crash->has_address,
+                                           .address = crash->address};
+    target->info = (struct clrpeek_target_info){.process = &target->process,
+                                                .arch = source->cpu->name,
+                                                .crash = crash->signal ? &target->crash : NULL,
+                                                .live = source->live};
+}
+
+static cp_status open_runtime(struct clrpeek_target *target,
+                              const struct clrpeek_target_options *options,
+                              struct clrpeek_error *error)
+{
+    struct cp_runtime common = {.source = target->source, .images = &target->images};
+    common.backend = cp_backend_find(target->source, &common.identity);
+    if (!common.backend)
+        return refuse_unmanaged(target->source, error);
+
+    cp_status status = open_symbol_readers(target, options, error);
+    common.native = target->native;
+    if (!status)
+        status = common.backend->open(&common, &target->runtime, error);
+    if (!status)
+        fill_info(target);
+    return status;
+}
+
+/* A core if `path` is not NULL. */
+static cp_status open_target(int32_t pid, const char *path,
+                             const struct clrpeek_target_options *given,
+                             struct clrpeek_target **target, struct clrpeek_error *error)
+{
+    struct clrpeek_target_options options;
+    cp_status status =
+        cp_options_copy(given, &options, sizeof(options), CLRPEEK_TARGET_NATIVE_LINES, error);
+    if (status)
+        return status;
+    struct clrpeek_target *opened = calloc(1, sizeof(*opened));
+    if (!opened)
+        return cp_fail_no_memory(error);
+
+    status = path ? cp_source_open_core(path, options.sysroot, &opened->source, error)
+                  : cp_source_open_process(pid, &opened->source, error);
+    if (!status)
+        status = open_runtime(opened, &options, error);
+    if (status)
+        clrpeek_target_close(opened);
+    else
+        *target = opened;
+    return status;
+}
+
+enum clrpeek_status clrpeek_target_open_process(int32_t pid,
+                                                const struct clrpeek_target_options *options,
+                                                struct clrpeek_target **target,
+                                                struct clrpeek_error *error)
+{
+    return open_target(pid, NULL, options, target, error);
+}
+
+enum clrpeek_status clrpeek_target_open_core(const char *path,
+                                             const struct clrpeek_target_options *options,
+                                             struct clrpeek_target **target,
+                                             struct clrpeek_error *error)
+{
+    if (!path)
+        return cp_fail(error, CLRPEEK_INVALID, "the core's path is NULL");
+    return open_target(0, path, options, target, error);
+}
+
+void clrpeek_target_close(struct clrpeek_target *target)
+{
+    if (!target)
+        return;
+    clrpeek_snapshot_free(target->snapshot);
+    if (target->runtime)
+        target->runtime->backend->close(target->runtime);
+    if (target->native)
+        cp_native_destroy(target->native);
+    if (target->source)
+        cp_source_close(target->source);
+    cp_arena_deinit(&target->arena);
+    free(target);
+}
+
+const struct clrpeek_target_info *clrpeek_target_describe(const struct clrpeek_target *target)
+{
+    return &target->info;
+}

@@ -1,0 +1,52 @@
+#include "coreclr/coreclr.h"
+#include "coreclr/identify.h"
+#include "coreclr/stacks.h"
+#include "coreclr/threads.h"
+
+static cp_status open_runtime(const struct cp_runtime *common, struct cp_runtime **runtime,
+                              struct clrpeek_error *error)
+{
+    struct cp_clr *clr = calloc(1, sizeof(*clr));
+    if (!clr)
+        return cp_fail_no_memory(error);
+    clr->runtime = *common;
+    cp_status status = cp_clr_load_layout(clr, error);
+    if (status) {
+        free(clr);
+        return status;
+    }
+    *runtime = &clr->runtime;
+    return CLRPEEK_OK;
+}
+
+static void close_runtime(struct cp_runtime *runtime)
+{
+    free(clr_of(runtime));
+}
+
+static cp_status capture(struct cp_runtime *runtime, struct clrpeek_error *error)
+{
+    return cp_clr_threads_capture(clr_of(runtime), error);
+}
+
+static void release(struct cp_runtime *runtime)
+{
+    struct cp_clr *clr = clr_of(runtime);
+    cp_map_deinit(&clr->threads);
+    cp_map_deinit(&clr->code);
+    cp_map_deinit(&clr->methods);
+    cp_map_deinit(&clr->types);
+    cp_map_deinit(&clr->modules);
+}
+
+const struct cp_backend cp_coreclr_backend = {
+    .name = "coreclr",
+    .probe = cp_clr_probe,
+    .open = open_runtime,
+    .close = close_runtime,
+    .capture = capture,
+    .release = release,
+    .describe_thread = cp_clr_describe_thread,
+    .walk_stack = cp_clr_walk_stack,
+    .describe_frame = cp_clr_describe_frame,
+};

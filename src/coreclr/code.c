@@ -1,0 +1,152 @@
+#include "coreclr/code.h"
+
+#include "coreclr/ready_to_run.h"
+#include "coreclr/runtime_functions.h"
+
+/* The range map is a tree over the top bits of a 57-bit address. */
+enum {
+    MAP_ADDRESS_BITS = 57,
+    MAP_LEVELS = 5,
+    MAP_LEVEL_BITS = 8,
+    MAP_COLLECTIBLE_TAG = 1,
+    FRAGMENT_MAX = 4096,
+};
+
+/* The nibble map has a nibble for each bucket of code: 0, or 1 + the place where a method starts.
+ * Since .NET 10, a word that lies wholly inside one method holds that method's start instead. */
+enum {
+    CODE_ALIGNMENT = 4,
+    BUCKET_SIZE = 32,
+    NIBBLE_BITS = 4,
+    NIBBLE_MASK = 0xf,
+    NIBBLES_PER_WORD = 8,
+    WORD_COVERAGE = BUCKET_SIZE * NIBBLES_PER_WORD,
+    FIRST_POINTER_NIBBLE = 9,
+    METHOD_MAX_SIZE = 16 * 1024 * 1024,
+};
+
+static uint64_t untagged(uint64_t pointer)
+{
+    return pointer & ~(uint64_t)MAP_COLLECTIBLE_TAG;
+}
+
+static uint64_t find_range_section(struct cp_clr_reader *reader, uint64_t address)
+{
+    if (address >> MAP_ADDRESS_BITS)
+        return 0;
+    uint64_t node = clr_address(reader, clr_value(reader, CLR_ExecutionManagerCodeRangeMapAddress),
+                                CLR_RangeSectionMap_TopLevelData);
+    for (unsigned level = 1; level <= MAP_LEVELS && node; level++) {
+        uint8_t index = (uint8_t)(address >> (MAP_ADDRESS_BITS - level * MAP_LEVEL_BITS));
+        node = untagged(clr_pointer_at(reader, node, index));
+    }
+
+    for (unsigned seen = 0; node; seen++) {
+        if (seen == FRAGMENT_MAX)
+            clr_reject(reader, node);
+        struct cp_range range = {clr_read(reader, node, CLR_RangeSectionFragment_RangeBegin),
+                                 clr_read(reader, node, CLR_RangeSectionFragment_RangeEndOpen)};
+        if (cp_range_contains(range, address))
+            return clr_read(reader, node, CLR_RangeSectionFragment_RangeSection);
+        node = untagged(clr_read(reader, node, CLR_RangeSectionFragment_Next));
+    }
+    return 0;
+}
+
+/* The last method start in one word of the map that is not above `limit`, as an offset. */
+static bool last_start_in_word(uint32_t word, uint64_t index, uint64_t limit, uint64_t *start)
+{
+    uint32_t lowest = word & NIBBLE_MASK;
+    if (lowest >= FIRST_POINTER_NIBBLE) {
+        *start = (word - lowest) + (uint64_t)(lowest - FIRST_POINTER_NIBBLE) * CODE_ALIGNMENT;
+        return true;
+    }
+    for (uint64_t bucket = NIBBLES_PER_WORD - 1; word; bucket--, word >>= NIBBLE_BITS) {
+        uint64_t nibble = word & NIBBLE_MASK;
+        *start = index * WORD_COVERAGE + bucket * BUCKET_SIZE + (nibble - 1) * CODE_ALIGNMENT;
+        if (nibble && *start <= limit)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t find_method_start(struct cp_clr_reader *reader, uint64_t heap, uint64_t address)
+{
+    uint64_t base = clr_read(reader, heap, CLR_CodeHeapListNode_MapBase);
+    uint64_t map = clr_read(reader, heap, CLR_CodeHeapListNode_HeaderMap);
+    if (address < base)
+        return 0;
+
+    uint64_t offset = address - base;
+    uint64_t last = offset / WORD_COVERAGE;
+    uint64_t reach = cp_min(last, METHOD_MAX_SIZE / WORD_COVERAGE);
+    for (uint64_t back = 0; back <= reach && clr_ok(reader); back++) {
+        uint32_t word = cp_read_u32(&reader->bytes, map + (last - back) * sizeof(word));
+        uint64_t start;
+        if (last_start_in_word(word, last - back, offset, &start))
+            return base + start;
+    }
+    return 0;
+}
+
+static void find_in_code_heap(struct cp_clr_reader *reader, uint64_t section, uint64_t address,
+                              struct cp_clr_code *code)
+{
+    uint64_t heap = clr_read(reader, section, CLR_RangeSection_HeapList);
+    code->start = find_method_start(reader, heap, address);
+    if (!code->start)
+        return;
+    /* The word before the code is its header, or a small number that tells a kind of stub. */
+    code->header = clr_pointer(reader, code->start - CP_POINTER_SIZE);
+    if (code->header <= clr_value(reader, CLR_StubCodeBlockLast))
+        return;
+
+    struct cp_clr_function_table table = {
+        clr_address(reader, code->header, CLR_RealCodeHeader_UnwindInfos),
+        (uint32_t)clr_read(reader, code->header, CLR_RealCodeHeader_NumUnwindInfos), code->base};
+    if (!cp_clr_function_find(reader, &table, address, &code->function_index))
+        return;
+    code->kind = CLR_CODE_JIT;
+    code->method = clr_read(reader, code->header, CLR_RealCodeHeader_MethodDesc);
+    code->function = cp_clr_function_at(reader, &table, code->function_index);
+    code->is_funclet = code->function_index > 0;
+}
+
+static void find_uncached(struct cp_clr_reader *reader, uint64_t address, struct cp_clr_code *code)
+{
+    uint64_t section = find_range_section(reader, address);
+    if (!section)
+        return;
+    code->kind = CLR_CODE_STUB;
+    code->base = clr_read(reader, section, CLR_RangeSection_RangeBegin);
+
+    uint64_t flags = clr_read(reader, section, CLR_RangeSection_Flags);
+    if (flags & clr_value(reader, CLR_RangeSectionIsCodeHeap))
+        find_in_code_heap(reader, section, address, code);
+    else if (!(flags & clr_value(reader, CLR_RangeSectionIsRangeList)))
+        cp_clr_ready_to_run_find(reader, clr_read(reader, section, CLR_RangeSection_R2RModule),
+                                 address, code);
+}
+
+cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp_clr_code **code,
+                           struct clrpeek_error *error)
+{
+    *code = cp_map_get(&clr->code, address);
+    if (*code)
+        return CLRPEEK_OK;
+
+    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_clr_code found = {.kind = CLR_CODE_NONE};
+    find_uncached(&reader, address, &found);
+    cp_status status = clr_check(&reader, "the runtime's map of its code", error);
+    if (status)
+        return status;
+    *code = clr_remember(clr, &clr->code, address, &found, sizeof(found));
+    return *code ? CLRPEEK_OK : cp_fail_no_memory(error);
+}
+
+uint64_t cp_clr_ready_to_run_module_at(struct cp_clr_reader *reader, uint64_t address)
+{
+    uint64_t section = find_range_section(reader, address);
+    return section ? clr_read(reader, section, CLR_RangeSection_R2RModule) : 0;
+}

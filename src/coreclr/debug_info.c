@@ -1,0 +1,80 @@
+#include "coreclr/debug_info.h"
+
+#include "coreclr/bounds.h"
+#include "coreclr/ready_to_run.h"
+
+enum {
+    SIZES_MAX = 24, /* four nibble-coded integers */
+    DEBUG_INFO_MAX = 4 * 1024 * 1024,
+};
+
+/* In place of the first size: a profiler rewrote the IL, and a second set of bounds follows. */
+static const uint32_t INSTRUMENTED = UINT32_MAX;
+
+static uint64_t jit_debug_info(struct cp_clr_reader *reader, const struct cp_clr_code *code)
+{
+    uint64_t address = clr_read(reader, code->header, CLR_RealCodeHeader_DebugInfo);
+    if (!address)
+        return 0;
+    uint8_t flags = cp_read_u8(&reader->bytes, address++);
+    if (flags & clr_value(reader, CLR_DebugInfoHasPatchpoints))
+        address += clr_value(reader, CLR_SIZEOF_PatchpointInfo) +
+                   clr_read(reader, address, CLR_PatchpointInfo_LocalCount) * sizeof(uint32_t);
+    if (flags & clr_value(reader, CLR_DebugInfoHasRichInfo))
+        address += sizeof(uint32_t) + cp_read_u32(&reader->bytes, address);
+    return address;
+}
+
+cp_status cp_clr_debug_info_read(struct cp_clr *clr, const struct cp_clr_code *code,
+                                 struct cp_arena *arena, struct cp_clr_debug_info *info,
+                                 struct clrpeek_error *error)
+{
+    static const char WHAT[] = "a method's debug information";
+    *info = (struct cp_clr_debug_info){0};
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint64_t address = code->kind == CLR_CODE_JIT ? jit_debug_info(&reader, code)
+                                                  : cp_clr_ready_to_run_debug_info(&reader, code);
+    if (!address)
+        return clr_check(&reader, WHAT, error);
+
+    uint8_t head[SIZES_MAX];
+    struct cp_bits sizes = cp_bits_over(cp_read_some(&reader.bytes, address, head, sizeof(head)));
+    uint64_t bounds_size = cp_clr_nibbles_read(&sizes);
+    if (bounds_size == INSTRUMENTED) {
+        bounds_size = cp_clr_nibbles_read(&sizes);
+        cp_clr_nibbles_read(&sizes);
+    }
+    uint64_t size = bounds_size + cp_clr_nibbles_read(&sizes);
+    cp_bits_align_to_byte(&sizes);
+    if (sizes.failed || size > DEBUG_INFO_MAX) {
+        clr_reject(&reader, address);
+        return clr_check(&reader, WHAT, error);
+    }
+
+    uint8_t *bytes = cp_arena_alloc(arena, size, 1);
+    if (!bytes)
+        return cp_fail_no_memory(error);
+    cp_read_bytes(&reader.bytes, address + sizes.position / 8, bytes, size);
+    info->bounds = (struct cp_span){bytes, bounds_size};
+    info->variables = (struct cp_span){bytes + bounds_size, size - bounds_size};
+    return clr_check(&reader, WHAT, error);
+}
+
+cp_status cp_clr_find_il_offset(struct cp_clr *clr, const struct cp_clr_code *code,
+                                uint32_t native_offset, uint32_t *il_offset,
+                                struct clrpeek_error *error)
+{
+    *il_offset = CLRPEEK_NO_OFFSET;
+    CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
+    struct cp_clr_debug_info info;
+    cp_status status = cp_clr_debug_info_read(clr, code, &arena, &info, error);
+    if (status || info.bounds.size == 0)
+        return status;
+
+    bool packed = clr->layout.value[CLR_DebugInfoPacksBounds];
+    if (cp_clr_bounds_find(info.bounds, packed, native_offset, il_offset) == CLRPEEK_OK)
+        return CLRPEEK_OK;
+    *il_offset = CLRPEEK_NO_OFFSET;
+    return cp_fail(error, CLRPEEK_CORRUPT,
+                   "the debug information of the code at 0x%" PRIx64 " is damaged", code->start);
+}

@@ -1,0 +1,19 @@
+/* Finding what the JIT noted about a method for debuggers. */
+#pragma once
+
+#include "coreclr/code.h"
+
+/* Either part may be empty. */
+struct cp_clr_debug_info {
+    struct cp_span bounds, variables;
+};
+
+/* The bytes live in `arena`. */
+CP_CHECKED cp_status cp_clr_debug_info_read(struct cp_clr *clr, const struct cp_clr_code *code,
+                                            struct cp_arena *arena, struct cp_clr_debug_info *info,
+                                            struct clrpeek_error *error);
+
+/* `*il_offset` may become CLRPEEK_NO_OFFSET. */
+CP_CHECKED cp_status cp_clr_find_il_offset(struct cp_clr *clr, const struct cp_clr_code *code,
+                                           uint32_t native_offset, uint32_t *il_offset,
+                                           struct clrpeek_error *error);

@@ -1,0 +1,131 @@
+#include "coreclr/modules.h"
+
+#include "base/file.h"
+
+enum {
+    NAME_SIZE = 256
+};
+
+static const struct cp_clr_module UNKNOWN_MODULE = {.name = "<unknown module>"};
+
+static struct cp_range sized_range(uint64_t start, uint64_t size)
+{
+    return (struct cp_range){start, start + size};
+}
+
+/* Reflection.Emit's modules have no image, only a copy of their metadata. */
+static void locate_emitted(struct cp_clr_reader *reader, uint64_t module,
+                           struct cp_image_location *location)
+{
+    uint64_t copy = clr_read(reader, module, CLR_Module_DynamicMetadata);
+    location->form = CP_IMAGE_METADATA;
+    location->range = sized_range(clr_address(reader, copy, CLR_DynamicMetadata_Data),
+                                  clr_read(reader, copy, CLR_DynamicMetadata_Size));
+}
+
+/* Gives the runtime's own reader of the metadata, or 0 if that is not of the read-only kind. */
+static uint64_t locate(struct cp_clr_reader *reader, uint64_t module,
+                       struct cp_image_location *location)
+{
+    uint64_t assembly = clr_read(reader, module, CLR_Module_PEAssembly);
+    uint64_t image = clr_read(reader, assembly, CLR_PEAssembly_PEImage);
+    if (!image) {
+        locate_emitted(reader, module, location);
+        return 0;
+    }
+    uint64_t layout = clr_read(reader, image, CLR_PEImage_LoadedImageLayout);
+    bool mapped = clr_read(reader, layout, CLR_PEImageLayout_Flags) &
+                  clr_value(reader, CLR_PEImageLayoutIsMapped);
+    location->form = mapped ? CP_IMAGE_LOADED : CP_IMAGE_FILE;
+    location->range = sized_range(clr_read(reader, layout, CLR_PEImageLayout_Base),
+                                  clr_read(reader, layout, CLR_PEImageLayout_Size));
+
+    struct cp_clr_reader optional = *reader;
+    uint64_t importer = clr_read(&optional, assembly, CLR_PEAssembly_MDImport);
+    struct cp_range metadata =
+        sized_range(clr_read(&optional, importer, CLR_MDInternalRO_Metadata),
+                    clr_read(&optional, importer, CLR_MDInternalRO_MetadataSize));
+    if (!clr_ok(&optional) || !cp_range_contains(location->range, metadata.start) ||
+        metadata.end > location->range.end)
+        return 0;
+    location->metadata = metadata;
+    return importer;
+}
+
+/* Where a core holds none of a file, the sizes of its tables still expose most other builds. */
+static bool row_counts_differ(struct cp_clr *clr, uint64_t importer,
+                              const struct cp_metadata *metadata)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint32_t counts[CP_TABLE_CONSTRAINT + 1];
+    cp_read_bytes(&reader.bytes, clr_address(&reader, importer, CLR_MDInternalRO_RowCounts), counts,
+                  sizeof(counts));
+    for (size_t table = 0; table < CP_COUNT_OF(counts) && clr_ok(&reader); table++) {
+        if (counts[table] != cp_metadata_row_count(metadata, table))
+            return true;
+    }
+    return false;
+}
+
+static cp_status open_metadata(struct cp_clr *clr, struct cp_clr_module *module,
+                               struct clrpeek_error *error)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_image_location location = {0};
+    uint64_t importer = locate(&reader, module->address, &location);
+    cp_status status = clr_check(&reader, "its record", error);
+    if (status)
+        return status;
+    if (location.form != CP_IMAGE_METADATA)
+        module->path = cp_images_path_at(clr->runtime.images, location.range.start);
+
+    const struct cp_image *image;
+    status = cp_images_open(clr->runtime.images, &location, &image, error);
+    if (status)
+        return status;
+    const struct cp_metadata *metadata = cp_assembly_metadata(image->assembly);
+    if (!image->verified && importer && row_counts_differ(clr, importer, metadata))
+        return cp_fail(error, CLRPEEK_CHANGED,
+                       "%s is not the build that the process loaded; see --sysroot", module->path);
+    if (!image->verified)
+        cp_note_warning(clr->runtime.notes,
+                        "the core does not identify its assemblies exactly; names and lines "
+                        "assume that the files have not been rebuilt since");
+    module->image = image;
+    module->metadata = metadata;
+    return CLRPEEK_OK;
+}
+
+static const char *choose_name(struct cp_clr *clr, const struct cp_clr_module *module)
+{
+    /* The path of an assembly inside a single-file program is the program's. */
+    if (module->image && (module->path == NULL || module->image->is_bundled))
+        return cp_assembly_module_name(module->image->assembly);
+    if (module->path)
+        return cp_path_file_name(module->path);
+
+    struct cp_clr_reader reader = clr_reader(clr);
+    char name[NAME_SIZE];
+    cp_read_string(&reader.bytes, clr_read(&reader, module->address, CLR_Module_SimpleName), name,
+                   sizeof(name));
+    const char *kept = name[0] ? cp_arena_strdup(clr->runtime.arena, name) : NULL;
+    return kept ? kept : UNKNOWN_MODULE.name;
+}
+
+const struct cp_clr_module *cp_clr_module_get(struct cp_clr *clr, uint64_t address)
+{
+    const struct cp_clr_module *known = cp_map_get(&clr->modules, address);
+    if (known)
+        return known;
+
+    struct cp_clr_module module = {.address = address};
+    struct clrpeek_error error;
+    cp_status status = open_metadata(clr, &module, &error);
+    module.name = choose_name(clr, &module);
+    if (status)
+        cp_note_gap(clr->runtime.notes, "no names for %s: %s", module.name, error.message);
+
+    known = cp_runtime_require(&clr->runtime,
+                               clr_remember(clr, &clr->modules, address, &module, sizeof(module)));
+    return known ? known : &UNKNOWN_MODULE;
+}

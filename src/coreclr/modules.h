@@ -1,0 +1,17 @@
+/* The runtime's modules, and the metadata behind them. */
+#pragma once
+
+#include "coreclr/state.h"
+#include "format/metadata.h"
+
+struct cp_clr_module {
+    uint64_t address;
+    const char *name; /* a file name, or the assembly's name if there is no file; never NULL */
+    const char *path;
+    /* Both are NULL if the metadata cannot be had. */
+    const struct cp_image *image;
+    const struct cp_metadata *metadata;
+};
+
+/* Never NULL. Metadata that cannot be had is noted as a gap. */
+const struct cp_clr_module *cp_clr_module_get(struct cp_clr *clr, uint64_t address);

@@ -1,0 +1,10 @@
+/* C# names for loaded types and methods. They last as long as the snapshot. Where a name cannot be
+ * had, a gap is noted and the result is NULL. */
+#pragma once
+
+#include "coreclr/methods.h"
+
+const char *cp_clr_type_name(struct cp_clr *clr, uint64_t handle);
+
+/* Where code is shared between instantiations, the generic parameter's own name stands. */
+const char *cp_clr_method_name(struct cp_clr *clr, struct cp_clr_method *method);

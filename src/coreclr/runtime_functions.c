@@ -1,0 +1,42 @@
+#include "coreclr/runtime_functions.h"
+
+static uint64_t relative_address(struct cp_clr_reader *reader,
+                                 const struct cp_clr_function_table *table, uint32_t index,
+                                 enum cp_clr_item field)
+{
+    uint64_t entry = table->entries + index * clr_value(reader, CLR_SIZEOF_RuntimeFunction);
+    return table->base + clr_read(reader, entry, field);
+}
+
+struct cp_unwind_function cp_clr_function_at(struct cp_clr_reader *reader,
+                                             const struct cp_clr_function_table *table,
+                                             uint32_t index)
+{
+    struct cp_unwind_function function;
+    function.code.start = relative_address(reader, table, index, CLR_RuntimeFunction_BeginAddress);
+    function.code.end = relative_address(reader, table, index, CLR_RuntimeFunction_EndAddress);
+    function.unwind_info = relative_address(reader, table, index, CLR_RuntimeFunction_UnwindData);
+    return function;
+}
+
+bool cp_clr_function_find(struct cp_clr_reader *reader, const struct cp_clr_function_table *table,
+                          uint64_t address, uint32_t *index)
+{
+    if (table->count == 0)
+        return false;
+    /* The same probes as the runtime's own search, since a small core holds only those. */
+    uint32_t low = 0, high = table->count - 1;
+    while (low < high && clr_ok(reader)) {
+        enum {
+            LINEAR_BELOW = 10
+        };
+        uint32_t middle = high - low > LINEAR_BELOW ? low + (high - low) / 2 : low + 1;
+        if (address < relative_address(reader, table, middle, CLR_RuntimeFunction_BeginAddress))
+            high = middle - 1;
+        else
+            low = middle;
+    }
+    *index = low;
+    return cp_range_contains(cp_clr_function_at(reader, table, low).code, address) &&
+           clr_ok(reader);
+}

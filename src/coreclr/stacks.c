@@ -1,0 +1,122 @@
+#include "coreclr/stacks.h"
+
+#include "coreclr/debug_info.h"
+#include "coreclr/modules.h"
+#include "coreclr/names.h"
+#include "coreclr/walk.h"
+
+void cp_clr_describe_thread(struct cp_runtime *runtime, const struct cp_os_thread *thread,
+                            struct clrpeek_thread *record)
+{
+    struct cp_clr *clr = clr_of(runtime);
+    const struct cp_clr_thread *managed = clr_thread_of(clr, thread);
+    if (!managed)
+        return;
+    record->managed_id = managed->managed_id;
+    record->name = cp_clr_thread_name(clr, managed);
+    record->exception = cp_clr_exception_describe(clr, managed->exception);
+}
+
+struct translation {
+    struct cp_clr *clr;
+    cp_frame_visitor *visit;
+    void *context;
+};
+
+/* Frames that hold no state are the runtime's bookkeeping, and tell the user nothing. */
+static cp_status translate_transition(const struct translation *translation,
+                                      const struct cp_clr_transition *transition)
+{
+    struct cp_clr *clr = translation->clr;
+    struct cp_registers registers;
+    if (!cp_clr_transition_registers(clr, transition, &registers))
+        return CLRPEEK_OK;
+    struct cp_frame frame = {
+        .kind = CLRPEEK_FRAME_RUNTIME,
+        .pc = registers.value[clr->runtime.source->cpu->pc],
+        .sp = transition->address,
+        .method = cp_clr_transition_method(clr, transition),
+        .transition = transition->kind->name,
+        .registers = &registers,
+    };
+    return translation->visit(translation->context, &frame);
+}
+
+static enum clrpeek_frame_kind kind_of(struct cp_clr *clr, const struct cp_clr_code *code)
+{
+    if (!clr_code_is_method(code))
+        return code->kind == CLR_CODE_STUB ? CLRPEEK_FRAME_TRAMPOLINE : CLRPEEK_FRAME_NATIVE;
+    struct cp_clr_method *method;
+    bool calls_native = cp_clr_method_get(clr, code->method, &method, NULL) == CLRPEEK_OK &&
+                        cp_clr_method_calls_native(method);
+    return calls_native ? CLRPEEK_FRAME_MANAGED_TO_NATIVE : CLRPEEK_FRAME_MANAGED;
+}
+
+static cp_status translate(void *context, const struct cp_clr_frame *found)
+{
+    const struct translation *translation = context;
+    if (found->transition)
+        return translate_transition(translation, found->transition);
+
+    const struct cp_cpu *cpu = translation->clr->runtime.source->cpu;
+    struct cp_frame frame = {
+        .kind = kind_of(translation->clr, found->code),
+        .flags = (found->interrupted ? CLRPEEK_FRAME_INTERRUPTED : 0) |
+                 (found->code->is_funclet ? CLRPEEK_FRAME_FUNCLET : 0) |
+                 (found->code->kind == CLR_CODE_READY_TO_RUN ? CLRPEEK_FRAME_PRECOMPILED : 0) |
+                 (found->is_signal_frame ? CLRPEEK_FRAME_SIGNAL : 0) |
+                 (found->after_gap ? CLRPEEK_FRAME_AFTER_GAP : 0),
+        .pc = found->registers->value[cpu->pc],
+        .sp = found->registers->value[cpu->sp],
+        .method = clr_code_is_method(found->code) ? found->code->method : 0,
+        .registers = found->registers,
+        .detail = found,
+    };
+    return translation->visit(translation->context, &frame);
+}
+
+cp_status cp_clr_walk_stack(struct cp_runtime *runtime, const struct cp_os_thread *thread,
+                            cp_frame_visitor *visit, void *context, struct clrpeek_error *error)
+{
+    struct translation translation = {clr_of(runtime), visit, context};
+    return cp_clr_walk(translation.clr, thread, translate, &translation, error);
+}
+
+static void find_offsets(struct cp_clr *clr, const struct cp_clr_frame *frame,
+                         struct clrpeek_frame *record)
+{
+    if (frame->code->is_cold)
+        return;
+    record->native_offset = (uint32_t)(record->pc - frame->code->start);
+    /* A return address may belong to the next statement; the call before it does not. */
+    uint32_t offset = record->native_offset - !frame->interrupted;
+    struct clrpeek_error error;
+    if (cp_clr_find_il_offset(clr, frame->code, offset, &record->il_offset, &error))
+        cp_note_gap(clr->runtime.notes, "%s", error.message);
+}
+
+void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame,
+                           struct clrpeek_frame *record)
+{
+    struct cp_clr *clr = clr_of(runtime);
+    if (frame->detail)
+        find_offsets(clr, frame->detail, record);
+
+    struct cp_clr_method *method;
+    struct clrpeek_error error;
+    if (cp_clr_method_get(clr, frame->method, &method, &error) != CLRPEEK_OK) {
+        cp_note_gap(runtime->notes, "%s", error.message);
+        return;
+    }
+    record->method = cp_clr_method_name(clr, method);
+    record->token = method->token;
+    if (!method->token)
+        return;
+
+    const struct cp_clr_module *module = cp_clr_module_get(clr, method->type->module);
+    record->module = module->name;
+    record->module_path = module->path;
+    /* The IL of a precompiled P/Invoke is the compiler's, not the source's. */
+    if (module->image && frame->kind == CLRPEEK_FRAME_MANAGED)
+        cp_image_find_line(module->image, record, runtime->notes);
+}

@@ -1,0 +1,13 @@
+/* The back end's answers about threads and their stacks. */
+#pragma once
+
+#include "runtime/backend.h"
+
+void cp_clr_describe_thread(struct cp_runtime *runtime, const struct cp_os_thread *thread,
+                            struct clrpeek_thread *record);
+
+cp_status cp_clr_walk_stack(struct cp_runtime *runtime, const struct cp_os_thread *thread,
+                            cp_frame_visitor *visit, void *context, struct clrpeek_error *error);
+
+void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame,
+                           struct clrpeek_frame *record);

@@ -1,0 +1,166 @@
+#include "coreclr/step.h"
+
+/* Dispatch stubs and import thunks push a few words, and have no unwind information. */
+enum {
+    STUB_PUSH_MAX = 4
+};
+
+static const struct cp_clr_code NOT_MANAGED = {.kind = CLR_CODE_NONE};
+static const struct cp_clr_code UNLISTED_STUB = {.kind = CLR_CODE_STUB};
+
+static const struct cp_cpu *cpu_of(const struct cp_clr *clr)
+{
+    return clr->runtime.source->cpu;
+}
+
+static bool is_in_method(struct cp_clr *clr, uint64_t address)
+{
+    const struct cp_clr_code *code;
+    return cp_clr_code_find(clr, address, &code, NULL) == CLRPEEK_OK && clr_code_is_method(code);
+}
+
+static bool is_in_runtime(const struct cp_clr *clr, uint64_t address)
+{
+    return cp_range_contains(clr->runtime.identity.image.range, address);
+}
+
+static bool is_in_file(struct cp_clr *clr, uint64_t address)
+{
+    return cp_images_path_at(clr->runtime.images, address) != NULL;
+}
+
+/* A core may not say what may be executed, nor list memory that it leaves out. */
+static bool could_be_code(struct cp_clr *clr, uint64_t address)
+{
+    const struct cp_region *region = cp_source_find_region(clr->runtime.source, address);
+    if (region && ((region->flags & CP_REGION_EXECUTE) || !(region->flags & CP_REGION_WRITE)))
+        return true;
+    struct cp_elf_image image;
+    return is_in_method(clr, address) ||
+           (!region && cp_elf_image_containing(clr->runtime.source, address, &image));
+}
+
+static bool follows_call(struct cp_clr *clr, uint64_t address)
+{
+    return cpu_of(clr)->follows_call(&clr->runtime.snapshot->memory, address);
+}
+
+/* For code that has no frame, and leaves the callee-saved registers alone. */
+static bool unwind_stub(struct cp_clr *clr, const struct cp_clr_thread *thread,
+                        const struct cp_clr_position *from, struct cp_clr_step *step)
+{
+    const struct cp_cpu *cpu = cpu_of(clr);
+    for (uint64_t pushed = 0; from->interrupted && pushed <= STUB_PUSH_MAX; pushed++) {
+        struct cp_reader reader = cp_reader_over(&clr->runtime.snapshot->memory);
+        struct cp_registers caller = from->registers;
+        caller.value[cpu->sp] += pushed * CP_POINTER_SIZE;
+        cpu->unwind_leaf(&reader, &caller);
+
+        uint64_t pc = caller.value[cpu->pc];
+        bool hijacked =
+            thread && thread->is_hijacked && caller.saved_at[cpu->pc] == thread->hijacked_slot;
+        bool plausible = pushed ? is_in_method(clr, pc - 1) : could_be_code(clr, pc);
+        if (!reader.status && (hijacked || (plausible && follows_call(clr, pc)))) {
+            step->caller = (struct cp_clr_position){.registers = caller};
+            return true;
+        }
+    }
+    return false;
+}
+
+static cp_status unwind_method(struct cp_clr *clr, const struct cp_clr_position *from,
+                               struct cp_clr_step *step, struct clrpeek_error *error)
+{
+    struct cp_reader reader = cp_reader_over(&clr->runtime.snapshot->memory);
+    cpu_of(clr)->unwind_by_codes(&reader, &step->code->function, from->interrupted,
+                                 &step->caller.registers);
+    return cp_reader_check(&reader, "a method's frame", error);
+}
+
+static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position *from,
+                               struct cp_clr_step *step, struct clrpeek_error *error)
+{
+    enum cp_native_step kind;
+    cp_status status = cp_native_unwind(clr->runtime.native, &clr->runtime.snapshot->memory,
+                                        from->interrupted, &step->caller.registers, &kind, error);
+    if (status)
+        return status;
+    step->is_outermost = kind == CP_NATIVE_OUTERMOST;
+    step->is_signal_frame = step->caller.interrupted = kind == CP_NATIVE_INTERRUPTED;
+    return CLRPEEK_OK;
+}
+
+/* Puts back a return address that the runtime replaced. Once the method has returned, the stub
+ * that it returned to has unwind rules that are one word off, and the flag may be clear already. */
+static void undo_hijack(struct cp_clr *clr, const struct cp_clr_thread *thread,
+                        const struct cp_clr_position *from, struct cp_clr_step *step)
+{
+    const struct cp_cpu *cpu = cpu_of(clr);
+    struct cp_registers *caller = &step->caller.registers;
+    uint64_t slot = caller->saved_at[cpu->pc], pc = caller->value[cpu->pc];
+    bool replaced = slot == thread->hijacked_slot && is_in_runtime(clr, pc) && thread->is_hijacked;
+    bool in_stub = slot == thread->hijacked_slot + CP_POINTER_SIZE &&
+                   is_in_runtime(clr, from->registers.value[cpu->pc]) &&
+                   (thread->is_hijacked || !could_be_code(clr, pc) || !follows_call(clr, pc));
+    if (step->caller.interrupted || (!replaced && !in_stub))
+        return;
+    cp_register_set(caller, cpu->pc, thread->hijacked_return, thread->hijacked_slot);
+    cp_register_set(caller, cpu->sp, thread->hijacked_slot + CP_POINTER_SIZE, 0);
+    step->caller.hijacked = true;
+}
+
+static cp_status unwind(struct cp_clr *clr, const struct cp_clr_thread *thread,
+                        const struct cp_clr_position *from, struct cp_clr_step *step,
+                        struct clrpeek_error *error)
+{
+    uint64_t pc = from->registers.value[cpu_of(clr)->pc];
+    /* A return address may be the first byte after its function. */
+    cp_status lookup = cp_clr_code_find(clr, pc - !from->interrupted, &step->code, error);
+    if (lookup)
+        step->code = &NOT_MANAGED;
+    if (clr_code_is_method(step->code))
+        return unwind_method(clr, from, step, error);
+
+    if (step->code->kind == CLR_CODE_NONE) {
+        /* A small core lacks the parts of the code map that only say "not managed". */
+        cp_status status = unwind_native(clr, from, step, lookup ? NULL : error);
+        if (!status)
+            return CLRPEEK_OK;
+        if (lookup)
+            return lookup;
+        /* The runtime's write barriers are copied out of it, and a wild call can land anywhere. */
+        if (status != CLRPEEK_NOT_FOUND || (is_in_file(clr, pc) && !is_in_runtime(clr, pc)))
+            return status;
+    }
+    if (!unwind_stub(clr, thread, from, step))
+        return cp_fail(error, CLRPEEK_NOT_FOUND, "no unwind information covers 0x%" PRIx64, pc);
+    if (!is_in_runtime(clr, pc) && could_be_code(clr, pc))
+        step->code = &UNLISTED_STUB;
+    return CLRPEEK_OK;
+}
+
+cp_status cp_clr_step(struct cp_clr *clr, const struct cp_clr_thread *thread,
+                      const struct cp_clr_position *from, struct cp_clr_step *step,
+                      struct clrpeek_error *error)
+{
+    *step = (struct cp_clr_step){.code = &NOT_MANAGED, .caller.registers = from->registers};
+    cp_status status = unwind(clr, thread, from, step, error);
+    if (!status && thread && !step->is_outermost)
+        undo_hijack(clr, thread, from, step);
+    return status;
+}
+
+cp_status cp_clr_step_verify(struct cp_clr *clr, const struct cp_clr_position *from,
+                             struct cp_clr_step *step, struct clrpeek_error *error)
+{
+    const struct cp_cpu *cpu = cpu_of(clr);
+    uint64_t pc = step->caller.registers.value[cpu->pc];
+    if (step->caller.interrupted || could_be_code(clr, pc))
+        return CLRPEEK_OK;
+    /* Some of the runtime's assembly helpers are entered with words pushed that they do not own. */
+    if (is_in_runtime(clr, from->registers.value[cpu->pc]) && unwind_stub(clr, NULL, from, step))
+        return CLRPEEK_OK;
+    return cp_fail(error, CLRPEEK_CORRUPT,
+                   "the return address 0x%" PRIx64 " at 0x%" PRIx64 " is not in any code", pc,
+                   step->caller.registers.saved_at[cpu->pc]);
+}

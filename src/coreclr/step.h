@@ -1,0 +1,26 @@
+/* Unwinding one frame, of whatever kind of code. */
+#pragma once
+
+#include "coreclr/code.h"
+#include "coreclr/threads.h"
+
+struct cp_clr_position {
+    struct cp_registers registers;
+    bool interrupted; /* pc is not a return address */
+    bool hijacked;    /* pc is a return address that the runtime had replaced */
+};
+
+struct cp_clr_step {
+    const struct cp_clr_code *code; /* of the frame; set even if the step fails */
+    bool is_signal_frame, is_outermost;
+    struct cp_clr_position caller;
+};
+
+/* `thread` is NULL if the runtime does not know it. */
+CP_CHECKED cp_status cp_clr_step(struct cp_clr *clr, const struct cp_clr_thread *thread,
+                                 const struct cp_clr_position *from, struct cp_clr_step *step,
+                                 struct clrpeek_error *error);
+
+/* Fails if the step does not lead to code, unless it can be mended. */
+CP_CHECKED cp_status cp_clr_step_verify(struct cp_clr *clr, const struct cp_clr_position *from,
+                                        struct cp_clr_step *step, struct clrpeek_error *error);

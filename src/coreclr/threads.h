@@ -1,0 +1,33 @@
+/* The runtime's records of its threads. */
+#pragma once
+
+#include "coreclr/exceptions.h"
+
+/* As it was during the pause. */
+struct cp_clr_thread {
+    uint64_t address;
+    uint32_t managed_id;
+    bool is_cooperative; /* it may touch objects, so a collection has to wait for it */
+    struct cp_range stack;
+    uint64_t first_transition;
+    uint64_t tracker; /* of the newest exception, or 0 */
+    struct cp_clr_exception *exception;
+    uint64_t object_handle; /* to its System.Threading.Thread */
+
+    /* To stop a thread, the runtime replaces a return address. These outlast the hijack. */
+    bool is_hijacked;
+    uint64_t hijacked_slot, hijacked_return;
+};
+
+/* A damaged list is noted, and costs only what the lost records would have added. */
+CP_CHECKED cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error);
+
+/* NULL if the runtime does not know the thread. */
+static inline const struct cp_clr_thread *clr_thread_of(const struct cp_clr *clr,
+                                                        const struct cp_os_thread *thread)
+{
+    return cp_map_get(&clr->threads, (uint64_t)thread->namespace_tid);
+}
+
+/* What the program set as Thread.Name, or NULL. */
+const char *cp_clr_thread_name(struct cp_clr *clr, const struct cp_clr_thread *thread);

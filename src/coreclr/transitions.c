@@ -1,0 +1,177 @@
+#include "coreclr/transitions.h"
+
+#include "coreclr/methods.h"
+
+static const uint64_t END_OF_CHAIN = UINT64_MAX;
+
+#define KIND(name, state)                                                                          \
+    {                                                                                              \
+#name, CLR_##name##Identifier, CLR_STATE_##state                                           \
+    }
+static const struct cp_clr_transition_kind kinds[] = {
+    KIND(InlinedCallFrame, INLINED_CALL),
+    KIND(HelperMethodFrame, HELPER),
+    KIND(HelperMethodFrame_1OBJ, HELPER),
+    KIND(HelperMethodFrame_2OBJ, HELPER),
+    KIND(HelperMethodFrame_3OBJ, HELPER),
+    KIND(HelperMethodFrame_PROTECTOBJ, HELPER),
+    KIND(PrestubMethodFrame, TRANSITION_BLOCK),
+    KIND(StubDispatchFrame, TRANSITION_BLOCK),
+    KIND(ExternalMethodFrame, TRANSITION_BLOCK),
+    KIND(DynamicHelperFrame, TRANSITION_BLOCK),
+    KIND(CallCountingHelperFrame, TRANSITION_BLOCK),
+    KIND(PInvokeCalliFrame, TRANSITION_BLOCK),
+    KIND(MulticastFrame, TRANSITION_BLOCK),
+    KIND(FaultingExceptionFrame, FAULT_CONTEXT),
+    KIND(SoftwareExceptionFrame, THROW_CONTEXT),
+    KIND(ResumableFrame, CONTEXT_POINTER),
+    KIND(RedirectedThreadFrame, CONTEXT_POINTER),
+    KIND(HijackFrame, HIJACK_ARGUMENTS),
+    KIND(ProtectByRefsFrame, NONE),
+    KIND(ProtectValueClassFrame, NONE),
+    KIND(ExceptionFilterFrame, NONE),
+    KIND(FuncEvalFrame, NONE),
+    KIND(DebuggerClassInitMarkFrame, NONE),
+    KIND(DebuggerExitFrame, NONE),
+    KIND(DebuggerU2MCatchHandlerFrame, NONE),
+};
+
+static const struct cp_clr_transition_kind *find_kind(const struct cp_clr *clr, uint64_t identifier)
+{
+    for (size_t i = 0; i < CP_COUNT_OF(kinds); i++) {
+        if (identifier && clr->layout.value[kinds[i].identifier] == identifier)
+            return &kinds[i];
+    }
+    return NULL;
+}
+
+cp_status cp_clr_transitions_read(struct cp_clr *clr, const struct cp_clr_thread *thread,
+                                  struct cp_clr_transitions *chain, struct clrpeek_error *error)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    for (uint64_t address = thread->first_transition; address != END_OF_CHAIN;) {
+        struct cp_clr_transition transition = {
+            address, find_kind(clr, clr_read(&reader, address, CLR_Frame_Identifier))};
+        /* A cycle comes back to the frame at half the length. */
+        bool repeats = chain->count && chain->items[chain->count / 2].address == address;
+        if (!transition.kind || repeats || chain->count == CP_FRAME_MAX)
+            clr_reject(&reader, address);
+        address = clr_read(&reader, address, CLR_Frame_Next);
+        if (!clr_ok(&reader))
+            break;
+        if (!cp_vector_push(chain, transition))
+            return cp_fail_no_memory(error);
+    }
+    return clr_check(&reader, "the runtime's chain of frames", error);
+}
+
+struct loader {
+    struct cp_clr_reader reader;
+    const struct cp_cpu *cpu;
+    struct cp_registers *registers;
+};
+
+static void load(struct loader *loader, unsigned number, uint64_t structure, enum cp_clr_item field)
+{
+    cp_register_load(loader->registers, number, &loader->reader.bytes,
+                     clr_address(&loader->reader, structure, field));
+}
+
+static void load_callee_saved(struct loader *loader, uint64_t structure, enum cp_clr_item field)
+{
+    enum {
+        NIBBLE_BITS = 4,
+        NIBBLE_MASK = 0xf
+    };
+    uint64_t order = clr_value(&loader->reader, CLR_CalleeSavedOrder);
+    for (; order; order >>= NIBBLE_BITS, structure += CP_POINTER_SIZE)
+        load(loader, loader->cpu->from_encoding[order & NIBBLE_MASK], structure, field);
+}
+
+static void load_context(struct loader *loader, uint64_t context)
+{
+    for (uint64_t i = 0; i < loader->cpu->encoding_count; i++)
+        load(loader, loader->cpu->from_encoding[i], context + i * CP_POINTER_SIZE,
+             CLR_Context_GeneralRegisters);
+    load(loader, loader->cpu->pc, context, CLR_Context_ProgramCounter);
+}
+
+/* A block that a stub pushed right under the return address. */
+static void load_block(struct loader *loader, uint64_t block, enum cp_clr_item saved,
+                       enum cp_clr_item size)
+{
+    uint64_t end = block + clr_value(&loader->reader, size);
+    load_callee_saved(loader, block, saved);
+    cp_register_load(loader->registers, loader->cpu->pc, &loader->reader.bytes,
+                     end - CP_POINTER_SIZE);
+    cp_register_set(loader->registers, loader->cpu->sp, end, 0);
+}
+
+bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transition *transition,
+                                 struct cp_registers *registers)
+{
+    const struct cp_cpu *cpu = clr->runtime.source->cpu;
+    struct loader loader = {clr_reader(clr), cpu, registers};
+    struct cp_clr_reader *reader = &loader.reader;
+    uint64_t frame = transition->address;
+    registers->known = 0;
+
+    switch (transition->kind->state) {
+    case CLR_STATE_NONE:
+        return false;
+    case CLR_STATE_INLINED_CALL:
+        load(&loader, cpu->pc, frame, CLR_InlinedCallFrame_CallerReturnAddress);
+        load(&loader, cpu->sp, frame, CLR_InlinedCallFrame_CallSiteSP);
+        load(&loader, cpu->fp, frame, CLR_InlinedCallFrame_CalleeSavedFP);
+        break;
+    case CLR_STATE_TRANSITION_BLOCK:
+        load_block(&loader, clr_read(reader, frame, CLR_FramedMethodFrame_TransitionBlockPtr),
+                   CLR_TransitionBlock_CalleeSavedRegisters, CLR_SIZEOF_TransitionBlock);
+        break;
+    case CLR_STATE_FAULT_CONTEXT:
+        load_context(&loader, clr_address(reader, frame, CLR_FaultingExceptionFrame_TargetContext));
+        break;
+    case CLR_STATE_THROW_CONTEXT:
+        load_context(&loader, clr_address(reader, frame, CLR_SoftwareExceptionFrame_TargetContext));
+        break;
+    case CLR_STATE_CONTEXT_POINTER:
+        load_context(&loader, clr_read(reader, frame, CLR_ResumableFrame_TargetContextPtr));
+        break;
+    case CLR_STATE_HIJACK_ARGUMENTS:
+        load_block(&loader, clr_read(reader, frame, CLR_HijackFrame_HijackArgsPtr),
+                   CLR_HijackArgs_CalleeSavedRegisters, CLR_SIZEOF_HijackArgs);
+        break;
+    case CLR_STATE_HELPER:
+        load_callee_saved(&loader, frame, CLR_HelperMethodFrame_CapturedCalleeSavedRegisters);
+        load(&loader, cpu->pc, frame, CLR_HelperMethodFrame_CapturedProgramCounter);
+        load(&loader, cpu->sp, frame, CLR_HelperMethodFrame_CapturedStackPointer);
+        break;
+    }
+    return clr_ok(reader) && registers->value[cpu->pc] != 0;
+}
+
+/* The datum may also be a tagged function pointer, a marker, or left over from an earlier call. */
+static uint64_t inlined_call_target(struct cp_clr *clr, uint64_t datum)
+{
+    struct cp_clr_method *method;
+    if (!datum || datum % CP_POINTER_SIZE || cp_clr_method_get(clr, datum, &method, NULL))
+        return 0;
+    return method->kind == CLR_METHOD_PINVOKE ? datum : 0;
+}
+
+uint64_t cp_clr_transition_method(struct cp_clr *clr, const struct cp_clr_transition *transition)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint64_t frame = transition->address;
+    switch (transition->kind->state) {
+    case CLR_STATE_INLINED_CALL:
+        return inlined_call_target(clr, clr_read(&reader, frame, CLR_InlinedCallFrame_Datum));
+    case CLR_STATE_TRANSITION_BLOCK:
+        return clr_read(&reader, frame, CLR_FramedMethodFrame_MethodDescPtr);
+    case CLR_STATE_HELPER:
+        return cp_clr_method_of_fcall(clr,
+                                      clr_read(&reader, frame, CLR_HelperMethodFrame_FCallEntry));
+    default:
+        return 0;
+    }
+}

@@ -1,0 +1,85 @@
+/* What the analyses know of a runtime: a table of coarse calls, and plain records. */
+#pragma once
+
+#include "runtime/images.h"
+#include "target/elf_image.h"
+#include "target/snapshot.h"
+#include "unwind/native.h"
+
+/* A stack overflow in 8 MB makes about 260,000. */
+enum {
+    CP_FRAME_MAX = 1000 * 1000
+};
+
+/* Where a runtime is in a target. */
+struct cp_runtime_identity {
+    struct cp_elf_image image;
+    unsigned major_version; /* 0 if the version could not be read */
+    char version[32];
+};
+
+/* The start of each back end's own state. */
+struct cp_runtime {
+    const struct cp_backend *backend;
+    struct cp_runtime_identity identity;
+    struct cp_source *source;
+    struct cp_native *native;
+    struct cp_images *images;
+
+    /* Set from `capture` until `release`. */
+    struct cp_snapshot *snapshot;
+    struct cp_notes *notes;
+    struct cp_arena *arena; /* lasts as long as the snapshot */
+};
+
+/* A frame before any name is looked up. */
+struct cp_frame {
+    enum clrpeek_frame_kind kind;
+    uint32_t flags; /* enum clrpeek_frame_flags */
+    uint64_t pc, sp;
+    uint64_t method;        /* the back end's id for it, or 0 */
+    const char *transition; /* static */
+    const struct cp_registers *registers;
+    const void *detail; /* the back end's own */
+};
+
+/* The frame lasts only for the call. A failure ends the walk. */
+typedef cp_status cp_frame_visitor(void *context, const struct cp_frame *frame);
+
+struct cp_backend {
+    const char *name;
+
+    /* Whether `identity->image` is this runtime; if so, fills in the rest. */
+    bool (*probe)(struct cp_source *source, struct cp_runtime_identity *identity);
+
+    /* `common` is copied to the start of the new runtime. */
+    cp_status (*open)(const struct cp_runtime *common, struct cp_runtime **runtime,
+                      struct clrpeek_error *error);
+    void (*close)(struct cp_runtime *runtime);
+
+    /* Runs while the target is stopped, so it reads only the few words that change. */
+    cp_status (*capture)(struct cp_runtime *runtime, struct clrpeek_error *error);
+
+    /* Forgets all that was learnt from the snapshot, since addresses may be reused. */
+    void (*release)(struct cp_runtime *runtime);
+
+    /* Fills in the managed id, name and exception, as far as they are known. */
+    void (*describe_thread)(struct cp_runtime *runtime, const struct cp_os_thread *thread,
+                            struct clrpeek_thread *record);
+
+    /* Visits frames, innermost first. A failure says why the stack is partial. */
+    cp_status (*walk_stack)(struct cp_runtime *runtime, const struct cp_os_thread *thread,
+                            cp_frame_visitor *visit, void *context, struct clrpeek_error *error);
+
+    /* Fills in the names, offsets and line of a frame that has a method. */
+    void (*describe_frame)(struct cp_runtime *runtime, const struct cp_frame *frame,
+                           struct clrpeek_frame *record);
+};
+
+/* For a caller that goes on with less. */
+static inline void *cp_runtime_require(struct cp_runtime *runtime, void *allocation)
+{
+    if (!allocation)
+        cp_note_gap(runtime->notes, "out of memory");
+    return allocation;
+}

@@ -1,0 +1,176 @@
+#include "runtime/images.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+    PAGE = 4096
+};
+
+static cp_status open_target_path(void *source, const char *path, int *fd,
+                                  struct clrpeek_error *error)
+{
+    return cp_source_open_path(source, path, fd, error);
+}
+
+void cp_images_init(struct cp_images *images, struct cp_source *source, const char *const *folders,
+                    size_t folder_count)
+{
+    *images = (struct cp_images){source, {folders, folder_count, open_target_path, source}, {0}};
+}
+
+static void close_bytes(struct cp_image *image)
+{
+    if (image->assembly)
+        cp_assembly_close(image->assembly);
+    cp_file_unmap(&image->mapped_file);
+    free(image->copy);
+    *image = (struct cp_image){.path = image->path};
+}
+
+void cp_images_close_all(struct cp_images *images)
+{
+    CP_FOR_EACH(image, &images->opened) {
+        close_bytes(*image);
+        free(*image);
+    }
+    cp_vector_deinit(&images->opened);
+}
+
+const char *cp_images_path_at(const struct cp_images *images, uint64_t address)
+{
+    const struct cp_region *region = cp_source_find_region(images->source, address);
+    if (!region || !region->path || region->path[0] != '/')
+        return NULL;
+    /* Shared anonymous memory is listed as a file too. */
+    bool anonymous =
+        cp_starts_with(region->path, "/memfd:") || strcmp(region->path, "/dev/zero") == 0;
+    return anonymous ? NULL : region->path;
+}
+
+static cp_status open_from_file(struct cp_images *images, const struct cp_image_location *location,
+                                struct cp_image *image, struct clrpeek_error *error)
+{
+    const struct cp_region *region = cp_source_find_region(images->source, location->range.start);
+    CP_AUTO_CLOSE int fd = -1;
+    cp_status status = cp_source_open_mapped(images->source, region, &fd, &image->verified, error);
+    if (!status)
+        status = cp_file_map(fd, &image->mapped_file, error);
+    if (status)
+        return status;
+
+    /* In a single-file program, the assembly starts some way into the file. */
+    uint64_t offset = region->file_offset + (location->range.start - region->range.start);
+    image->is_bundled = offset != 0;
+    return cp_assembly_open(cp_span_from(image->mapped_file, offset), CP_IMAGE_FILE, image->path,
+                            &images->search, &image->assembly, error);
+}
+
+/* Passes over the holes between a loaded image's sections, and the pages that a core lacks. */
+static cp_status copy_readable_pages(struct cp_source *source, struct cp_range range,
+                                     struct cp_range needed, uint8_t *copy,
+                                     struct clrpeek_error *error)
+{
+    for (uint64_t address = range.start; address < range.end;) {
+        size_t done;
+        cp_status status = source->memory.read(
+            &source->memory, address, copy + (address - range.start), range.end - address, &done);
+        struct cp_range hole = {address + done, cp_align_up(address + done + 1, PAGE)};
+        if (status &&
+            (hole.end < hole.start || (hole.start < needed.end && needed.start < hole.end))) {
+            struct cp_reader failure = {.status = status, .bad_address = hole.start};
+            return cp_reader_check(&failure, "its metadata", error);
+        }
+        address = status ? hole.end : range.end;
+    }
+    return CLRPEEK_OK;
+}
+
+static cp_status open_from_memory(struct cp_images *images, struct cp_range range,
+                                  enum cp_image_form form, struct cp_range needed,
+                                  struct cp_image *image, struct clrpeek_error *error)
+{
+    close_bytes(image);
+    uint64_t size = range.end - range.start;
+    if (size == 0 || size > CP_IMAGE_MAX_SIZE)
+        return cp_fail(error, CLRPEEK_LIMIT, "its size is not believable");
+
+    /* Fail before copying megabytes that would be of no use. */
+    struct cp_reader reader = cp_reader_over(&images->source->memory);
+    cp_read_u8(&reader, needed.start);
+    cp_read_u8(&reader, range.start);
+    if (reader.status)
+        return cp_reader_check(&reader, "its metadata", error);
+
+    image->copy = calloc(size, 1);
+    image->verified = true;
+    if (!image->copy)
+        return cp_fail_no_memory(error);
+    cp_status status = copy_readable_pages(images->source, range, needed, image->copy, error);
+    if (status)
+        return status;
+    return cp_assembly_open((struct cp_span){image->copy, size}, form, image->path, &images->search,
+                            &image->assembly, error);
+}
+
+static cp_status open_image(struct cp_images *images, const struct cp_image_location *location,
+                            struct cp_image *image, struct clrpeek_error *error)
+{
+    if (image->path && open_from_file(images, location, image, error) == CLRPEEK_OK)
+        return CLRPEEK_OK;
+
+    /* Where there is a file, what is wrong with it tells the user most. */
+    if (image->path)
+        error = NULL;
+    bool knows_metadata = location->metadata.start < location->metadata.end;
+    struct cp_range needed = knows_metadata ? location->metadata : location->range;
+    cp_status status =
+        open_from_memory(images, location->range, location->form, needed, image, error);
+    if (status && knows_metadata)
+        status = open_from_memory(images, needed, CP_IMAGE_METADATA, needed, image, error);
+    return status;
+}
+
+cp_status cp_images_open(struct cp_images *images, const struct cp_image_location *location,
+                         const struct cp_image **image, struct clrpeek_error *error)
+{
+    struct cp_image *opened = calloc(1, sizeof(*opened));
+    if (!opened || !cp_vector_push(&images->opened, opened)) {
+        free(opened);
+        return cp_fail_no_memory(error);
+    }
+    if (location->form != CP_IMAGE_METADATA)
+        opened->path = cp_images_path_at(images, location->range.start);
+
+    cp_status status = open_image(images, location, opened, error);
+    if (status)
+        close_bytes(opened);
+    else
+        *image = opened;
+    return status;
+}
+
+/* These ship without PDBs, so saying that one is missing would only be noise. */
+static bool is_framework(const char *module)
+{
+    return cp_starts_with(module, "System.") || cp_starts_with(module, "Microsoft.");
+}
+
+void cp_image_find_line(const struct cp_image *image, struct clrpeek_frame *frame,
+                        struct cp_notes *notes)
+{
+    const char *reason;
+    enum cp_symbol_state state = cp_assembly_symbol_state(image->assembly, &reason);
+    if (state == CP_SYMBOLS_REJECTED)
+        cp_note_warning(notes, "no lines for %s: %s", frame->module, reason);
+    if (state == CP_SYMBOLS_ABSENT && !is_framework(frame->module))
+        cp_note_warning(notes, "no lines for %s: its PDB was not found; see --symbols",
+                        frame->module);
+
+    struct cp_source_line found;
+    if (frame->il_offset != CLRPEEK_NO_OFFSET &&
+        cp_assembly_find_line(image->assembly, frame->token, frame->il_offset, &found)) {
+        frame->file = found.file;
+        frame->line = found.line;
+    }
+}
