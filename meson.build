@@ -16,6 +16,7 @@ endif
 
 jansson = dependency('jansson')
 library_dependencies = [
+  dependency('capstone', include_type: 'system'),
   dependency('libdw'),
   dependency('libelf'),
   dependency('threads'),
@@ -27,11 +28,7 @@ library_dependencies = [
 public_includes = include_directories('include')
 private_includes = include_directories('include', 'src')
 
-library_sources = []
-foreach folder : ['base', 'format', 'arch', 'target', 'layout', 'symbols', 'unwind', 'runtime',
-                  'coreclr', 'analysis', 'api']
-  subdir('src' / folder)
-endforeach
+library_sources = run_command('tools/sources.sh', 'src', check: true).stdout().split()
 
 version_script = meson.current_source_dir() / 'src/api/libclrpeek.map'
 libclrpeek = both_libraries('clrpeek', library_sources,
@@ -42,21 +39,21 @@ libclrpeek = both_libraries('clrpeek', library_sources,
   link_depends: version_script,
   version: meson.project_version(),
   install: true)
-install_headers('include/clrpeek/clrpeek.h', subdir: 'clrpeek')
+install_subdir('include/clrpeek', install_dir: get_option('includedir'))
 import('pkgconfig').generate(libclrpeek,
   description: 'Looks inside a running or crashed .NET program from outside')
 
 # Unit tests and fuzz targets reach functions that the shared library hides.
 internals = declare_dependency(
   include_directories: private_includes,
-  link_with: libclrpeek.get_static_lib(),
+  link_whole: libclrpeek.get_static_lib(),
   dependencies: library_dependencies)
 
-subdir('cli')
+cli_sources = run_command('tools/sources.sh', 'cli', check: true).stdout().split()
 executable('clrpeek', cli_sources,
   include_directories: public_includes,
-  link_with: libclrpeek.get_static_lib(),
-  dependencies: jansson,
+  link_whole: libclrpeek.get_static_lib(),
+  dependencies: library_dependencies,
   install: true)
 
 subdir('tests/unit')

@@ -7,8 +7,9 @@
 #include "terminal.h"
 
 static const struct command *const commands[] = {
-    &ps_command,
-    &stack_command,
+    &ps_command,   &stack_command,   &roots_command,       &heap_command,
+    &why_command,  &show_command,    &diff_command,        &verify_command,
+    &dump_command, &methods_command, &symbolicate_command, &store_symbols_command,
 };
 
 static void print_help(FILE *stream)
@@ -20,6 +21,8 @@ static void print_help(FILE *stream)
                     "Looks inside a running or crashed .NET program, from outside.\n\n"
                     "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (!commands[i])
+            continue;
         int width = fprintf(stream, "  %s %s", commands[i]->name, commands[i]->operands);
         fprintf(stream, "%*s %s\n", SUMMARY_COLUMN - width, "", commands[i]->summary);
     }
@@ -32,7 +35,7 @@ static void print_help(FILE *stream)
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(commands[i]->name, name) == 0)
+        if (commands[i] && strcmp(commands[i]->name, name) == 0)
             return commands[i];
     }
     report_error("unknown command '%s'; see `clrpeek --help`", name);

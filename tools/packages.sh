@@ -7,10 +7,13 @@ set -eu
 packages_of() {
     case $1 in
     build) echo gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev zlib1g-dev \
-        libiberty-dev libjansson-dev ;;
+        libiberty-dev libjansson-dev libcapstone-dev ;;
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
-    test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest util-linux procps ;;
-    bench) echo "$(packages_of demo)" g++ time ;;
+    test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest python3-pytest-xdist \
+        util-linux procps chromium chromium-driver python3-selenium "$(packages_of mono)" ;;
+    mono) echo mono-devel mono-utils mono-runtime-boehm mono-csharp-shell libmono-2.0-dev \
+        libmono-profiler ;;
+    bench) echo "$(packages_of demo)" g++ time "$(packages_of mono)" ;;
     lint) echo g++ binutils clang clang-format clang-tidy libclang-rt-dev libcmocka-dev flake8 \
         mypy ;;
     *) echo "packages.sh: no group '$1'" >&2 && exit 2 ;;
@@ -51,7 +54,7 @@ check() {
         have "$tool" || missing="$missing $tool"
     done
     if [ -z "$missing" ]; then
-        for library in libdw libelf zlib jansson; do
+        for library in libdw libelf zlib jansson capstone; do
             pkg-config --exists $library || missing="$missing $library"
         done
         [ -f "$($compiler -print-file-name=libiberty.a)" ] || missing="$missing libiberty"

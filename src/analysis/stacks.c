@@ -36,7 +36,7 @@ static struct clrpeek_frame describe(struct cp_runtime *runtime, const struct cp
         .il_offset = CLRPEEK_NO_OFFSET,
     };
     if (frame->method)
-        runtime->backend->describe_frame(runtime, frame, &record);
+        runtime->backend->describe_frame(runtime, frame, 0, &record);
     else if (frame->kind == CLRPEEK_FRAME_NATIVE)
         describe_native(runtime, &record);
     return record;

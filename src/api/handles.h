@@ -23,4 +23,8 @@ struct clrpeek_snapshot {
     struct cp_notes notes;
     struct cp_arena arena;
     struct clrpeek_snapshot_info info;
+
+    /* Made on first use, and freed with the arena. */
+    struct cp_heap *heap;
+    struct cp_graph *graph;
 };

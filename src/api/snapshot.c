@@ -17,7 +17,6 @@ static cp_status capture(struct clrpeek_snapshot *snapshot, bool hold, struct cl
     runtime->snapshot = snapshot->threads;
     runtime->notes = &snapshot->notes;
     runtime->arena = &snapshot->arena;
-    cp_notes_merge(&snapshot->notes, &runtime->source->notes);
     status = runtime->backend->capture(runtime, error);
     if (!hold)
         cp_snapshot_resume(snapshot->threads);
@@ -68,16 +67,17 @@ void clrpeek_snapshot_free(struct clrpeek_snapshot *snapshot)
     runtime->snapshot = NULL;
     runtime->notes = NULL;
     runtime->arena = NULL;
+    cp_arena_deinit(&snapshot->arena);
     cp_images_close_all(runtime->images);
 
     snapshot->target->snapshot = NULL;
     cp_notes_deinit(&snapshot->notes);
-    cp_arena_deinit(&snapshot->arena);
     free(snapshot);
 }
 
 const struct clrpeek_snapshot_info *clrpeek_snapshot_describe(struct clrpeek_snapshot *snapshot)
 {
+    cp_notes_merge(&snapshot->notes, &snapshot->runtime->source->notes);
     cp_notes_merge(&snapshot->notes, &snapshot->threads->notes);
     snapshot->info = (struct clrpeek_snapshot_info){
         .pause_us = snapshot->threads->pause_ns / NANOSECONDS_PER_MICROSECOND,

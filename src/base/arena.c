@@ -9,6 +9,12 @@ struct cp_arena_block {
     max_align_t data[];
 };
 
+struct cp_arena_cleanup {
+    struct cp_arena_cleanup *next;
+    void (*function)(void *data);
+    void *data;
+};
+
 #ifdef __SANITIZE_ADDRESS__
 /* One block for each request, so that the sanitizer sees an overrun. */
 static const size_t BLOCK_SIZE = 4;
@@ -85,8 +91,20 @@ char *cp_arena_printf(struct cp_arena *arena, const char *format, ...)
     return copy;
 }
 
+bool cp_arena_defer(struct cp_arena *arena, void (*function)(void *data), void *data)
+{
+    struct cp_arena_cleanup *cleanup = cp_arena_new(arena, struct cp_arena_cleanup, 1);
+    if (!cleanup)
+        return false;
+    *cleanup = (struct cp_arena_cleanup){arena->cleanups, function, data};
+    arena->cleanups = cleanup;
+    return true;
+}
+
 void cp_arena_deinit(struct cp_arena *arena)
 {
+    for (struct cp_arena_cleanup *each = arena->cleanups; each; each = each->next)
+        each->function(each->data);
     while (arena->blocks) {
         struct cp_arena_block *block = arena->blocks;
         arena->blocks = block->next;

@@ -5,6 +5,7 @@
 
 struct cp_arena {
     struct cp_arena_block *blocks;
+    struct cp_arena_cleanup *cleanups;
     uint8_t *next;
     size_t available;
 };
@@ -18,6 +19,9 @@ void *cp_arena_copy(struct cp_arena *arena, const void *data, size_t size);
 char *cp_arena_strndup(struct cp_arena *arena, const char *text, size_t length);
 char *cp_arena_strdup(struct cp_arena *arena, const char *text);
 char *cp_arena_printf(struct cp_arena *arena, const char *format, ...) CP_PRINTF(2, 3);
+
+/* Has `function(data)` called before the arena is freed, newest first. False if memory runs out. */
+CP_CHECKED bool cp_arena_defer(struct cp_arena *arena, void (*function)(void *data), void *data);
 
 /* Frees everything, and leaves the arena ready for use again. */
 void cp_arena_deinit(struct cp_arena *arena);

@@ -2,7 +2,7 @@
  * `error` may be NULL. Failing never allocates, because bad reads are routine. */
 #pragma once
 
-#include <clrpeek/clrpeek.h>
+#include <clrpeek/common.h>
 
 #include "base/common.h"
 

@@ -37,7 +37,15 @@ static void release(struct cp_runtime *runtime)
     cp_map_deinit(&clr->methods);
     cp_map_deinit(&clr->types);
     cp_map_deinit(&clr->modules);
+    clr->heap = NULL;
+    clr->globals = NULL;
+    clr->values = NULL;
 }
+
+extern const struct cp_root_ops cp_clr_root_ops __attribute__((weak));
+extern const struct cp_heap_ops cp_clr_heap_ops __attribute__((weak));
+extern const struct cp_value_ops cp_clr_value_ops __attribute__((weak));
+extern const struct cp_module_ops cp_clr_module_ops __attribute__((weak));
 
 const struct cp_backend cp_coreclr_backend = {
     .name = "coreclr",
@@ -49,4 +57,8 @@ const struct cp_backend cp_coreclr_backend = {
     .describe_thread = cp_clr_describe_thread,
     .walk_stack = cp_clr_walk_stack,
     .describe_frame = cp_clr_describe_frame,
+    .roots = &cp_clr_root_ops,
+    .heap = &cp_clr_heap_ops,
+    .values = &cp_clr_value_ops,
+    .modules = &cp_clr_module_ops,
 };

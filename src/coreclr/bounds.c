@@ -1,5 +1,7 @@
 #include "coreclr/bounds.h"
 
+#include <clrpeek/stacks.h>
+
 /* Stored IL offsets are biased to make room for these. */
 enum {
     STORED_EPILOGUE,

@@ -82,12 +82,14 @@ cp_status cp_clr_walk_stack(struct cp_runtime *runtime, const struct cp_os_threa
     return cp_clr_walk(translation.clr, thread, translate, &translation, error);
 }
 
-static void find_offsets(struct cp_clr *clr, const struct cp_clr_frame *frame,
+static void find_offsets(struct cp_clr *clr, const struct cp_clr_frame *frame, uint64_t flags,
                          struct clrpeek_frame *record)
 {
     if (frame->code->is_cold)
         return;
     record->native_offset = (uint32_t)(record->pc - frame->code->start);
+    if (flags & CLRPEEK_STACK_NO_IL_OFFSETS)
+        return;
     /* A return address may belong to the next statement; the call before it does not. */
     uint32_t offset = record->native_offset - !frame->interrupted;
     struct clrpeek_error error;
@@ -95,12 +97,12 @@ static void find_offsets(struct cp_clr *clr, const struct cp_clr_frame *frame,
         cp_note_gap(clr->runtime.notes, "%s", error.message);
 }
 
-void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame,
+void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame, uint64_t flags,
                            struct clrpeek_frame *record)
 {
     struct cp_clr *clr = clr_of(runtime);
     if (frame->detail)
-        find_offsets(clr, frame->detail, record);
+        find_offsets(clr, frame->detail, flags, record);
 
     struct cp_clr_method *method;
     struct clrpeek_error error;

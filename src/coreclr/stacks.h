@@ -9,5 +9,5 @@ void cp_clr_describe_thread(struct cp_runtime *runtime, const struct cp_os_threa
 cp_status cp_clr_walk_stack(struct cp_runtime *runtime, const struct cp_os_thread *thread,
                             cp_frame_visitor *visit, void *context, struct clrpeek_error *error);
 
-void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame,
+void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame, uint64_t flags,
                            struct clrpeek_frame *record);

@@ -13,6 +13,11 @@ struct cp_clr {
     /* What was learnt from the current snapshot. The records are in its arena. */
     struct cp_map threads;                       /* by the tid that the process itself uses */
     struct cp_map code, methods, types, modules; /* by address */
+
+    /* Each belongs to one folder, which makes it in the snapshot's arena on first use. */
+    struct cp_clr_heap *heap;
+    struct cp_clr_globals *globals;
+    struct cp_clr_values *values;
 };
 
 static inline struct cp_clr *clr_of(struct cp_runtime *runtime)

@@ -71,9 +71,15 @@ struct cp_backend {
     cp_status (*walk_stack)(struct cp_runtime *runtime, const struct cp_os_thread *thread,
                             cp_frame_visitor *visit, void *context, struct clrpeek_error *error);
 
-    /* Fills in the names, offsets and line of a frame that has a method. */
-    void (*describe_frame)(struct cp_runtime *runtime, const struct cp_frame *frame,
+    /* Fills in the names, offsets and line of a frame that has a method. `flags` are the walk's. */
+    void (*describe_frame)(struct cp_runtime *runtime, const struct cp_frame *frame, uint64_t flags,
                            struct clrpeek_frame *record);
+
+    /* Each is declared in a header of its own in this folder. */
+    const struct cp_root_ops *roots;
+    const struct cp_heap_ops *heap;
+    const struct cp_value_ops *values;
+    const struct cp_module_ops *modules;
 };
 
 /* For a caller that goes on with less. */

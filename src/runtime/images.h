@@ -2,6 +2,8 @@
  * possible, since it costs the target nothing, and otherwise from the target's memory. */
 #pragma once
 
+#include <clrpeek/stacks.h>
+
 #include "symbols/assembly.h"
 #include "target/source.h"
 

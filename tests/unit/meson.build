@@ -3,17 +3,8 @@ if not cmocka.found()
   subdir_done()
 endif
 
-unit_tests = [
-  'core',
-  'pause',
-  'process',
-  'gcinfo',
-  'gcrefmap',
-  'sysv_arguments',
-  'base',
-  'unwind',
-  'metadata',
-]
+unit_tests = run_command(meson.project_source_root() / 'tools/sources.sh', 'tests/unit',
+  check: true).stdout().replace('tests/unit/test_', '').replace('.c', '').split()
 foreach name : unit_tests
   test(name,
     executable('test_' + name, 'test_@0@.c'.format(name),

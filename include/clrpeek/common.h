@@ -1,0 +1,51 @@
+/* The version and errors. Part of <clrpeek/clrpeek.h>. */
+#ifndef CLRPEEK_COMMON_H
+#define CLRPEEK_COMMON_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CLRPEEK_API __attribute__((visibility("default")))
+#define CLRPEEK_CHECKED __attribute__((warn_unused_result))
+
+/* The library's release, such as "0.1.0". The string is static. */
+CLRPEEK_API const char *clrpeek_version(void);
+
+/* ---- Errors ---- */
+
+enum clrpeek_status {
+    CLRPEEK_OK = 0,
+    CLRPEEK_INVALID = 1,     /* the caller broke a rule of this header */
+    CLRPEEK_NO_MEMORY = 2,   /* our own memory ran out */
+    CLRPEEK_SYSTEM = 3,      /* a system call failed; see os_error */
+    CLRPEEK_NOT_FOUND = 4,   /* no such process, file or item */
+    CLRPEEK_PERMISSION = 5,  /* the message names the cause and the fix */
+    CLRPEEK_NOT_MANAGED = 6, /* the target holds no runtime */
+    CLRPEEK_UNSUPPORTED = 7, /* an unknown runtime version, CPU or file format */
+    CLRPEEK_UNMAPPED = 8,    /* the target has no memory at an address */
+    CLRPEEK_NOT_DUMPED = 9,  /* it had, but the core's writer left it out */
+    CLRPEEK_TRUNCATED = 10,  /* it lies past the end of a core that was cut short */
+    CLRPEEK_CORRUPT = 11,    /* the bytes were read, and make no sense */
+    CLRPEEK_CHANGED = 12,    /* the target changed while it was being read */
+    CLRPEEK_GONE = 13,       /* the target exited */
+    CLRPEEK_LIMIT = 14,      /* a documented limit of size, depth or time was passed */
+    CLRPEEK_CANCELLED = 15,
+};
+
+/* Owned by the caller. Its size never changes. */
+struct clrpeek_error {
+    uint32_t status;  /* enum clrpeek_status */
+    int32_t os_error; /* errno, or 0 */
+    uint64_t address; /* the first bad address, or 0 */
+    char message[496];
+};
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,8 +1,0 @@
-library_sources += files(
-  'backends.c',
-  'options.c',
-  'processes.c',
-  'snapshot.c',
-  'stacks.c',
-  'target.c',
-)

@@ -1,7 +1,0 @@
-library_sources += files(
-  'cpu.c',
-  'sysv_arguments.c',
-  'x86_64.c',
-  'x86_64_instructions.c',
-  'x86_64_unwind_codes.c',
-)

@@ -1,4 +1,0 @@
-library_sources += files(
-  'coreclr_layout.c',
-  'descriptor.c',
-)
