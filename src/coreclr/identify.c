@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/file.h"
+
 enum {
     DAC_TABLE_MAX = 8 * 1024,
     DESCRIPTOR_MAX = 1024 * 1024,
@@ -49,21 +51,43 @@ static bool parse_stamp(const char *text, struct cp_runtime_identity *identity)
     return true;
 }
 
-static void find_version(struct cp_source *source, struct cp_runtime_identity *identity)
+static bool find_stamp(struct cp_span bytes, struct cp_runtime_identity *identity)
+{
+    const uint8_t *stamp = bytes.size ? memmem(bytes.data, bytes.size, STAMP, strlen(STAMP)) : NULL;
+    if (!stamp)
+        return false;
+    struct cp_span rest = cp_span_from(bytes, (size_t)(stamp - bytes.data) + strlen(STAMP));
+    char text[STAMP_MAX + 1] = {0};
+    memcpy(text, rest.data, cp_min(rest.size, STAMP_MAX));
+    return parse_stamp(text, identity);
+}
+
+static bool find_stamp_in_memory(struct cp_source *source, struct cp_runtime_identity *identity)
 {
     struct cp_range data = identity->image.data;
     uint64_t size = cp_min(data.end - data.start, DATA_MAX);
-    char window[SEARCH_WINDOW + STAMP_MAX + 1];
+    uint8_t window[SEARCH_WINDOW + STAMP_MAX];
     /* From the end, where the stamp is near, so that few of the target's pages are touched. */
     for (uint64_t offset = cp_align_up(size, SEARCH_WINDOW); offset > 0;) {
         offset -= SEARCH_WINDOW;
         struct cp_reader reader = cp_reader_over(&source->memory);
-        size_t length = cp_read_some(&reader, data.start + offset, window, sizeof(window) - 1).size;
-        window[length] = '\0';
-        const char *stamp = memmem(window, length, STAMP, strlen(STAMP));
-        if (stamp && parse_stamp(stamp + strlen(STAMP), identity))
-            return;
+        if (find_stamp(cp_read_some(&reader, data.start + offset, window, sizeof(window)),
+                       identity))
+            return true;
     }
+    return false;
+}
+
+/* createdump leaves out the page with the stamp, since nothing ever changes it. */
+static void find_stamp_in_file(struct cp_source *source, struct cp_runtime_identity *identity)
+{
+    const struct cp_region *data = cp_source_find_region(source, identity->image.data.start);
+    CP_CLEANUP(cp_close_variable) int fd = -1;
+    CP_CLEANUP(cp_file_unmap) struct cp_span file = {0};
+    bool verified;
+    if (data && data->path && !cp_source_open_mapped(source, data, &fd, &verified, NULL) &&
+        !cp_file_map(fd, &file, NULL))
+        find_stamp(cp_span_from(file, data->file_offset), identity);
 }
 
 bool cp_clr_probe(struct cp_source *source, struct cp_runtime_identity *identity)
@@ -72,7 +96,8 @@ bool cp_clr_probe(struct cp_source *source, struct cp_runtime_identity *identity
     if (!cp_elf_image_export(source, &identity->image, DAC_TABLE, &symbol) &&
         !cp_elf_image_export(source, &identity->image, "coreclr_initialize", &symbol))
         return false;
-    find_version(source, identity);
+    if (!find_stamp_in_memory(source, identity))
+        find_stamp_in_file(source, identity);
     return true;
 }
 
