@@ -40,7 +40,7 @@ def _compile(folder: Path, shared: list[Path], kind: str, references: list[Path]
     return assembly
 
 
-def _compile_native(source: Path, out: Path) -> None:
+def compile_native(source: Path, out: Path) -> None:
     cache.run("g++" if source.suffix == ".cpp" else "gcc", "-shared", "-fPIC", "-g", "-O2",
               "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-fno-optimize-sibling-calls",
               f"-ffile-prefix-map={cache.CHECKOUT}={SOURCE_ROOT}", source,
@@ -62,7 +62,7 @@ def _build(folder: Path, shared: list[Path], out: Path) -> None:
     for library in sorted({source.parent for source in folder.glob("*/*.cs")}):
         references.append(_compile(library, [], "library", references, out))
     for source in [*folder.glob("*.c"), *folder.glob("*.cpp")]:
-        _compile_native(source, out)
+        compile_native(source, out)
     assembly = _compile(folder, shared, "exe", references, out)
     assembly.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
         "rollForward": "Major",
@@ -70,13 +70,19 @@ def _build(folder: Path, shared: list[Path], out: Path) -> None:
         "configProperties": {"System.Globalization.Invariant": True}}}))
 
 
+def fingerprint(paths: list[Path]) -> str:
+    """Changes when one of these files of the checkout does."""
+    digest = hashlib.sha256()
+    for path in paths:
+        if path.is_file():
+            digest.update(bytes(path.relative_to(cache.CHECKOUT)) + b"\0" + path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
 @functools.cache
 def build(folder: Path) -> Path:
     """Returns the program's main assembly, building it if its sources are new to the cache."""
     shared = sorted(COMMON.glob("*.cs")) if folder.parent == PROGRAMS else []
-    digest = hashlib.sha256()
-    for path in [Path(__file__).resolve(), *shared, *sorted(folder.rglob("*"))]:
-        if path.is_file():
-            digest.update(bytes(path.relative_to(cache.CHECKOUT)) + b"\0" + path.read_bytes())
-    name = f"programs/{folder.name}-{digest.hexdigest()[:16]}"
+    digest = fingerprint([Path(__file__).resolve(), *shared, *sorted(folder.rglob("*"))])
+    name = f"programs/{folder.name}-{digest}"
     return cache.entry(name, lambda out: _build(folder, shared, out)) / f"{folder.name}.dll"

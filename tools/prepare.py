@@ -8,6 +8,7 @@ from operator import attrgetter
 import cache
 import csharp
 import dotnet
+import mono
 
 
 def main() -> None:
@@ -15,9 +16,13 @@ def main() -> None:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         roots = pool.map(attrgetter("root"), [*dotnet.NEWEST, *dotnet.OLDEST, dotnet.UNSUPPORTED])
         programs = pool.map(csharp.build, [csharp.ORACLE, *csharp.test_programs()])
+        monos = pool.map(attrgetter("program"), mono.ALL)
+        mono_programs = pool.map(mono.build, mono.test_programs())
         dotnet.powershell()
         list(roots)
         list(programs)
+        list(monos)
+        list(mono_programs)
 
 
 if __name__ == "__main__":
