@@ -13,7 +13,8 @@ struct cp_assembly {
     const struct cp_symbol_search *search;
     bool searched;
     struct cp_found_pdb pdb;
-    struct cp_map document_names; /* by row */
+    struct cp_map document_names;  /* by row */
+    struct cp_map mdb_local_names; /* by their place in the file */
     struct cp_arena arena;
 };
 
@@ -58,6 +59,7 @@ void cp_assembly_close(struct cp_assembly *assembly)
     cp_origins_deinit(&assembly->origins);
     cp_found_pdb_deinit(&assembly->pdb);
     cp_map_deinit(&assembly->document_names);
+    cp_map_deinit(&assembly->mdb_local_names);
     cp_arena_deinit(&assembly->arena);
     free(assembly);
 }
@@ -80,7 +82,8 @@ const char *cp_assembly_module_name(const struct cp_assembly *assembly)
 const struct cp_metadata *cp_assembly_pdb(struct cp_assembly *assembly)
 {
     if (!assembly->searched)
-        cp_pdb_search(&assembly->pdb, &assembly->image, assembly->path, assembly->search);
+        cp_pdb_search(&assembly->pdb, &assembly->image, &assembly->metadata, assembly->path,
+                      assembly->search);
     assembly->searched = true;
     return &assembly->pdb.tables;
 }
@@ -93,27 +96,79 @@ enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, cons
     return assembly->pdb.state;
 }
 
+const char *cp_assembly_symbol_path(struct cp_assembly *assembly)
+{
+    cp_assembly_pdb(assembly);
+    return assembly->pdb.path;
+}
+
+static bool has_mdb(struct cp_assembly *assembly)
+{
+    cp_assembly_pdb(assembly);
+    return assembly->pdb.mdb.bytes.data;
+}
+
 static const char *document_name(struct cp_assembly *assembly, uint32_t document)
 {
     const char *name = cp_map_get(&assembly->document_names, document);
     if (name)
         return name;
     CP_AUTO_TEXT struct cp_text text = {0};
-    cp_pdb_document_name(&assembly->pdb.tables, document, &text);
+    if (has_mdb(assembly)) {
+        struct cp_span path = cp_mdb_source_name(&assembly->pdb.mdb, document);
+        text.failed = !path.data;
+        cp_text_append_bytes(&text, (const char *)path.data, path.size);
+    } else {
+        cp_pdb_document_name(&assembly->pdb.tables, document, &text);
+    }
     name = cp_text_keep(&text, &assembly->arena);
     return name && cp_map_put(&assembly->document_names, document, (void *)name) ? name : NULL;
+}
+
+static bool name_line(struct cp_assembly *assembly, uint32_t document, uint32_t line,
+                      struct cp_source_line *found)
+{
+    const char *file = document_name(assembly, document);
+    if (file)
+        *found = (struct cp_source_line){file, line};
+    return file;
 }
 
 bool cp_assembly_find_line(struct cp_assembly *assembly, uint32_t method_token, uint32_t il_offset,
                            struct cp_source_line *found)
 {
+    if (has_mdb(assembly)) {
+        struct cp_mdb_line row;
+        return cp_mdb_find_line(&assembly->pdb.mdb, method_token, il_offset, &row) &&
+               name_line(assembly, row.source, row.line, found);
+    }
     struct cp_sequence_point point;
-    if (!cp_pdb_find_point(cp_assembly_pdb(assembly), method_token, il_offset, &point))
+    return cp_pdb_find_point(&assembly->pdb.tables, method_token, il_offset, &point) &&
+           name_line(assembly, point.document, point.line, found);
+}
+
+bool cp_assembly_first_line(struct cp_assembly *assembly, uint32_t method_token,
+                            struct cp_source_line *found)
+{
+    if (has_mdb(assembly)) {
+        struct cp_mdb_lines lines = cp_mdb_lines(&assembly->pdb.mdb, method_token);
+        while (cp_mdb_lines_next(&lines)) {
+            if (!lines.row.hidden)
+                return name_line(assembly, lines.row.source, lines.row.line, found);
+        }
         return false;
-    const char *file = document_name(assembly, point.document);
-    if (file)
-        *found = (struct cp_source_line){file, point.line};
-    return file;
+    }
+    struct cp_sequence_points points = cp_pdb_sequence_points(&assembly->pdb.tables, method_token);
+    while (cp_sequence_points_next(&points)) {
+        if (!points.point.hidden)
+            return name_line(assembly, points.point.document, points.point.line, found);
+    }
+    return false;
+}
+
+struct cp_span cp_assembly_il(const struct cp_assembly *assembly, uint32_t method_token)
+{
+    return cp_il_body(&assembly->image, &assembly->metadata, method_token).code;
 }
 
 struct cp_span cp_assembly_local_signature(const struct cp_assembly *assembly,
@@ -127,5 +182,17 @@ struct cp_span cp_assembly_local_signature(const struct cp_assembly *assembly,
 const char *cp_assembly_local_name(struct cp_assembly *assembly, uint32_t method_token,
                                    uint32_t il_offset, uint32_t slot)
 {
-    return cp_pdb_local_name(cp_assembly_pdb(assembly), method_token, il_offset, slot);
+    if (!has_mdb(assembly))
+        return cp_pdb_local_name(&assembly->pdb.tables, method_token, il_offset, slot);
+
+    struct cp_span stored = cp_mdb_local_name(&assembly->pdb.mdb, method_token, il_offset, slot);
+    if (!stored.data)
+        return NULL;
+    uint64_t place = (uint64_t)(stored.data - assembly->pdb.mdb.bytes.data);
+    char *name = cp_map_get(&assembly->mdb_local_names, place);
+    if (name)
+        return name;
+    name = cp_arena_strndup(&assembly->arena, (const char *)stored.data,
+                            cp_min(stored.size, CP_NAME_MAX));
+    return name && cp_map_put(&assembly->mdb_local_names, place, name) ? name : NULL;
 }

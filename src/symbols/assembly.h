@@ -8,7 +8,7 @@ struct cp_assembly;
 struct cp_metadata;
 struct cp_origins;
 
-/* Where to look for an assembly's PDB, besides inside it. All is borrowed. */
+/* Where to look for an assembly's symbols, a PDB or an mdb, besides inside it. All is borrowed. */
 struct cp_symbol_search {
     const char *const *folders; /* on this machine */
     size_t folder_count;
@@ -48,6 +48,10 @@ struct cp_source_line {
 bool cp_assembly_find_line(struct cp_assembly *assembly, uint32_t method_token, uint32_t il_offset,
                            struct cp_source_line *found);
 
+/* The first line of a method that has source. */
+bool cp_assembly_first_line(struct cp_assembly *assembly, uint32_t method_token,
+                            struct cp_source_line *found);
+
 enum cp_symbol_state {
     CP_SYMBOLS_LOADED,
     CP_SYMBOLS_ABSENT,   /* none was found */
@@ -58,15 +62,21 @@ enum cp_symbol_state {
  */
 enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, const char **reason);
 
+/* The symbol file in use. NULL if there is none, or it is embedded. */
+const char *cp_assembly_symbol_path(struct cp_assembly *assembly);
+
 /* The tables for format/pdb.h, which are empty if no PDB is loaded. The first call looks for it. */
 const struct cp_metadata *cp_assembly_pdb(struct cp_assembly *assembly);
+
+/* A method's instructions. `data` is NULL if it has none. */
+struct cp_span cp_assembly_il(const struct cp_assembly *assembly, uint32_t method_token);
 
 /* The blob for cp_sig_decode_locals. Its `data` is NULL if the method has no IL body or no locals.
  */
 struct cp_span cp_assembly_local_signature(const struct cp_assembly *assembly,
                                            uint32_t method_token);
 
-/* The PDB's name for the local in `slot` at `il_offset`. NULL if there is no PDB, or the slot is
+/* The user's name for the local in `slot` at `il_offset`. NULL without symbols, or if the slot is
  * out of scope there or is the compiler's own. */
 const char *cp_assembly_local_name(struct cp_assembly *assembly, uint32_t method_token,
                                    uint32_t il_offset, uint32_t slot);

@@ -5,11 +5,14 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "format/guid.h"
 #include "format/pdb.h"
 
 struct hunt {
     struct cp_found_pdb *found;
     struct cp_pe_symbols wanted;
+    struct cp_span mvid;
+    bool wants_mdb;
     const struct cp_symbol_search *search;
 };
 
@@ -21,19 +24,29 @@ enum machine {
 void cp_found_pdb_deinit(struct cp_found_pdb *found)
 {
     found->tables = (struct cp_metadata){0};
+    found->mdb = (struct cp_mdb){0};
+    found->path = NULL;
     cp_file_unmap(&found->mapping);
     cp_arena_deinit(&found->arena);
+}
+
+static bool is_of_this_build(const struct hunt *hunt)
+{
+    if (hunt->wants_mdb)
+        return memcmp(hunt->found->mdb.mvid.data, hunt->mvid.data, CP_GUID_SIZE) == 0;
+    /* Only an embedded PDB gets here without an id to match. */
+    return !hunt->wanted.path ||
+           memcmp(hunt->found->tables.pdb_id.data, hunt->wanted.id, CP_PDB_ID_SIZE) == 0;
 }
 
 static cp_status load(struct hunt *hunt, struct cp_span bytes, struct clrpeek_error *error)
 {
     struct cp_found_pdb *found = hunt->found;
-    cp_status status = cp_pdb_init(&found->tables, bytes, &found->arena, error);
+    cp_status status = hunt->wants_mdb ? cp_mdb_init(&found->mdb, bytes, error)
+                                       : cp_pdb_init(&found->tables, bytes, &found->arena, error);
     if (status)
         return status;
-    /* Only an embedded PDB gets here without an id to match. */
-    if (hunt->wanted.path &&
-        memcmp(found->tables.pdb_id.data, hunt->wanted.id, CP_PDB_ID_SIZE) != 0)
+    if (!is_of_this_build(hunt))
         return cp_fail(error, CLRPEEK_CORRUPT, "it belongs to another build of the assembly");
     found->state = CP_SYMBOLS_LOADED;
     return CLRPEEK_OK;
@@ -77,6 +90,8 @@ static void try_file(struct hunt *hunt, enum machine machine, struct cp_text *pa
         }
         if (!status)
             status = load(hunt, found->mapping, &error);
+        if (!status && !(found->path = cp_text_keep(path, &found->arena)))
+            status = cp_fail_no_memory(&error);
         if (status && status != CLRPEEK_NOT_FOUND)
             reject(found, path->data, &error);
     }
@@ -94,17 +109,11 @@ static void try_beside(struct hunt *hunt, const char *image_path, const char *na
 /* The layout of symbol servers: name/GUID and FFFFFFFF/name, with the name in lower case. */
 static void append_store_key(struct cp_text *path, const char *name, const uint8_t *guid)
 {
-    /* A GUID's first three fields are stored with their low bytes first. */
-    static const uint8_t order[CP_GUID_SIZE] = {3, 2, 1,  0,  5,  4,  7,  6,
-                                                8, 9, 10, 11, 12, 13, 14, 15};
     char lower[NAME_MAX + 1] = "";
     for (size_t i = 0; name[i] && i < NAME_MAX; i++)
         lower[i] = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
 
-    cp_text_printf(path, "%s/", lower);
-    for (size_t i = 0; i < CP_GUID_SIZE; i++)
-        cp_text_printf(path, "%02x", guid[order[i]]);
-    cp_text_printf(path, "FFFFFFFF/%s", lower);
+    cp_text_printf(path, "%s/%sFFFFFFFF/%s", lower, cp_guid_text(guid).digits, lower);
 }
 
 static void try_folder(struct hunt *hunt, const char *folder, const char *name)
@@ -113,6 +122,13 @@ static void try_folder(struct hunt *hunt, const char *folder, const char *name)
     cp_text_printf(&path, "%s/%s", folder, name);
     try_file(hunt, ON_HOST, &path);
 
+    /* The layout of store-symbols. */
+    if (hunt->mvid.data) {
+        cp_text_printf(&path, "%s/%s/%s", folder, cp_guid_text(hunt->mvid.data).digits, name);
+        try_file(hunt, ON_HOST, &path);
+    }
+    if (hunt->wants_mdb)
+        return;
     cp_text_printf(&path, "%s/", folder);
     append_store_key(&path, name, hunt->wanted.id);
     try_file(hunt, ON_HOST, &path);
@@ -136,19 +152,10 @@ static const char *built_file_name(const char *path)
     return backslash ? backslash + 1 : name;
 }
 
-void cp_pdb_search(struct cp_found_pdb *found, const struct cp_pe *image, const char *image_path,
-                   const struct cp_symbol_search *search)
+static void try_pdb_files(struct hunt *hunt, const char *image_path)
 {
-    struct hunt hunt = {found, cp_pe_symbols(image), search};
-    found->state = CP_SYMBOLS_ABSENT;
-    if (hunt.wanted.embedded.data)
-        try_embedded(&hunt);
-    /* With no id to match, no file could be trusted. */
-    if (!hunt.wanted.path || !search)
-        return;
-
-    const char *built_name = built_file_name(hunt.wanted.path);
-    try_name(&hunt, image_path, built_name);
+    const char *built_name = built_file_name(hunt->wanted.path);
+    try_name(hunt, image_path, built_name);
     if (!image_path)
         return;
 
@@ -159,5 +166,33 @@ void cp_pdb_search(struct cp_found_pdb *found, const struct cp_pe *image, const 
     cp_text_append_bytes(&name, image_name, dot ? (size_t)(dot - image_name) : strlen(image_name));
     cp_text_append(&name, ".pdb");
     if (!name.failed && strcmp(name.data, built_name) != 0)
-        try_name(&hunt, image_path, name.data);
+        try_name(hunt, image_path, name.data);
+}
+
+static void try_mdb_files(struct hunt *hunt, const char *image_path, const char *image_name)
+{
+    CP_AUTO_TEXT struct cp_text name = {0};
+    cp_text_printf(&name, "%s.mdb", built_file_name(image_name));
+    hunt->wants_mdb = true;
+    if (!name.failed)
+        try_name(hunt, image_path, name.data);
+}
+
+void cp_pdb_search(struct cp_found_pdb *found, const struct cp_pe *image,
+                   const struct cp_metadata *metadata, const char *image_path,
+                   const struct cp_symbol_search *search)
+{
+    struct hunt hunt = {.found = found,
+                        .wanted = cp_pe_symbols(image),
+                        .mvid = cp_metadata_mvid(metadata),
+                        .search = search};
+    found->state = CP_SYMBOLS_ABSENT;
+    if (hunt.wanted.embedded.data)
+        try_embedded(&hunt);
+    /* With no id to match, no file could be trusted. */
+    if (search && hunt.wanted.path)
+        try_pdb_files(&hunt, image_path);
+    if (search && hunt.mvid.data)
+        try_mdb_files(&hunt, image_path,
+                      image_path ? image_path : cp_metadata_module_name(metadata));
 }

@@ -1,12 +1,15 @@
-/* Finding the one PDB that belongs to an image. */
+/* Finding the one symbol file, a portable PDB or an mdb, that belongs to an image. */
 #pragma once
 
+#include "format/mdb.h"
 #include "format/pe.h"
 #include "symbols/assembly.h"
 
 struct cp_found_pdb {
     enum cp_symbol_state state;
-    struct cp_metadata tables; /* empty unless loaded */
+    struct cp_metadata tables; /* empty unless a PDB is loaded */
+    struct cp_mdb mdb;         /* empty unless an mdb is */
+    const char *path;          /* of the file; NULL for an embedded PDB */
     /* For the first that was rejected; room for a path and an error's message. */
     char reason[2 * sizeof(((struct clrpeek_error *)NULL)->message)];
     struct cp_span mapping;
@@ -15,7 +18,8 @@ struct cp_found_pdb {
 
 /* Looks inside the image, beside it, and then in each folder. `found` starts zeroed. `image_path`
  * and `search` may be NULL. */
-void cp_pdb_search(struct cp_found_pdb *found, const struct cp_pe *image, const char *image_path,
+void cp_pdb_search(struct cp_found_pdb *found, const struct cp_pe *image,
+                   const struct cp_metadata *metadata, const char *image_path,
                    const struct cp_symbol_search *search);
 
 void cp_found_pdb_deinit(struct cp_found_pdb *found);
