@@ -1,12 +1,178 @@
-/* Who refers to whom: retained sizes and root paths. Part of <clrpeek/clrpeek.h>. */
+/* Who refers to whom: retained sizes and root paths. Part of <clrpeek/clrpeek.h>.
+ *
+ * clrpeek_graph_read() copies what it needs from the target. The other calls work on that copy, so
+ * the target may be running again. */
 #ifndef CLRPEEK_GRAPH_H
 #define CLRPEEK_GRAPH_H
 
-#include <clrpeek/target.h>
+#include <clrpeek/roots.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* ---- The graph ---- */
+
+enum clrpeek_graph_flags {
+    /* Resume the target as soon as its bytes are read, and build the graph afterwards. */
+    CLRPEEK_GRAPH_RESUME = 1 << 0,
+};
+
+struct clrpeek_graph_options {
+    size_t size;
+    uint64_t flags; /* enum clrpeek_graph_flags */
+    /* The most bytes that the analysis may use. The default is what the machine and this process's
+     * cgroup have left. */
+    uint64_t memory_limit;
+};
+
+/* Reads every object, reference and root. Needs a core, or a snapshot that still holds its target.
+ * Fails with CLRPEEK_LIMIT, before it allocates, if the analysis would not fit in memory. A second
+ * call does nothing. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_graph_read(struct clrpeek_snapshot *snapshot, const struct clrpeek_graph_options *options,
+                   struct clrpeek_error *error);
+
+/* Writes the live objects to `fd` in the .heapsnapshot format of Chrome's DevTools. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_graph_write_heapsnapshot(struct clrpeek_snapshot *snapshot, int fd,
+                                 struct clrpeek_error *error);
+
+/* ---- Root paths ---- */
+
+enum clrpeek_step_kind {
+    CLRPEEK_STEP_ROOT = 0,      /* the first step: the root holds it */
+    CLRPEEK_STEP_FIELD = 1,     /* a field or element of the object before it */
+    CLRPEEK_STEP_DEPENDENT = 2, /* a dependent handle or ephemeron, whose key is the one before */
+    CLRPEEK_STEP_LOADER = 3,    /* it keeps the collectible type of the one before it loaded */
+};
+
+struct clrpeek_step {
+    uint64_t object;
+    const char *type;
+    uint64_t size;
+    const char *field; /* through which it was reached: `next`, `[3]`, `[3].value`; may be NULL */
+    uint32_t kind;     /* enum clrpeek_step_kind */
+
+    /* A long linked run is folded. This step and the `period - 1` after it are then the first of
+     * `repeat` rounds through the same types and fields. Otherwise both are 1. */
+    uint32_t period;
+    uint64_t repeat;
+};
+
+struct clrpeek_path {
+    const struct clrpeek_root *root;
+    const struct clrpeek_step *const *steps; /* the last is the object asked for */
+    size_t step_count;
+    uint64_t length; /* objects on the path, before folding */
+
+    /* For a type, the instances whose shortest paths are like this one. Otherwise the object. */
+    uint64_t count, bytes;
+};
+
+enum clrpeek_liveness {
+    CLRPEEK_LIVENESS_UNKNOWN = 0, /* no path was found, but part of the graph is missing */
+    CLRPEEK_LIVENESS_ROOTED = 1,
+    CLRPEEK_LIVENESS_UNROOTED = 2,
+};
+
+struct clrpeek_paths {
+    uint32_t liveness; /* enum clrpeek_liveness; for a type, rooted if any instance is */
+    uint32_t padding;
+    uint64_t object; /* the object at or around the address; 0 for a type */
+    const char *type; /* the full name, or NULL if several types matched */
+    uint64_t count, bytes;                     /* of the object, or of all instances */
+    uint64_t unreached_count, unreached_bytes; /* those of them to which no path was found */
+
+    /* For an object, one from each root, shortest first. For a type, the largest group first. */
+    const struct clrpeek_path *const *paths;
+    size_t path_count;
+    size_t omitted_count; /* further paths, past `max_paths` */
+};
+
+/* Give `address` or `type`. */
+struct clrpeek_path_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+    uint64_t address;
+    const char *type; /* spelt as in C#; the namespace may be left out */
+    size_t max_paths; /* 0 for all */
+};
+
+/* Why an object, or the instances of a type, are alive. CLRPEEK_NOT_FOUND if there are none. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_paths_find(struct clrpeek_snapshot *snapshot, const struct clrpeek_path_options *options,
+                   const struct clrpeek_paths **paths, struct clrpeek_error *error);
+
+/* ---- Retained sizes ----
+ *
+ * An object dominates another if every path from a root to that other passes through it. It retains
+ * its own bytes and those of all that it dominates. */
+
+struct clrpeek_retained_type {
+    uint64_t id; /* the address in an instance's type word */
+    const char *name;
+    uint64_t count, bytes;
+    uint64_t live_count, live_bytes;
+    uint64_t retained; /* by any of its instances; no byte counts twice */
+};
+
+/* Objects of one type that have their dominators in the parent node. Small nodes are left out. */
+struct clrpeek_dominator {
+    const char *type; /* NULL for the top of the tree, which stands for the roots */
+    uint64_t count, bytes, retained;
+    uint64_t object; /* the one that retains most */
+    const struct clrpeek_dominator *const *children; /* by retained size, largest first */
+    size_t child_count;
+};
+
+/* One object, or several of one type, that retain a tenth of the live bytes or more. */
+struct clrpeek_suspect {
+    const char *type;
+    uint64_t count, retained;
+    uint64_t object; /* the one that retains most */
+
+    /* Where the memory piles up. Of several objects, that is themselves, and `object` is 0. */
+    uint64_t accumulation_object;
+    const char *accumulation_type;
+    uint64_t accumulation_retained;
+
+    /* The type that most of those bytes hang from, and how many of its instances are there. */
+    const char *content_type;
+    uint64_t content_count, content_bytes;
+
+    /* To the accumulation point; for several objects, the path that most of them share. */
+    const struct clrpeek_path *path;
+};
+
+struct clrpeek_retained {
+    uint64_t live_count, live_bytes;
+    /* No root reaches these. They are garbage only if `whole` is set. */
+    uint64_t unreached_count, unreached_bytes;
+    uint64_t reference_count;
+    uint32_t whole; /* 0 if objects, references or roots are missing */
+    uint32_t padding;
+
+    const struct clrpeek_retained_type *const *types; /* by retained size, largest first */
+    size_t type_count;
+    const struct clrpeek_suspect *const *suspects; /* largest first */
+    size_t suspect_count;
+    const struct clrpeek_dominator *tree; /* NULL without CLRPEEK_RETAINED_TREE */
+};
+
+enum clrpeek_retained_flags {
+    CLRPEEK_RETAINED_TREE = 1 << 0,
+};
+
+struct clrpeek_retained_options {
+    size_t size;
+    uint64_t flags; /* enum clrpeek_retained_flags */
+};
+
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_retained_compute(struct clrpeek_snapshot *snapshot,
+                         const struct clrpeek_retained_options *options,
+                         const struct clrpeek_retained **retained, struct clrpeek_error *error);
 
 #ifdef __cplusplus
 }
