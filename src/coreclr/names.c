@@ -149,6 +149,27 @@ const char *cp_clr_type_name(struct cp_clr *clr, uint64_t handle)
     return name;
 }
 
+const char *cp_clr_signature_name(struct cp_clr *clr, const struct cp_clr_type *type,
+                                  const struct cp_clr_method *method,
+                                  const struct cp_sig_type *signature)
+{
+    struct namer namer = {.clr = clr};
+    CP_AUTO_TEXT struct cp_text text = {0};
+    struct cp_name_scope scope = scope_of(&namer, type, &text);
+    scope.type = type->token;
+    if (method) {
+        scope.method = method->token;
+        scope.method_arguments =
+            name_arguments(&namer, method->arguments, method->argument_count, &text);
+    }
+    cp_name_sig_type(&text, &scope, signature);
+    cp_arena_deinit(&namer.scratch);
+    const char *name = cp_text_keep(&text, clr->runtime.arena);
+    if (!name)
+        cp_note_gap(clr->runtime.notes, "some types have no name");
+    return name;
+}
+
 /* The runtime gives an array type these methods, in this order, after its virtual ones. */
 static const char *array_method_name(struct cp_clr *clr, const struct cp_clr_method *method)
 {

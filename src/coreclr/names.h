@@ -6,5 +6,10 @@
 
 const char *cp_clr_type_name(struct cp_clr *clr, uint64_t handle);
 
+/* A type in a signature of `type` or, unless that is NULL, of its `method`. */
+const char *cp_clr_signature_name(struct cp_clr *clr, const struct cp_clr_type *type,
+                                  const struct cp_clr_method *method,
+                                  const struct cp_sig_type *signature);
+
 /* Where code is shared between instantiations, the generic parameter's own name stands. */
 const char *cp_clr_method_name(struct cp_clr *clr, struct cp_clr_method *method);
