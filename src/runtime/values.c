@@ -65,6 +65,17 @@ bool cp_shape_add_enumerators(struct cp_shape *shape, const struct cp_metadata *
     return true;
 }
 
+void cp_shape_find_repeats(struct cp_shape *shape, const struct cp_metadata *metadata,
+                           uint32_t token)
+{
+    if (shape->kind != CP_SHAPE_STRUCT || shape->field_count != 1 || !shape->fields[0].slot.size)
+        return;
+    const char *space = CP_COMPILER_SERVICES;
+    if (cp_metadata_find_attribute(metadata, token, space, "InlineArrayAttribute").data ||
+        strcmp(shape->fields[0].name, "FixedElementField") == 0)
+        shape->repeats = shape->element.size / shape->fields[0].slot.size;
+}
+
 void cp_append_field_name(struct cp_text *text, const char *name)
 {
     /* A property, a member of an anonymous type, a primary constructor's parameter, and a local

@@ -30,7 +30,7 @@ enum cp_slot_kind {
 struct cp_slot {
     enum cp_slot_kind kind;
     uint32_t size;                /* 0 if unknown */
-    uint64_t type;                /* of a struct or enum; 0 for the rest, and if it is not loaded */
+    uint64_t type;                /* of a struct or enum, if it is loaded; may be 0 for the rest */
     const char *type_name;        /* as declared, or NULL */
     const struct cp_slot *target; /* what a byref points to, or NULL */
 };
@@ -160,6 +160,10 @@ struct cp_slot cp_slot_of_element(unsigned element);
 struct cp_metadata;
 CP_CHECKED bool cp_shape_add_enumerators(struct cp_shape *shape, const struct cp_metadata *metadata,
                                          uint32_t token, struct cp_arena *arena);
+
+/* Fills in `repeats`, for an inline array or a fixed buffer, once the fields are known. */
+void cp_shape_find_repeats(struct cp_shape *shape, const struct cp_metadata *metadata,
+                           uint32_t token);
 
 /* Appends a field's name as the user wrote it: `Total` for `<Total>k__BackingField`. */
 void cp_append_field_name(struct cp_text *text, const char *name);

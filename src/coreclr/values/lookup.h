@@ -1,0 +1,21 @@
+/* The tables in which a module keeps what the runtime has loaded for it. */
+#pragma once
+
+#include "coreclr/types.h"
+
+/* The entry for a metadata row in one of a module's lookup maps, such as
+ * CLR_Module_TypeDefToMethodTableMap. 0 if nothing is loaded for that row. */
+uint64_t cp_clr_lookup(struct cp_clr_reader *reader, uint64_t module, enum cp_clr_item map,
+                       uint32_t row);
+
+/* A failure ends the visit. */
+typedef cp_status cp_clr_handle_visitor(void *context, uint64_t handle);
+
+/* Visits the generic instances, arrays and pointers that the runtime files under `module`. It may
+ * be the module of the generic type or of any of its arguments. */
+CP_CHECKED cp_status cp_clr_constructed_types(struct cp_clr *clr, uint64_t module,
+                                              cp_clr_handle_visitor *visit, void *context,
+                                              struct clrpeek_error *error);
+
+/* The module that defines System.Object. */
+uint64_t cp_clr_core_library(struct cp_clr *clr);

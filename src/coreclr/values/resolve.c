@@ -1,0 +1,310 @@
+#include "coreclr/values/resolve.h"
+
+#include "coreclr/modules.h"
+#include "coreclr/values/cache.h"
+#include "coreclr/values/lookup.h"
+
+enum {
+    ARGUMENTS_MAX = 64,
+    SEARCH_STEPS_MAX = 256, /* types looked at for the modules that may file an instantiation */
+};
+
+/* ---- Tokens ---- */
+
+struct definition {
+    uint64_t module;
+    uint32_t token;
+};
+
+static uint64_t loaded_definition(struct cp_clr *clr, struct definition definition)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint32_t row = cp_token_row(definition.token);
+    return row ? cp_clr_lookup(&reader, definition.module, CLR_Module_TypeDefToMethodTableMap, row)
+               : 0;
+}
+
+static struct definition find_by_name(struct cp_clr *clr, uint64_t module, uint32_t enclosing,
+                                      const char *name_space, const char *name)
+{
+    const struct cp_metadata *metadata = module ? cp_clr_module_get(clr, module)->metadata : NULL;
+    if (!metadata)
+        return (struct definition){0};
+    if (!enclosing)
+        return (struct definition){module, cp_metadata_find_type(metadata, name_space, name)};
+    for (uint32_t row = 1; row <= cp_metadata_row_count(metadata, CP_TABLE_TYPE_DEF); row++) {
+        uint32_t token = cp_token(CP_TABLE_TYPE_DEF, row);
+        if (strcmp(cp_metadata_type_name(metadata, token), name) == 0 &&
+            cp_metadata_enclosing_type(metadata, token) == enclosing)
+            return (struct definition){module, token};
+    }
+    return (struct definition){0};
+}
+
+/* For a reference that only precompiled code has used, which the runtime has had no need to note.
+ * The framework's reference assemblies forward most of their types to the core library. */
+static struct definition follow_reference(struct cp_clr *clr, uint64_t module, uint32_t reference,
+                                          unsigned depth)
+{
+    const struct cp_metadata *metadata = cp_clr_module_get(clr, module)->metadata;
+    if (!metadata || depth > CP_SIGNATURE_MAX_DEPTH)
+        return (struct definition){0};
+    const char *name = cp_metadata_type_name(metadata, reference);
+    const char *name_space = cp_metadata_type_namespace(metadata, reference);
+    uint32_t scope =
+        cp_metadata_cell_token(metadata, CP_COLUMN_TYPE_REF_SCOPE, cp_token_row(reference));
+    if (cp_token_row_in(scope, CP_TABLE_TYPE_REF)) {
+        struct definition outer = follow_reference(clr, module, scope, depth + 1);
+        return outer.token ? find_by_name(clr, outer.module, outer.token, name_space, name) : outer;
+    }
+
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint64_t named = cp_clr_lookup(&reader, module, CLR_Module_ManifestModuleReferencesMap,
+                                   cp_token_row_in(scope, CP_TABLE_ASSEMBLY_REF));
+    struct definition found = find_by_name(clr, named, 0, name_space, name);
+    return found.token ? found : find_by_name(clr, cp_clr_core_library(clr), 0, name_space, name);
+}
+
+static uint64_t resolve_token(struct cp_clr *clr, uint64_t module, uint32_t token)
+{
+    if (cp_token_table(token) == CP_TABLE_TYPE_DEF)
+        return loaded_definition(clr, (struct definition){module, token});
+    if (cp_token_table(token) != CP_TABLE_TYPE_REF)
+        return 0;
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint64_t noted =
+        cp_clr_lookup(&reader, module, CLR_Module_TypeRefToMethodTableMap, cp_token_row(token));
+    return noted ? noted : loaded_definition(clr, follow_reference(clr, module, token, 0));
+}
+
+static uint64_t resolve_primitive(struct cp_clr *clr, enum cp_element_type element)
+{
+    static const char *const names[CP_ELEMENT_OBJECT + 1] = {
+        [CP_ELEMENT_BOOLEAN] = "Boolean", [CP_ELEMENT_CHAR] = "Char",
+        [CP_ELEMENT_I1] = "SByte",        [CP_ELEMENT_U1] = "Byte",
+        [CP_ELEMENT_I2] = "Int16",        [CP_ELEMENT_U2] = "UInt16",
+        [CP_ELEMENT_I4] = "Int32",        [CP_ELEMENT_U4] = "UInt32",
+        [CP_ELEMENT_I8] = "Int64",        [CP_ELEMENT_U8] = "UInt64",
+        [CP_ELEMENT_R4] = "Single",       [CP_ELEMENT_R8] = "Double",
+        [CP_ELEMENT_STRING] = "String",   [CP_ELEMENT_TYPEDBYREF] = "TypedReference",
+        [CP_ELEMENT_I] = "IntPtr",        [CP_ELEMENT_U] = "UIntPtr",
+        [CP_ELEMENT_OBJECT] = "Object",
+    };
+    struct cp_clr_values *values = cp_clr_values_of(clr);
+    if (!values || element >= CP_COUNT_OF(names) || !names[element])
+        return 0;
+    if (!values->primitives[element])
+        values->primitives[element] = loaded_definition(
+            clr, find_by_name(clr, cp_clr_core_library(clr), 0, "System", names[element]));
+    return values->primitives[element];
+}
+
+/* ---- Instantiations ---- */
+
+struct instantiation {
+    const struct cp_clr_type *generic;
+    uint32_t count;
+    uint64_t arguments[ARGUMENTS_MAX];
+};
+
+/* A module's instantiations, by the row of their generic type. */
+struct index {
+    struct cp_clr *clr;
+    struct cp_map by_row;
+};
+
+struct index_entry {
+    uint64_t handle;
+    struct index_entry *next;
+};
+
+static void release_index(void *data)
+{
+    cp_map_deinit(&((struct index *)data)->by_row);
+}
+
+/* Reads one word of each type, since there may be a hundred thousand. */
+static cp_status add_to_index(void *context, uint64_t handle)
+{
+    struct index *index = context;
+    struct cp_clr_reader reader = clr_reader(index->clr);
+    uint64_t row = clr_read(&reader, handle, CLR_MethodTable_MTFlags2) >>
+                   clr_value(&reader, CLR_MethodTableRowShift);
+    if (handle % CP_POINTER_SIZE || !row)
+        return CLRPEEK_OK;
+    struct index_entry entry = {handle, cp_map_get(&index->by_row, row)};
+    return clr_remember(index->clr, &index->by_row, row, &entry, sizeof(entry)) ? CLRPEEK_OK
+                                                                                : CLRPEEK_NO_MEMORY;
+}
+
+static const struct index *index_of(struct cp_clr *clr, uint64_t module)
+{
+    struct cp_clr_values *values = cp_clr_values_of(clr);
+    struct index *index = values ? cp_map_get(&values->instantiations, module) : NULL;
+    if (index || !values)
+        return index;
+    index = clr_remember(clr, &values->instantiations, module, &(struct index){.clr = clr},
+                         sizeof(*index));
+    if (!index || !cp_arena_defer(clr->runtime.arena, release_index, index))
+        return cp_runtime_require(&clr->runtime, NULL);
+    struct clrpeek_error error = {.message = "out of memory"};
+    if (cp_clr_constructed_types(clr, module, add_to_index, index, &error) != CLRPEEK_OK)
+        cp_note_gap(clr->runtime.notes, "%s", error.message);
+    return index;
+}
+
+static uint64_t search_module(struct cp_clr *clr, uint64_t module,
+                              const struct instantiation *wanted)
+{
+    const struct index *index = index_of(clr, module);
+    const struct index_entry *entry =
+        index ? cp_map_get(&index->by_row, cp_token_row(wanted->generic->token)) : NULL;
+    for (; entry; entry = entry->next) {
+        struct cp_clr_type *type;
+        if (cp_clr_type_get(clr, entry->handle, &type, NULL) != CLRPEEK_OK ||
+            type->module != wanted->generic->module || type->argument_count != wanted->count)
+            continue;
+        struct cp_clr_reader reader = clr_reader(clr);
+        uint64_t arguments[ARGUMENTS_MAX];
+        size_t size = wanted->count * sizeof(*arguments);
+        cp_read_bytes(&reader.bytes, type->arguments, arguments, size);
+        if (memcmp(arguments, wanted->arguments, size) == 0)
+            return type->handle;
+    }
+    return 0;
+}
+
+/* Which of its parts' modules files an instantiation differs between versions, so each is tried. */
+static uint64_t find_instantiation(struct cp_clr *clr, const struct instantiation *wanted)
+{
+    uint64_t parts[SEARCH_STEPS_MAX] = {wanted->generic->handle};
+    memcpy(&parts[1], wanted->arguments, wanted->count * sizeof(*parts));
+    size_t count = 1 + wanted->count;
+    uint64_t core_library = cp_clr_core_library(clr);
+    struct cp_clr_reader reader = clr_reader(clr);
+    for (size_t i = 0; i < count; i++) {
+        struct cp_clr_type *part;
+        if (cp_clr_type_get(clr, parts[i], &part, NULL) != CLRPEEK_OK)
+            return 0;
+        bool worth_trying = part->module && part->module != core_library;
+        uint64_t found = worth_trying ? search_module(clr, part->module, wanted) : 0;
+        if (found)
+            return found;
+        if (part->inner && count < SEARCH_STEPS_MAX)
+            parts[count++] = part->inner;
+        for (uint32_t k = 0; i > 0 && k < part->argument_count && count < SEARCH_STEPS_MAX; k++)
+            parts[count++] = clr_pointer_at(&reader, part->arguments, k);
+    }
+    /* Its table is much the largest, so it comes last. */
+    return search_module(clr, core_library, wanted);
+}
+
+uint64_t cp_clr_canonical_type(struct cp_clr *clr, const struct cp_clr_type *type)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    return clr_read(&reader, type->ee_class, CLR_EEClass_MethodTable);
+}
+
+static bool names_reference(const struct cp_sig_type *signature)
+{
+    if (signature->element == CP_ELEMENT_GENERICINST)
+        signature = signature->inner;
+    return cp_slot_of_element(signature->element).kind == CP_SLOT_REFERENCE;
+}
+
+/* What stands for an argument in shared code. `handle` is 0 if the argument is not loaded. */
+static uint64_t shared_argument(struct cp_clr *clr, const struct cp_sig_type *signature,
+                                uint64_t handle)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_clr_type *type = NULL;
+    if (!names_reference(signature) && cp_clr_type_get(clr, handle, &type, NULL) != CLRPEEK_OK)
+        return 0;
+    if (type && type->element == CP_ELEMENT_VALUETYPE)
+        return cp_clr_canonical_type(clr, type);
+    return clr_global(&reader, CLR_CanonMethodTable);
+}
+
+static uint64_t resolve_instantiation(struct cp_clr *clr, struct cp_clr_scope scope,
+                                      const struct cp_sig_type *signature)
+{
+    struct cp_clr_type *generic;
+    if (signature->argument_count > ARGUMENTS_MAX ||
+        cp_clr_type_get(clr, cp_clr_resolve(clr, scope, signature->inner), &generic, NULL))
+        return 0;
+    struct instantiation wanted = {.generic = generic, .count = signature->argument_count};
+    for (uint32_t i = 0; i < wanted.count; i++)
+        wanted.arguments[i] = cp_clr_resolve(clr, scope, &signature->arguments[i]);
+    uint64_t exact = find_instantiation(clr, &wanted);
+    if (exact)
+        return exact;
+    for (uint32_t i = 0; i < wanted.count; i++)
+        wanted.arguments[i] = shared_argument(clr, &signature->arguments[i], wanted.arguments[i]);
+    return find_instantiation(clr, &wanted);
+}
+
+static uint64_t argument_at(struct cp_clr *clr, uint64_t arguments, uint32_t count, uint32_t index)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    return index < count ? clr_pointer_at(&reader, arguments, index) : 0;
+}
+
+uint64_t cp_clr_resolve(struct cp_clr *clr, struct cp_clr_scope scope,
+                        const struct cp_sig_type *signature)
+{
+    switch (signature->element) {
+    case CP_ELEMENT_CLASS:
+    case CP_ELEMENT_VALUETYPE:
+        return resolve_token(clr, scope.type->module, signature->token);
+    case CP_ELEMENT_GENERICINST:
+        return resolve_instantiation(clr, scope, signature);
+    case CP_ELEMENT_VAR:
+        return argument_at(clr, scope.type->arguments, scope.type->argument_count,
+                           signature->number);
+    case CP_ELEMENT_MVAR:
+        return scope.method ? argument_at(clr, scope.method->arguments,
+                                          scope.method->argument_count, signature->number)
+                            : 0;
+    case CP_ELEMENT_INTERNAL:
+        return signature->handle;
+    default:
+        return resolve_primitive(clr, signature->element);
+    }
+}
+
+/* ---- Slots ---- */
+
+struct cp_slot cp_clr_slot_of_handle(struct cp_clr *clr, uint64_t handle)
+{
+    struct cp_clr_type *type;
+    if (cp_clr_type_get(clr, handle, &type, NULL) != CLRPEEK_OK)
+        return (struct cp_slot){0};
+    if (type->element != CP_ELEMENT_VALUETYPE || !type->ee_class)
+        return cp_slot_of_element(type->element);
+
+    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_slot slot = cp_slot_of_element(
+        (unsigned)clr_read(&reader, type->ee_class, CLR_EEClass_InternalCorElementType));
+    uint32_t padding = (uint32_t)clr_read(&reader, type->ee_class, CLR_EEClass_BaseSizePadding);
+    if (!clr_ok(&reader) || padding > type->base_size)
+        return (struct cp_slot){0};
+    if (slot.kind == CP_SLOT_UNKNOWN)
+        slot = (struct cp_slot){.kind = CP_SLOT_STRUCT, .size = type->base_size - padding};
+    slot.type = handle;
+    return slot;
+}
+
+struct cp_slot cp_clr_slot_of_signature(struct cp_clr *clr, struct cp_clr_scope scope,
+                                        const struct cp_sig_type *signature)
+{
+    if (names_reference(signature))
+        return cp_slot_of_element(CP_ELEMENT_CLASS);
+    struct cp_slot slot = cp_slot_of_element(signature->element);
+    if (slot.kind == CP_SLOT_UNKNOWN)
+        slot = cp_clr_slot_of_handle(clr, cp_clr_resolve(clr, scope, signature));
+    bool is_struct =
+        signature->element == CP_ELEMENT_VALUETYPE || signature->element == CP_ELEMENT_GENERICINST;
+    if (slot.kind == CP_SLOT_UNKNOWN && is_struct)
+        slot.kind = CP_SLOT_STRUCT;
+    return slot;
+}
