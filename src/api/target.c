@@ -34,6 +34,9 @@ static cp_status refuse_unmanaged(const struct cp_source *source, struct clrpeek
                        "process %d is not a .NET process; `clrpeek ps` lists those that are",
                        source->pid);
 
+    if (source->notes.incomplete && source->notes.texts.count)
+        return cp_fail(error, CLRPEEK_TRUNCATED, "no runtime can be found in what is left: %s",
+                       source->notes.texts.items[0]);
     CP_FOR_EACH(region, &source->regions) {
         if (region->path && strstr(region->path, "libcoreclr"))
             return cp_fail(error, CLRPEEK_NOT_DUMPED,
@@ -41,8 +44,7 @@ static cp_status refuse_unmanaged(const struct cp_source *source, struct clrpeek
                            "build; give the crashed machine's files with --sysroot",
                            region->path);
     }
-    return cp_fail(error, CLRPEEK_NOT_MANAGED, "this is not the core of a .NET process%s",
-                   source->notes.incomplete ? ", or too little of it is left" : "");
+    return cp_fail(error, CLRPEEK_NOT_MANAGED, "this is not the core of a .NET process");
 }
 
 static void fill_info(struct clrpeek_target *target)

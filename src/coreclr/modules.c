@@ -19,8 +19,10 @@ static void locate_emitted(struct cp_clr_reader *reader, uint64_t module,
 {
     uint64_t copy = clr_read(reader, module, CLR_Module_DynamicMetadata);
     location->form = CP_IMAGE_METADATA;
-    location->range = sized_range(clr_address(reader, copy, CLR_DynamicMetadata_Data),
-                                  clr_read(reader, copy, CLR_DynamicMetadata_Size));
+    uint64_t data = cp_clr_layout_has(reader->layout, CLR_DynamicMetadata_Data)
+                        ? clr_address(reader, copy, CLR_DynamicMetadata_Data)
+                        : clr_read(reader, copy, CLR_DynamicMetadata_DataPointer);
+    location->range = sized_range(data, clr_read(reader, copy, CLR_DynamicMetadata_Size));
 }
 
 /* Gives the runtime's own reader of the metadata, or 0 if that is not of the read-only kind. */

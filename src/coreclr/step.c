@@ -77,6 +77,17 @@ static cp_status unwind_method(struct cp_clr *clr, const struct cp_clr_position 
     return cp_reader_check(&reader, "a method's frame", error);
 }
 
+/* The runtime handles a fault on the thread's own stack, in a made-up frame that returns to the
+ * faulting instruction. Only there does the red zone lie between the return address and its owner. */
+static bool returns_to_fault(const struct cp_clr *clr, const struct cp_clr_position *from,
+                             const struct cp_registers *caller)
+{
+    const struct cp_cpu *cpu = cpu_of(clr);
+    uint64_t slot = caller->saved_at[cpu->pc];
+    return is_in_runtime(clr, from->registers.value[cpu->pc]) && slot &&
+           slot + cpu->red_zone < caller->value[cpu->sp];
+}
+
 static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position *from,
                                struct cp_clr_step *step, struct clrpeek_error *error)
 {
@@ -86,7 +97,9 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
     if (status)
         return status;
     step->is_outermost = kind == CP_NATIVE_OUTERMOST;
-    step->is_signal_frame = step->caller.interrupted = kind == CP_NATIVE_INTERRUPTED;
+    step->is_signal_frame = kind == CP_NATIVE_INTERRUPTED;
+    step->caller.interrupted =
+        step->is_signal_frame || returns_to_fault(clr, from, &step->caller.registers);
     return CLRPEEK_OK;
 }
 

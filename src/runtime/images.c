@@ -163,7 +163,7 @@ void cp_image_find_line(const struct cp_image *image, struct clrpeek_frame *fram
     enum cp_symbol_state state = cp_assembly_symbol_state(image->assembly, &reason);
     if (state == CP_SYMBOLS_REJECTED)
         cp_note_warning(notes, "no lines for %s: %s", frame->module, reason);
-    if (state == CP_SYMBOLS_ABSENT && !is_framework(frame->module))
+    if (state == CP_SYMBOLS_ABSENT && image->path && !is_framework(frame->module))
         cp_note_warning(notes, "no lines for %s: its PDB was not found; see --symbols",
                         frame->module);
 

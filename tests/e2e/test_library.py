@@ -10,6 +10,7 @@ from harness import BUILD
 from harness.commands import run
 
 HEADER = CHECKOUT / "include/clrpeek/clrpeek.h"
+INCLUDE = f"-I{CHECKOUT}/include"
 
 
 def defined_symbols(*arguments):
@@ -18,7 +19,7 @@ def defined_symbols(*arguments):
 
 
 def test_exports_are_exactly_what_the_header_declares():
-    code = run("gcc", "-E", "-P", HEADER).stdout
+    code = run("gcc", "-E", "-P", INCLUDE, HEADER).stdout
     declared = set(re.findall(r"\b(clrpeek_\w+)\s*\((?!\*)", code))
     assert "clrpeek_version" in declared
     assert defined_symbols("--dynamic", BUILD / "libclrpeek.so") == declared
@@ -34,7 +35,7 @@ def test_static_library_keeps_to_its_prefixes():
 @pytest.mark.parametrize("language, standard", [("c", "c99"), ("c++", "c++11")])
 def test_header_compiles_alone(language, standard):
     run("gcc", "-x", language, f"-std={standard}", "-fsyntax-only", "-pedantic", "-Wall", "-Wextra",
-        "-Wpadded", "-Werror", HEADER)
+        "-Wpadded", "-Werror", INCLUDE, HEADER)
 
 
 def test_installs_command_libraries_header_and_pkg_config_file(tmp_path):

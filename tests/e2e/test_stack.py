@@ -29,7 +29,7 @@ METHODS = {
     "null": ["Stacks.Exceptions.AfterNull()",
              "Stacks.Exceptions.Dereference(Stacks.Exceptions.Cell)",
              "Stacks.Exceptions.AfterNull()"],
-    "cctor": ["Stacks.Loading.SlowToStart..cctor()", "Stacks.Loading.ReadStatic()"],
+    "cctor": ["Stacks.Loading.SlowToStart.static SlowToStart()", "Stacks.Loading.ReadStatic()"],
     "prestub": ["Stacks.Loading.StuckContext.Load(System.Reflection.AssemblyName)",
                 "Plugin.Entry.NeedsLazy(string, object)",
                 "Plugin.Entry.CallLazily(System.Func<int>)"],
@@ -39,7 +39,7 @@ METHODS = {
     "reflection": ["Stacks.Loading.Reflected(int)"],
     "generic-shared": ["Stacks.Box<T>.Run<int>(T, int)"],
     "generic-exact": ["Stacks.Box<long>.Run<double>(long, double)"],
-    "parameters": ["Stacks.Names.Inner..ctor(byte[], System.Collections.Generic.List<string>, "
+    "parameters": ["Stacks.Names.Inner.Inner(byte[], System.Collections.Generic.List<string>, "
                    "int[,], ref long)"],
     "async": ["Stacks.Names.FetchAsync(System.Threading.Tasks.Task, string)"],
     "iterator": ["Stacks.Names.Numbers(int)"],
@@ -48,14 +48,19 @@ METHODS = {
     "Überweisung 送金 🙂": ["Stacks.Names.Größe()"],
 }
 
-# StackTrace leaves out the frames that threw once their handler runs. We show them: they are
-# on the stack, and say where the exception came from.
-THROWN_FROM = {
-    "catch": ["=> throw new InvalidOperationException", 'Throw("for the catch")'],
-    "finally": ["=> throw new InvalidOperationException", 'Throw("for the finally")'],
-    "null": ["=> cell.Value", "Dereference(null)"],
-    "inner": ["throw new OrderException", "throw new TimeoutException"],
+# While a handler runs, StackTrace gives only the line that the exception left its method from. We
+# also show the handler, and the frames that threw: they say where the exception came from.
+ABOVE_PARENT = {
+    "catch": ["// in the catch", "=> throw new InvalidOperationException"],
+    "finally": ["// in the finally", "=> throw new InvalidOperationException"],
+    "null": ["// after the null", "=> cell.Value"],
+    "inner": ["// in the outer catch", "throw new OrderException"],
 }
+
+
+def above_parent(name, runtime):
+    # .NET 8 really unwinds the stack of a handler that throws.
+    return ABOVE_PARENT.get(name, [])[:1 if (name, runtime.major) == ("inner", 8) else None]
 
 
 def line_of(file, text):
@@ -121,8 +126,8 @@ def check_lines(answer, target, without=()):
         # The method under the prestub is not compiled yet, so it has no place in its source.
         expected = [(frame["file"], frame["line"]) for frame in own["frames"]
                     if frame["file"] and frame["name"] != "NeedsLazy"]
-        expected += [(expected[0][0], line_of("Exceptions.cs", re.escape(text)))
-                     for text in THROWN_FROM.get(own["name"], [])]
+        expected[:0] = [(expected[0][0], line_of("Exceptions.cs", re.escape(text)))
+                        for text in above_parent(own["name"], target.runtime)]
         actual = [(frame["file"], frame["line"]) for frame in managed(threads[own["name"]])
                   if "file" in frame and not frame["method"].startswith("Park.")]
         assert expected and actual == expected, own["name"]
@@ -131,6 +136,7 @@ def check_lines(answer, target, without=()):
 def test_target_and_order_of_threads(answer, stacks, source):
     target = dict(answer["target"])
     assert (target.pop("pause_us") > 0) == (source == "live")
+    assert target.pop("live") == (source == "live") and "dotnet" in target.pop("command")
     assert target == {"runtime": "coreclr", "version": stacks.runtime.version, "arch": "x86-64",
                       "pid": stacks.pid}
     others = sorted(set(stacks.thread_status()) - {stacks.pid})
@@ -181,7 +187,7 @@ def test_thread_names_and_ids(threads, stacks, source):
             assert thread["name"] == own["name"]
 
 
-def test_funclets_are_marked(threads):
+def test_funclets_are_marked(threads, runtime):
     marked = {name: [frame["method"] for frame in managed(thread) if frame.get("funclet")]
               for name, thread in threads.items()}
     assert {name: found for name, found in marked.items() if found} == {
@@ -189,7 +195,7 @@ def test_funclets_are_marked(threads):
         "finally": ["Stacks.Exceptions.InFinally()"],
         "filter": ["Stacks.Exceptions.InFilter()"],
         "null": ["Stacks.Exceptions.AfterNull()"],
-        "inner": ["Stacks.Exceptions.Nested()"] * 2,
+        "inner": ["Stacks.Exceptions.Nested()"] * len(above_parent("inner", runtime)),
     }
 
 
@@ -203,8 +209,10 @@ def test_pinvoke_has_a_stub_frame_only_when_not_inlined(threads):
         return [frame for frame in threads[name]["frames"] if frame["kind"] == "managed-to-native"]
 
     assert stubs("pinvoke-inlined") == []
-    (stub,) = stubs("pinvoke-stub")
-    assert stub["method"] == "Stacks.Interop.fixture_block_named(string, int)"
+    # A stub may serve several imports. The runtime's record of the call tells which.
+    assert [stub["method"] for stub in stubs("pinvoke-stub")] == ["IL_STUB_PInvoke(string, int)"]
+    call = frame_of(threads["pinvoke-stub"], "Stacks.Interop.fixture_block_named(string, int)")
+    assert call["transition"] == "InlinedCallFrame"
 
 
 @pytest.mark.parametrize("name, inner, native, outer", [

@@ -21,7 +21,8 @@ PATHS = {
 def own_methods(thread):
     names = [frame["method"].split("(")[0] for frame in reversed(managed(thread))
              if frame.get("method", "").startswith("Busy.") and "+lambda" not in frame["method"]]
-    return [".ctor" if name.endswith(".ctor") else name.rsplit(".", 1)[1] for name in names]
+    parts = [name.split(".") for name in names]
+    return [".ctor" if name == type_name else name for *_, type_name, name in parts]
 
 
 def test_random_stops(runtime, keep):

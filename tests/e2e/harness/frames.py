@@ -7,12 +7,12 @@ from .target import Target
 Json = dict[str, Any]
 # IL stubs and dynamic methods have no row in any metadata.
 NIL_METHOD_TOKEN = 0x06000000
+MANAGED_KINDS = ("managed", "managed-to-native")
 
 
 def managed(thread: Json) -> list[Json]:
     """The frames of compiled IL, which are those that ClrMD calls managed."""
-    return [frame for frame in thread["frames"]
-            if frame["kind"] in ("managed", "managed-to-native")]
+    return [frame for frame in thread["frames"] if frame["kind"] in MANAGED_KINDS]
 
 
 def methods(thread: Json) -> list[str]:
@@ -42,7 +42,14 @@ def in_order(wanted: Iterable[object], among: Iterable[object]) -> bool:
 
 
 def positions(thread: Json) -> list[tuple[str, str]]:
-    return [(frame["pc"], frame["sp"]) for frame in managed(thread)]
+    """Under an inlined P/Invoke, the runtime's record holds a pc near the true return address.
+    ClrMD knows only that one, so it is the one that can be compared."""
+    found = []
+    for above, frame in zip([{}, *thread["frames"]], thread["frames"]):
+        if frame["kind"] in MANAGED_KINDS:
+            inlined = above.get("transition") == "InlinedCallFrame"
+            found.append((above["pc"] if inlined else frame["pc"], frame["sp"]))
+    return found
 
 
 def assert_reaches_thread_start(thread: Json) -> None:

@@ -34,7 +34,7 @@ static class Exceptions
         }
         catch (InvalidOperationException)
         {
-            Park.Here();
+            Park.Here(); // in the catch
         }
     }
 
@@ -49,7 +49,7 @@ static class Exceptions
             }
             finally
             {
-                Park.Here();
+                Park.Here(); // in the finally
             }
         }
         catch (InvalidOperationException)
@@ -81,7 +81,7 @@ static class Exceptions
         }
         catch (NullReferenceException)
         {
-            Park.Here();
+            Park.Here(); // after the null
         }
     }
 
@@ -101,7 +101,7 @@ static class Exceptions
         }
         catch (OrderException)
         {
-            Park.Here();
+            Park.Here(); // in the outer catch
         }
     }
 
