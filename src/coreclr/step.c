@@ -96,7 +96,9 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
                                         from->interrupted, &step->caller.registers, &kind, error);
     if (status)
         return status;
-    step->is_outermost = kind == CP_NATIVE_OUTERMOST;
+    /* No thread starts in the runtime. A null there is a word that its hijack stub pushed. */
+    step->is_outermost =
+        kind == CP_NATIVE_OUTERMOST && !is_in_runtime(clr, from->registers.value[cpu_of(clr)->pc]);
     step->is_signal_frame = kind == CP_NATIVE_INTERRUPTED;
     step->caller.interrupted =
         step->is_signal_frame || returns_to_fault(clr, from, &step->caller.registers);

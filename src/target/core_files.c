@@ -199,7 +199,10 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address)
 {
     const struct cp_region *region = cp_source_find_region(&core->source, address);
     struct cp_core_file *file = file_behind(core, region);
-    if (!file || (region->flags & (CP_REGION_READ | CP_REGION_WRITE)) != CP_REGION_READ)
+    if (!file || !(region->flags & CP_REGION_READ))
+        return (struct cp_span){0};
+    bool is_writable = region->flags & CP_REGION_WRITE;
+    if (is_writable && core->writer != CP_CORE_BY_CREATEDUMP)
         return (struct cp_span){0};
 
     pthread_mutex_lock(&core->lock);
@@ -207,7 +210,10 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address)
         load_stand_in(core, file);
     pthread_mutex_unlock(&core->lock);
 
-    if (may_be_modified(file, region))
+    /* ReadyToRun keeps constant tables in a writable section, and createdump leaves out the pages
+     * that the process never touched. */
+    bool is_untouched = core->writer == CP_CORE_BY_CREATEDUMP && file->traits.is_assembly;
+    if (!is_untouched && (is_writable || may_be_modified(file, region)))
         return (struct cp_span){0};
     struct cp_span bytes = cp_span_from(file->bytes, cp_region_offset_of(region, address));
     bytes.size = cp_min(bytes.size, region->range.end - address);

@@ -71,7 +71,7 @@ static bool describe_pe(struct cp_span file, struct cp_file_traits *traits)
     struct cp_pe pe;
     if (cp_pe_init(&pe, file, false, NULL))
         return false;
-    traits->is_module = true;
+    traits->is_module = traits->is_assembly = true;
     for (size_t at = 0; at < pe.sections.size; at += sizeof(struct pe_section)) {
         struct pe_section section;
         memcpy(&section, pe.sections.data + at, sizeof(section));

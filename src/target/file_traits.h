@@ -10,6 +10,7 @@ enum {
 
 struct cp_file_traits {
     bool is_module; /* an ELF program or library, or an assembly */
+    bool is_assembly;
 
     /* Bytes of the file to compare with a core's. Any difference rules the file out. */
     struct cp_file_mark {

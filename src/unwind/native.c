@@ -142,7 +142,7 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
     uint64_t sp = registers->value[cpu->sp];
     if (!outermost && caller.value[cpu->pc] == pc && caller.value[cpu->sp] == sp)
         cp_reader_reject(&reader, sp);
-    if (!reader.status && !outermost)
+    if (!reader.status)
         *registers = caller;
     return cp_reader_check(&reader, "a native frame", error);
 }

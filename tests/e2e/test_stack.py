@@ -113,6 +113,8 @@ def check_against_clrmd(answer, clrmd, target, without=()):
     # ClrMD gives 0 as the IL offset of an OSR frame; the test of lines covers that one.
     no_offsets = {parked(answer, target)[name]["tid"] for name in ("osr", *without)}
     assert len(clrmd["threads"]) > len(target.info["threads"])
+    frames = [frame for thread in clrmd["threads"] for frame in managed(thread)]
+    assert sum("il_offset" in frame for frame in frames) > len(frames) / 2
     for theirs in clrmd["threads"]:
         assert ours[theirs["tid"]]["managed_id"] == theirs["managed_id"]
         assert_same_as_clrmd(ours[theirs["tid"]], theirs, theirs["tid"] not in no_offsets)

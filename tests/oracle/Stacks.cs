@@ -25,6 +25,9 @@ static class Stacks
         json.WriteEndArray();
     }
 
+    static bool Covers(ClrMethod method, ulong pc) =>
+        method.ILOffsetMap.Any(range => range.StartAddress <= pc && pc <= range.EndAddress);
+
     static void WriteFrame(ClrStackFrame frame, bool withOffsets, Utf8JsonWriter json)
     {
         bool managed = frame.Kind == ClrStackFrameKind.ManagedMethod;
@@ -38,9 +41,9 @@ static class Stacks
         {
             json.WriteString("method", method.Signature);
             json.WriteNumber("token", method.MetadataToken);
-            if (managed && withOffsets)
+            // ClrMD has the map of a method's newest code only, and says 0 for any other.
+            if (managed && withOffsets && Covers(method, frame.InstructionPointer))
             {
-                json.WriteString("compilation", method.CompilationType.ToString());
                 // A return address belongs to the call before it; an interrupted frame's pc does not.
                 json.WriteNumber("il_offset", method.GetILOffset(frame.InstructionPointer - 1));
                 json.WriteNumber("il_offset_at_pc", method.GetILOffset(frame.InstructionPointer));

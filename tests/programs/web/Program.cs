@@ -31,5 +31,6 @@ static class Program
         return Enumerable.Range(0, count).Select(id => new { id, name = $"order {id}" });
     }
 
+    [System.Runtime.CompilerServices.MethodImpl(Park.NoInlining)]
     static int Hang() => Park.Here() + 1;
 }
