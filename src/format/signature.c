@@ -151,7 +151,9 @@ static void read_instantiation(struct decoder *decoder, struct cp_sig_type *type
 
 static void read_modifiers_and_element(struct decoder *decoder, struct cp_sig_type *type)
 {
-    for (;;) {
+    for (size_t start = decoder->cursor.position;;) {
+        type->modifiers =
+            cp_span_slice(decoder->cursor.span, start, decoder->cursor.position - start);
         type->element = cp_cursor_u8(&decoder->cursor);
         if (type->element == CP_ELEMENT_CMOD_REQD || type->element == CP_ELEMENT_CMOD_OPT)
             read_token(decoder);
@@ -253,6 +255,17 @@ cp_status cp_sig_decode_locals(struct cp_span blob, struct cp_arena *arena,
     locals->count = cp_compressed_uint(&decoder.cursor);
     locals->types = read_types(&decoder, locals->count);
     return result_of(&decoder);
+}
+
+uint32_t cp_sig_next_modifier(struct cp_span *modifiers, bool *required)
+{
+    struct decoder decoder = decoder_over(*modifiers, NULL);
+    *required = take_if(&decoder, CP_ELEMENT_CMOD_REQD);
+    if (!*required && !take_if(&decoder, CP_ELEMENT_CMOD_OPT))
+        return 0;
+    uint32_t token = read_token(&decoder);
+    *modifiers = cp_span_from(*modifiers, decoder.cursor.position);
+    return token;
 }
 
 uint32_t cp_sig_named_type(struct cp_span blob)

@@ -57,7 +57,7 @@ enum cp_convention {
     CP_CONVENTION_UNMANAGED = 0x9,
 };
 
-/* Custom modifiers are checked and passed over, so `element` is never one of them. */
+/* Custom modifiers are set aside, so `element` is never one of them. */
 struct cp_sig_type {
     enum cp_element_type element;
     bool pinned;
@@ -69,6 +69,7 @@ struct cp_sig_type {
     const struct cp_sig_type *arguments; /* GENERICINST */
     uint32_t argument_count;
     const struct cp_sig_method *method; /* FNPTR */
+    struct cp_span modifiers;           /* for cp_sig_next_modifier */
 };
 
 struct cp_sig_method {
@@ -96,6 +97,9 @@ CP_CHECKED cp_status cp_sig_decode_type(struct cp_span blob, struct cp_arena *ar
                                         struct cp_sig_type *type);
 CP_CHECKED cp_status cp_sig_decode_locals(struct cp_span blob, struct cp_arena *arena,
                                           struct cp_sig_locals *locals);
+
+/* Takes the first custom modifier off `modifiers`, and gives its type's token; 0 at the end. */
+uint32_t cp_sig_next_modifier(struct cp_span *modifiers, bool *required);
 
 /* The class or value type that a TypeSpec's blob names or instantiates, else 0. */
 uint32_t cp_sig_named_type(struct cp_span blob);

@@ -1,35 +1,9 @@
 #include "format/metadata.h"
+#include "symbols/primitives.h"
 #include "symbols/speller.h"
 
 enum {
-    DEPTH_MAX = 2 * CP_SIGNATURE_MAX_DEPTH,
-    SIGNATURE_BYTES_MAX = 4 * CP_TEXT_MAX,
-    ARITY_DIGITS_MAX = 5,
-};
-
-/* By element type, with the names of the same types in namespace System. */
-static const struct keyword {
-    const char *keyword, *system_name;
-} KEYWORDS[] = {
-    [0] = {"decimal", "Decimal"}, /* it has no element type */
-    [CP_ELEMENT_VOID] = {"void", "Void"},
-    [CP_ELEMENT_BOOLEAN] = {"bool", "Boolean"},
-    [CP_ELEMENT_CHAR] = {"char", "Char"},
-    [CP_ELEMENT_I1] = {"sbyte", "SByte"},
-    [CP_ELEMENT_U1] = {"byte", "Byte"},
-    [CP_ELEMENT_I2] = {"short", "Int16"},
-    [CP_ELEMENT_U2] = {"ushort", "UInt16"},
-    [CP_ELEMENT_I4] = {"int", "Int32"},
-    [CP_ELEMENT_U4] = {"uint", "UInt32"},
-    [CP_ELEMENT_I8] = {"long", "Int64"},
-    [CP_ELEMENT_U8] = {"ulong", "UInt64"},
-    [CP_ELEMENT_R4] = {"float", "Single"},
-    [CP_ELEMENT_R8] = {"double", "Double"},
-    [CP_ELEMENT_STRING] = {"string", "String"},
-    [CP_ELEMENT_TYPEDBYREF] = {"System.TypedReference", "TypedReference"},
-    [CP_ELEMENT_I] = {"nint", "IntPtr"},
-    [CP_ELEMENT_U] = {"nuint", "UIntPtr"},
-    [CP_ELEMENT_OBJECT] = {"object", "Object"},
+    ARITY_DIGITS_MAX = 5
 };
 
 /* A class with its generic arguments: `types` from a signature, or else `names`. */
@@ -41,35 +15,6 @@ struct instance {
 };
 
 static void spell_type(struct cp_speller *speller, const struct cp_sig_type *type);
-
-struct cp_speller cp_speller_over(struct cp_text *text, const struct cp_name_scope *scope)
-{
-    static const struct cp_metadata no_rows;
-    struct cp_speller speller = {
-        .text = text, .scope = *scope, .signature_bytes_left = SIGNATURE_BYTES_MAX};
-    if (!scope->metadata)
-        speller.scope.metadata = &no_rows;
-    return speller;
-}
-
-void cp_speller_deinit(struct cp_speller *speller)
-{
-    cp_arena_deinit(&speller->arena);
-}
-
-bool cp_speller_require(struct cp_speller *speller, bool condition)
-{
-    speller->text->failed |= !condition;
-    return !speller->text->failed;
-}
-
-bool cp_speller_afford(struct cp_speller *speller, struct cp_span signature)
-{
-    if (!cp_speller_require(speller, signature.size <= speller->signature_bytes_left))
-        return false;
-    speller->signature_bytes_left -= signature.size;
-    return true;
-}
 
 static void append(struct cp_speller *speller, const char *string)
 {
@@ -95,27 +40,13 @@ struct cp_name_part cp_bare_type_name(const struct cp_metadata *metadata, uint32
     return bare;
 }
 
-/* `unknown` and the index stand for a parameter that has no name either, as in IL. */
-static void spell_generic_argument(struct cp_speller *speller, uint32_t owner,
-                                   struct cp_type_arguments arguments, uint32_t index,
-                                   const char *unknown)
-{
-    const char *name = index < arguments.count ? arguments.names[index] : NULL;
-    if (!name)
-        name = cp_metadata_generic_name(speller->scope.metadata, owner, index);
-    if (*name)
-        append(speller, name);
-    else
-        cp_text_printf(speller->text, "%s%u", unknown, index);
-}
-
 static void spell_argument(struct cp_speller *speller, const struct instance *instance,
                            uint32_t index)
 {
     if (instance->types)
         spell_type(speller, &instance->types[index]);
     else
-        spell_generic_argument(speller, instance->token, instance->names, index, "!");
+        cp_spell_generic_argument(speller, instance->token, instance->names, index, "!");
 }
 
 static void spell_argument_list(struct cp_speller *speller, const struct instance *instance,
@@ -145,7 +76,7 @@ static uint32_t spell_nesting(struct cp_speller *speller, const struct instance 
     const struct cp_metadata *metadata = speller->scope.metadata;
     struct cp_name_part name;
     uint32_t arity = split_arity(cp_metadata_type_name(metadata, type), &name);
-    if (!cp_speller_require(speller, name.length && speller->depth < DEPTH_MAX))
+    if (!cp_speller_require(speller, name.length && speller->depth < CP_SPELLER_DEPTH_MAX))
         return 0;
 
     speller->depth++;
@@ -199,22 +130,16 @@ static bool spell_short_form(struct cp_speller *speller, const struct instance *
         append(speller, "?");
         return true;
     }
-    for (size_t i = 0; i < CP_COUNT_OF(KEYWORDS) && !instance->count; i++) {
-        if (KEYWORDS[i].system_name && strcmp(name, KEYWORDS[i].system_name) == 0) {
-            append(speller, KEYWORDS[i].keyword);
-            return true;
-        }
-    }
-    return false;
+    const struct cp_primitive *primitive = instance->count ? NULL : cp_primitive_of_class(name);
+    if (primitive)
+        append(speller, primitive->csharp);
+    return primitive;
 }
 
 static void spell_type_spec(struct cp_speller *speller, uint32_t token)
 {
-    struct cp_span blob = cp_metadata_cell_blob(speller->scope.metadata,
-                                                CP_COLUMN_TYPE_SPEC_SIGNATURE, cp_token_row(token));
     struct cp_sig_type type;
-    if (cp_speller_afford(speller, blob) &&
-        cp_speller_require(speller, !cp_sig_decode_type(blob, &speller->arena, &type)))
+    if (cp_speller_decode_type_spec(speller, token, &type))
         spell_type(speller, &type);
 }
 
@@ -290,16 +215,14 @@ static void spell_handle(struct cp_speller *speller, uint64_t handle)
 
 static void spell_primitive(struct cp_speller *speller, enum cp_element_type element)
 {
-    if (element && element < CP_COUNT_OF(KEYWORDS) && KEYWORDS[element].keyword)
-        append(speller, KEYWORDS[element].keyword);
-    else
-        speller->text->failed = true;
+    const struct cp_primitive *primitive = cp_primitive_of(element);
+    if (cp_speller_require(speller, primitive))
+        append(speller, primitive->csharp);
 }
 
 static void spell_type(struct cp_speller *speller, const struct cp_sig_type *type)
 {
-    const struct cp_name_scope *scope = &speller->scope;
-    if (!cp_speller_require(speller, speller->depth < DEPTH_MAX))
+    if (!cp_speller_require(speller, speller->depth < CP_SPELLER_DEPTH_MAX))
         return;
     speller->depth++;
     switch (type->element) {
@@ -320,10 +243,8 @@ static void spell_type(struct cp_speller *speller, const struct cp_sig_type *typ
         spell_instantiation(speller, type);
         break;
     case CP_ELEMENT_VAR:
-        spell_generic_argument(speller, scope->type, scope->type_arguments, type->number, "!");
-        break;
     case CP_ELEMENT_MVAR:
-        spell_generic_argument(speller, scope->method, scope->method_arguments, type->number, "!!");
+        cp_spell_variable(speller, type);
         break;
     case CP_ELEMENT_ARRAY:
     case CP_ELEMENT_SZARRAY:
@@ -361,20 +282,26 @@ static const char *passing_keyword(const struct cp_metadata *metadata, uint32_t 
     return "ref ";
 }
 
+void cp_spell_parameter(struct cp_speller *speller, const struct cp_sig_method *signature,
+                        uint32_t index, uint32_t method)
+{
+    const struct cp_metadata *metadata = speller->scope.metadata;
+    const struct cp_sig_type *type = &signature->parameters[index];
+    if (type->element == CP_ELEMENT_BYREF) {
+        append(speller, passing_keyword(metadata, cp_metadata_parameter(metadata, method, index)));
+        type = type->inner;
+    }
+    spell_type(speller, type);
+}
+
 void cp_spell_parameters(struct cp_speller *speller, const struct cp_sig_method *signature,
                          uint32_t count, uint32_t method)
 {
-    const struct cp_metadata *metadata = speller->scope.metadata;
     append(speller, "(");
     for (uint32_t i = 0; i < count && !speller->text->failed; i++) {
-        const struct cp_sig_type *type = &signature->parameters[i];
         if (i)
             append(speller, ", ");
-        if (type->element == CP_ELEMENT_BYREF) {
-            append(speller, passing_keyword(metadata, cp_metadata_parameter(metadata, method, i)));
-            type = type->inner;
-        }
-        spell_type(speller, type);
+        cp_spell_parameter(speller, signature, i, method);
     }
     if (signature->convention == CP_CONVENTION_VARARG)
         append(speller, count ? ", __arglist" : "__arglist");
