@@ -1,9 +1,12 @@
 #include "api/backends.h"
 
+#include "base/file.h"
 #include "coreclr/coreclr.h"
+#include "mono/mono.h"
 
 static const struct cp_backend *const backends[] = {
     &cp_coreclr_backend,
+    &cp_mono_backend,
 };
 
 static const struct cp_backend *probe_region(struct cp_source *source,
@@ -23,7 +26,7 @@ static const struct cp_backend *probe_region(struct cp_source *source,
 /* Names only choose what to try first. A runtime is known by its exports. */
 static bool is_likely(const char *path)
 {
-    return strstr(path, "libcoreclr") != NULL;
+    return strstr(path, "libcoreclr") || strstr(cp_path_file_name(path), "mono");
 }
 
 const struct cp_backend *cp_backend_find(struct cp_source *source,

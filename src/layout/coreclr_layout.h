@@ -2,8 +2,7 @@
  * with its own contract descriptor. Nothing outside this step compares runtime versions. */
 #pragma once
 
-#include "base/cursor.h"
-#include "base/error.h"
+#include "layout/layout.h"
 
 enum cp_clr_item {
 #define FIELD(type, name, ...) CLR_##type##_##name,
@@ -16,13 +15,6 @@ enum cp_clr_item {
 #undef VALUE
 #undef CONTRACT
     CLR_ITEM_COUNT
-};
-
-enum cp_layout_origin {
-    CP_ORIGIN_ABSENT,     /* this version has no such thing */
-    CP_ORIGIN_DISTRUSTED, /* built in, but the descriptor contradicts its neighbours */
-    CP_ORIGIN_BUILT_IN,
-    CP_ORIGIN_DESCRIPTOR,
 };
 
 struct cp_clr_layout {

@@ -60,6 +60,30 @@ static uint64_t lookup_address(uint64_t pc, bool interrupted)
     return interrupted ? pc : pc - 1;
 }
 
+/* NULL if memory runs out. */
+static struct cp_native_module *module_of(struct cp_native *native,
+                                          const struct cp_elf_image *image)
+{
+    struct cp_native_module *module = cp_map_get(&native->modules, image->range.start);
+    if (module)
+        return module;
+    module = cp_arena_new(&native->arena, struct cp_native_module, 1);
+    if (!module || !cp_map_put(&native->modules, image->range.start, module))
+        return NULL;
+    cp_native_module_init(module, native->source, &native->options, image, &native->arena);
+    return module;
+}
+
+bool cp_native_next_variable(struct cp_native *native, const struct cp_elf_image *image,
+                             const char *name, size_t *position, uint64_t *address)
+{
+    struct cp_native_module *module = module_of(native, image);
+    if (!module || !cp_symbol_table_next_variable(&module->symbols, name, position, address))
+        return false;
+    *address += image->bias;
+    return true;
+}
+
 static cp_status find_site(struct cp_native *native, uint64_t pc, bool interrupted,
                            struct site **site)
 {
@@ -70,14 +94,8 @@ static cp_status find_site(struct cp_native *native, uint64_t pc, bool interrupt
     if (!cp_elf_image_containing(native->source, lookup_address(pc, interrupted), &image))
         return CLRPEEK_NOT_FOUND;
 
-    struct cp_native_module *module = cp_map_get(&native->modules, image.range.start);
-    if (!module) {
-        module = cp_arena_new(&native->arena, struct cp_native_module, 1);
-        if (!module || !cp_map_put(&native->modules, image.range.start, module))
-            return CLRPEEK_NO_MEMORY;
-        cp_native_module_init(module, native->source, &native->options, &image, &native->arena);
-    }
-    *site = cp_arena_new(&native->arena, struct site, 1);
+    struct cp_native_module *module = module_of(native, &image);
+    *site = module ? cp_arena_new(&native->arena, struct site, 1) : NULL;
     if (!*site || !cp_map_put(&native->sites[interrupted], pc, *site))
         return CLRPEEK_NO_MEMORY;
     (*site)->module = module;

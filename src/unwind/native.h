@@ -1,7 +1,7 @@
 /* Unwinding and naming native code. ELF files are opened on first use, and stay open. */
 #pragma once
 
-#include "target/source.h"
+#include "target/elf_image.h"
 
 struct cp_native_options {
     const char *const *symbol_folders; /* searched for separate debug files; borrowed */
@@ -28,6 +28,10 @@ enum cp_native_step {
 CP_CHECKED cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory,
                                       bool interrupted, struct cp_registers *registers,
                                       enum cp_native_step *step, struct clrpeek_error *error);
+
+/* Finds each variable of that name in an image's symbols in turn. `*position` starts at 0. */
+bool cp_native_next_variable(struct cp_native *native, const struct cp_elf_image *image,
+                             const char *name, size_t *position, uint64_t *address);
 
 /* Strings last as long as the unwinder. Any of them may be NULL. */
 struct cp_native_location {

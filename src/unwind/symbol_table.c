@@ -145,6 +145,24 @@ const char *cp_symbol_table_find(struct cp_symbol_table *table, uint64_t address
     return name;
 }
 
+bool cp_symbol_table_next_variable(const struct cp_symbol_table *table, const char *name,
+                                   size_t *position, uint64_t *address)
+{
+    size_t size = strlen(name) + 1;
+    while (*position < table->symbols.size / sizeof(Elf64_Sym)) {
+        Elf64_Sym symbol;
+        memcpy(&symbol, table->symbols.data + (*position)++ * sizeof(symbol), sizeof(symbol));
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF)
+            continue;
+        struct cp_span text = cp_span_slice(table->strings, symbol.st_name, size);
+        if (text.data && memcmp(text.data, name, size) == 0) {
+            *address = symbol.st_value;
+            return true;
+        }
+    }
+    return false;
+}
+
 void cp_symbol_table_deinit(struct cp_symbol_table *table)
 {
     cp_vector_deinit(&table->sorted);

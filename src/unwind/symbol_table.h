@@ -1,4 +1,5 @@
-/* Finding the function at an address in an ELF symbol table. A zeroed table is empty. */
+/* Finding the function at an address, or a variable, in an ELF symbol table. A zeroed table is
+ * empty. */
 #pragma once
 
 #include <elf.h>
@@ -16,5 +17,9 @@ struct cp_symbol_table {
 /* The demangled name of the function that holds `address`, or NULL. */
 const char *cp_symbol_table_find(struct cp_symbol_table *table, uint64_t address,
                                  struct cp_arena *arena, uint64_t *offset);
+
+/* Finds the first variable of that name from `*position` on, and moves past it. */
+bool cp_symbol_table_next_variable(const struct cp_symbol_table *table, const char *name,
+                                   size_t *position, uint64_t *address);
 
 void cp_symbol_table_deinit(struct cp_symbol_table *table);

@@ -1,0 +1,21 @@
+/* The offsets and sizes of each Mono that is known. Nothing else compares Mono's versions. */
+#pragma once
+
+#include "layout/layout.h"
+
+enum cp_mono_item {
+#define FIELD(type, name, ...) MONO_##type##_##name,
+#define BITS(type, name, ...) MONO_##type##_##name,
+#define SIZE(type, ...) MONO_SIZEOF_##type,
+#define VALUE(name, ...) MONO_##name,
+#include "layout/mono/all.def"
+#undef FIELD
+#undef BITS
+#undef SIZE
+#undef VALUE
+    MONO_ITEM_COUNT
+};
+
+/* `version` is the runtime's own, such as "6.8.0.105". An unknown one is refused by name. */
+CP_CHECKED cp_status cp_mono_layout_build(const char *version, struct cp_layout *layout,
+                                          struct clrpeek_error *error);

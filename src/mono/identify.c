@@ -1,0 +1,149 @@
+#include "mono/identify.h"
+
+#include <stdio.h>
+
+#include "mono/globals.h"
+
+static const char BUILD_INFO[] = "mono_get_runtime_build_info";
+
+struct version_search {
+    struct cp_memory *memory;
+    struct cp_runtime_identity *identity;
+};
+
+static bool take_version(void *context, uint64_t address)
+{
+    struct version_search *search = context;
+    struct cp_reader reader = cp_reader_over(search->memory);
+    char text[sizeof(search->identity->version)];
+    cp_read_string(&reader, address, text, sizeof(text));
+    char *end;
+    unsigned major = (unsigned)strtoul(text, &end, 10);
+    if (!major || *end != '.' || text[strspn(text, "0123456789.")] != '\0')
+        return false;
+    search->identity->major_version = major;
+    snprintf(search->identity->version, sizeof(text), "%s", text);
+    return true;
+}
+
+bool cp_mono_probe(struct cp_source *source, struct cp_runtime_identity *identity)
+{
+    struct cp_range function;
+    if (!cp_elf_image_export(source, &identity->image, BUILD_INFO, &function))
+        return false;
+    struct cp_mono_decoder *decoder;
+    if (cp_mono_decoder_open(&decoder, NULL) == CLRPEEK_OK) {
+        struct version_search version = {&source->memory, identity};
+        struct cp_mono_operand_search search = {&source->memory, identity->image.range,
+                                                take_version, &version, 0};
+        cp_mono_find_operand(decoder, &search, function, 0);
+        cp_mono_decoder_close(decoder);
+    }
+    return true;
+}
+
+static bool is_variable(void *context, uint64_t address)
+{
+    return cp_range_contains(mono_data_range(context), address);
+}
+
+/* The root domain has id 0, and its table of compiled code points back at it. */
+static bool has_known_layout(const struct cp_mono *mono, struct cp_layout_reader *reader)
+{
+    uint64_t table = layout_read(reader, mono->root_domain, MONO_Domain_JitInfoTable);
+    return layout_read(reader, mono->root_domain, MONO_Domain_Id) == 0 &&
+           layout_read(reader, table, MONO_JitInfoTable_Domain) == mono->root_domain;
+}
+
+static bool is_domain_list(void *context, uint64_t address)
+{
+    struct cp_mono *mono = context;
+    struct cp_layout_reader reader = mono_reader(mono);
+    return is_variable(mono, address) &&
+           layout_pointer(&reader, layout_pointer(&reader, address)) == mono->root_domain;
+}
+
+/* The list grows by doubling, from two slots. */
+static bool is_domain_list_size(void *context, uint64_t address)
+{
+    struct cp_mono *mono = context;
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint16_t size = cp_read_u16(&reader.bytes, address);
+    return is_variable(mono, address) && size >= 2 && (size & (size - 1)) == 0;
+}
+
+/* Its keys are pthread_t values, which point at a word that points at itself. */
+static bool is_thread_list(void *context, uint64_t address)
+{
+    struct cp_mono *mono = context;
+    struct cp_layout_reader reader = mono_reader(mono);
+    if (!is_variable(mono, address))
+        return false;
+    uint64_t first = layout_read(&reader, address, MONO_LinkedListSet_Head);
+    uint64_t key = layout_read(&reader, first, MONO_ThreadInfo_Key);
+    return layout_pointer(&reader, key) == key &&
+           layout_read(&reader, first, MONO_ThreadInfo_StackLimit) <
+               layout_read(&reader, first, MONO_ThreadInfo_StackEnd);
+}
+
+static uint64_t find(struct cp_mono *mono, const char *symbol, const char *accessor,
+                     cp_mono_address_test *test)
+{
+    return cp_mono_find_global(
+        mono, &(struct cp_mono_clues){symbol, accessor, .depth = 1, .test = test, .context = mono});
+}
+
+static cp_status refuse_build(const struct cp_mono *mono, const char *reason,
+                              struct clrpeek_error *error)
+{
+    const struct cp_runtime_identity *identity = &mono->runtime.identity;
+    return cp_fail(error, CLRPEEK_UNSUPPORTED,
+                   "this build of Mono %s (%s) is not one that clrpeek knows%s: %s",
+                   identity->version, identity->image.path,
+                   mono->runtime.source->live ? "" : ", or the core is damaged", reason);
+}
+
+static cp_status find_root_domain(struct cp_mono *mono, struct clrpeek_error *error)
+{
+    uint64_t variable = find(mono, "mono_root_domain", "mono_get_root_domain", is_variable);
+    if (!variable)
+        return refuse_build(mono, "its root domain was not found", error);
+    struct cp_layout_reader reader = mono_reader(mono);
+    mono->root_domain = layout_pointer(&reader, variable);
+    if (layout_ok(&reader) && !mono->root_domain)
+        return cp_fail(error, CLRPEEK_CHANGED, "Mono is loaded, but is not running");
+    if (has_known_layout(mono, &reader))
+        return CLRPEEK_OK;
+    cp_status status = reader.bytes.status;
+    if (status == CLRPEEK_NOT_DUMPED || status == CLRPEEK_TRUNCATED)
+        return layout_check(&reader, "Mono's root domain", error);
+    return refuse_build(mono, "its root domain has another layout", error);
+}
+
+cp_status cp_mono_identify(struct cp_mono *mono, struct clrpeek_error *error)
+{
+    const struct cp_runtime_identity *identity = &mono->runtime.identity;
+    cp_status status = cp_mono_decoder_open(&mono->decoder, error);
+    if (!status && !identity->major_version)
+        status =
+            cp_fail(error, CLRPEEK_UNSUPPORTED,
+                    "unknown version of Mono: %s does not say which it is", identity->image.path);
+    if (!status)
+        status = cp_mono_layout_build(identity->version, &mono->layout, error);
+    if (!status)
+        status = find_root_domain(mono, error);
+    if (status)
+        return status;
+
+    struct cp_range symbol;
+    mono->is_boehm =
+        cp_elf_image_export(mono->runtime.source, &identity->image, "GC_malloc", &symbol);
+    /* What is missing from here on leaves the answers partial. */
+    mono->domain_list = find(mono, "appdomains_list", "mono_domain_get_by_id", is_domain_list);
+    mono->domain_list_size = cp_mono_find_global(
+        mono, &(struct cp_mono_clues){"appdomain_list_size", "mono_domain_get_by_id",
+                                      .test = is_domain_list_size, .context = mono,
+                                      .width = sizeof(uint16_t)});
+    mono->thread_list = find(mono, "thread_list", "mono_thread_info_attach", is_thread_list);
+    return CLRPEEK_OK;
+}

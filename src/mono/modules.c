@@ -1,0 +1,129 @@
+#include "mono/modules.h"
+
+#include "base/file.h"
+#include "runtime/modules.h"
+
+enum {
+    TEXT_MAX = 1024,
+    TEXT_USUAL = 128
+};
+
+const char *cp_mono_text_read(struct cp_mono *mono, struct cp_layout_reader *reader,
+                              uint64_t address)
+{
+    if (!address)
+        return NULL;
+    char text[TEXT_MAX];
+    cp_read_string(&reader->bytes, address, text, TEXT_USUAL);
+    if (strlen(text) == TEXT_USUAL - 1)
+        cp_read_string(&reader->bytes, address, text, sizeof(text));
+    if (!layout_ok(reader))
+        return NULL;
+    return cp_runtime_require(&mono->runtime, cp_arena_strdup(mono->runtime.arena, text));
+}
+
+static void add_domain(struct cp_mono *mono, uint64_t address)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    struct cp_mono_domain domain = {.address = address,
+                                    .id = (uint32_t)layout_read(&reader, address, MONO_Domain_Id)};
+    if (!mono_check(mono, &reader, "a domain"))
+        return;
+    domain.name =
+        cp_mono_text_read(mono, &reader, layout_read(&reader, address, MONO_Domain_FriendlyName));
+    if (!cp_vector_push(&mono->learnt.domains, domain))
+        cp_note_gap(mono->runtime.notes, "out of memory");
+}
+
+void cp_mono_domains_load(struct cp_mono *mono)
+{
+    if (mono->learnt.domains.count)
+        return;
+    add_domain(mono, mono->root_domain);
+    if (!mono->domain_list || !mono->domain_list_size) {
+        cp_note_gap(mono->runtime.notes, "Mono's list of domains was not found");
+        return;
+    }
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t list = layout_pointer(&reader, mono->domain_list);
+    uint16_t size = cp_read_u16(&reader.bytes, mono->domain_list_size);
+    for (uint32_t id = 1; id < size && layout_ok(&reader); id++) {
+        uint64_t address = layout_pointer_at(&reader, list, id);
+        if (address && layout_read(&reader, address, MONO_Domain_Id) != id)
+            layout_reject(&reader, address);
+        if (address && layout_ok(&reader))
+            add_domain(mono, address);
+    }
+    mono_check(mono, &reader, "the list of domains");
+}
+
+cp_status cp_mono_images_visit(struct cp_mono *mono, uint64_t domain, cp_mono_image_visitor *visit,
+                               void *context)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    struct cp_list_guard guard = {0};
+    cp_status status = CLRPEEK_OK;
+    for (uint64_t node = layout_read(&reader, domain, MONO_Domain_Assemblies);
+         !status && layout_list_continues(&reader, &guard, node, CP_MODULE_MAX);
+         node = layout_read(&reader, node, MONO_SList_Next)) {
+        uint64_t assembly = layout_read(&reader, node, MONO_SList_Data);
+        uint64_t image = layout_read(&reader, assembly, MONO_Assembly_Image);
+        if (image)
+            status = visit(context, image);
+    }
+    mono_check(mono, &reader, "the assemblies of a domain");
+    return status;
+}
+
+static cp_status open_module(struct cp_mono *mono, struct cp_mono_module *module,
+                             struct clrpeek_error *error)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    module->is_dynamic = layout_read(&reader, module->address, MONO_Image_IsDynamic);
+    uint64_t start = layout_read(&reader, module->address, MONO_Image_RawData);
+    uint64_t size = layout_read(&reader, module->address, MONO_Image_RawDataSize);
+    cp_status status = layout_check(&reader, "its record", error);
+    if (status || module->is_dynamic)
+        return status;
+
+    module->path = cp_images_path_at(mono->runtime.images, start);
+    struct cp_image_location location = {{start, start + size}, CP_IMAGE_FILE, {0}};
+    status = cp_images_open(mono->runtime.images, &location, &module->image, error);
+    if (!status)
+        module->metadata = cp_assembly_metadata(module->image->assembly);
+    return status;
+}
+
+static const char *name_module(struct cp_mono *mono, const struct cp_mono_module *module)
+{
+    if (module->path && !(module->image && module->image->is_bundled))
+        return cp_path_file_name(module->path);
+    if (module->image)
+        return cp_assembly_module_name(module->image->assembly);
+    struct cp_layout_reader reader = mono_reader(mono);
+    return cp_mono_text_read(mono, &reader,
+                             layout_read(&reader, module->address, MONO_Image_AssemblyName));
+}
+
+const struct cp_mono_module *cp_mono_module_get(struct cp_mono *mono, uint64_t image)
+{
+    static const struct cp_mono_module unknown = {.name = "an unknown module"};
+    const struct cp_mono_module *known = cp_map_get(&mono->learnt.modules, image);
+    if (known)
+        return known;
+
+    struct cp_mono_module module = {.address = image};
+    struct clrpeek_error error;
+    cp_status status = open_module(mono, &module, &error);
+    module.name = name_module(mono, &module);
+    if (!module.name)
+        module.name = unknown.name;
+    if (status)
+        cp_note_gap(mono->runtime.notes, "no metadata for %s: %s", module.name, error.message);
+    else if (module.image && !module.image->verified)
+        cp_note_warning(mono->runtime.notes,
+                        "%s was used, though the core cannot confirm that it is the same file",
+                        module.path);
+    known = mono_remember(mono, &mono->learnt.modules, image, &module, sizeof(module));
+    return known ? known : &unknown;
+}

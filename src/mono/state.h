@@ -1,0 +1,73 @@
+/* What the files of this back end share: its state, and readers of the runtime's structures. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "layout/mono_layout.h"
+#include "runtime/backend.h"
+
+struct cp_mono_domain {
+    uint64_t address;
+    uint32_t id;
+    const char *name; /* may be NULL */
+};
+
+struct cp_mono {
+    struct cp_runtime runtime;
+    struct cp_layout layout;
+    bool is_boehm;
+    struct cp_arena lasting; /* until the target closes */
+    struct cp_mono_decoder *decoder;
+
+    /* The addresses of the runtime's variables. */
+    uint64_t domain_list, domain_list_size, thread_list, unwind_programs;
+    uint64_t root_domain; /* the domain itself */
+
+    struct cp_mono_collector *collector; /* made in `lasting` on first use */
+
+    /* What was learnt from the current snapshot. The records are in its arena. */
+    struct cp_mono_learnt {
+        CP_VECTOR(struct cp_mono_thread *) threads;
+        struct cp_map threads_by_pthread;
+        CP_VECTOR(struct cp_mono_domain) domains;
+        struct cp_map code, methods, modules, type_names; /* by address */
+
+        /* Each belongs to one folder, which makes it in the snapshot's arena on first use. */
+        struct cp_mono_heap *heap;
+        struct cp_mono_roots *roots;
+        struct cp_mono_values *values;
+    } learnt;
+};
+
+static inline struct cp_mono *mono_of(struct cp_runtime *runtime)
+{
+    return CP_CONTAINER_OF(runtime, struct cp_mono, runtime);
+}
+
+/* Reads the current snapshot, or the target itself while there is none. */
+static inline struct cp_layout_reader mono_reader(const struct cp_mono *mono)
+{
+    struct cp_snapshot *snapshot = mono->runtime.snapshot;
+    return layout_reader(&mono->layout,
+                         snapshot ? &snapshot->memory : &mono->runtime.source->memory);
+}
+
+/* Copies a record into the snapshot's arena, and files it under `key`. NULL, with a gap noted, if
+ * memory runs out. */
+static inline void *mono_remember(struct cp_mono *mono, struct cp_map *map, uint64_t key,
+                                  const void *record, size_t size)
+{
+    void *kept = cp_arena_copy(mono->runtime.arena, record, size);
+    return cp_runtime_require(&mono->runtime, kept && cp_map_put(map, key, kept) ? kept : NULL);
+}
+
+/* Whether all was read. If not, that is noted as a gap. */
+static inline bool mono_check(struct cp_mono *mono, const struct cp_layout_reader *reader,
+                              const char *what)
+{
+    struct clrpeek_error error;
+    if (layout_check(reader, what, &error) == CLRPEEK_OK)
+        return true;
+    cp_note_gap(mono->runtime.notes, "%s", error.message);
+    return false;
+}
