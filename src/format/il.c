@@ -91,16 +91,35 @@ static size_t operand_size(unsigned opcode)
     }
 }
 
+static unsigned read_opcode(struct cp_cursor *code)
+{
+    unsigned opcode = cp_cursor_u8(code);
+    return opcode == OPCODE_TWO_BYTES ? opcode << 8 | cp_cursor_u8(code) : opcode;
+}
+
+static void skip_operand(struct cp_cursor *code, unsigned opcode)
+{
+    if (opcode == OPCODE_SWITCH)
+        cp_cursor_skip(code, cp_cursor_u32(code) * sizeof(uint32_t));
+    else
+        cp_cursor_skip(code, refers_to_member(opcode) ? sizeof(uint32_t) : operand_size(opcode));
+}
+
 uint32_t cp_il_next_member(struct cp_cursor *code)
 {
     while (cp_cursor_remaining(code)) {
-        unsigned opcode = cp_cursor_u8(code);
-        if (opcode == OPCODE_TWO_BYTES)
-            opcode = opcode << 8 | cp_cursor_u8(code);
+        unsigned opcode = read_opcode(code);
         if (refers_to_member(opcode))
             return cp_cursor_u32(code);
-        cp_cursor_skip(code, opcode == OPCODE_SWITCH ? cp_cursor_u32(code) * sizeof(uint32_t)
-                                                     : operand_size(opcode));
+        skip_operand(code, opcode);
     }
     return 0;
+}
+
+bool cp_il_starts_instruction(struct cp_span code, uint32_t offset)
+{
+    struct cp_cursor cursor = cp_cursor_at(code, 0);
+    while (cp_cursor_remaining(&cursor) && cursor.position < offset)
+        skip_operand(&cursor, read_opcode(&cursor));
+    return cp_cursor_remaining(&cursor) && cursor.position == offset;
 }

@@ -15,3 +15,5 @@ struct cp_il_body cp_il_body(const struct cp_pe *pe, const struct cp_metadata *m
 /* Passes over instructions up to the next that refers to a method or field, and gives its token.
  * 0 at the end of the code. */
 uint32_t cp_il_next_member(struct cp_cursor *code);
+
+bool cp_il_starts_instruction(struct cp_span code, uint32_t offset);

@@ -172,3 +172,14 @@ struct cp_pe_symbols cp_pe_symbols(const struct cp_pe *pe)
     }
     return symbols;
 }
+
+bool cp_pe_is_whole(const struct cp_pe *pe)
+{
+    struct cp_cursor table = cp_cursor_at(pe->sections, 0);
+    struct section section;
+    while (read_record(&table, &section, sizeof(section))) {
+        if (!cp_fits(section.file_offset, section.stored_size, pe->bytes.size))
+            return false;
+    }
+    return true;
+}

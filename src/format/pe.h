@@ -27,3 +27,6 @@ struct cp_pe_symbols {
 };
 
 struct cp_pe_symbols cp_pe_symbols(const struct cp_pe *pe);
+
+/* False for a stored file that ends before one of its sections does. */
+bool cp_pe_is_whole(const struct cp_pe *pe);
