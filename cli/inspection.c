@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "progress.h"
 #include "support.h"
 #include "terminal.h"
 
@@ -66,6 +67,33 @@ bool inspection_take_snapshot(struct inspection *inspection, uint64_t flags)
     struct clrpeek_snapshot_options options = {.size = sizeof(options), .flags = flags};
     return clrpeek_snapshot_take(inspection->target, &options, &inspection->snapshot,
                                  &inspection->error) == CLRPEEK_OK;
+}
+
+bool inspection_hold_with(struct inspection *inspection, const struct arguments *arguments,
+                          uint64_t flags)
+{
+    struct clrpeek_snapshot_options options = {
+        .size = sizeof(options), .flags = flags, .progress = progress_report};
+    const char *limit = option_value(arguments, "max-pause");
+    if (limit) {
+        char *end;
+        double microseconds = strtod(limit, &end) * 1000;
+        if (*end || !(microseconds >= 1 && microseconds < (double)INT64_MAX)) {
+            snprintf(inspection->error.message, sizeof(inspection->error.message),
+                     "--max-pause takes a number of milliseconds above 0, not '%s'", limit);
+            inspection->misused = true;
+            return false;
+        }
+        options.max_pause_us = (uint64_t)microseconds;
+    }
+    progress_begin();
+    return clrpeek_snapshot_take(inspection->target, &options, &inspection->snapshot,
+                                 &inspection->error) == CLRPEEK_OK;
+}
+
+bool inspection_hold(struct inspection *inspection, const struct arguments *arguments)
+{
+    return inspection_hold_with(inspection, arguments, CLRPEEK_SNAPSHOT_AWAIT_HEAP);
 }
 
 json_t *process_value(const struct clrpeek_process *process)
@@ -142,6 +170,9 @@ void inspection_begin_answer(struct inspection *inspection)
 {
     clrpeek_snapshot_resume(inspection->snapshot);
     const struct clrpeek_snapshot_info *snapshot = clrpeek_snapshot_describe(inspection->snapshot);
+    if (snapshot->overran)
+        exit((int)inspection_fail(inspection));
+    progress_end();
     if (inspection->json)
         begin_json(inspection->info, snapshot);
     else
@@ -150,9 +181,18 @@ void inspection_begin_answer(struct inspection *inspection)
 
 enum exit_code inspection_fail(struct inspection *inspection)
 {
+    /* Whatever else went wrong after that is only a consequence. */
+    const struct clrpeek_snapshot_info *snapshot =
+        inspection->snapshot ? clrpeek_snapshot_describe(inspection->snapshot) : NULL;
+    if (snapshot && snapshot->overran)
+        snprintf(inspection->error.message, sizeof(inspection->error.message),
+                 "gave up at --max-pause, and let the process go on after %.2f ms; allow a longer "
+                 "pause, or inspect a core",
+                 (double)snapshot->pause_us / 1000);
     clrpeek_target_close(inspection->target);
+    progress_end();
     report_error("%s", inspection->error.message);
-    return EXIT_NO_ANSWER;
+    return inspection->misused ? EXIT_USAGE : EXIT_NO_ANSWER;
 }
 
 enum exit_code inspection_finish(struct inspection *inspection)

@@ -13,6 +13,7 @@ struct inspection {
     const struct clrpeek_target_info *info;
     struct clrpeek_error error;
     bool json;
+    bool misused; /* `error` is about the command line */
 };
 
 /* `name` is a process id or a path. After a failure, call inspection_fail(). */
@@ -20,8 +21,21 @@ bool inspection_open(struct inspection *inspection, const struct arguments *argu
                      const char *name);
 bool inspection_take_snapshot(struct inspection *inspection, uint64_t flags);
 
+/* For commands that read the heap: a snapshot that holds the target once no collection is under
+ * way. It obeys MAX_PAUSE_OPTION, and until the answer begins shows progress and catches Ctrl-C. */
+bool inspection_hold(struct inspection *inspection, const struct arguments *arguments);
+
+/* The same with the snapshot's flags spelt out. */
+bool inspection_hold_with(struct inspection *inspection, const struct arguments *arguments,
+                          uint64_t flags);
+
+#define MAX_PAUSE_OPTION                                                                           \
+    {                                                                                              \
+        "max-pause", "MS", "give up rather than stop the process for longer than this", 0          \
+    }
+
 /* Resumes the target, since printing can block. Then prints a heading, or opens the JSON object.
- * Call it once all questions have been put. */
+ * Call it once all questions have been put. If the pause overran, it says so and exits. */
 void inspection_begin_answer(struct inspection *inspection);
 
 /* Each closes the target. The first prints `error`. */

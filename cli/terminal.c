@@ -1,5 +1,6 @@
 #include "terminal.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,4 +95,28 @@ void report_warning(const char *format, ...)
     va_start(arguments, format);
     report("clrpeek: warning: ", format, arguments);
     va_end(arguments);
+}
+
+struct short_text count_text(uint64_t count)
+{
+    struct short_text digits, grouped = {0};
+    int length = snprintf(digits.text, sizeof(digits.text), "%" PRIu64, count);
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from && (length - from) % 3 == 0)
+            grouped.text[to++] = ',';
+        grouped.text[to++] = digits.text[from];
+    }
+    return grouped;
+}
+
+struct short_text size_text(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KB", "MB", "GB", "TB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 1000 && unit + 1 < COUNT_OF(units); unit++)
+        amount /= 1024;
+    struct short_text size;
+    snprintf(size.text, sizeof(size.text), "%.*f %s", unit ? 1 : 0, amount, units[unit]);
+    return size;
 }

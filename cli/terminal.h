@@ -1,6 +1,7 @@
 /* Printing for people. Whatever comes from a target goes through these, so that it stays text. */
 #pragma once
 
+#include <stdint.h>
 #include <stdio.h>
 
 enum style {
@@ -20,3 +21,13 @@ void print_styled(enum style style, const char *format, ...) __attribute__((form
 /* Each prints one line to stderr, escaped likewise. */
 void report_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void report_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+struct short_text {
+    char text[32];
+};
+
+/* Such as "1,234,567". */
+struct short_text count_text(uint64_t count);
+
+/* Such as "1.2 MB", in powers of 1024. */
+struct short_text size_text(uint64_t bytes);

@@ -93,11 +93,25 @@ enum clrpeek_snapshot_flags {
     /* Keep a live target stopped until clrpeek_snapshot_resume(), for questions that read its
      * heap. Otherwise it is stopped only while its registers and stacks are copied. */
     CLRPEEK_SNAPSHOT_HOLD = 1 << 0,
+    /* Hold it at a moment when its heap can be walked, waiting up to 30 seconds for a collection to
+     * end. The target runs meanwhile. A background collection gets only a second. */
+    CLRPEEK_SNAPSHOT_AWAIT_HEAP = 1 << 1,
+    /* The same, and wait as long for a background collection. Verification needs that. */
+    CLRPEEK_SNAPSHOT_AWAIT_BACKGROUND = 1 << 2,
 };
+
+/* Called often during long work on a snapshot, on the caller's thread. The target may be stopped,
+ * so it must not block. `activity` is such as "reading the heap", and `total` is 0 if unknown. A
+ * result other than 0 makes the work fail with CLRPEEK_CANCELLED. */
+typedef int clrpeek_progress(void *context, const char *activity, uint64_t done, uint64_t total);
 
 struct clrpeek_snapshot_options {
     size_t size;
     uint64_t flags; /* enum clrpeek_snapshot_flags */
+    /* After this long the target resumes by itself, and questions fail with CLRPEEK_LIMIT. */
+    uint64_t max_pause_us;
+    clrpeek_progress *progress;
+    void *progress_context;
 };
 
 struct clrpeek_snapshot_info {
@@ -106,6 +120,8 @@ struct clrpeek_snapshot_info {
     uint32_t complete;    /* 0 if anything is missing from the answers so far */
     const char *const *warnings;
     size_t warning_count;
+    uint32_t overran; /* it resumed at `max_pause_us`, before it was told to */
+    uint32_t padding;
 };
 
 /* A target has one snapshot at a time: free it before taking the next. A snapshot that holds the

@@ -25,6 +25,5 @@ struct clrpeek_snapshot {
     struct clrpeek_snapshot_info info;
 
     /* Made on first use, and freed with the arena. */
-    struct cp_heap *heap;
     struct cp_graph *graph;
 };

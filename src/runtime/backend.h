@@ -30,6 +30,7 @@ struct cp_runtime {
     struct cp_snapshot *snapshot;
     struct cp_notes *notes;
     struct cp_arena *arena; /* lasts as long as the snapshot */
+    struct cp_heap *heap;   /* kept by cp_heap_get() */
 };
 
 /* A frame before any name is looked up. */

@@ -126,6 +126,7 @@ struct cp_scan {
     const char *activity; /* for progress, such as "reading the heap" */
     cp_batch_visitor *visit;
     void *context;
+    bool takes_census;   /* whatever the mode */
     bool expects_damage; /* the caller reports damage itself; otherwise it is noted as a gap */
 };
 
@@ -160,7 +161,8 @@ struct cp_heap {
 
     /* Private. */
     pthread_mutex_t lock;
-    struct cp_map types_by_id, landmarks;
+    struct cp_map types_by_id;
+    struct cp_heap_finder *finder;
 };
 
 struct cp_scanner;
@@ -186,6 +188,10 @@ struct cp_heap_ops {
     /* Runs on several threads at once; see heap_scanner.h. It starts at `from`, which is the start
      * of the range or an object that an earlier scan listed. */
     void (*scan)(struct cp_scanner *scanner, const struct cp_heap_range *range, uint64_t from);
+
+    /* May be NULL. Calls cp_heap_type_of() on every type, so that those with no instance are
+     * audited too. */
+    void (*list_types)(struct cp_heap *heap);
 
     /* May be NULL. What is wrong with the runtime's record of a type whose instances can still be
      * walked, or NULL if nothing is. Verification reports it with those instances. */

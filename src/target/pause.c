@@ -5,6 +5,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
+
 enum {
     TIMER_SLACK_NS = 1000,
     EXIT_POLL_US = 50,
@@ -18,8 +20,9 @@ static void *trace(void *argument)
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS); /* the default would lengthen each nap by 50 us */
     pause->status = cp_tracer_stop(&pause->tracer, pause->error);
     sem_post(&pause->stopped);
-    while (sem_wait(&pause->may_resume) != 0)
-        continue;
+    struct timespec deadline = cp_timespec(cp_tracer_deadline(&pause->tracer));
+    while (!pause->overran && sem_clockwait(&pause->may_resume, CLOCK_MONOTONIC, &deadline) != 0)
+        pause->overran = errno == ETIMEDOUT;
     pause->released_all = cp_tracer_release(&pause->tracer);
     return NULL;
 }
@@ -42,9 +45,7 @@ static void reap_dead_tracees(const struct cp_process *process)
 static void await_tracer(struct cp_pause *pause)
 {
     for (;;) {
-        struct timespec deadline;
-        clock_gettime(CLOCK_MONOTONIC, &deadline);
-        deadline.tv_sec++;
+        struct timespec deadline = cp_timespec(cp_now() + CP_SECOND);
         if (sem_clockwait(&pause->stopped, CLOCK_MONOTONIC, &deadline) == 0)
             return;
         if (errno == ETIMEDOUT)

@@ -11,6 +11,7 @@
 struct cp_pause {
     struct cp_tracer tracer;
     bool active;
+    _Atomic bool overran; /* the budget ran out, and the tracer let the process go by itself */
 
     pthread_t thread;
     pid_t thread_id;

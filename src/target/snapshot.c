@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "target/core.h"
 #include "target/pause.h"
 #include "target/ranges.h"
@@ -157,10 +158,16 @@ static cp_status take_live(struct snapshot *snapshot, struct clrpeek_error *erro
 cp_status cp_snapshot_take(struct cp_source *source, struct cp_snapshot **snapshot,
                            struct clrpeek_error *error)
 {
+    return cp_snapshot_take_watched(source, &(struct cp_watch){0}, snapshot, error);
+}
+
+cp_status cp_snapshot_take_watched(struct cp_source *source, const struct cp_watch *watch,
+                                   struct cp_snapshot **snapshot, struct clrpeek_error *error)
+{
     struct snapshot *taken = calloc(1, sizeof(*taken));
     if (!taken)
         return cp_fail_no_memory(error);
-    taken->base = (struct cp_snapshot){.memory = {read_memory}, .source = source};
+    taken->base = (struct cp_snapshot){.memory = {read_memory}, .source = source, .watch = *watch};
     cp_os_threads *threads = &taken->base.threads;
     cp_status status =
         source->live ? take_live(taken, error) : cp_core_copy_threads(source, threads, error);
@@ -180,7 +187,40 @@ void cp_snapshot_resume(struct cp_snapshot *snapshot)
 
 bool cp_snapshot_is_frozen(const struct cp_snapshot *snapshot)
 {
-    return !snapshot->source->live || snapshot_of(snapshot)->pause.active;
+    return !snapshot->source->live ||
+           (snapshot_of(snapshot)->pause.active && !cp_snapshot_overran(snapshot));
+}
+
+bool cp_snapshot_overran(const struct cp_snapshot *snapshot)
+{
+    return snapshot_of(snapshot)->pause.overran;
+}
+
+cp_status cp_snapshot_fail_overrun(const struct cp_snapshot *snapshot, struct clrpeek_error *error)
+{
+    return cp_fail(error, CLRPEEK_LIMIT,
+                   "gave up, and let the process go on, when the pause reached its limit of %g ms; "
+                   "allow a longer pause, or inspect a core",
+                   (double)snapshot->watch.max_pause_ns / CP_MILLISECOND);
+}
+
+cp_status cp_snapshot_require_frozen(const struct cp_snapshot *snapshot,
+                                     struct clrpeek_error *error)
+{
+    if (cp_snapshot_is_frozen(snapshot))
+        return CLRPEEK_OK;
+    if (cp_snapshot_overran(snapshot))
+        return cp_snapshot_fail_overrun(snapshot, error);
+    return cp_fail(error, CLRPEEK_INVALID, "this needs a snapshot that still holds its target");
+}
+
+cp_status cp_snapshot_poll(const struct cp_snapshot *snapshot, const char *activity, uint64_t done,
+                           uint64_t total, struct clrpeek_error *error)
+{
+    const struct cp_watch *watch = &snapshot->watch;
+    if (watch->progress && watch->progress(watch->context, activity, done, total))
+        return cp_fail(error, CLRPEEK_CANCELLED, "interrupted while %s", activity);
+    return cp_snapshot_overran(snapshot) ? cp_snapshot_fail_overrun(snapshot, error) : CLRPEEK_OK;
 }
 
 const char *cp_snapshot_thread_name(struct cp_snapshot *snapshot, int32_t tid)

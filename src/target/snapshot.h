@@ -4,6 +4,8 @@
  * words that change. cp_snapshot_resume() then lets it go on. For a core, resuming does nothing. */
 #pragma once
 
+#include <clrpeek/target.h>
+
 #include "target/source.h"
 
 enum {
@@ -20,6 +22,13 @@ struct cp_os_thread {
 
 typedef CP_VECTOR(struct cp_os_thread) cp_os_threads;
 
+/* How the caller keeps long work in check. Zeroed, it does not. */
+struct cp_watch {
+    uint64_t max_pause_ns;
+    clrpeek_progress *progress;
+    void *context;
+};
+
 struct cp_snapshot {
     /* Stacks come from the copy. Everything else is read on first use and then remembered, so a
      * word that was read during the pause keeps the value it had then. Reads of more than
@@ -30,12 +39,32 @@ struct cp_snapshot {
     uint64_t pause_ns;     /* set on resuming */
     bool was_stopped;      /* by job control, before we came */
     struct cp_notes notes;
+    struct cp_watch watch;
 };
 
 /* The thread that takes a snapshot must be the one that resumes it. The source's regions are left
  * as they are: refresh those of a source that has been open for a while. */
 CP_CHECKED cp_status cp_snapshot_take(struct cp_source *source, struct cp_snapshot **snapshot,
                                       struct clrpeek_error *error);
+
+/* Likewise. Once the budget for the pause is spent the target resumes, whatever we are doing. */
+CP_CHECKED cp_status cp_snapshot_take_watched(struct cp_source *source, const struct cp_watch *watch,
+                                              struct cp_snapshot **snapshot,
+                                              struct clrpeek_error *error);
+
+/* Long work calls this every few milliseconds, on the caller's thread, and once more after its last
+ * read. It fails if the caller cancels, or the pause has overrun. `total` is 0 if unknown. */
+CP_CHECKED cp_status cp_snapshot_poll(const struct cp_snapshot *snapshot, const char *activity,
+                                      uint64_t done, uint64_t total, struct clrpeek_error *error);
+
+/* Whether the target resumed too early, so that what was read since is not to be trusted. */
+bool cp_snapshot_overran(const struct cp_snapshot *snapshot);
+
+cp_status cp_snapshot_fail_overrun(const struct cp_snapshot *snapshot, struct clrpeek_error *error);
+
+/* Fails, saying why, unless the snapshot is frozen. */
+CP_CHECKED cp_status cp_snapshot_require_frozen(const struct cp_snapshot *snapshot,
+                                                struct clrpeek_error *error);
 
 /* Leaves the target as it was found. A second call does nothing. */
 void cp_snapshot_resume(struct cp_snapshot *snapshot);

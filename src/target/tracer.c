@@ -8,40 +8,24 @@
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "target/denial.h"
 
 enum {
-    MICROSECOND = 1000,
-    MILLISECOND = 1000 * MICROSECOND,
-    SECOND = 1000 * MILLISECOND,
-
-    SHORTEST_NAP = 15 * MICROSECOND,
+    SHORTEST_NAP = 15 * CP_MICROSECOND,
     /* How long a thread may take to stop before /proc is asked why. */
-    USUAL_WAIT = 2 * MILLISECOND,
+    USUAL_WAIT = 2 * CP_MILLISECOND,
     /* For one that sleeps in the kernel: enough for a disk read. */
-    SLEEPER_WAIT = 20 * MILLISECOND,
+    SLEEPER_WAIT = 20 * CP_MILLISECOND,
     /* For one that only lacks a CPU: enough for several periods of cgroup throttling. */
-    LONGEST_WAIT = SECOND,
+    LONGEST_WAIT = CP_SECOND,
     /* For another tracer, such as a profiler, to let go. The target runs meanwhile. */
-    RIVAL_WAIT = 100 * MILLISECOND,
+    RIVAL_WAIT = 100 * CP_MILLISECOND,
 
     SPARE_THREADS = 8,
     REGISTER_SET_MAX = 512,
 };
-
-static uint64_t now_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
-static void nap(uint64_t nanoseconds)
-{
-    nanosleep(&(struct timespec){.tv_nsec = (long)nanoseconds}, NULL);
-}
 
 static cp_status list_threads(struct cp_tracer *tracer, struct clrpeek_error *error)
 {
@@ -90,15 +74,15 @@ static cp_status seize_listed(struct cp_tracer *tracer, struct clrpeek_error *er
     if (!cp_vector_reserve(&tracer->tracees, known + tracer->listed.count))
         return cp_fail_no_memory(error);
 
-    uint64_t deadline = now_ns() + RIVAL_WAIT;
+    uint64_t deadline = cp_now() + RIVAL_WAIT;
     CP_FOR_EACH(tid, &tracer->listed) {
         struct cp_tracee tracee = {.tid = *tid};
         if (bsearch(&tracee, tracer->tracees.items, known, sizeof(tracee), compare_tracees))
             continue;
         while ((tracee.state = seize(tracer, *tid)) == CP_TRACEE_DENIED && !tracer->began_ns) {
-            if (now_ns() > deadline)
+            if (cp_now() > deadline)
                 return cp_explain_denial(tracer->process->source.pid, *tid, error);
-            nap(MILLISECOND);
+            cp_nap(CP_MILLISECOND);
         }
         tracer->tracees.items[tracer->tracees.count++] = tracee;
     }
@@ -189,8 +173,8 @@ static enum cp_tracee_state poll_tracee(struct cp_tracer *tracer, struct cp_trac
 /* Polls, because a blocking wait can be given a time limit only by a signal handler. */
 static void await_stops(struct cp_tracer *tracer, size_t first)
 {
-    uint64_t began = now_ns();
-    for (uint64_t waited = 0;; waited = now_ns() - began) {
+    uint64_t began = cp_now();
+    for (uint64_t waited = 0;; waited = cp_now() - began) {
         size_t pending = 0, settled = 0;
         for (size_t i = first; i < tracer->tracees.count; i++) {
             struct cp_tracee *tracee = &tracer->tracees.items[i];
@@ -200,10 +184,10 @@ static void await_stops(struct cp_tracer *tracer, size_t first)
             pending += tracee->state == CP_TRACEE_SEIZED;
             settled += tracee->state != CP_TRACEE_SEIZED;
         }
-        if (!pending)
+        if (!pending || cp_now() >= cp_tracer_deadline(tracer))
             return;
         if (!settled)
-            nap(SHORTEST_NAP + waited / 8);
+            cp_nap(SHORTEST_NAP + waited / 8);
     }
 }
 
@@ -217,7 +201,7 @@ static cp_status stop_listed(struct cp_tracer *tracer, struct clrpeek_error *err
         return cp_fail_no_memory(error);
 
     if (!tracer->began_ns)
-        tracer->began_ns = now_ns();
+        tracer->began_ns = cp_now();
     for (size_t i = first; i < tracer->tracees.count; i++) {
         const struct cp_tracee *tracee = &tracer->tracees.items[i];
         if (tracee->state == CP_TRACEE_SEIZED)
@@ -226,7 +210,8 @@ static cp_status stop_listed(struct cp_tracer *tracer, struct clrpeek_error *err
             add_unstopped_thread(tracer, tracee->tid, "it could not be stopped: ptrace was denied");
     }
     await_stops(tracer, first);
-    return CLRPEEK_OK;
+    return cp_now() < cp_tracer_deadline(tracer) ? CLRPEEK_OK
+                                                 : cp_snapshot_fail_overrun(tracer->snapshot, error);
 }
 
 /* The directory has a link for each thread, which is far cheaper to count than to list. */
@@ -243,7 +228,7 @@ cp_status cp_tracer_stop(struct cp_tracer *tracer, struct clrpeek_error *error)
 {
     cp_status status;
     while (!(status = stop_listed(tracer, error)) && !holds_every_thread(tracer)) {
-        if (now_ns() - tracer->began_ns > 2 * (uint64_t)LONGEST_WAIT) {
+        if (cp_now() - tracer->began_ns > 2 * (uint64_t)LONGEST_WAIT) {
             cp_note_gap(&tracer->snapshot->notes,
                         "threads started faster than they could be stopped, so some are missing");
             break;
@@ -268,7 +253,7 @@ bool cp_tracer_release(struct cp_tracer *tracer)
         all &= stopped && ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->signal) == 0;
     }
     if (tracer->began_ns)
-        tracer->snapshot->pause_ns = now_ns() - tracer->began_ns;
+        tracer->snapshot->pause_ns = cp_now() - tracer->began_ns;
     return all;
 }
 

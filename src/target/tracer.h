@@ -28,6 +28,13 @@ struct cp_tracer {
     uint64_t began_ns; /* 0 until the first interrupt */
 };
 
+/* When the budget for the pause runs out. */
+static inline uint64_t cp_tracer_deadline(const struct cp_tracer *tracer)
+{
+    uint64_t budget = tracer->snapshot->watch.max_pause_ns;
+    return budget ? tracer->began_ns + budget : UINT64_MAX;
+}
+
 /* Lists the threads and makes room for them. Any thread may call this. */
 CP_CHECKED cp_status cp_tracer_prepare(struct cp_tracer *tracer, struct clrpeek_error *error);
 

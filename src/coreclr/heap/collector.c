@@ -1,11 +1,7 @@
-#include "coreclr/heap/collector.h"
+#include "coreclr/heap/parts.h"
 
 enum {
     HEAP_MAX = 4096,
-};
-
-struct cp_clr_heap {
-    struct cp_clr_collector collector;
 };
 
 static uint64_t variable(struct cp_clr_reader *reader, uint64_t variables, enum cp_clr_item item)

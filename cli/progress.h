@@ -1,0 +1,12 @@
+/* A line on stderr that follows long work, and Ctrl-C as a request to end it cleanly. */
+#pragma once
+
+#include <clrpeek/target.h>
+
+/* Until progress_end(), the first SIGINT, SIGTERM or SIGHUP cancels the work, and a second kills. */
+void progress_begin(void);
+
+clrpeek_progress progress_report;
+
+/* Erases the line. If a signal was caught, the process now dies of it. */
+void progress_end(void);

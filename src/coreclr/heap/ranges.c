@@ -1,0 +1,194 @@
+/* Where the objects are: the regions or segments of each generation, less what threads have yet to
+ * allocate from. */
+#include "coreclr/heap/parts.h"
+#include "coreclr/threads.h"
+#include "target/ranges.h"
+
+enum {
+    /* A terabyte of the smallest regions. */
+    SEGMENT_MAX = 1 << 20,
+};
+
+static const uint32_t NO_OFFSET = UINT32_MAX;
+
+struct survey {
+    struct cp_clr *clr;
+    struct cp_heap *heap;
+    struct cp_clr_reader reader;
+    uint64_t generation_size, offsets;
+    bool has_regions, out_of_memory;
+    size_t segment_count;
+    CP_VECTOR(struct cp_range) unused;
+};
+
+static uint64_t generation_field(struct survey *survey, const struct cp_clr_gc_heap *gc_heap,
+                                 unsigned generation, enum cp_clr_item field)
+{
+    return gc_heap->generation_table + generation * survey->generation_size +
+           clr_read(&survey->reader, survey->offsets, field);
+}
+
+static void add_range(struct survey *survey, struct cp_range range, unsigned generation)
+{
+    struct cp_heap_range added = {.range = range, .generation = generation};
+    survey->out_of_memory |= !cp_vector_push(&survey->heap->ranges, added);
+}
+
+/* Without regions, the two young generations are the end of one segment of the oldest. */
+static void split_ephemeral(struct survey *survey, const struct cp_clr_gc_heap *gc_heap,
+                            struct cp_range rest)
+{
+    for (unsigned generation = CLR_GENERATION_0; generation < CLR_GENERATION_2; generation++) {
+        uint64_t field = generation_field(survey, gc_heap, generation, CLR_GcGenerationOffsets_Start);
+        uint64_t start = clr_pointer(&survey->reader, field);
+        if (start < rest.start || start > rest.end)
+            break;
+        add_range(survey, (struct cp_range){start, rest.end}, generation);
+        rest.end = start;
+    }
+    add_range(survey, rest, CLR_GENERATION_2);
+}
+
+static void add_segment(struct survey *survey, const struct cp_clr_gc_heap *gc_heap,
+                        uint64_t segment, unsigned generation)
+{
+    struct cp_clr_reader *reader = &survey->reader;
+    bool is_ephemeral = segment == gc_heap->ephemeral_segment;
+    struct cp_range objects = {
+        clr_read(reader, segment, CLR_HeapSegment_Mem),
+        is_ephemeral ? gc_heap->ephemeral_end : clr_read(reader, segment, CLR_HeapSegment_Allocated),
+    };
+    struct cp_range whole = {objects.start, clr_read(reader, segment, CLR_HeapSegment_Reserved)};
+    if (clr_read(reader, segment, CLR_HeapSegment_Flags) & clr_value(reader, CLR_HeapSegmentFrozen))
+        generation = CLR_GENERATION_FROZEN;
+    /* The end that a collection has yet to bring up to date may lie anywhere. */
+    if (is_ephemeral && (objects.end < objects.start || objects.end > whole.end))
+        objects.end = clr_read(reader, segment, CLR_HeapSegment_Allocated);
+    if (objects.start > objects.end || objects.end > whole.end || whole.end > INT64_MAX ||
+        (objects.start | objects.end) % CP_OBJECT_ALIGNMENT)
+        clr_reject(reader, segment);
+    if (!clr_ok(reader))
+        return;
+
+    whole.start = cp_align_down(whole.start, 4096);
+    survey->out_of_memory |= !cp_vector_push(&survey->heap->reserved, whole);
+    if (is_ephemeral && !survey->has_regions)
+        split_ephemeral(survey, gc_heap, objects);
+    else
+        add_range(survey, objects, generation);
+}
+
+static void note_failure(struct survey *survey, const char *what)
+{
+    struct clrpeek_error damage;
+    if (clr_check(&survey->reader, what, &damage) != CLRPEEK_OK)
+        cp_note_gap(survey->clr->runtime.notes, "%s", damage.message);
+    survey->reader = clr_reader(survey->clr);
+}
+
+static void add_generation(struct survey *survey, const struct cp_clr_gc_heap *gc_heap,
+                           unsigned generation)
+{
+    struct cp_clr_reader *reader = &survey->reader;
+    uint64_t segment = clr_pointer(
+        reader, generation_field(survey, gc_heap, generation, CLR_GcGenerationOffsets_FirstSegment));
+    /* A cycle comes back to the segment that was noted at the last power of two. */
+    for (uint64_t count = 1, noted = 0; segment && clr_ok(reader); count++) {
+        if (segment == noted || ++survey->segment_count > SEGMENT_MAX)
+            clr_reject(reader, segment);
+        if ((count & (count - 1)) == 0)
+            noted = segment;
+        add_segment(survey, gc_heap, segment, generation);
+        segment = clr_read(reader, segment, CLR_HeapSegment_Next);
+    }
+    note_failure(survey, "the list of the heap's regions");
+}
+
+/* Past its limit, a context has room for the free object that will close it. */
+static void add_context(struct survey *survey, uint64_t context)
+{
+    struct cp_clr_reader *reader = &survey->reader;
+    struct cp_range unused = {
+        clr_read(reader, context, CLR_GCAllocContext_Pointer),
+        clr_read(reader, context, CLR_GCAllocContext_Limit) + clr_value(reader, CLR_ObjectMinimumSize),
+    };
+    if (unused.start && unused.start < unused.end && clr_ok(reader))
+        survey->out_of_memory |= !cp_vector_push(&survey->unused, unused);
+}
+
+static uint64_t context_of_thread(struct survey *survey, uint64_t thread)
+{
+    struct cp_clr_reader *reader = &survey->reader;
+    if (clr_has(survey->clr, CLR_Thread_InlineAllocContext))
+        return clr_address(reader, thread, CLR_Thread_InlineAllocContext);
+    uint64_t locals = clr_read(reader, thread, CLR_Thread_RuntimeThreadLocals);
+    return locals ? clr_address(reader, locals, CLR_RuntimeThreadLocals_AllocContext) : 0;
+}
+
+static void add_runtime_contexts(struct survey *survey)
+{
+    struct cp_clr_reader *reader = &survey->reader;
+    uint64_t inner = clr_value(reader, CLR_EEAllocContext_GCAllocationContext);
+    const struct cp_map *threads = &survey->clr->threads;
+    for (size_t i = 0; i < threads->capacity; i++) {
+        const struct cp_clr_thread *thread = threads->entries[i].value;
+        uint64_t context = thread ? context_of_thread(survey, thread->address) : 0;
+        if (context)
+            add_context(survey, context + inner);
+        note_failure(survey, "a thread's allocation context");
+    }
+    add_context(survey, clr_value(reader, CLR_GlobalAllocContext) + inner);
+    note_failure(survey, "the shared allocation context");
+}
+
+static cp_status keep_unused(struct survey *survey, struct clrpeek_error *error)
+{
+    struct cp_clr_heap *state = survey->clr->heap;
+    struct cp_range *kept =
+        cp_arena_new(survey->clr->runtime.arena, struct cp_range, survey->unused.count + 1);
+    if (!kept || survey->out_of_memory)
+        return cp_fail_no_memory(error);
+    cp_vector_sort(&survey->unused, cp_ranges_compare);
+    size_t count = 0;
+    CP_FOR_EACH(unused, &survey->unused) {
+        if (!count || unused->start >= kept[count - 1].end)
+            kept[count++] = *unused;
+    }
+    state->unused = kept;
+    state->unused_count = count;
+    return CLRPEEK_OK;
+}
+
+cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
+                           struct clrpeek_error *error)
+{
+    struct cp_clr *clr = clr_of(runtime);
+    const struct cp_clr_collector *collector;
+    cp_status status = cp_clr_collector_get(clr, &collector, error);
+    if (status)
+        return status;
+
+    struct survey survey = {.clr = clr, .heap = heap, .reader = clr_reader(clr)};
+    struct cp_clr_reader *reader = &survey.reader;
+    survey.generation_size = clr_read(reader, collector->variables, CLR_GcDacVars_GenerationSize);
+    survey.offsets = clr_read(reader, collector->variables, CLR_GcDacVars_GenerationOffsets);
+    survey.has_regions = clr_read(reader, survey.offsets, CLR_GcGenerationOffsets_Start) == NO_OFFSET;
+    if ((status = clr_check(reader, "the collector's generations", error)))
+        return status;
+
+    for (size_t i = 0; i < collector->heap_count; i++) {
+        const struct cp_clr_gc_heap *gc_heap = &collector->heaps[i];
+        unsigned first = survey.has_regions ? CLR_GENERATION_0 : CLR_GENERATION_2;
+        add_context(&survey, generation_field(&survey, gc_heap, CLR_GENERATION_0,
+                                              CLR_GcGenerationOffsets_AllocContext));
+        for (unsigned generation = first; generation < CLR_GENERATION_FROZEN; generation++)
+            add_generation(&survey, gc_heap, generation);
+    }
+    add_runtime_contexts(&survey);
+    heap->collector = cp_arena_printf(runtime->arena, "%s, %s",
+                                      collector->is_server ? "server" : "workstation",
+                                      survey.has_regions ? "regions" : "segments");
+    status = keep_unused(&survey, error);
+    cp_vector_deinit(&survey.unused);
+    return status;
+}

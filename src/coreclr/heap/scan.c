@@ -1,0 +1,156 @@
+/* The loop over a region or segment, in which each object follows the last. */
+#include "coreclr/heap/parts.h"
+#include "runtime/heap_scanner.h"
+#include "target/ranges.h"
+
+enum {
+    HEADER_SIZE = 2 * CP_POINTER_SIZE, /* the type word and the length */
+    /* How many objects in a row show that the walk is back on track. */
+    PROOF_LENGTH = 2,
+};
+
+/* Linux maps nothing outside it. */
+static const struct cp_range MAPPABLE = {0x10000, UINT64_C(1) << 56};
+
+/* Objects without a gap: part of a range, up to where a thread is to allocate next. */
+struct stretch {
+    uint64_t address, end; /* what is left of it */
+    uint64_t previous;
+    uint64_t type_mask, length_offset;
+};
+
+static CP_ALWAYS_INLINE void walk(struct cp_scanner *scanner, struct stretch *stretch,
+                                  const enum cp_scan_mode mode)
+{
+    const uint64_t end = stretch->end, type_mask = stretch->type_mask;
+    const uint64_t length_offset = stretch->length_offset;
+    uint64_t address = stretch->address, previous = stretch->previous;
+    while (address < end) {
+        const uint8_t *header = cp_scanner_bytes(scanner, address, HEADER_SIZE);
+        if (CP_UNLIKELY(!header))
+            break;
+        const struct cp_cached_type *type = cp_scanner_type(scanner, cp_load_u64(header) & type_mask);
+        if (CP_UNLIKELY(!type))
+            break;
+        /* Each factor has at most 32 bits, and an element's size 16, so nothing overflows. */
+        uint64_t length = cp_load_u32(header + length_offset);
+        uint64_t size = type->base_size + length * type->element_size;
+        uint64_t next = address + cp_align_up(size, CP_OBJECT_ALIGNMENT);
+        if (CP_UNLIKELY(next > end))
+            break;
+        cp_scanner_add(scanner, mode, type, address, size, length);
+        previous = address;
+        address = next;
+    }
+    stretch->address = address;
+    stretch->previous = previous;
+}
+
+/* Ends at the end of the stretch, or at whatever is no sound object. */
+static void walk_in_mode(struct cp_scanner *scanner, struct stretch *stretch)
+{
+    if (scanner->mode == CP_SCAN_CENSUS)
+        walk(scanner, stretch, CP_SCAN_CENSUS);
+    else if (scanner->mode == CP_SCAN_OBJECTS)
+        walk(scanner, stretch, CP_SCAN_OBJECTS);
+    else
+        walk(scanner, stretch, CP_SCAN_EDGES);
+}
+
+/* Where the object at `address` ends. If there is none, 0, and `flaw` says why. */
+static uint64_t examine(struct cp_scanner *scanner, const struct stretch *stretch, uint64_t address,
+                        struct cp_heap_damage *flaw)
+{
+    const uint8_t *header = cp_scanner_bytes(scanner, address, HEADER_SIZE);
+    flaw->kind = header ? CP_DAMAGE_TYPE_WORD : CP_DAMAGE_UNREADABLE;
+    flaw->value = header ? cp_load_u64(header) : 0;
+    if (!header || !cp_range_contains(MAPPABLE, flaw->value) ||
+        cp_heap_range_at(scanner->heap, flaw->value))
+        return 0;
+    const struct cp_cached_type *type = cp_scanner_type(scanner, flaw->value & stretch->type_mask);
+    if (!type)
+        return 0;
+    uint64_t length = cp_load_u32(header + stretch->length_offset);
+    flaw->kind = CP_DAMAGE_SIZE;
+    flaw->value = type->base_size + length * type->element_size;
+    uint64_t next = address + cp_align_up(flaw->value, CP_OBJECT_ALIGNMENT);
+    return next <= stretch->end ? next : 0;
+}
+
+/* A field may hold a MethodTable's address too, so one plausible object is not enough. */
+static uint64_t find_sound_object(struct cp_scanner *scanner, const struct stretch *stretch,
+                                  uint64_t address)
+{
+    for (; address < stretch->end && !scanner->stopped; address += CP_OBJECT_ALIGNMENT) {
+        struct cp_heap_damage flaw;
+        uint64_t next = examine(scanner, stretch, address, &flaw);
+        if (flaw.kind == CP_DAMAGE_UNREADABLE)
+            return address;
+        for (unsigned i = 1; i < PROOF_LENGTH && next && next < stretch->end; i++)
+            next = examine(scanner, stretch, next, &flaw);
+        if (next)
+            return address;
+    }
+    return stretch->end;
+}
+
+static bool is_blank(struct cp_scanner *scanner, uint64_t address, uint64_t end)
+{
+    for (; address < end; address += CP_POINTER_SIZE) {
+        const uint8_t *word = cp_scanner_bytes(scanner, address, CP_POINTER_SIZE);
+        if (!word || cp_load_u64(word))
+            return false;
+    }
+    return true;
+}
+
+static void step_over_damage(struct cp_scanner *scanner, struct stretch *stretch)
+{
+    struct cp_heap_damage damage = {.range.start = stretch->address, .previous = stretch->previous};
+    examine(scanner, stretch, stretch->address, &damage);
+    uint64_t next = stretch->address + CP_OBJECT_ALIGNMENT;
+    if (damage.kind == CP_DAMAGE_UNREADABLE)
+        next = cp_scanner_skip_unreadable(scanner, stretch->address, stretch->end);
+    damage.range.end = find_sound_object(scanner, stretch, next);
+
+    /* A thread that was stopped in the allocator has taken the space, and written little or nothing
+     * to it: its type word and length come last. */
+    bool is_unborn = scanner->heap->state != CP_HEAP_AT_REST && damage.kind == CP_DAMAGE_TYPE_WORD &&
+                     !damage.value && is_blank(scanner, stretch->address + HEADER_SIZE,
+                                               damage.range.end - CP_POINTER_SIZE);
+    if (is_unborn)
+        scanner->free_bytes += cp_range_size(damage.range);
+    else
+        cp_scanner_report(scanner, &damage);
+    stretch->address = damage.range.end;
+    stretch->previous = 0;
+}
+
+void cp_clr_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *range, uint64_t from)
+{
+    const struct cp_clr *clr = clr_of(scanner->heap->runtime);
+    const struct cp_range *unused = clr->heap->unused, *no_more = unused + clr->heap->unused_count;
+    unused += cp_ranges_search(unused, clr->heap->unused_count, sizeof(*unused), from);
+
+    struct stretch stretch = {
+        .address = from,
+        .type_mask = ~clr->layout.value[CLR_ObjectToMethodTableUnmask] & ~UINT64_C(1),
+        .length_offset =
+            cp_min(clr->layout.value[CLR_Array_m_NumComponents], HEADER_SIZE - sizeof(uint32_t)),
+    };
+    for (;; unused++) {
+        bool is_last = unused == no_more || unused->start >= range->range.end;
+        stretch.end = is_last ? range->range.end : unused->start;
+        while (stretch.address < stretch.end && !scanner->stopped) {
+            walk_in_mode(scanner, &stretch);
+            if (stretch.address < stretch.end)
+                step_over_damage(scanner, &stretch);
+        }
+        if (is_last || scanner->stopped)
+            return;
+        uint64_t next = cp_min(unused->end, range->range.end);
+        scanner->free_bytes += next - cp_min(stretch.address, next);
+        stretch.address = next;
+        stretch.previous = 0;
+    }
+}

@@ -1,0 +1,155 @@
+/* What a scan needs of a MethodTable: the size of its instances, and where their references are. */
+#include "coreclr/heap/parts.h"
+#include "coreclr/types.h"
+
+enum {
+    /* No class has more fields, though a struct with a repeated one may have more runs. */
+    RUN_MAX = 1 << 24,
+};
+
+typedef CP_VECTOR(struct cp_slot_run) slot_runs;
+
+/* Adds a run that has to follow the others and end within `limit` bytes. */
+static bool add_run(slot_runs *runs, uint64_t offset, uint64_t count, uint64_t limit)
+{
+    const struct cp_slot_run *last = runs->count ? &runs->items[runs->count - 1] : NULL;
+    if (offset % CP_POINTER_SIZE || !count || count > limit / CP_POINTER_SIZE ||
+        !cp_fits(offset, count * CP_POINTER_SIZE, limit) ||
+        (last && offset < last->offset + (uint64_t)last->count * CP_POINTER_SIZE))
+        return false;
+    return cp_vector_push(runs, (struct cp_slot_run){(uint32_t)offset, (uint32_t)count});
+}
+
+static int compare_runs(const void *a, const void *b)
+{
+    const struct cp_slot_run *left = a, *right = b;
+    return (left->offset > right->offset) - (left->offset < right->offset);
+}
+
+/* A series' size is stored less the size of the object, so that one series fits any array. */
+static bool read_fields(struct cp_clr_reader *reader, const struct cp_heap_type *type,
+                        uint64_t series, uint64_t count, slot_runs *runs)
+{
+    uint64_t limit = type->base_size - clr_value(reader, CLR_ObjectHeaderSize);
+    for (uint64_t i = 0; i < count; i++, series -= clr_value(reader, CLR_SIZEOF_GCDescSeries)) {
+        uint64_t offset = clr_read(reader, series, CLR_GCDescSeries_Offset);
+        uint64_t size = clr_read(reader, series, CLR_GCDescSeries_Size) + type->base_size;
+        if (offset < CP_POINTER_SIZE || (offset | size) % CP_POINTER_SIZE ||
+            !cp_fits(offset, size, limit))
+            return false;
+        struct cp_slot_run run = {(uint32_t)offset, (uint32_t)(size / CP_POINTER_SIZE)};
+        if (run.count && !cp_vector_push(runs, run))
+            return false;
+    }
+    cp_vector_sort(runs, compare_runs);
+    size_t unchecked = runs->count;
+    for (runs->count = 0; runs->count < unchecked;) {
+        struct cp_slot_run run = runs->items[runs->count];
+        if (!add_run(runs, run.offset, run.count, limit))
+            return false;
+    }
+    return true;
+}
+
+/* For an array of structs, items of references and a skip take the place of the series' size. */
+static bool read_elements(struct cp_clr_reader *reader, const struct cp_heap_type *type,
+                          uint64_t series, uint64_t count, slot_runs *runs)
+{
+    uint64_t offset = clr_read(reader, series, CLR_GCDescSeries_Offset) - type->elements_offset;
+    for (uint64_t i = 0; i < count; i++, series -= clr_value(reader, CLR_SIZEOF_GCDescItem)) {
+        uint64_t references = clr_read(reader, series, CLR_GCDescItem_References);
+        if (!add_run(runs, offset, references, type->element_size))
+            return false;
+        offset += references * CP_POINTER_SIZE + clr_read(reader, series, CLR_GCDescItem_Skip);
+    }
+    return true;
+}
+
+static bool read_runs(struct cp_clr_reader *reader, const struct cp_heap_type *type, slot_runs *runs)
+{
+    uint64_t counter = type->id - CP_POINTER_SIZE;
+    uint64_t series = counter - clr_value(reader, CLR_SIZEOF_GCDescSeries);
+    int64_t count = (int64_t)clr_pointer(reader, counter);
+    if (count < -RUN_MAX || count > RUN_MAX)
+        return false;
+    if (count < 0)
+        return read_elements(reader, type, series, (uint64_t)-count, runs);
+    if (type->element_size)
+        return add_run(runs, 0, type->element_size / CP_POINTER_SIZE, type->element_size);
+    return read_fields(reader, type, series, (uint64_t)count, runs);
+}
+
+static void find_references(struct cp_clr *clr, struct cp_clr_reader *reader,
+                            struct cp_heap_type *type)
+{
+    slot_runs runs = {0};
+    if (!read_runs(reader, type, &runs))
+        clr_reject(reader, type->id);
+    else if (runs.count) {
+        size_t size = runs.count * sizeof(*runs.items);
+        type->runs = cp_runtime_require(&clr->runtime,
+                                        cp_arena_copy(clr->runtime.arena, runs.items, size));
+        type->run_count = type->runs ? (uint32_t)runs.count : 0;
+    }
+    cp_vector_deinit(&runs);
+}
+
+/* The LoaderAllocator of a type that can be unloaded has a managed twin, which instances keep. */
+static uint64_t find_loader_object(struct cp_clr *clr, uint64_t table)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint64_t module = clr_has(clr, CLR_MethodTableAuxiliaryData_LoaderModule)
+                          ? clr_read(&reader, clr_read(&reader, table, CLR_MethodTable_AuxiliaryData),
+                                     CLR_MethodTableAuxiliaryData_LoaderModule)
+                          : clr_read(&reader, table, CLR_MethodTable_Module);
+    uint64_t allocator = clr_read(&reader, module, CLR_Module_LoaderAllocator);
+    uint64_t handle = clr_read(&reader, allocator, CLR_LoaderAllocator_ObjectHandle);
+    uint64_t object = handle ? clr_pointer(&reader, handle) : 0;
+    struct clrpeek_error damage;
+    if (clr_check(&reader, "the loader of a collectible type", &damage) != CLRPEEK_OK)
+        cp_note_gap(clr->runtime.notes, "%s", damage.message);
+    return object;
+}
+
+static void describe_elements(struct cp_clr_reader *reader, struct cp_heap_type *type)
+{
+    type->length_offset = (uint32_t)clr_value(reader, CLR_Array_m_NumComponents);
+    if (type->id == clr_global(reader, CLR_StringMethodTable)) {
+        type->flags = CP_HEAP_TYPE_STRING;
+        type->elements_offset = (uint32_t)clr_value(reader, CLR_String_m_FirstChar);
+    } else {
+        type->flags = CP_HEAP_TYPE_ARRAY;
+        type->elements_offset = type->base_size - (uint32_t)clr_value(reader, CLR_ObjectHeaderSize);
+    }
+}
+
+cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type *type,
+                                struct clrpeek_error *error)
+{
+    struct cp_clr *clr = clr_of(runtime);
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint32_t smallest = (uint32_t)clr_value(&reader, CLR_ObjectMinimumSize);
+    if (type->id == clr_global(&reader, CLR_FreeObjectMethodTable)) {
+        *type = (struct cp_heap_type){
+            .id = type->id, .flags = CP_HEAP_TYPE_FREE, .base_size = smallest, .element_size = 1};
+        return CLRPEEK_OK;
+    }
+    if (type->id % CP_POINTER_SIZE)
+        return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is no MethodTable", type->id);
+    struct cp_clr_type *table;
+    cp_status status = cp_clr_type_get(clr, type->id, &table, error);
+    if (status)
+        return status;
+
+    type->base_size = table->base_size;
+    type->element_size = table->component_size;
+    if (type->element_size)
+        describe_elements(&reader, type);
+    if (cp_align_up(type->base_size, CP_OBJECT_ALIGNMENT) < smallest)
+        clr_reject(&reader, type->id);
+    else if (table->flags & CLR_TYPE_HAS_REFERENCES)
+        find_references(clr, &reader, type);
+    if (clr_ok(&reader) && table->flags & clr_value(&reader, CLR_MethodTableCollectible))
+        type->loader_object = find_loader_object(clr, type->id);
+    return clr_check(&reader, "a type", error);
+}

@@ -1,0 +1,143 @@
+/* A snapshot's heap: its ranges and its table of types. */
+#include "runtime/heap.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+#include "target/ranges.h"
+
+enum {
+    /* A thread is not worth starting for less. */
+    BYTES_PER_WORKER = 1 << 20,
+};
+
+static void release(void *data)
+{
+    struct cp_heap *heap = data;
+    cp_vector_deinit(&heap->ranges);
+    cp_vector_deinit(&heap->reserved);
+    cp_vector_deinit(&heap->types);
+    cp_vector_deinit(&heap->damage);
+    for (size_t i = 0; i < CP_GENERATION_MAX; i++)
+        cp_vector_deinit(&heap->census[i]);
+    cp_map_deinit(&heap->types_by_id);
+    pthread_mutex_destroy(&heap->lock);
+}
+
+static void sort_ranges(struct cp_heap *heap)
+{
+    cp_vector_sort(&heap->ranges, cp_ranges_compare);
+    size_t kept = 0;
+    CP_FOR_EACH(range, &heap->ranges) {
+        if (range->range.start >= range->range.end)
+            continue;
+        if (kept && range->range.start < heap->ranges.items[kept - 1].range.end)
+            cp_note_gap(heap->runtime->notes,
+                        "the collector's records are damaged: ranges overlap at 0x%" PRIx64,
+                        range->range.start);
+        else
+            heap->ranges.items[kept++] = *range;
+    }
+    heap->ranges.count = kept;
+}
+
+static void merge_reserved(struct cp_heap *heap)
+{
+    cp_vector_sort(&heap->reserved, cp_ranges_compare);
+    struct cp_range *merged = heap->reserved.items;
+    size_t kept = 0;
+    CP_FOR_EACH(range, &heap->reserved) {
+        if (kept && range->start <= merged[kept - 1].end)
+            merged[kept - 1].end = cp_max(merged[kept - 1].end, range->end);
+        else if (range->start < range->end)
+            merged[kept++] = *range;
+    }
+    heap->reserved.count = kept;
+}
+
+static unsigned count_workers(const struct cp_heap *heap)
+{
+    uint64_t bytes = 0;
+    CP_FOR_EACH(range, &heap->ranges)
+        bytes += cp_range_size(range->range);
+    cpu_set_t cpus;
+    uint64_t usable =
+        sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus) : CP_WORKER_MAX;
+    uint64_t worthwhile = cp_min(heap->ranges.count, bytes / BYTES_PER_WORKER);
+    return (unsigned)cp_max(cp_min(cp_min(usable, CP_WORKER_MAX), worthwhile), 1);
+}
+
+static cp_status open_heap(struct cp_runtime *runtime, struct clrpeek_error *error)
+{
+    struct cp_heap *heap = cp_arena_new(runtime->arena, struct cp_heap, 1);
+    if (!heap)
+        return cp_fail_no_memory(error);
+    *heap = (struct cp_heap){.runtime = runtime, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!cp_arena_defer(runtime->arena, release, heap))
+        return cp_fail_no_memory(error);
+
+    heap->state = runtime->backend->heap->state(runtime);
+    cp_status status = runtime->backend->heap->open(runtime, heap, error);
+    if (status)
+        return status;
+    if (heap->state == CP_HEAP_COLLECTING)
+        cp_note_gap(runtime->notes,
+                    "a collection was in progress, so objects may be missing, or counted twice");
+    sort_ranges(heap);
+    merge_reserved(heap);
+    heap->worker_count = count_workers(heap);
+    runtime->heap = heap;
+    return CLRPEEK_OK;
+}
+
+cp_status cp_heap_get(struct cp_runtime *runtime, struct cp_heap **heap,
+                      struct clrpeek_error *error)
+{
+    cp_status status = CLRPEEK_OK;
+    if (!runtime->heap && !(status = cp_snapshot_require_frozen(runtime->snapshot, error)))
+        status = open_heap(runtime, error);
+    *heap = runtime->heap;
+    return status;
+}
+
+const struct cp_heap_range *cp_heap_range_at(const struct cp_heap *heap, uint64_t address)
+{
+    const struct cp_heap_range *range = cp_ranges_from(&heap->ranges, address);
+    return range && range->range.start <= address ? range : NULL;
+}
+
+static const struct cp_heap_type *add_type(struct cp_heap *heap, uint64_t id)
+{
+    struct cp_runtime *runtime = heap->runtime;
+    struct cp_heap_type found = {.id = id};
+    if (runtime->backend->heap->read_type(runtime, &found, NULL) != CLRPEEK_OK)
+        return NULL;
+    found.index = (uint32_t)heap->types.count;
+    struct cp_heap_type *type = cp_arena_copy(runtime->arena, &found, sizeof(found));
+    bool kept =
+        type && cp_vector_push(&heap->types, type) && cp_map_put(&heap->types_by_id, id, type);
+    return cp_runtime_require(runtime, kept ? type : NULL);
+}
+
+const struct cp_heap_type *cp_heap_type_of(struct cp_heap *heap, uint64_t id)
+{
+    if (!id)
+        return NULL;
+    pthread_mutex_lock(&heap->lock);
+    const struct cp_heap_type *type = cp_map_get(&heap->types_by_id, id);
+    if (!type)
+        type = add_type(heap, id);
+    pthread_mutex_unlock(&heap->lock);
+    return type;
+}
+
+const char *cp_heap_type_name(struct cp_heap *heap, uint32_t index)
+{
+    struct cp_runtime *runtime = heap->runtime;
+    struct cp_heap_type *type = heap->types.items[index];
+    if (!type->name)
+        type->name = runtime->backend->heap->type_name(runtime, type->id);
+    if (!type->name)
+        type->name = cp_arena_printf(runtime->arena, "<type 0x%" PRIx64 ">", type->id);
+    return type->name ? type->name : "<type>";
+}
