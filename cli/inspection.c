@@ -96,6 +96,20 @@ bool inspection_hold(struct inspection *inspection, const struct arguments *argu
     return inspection_hold_with(inspection, arguments, CLRPEEK_SNAPSHOT_AWAIT_HEAP);
 }
 
+bool option_top(const struct arguments *arguments, size_t *top)
+{
+    enum {
+        DEFAULT_TOP = 20
+    };
+    const char *value = option_value(arguments, "top");
+    if (value && !is_number(value)) {
+        report_error("--top takes a whole number, not '%s'", value);
+        return false;
+    }
+    *top = value ? strtoull(value, NULL, 10) : option_given(arguments, "json") ? 0 : DEFAULT_TOP;
+    return true;
+}
+
 json_t *process_value(const struct clrpeek_process *process)
 {
     json_t *object = json_object();

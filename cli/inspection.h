@@ -34,6 +34,11 @@ bool inspection_hold_with(struct inspection *inspection, const struct arguments 
         "max-pause", "MS", "give up rather than stop the process for longer than this", 0          \
     }
 
+#define TOP_OPTION {"top", "N", "list only the first N; 0 lists all (default 20, and 0 for JSON)", 0}
+
+/* Reads TOP_OPTION. If its value is no number, it says so and gives false. */
+bool option_top(const struct arguments *arguments, size_t *top);
+
 /* Resumes the target, since printing can block. Then prints a heading, or opens the JSON object.
  * Call it once all questions have been put. If the pause overran, it says so and exits. */
 void inspection_begin_answer(struct inspection *inspection);

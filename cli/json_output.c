@@ -108,9 +108,14 @@ json_t *address_value(uint64_t address)
     return json_string_nocheck(text);
 }
 
+json_t *number_value(uint64_t number)
+{
+    return json_integer((json_int_t)number);
+}
+
 json_t *nonzero_value(uint64_t number)
 {
-    return number ? json_integer((json_int_t)number) : NULL;
+    return number ? number_value(number) : NULL;
 }
 
 json_t *flag_value(bool flag)

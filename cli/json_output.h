@@ -23,6 +23,7 @@ void put(json_t *object, const char *name, json_t *value);
 /* NULL for NULL. Invalid bytes become U+FFFD. */
 json_t *text_value(const char *text);
 json_t *address_value(uint64_t address);
+json_t *number_value(uint64_t number);
 
 /* NULL for zero, and for false. */
 json_t *nonzero_value(uint64_t number);

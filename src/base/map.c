@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include <string.h>
+
 enum {
     FIRST_CAPACITY = 32
 };
@@ -51,12 +53,22 @@ void cp_map_deinit(struct cp_map *map)
     *map = (struct cp_map){0};
 }
 
-/* FNV-1a. */
+/* Multiplying to 128 bits and folding the halves lets every bit reach every other. */
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return ((uint64_t)product ^ (uint64_t)(product >> 64)) + hash;
+}
+
 uint64_t cp_hash_bytes(const void *data, size_t size)
 {
     const uint8_t *bytes = data;
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ bytes[i]) * 0x100000001b3;
-    return hash;
+    uint64_t hash = mix(UINT64_C(0xcbf29ce484222325), size), word;
+    for (; size >= sizeof(word); bytes += sizeof(word), size -= sizeof(word)) {
+        memcpy(&word, bytes, sizeof(word));
+        hash = mix(hash, word);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | bytes[size - 1];
+    return mix(mix(hash, word), 0);
 }

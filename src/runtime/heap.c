@@ -76,6 +76,7 @@ static cp_status open_heap(struct cp_runtime *runtime, struct clrpeek_error *err
     if (!cp_arena_defer(runtime->arena, release, heap))
         return cp_fail_no_memory(error);
 
+    size_t earlier_notes = runtime->notes->texts.count;
     heap->state = runtime->backend->heap->state(runtime);
     cp_status status = runtime->backend->heap->open(runtime, heap, error);
     if (status)
@@ -84,6 +85,7 @@ static cp_status open_heap(struct cp_runtime *runtime, struct clrpeek_error *err
         cp_note_gap(runtime->notes,
                     "a collection was in progress, so objects may be missing, or counted twice");
     sort_ranges(heap);
+    heap->lacks_ranges = runtime->notes->incomplete && runtime->notes->texts.count > earlier_notes;
     merge_reserved(heap);
     heap->worker_count = count_workers(heap);
     runtime->heap = heap;

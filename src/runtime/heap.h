@@ -143,10 +143,12 @@ struct cp_heap {
     struct cp_runtime *runtime;
     enum cp_heap_state state;
     unsigned worker_count;
+    bool lacks_ranges; /* the collector's records are damaged */
 
     /* The back end fills these in. They are then sorted, and do not overlap. */
     CP_VECTOR(struct cp_heap_range) ranges;
     CP_VECTOR(struct cp_range) reserved; /* all address space of the collector's, used or not */
+    struct cp_range bookkeeping;         /* its card tables and the like; may be empty */
     const char *collector;               /* such as "server, regions" */
 
     /* Every type met so far. Do not look during a scan; a batch has its own list. */
@@ -158,6 +160,7 @@ struct cp_heap {
 
     /* Of the last census, by type index. Types that were met later have no entry. */
     CP_VECTOR(struct cp_tally) census[CP_GENERATION_MAX];
+    bool has_census;
 
     /* Private. */
     pthread_mutex_t lock;

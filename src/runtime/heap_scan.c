@@ -149,6 +149,7 @@ static bool gather(struct cp_heap *heap, const struct crew *crew)
         if (cp_scan_takes_census(crew->scan) && !gather_census(heap, crew, generation))
             return false;
     }
+    heap->has_census |= cp_scan_takes_census(crew->scan);
     heap->damage.count = 0;
     for (unsigned i = 0; i < crew->worker_count; i++) {
         CP_FOR_EACH(damage, &crew->workers[i]->damage) {

@@ -141,6 +141,24 @@ static void add_runtime_contexts(struct survey *survey)
     note_failure(survey, "the shared allocation context");
 }
 
+/* Regions are cut from one reservation, and free ones are on no generation's list. This only adds
+ * to the account of the process's memory, so a failure is no gap. */
+static void add_reservations(struct survey *survey, uint64_t variables)
+{
+    struct cp_clr_reader reader = clr_reader(survey->clr);
+    uint64_t info = clr_pointer(&reader, clr_read(&reader, variables, CLR_GcDacVars_Bookkeeping));
+    struct cp_range tables = {info, info + clr_read(&reader, info, CLR_CardTableInfo_Size)};
+    struct cp_range covered = {clr_read(&reader, info, CLR_CardTableInfo_LowestAddress),
+                               clr_read(&reader, info, CLR_CardTableInfo_HighestAddress)};
+    uint64_t segment = survey->clr->heap->collector.heaps[0].ephemeral_segment;
+    if (!cp_range_contains(covered, clr_read(&reader, segment, CLR_HeapSegment_Mem)) ||
+        !clr_ok(&reader))
+        return;
+    survey->heap->bookkeeping = tables;
+    if (survey->has_regions)
+        survey->out_of_memory |= !cp_vector_push(&survey->heap->reserved, covered);
+}
+
 static cp_status keep_unused(struct survey *survey, struct clrpeek_error *error)
 {
     struct cp_clr_heap *state = survey->clr->heap;
@@ -185,6 +203,7 @@ cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
             add_generation(&survey, gc_heap, generation);
     }
     add_runtime_contexts(&survey);
+    add_reservations(&survey, collector->variables);
     heap->collector = cp_arena_printf(runtime->arena, "%s, %s",
                                       collector->is_server ? "server" : "workstation",
                                       survey.has_regions ? "regions" : "segments");

@@ -1,6 +1,6 @@
 /* What a scan needs of a MethodTable: the size of its instances, and where their references are. */
+#include "coreclr/collectible.h"
 #include "coreclr/heap/parts.h"
-#include "coreclr/types.h"
 
 enum {
     /* No class has more fields, though a struct with a repeated one may have more runs. */
@@ -98,13 +98,7 @@ static void find_references(struct cp_clr *clr, struct cp_clr_reader *reader,
 static uint64_t find_loader_object(struct cp_clr *clr, uint64_t table)
 {
     struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t module = clr_has(clr, CLR_MethodTableAuxiliaryData_LoaderModule)
-                          ? clr_read(&reader, clr_read(&reader, table, CLR_MethodTable_AuxiliaryData),
-                                     CLR_MethodTableAuxiliaryData_LoaderModule)
-                          : clr_read(&reader, table, CLR_MethodTable_Module);
-    uint64_t allocator = clr_read(&reader, module, CLR_Module_LoaderAllocator);
-    uint64_t handle = clr_read(&reader, allocator, CLR_LoaderAllocator_ObjectHandle);
-    uint64_t object = handle ? clr_pointer(&reader, handle) : 0;
+    uint64_t object = clr_loader_object(&reader, clr_loader_module(&reader, table));
     struct clrpeek_error damage;
     if (clr_check(&reader, "the loader of a collectible type", &damage) != CLRPEEK_OK)
         cp_note_gap(clr->runtime.notes, "%s", damage.message);
@@ -149,7 +143,7 @@ cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type 
         clr_reject(&reader, type->id);
     else if (table->flags & CLR_TYPE_HAS_REFERENCES)
         find_references(clr, &reader, type);
-    if (clr_ok(&reader) && table->flags & clr_value(&reader, CLR_MethodTableCollectible))
+    if (clr_ok(&reader) && clr_type_is_collectible(&reader, table))
         type->loader_object = find_loader_object(clr, type->id);
     return clr_check(&reader, "a type", error);
 }

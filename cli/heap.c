@@ -1,0 +1,64 @@
+#include "heap_report.h"
+#include "inspection.h"
+#include "retention.h"
+#include "terminal.h"
+
+static bool ask(struct inspection *inspection, const struct arguments *arguments,
+                struct heap_report *report)
+{
+    struct clrpeek_snapshot *snapshot = inspection->snapshot;
+    struct clrpeek_error *error = &inspection->error;
+    const struct clrpeek_heap_options last = {.size = sizeof(last), .flags = CLRPEEK_HEAP_RESUME};
+    bool needs_graph = option_given(arguments, "retained") || option_given(arguments, "html") ||
+                       option_given(arguments, "heapsnapshot");
+    if (option_given(arguments, "strings") &&
+        clrpeek_heap_duplicates(snapshot, needs_graph ? NULL : &last, &report->duplicates, error))
+        return false;
+    if (!retention_analyse(inspection, arguments, &report->retained) ||
+        clrpeek_heap_census(snapshot, &last, &report->census, error))
+        return false;
+    if (clrpeek_footprint_measure(snapshot, &report->footprint, error)) {
+        report_warning("%s", error->message);
+        report->footprint = NULL;
+    }
+    return true;
+}
+
+static enum exit_code run(const struct arguments *arguments)
+{
+    struct inspection inspection;
+    struct heap_report report = {0};
+    if (!option_top(arguments, &report.top))
+        return EXIT_USAGE;
+    if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
+        !inspection_hold(&inspection, arguments) || !ask(&inspection, arguments, &report))
+        return inspection_fail(&inspection);
+
+    inspection_begin_answer(&inspection);
+    if (inspection.json)
+        heap_write_json(&report);
+    else
+        heap_print(&report);
+    return inspection_finish(&inspection);
+}
+
+const struct command heap_command = {
+    .name = "heap",
+    .operands = "TARGET",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Shows what fills the heap.",
+    .options =
+        (const struct option_spec[]){
+            {"retained", NULL, "add what each type keeps alive, and leak suspects", 0},
+            {"strings", NULL, "find duplicate strings", 0},
+            {"html", "FILE", "write a page with suspects, a treemap and the types", 0},
+            {"heapsnapshot", "FILE", "write the object graph for Chrome's DevTools", 0},
+            {"memory-limit", "MB", "refuse an object graph that needs more memory", 0},
+            TOP_OPTION,
+            MAX_PAUSE_OPTION,
+            {0},
+        },
+    .opens_target = true,
+    .run = run,
+};

@@ -1,0 +1,95 @@
+#include "heap_report.h"
+#include "json_output.h"
+#include "retention.h"
+
+static json_t *footprint_value(const struct clrpeek_footprint *footprint)
+{
+    json_t *object = json_object();
+    put(object, "measure", json_string(footprint->is_resident ? "resident" : "mapped"));
+    put(object, "total", number_value(footprint->total));
+    put(object, "gc_heap", number_value(footprint->gc_heap));
+    put(object, "code", number_value(footprint->code));
+    put(object, "stacks", number_value(footprint->stacks));
+    put(object, "files", number_value(footprint->files));
+    put(object, "native", number_value(footprint->native));
+    put(object, "swapped", nonzero_value(footprint->swapped));
+    put(object, "cgroup_limit", nonzero_value(footprint->cgroup_limit));
+    put(object, "cgroup_usage", nonzero_value(footprint->cgroup_usage));
+    return object;
+}
+
+static json_t *tally_value(const char *name, uint64_t count, uint64_t bytes)
+{
+    json_t *object = json_object();
+    put(object, "name", text_value(name));
+    put(object, "count", number_value(count));
+    put(object, "bytes", number_value(bytes));
+    return object;
+}
+
+static json_t *type_value(const struct heap_report *report, const struct clrpeek_type_total *type)
+{
+    json_t *object = tally_value(type->name, type->count, type->bytes);
+    json_t *generations = json_object();
+    for (size_t i = 0; i < report->census->generation_count; i++) {
+        if (type->generation_counts[i])
+            put(generations, report->census->generations[i]->name,
+                tally_value(NULL, type->generation_counts[i], type->generation_bytes[i]));
+    }
+    put(object, "id", address_value(type->id));
+    put(object, "generations", generations);
+    if (report->retained)
+        retention_put_type(object, report->retained, type->id);
+    return object;
+}
+
+static void write_duplicates(const struct clrpeek_duplicates *duplicates, size_t top)
+{
+    json_t *summary = json_object();
+    put(summary, "count", number_value(duplicates->string_count));
+    put(summary, "distinct", number_value(duplicates->distinct_count));
+    put(summary, "wasted_bytes", number_value(duplicates->wasted_bytes));
+    answer_add("strings", summary);
+
+    answer_begin_list("duplicates");
+    for (size_t i = 0; i < rows_shown(duplicates->duplicate_count, top); i++) {
+        const struct clrpeek_duplicate *duplicate = duplicates->duplicates[i];
+        json_t *object = json_object();
+        put(object, "text", text_value(duplicate->text));
+        put(object, "cut", flag_value(duplicate->is_cut));
+        put(object, "length", number_value(duplicate->length));
+        put(object, "count", number_value(duplicate->count));
+        put(object, "wasted_bytes", number_value(duplicate->wasted_bytes));
+        put(object, "object", address_value(duplicate->object));
+        answer_add_item(object);
+    }
+    answer_end_list();
+}
+
+void heap_write_json(const struct heap_report *report)
+{
+    const struct clrpeek_census *census = report->census;
+    answer_add("memory", report->footprint ? footprint_value(report->footprint) : NULL);
+    answer_add("collector", text_value(census->collector));
+    answer_add("objects", number_value(census->count));
+    answer_add("bytes", number_value(census->bytes));
+    answer_add("free_bytes", number_value(census->free_bytes));
+
+    answer_begin_list("generations");
+    for (size_t i = 0; i < census->generation_count; i++) {
+        const struct clrpeek_generation *generation = census->generations[i];
+        json_t *object = tally_value(generation->name, generation->count, generation->bytes);
+        put(object, "free_bytes", number_value(generation->free_bytes));
+        answer_add_item(object);
+    }
+    answer_end_list();
+
+    if (report->retained)
+        retention_write_json(report->retained);
+    answer_begin_list("types");
+    for (size_t i = 0; i < rows_shown(census->type_count, report->top); i++)
+        answer_add_item(type_value(report, census->types[i]));
+    answer_end_list();
+    if (report->duplicates)
+        write_duplicates(report->duplicates, report->top);
+}

@@ -1,0 +1,21 @@
+/* The answer of `heap`, for people and as JSON. */
+#pragma once
+
+#include <clrpeek/clrpeek.h>
+
+struct heap_report {
+    const struct clrpeek_census *census;
+    /* These may be NULL. */
+    const struct clrpeek_footprint *footprint;
+    const struct clrpeek_duplicates *duplicates;
+    const struct clrpeek_retained *retained;
+    size_t top; /* how long a list may be; 0 for no limit */
+};
+
+static inline size_t rows_shown(size_t count, size_t top)
+{
+    return top && top < count ? top : count;
+}
+
+void heap_print(const struct heap_report *report);
+void heap_write_json(const struct heap_report *report);

@@ -1,0 +1,86 @@
+/* Count and bytes, by type and by generation. */
+#include "analysis/heap/questions.h"
+
+static int compare_types(const void *a, const void *b)
+{
+    const struct clrpeek_type_total *left = *(void *const *)a, *right = *(void *const *)b;
+    if (left->bytes != right->bytes)
+        return left->bytes > right->bytes ? -1 : 1;
+    int order = strcmp(left->name, right->name);
+    return order ? order : (left->id > right->id) - (left->id < right->id);
+}
+
+static bool total_generations(const struct cp_heap *heap, struct clrpeek_census *census)
+{
+    struct cp_arena *arena = heap->runtime->arena;
+    const char *const *names = heap->runtime->backend->heap->generation_names;
+    const struct clrpeek_generation **list =
+        cp_arena_new(arena, const struct clrpeek_generation *, CP_GENERATION_MAX);
+    struct clrpeek_generation *records =
+        cp_arena_new(arena, struct clrpeek_generation, CP_GENERATION_MAX);
+    if (!list || !records)
+        return false;
+    for (size_t i = 0; names[i]; i++) {
+        struct clrpeek_generation *generation = &records[i];
+        *generation = (struct clrpeek_generation){names[i], .free_bytes = heap->free_bytes[i]};
+        CP_FOR_EACH(tally, &heap->census[i]) {
+            generation->count += tally->count;
+            generation->bytes += tally->bytes;
+        }
+        census->count += generation->count;
+        census->bytes += generation->bytes;
+        census->free_bytes += generation->free_bytes;
+        list[census->generation_count++] = generation;
+    }
+    census->generations = list;
+    return true;
+}
+
+static bool total_types(struct cp_heap *heap, struct clrpeek_census *census)
+{
+    struct cp_arena *arena = heap->runtime->arena;
+    size_t known = heap->census[0].count, generations = census->generation_count;
+    const struct clrpeek_type_total **list =
+        cp_arena_new(arena, const struct clrpeek_type_total *, known + 1);
+    if (!list)
+        return false;
+    for (uint32_t index = 0; index < known; index++) {
+        struct clrpeek_type_total *type = cp_arena_new(arena, struct clrpeek_type_total, 1);
+        uint64_t *counts = cp_arena_new(arena, uint64_t, generations);
+        uint64_t *bytes = cp_arena_new(arena, uint64_t, generations);
+        if (!type || !counts || !bytes)
+            return false;
+        for (size_t i = 0; i < generations; i++) {
+            type->count += counts[i] = heap->census[i].items[index].count;
+            type->bytes += bytes[i] = heap->census[i].items[index].bytes;
+        }
+        if (!type->count)
+            continue;
+        type->name = cp_heap_type_name(heap, index);
+        type->id = heap->types.items[index]->id;
+        type->generation_counts = counts;
+        type->generation_bytes = bytes;
+        list[census->type_count++] = type;
+    }
+    qsort(list, census->type_count, sizeof(const void *), compare_types);
+    census->types = list;
+    return true;
+}
+
+cp_status cp_heap_census(struct cp_heap *heap, bool resumes, const struct clrpeek_census **census,
+                         struct clrpeek_error *error)
+{
+    const struct cp_scan scan = {.mode = CP_SCAN_CENSUS, .activity = "counting objects"};
+    cp_status status = heap->has_census ? CLRPEEK_OK : cp_heap_scan(heap, &scan, error);
+    if (resumes)
+        cp_snapshot_resume(heap->runtime->snapshot);
+    if (status)
+        return status;
+
+    struct clrpeek_census *totals = cp_arena_new(heap->runtime->arena, struct clrpeek_census, 1);
+    if (!totals || !total_generations(heap, totals) || !total_types(heap, totals))
+        return cp_fail_no_memory(error);
+    totals->collector = heap->collector;
+    *census = totals;
+    return CLRPEEK_OK;
+}

@@ -1,0 +1,197 @@
+/* Strings with equal contents, told by a 64-bit hash. A string's text is copied only once a second
+ * one like it turns up, so memory grows with the number of distinct strings, not with their size. */
+#include "analysis/heap/questions.h"
+#include "base/text.h"
+
+enum {
+    SHARD_BITS = 8,
+    CHUNK_SIZE = 16 << 10,
+    PREVIEW_UNITS = 200,
+};
+
+/* The strings whose hashes start alike. Each maps to its record, or if it was met once the shard. */
+struct shard {
+    pthread_mutex_t lock;
+    struct cp_map strings;
+    uint64_t string_count;
+    CP_VECTOR(struct clrpeek_duplicate *) duplicates;
+    struct cp_arena arena;
+};
+
+struct search {
+    struct cp_memory *memory;
+    struct shard shards[1 << SHARD_BITS];
+};
+
+struct string {
+    const struct cp_heap_object *object;
+    uint64_t characters; /* their address */
+    uint32_t length;
+};
+
+/* From the batch's window where it has them. The result's `data` is NULL if they cannot be read. */
+static struct cp_span bytes_at(const struct search *search, const struct cp_heap_batch *batch,
+                               uint64_t address, void *buffer, size_t size)
+{
+    struct cp_span bytes = cp_span_slice(batch->window, address - batch->window_address, size);
+    size_t done;
+    if (!bytes.data && search->memory->read(search->memory, address, buffer, size, &done) == CLRPEEK_OK)
+        return (struct cp_span){buffer, size};
+    return bytes;
+}
+
+static bool hash_string(const struct search *search, const struct cp_heap_batch *batch,
+                        const struct string *string, uint64_t *hash)
+{
+    uint8_t buffer[CHUNK_SIZE];
+    uint64_t size = (uint64_t)string->length * sizeof(uint16_t);
+    *hash = 0;
+    for (uint64_t offset = 0; offset < size; offset += CHUNK_SIZE) {
+        struct cp_span chunk = bytes_at(search, batch, string->characters + offset, buffer,
+                                        cp_min(size - offset, CHUNK_SIZE));
+        if (!chunk.data)
+            return false;
+        uint64_t pair[] = {*hash, cp_hash_bytes(chunk.data, chunk.size)};
+        *hash = offset ? cp_hash_bytes(pair, sizeof(pair)) : pair[1];
+    }
+    return true;
+}
+
+static struct clrpeek_duplicate *add_duplicate(const struct search *search, struct shard *shard,
+                                               const struct cp_heap_batch *batch,
+                                               const struct string *string)
+{
+    uint16_t buffer[PREVIEW_UNITS];
+    CP_AUTO_TEXT struct cp_text text = {0};
+    cp_text_append(&text, "");
+    cp_text_append_utf16(&text, bytes_at(search, batch, string->characters, buffer,
+                                         cp_min(string->length, PREVIEW_UNITS) * sizeof(*buffer)));
+    struct clrpeek_duplicate record = {
+        .text = cp_text_keep(&text, &shard->arena),
+        .length = string->length,
+        .is_cut = string->length > PREVIEW_UNITS,
+        .count = 1,
+        .object = string->object->address,
+    };
+    struct clrpeek_duplicate *kept = cp_arena_copy(&shard->arena, &record, sizeof(record));
+    return kept && record.text && cp_vector_push(&shard->duplicates, kept) ? kept : NULL;
+}
+
+/* The shard is locked. False when memory runs out. */
+static bool count_string(const struct search *search, struct shard *shard,
+                         const struct cp_heap_batch *batch, const struct string *string,
+                         uint64_t hash)
+{
+    shard->string_count++;
+    void *known = cp_map_get(&shard->strings, hash);
+    if (!known)
+        return cp_map_put(&shard->strings, hash, shard);
+    if (known == shard && (!(known = add_duplicate(search, shard, batch, string)) ||
+                           !cp_map_put(&shard->strings, hash, known)))
+        return false;
+    struct clrpeek_duplicate *duplicate = known;
+    duplicate->count++;
+    duplicate->wasted_bytes += string->object->size;
+    return true;
+}
+
+static cp_status visit(void *context, const struct cp_heap_batch *batch,
+                       struct clrpeek_error *error CP_UNUSED)
+{
+    struct search *search = context;
+    for (size_t i = 0; i < batch->object_count; i++) {
+        const struct cp_heap_object *object = &batch->objects[i];
+        const struct cp_heap_type *type = batch->types[object->type];
+        if (!(type->flags & CP_HEAP_TYPE_STRING))
+            continue;
+        uint32_t buffer;
+        struct cp_cursor length = cp_cursor_at(
+            bytes_at(search, batch, object->address + type->length_offset, &buffer, sizeof(buffer)), 0);
+        struct string string = {object, object->address + type->elements_offset,
+                                cp_cursor_u32(&length)};
+        uint64_t hash;
+        if (length.failed || !hash_string(search, batch, &string, &hash))
+            continue;
+
+        struct shard *shard = &search->shards[hash >> (64 - SHARD_BITS)];
+        pthread_mutex_lock(&shard->lock);
+        bool counted = count_string(search, shard, batch, &string, hash);
+        pthread_mutex_unlock(&shard->lock);
+        if (!counted)
+            return CLRPEEK_NO_MEMORY;
+    }
+    return CLRPEEK_OK;
+}
+
+static void release(void *data)
+{
+    struct search *search = data;
+    for (size_t i = 0; i < CP_COUNT_OF(search->shards); i++) {
+        struct shard *shard = &search->shards[i];
+        pthread_mutex_destroy(&shard->lock);
+        cp_map_deinit(&shard->strings);
+        cp_vector_deinit(&shard->duplicates);
+        cp_arena_deinit(&shard->arena);
+    }
+}
+
+static int compare_duplicates(const void *a, const void *b)
+{
+    const struct clrpeek_duplicate *left = *(void *const *)a, *right = *(void *const *)b;
+    if (left->wasted_bytes != right->wasted_bytes)
+        return left->wasted_bytes > right->wasted_bytes ? -1 : 1;
+    return strcmp(left->text, right->text);
+}
+
+static const struct clrpeek_duplicates *summarise(struct search *search, struct cp_arena *arena)
+{
+    struct clrpeek_duplicates summary = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < CP_COUNT_OF(search->shards); i++)
+        count += search->shards[i].duplicates.count;
+    const struct clrpeek_duplicate **list =
+        cp_arena_new(arena, const struct clrpeek_duplicate *, count + 1);
+    if (!list)
+        return NULL;
+    for (size_t i = 0; i < CP_COUNT_OF(search->shards); i++) {
+        struct shard *shard = &search->shards[i];
+        summary.string_count += shard->string_count;
+        summary.distinct_count += shard->strings.count;
+        cp_map_deinit(&shard->strings);
+        CP_FOR_EACH(duplicate, &shard->duplicates) {
+            summary.wasted_bytes += (*duplicate)->wasted_bytes;
+            list[summary.duplicate_count++] = *duplicate;
+        }
+    }
+    qsort(list, count, sizeof(const void *), compare_duplicates);
+    summary.duplicates = list;
+    return cp_arena_copy(arena, &summary, sizeof(summary));
+}
+
+cp_status cp_heap_duplicates(struct cp_heap *heap, bool resumes,
+                             const struct clrpeek_duplicates **duplicates,
+                             struct clrpeek_error *error)
+{
+    struct cp_runtime *runtime = heap->runtime;
+    struct search *search = cp_arena_new(runtime->arena, struct search, 1);
+    if (!search || !cp_arena_defer(runtime->arena, release, search))
+        return cp_fail_no_memory(error);
+    search->memory = &runtime->source->memory;
+    for (size_t i = 0; i < CP_COUNT_OF(search->shards); i++)
+        pthread_mutex_init(&search->shards[i].lock, NULL);
+
+    const struct cp_scan scan = {
+        .mode = CP_SCAN_OBJECTS,
+        .activity = "comparing strings",
+        .visit = visit,
+        .context = search,
+        .takes_census = true,
+    };
+    cp_status status = cp_heap_scan(heap, &scan, error);
+    if (resumes)
+        cp_snapshot_resume(runtime->snapshot);
+    if (status)
+        return status;
+    *duplicates = summarise(search, runtime->arena);
+    return *duplicates ? CLRPEEK_OK : cp_fail_no_memory(error);
+}
