@@ -16,14 +16,14 @@ static const struct cp_range MAPPABLE = {0x10000, UINT64_C(1) << 56};
 struct stretch {
     uint64_t address, end; /* what is left of it */
     uint64_t previous;
-    uint64_t type_mask, length_offset;
+    uint64_t type_mask, length_offset, smallest_size;
 };
 
 static CP_ALWAYS_INLINE void walk(struct cp_scanner *scanner, struct stretch *stretch,
                                   const enum cp_scan_mode mode)
 {
     const uint64_t end = stretch->end, type_mask = stretch->type_mask;
-    const uint64_t length_offset = stretch->length_offset;
+    const uint64_t length_offset = stretch->length_offset, smallest_size = stretch->smallest_size;
     uint64_t address = stretch->address, previous = stretch->previous;
     while (address < end) {
         const uint8_t *header = cp_scanner_bytes(scanner, address, HEADER_SIZE);
@@ -38,7 +38,7 @@ static CP_ALWAYS_INLINE void walk(struct cp_scanner *scanner, struct stretch *st
         uint64_t next = address + cp_align_up(size, CP_OBJECT_ALIGNMENT);
         if (CP_UNLIKELY(next > end))
             break;
-        cp_scanner_add(scanner, mode, type, address, size, length);
+        cp_scanner_add(scanner, mode, type, address, cp_max(size, smallest_size), length);
         previous = address;
         address = next;
     }
@@ -135,6 +135,7 @@ void cp_clr_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *ra
     struct stretch stretch = {
         .address = from,
         .type_mask = ~clr->layout.value[CLR_ObjectToMethodTableUnmask] & ~UINT64_C(1),
+        .smallest_size = clr->layout.value[CLR_ObjectMinimumSize],
         .length_offset =
             cp_min(clr->layout.value[CLR_Array_m_NumComponents], HEADER_SIZE - sizeof(uint32_t)),
     };

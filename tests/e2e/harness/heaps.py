@@ -1,0 +1,49 @@
+"""The collector's modes, and comparing a heap with ClrMD's view of it."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from .commands import clrpeek_json, driver, oracle
+
+_SERVER = {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "0", "DOTNET_GCHeapCount": "2"}
+_SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
+
+# The environment for each.
+GC_MODES = {
+    "workstation": {},
+    "server": _SERVER,
+    "datas": {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "1"},
+    "segments": _SEGMENTS,
+    "server-segments": {**_SERVER, **_SEGMENTS},
+}
+
+
+def assert_heap_same_as_clrmd(target: object) -> Any:
+    """Every object's address, type, size, generation and references, and the totals that `heap`
+    makes of them. A live target must be stopped. Gives the answer of `heap`."""
+    with tempfile.NamedTemporaryFile() as file:
+        facts = oracle("heap-list", target, file.name)
+        theirs = Path(file.name).read_text().splitlines()
+    ours = driver("heap_list", target).stdout.splitlines()
+    for our_line, their_line in zip(ours, theirs):
+        assert our_line[:200] == their_line[:200]
+    assert len(ours) == len(theirs)
+    is_equal = ours == theirs  # pytest would take minutes to explain a difference
+    assert is_equal
+
+    expected: dict[tuple[str, str], dict[str, int]] = {}
+    for line in theirs:
+        _, type_id, size, generation = line.split(" ", 4)[:4]
+        tally = expected.setdefault((f"0x{type_id}", generation), {"count": 0, "bytes": 0})
+        tally["count"] += 1
+        tally["bytes"] += int(size)
+    answer = clrpeek_json("heap", target)
+    assert expected == {(entry["id"], generation): tally for entry in answer["types"]
+                        for generation, tally in entry["generations"].items()}
+    for measure, total in ("count", "objects"), ("bytes", "bytes"):
+        assert answer[total] == sum(tally[measure] for tally in expected.values())
+        assert answer[total] == sum(entry[measure] for entry in answer["types"])
+        assert answer[total] == sum(entry[measure] for entry in answer["generations"])
+    assert facts["free_bytes"] <= answer["free_bytes"] <= facts["free_bytes"] + facts["unused_bytes"]
+    return answer
