@@ -1,0 +1,108 @@
+#include "coreclr/frame_slots.h"
+
+#include "coreclr/runtime_functions.h"
+
+enum {
+    FIRST_WINDOW = 512,
+    GROWTH = 8,
+    WINDOW_MAX = 16 * 1024 * 1024,
+};
+
+static uint64_t find_blob(struct cp_clr *clr, struct cp_clr_reader *reader,
+                          const struct cp_clr_code *code)
+{
+    if (code->kind == CLR_CODE_JIT)
+        return clr_read(reader, code->header, CLR_RealCodeHeader_GCInfo);
+    struct cp_clr_function_table table = {
+        .entries = clr_read(reader, code->header, CLR_ReadyToRunInfo_RuntimeFunctions),
+        .base = code->base,
+    };
+    uint64_t unwind_info = cp_clr_function_at(reader, &table, code->first_function).unwind_info;
+    return clr->runtime.source->cpu->unwind_info_end(&reader->bytes, unwind_info);
+}
+
+static cp_status widen(struct cp_clr_gcinfo *info, struct clrpeek_error *error)
+{
+    cp_status status = CLRPEEK_TRUNCATED;
+    while (status == CLRPEEK_TRUNCATED) {
+        if (info->size >= WINDOW_MAX)
+            return cp_fail(error, CLRPEEK_CORRUPT, "the GC information at 0x%" PRIx64 " has no end",
+                           info->address);
+        info->size = info->size ? info->size * GROWTH : FIRST_WINDOW;
+        free(info->window);
+        info->window = malloc(info->size);
+        if (!info->window)
+            return cp_fail_no_memory(error);
+
+        struct cp_clr_reader reader = clr_reader(info->clr);
+        struct cp_span bytes = cp_read_some(&reader.bytes, info->address, info->window, info->size);
+        enum cp_gcinfo_version version = clr_value(&reader, CLR_GCInfoVersion);
+        status = clr_check(&reader, "a method's GC information", error);
+        if (status)
+            return status;
+        if (bytes.size < info->size)
+            info->size = WINDOW_MAX;
+        status = cp_gcinfo_open(&cp_gcinfo_x86_64, version, bytes, &info->decoded, error);
+    }
+    return status;
+}
+
+cp_status cp_clr_gcinfo_open(struct cp_clr *clr, const struct cp_clr_code *code,
+                             struct cp_clr_gcinfo *info, struct clrpeek_error *error)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    *info = (struct cp_clr_gcinfo){.clr = clr, .address = find_blob(clr, &reader, code)};
+    if (code->is_cold)
+        return cp_fail(error, CLRPEEK_UNSUPPORTED, "a frame is in the cold part of a split method");
+    cp_status status = clr_check(&reader, "a method's GC information", error);
+    return status ? status : widen(info, error);
+}
+
+void cp_clr_gcinfo_close(struct cp_clr_gcinfo *info)
+{
+    free(info->window);
+    info->window = NULL;
+}
+
+struct cp_gcinfo_frame cp_clr_gcinfo_frame(const struct cp_clr_gcinfo *info,
+                                           const struct cp_clr_code *code,
+                                           const struct cp_registers *registers, uint64_t caller_sp)
+{
+    const struct cp_cpu *cpu = info->clr->runtime.source->cpu;
+    const struct cp_gcinfo_header *header = &info->decoded.header;
+    unsigned base = header->has_frame_register && header->frame_register < cpu->encoding_count
+                        ? cpu->from_encoding[header->frame_register]
+                        : cpu->sp;
+    return (struct cp_gcinfo_frame){
+        .offset = (uint32_t)(registers->value[cpu->pc] - code->start),
+        .bases = {[CP_GCINFO_CALLER_SP] = caller_sp,
+                  [CP_GCINFO_SP] = registers->value[cpu->sp],
+                  [CP_GCINFO_FRAME_REGISTER] = registers->value[base]},
+    };
+}
+
+cp_status cp_clr_live_slots(struct cp_clr_gcinfo *info, const struct cp_gcinfo_frame *frame,
+                            cp_gcinfo_visitor *visit, void *context,
+                            enum cp_gcinfo_coverage *coverage, struct clrpeek_error *error)
+{
+    for (;;) {
+        cp_status status =
+            cp_gcinfo_live_slots(&info->decoded, frame, visit, context, coverage, error);
+        if (status != CLRPEEK_TRUNCATED)
+            return status;
+        status = widen(info, error);
+        if (status)
+            return status;
+    }
+}
+
+uint64_t cp_clr_generic_context_slot(const struct cp_clr_gcinfo *info,
+                                     const struct cp_gcinfo_frame *frame)
+{
+    const struct cp_gcinfo_header *header = &info->decoded.header;
+    if (header->context == CP_GCINFO_CONTEXT_NONE || frame->offset < header->prologue_size)
+        return 0;
+    enum cp_gcinfo_base base =
+        info->decoded.version < CP_GCINFO_V4 ? CP_GCINFO_CALLER_SP : CP_GCINFO_FRAME_REGISTER;
+    return frame->bases[base] + (uint64_t)(int64_t)header->context_offset;
+}
