@@ -3,13 +3,29 @@
 #include "stack_json.h"
 #include "stack_text.h"
 
+static uint64_t walk_flags(const struct arguments *arguments)
+{
+    uint64_t flags = 0;
+    if (option_given(arguments, "args"))
+        flags |= CLRPEEK_STACK_VARIABLES | CLRPEEK_STACK_ACTUAL_METHODS;
+    if (option_given(arguments, "actual-methods"))
+        flags |= CLRPEEK_STACK_ACTUAL_METHODS;
+    if (option_given(arguments, "registers"))
+        flags |= CLRPEEK_STACK_REGISTERS;
+    if (option_given(arguments, "no-lines"))
+        flags |= CLRPEEK_STACK_NO_IL_OFFSETS;
+    return flags;
+}
+
 static enum exit_code run(const struct arguments *arguments)
 {
     struct inspection inspection;
     const struct clrpeek_stacks *stacks;
+    struct clrpeek_stack_options options = {sizeof(options), walk_flags(arguments)};
+    bool reads_objects = options.flags & CLRPEEK_STACK_ACTUAL_METHODS;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !inspection_take_snapshot(&inspection, 0) ||
-        clrpeek_stacks_walk(inspection.snapshot, NULL, &stacks, &inspection.error) != CLRPEEK_OK)
+        !(reads_objects ? inspection_hold(&inspection, arguments) : inspection_take_snapshot(&inspection, 0)) ||
+        clrpeek_stacks_walk(inspection.snapshot, &options, &stacks, &inspection.error) != CLRPEEK_OK)
         return inspection_fail(&inspection);
 
     const struct clrpeek_crash *crash = inspection.info->crash;
@@ -34,9 +50,14 @@ const struct command stack_command = {
     .summary = "Shows what every thread is doing.",
     .options =
         (const struct option_spec[]){
+            {"args", NULL, "show arguments and locals (a longer pause)", 0},
+            {"actual-methods", NULL, "show what shared generic code runs for (likewise)", 0},
+            {"registers", NULL, "show each frame's registers, and where they were saved", 0},
+            {"no-lines", NULL, "leave out IL offsets and managed lines (faster)", 0},
             {"group", NULL, "merge threads whose stacks are equal", 0},
             {"all-frames", NULL, "show every frame, with its addresses", 0},
             {"native-lines", NULL, "read the system's separate debug files (slower)", 0},
+            MAX_PAUSE_OPTION,
             {0},
         },
     .opens_target = true,

@@ -11,13 +11,44 @@ static uint64_t place_in_method(const struct clrpeek_frame *frame)
     return frame->il_offset != CLRPEEK_NO_OFFSET ? frame->il_offset : frame->pc;
 }
 
+static int compare_values(const struct clrpeek_value *a, const struct clrpeek_value *b)
+{
+    int order = compare_numbers(a->kind, b->kind);
+    order = order ? order : compare_numbers(a->object, b->object);
+    order = order ? order : compare_numbers(a->bits, b->bits);
+    order = order ? order : compare_optional(a->text, b->text);
+    order = order ? order : compare_numbers(a->field_count, b->field_count);
+    order = order ? order : compare_numbers(a->item_count, b->item_count);
+    for (size_t i = 0; i < a->field_count && !order; i++)
+        order = compare_values(a->fields[i], b->fields[i]);
+    for (size_t i = 0; i < a->item_count && !order; i++)
+        order = compare_values(a->items[i], b->items[i]);
+    return order;
+}
+
+static int compare_variables(const struct clrpeek_variables *a, const struct clrpeek_variables *b)
+{
+    if (!a || !b)
+        return compare_numbers(a != NULL, b != NULL);
+    int order = compare_numbers(a->variable_count, b->variable_count);
+    for (size_t i = 0; i < a->variable_count && !order; i++)
+        order = compare_values(a->variables[i]->value, b->variables[i]->value);
+    return order;
+}
+
 int compare_frames(const struct clrpeek_frame *a, const struct clrpeek_frame *b)
 {
     int order = compare_numbers(a->kind, b->kind);
     order = order ? order : compare_numbers(place_in_method(a), place_in_method(b));
     order = order ? order : compare_optional(a->method, b->method);
     order = order ? order : compare_optional(a->module, b->module);
-    return order ? order : compare_optional(a->transition, b->transition);
+    order = order ? order : compare_optional(a->transition, b->transition);
+    order = order ? order : compare_optional(a->actual_method, b->actual_method);
+    order = order ? order : compare_optional(a->domain, b->domain);
+    /* What is shown of one frame must be true of all that it stands for. */
+    if (!order && (a->register_count || b->register_count))
+        order = compare_numbers(a->sp, b->sp);
+    return order ? order : compare_variables(a->variables, b->variables);
 }
 
 static int compare_exceptions(const struct clrpeek_exception *a, const struct clrpeek_exception *b)

@@ -21,5 +21,5 @@ struct stack_groups stack_groups_make(const struct clrpeek_stacks *stacks, bool 
                                       int32_t crashed_tid);
 void stack_groups_free(struct stack_groups *groups);
 
-/* Zero for the same place in the same method, whichever tier compiled it. */
+/* Zero for the same place in the same method, whichever tier compiled it, with equal variables. */
 int compare_frames(const struct clrpeek_frame *a, const struct clrpeek_frame *b);

@@ -1,6 +1,7 @@
 #include "stack_json.h"
 
 #include "json_output.h"
+#include "value_json.h"
 
 static const char *const kind_names[] = {
     [CLRPEEK_FRAME_MANAGED] = "managed",
@@ -8,6 +9,9 @@ static const char *const kind_names[] = {
     [CLRPEEK_FRAME_MANAGED_TO_NATIVE] = "managed-to-native",
     [CLRPEEK_FRAME_TRAMPOLINE] = "trampoline",
     [CLRPEEK_FRAME_RUNTIME] = "runtime",
+    [CLRPEEK_FRAME_DEBUGGER_INVOKE] = "debugger-invoke",
+    [CLRPEEK_FRAME_INTERPRETED] = "interpreted",
+    [CLRPEEK_FRAME_INTERPRETER_TO_MANAGED] = "interpreter-to-managed",
 };
 
 static json_t *offset_value(uint32_t offset)
@@ -15,13 +19,28 @@ static json_t *offset_value(uint32_t offset)
     return offset == CLRPEEK_NO_OFFSET ? NULL : json_integer(offset);
 }
 
-static json_t *frame_value(const struct clrpeek_frame *frame)
+static json_t *registers_value(const struct clrpeek_frame *frame)
+{
+    json_t *all = frame->register_count ? json_object() : NULL;
+    for (size_t i = 0; i < frame->register_count; i++) {
+        const struct clrpeek_register *each = frame->registers[i];
+        json_t *object = json_object();
+        put(object, "value", address_value(each->value));
+        put(object, "saved_at", each->saved_at ? address_value(each->saved_at) : NULL);
+        put(all, each->name, object);
+    }
+    return all;
+}
+
+json_t *frame_value(const struct clrpeek_frame *frame)
 {
     json_t *object = json_object();
     put(object, "kind", text_value(kind_names[frame->kind]));
     put(object, "pc", address_value(frame->pc));
-    put(object, "sp", address_value(frame->sp));
+    put(object, "sp", frame->sp ? address_value(frame->sp) : NULL);
     put(object, "method", text_value(frame->method));
+    put(object, "actual_method", text_value(frame->actual_method));
+    put(object, "domain", text_value(frame->domain));
     put(object, "transition", text_value(frame->transition));
     put(object, "module", text_value(frame->module));
     put(object, "module_offset", frame->module_offset ? address_value(frame->module_offset) : NULL);
@@ -35,6 +54,8 @@ static json_t *frame_value(const struct clrpeek_frame *frame)
     put(object, "precompiled", flag_value(frame->flags & CLRPEEK_FRAME_PRECOMPILED));
     put(object, "signal_frame", flag_value(frame->flags & CLRPEEK_FRAME_SIGNAL));
     put(object, "after_gap", flag_value(frame->flags & CLRPEEK_FRAME_AFTER_GAP));
+    put(object, "registers", registers_value(frame));
+    put(object, "variables", variables_value(frame->variables));
     return object;
 }
 

@@ -5,6 +5,7 @@
 
 #include "support.h"
 #include "terminal.h"
+#include "value_text.h"
 
 enum {
     CYCLE_MAX = 32,     /* frames in one turn of a recursion */
@@ -28,26 +29,34 @@ static void print_native(const struct clrpeek_frame *frame)
 
 static void print_managed(const struct clrpeek_frame *frame)
 {
-    if (frame->method)
-        print_styled(frame->file ? STYLE_EMPHASIS : STYLE_PLAIN, "%s", frame->method);
+    const char *method = frame->actual_method ? frame->actual_method : frame->method;
+    if (method)
+        print_styled(frame->file ? STYLE_EMPHASIS : STYLE_PLAIN, "%s", method);
     else if (frame->module)
         print_styled(STYLE_PLAIN, "%s!0x%08" PRIx32, frame->module, frame->token);
     else
         print_styled(STYLE_PLAIN, "<managed code at 0x%" PRIx64 ">", frame->pc);
     if (frame->flags & CLRPEEK_FRAME_FUNCLET)
         print_styled(STYLE_FAINT, "  [handler]");
+    if (frame->kind == CLRPEEK_FRAME_INTERPRETED)
+        print_styled(STYLE_FAINT, "  [interpreted]");
 }
 
 static void print_transition(const struct clrpeek_frame *frame)
 {
     if (frame->method)
         print_styled(STYLE_PLAIN, "%s  ", frame->method);
-    print_styled(STYLE_FAINT, "[%s]", frame->transition);
+    print_styled(STYLE_FAINT, "[%s]", frame->transition ? frame->transition : "runtime");
 }
 
-static void print_frame(const struct clrpeek_frame *frame, bool detailed)
+static void print_stub(const struct clrpeek_frame *frame)
 {
-    fputs("    ", stdout);
+    const char *name = frame->method ? frame->method : frame->transition;
+    print_styled(STYLE_FAINT, "<stub%s%s>", name ? ": " : "", name ? name : "");
+}
+
+void print_frame_line(const struct clrpeek_frame *frame, bool detailed)
+{
     if (detailed)
         print_styled(STYLE_FAINT, "sp %012" PRIx64 "  pc %012" PRIx64 "  ", frame->sp, frame->pc);
 
@@ -56,7 +65,11 @@ static void print_frame(const struct clrpeek_frame *frame, bool detailed)
     else if (frame->kind == CLRPEEK_FRAME_RUNTIME)
         print_transition(frame);
     else if (frame->kind == CLRPEEK_FRAME_TRAMPOLINE)
-        print_styled(STYLE_FAINT, "<stub>");
+        print_stub(frame);
+    else if (frame->kind == CLRPEEK_FRAME_DEBUGGER_INVOKE)
+        print_styled(STYLE_FAINT, "<called by a debugger>");
+    else if (frame->kind == CLRPEEK_FRAME_INTERPRETER_TO_MANAGED)
+        print_styled(STYLE_FAINT, "<called by the interpreter>");
     else
         print_managed(frame);
 
@@ -66,6 +79,41 @@ static void print_frame(const struct clrpeek_frame *frame, bool detailed)
         fputs("  at ", stdout);
         print_styled(STYLE_LOCATION, "%s:%" PRIu32, frame->file, frame->line);
     }
+    putchar('\n');
+}
+
+static void print_registers(const struct clrpeek_frame *frame)
+{
+    for (size_t i = 0; i < frame->register_count; i++) {
+        const struct clrpeek_register *each = frame->registers[i];
+        print_styled(STYLE_FAINT, "        %-3s %016" PRIx64, each->name, each->value);
+        if (each->saved_at)
+            print_styled(STYLE_FAINT, "  saved at 0x%" PRIx64, each->saved_at);
+        putchar('\n');
+    }
+}
+
+static void print_frame(const struct clrpeek_frame *frame, bool detailed)
+{
+    fputs("    ", stdout);
+    print_frame_line(frame, detailed);
+    print_variables(frame->variables, detailed);
+    print_registers(frame);
+}
+
+/* Says where frames pass from one application domain to another. Most programs have only one. */
+static void print_domain(const struct clrpeek_thread *thread, size_t index, const char **current)
+{
+    const char *domain = thread->frames[index]->domain;
+    if (!domain || compare_optional(domain, *current) == 0)
+        return;
+    bool is_only = !*current;
+    for (size_t i = index; is_only && i < thread->frame_count; i++)
+        is_only = !thread->frames[i]->domain || strcmp(thread->frames[i]->domain, domain) == 0;
+    *current = domain;
+    if (is_only)
+        return;
+    print_styled(STYLE_FAINT, "  In domain \"%s\":", domain);
     putchar('\n');
 }
 
@@ -125,7 +173,9 @@ static size_t fold_recursion(const struct clrpeek_thread *thread, size_t first)
 
 static void print_frames(const struct clrpeek_thread *thread, bool all_frames, bool crashed)
 {
+    const char *domain = NULL;
     for (size_t i = 0; i < thread->frame_count;) {
+        print_domain(thread, i, &domain);
         if (thread->frames[i]->flags & CLRPEEK_FRAME_AFTER_GAP) {
             print_styled(STYLE_ALERT, "    ... frames are missing here");
             putchar('\n');

@@ -25,8 +25,9 @@ enum clrpeek_value_kind {
     CLRPEEK_VALUE_OBJECT = 11,
     CLRPEEK_VALUE_SEQUENCE = 12,   /* an array, inline array or list, with `length` items */
     CLRPEEK_VALUE_DICTIONARY = 13, /* `length` items, each with a `key` */
-    CLRPEEK_VALUE_DELEGATE = 14,   /* `length` calls: each has its method in `text`, and a target */
+    CLRPEEK_VALUE_DELEGATE = 14,   /* `length` items, each a call */
     CLRPEEK_VALUE_EXCEPTION = 15,  /* the message in `text`, and a trace */
+    CLRPEEK_VALUE_CALL = 16, /* the method in `text`, and a `target` unless it is static */
 };
 
 enum clrpeek_value_flags {
@@ -38,7 +39,7 @@ enum clrpeek_value_flags {
 struct clrpeek_value {
     uint32_t kind;           /* enum clrpeek_value_kind */
     uint32_t flags;          /* enum clrpeek_value_flags */
-    const char *name;        /* of a field; of an element, its index, such as "[1,2]" */
+    const char *name;        /* of a field, or an index that is not plain, such as "[1,2]" */
     const char *declared_by; /* for an inherited field */
     const char *type;        /* an object's own type; otherwise the declared one */
     uint64_t object;         /* the address of an object or box, else 0 */
@@ -47,7 +48,7 @@ struct clrpeek_value {
     double real;
     const char *text;
     uint64_t length;
-    const struct clrpeek_value *key;
+    const struct clrpeek_value *key, *target;
     const struct clrpeek_value *const *fields;
     size_t field_count;
     const struct clrpeek_value *const *items;
@@ -76,6 +77,46 @@ struct clrpeek_variables {
     const struct clrpeek_variable *const *variables;
     size_t variable_count;
 };
+
+enum clrpeek_show_flags {
+    /* Give the fields of collections, delegates, exceptions and the like, as of any other type. */
+    CLRPEEK_SHOW_RAW = 1 << 0,
+};
+
+enum {
+    CLRPEEK_SHOW_DEPTH_MAX = 32,
+    CLRPEEK_SHOW_CHARACTERS_MAX = 16 * 1024 * 1024,
+};
+
+struct clrpeek_show_options {
+    size_t size;
+    uint64_t flags;            /* enum clrpeek_show_flags */
+    uint32_t depth;            /* levels of objects to open; 1 is the object alone. Default 2 */
+    uint32_t max_items;        /* of the object itself. Default 100 */
+    uint32_t max_nested_items; /* of a collection inside it. Default 10 */
+    uint32_t max_characters;   /* of each string. Default 1000 */
+    uint64_t max_objects;      /* of a type. Default 10 */
+};
+
+struct clrpeek_objects {
+    const struct clrpeek_value *const *objects; /* by address */
+    size_t object_count;
+    uint64_t total_count; /* of those that match, whether they are given or not */
+};
+
+/* These two need a core, or a snapshot that still holds its target. */
+
+/* The object that starts at `address`, or holds it. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_object_show(struct clrpeek_snapshot *snapshot, uint64_t address,
+                    const struct clrpeek_show_options *options,
+                    const struct clrpeek_objects **objects, struct clrpeek_error *error);
+
+/* The instances of the type with this name, whose namespace may be left out. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_instances_show(struct clrpeek_snapshot *snapshot, const char *type,
+                       const struct clrpeek_show_options *options,
+                       const struct clrpeek_objects **objects, struct clrpeek_error *error);
 
 #ifdef __cplusplus
 }

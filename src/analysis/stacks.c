@@ -1,9 +1,12 @@
 #include "analysis/stacks.h"
 
+#include "analysis/values/variables.h"
 #include "base/file.h"
 
 struct collector {
     struct cp_runtime *runtime;
+    uint64_t flags;
+    struct cp_value_reader values;
     CP_VECTOR(const struct clrpeek_frame *) frames; /* of the current thread */
     struct cp_map described; /* the last frame seen at each pc, whose names serve again */
 };
@@ -25,7 +28,8 @@ static void describe_native(struct cp_runtime *runtime, struct clrpeek_frame *re
         cp_note_warning(runtime->notes, "%s", location.problem);
 }
 
-static struct clrpeek_frame describe(struct cp_runtime *runtime, const struct cp_frame *frame)
+static struct clrpeek_frame describe(struct cp_runtime *runtime, const struct cp_frame *frame,
+ uint64_t flags)
 {
     struct clrpeek_frame record = {
         .kind = frame->kind,
@@ -36,10 +40,57 @@ static struct clrpeek_frame describe(struct cp_runtime *runtime, const struct cp
         .il_offset = CLRPEEK_NO_OFFSET,
     };
     if (frame->method)
-        runtime->backend->describe_frame(runtime, frame, 0, &record);
+        runtime->backend->describe_frame(runtime, frame, flags, &record);
     else if (frame->kind == CLRPEEK_FRAME_NATIVE)
         describe_native(runtime, &record);
     return record;
+}
+
+/* Whether every frame with this pc has the same names. */
+static bool follows_from_pc(const struct cp_frame *frame, uint64_t flags)
+{
+    if (frame->kind == CLRPEEK_FRAME_MANAGED)
+        return !(flags & CLRPEEK_STACK_ACTUAL_METHODS);
+    return frame->kind == CLRPEEK_FRAME_NATIVE || frame->kind == CLRPEEK_FRAME_MANAGED_TO_NATIVE;
+}
+
+static bool add_registers(struct cp_runtime *runtime, const struct cp_registers *registers,
+                          struct clrpeek_frame *record)
+{
+    const struct cp_cpu *cpu = runtime->source->cpu;
+    size_t known = (size_t)__builtin_popcountll(registers->known), count = 0;
+    struct clrpeek_register *items = cp_arena_new(runtime->arena, struct clrpeek_register, known);
+    const struct clrpeek_register **list =
+        cp_arena_new(runtime->arena, const struct clrpeek_register *, known);
+    if (!items || !list)
+        return false;
+    for (unsigned i = 0; i < cpu->register_count; i++) {
+        if (!cp_register_known(registers, i))
+            continue;
+        items[count] = (struct clrpeek_register){cpu->register_names[i], registers->value[i],
+                                                 registers->saved_at[i]};
+        list[count] = &items[count];
+        count++;
+    }
+    record->registers = list;
+    record->register_count = count;
+    return true;
+}
+
+/* What differs between two frames at the same place. */
+static cp_status add_state(struct collector *collector, const struct cp_frame *frame,
+                           struct clrpeek_frame *record)
+{
+    record->registers = NULL;
+    record->register_count = 0;
+    record->variables = NULL;
+    if ((collector->flags & CLRPEEK_STACK_REGISTERS) && frame->registers &&
+        !add_registers(collector->runtime, frame->registers, record))
+        return CLRPEEK_NO_MEMORY;
+    bool runs_il = frame->kind == CLRPEEK_FRAME_MANAGED || frame->kind == CLRPEEK_FRAME_INTERPRETED;
+    if ((collector->flags & CLRPEEK_STACK_VARIABLES) && runs_il && frame->method)
+        return cp_variables_read(&collector->values, frame, record);
+    return CLRPEEK_OK;
 }
 
 static cp_status collect(void *context, const struct cp_frame *frame)
@@ -50,14 +101,13 @@ static cp_status collect(void *context, const struct cp_frame *frame)
     if (!record || !cp_vector_push(&collector->frames, record))
         return CLRPEEK_NO_MEMORY;
 
-    /* A transition frame's method does not follow from its pc. */
-    bool reusable = frame->kind != CLRPEEK_FRAME_RUNTIME;
+    bool reusable = follows_from_pc(frame, collector->flags);
     const struct clrpeek_frame *twin =
         reusable ? cp_map_get(&collector->described, frame->pc) : NULL;
     if (twin && !((twin->flags ^ frame->flags) & CLRPEEK_FRAME_INTERRUPTED)) {
         *record = *twin;
     } else {
-        *record = describe(runtime, frame);
+        *record = describe(runtime, frame, collector->flags);
         if (reusable && !cp_map_put(&collector->described, frame->pc, record))
             return CLRPEEK_NO_MEMORY;
     }
@@ -67,7 +117,7 @@ static cp_status collect(void *context, const struct cp_frame *frame)
     if (frame->kind == CLRPEEK_FRAME_NATIVE &&
         cp_range_contains(runtime->identity.image.range, frame->pc))
         record->flags |= CLRPEEK_FRAME_IN_RUNTIME;
-    return CLRPEEK_OK;
+    return add_state(collector, frame, record);
 }
 
 /* NULL if memory runs out. */
@@ -114,7 +164,7 @@ static bool walk_threads(struct collector *collector, const struct clrpeek_threa
     return true;
 }
 
-cp_status cp_stacks_walk(struct cp_runtime *runtime, const struct clrpeek_stacks **stacks,
+cp_status cp_stacks_walk(struct cp_runtime *runtime, uint64_t flags, const struct clrpeek_stacks **stacks,
                          struct clrpeek_error *error)
 {
     size_t count = runtime->snapshot->threads.count;
@@ -122,10 +172,11 @@ cp_status cp_stacks_walk(struct cp_runtime *runtime, const struct clrpeek_stacks
     const struct clrpeek_thread **records =
         cp_arena_new(runtime->arena, const struct clrpeek_thread *, count);
 
-    struct collector collector = {.runtime = runtime};
+    struct collector collector = {runtime, flags, .values = cp_variable_reader(runtime)};
     bool done = answer && records && walk_threads(&collector, records);
     cp_vector_deinit(&collector.frames);
     cp_map_deinit(&collector.described);
+    cp_value_reader_deinit(&collector.values);
     if (!done)
         return cp_fail_no_memory(error);
 

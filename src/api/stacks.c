@@ -8,7 +8,14 @@ enum clrpeek_status clrpeek_stacks_walk(struct clrpeek_snapshot *snapshot,
                                         const struct clrpeek_stacks **stacks,
                                         struct clrpeek_error *error)
 {
+    const uint64_t read_objects = CLRPEEK_STACK_ACTUAL_METHODS | CLRPEEK_STACK_VARIABLES;
+    const uint64_t known = CLRPEEK_STACK_NO_IL_OFFSETS | CLRPEEK_STACK_REGISTERS | read_objects;
     struct clrpeek_stack_options ours;
-    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
-    return status ? status : cp_stacks_walk(snapshot->runtime, stacks, error);
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), known, error);
+    if (status)
+        return status;
+    if ((ours.flags & read_objects) && !cp_snapshot_is_frozen(snapshot->threads))
+        return cp_fail(error, CLRPEEK_INVALID,
+                       "variables and actual methods need a snapshot that holds its target");
+    return cp_stacks_walk(snapshot->runtime, ours.flags, stacks, error);
 }

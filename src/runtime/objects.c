@@ -4,6 +4,7 @@ enum {
     ANCESTORS_MAX = 1024,
     SURROGATE_MASK = 0xfc00,
     HIGH_SURROGATE = 0xd800,
+    UTF8_PER_UNIT = 3,
 };
 
 static struct cp_reader reader_of(struct cp_datum datum)
@@ -117,6 +118,28 @@ uint64_t cp_datum_bits(struct cp_datum datum)
     return cp_slot_extend(datum.slot, cp_read_uint(&reader, datum.address, datum.slot->size));
 }
 
+static bool starts_pair(uint16_t unit)
+{
+    return (unit & SURROGATE_MASK) == HIGH_SURROGATE;
+}
+
+/* In pieces, since a string may be longer than a cp_text. */
+static char *to_utf8(const uint16_t *units, size_t count, struct cp_arena *arena)
+{
+    char *whole = cp_arena_alloc(arena, count + 1, UTF8_PER_UNIT), *end = whole;
+    for (size_t done = 0, piece; whole && done < count; done += piece) {
+        piece = cp_min(count - done, CP_TEXT_MAX / (UTF8_PER_UNIT + 1));
+        piece += done + piece < count && starts_pair(units[done + piece - 1]);
+        CP_AUTO_TEXT struct cp_text text = {0};
+        cp_text_append_utf16(
+            &text, (struct cp_span){(const uint8_t *)&units[done], piece * sizeof(*units)});
+        if (text.failed)
+            return NULL;
+        end = mempcpy(end, text.data, text.length);
+    }
+    return whole;
+}
+
 const char *cp_datum_string(struct cp_datum datum, uint32_t limit)
 {
     datum = cp_datum_object(datum);
@@ -132,12 +155,10 @@ const char *cp_datum_string(struct cp_datum datum, uint32_t limit)
     cp_read_bytes(&reader, datum.address + datum.shape->data_offset, units, count * sizeof(*units));
     if (reader.status)
         return NULL;
-    if (count && count < length && (units[count - 1] & SURROGATE_MASK) == HIGH_SURROGATE)
+    if (count && count < length && starts_pair(units[count - 1]))
         count--;
 
-    CP_AUTO_TEXT struct cp_text text = {0};
-    cp_text_append_utf16(&text, (struct cp_span){(const uint8_t *)units, count * sizeof(*units)});
-    return cp_text_keep(&text, datum.runtime->arena);
+    return cp_runtime_require(datum.runtime, to_utf8(units, count, datum.runtime->arena));
 }
 
 const struct cp_shape *cp_shape_ancestor(struct cp_runtime *runtime, const struct cp_shape *shape,

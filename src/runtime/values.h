@@ -97,10 +97,7 @@ struct cp_place {
     uint64_t address;          /* in memory */
     uint64_t bits;             /* in a register: its value in this frame */
     const char *register_name; /* static */
-    /* For a struct of optimised code, whose references may be stale: with `has_live_mask`, only
-     * the 8-byte words whose bits are set may be followed. */
-    bool has_live_mask;
-    uint64_t live_mask;
+    bool references_are_stale; /* in a struct: the collector no longer updates them */
 };
 
 struct cp_variable {
