@@ -69,14 +69,9 @@ struct clrpeek_roots {
     size_t root_count;
 };
 
-enum clrpeek_roots_flags {
-    /* Resume the target as soon as its roots are read, and look up their names afterwards. */
-    CLRPEEK_ROOTS_RESUME = 1 << 0,
-};
-
 struct clrpeek_roots_options {
     size_t size;
-    uint64_t flags; /* enum clrpeek_roots_flags */
+    uint64_t flags; /* none yet */
 };
 
 /* Every root that is not null. Needs a core, or a snapshot that still holds its target. */

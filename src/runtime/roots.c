@@ -29,7 +29,7 @@ cp_status cp_roots_visit(struct cp_runtime *runtime, cp_root_visitor *visit, voi
     const struct cp_root_ops *ops = runtime->backend->roots;
     struct relay relay = {visit, context, CLRPEEK_OK};
     struct clrpeek_error damage;
-    CP_FOR_EACH (thread, &runtime->snapshot->threads) {
+    CP_FOR_EACH(thread, &runtime->snapshot->threads) {
         if (!relay.status &&
             is_damage(&relay, ops->thread_roots(runtime, thread, pass_on, &relay, &damage)))
             cp_note_gap(runtime->notes, "the roots of thread %d are partial: %s", thread->tid,

@@ -1,0 +1,159 @@
+#include "coreclr/globals/owners.h"
+
+#include "coreclr/collectible.h"
+#include "coreclr/loader/module_list.h"
+#include "coreclr/modules.h"
+#include "coreclr/values/lookup.h"
+
+enum {
+    ROW_MAX = 1 << 24,
+    ROWS_PER_READ = 1024,
+    IS_GENERIC_INSTANCE = 0x10, /* rather than a definition, or what shared code stands for */
+};
+
+struct search {
+    struct cp_clr *clr;
+    struct cp_clr_globals *globals;
+    bool reported; /* one damaged type in a module stands for the rest */
+};
+
+static bool add_owner(struct cp_clr *clr, struct cp_clr_reader *reader,
+                      const struct cp_clr_type *type, const struct cp_clr_field_list *fields,
+                      bool per_thread, cp_clr_static_owners *owners)
+{
+    struct cp_clr_static_owner owner = {type, clr_type_is_collectible(reader, type), NULL, 0};
+    for (uint32_t i = 0; i < fields->static_count; i++) {
+        struct cp_clr_field field = cp_clr_field_at(reader, fields, fields->instance_count + i);
+        if (!clr_ok(reader))
+            break;
+        if (field.is_in_image || field.is_thread_static != per_thread)
+            continue;
+        if (!owner.statics && !(owner.statics = cp_arena_new(
+                                    clr->runtime.arena, struct cp_clr_static, fields->static_count - i)))
+            return false;
+        owner.statics[owner.count++].field = field;
+    }
+    return !owner.count || cp_vector_push(owners, owner);
+}
+
+static cp_status examine_type(struct search *search, uint64_t handle, struct clrpeek_error *error)
+{
+    struct cp_clr *clr = search->clr;
+    struct cp_clr_type *type;
+    struct cp_clr_field_list fields;
+    cp_status status = cp_clr_type_get(clr, handle, &type, error);
+    if (status)
+        return status;
+    uint32_t generics = type->flags & CLR_TYPE_GENERICS_MASK;
+    if (type->rank || (generics && generics != IS_GENERIC_INSTANCE))
+        return CLRPEEK_OK;
+    if ((status = cp_clr_fields_list(clr, type, &fields, error)))
+        return status;
+
+    struct cp_clr_reader reader = clr_reader(clr);
+    if (!add_owner(clr, &reader, type, &fields, false, &search->globals->plain) ||
+        !add_owner(clr, &reader, type, &fields, true, &search->globals->per_thread))
+        return CLRPEEK_NO_MEMORY;
+    return clr_check(&reader, "the fields of a type", error);
+}
+
+static cp_status on_type(void *context, uint64_t handle)
+{
+    struct search *search = context;
+    struct clrpeek_error error;
+    cp_status status = examine_type(search, handle, &error);
+    if (status == CLRPEEK_NO_MEMORY)
+        return status;
+    if (status && !search->reported)
+        cp_note_gap(search->clr->runtime.notes, "some statics are missing: %s", error.message);
+    search->reported |= status != CLRPEEK_OK;
+    return CLRPEEK_OK;
+}
+
+static cp_status visit_rows(struct search *search, struct cp_clr_reader *reader, uint64_t table,
+                            uint64_t count, uint64_t flags)
+{
+    cp_status status = CLRPEEK_OK;
+    for (uint64_t first = 0; first < count && !status && clr_ok(reader); first += ROWS_PER_READ) {
+        uint64_t rows[ROWS_PER_READ];
+        size_t taken = cp_min(count - first, ROWS_PER_READ);
+        cp_read_bytes(&reader->bytes, table + first * sizeof(*rows), rows, taken * sizeof(*rows));
+        for (size_t i = 0; i < taken && !status; i++)
+            status = rows[i] & ~flags ? on_type(search, rows[i] & ~flags) : CLRPEEK_OK;
+    }
+    return status;
+}
+
+static cp_status visit_definitions(struct search *search, uint64_t module,
+                                   struct clrpeek_error *error)
+{
+    struct cp_clr_reader reader = clr_reader(search->clr);
+    uint64_t block = clr_address(&reader, module, CLR_Module_TypeDefToMethodTableMap);
+    uint64_t flags = clr_read(&reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
+    cp_status status = CLRPEEK_OK;
+    for (uint64_t seen = 0; block && !status;) {
+        uint64_t count = clr_read(&reader, block, CLR_ModuleLookupMap_Count);
+        seen += cp_max(count, 1);
+        if (seen > ROW_MAX)
+            clr_reject(&reader, block);
+        status = visit_rows(search, &reader, clr_read(&reader, block, CLR_ModuleLookupMap_TableData),
+                            count, flags);
+        block = clr_read(&reader, block, CLR_ModuleLookupMap_Next);
+    }
+    return status ? status : clr_check(&reader, "a module's types", error);
+}
+
+/* A context is named after the first module that was loaded into it. */
+static bool name_context(struct search *search, uint64_t module)
+{
+    struct cp_clr *clr = search->clr;
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint64_t allocator = clr_loader_object(&reader, module);
+    if (!allocator || cp_map_get(&search->globals->contexts, allocator))
+        return true;
+    char *name = cp_arena_printf(clr->runtime.arena, "load context of %s",
+                                 cp_clr_module_get(clr, module)->name);
+    return name && cp_map_put(&search->globals->contexts, allocator, name);
+}
+
+static cp_status on_module(void *context, uint64_t module)
+{
+    struct search *search = context;
+    search->reported = false;
+    struct clrpeek_error error;
+    cp_status status =
+        name_context(search, module) ? visit_definitions(search, module, &error) : CLRPEEK_NO_MEMORY;
+    if (!status)
+        status = cp_clr_constructed_types(search->clr, module, on_type, search, &error);
+    if (status == CLRPEEK_NO_MEMORY)
+        return status;
+    if (status)
+        cp_note_gap(search->clr->runtime.notes, "some statics are missing: %s", error.message);
+    return CLRPEEK_OK;
+}
+
+static void release(void *data)
+{
+    struct cp_clr_globals *globals = data;
+    cp_vector_deinit(&globals->plain);
+    cp_vector_deinit(&globals->per_thread);
+    cp_map_deinit(&globals->contexts);
+}
+
+struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr)
+{
+    if (clr->globals)
+        return clr->globals;
+    struct search search = {clr, cp_arena_new(clr->runtime.arena, struct cp_clr_globals, 1), false};
+    if (!search.globals || !cp_arena_defer(clr->runtime.arena, release, search.globals))
+        return NULL;
+
+    struct clrpeek_error error;
+    cp_status status = cp_clr_modules_visit(clr, on_module, &search, &error);
+    if (status == CLRPEEK_NO_MEMORY)
+        return NULL;
+    if (status)
+        cp_note_gap(clr->runtime.notes, "some statics are missing: %s", error.message);
+    clr->globals = search.globals;
+    return clr->globals;
+}

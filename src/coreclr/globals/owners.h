@@ -1,0 +1,29 @@
+/* The loaded types that have static fields. */
+#pragma once
+
+#include "coreclr/fields.h"
+
+struct cp_clr_static {
+    struct cp_clr_field field;
+    const char *name; /* kept by statics.c */
+};
+
+struct cp_clr_static_owner {
+    const struct cp_clr_type *type;
+    bool is_collectible;
+    struct cp_clr_static *statics;
+    size_t count;
+};
+
+typedef CP_VECTOR(struct cp_clr_static_owner) cp_clr_static_owners;
+
+struct cp_clr_globals {
+    /* A type that has both kinds is in both lists, with its fields of that kind. */
+    cp_clr_static_owners plain, per_thread;
+
+    /* The name of each collectible load context, by its managed allocator. */
+    struct cp_map contexts;
+};
+
+/* Made on first use. What cannot be read is noted as a gap; NULL if memory runs out. */
+struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr);
