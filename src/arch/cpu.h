@@ -61,6 +61,11 @@ struct cp_cpu {
     bool (*decode_register_set)(struct cp_span bytes, struct cp_registers *registers,
                                 uint64_t *thread_pointer);
 
+    /* The reverse, into `register_set_size` bytes. What `registers` lacks is written as zero. */
+    void (*encode_register_set)(const struct cp_registers *registers, uint64_t thread_pointer,
+                                void *bytes);
+    size_t register_set_size;
+
     /* The steps below leave known only pc, sp and the registers that survive a call. A failure
      * latches in `reader`, and the registers are then meaningless. */
 

@@ -34,6 +34,23 @@ static bool decode_register_set(struct cp_span bytes, struct cp_registers *regis
     return true;
 }
 
+static void encode_register_set(const struct cp_registers *registers, uint64_t thread_pointer,
+                                void *bytes)
+{
+    enum {
+        USER_CODE_SEGMENT = 0x33,
+        USER_DATA_SEGMENT = 0x2b
+    };
+    struct register_set set = {
+        .cs = USER_CODE_SEGMENT, .ss = USER_DATA_SEGMENT, .fs_base = thread_pointer};
+    uint64_t *const places[] = {&set.rax, &set.rdx, &set.rcx, &set.rbx, &set.rsi, &set.rdi,
+                                &set.rbp, &set.rsp, &set.r8,  &set.r9,  &set.r10, &set.r11,
+                                &set.r12, &set.r13, &set.r14, &set.r15, &set.rip};
+    for (unsigned i = 0; i < CP_COUNT_OF(places); i++)
+        *places[i] = cp_register_known(registers, i) ? registers->value[i] : 0;
+    memcpy(bytes, &set, sizeof(set));
+}
+
 static void unwind_leaf(struct cp_reader *reader, struct cp_registers *registers)
 {
     registers->known &= cp_cpu_x86_64.callee_saved;
@@ -69,6 +86,8 @@ const struct cp_cpu cp_cpu_x86_64 = {
     .from_encoding = from_encoding,
     .encoding_count = CP_COUNT_OF(from_encoding),
     .decode_register_set = decode_register_set,
+    .encode_register_set = encode_register_set,
+    .register_set_size = sizeof(struct register_set),
     .unwind_leaf = unwind_leaf,
     .unwind_by_codes = cp_x86_64_unwind_by_codes,
     .unwind_info_end = cp_x86_64_unwind_info_end,

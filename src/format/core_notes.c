@@ -1,22 +1,5 @@
 #include "format/core_notes.h"
 
-/* The kernel's structures for 64-bit processes, as far as they are alike on every CPU. */
-struct prstatus {
-    int32_t signal, code, error_number;
-    int16_t current_signal;
-    uint64_t pending, held;
-    int32_t pid, parent, group, session;
-    uint64_t times[8];
-};
-
-struct prpsinfo {
-    char state, state_letter, zombie, nice;
-    uint64_t flags;
-    uint32_t uid, gid;
-    int32_t pid, parent, group, session;
-    char name[16], arguments[80];
-};
-
 struct siginfo {
     int32_t signal, error_number, code;
     uint64_t address;
@@ -99,7 +82,7 @@ cp_status cp_core_find_segments(struct cp_span file, const Elf64_Ehdr *header, c
 
 bool cp_core_decode_prstatus(struct cp_span body, struct cp_core_prstatus *status)
 {
-    struct prstatus raw;
+    struct cp_kernel_prstatus raw;
     if (!copy_from(body, 0, &raw, sizeof(raw)))
         return false;
     *status =
@@ -109,15 +92,15 @@ bool cp_core_decode_prstatus(struct cp_span body, struct cp_core_prstatus *statu
 
 bool cp_core_decode_prpsinfo(struct cp_span body, struct cp_core_prpsinfo *info)
 {
-    struct prpsinfo raw;
+    struct cp_kernel_prpsinfo raw;
     if (!copy_from(body, 0, &raw, sizeof(raw)))
         return false;
-    size_t start = offsetof(struct prpsinfo, arguments);
+    size_t start = offsetof(struct cp_kernel_prpsinfo, arguments);
     size_t length = strnlen(raw.arguments, sizeof(raw.arguments));
     while (length && raw.arguments[length - 1] == ' ')
         length--;
     if (!length) { /* createdump records no arguments */
-        start = offsetof(struct prpsinfo, name);
+        start = offsetof(struct cp_kernel_prpsinfo, name);
         length = strnlen(raw.name, sizeof(raw.name));
     }
     *info = (struct cp_core_prpsinfo){raw.pid, cp_span_slice(body, start, length)};

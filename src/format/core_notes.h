@@ -13,6 +13,23 @@ CP_CHECKED cp_status cp_core_find_segments(struct cp_span file, const Elf64_Ehdr
                                            const char *path, struct cp_span *table,
                                            struct clrpeek_error *error);
 
+/* The kernel's structures for 64-bit processes, as far as they are alike on every CPU. */
+struct cp_kernel_prstatus {
+    int32_t signal, code, error_number;
+    int16_t current_signal;
+    uint64_t pending, held;
+    int32_t pid, parent, group, session;
+    uint64_t times[8];
+};
+
+struct cp_kernel_prpsinfo {
+    char state, state_letter, zombie, nice;
+    uint64_t flags;
+    uint32_t uid, gid;
+    int32_t pid, parent, group, session;
+    char name[16], arguments[80];
+};
+
 /* Each decoder returns false if the note is too short. */
 
 struct cp_core_prstatus {
