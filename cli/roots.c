@@ -7,7 +7,7 @@ static enum exit_code run(const struct arguments *arguments)
     struct inspection inspection;
     const struct clrpeek_roots *roots;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !inspection_take_snapshot(&inspection, CLRPEEK_SNAPSHOT_HOLD) ||
+        !inspection_hold(&inspection, arguments) ||
         clrpeek_roots_list(inspection.snapshot, NULL, &roots, &inspection.error) != CLRPEEK_OK)
         return inspection_fail(&inspection);
 
@@ -32,6 +32,7 @@ const struct command roots_command = {
     .options =
         (const struct option_spec[]){
             {"all", NULL, "list every handle, and the class library's statics", 0},
+            MAX_PAUSE_OPTION,
             {0},
         },
     .opens_target = true,

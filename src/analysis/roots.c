@@ -158,11 +158,10 @@ static cp_status collect(void *context, const struct cp_root *root)
 cp_status cp_roots_list(struct cp_runtime *runtime, const struct clrpeek_roots **roots,
                         struct clrpeek_error *error)
 {
-    if (!cp_snapshot_is_frozen(runtime->snapshot))
-        return cp_fail(error, CLRPEEK_INVALID, "roots need a snapshot that holds its target");
-
     struct collector collector = {0};
-    cp_status status = cp_heap_get(runtime, &collector.describer.heap, error);
+    cp_status status = cp_snapshot_require_frozen(runtime->snapshot, error);
+    if (!status)
+        status = cp_heap_get(runtime, &collector.describer.heap, error);
     if (!status)
         status = cp_roots_visit(runtime, collect, &collector, error);
     if (collector.interruption.status && error)
