@@ -11,6 +11,7 @@ import cache
 
 SDK_MAJOR = 10
 POWERSHELL_VERSION = "7.6.10"
+DOTNET_DUMP_VERSION = "10.0.750501"
 
 
 @dataclass(frozen=True)
@@ -129,3 +130,8 @@ UNSUPPORTED = Runtime("7.0.20")
 def powershell() -> Path:
     """pwsh.dll, which runs on LATEST."""
     return next(package("PowerShell", POWERSHELL_VERSION).glob("tools/*/any/unix/pwsh.dll"))
+
+
+def dotnet_dump() -> Path:
+    """dotnet-dump.dll, which runs on LATEST if it may roll forward."""
+    return next(package("dotnet-dump", DOTNET_DUMP_VERSION).glob("tools/*/any/dotnet-dump.dll"))

@@ -19,6 +19,7 @@ def main() -> None:
         monos = pool.map(attrgetter("program"), mono.ALL)
         mono_programs = pool.map(mono.build, mono.test_programs())
         dotnet.powershell()
+        dotnet.dotnet_dump()
         list(roots)
         list(programs)
         list(monos)

@@ -44,6 +44,17 @@ class Core:
                 note = body + (body_size + 3 & ~3)
         raise LookupError(f"the core has no thread {tid}")
 
+    def loaded(self) -> Iterator[tuple[int, int, int]]:
+        """File offset, address and size in the file of each segment of memory."""
+        return self._segments(PT_LOAD)
+
+    def read(self, address: int, size: int) -> bytes | None:
+        """The target's memory, if one segment holds all of it."""
+        for offset, start, stored in self.loaded():
+            if start <= address and address + size <= start + stored:
+                return bytes(self._unpack(f"{size}B", offset + address - start))
+        return None
+
     def set_machine(self, machine: int) -> None:
         self._patch(MACHINE_OFFSET, struct.pack("<H", machine))
 
