@@ -97,6 +97,14 @@ void report_warning(const char *format, ...)
     va_end(arguments);
 }
 
+void report_prefixed(const char *prefix, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(prefix, format, arguments);
+    va_end(arguments);
+}
+
 struct short_text count_text(uint64_t count)
 {
     struct short_text digits, grouped = {0};

@@ -21,6 +21,8 @@ void print_styled(enum style style, const char *format, ...) __attribute__((form
 /* Each prints one line to stderr, escaped likewise. */
 void report_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void report_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void report_prefixed(const char *prefix, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 struct short_text {
     char text[32];
