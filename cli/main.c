@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "mono_symbolicate.h"
 #include "support.h"
 #include "terminal.h"
 
@@ -71,7 +72,9 @@ static enum exit_code dispatch(int count, char **words)
 int main(int argc, char **argv)
 {
     terminal_init();
-    enum exit_code code = dispatch(argc - 1, argv + 1);
+    enum exit_code code = argc && is_mono_symbolicate(argv[0])
+                              ? mono_symbolicate_run(argc - 1, argv + 1)
+                              : dispatch(argc - 1, argv + 1);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return code;
     /* A reader that has seen enough is no error, even where SIGPIPE is ignored. */

@@ -116,7 +116,9 @@ static struct cp_cursor cursor_at(const struct cp_mdb *mdb, uint32_t offset)
 
 struct cp_mdb_lines cp_mdb_lines(const struct cp_mdb *mdb, uint32_t method)
 {
-    return (struct cp_mdb_lines){.cursor = cursor_at(mdb, find_method(mdb, method).lines_offset),
+    uint32_t offset = find_method(mdb, method).lines_offset;
+    return (struct cp_mdb_lines){.cursor = cursor_at(mdb, offset),
+                                 .ended = !offset,
                                  .row = {.source = 1, .line = 1},
                                  .mdb = mdb};
 }
@@ -127,7 +129,7 @@ static void run_extended(struct cp_mdb_lines *lines)
     if (!operation.size)
         lines->cursor.failed = true;
     else if (operation.data[0] == LINE_END)
-        lines->cursor = (struct cp_cursor){0};
+        lines->ended = true;
     else if (operation.data[0] == LINE_TOGGLE_HIDDEN)
         lines->toggled_hidden = !lines->toggled_hidden;
 }
@@ -170,7 +172,7 @@ static bool run_instruction(struct cp_mdb_lines *lines)
 
 bool cp_mdb_lines_next(struct cp_mdb_lines *lines)
 {
-    while (lines->cursor.span.data && !lines->cursor.failed) {
+    while (!lines->ended && !lines->cursor.failed) {
         if (run_instruction(lines) && !lines->cursor.failed) {
             lines->row.hidden = lines->toggled_hidden || lines->row.line == HIDDEN_LINE;
             return true;

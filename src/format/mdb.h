@@ -30,7 +30,7 @@ struct cp_mdb_lines {
     struct cp_mdb_line row;
     /* Private. */
     const struct cp_mdb *mdb;
-    bool toggled_hidden;
+    bool toggled_hidden, ended;
 };
 
 struct cp_mdb_lines cp_mdb_lines(const struct cp_mdb *mdb, uint32_t method);

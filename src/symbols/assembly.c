@@ -96,16 +96,16 @@ enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, cons
     return assembly->pdb.state;
 }
 
-const char *cp_assembly_symbol_path(struct cp_assembly *assembly)
-{
-    cp_assembly_pdb(assembly);
-    return assembly->pdb.path;
-}
-
 static bool has_mdb(struct cp_assembly *assembly)
 {
     cp_assembly_pdb(assembly);
     return assembly->pdb.mdb.bytes.data;
+}
+
+struct cp_span cp_assembly_symbol_file(struct cp_assembly *assembly, bool *is_mdb)
+{
+    *is_mdb = has_mdb(assembly);
+    return assembly->pdb.mapping;
 }
 
 static const char *document_name(struct cp_assembly *assembly, uint32_t document)
@@ -164,6 +164,44 @@ bool cp_assembly_first_line(struct cp_assembly *assembly, uint32_t method_token,
             return name_line(assembly, points.point.document, points.point.line, found);
     }
     return false;
+}
+
+/* `budget` counts bytes. */
+static bool lines_are_sound(struct cp_assembly *assembly, uint32_t method, int64_t *budget)
+{
+    if (has_mdb(assembly)) {
+        struct cp_mdb_lines lines = cp_mdb_lines(&assembly->pdb.mdb, method);
+        size_t start = lines.cursor.position;
+        while (cp_mdb_lines_next(&lines)) {
+            if (!lines.row.hidden && !document_name(assembly, lines.row.source))
+                return false;
+        }
+        *budget -= (int64_t)(lines.cursor.position - start);
+        return !lines.cursor.failed;
+    }
+    struct cp_sequence_points points = cp_pdb_sequence_points(&assembly->pdb.tables, method);
+    while (cp_sequence_points_next(&points)) {
+        if (!document_name(assembly, points.point.document))
+            return false;
+    }
+    *budget -= (int64_t)points.cursor.position;
+    return !points.cursor.failed;
+}
+
+const char *cp_assembly_find_damage(struct cp_assembly *assembly)
+{
+    enum {
+        SHARING_MAX = 64 /* methods with equal lines may share their bytes */
+    };
+    if (!cp_pe_is_whole(&assembly->image))
+        return "it is cut short";
+    size_t size = cp_assembly_pdb(assembly)->blobs.size + assembly->pdb.mdb.bytes.size;
+    int64_t budget = (int64_t)(size + assembly->image.bytes.size) * SHARING_MAX;
+    for (uint32_t row = cp_metadata_row_count(&assembly->metadata, CP_TABLE_METHOD); row; row--) {
+        if (!lines_are_sound(assembly, cp_token(CP_TABLE_METHOD, row), &budget) || budget < 0)
+            return "the line tables of its symbols are damaged";
+    }
+    return NULL;
 }
 
 struct cp_span cp_assembly_il(const struct cp_assembly *assembly, uint32_t method_token)

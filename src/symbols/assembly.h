@@ -62,8 +62,11 @@ enum cp_symbol_state {
  */
 enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, const char **reason);
 
-/* The symbol file in use. NULL if there is none, or it is embedded. */
-const char *cp_assembly_symbol_path(struct cp_assembly *assembly);
+/* The bytes of the symbol file in use. `data` is NULL if there is none, or it is embedded. */
+struct cp_span cp_assembly_symbol_file(struct cp_assembly *assembly, bool *is_mdb);
+
+/* Reads all that lookups would, and gives what is wrong with the image or its lines, or NULL. */
+const char *cp_assembly_find_damage(struct cp_assembly *assembly);
 
 /* The tables for format/pdb.h, which are empty if no PDB is loaded. The first call looks for it. */
 const struct cp_metadata *cp_assembly_pdb(struct cp_assembly *assembly);

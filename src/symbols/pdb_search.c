@@ -25,7 +25,6 @@ void cp_found_pdb_deinit(struct cp_found_pdb *found)
 {
     found->tables = (struct cp_metadata){0};
     found->mdb = (struct cp_mdb){0};
-    found->path = NULL;
     cp_file_unmap(&found->mapping);
     cp_arena_deinit(&found->arena);
 }
@@ -90,8 +89,6 @@ static void try_file(struct hunt *hunt, enum machine machine, struct cp_text *pa
         }
         if (!status)
             status = load(hunt, found->mapping, &error);
-        if (!status && !(found->path = cp_text_keep(path, &found->arena)))
-            status = cp_fail_no_memory(&error);
         if (status && status != CLRPEEK_NOT_FOUND)
             reject(found, path->data, &error);
     }

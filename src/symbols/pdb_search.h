@@ -9,7 +9,6 @@ struct cp_found_pdb {
     enum cp_symbol_state state;
     struct cp_metadata tables; /* empty unless a PDB is loaded */
     struct cp_mdb mdb;         /* empty unless an mdb is */
-    const char *path;          /* of the file; NULL for an embedded PDB */
     /* For the first that was rejected; room for a path and an error's message. */
     char reason[2 * sizeof(((struct clrpeek_error *)NULL)->message)];
     struct cp_span mapping;

@@ -1,0 +1,34 @@
+#include "kept_warnings.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "json_output.h"
+#include "support.h"
+#include "terminal.h"
+
+void warn_and_keep(struct kept_warnings *warnings, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        exit_without_memory();
+    report_warning("%s", text);
+    warnings->texts = reallocate(warnings->texts, warnings->count + 1, sizeof(*warnings->texts));
+    warnings->texts[warnings->count++] = text;
+}
+
+void answer_begin_with_kept(bool complete, const struct kept_warnings *warnings)
+{
+    answer_begin(complete, (const char *const *)warnings->texts, warnings->count);
+}
+
+void kept_warnings_free(struct kept_warnings *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++)
+        free(warnings->texts[i]);
+    free(warnings->texts);
+}

@@ -1,0 +1,127 @@
+#include <clrpeek/traces.h>
+#include <libgen.h>
+
+#include "base/file.h"
+#include "symbols/traces/store_writer.h"
+
+struct listing {
+    struct clrpeek_stored_assemblies public;
+    CP_VECTOR(const struct clrpeek_stored_assembly *) assemblies;
+    struct cp_arena arena;
+};
+
+/* Native libraries are named .dll too, and not all of them are PE images. */
+static bool is_no_assembly(const struct cp_stored_file *file)
+{
+    return file->status == CLRPEEK_UNSUPPORTED ||
+           (file->bytes.size >= 2 && memcmp(file->bytes.data, "MZ", 2) != 0);
+}
+
+/* Gives why the file may not be stored, or NULL. */
+static const char *judge(struct cp_store *source, struct cp_stored_file *file, uint32_t *outcome)
+{
+    *outcome = CLRPEEK_STORE_DAMAGED;
+    if (!cp_store_load(source, file)) {
+        if (is_no_assembly(file))
+            *outcome = CLRPEEK_STORE_NO_SYMBOLS;
+        return file->damage;
+    }
+    const char *problem;
+    if (cp_assembly_symbol_state(file->assembly, &problem) == CP_SYMBOLS_ABSENT) {
+        *outcome = CLRPEEK_STORE_NO_SYMBOLS;
+        return "no PDB or mdb is beside it";
+    }
+    if (!problem)
+        problem = cp_assembly_find_damage(file->assembly);
+    if (!problem)
+        *outcome = CLRPEEK_STORE_STORED;
+    return problem;
+}
+
+/* Versions of Mono that print no MVID write an assembly's msym beside it. */
+static const struct cp_stored_file *sound_msym_beside(struct cp_store *source,
+                                                      const struct cp_stored_file *module)
+{
+    CP_FOR_EACH(file, &module->folder->files) {
+        if (cp_is_msym_of(*file, module) && cp_store_load(source, *file))
+            return *file;
+    }
+    return NULL;
+}
+
+static cp_status add(struct listing *list, const char *store, struct cp_store *source,
+                     struct cp_stored_file *file, struct clrpeek_error *error)
+{
+    struct clrpeek_stored_assembly *record =
+        cp_arena_new(&list->arena, struct clrpeek_stored_assembly, 1);
+    if (!record || !cp_vector_push(&list->assemblies, record))
+        return cp_fail_no_memory(error);
+    const char *problem = judge(source, file, &record->outcome);
+    if (!(record->path = cp_arena_strdup(&list->arena, file->path)) ||
+        (problem && !(record->problem = cp_arena_strdup(&list->arena, problem))) ||
+        (!file->damage && !(record->mvid = cp_arena_strdup(&list->arena, file->mvid.digits))))
+        return cp_fail_no_memory(error);
+    return problem ? CLRPEEK_OK : cp_store_add(store, file, sound_msym_beside(source, file), error);
+}
+
+/* `only` is the name of one assembly in the folder, or NULL for all. */
+static cp_status add_folder(struct listing *list, const char *store, const char *path,
+                            const char *only, struct clrpeek_error *error)
+{
+    CP_CLEANUP(cp_store_deinit) struct cp_store source;
+    cp_store_init(&source, path);
+    const struct cp_store_folder *folder = cp_store_folder(&source, "");
+    if (!folder)
+        return cp_fail_errno(error, "cannot read %s", path);
+    CP_FOR_EACH(file, &folder->files) {
+        if ((*file)->is_msym || (only && strcmp((*file)->name, only) != 0))
+            continue;
+        cp_status status = add(list, store, &source, *file, error);
+        if (status)
+            return status;
+    }
+    return CLRPEEK_OK;
+}
+
+static cp_status add_source(struct listing *list, const char *store, const char *source,
+                            struct clrpeek_error *error)
+{
+    struct stat info;
+    if (stat(source, &info) != 0)
+        return cp_fail_errno(error, "cannot read %s", source);
+    if (S_ISDIR(info.st_mode))
+        return add_folder(list, store, source, NULL, error);
+    if (!cp_is_assembly_name(source))
+        return cp_fail(error, CLRPEEK_UNSUPPORTED, "%s is not a folder, a .dll or an .exe", source);
+    char *copy = cp_arena_strdup(&list->arena, source);
+    return copy ? add_folder(list, store, dirname(copy), cp_path_file_name(source), error)
+                : cp_fail_no_memory(error);
+}
+
+enum clrpeek_status clrpeek_store_symbols(const char *store, const char *source,
+                                          const struct clrpeek_stored_assemblies **found,
+                                          struct clrpeek_error *error)
+{
+    struct listing *list = calloc(1, sizeof(*list));
+    if (!list)
+        return cp_fail_no_memory(error);
+    cp_status status = add_source(list, *store ? store : ".", source, error);
+    if (status) {
+        clrpeek_stored_assemblies_free(&list->public);
+        return status;
+    }
+    list->public =
+        (struct clrpeek_stored_assemblies){list->assemblies.items, list->assemblies.count};
+    *found = &list->public;
+    return CLRPEEK_OK;
+}
+
+void clrpeek_stored_assemblies_free(const struct clrpeek_stored_assemblies *found)
+{
+    if (!found)
+        return;
+    struct listing *list = CP_CONTAINER_OF(found, struct listing, public);
+    cp_vector_deinit(&list->assemblies);
+    cp_arena_deinit(&list->arena);
+    free(list);
+}

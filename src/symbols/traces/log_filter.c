@@ -1,0 +1,162 @@
+#include "symbols/traces/log_filter.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    UNIT_SIZE = 2, /* of UTF-16, and so of its byte-order mark */
+    DECODED_CHUNK = 16 * 1024,
+};
+
+static const char REPLACEMENT[] = "\xef\xbf\xbd";
+
+static void put(const struct cp_log_filter *filter, const char *bytes, size_t size)
+{
+    if (size)
+        filter->write(filter->context, bytes, size);
+}
+
+static bool put_line(struct cp_log_filter *filter, const char *line, size_t length)
+{
+    if (!length)
+        return true;
+    if (!cp_line_edits_find(&filter->edits, (struct cp_name_part){line, length}))
+        return false;
+    size_t done = 0;
+    CP_FOR_EACH(edit, &filter->edits.edits) {
+        put(filter, line + done, edit->start - done);
+        put(filter, filter->edits.texts.items + edit->text_start,
+            edit->text_end - edit->text_start);
+        done = edit->end;
+    }
+    put(filter, line + done, length - done);
+    return true;
+}
+
+static bool put_held_line(struct cp_log_filter *filter)
+{
+    size_t length = filter->line.count;
+    filter->line.count = 0;
+    return put_line(filter, filter->line.items, length);
+}
+
+/* `piece` holds a newline only as its last byte. */
+static bool add_piece(struct cp_log_filter *filter, const char *piece, size_t length,
+                      bool ends_line)
+{
+    cp_chars *held = &filter->line;
+    if (filter->in_long_line || length > CP_LOG_LINE_MAX - held->count) {
+        filter->long_line_count += !filter->in_long_line;
+        filter->in_long_line = !ends_line;
+        put(filter, held->items, held->count);
+        put(filter, piece, length);
+        held->count = 0;
+        return true;
+    }
+    if (ends_line && !held->count)
+        return put_line(filter, piece, length);
+    return cp_chars_append(held, piece, length) && (!ends_line || put_held_line(filter));
+}
+
+static bool add_text(struct cp_log_filter *filter, const char *text, size_t size)
+{
+    while (size) {
+        const char *newline = memchr(text, '\n', size);
+        size_t length = newline ? (size_t)(newline - text) + 1 : size;
+        if (!add_piece(filter, text, length, newline))
+            return false;
+        text += length;
+        size -= length;
+    }
+    return true;
+}
+
+/* Leaves in `undecoded` the start of a character that is not yet whole. */
+static bool decode_utf16(struct cp_log_filter *filter)
+{
+    char *in = filter->undecoded.items;
+    size_t left = filter->undecoded.count;
+    for (int stop = 0; left && stop != EINVAL;) {
+        char decoded[DECODED_CHUNK], *out = decoded;
+        size_t room = sizeof(decoded);
+        stop = iconv(filter->from_utf16, &in, &left, &out, &room) == (size_t)-1 ? errno : 0;
+        if (!add_text(filter, decoded, sizeof(decoded) - room))
+            return false;
+        if (stop == EILSEQ) {
+            in += UNIT_SIZE;
+            left -= UNIT_SIZE;
+            if (!add_text(filter, REPLACEMENT, strlen(REPLACEMENT)))
+                return false;
+        }
+    }
+    memmove(filter->undecoded.items, in, left);
+    filter->undecoded.count = left;
+    return true;
+}
+
+static bool add_undecoded_as_it_is(struct cp_log_filter *filter)
+{
+    size_t size = filter->undecoded.count;
+    filter->undecoded.count = 0;
+    return add_text(filter, filter->undecoded.items, size);
+}
+
+static cp_status choose_encoding(struct cp_log_filter *filter, struct clrpeek_error *error)
+{
+    const char *start = filter->undecoded.items;
+    bool may_be_mark = start[0] == '\xff' || start[0] == '\xfe';
+    if (may_be_mark && filter->undecoded.count < UNIT_SIZE)
+        return CLRPEEK_OK;
+    if (!may_be_mark ||
+        (memcmp(start, "\xff\xfe", UNIT_SIZE) != 0 && memcmp(start, "\xfe\xff", UNIT_SIZE) != 0)) {
+        filter->encoding = CP_LOG_BYTES;
+        return add_undecoded_as_it_is(filter) ? CLRPEEK_OK : cp_fail_no_memory(error);
+    }
+    filter->from_utf16 = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)filter->from_utf16 == -1)
+        return cp_fail(
+            error, CLRPEEK_UNSUPPORTED,
+            "the log is in UTF-16, which this system's iconv lacks; convert it to UTF-8");
+    filter->encoding = CP_LOG_UTF16;
+    return CLRPEEK_OK;
+}
+
+cp_status cp_log_filter_feed(struct cp_log_filter *filter, const char *bytes, size_t size,
+                             struct clrpeek_error *error)
+{
+    if (filter->encoding == CP_LOG_BYTES || !size)
+        return add_text(filter, bytes, size) ? CLRPEEK_OK : cp_fail_no_memory(error);
+    if (!cp_chars_append(&filter->undecoded, bytes, size))
+        return cp_fail_no_memory(error);
+    cp_status status =
+        filter->encoding == CP_LOG_STARTING ? choose_encoding(filter, error) : CLRPEEK_OK;
+    if (filter->encoding == CP_LOG_UTF16 && !decode_utf16(filter))
+        return cp_fail_no_memory(error);
+    return status;
+}
+
+static void end_log(struct cp_log_filter *filter)
+{
+    if (filter->encoding == CP_LOG_UTF16)
+        iconv_close(filter->from_utf16);
+    filter->encoding = CP_LOG_STARTING;
+    filter->undecoded.count = 0;
+    filter->in_long_line = false;
+}
+
+cp_status cp_log_filter_finish(struct cp_log_filter *filter, struct clrpeek_error *error)
+{
+    bool added = filter->encoding == CP_LOG_UTF16 && filter->undecoded.count
+                     ? add_text(filter, REPLACEMENT, strlen(REPLACEMENT))
+                     : add_undecoded_as_it_is(filter);
+    end_log(filter);
+    return added && put_held_line(filter) ? CLRPEEK_OK : cp_fail_no_memory(error);
+}
+
+void cp_log_filter_deinit(struct cp_log_filter *filter)
+{
+    end_log(filter);
+    cp_vector_deinit(&filter->undecoded);
+    cp_vector_deinit(&filter->line);
+    cp_line_edits_deinit(&filter->edits);
+}

@@ -1,0 +1,164 @@
+#include "symbols/traces/resolver.h"
+
+#include <jansson.h>
+
+#include "symbols/traces/hash.h"
+#include "symbols/traces/locate.h"
+
+enum {
+    ANSWER_BYTES_MAX = 4 * 1024 * 1024
+};
+
+struct answer {
+    struct cp_name_part frame, location;
+    bool uncertain, in_state_machine, is_async_start;
+};
+
+void cp_resolver_init(struct cp_resolver *resolver, const char *folder)
+{
+    *resolver = (struct cp_resolver){0};
+    cp_store_init(&resolver->store, folder);
+}
+
+static void forget_answers(struct cp_resolver *resolver)
+{
+    cp_map_deinit(&resolver->answers);
+    cp_arena_deinit(&resolver->answer_arena);
+    resolver->answer_bytes = 0;
+}
+
+void cp_resolver_deinit(struct cp_resolver *resolver)
+{
+    forget_answers(resolver);
+    cp_store_deinit(&resolver->store);
+    cp_notes_deinit(&resolver->notes);
+}
+
+void cp_resolver_refresh(struct cp_resolver *resolver)
+{
+    /* There may be many files, so they are looked at once a second at most. */
+    time_t now = time(NULL);
+    bool changed = cp_store_listing_changed(&resolver->store) ||
+                   (now != resolver->files_checked && cp_store_files_changed(&resolver->store));
+    resolver->files_checked = now;
+    if (!changed)
+        return;
+    const char *folder = resolver->store.path;
+    forget_answers(resolver);
+    cp_store_deinit(&resolver->store);
+    cp_store_init(&resolver->store, folder);
+}
+
+/* Valid UTF-8, without the C1 controls and the characters that break or reorder a line. */
+static bool is_harmless_utf8(const char *text)
+{
+    for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
+        if ((at[0] == 0xc2 && at[1] < 0xa0) ||
+            (at[0] == 0xe2 && at[1] == 0x80 && at[2] >= 0xa8 && at[2] <= 0xae) ||
+            (at[0] == 0xe2 && at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9))
+            return false;
+    }
+    json_t *valid = json_string(text);
+    json_decref(valid);
+    return valid;
+}
+
+static void append_path(struct cp_text *text, const char *path)
+{
+    bool harmless = is_harmless_utf8(path);
+    while (*path && !text->failed) {
+        size_t plain = 0;
+        for (uint8_t byte;
+             byte = (uint8_t)path[plain], byte >= 0x80 ? harmless : byte >= ' ' && byte != 0x7f;)
+            plain++;
+        cp_text_append_bytes(text, path, plain);
+        path += plain;
+        if (*path)
+            cp_text_printf(text, "\\x%02x", (uint8_t)*path++);
+    }
+}
+
+/* As the frame's own runtime writes a location that it knows. */
+static void append_places(struct cp_text *text, const struct cp_places *places,
+                          enum cp_frame_form form)
+{
+    for (size_t i = 0; i < places->count; i++) {
+        cp_text_append(text, i ? " or " : "");
+        append_path(text, places->lines[i].file);
+        cp_text_printf(text, form == CP_FRAME_DOTNET ? ":line %u" : ":%u", places->lines[i].line);
+    }
+    if (places->count && places->has_others)
+        cp_text_append(text, " or elsewhere");
+}
+
+static bool contains(struct cp_name_part text, const char *word)
+{
+    return memmem(text.start, text.length, word, strlen(word));
+}
+
+static struct cp_name_part keep(struct cp_resolver *resolver, const char *text, size_t length)
+{
+    resolver->answer_bytes += length;
+    const char *copy = length ? cp_arena_copy(&resolver->answer_arena, text, length) : "";
+    resolver->out_of_memory |= !copy;
+    return (struct cp_name_part){copy, copy ? length : 0};
+}
+
+static const struct answer *work_out(struct cp_resolver *resolver,
+                                     const struct cp_frame_text *frame, uint64_t key)
+{
+    if (resolver->answer_bytes > ANSWER_BYTES_MAX)
+        forget_answers(resolver);
+    struct cp_places places = cp_locate_frame(&resolver->store, frame, &resolver->notes);
+    CP_AUTO_TEXT struct cp_text location = {0};
+    append_places(&location, &places, frame->form);
+
+    struct answer *answer = cp_arena_new(&resolver->answer_arena, struct answer, 1);
+    resolver->out_of_memory |=
+        resolver->store.out_of_memory || !answer || !cp_map_put(&resolver->answers, key, answer);
+    if (!answer)
+        return NULL;
+    resolver->answer_bytes += sizeof(*answer);
+    *answer = (struct answer){
+        .frame = keep(resolver, frame->whole.start, frame->whole.length),
+        .location = keep(resolver, location.data, location.failed ? 0 : location.length),
+        .uncertain = places.count > 1 || places.has_others,
+        .in_state_machine = places.in_state_machine,
+        .is_async_start = contains(frame->name, "MethodBuilder") && contains(frame->name, ".Start"),
+    };
+    return answer;
+}
+
+/* Eight bytes at a step: cp_hash_bytes would take longer than all else that a frame needs. */
+static uint64_t hash_text(struct cp_name_part text)
+{
+    uint64_t hash = text.length, word;
+    for (size_t i = 0; i + sizeof(word) <= text.length; i += sizeof(word)) {
+        memcpy(&word, text.start + i, sizeof(word));
+        hash = cp_hash_mix(hash + word);
+    }
+    /* No frame is shorter than a word. */
+    memcpy(&word, text.start + text.length - sizeof(word), sizeof(word));
+    return cp_hash_mix(hash + word);
+}
+
+struct cp_name_part cp_resolve_frame(struct cp_resolver *resolver,
+                                     const struct cp_frame_text *frame)
+{
+    uint64_t key = hash_text(frame->whole);
+    const struct answer *answer = cp_map_get(&resolver->answers, key);
+    if (!answer || answer->frame.length != frame->whole.length ||
+        memcmp(answer->frame.start, frame->whole.start, frame->whole.length) != 0)
+        answer = work_out(resolver, frame, key);
+
+    /* An async method's own code only starts its state machine, and has no line. Its frame reads
+     * just like one of the state machine, but follows that of a builder's Start. */
+    bool is_starter = answer && answer->in_state_machine && resolver->after_async_start;
+    resolver->after_async_start = answer && answer->is_async_start;
+    resolver->frame_count++;
+    if (!answer || is_starter || !answer->location.length)
+        return (struct cp_name_part){0};
+    resolver->resolved_count++;
+    resolver->uncertain_count += answer->uncertain;
+    return answer->location;
+}
