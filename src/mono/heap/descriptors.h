@@ -1,0 +1,32 @@
+/* SGen's descriptors, which say where the references are in an object or a registered root. */
+#pragma once
+
+#include "mono/state.h"
+#include "runtime/heap.h"
+
+struct cp_mono_runs {
+    const struct cp_slot_run *items; /* in the snapshot's arena */
+    uint32_t count;
+};
+
+/* The references of an object of `size` bytes or, for an array, of an element of that size. A
+ * descriptor that does not fit is rejected. */
+struct cp_mono_runs cp_mono_object_runs(struct cp_mono *mono, struct cp_layout_reader *reader,
+                                        uint64_t descriptor, bool is_array, uint32_t size);
+
+enum cp_mono_root_form {
+    CP_MONO_ROOT_CONSERVATIVE,
+    CP_MONO_ROOT_BITMAP,
+    CP_MONO_ROOT_COMPLEX = 3,
+    CP_MONO_ROOT_VECTOR,
+    CP_MONO_ROOT_CUSTOM, /* a function of the runtime's scans it */
+};
+
+enum cp_mono_root_form cp_mono_root_form(uint64_t descriptor);
+
+/* The references of a root of `size` bytes that has a bitmap, or is complex or a vector. */
+struct cp_mono_runs cp_mono_root_runs(struct cp_mono *mono, struct cp_layout_reader *reader,
+                                      uint64_t descriptor, uint32_t size);
+
+/* Whether it is the descriptor of an array of `element_size` bytes each, without references. */
+bool cp_mono_describes_plain_vector(uint64_t descriptor, uint32_t element_size);

@@ -1,0 +1,250 @@
+/* Where SGen's objects are: the nursery less its unused parts, the major heap's blocks, and the
+ * large objects. Nothing here reads an object. */
+#include "target/ranges.h"
+#include "mono/heap/collector.h"
+#include "mono/heap/heap.h"
+#include "mono/heap/words.h"
+#include "mono/threads.h"
+
+enum {
+    BLOCK_RUN_MAX = 1 << 20,     /* bytes of blocks in one range */
+    LIST_MAX = 64 * 1000 * 1000, /* a terabyte of blocks */
+    BLOCK_TAG_CHECKING = 2,
+    LARGE_SIZE_PINNED = 1,
+    SWEEP_BEGUN = 2, /* and the states after it */
+};
+
+struct lister {
+    struct cp_mono *mono;
+    const struct cp_mono_collector *collector;
+    struct cp_heap *heap;
+    CP_VECTOR(struct cp_range) found; /* holes in the nursery, then blocks */
+    bool no_memory;
+};
+
+/* The thread that collects notes where its own stack is first, and the others' once all have
+ * stopped. While it waits for a thread that will not stop, nothing has moved. */
+enum cp_heap_state cp_mono_heap_state(struct cp_runtime *runtime)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    if (mono->is_boehm)
+        return CP_HEAP_AT_REST;
+    size_t suspended = 0;
+    bool allocating = false;
+    CP_FOR_EACH(thread, &mono->learnt.threads) {
+        struct cp_layout_reader reader = mono_reader(mono);
+        suspended += layout_read(&reader, (*thread)->info, MONO_SgenThread_SuspendedAt) != 0;
+        allocating |= layout_read(&reader, (*thread)->info, MONO_SgenThread_IsAllocating) != 0;
+    }
+    if (suspended >= cp_min(2, cp_max(mono->learnt.threads.count, 1)))
+        return CP_HEAP_COLLECTING;
+    return allocating ? CP_HEAP_ALLOCATING : CP_HEAP_AT_REST;
+}
+
+/* These records are read once each, and lie a page apart, so remembering them would be a waste. */
+static struct cp_layout_reader direct_reader(const struct lister *lister)
+{
+    return layout_reader(&lister->mono->layout, &lister->mono->runtime.source->memory);
+}
+
+static void add_range(struct lister *lister, struct cp_heap_range range)
+{
+    lister->no_memory |= !cp_vector_push(&lister->heap->ranges, range);
+}
+
+static void reserve(struct lister *lister, struct cp_range range)
+{
+    lister->no_memory |= !cp_vector_push(&lister->heap->reserved, range);
+}
+
+static void add_found(struct lister *lister, uint64_t start, uint64_t end)
+{
+    if (start < end)
+        lister->no_memory |= !cp_vector_push(&lister->found, (struct cp_range){start, end});
+}
+
+/* ---- The nursery ---- */
+
+static void find_fragments(struct lister *lister, uint64_t allocator)
+{
+    struct cp_layout_reader reader = mono_reader(lister->mono);
+    struct cp_list_guard guard = {0};
+    uint64_t link = layout_read(&reader, allocator, MONO_FragmentAllocator_Available);
+    while (layout_list_continues(&reader, &guard, link & ~(uint64_t)CP_MONO_TAGS, LIST_MAX)) {
+        uint64_t fragment = link & ~(uint64_t)CP_MONO_TAGS;
+        add_found(lister, layout_read(&reader, fragment, MONO_Fragment_Cursor),
+                  layout_read(&reader, fragment, MONO_Fragment_End));
+        link = layout_read(&reader, fragment, MONO_Fragment_Next);
+    }
+    mono_check(lister->mono, &reader, "the nursery's free fragments");
+}
+
+static void find_holes(struct lister *lister)
+{
+    struct cp_mono *mono = lister->mono;
+    if (cp_mono_collector_has(mono, lister->collector->fragments, "list of free nursery space"))
+        find_fragments(lister, lister->collector->fragments);
+    if (lister->collector->promotion_fragments)
+        find_fragments(lister, lister->collector->promotion_fragments);
+    CP_FOR_EACH(thread, &mono->learnt.threads) {
+        struct cp_layout_reader reader = mono_reader(mono);
+        add_found(lister, layout_read(&reader, (*thread)->info, MONO_SgenThread_TlabCursor),
+                  layout_read(&reader, (*thread)->info, MONO_SgenThread_TlabEnd));
+        mono_check(mono, &reader, "a thread's allocation buffer");
+    }
+    cp_vector_sort(&lister->found, cp_ranges_compare);
+}
+
+static void list_nursery(struct lister *lister)
+{
+    struct cp_layout_reader reader = mono_reader(lister->mono);
+    struct cp_range rest = cp_mono_nursery(&reader, lister->collector->nursery);
+    if (!mono_check(lister->mono, &reader, "the bounds of the nursery"))
+        return;
+    reserve(lister, rest);
+    find_holes(lister);
+    CP_FOR_EACH(hole, &lister->found) {
+        if (hole->start < rest.start || hole->end > rest.end ||
+            (hole->start | hole->end) % CP_OBJECT_ALIGNMENT) {
+            if (lister->heap->state == CP_HEAP_AT_REST)
+                cp_note_gap(lister->mono->runtime.notes,
+                            "the record of the nursery's free space at 0x%" PRIx64 " is damaged",
+                            hole->start);
+            continue;
+        }
+        add_range(lister, (struct cp_heap_range){{rest.start, hole->start},
+                                                 CP_MONO_NURSERY,
+                                                 .form = CP_MONO_RANGE_PACKED});
+        add_range(lister,
+                  (struct cp_heap_range){*hole, CP_MONO_NURSERY, .form = CP_MONO_RANGE_UNUSED});
+        rest.start = hole->end;
+    }
+    add_range(lister, (struct cp_heap_range){rest, CP_MONO_NURSERY, .form = CP_MONO_RANGE_PACKED});
+}
+
+/* ---- Blocks ---- */
+
+static cp_status add_block(void *context, CP_UNUSED uint64_t slot, uint64_t entry)
+{
+    struct lister *lister = context;
+    struct cp_layout_reader reader = direct_reader(lister);
+    uint64_t block = entry & ~(uint64_t)CP_MONO_TAGS;
+    uint64_t size = layout_value(&reader, MONO_SIZEOF_Block);
+    /* The sweeper wipes an empty block before it takes it off the list. */
+    if ((entry & BLOCK_TAG_CHECKING) &&
+        !mono_is_slot_size(reader.layout, layout_read(&reader, block, MONO_Block_SlotSize)))
+        return CLRPEEK_OK;
+    if (block % size || block + size < block)
+        return CLRPEEK_CORRUPT;
+    add_found(lister, block, block + size);
+    return CLRPEEK_OK;
+}
+
+static bool has_sweep_begun(struct lister *lister)
+{
+    struct cp_reader reader = mono_reader(lister->mono).bytes;
+    uint64_t state = lister->collector->sweep_state;
+    return cp_mono_collector_has(lister->mono, state, "sweeper") &&
+           cp_read_u32(&reader, state) >= SWEEP_BEGUN;
+}
+
+static void list_blocks(struct lister *lister)
+{
+    uint64_t list = lister->collector->blocks;
+    if (!cp_mono_collector_has(lister->mono, list, "list of major blocks"))
+        return;
+    struct cp_layout_reader reader = direct_reader(lister);
+    lister->found.count = 0;
+    if (cp_mono_list_visit(&reader, list, add_block, lister))
+        layout_reject(&reader, list);
+    mono_check(lister->mono, &reader, "the list of major blocks");
+    cp_vector_sort(&lister->found, cp_ranges_compare);
+
+    struct cp_heap_range run = {{0}, CP_MONO_MAJOR, CP_MONO_RANGE_BLOCKS, has_sweep_begun(lister)};
+    for (size_t i = 0; i < lister->found.count;) {
+        run.range = lister->found.items[i++];
+        while (i < lister->found.count && lister->found.items[i].start == run.range.end &&
+               cp_range_size(run.range) < BLOCK_RUN_MAX)
+            run.range.end = lister->found.items[i++].end;
+        add_range(lister, run);
+        reserve(lister, run.range);
+    }
+}
+
+/* They hold no object, so damage to their list costs the answer nothing but their size. */
+static void reserve_empty_blocks(struct lister *lister)
+{
+    struct cp_layout_reader reader = direct_reader(lister);
+    struct cp_list_guard guard = {0};
+    uint64_t size = layout_value(&reader, MONO_SIZEOF_Block);
+    for (uint64_t block = layout_pointer(&reader, lister->collector->empty_blocks);
+         layout_list_continues(&reader, &guard, block, LIST_MAX) && block % size == 0;
+         block = layout_pointer(&reader, block))
+        reserve(lister, (struct cp_range){block, block + size});
+}
+
+/* ---- Large objects ---- */
+
+static cp_status add_large_object(void *context, CP_UNUSED uint64_t slot, uint64_t entry)
+{
+    struct lister *lister = context;
+    struct cp_layout_reader reader = direct_reader(lister);
+    uint64_t record = entry & ~(uint64_t)CP_MONO_TAGS;
+    uint64_t object = layout_address(&reader, record, MONO_LargeObject_Object);
+    uint64_t size =
+        layout_read(&reader, record, MONO_LargeObject_Size) & ~(uint64_t)LARGE_SIZE_PINNED;
+    if (size % CP_OBJECT_ALIGNMENT || !size || object + size < object ||
+        !cp_source_find_region(lister->mono->runtime.source, object + size - 1))
+        layout_reject(&reader, record);
+    if (!mono_check(lister->mono, &reader, "the record of a large object"))
+        return CLRPEEK_OK;
+    add_range(lister, (struct cp_heap_range){
+                          {object, object + size}, CP_MONO_LARGE, .form = CP_MONO_RANGE_LARGE});
+
+    /* Those that fit share sections, after a chunk of records. The others are mapped alone. */
+    uint64_t section = layout_value(&reader, MONO_SIZEOF_LargeSection);
+    uint64_t chunk = layout_value(&reader, MONO_SIZEOF_LargeChunk);
+    uint64_t unit = object + size - record <= section - chunk ? section : chunk;
+    reserve(lister,
+            (struct cp_range){cp_align_down(record, unit), cp_align_up(object + size, unit)});
+    return CLRPEEK_OK;
+}
+
+static void list_large_objects(struct lister *lister)
+{
+    uint64_t list = lister->collector->large_objects;
+    if (!cp_mono_collector_has(lister->mono, list, "list of large objects"))
+        return;
+    struct cp_layout_reader reader = direct_reader(lister);
+    if (layout_has(reader.layout, MONO_LargeObject_Next)) {
+        struct cp_list_guard guard = {0};
+        for (uint64_t record = layout_pointer(&reader, list);
+             layout_list_continues(&reader, &guard, record, LIST_MAX);
+             record = layout_read(&reader, record, MONO_LargeObject_Next))
+            add_large_object(lister, 0, record);
+    } else if (cp_mono_list_visit(&reader, list, add_large_object, lister)) {
+        layout_reject(&reader, list);
+    }
+    mono_check(lister->mono, &reader, "the list of large objects");
+}
+
+cp_status cp_mono_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
+                            struct clrpeek_error *error)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    struct cp_mono_collector *collector = cp_mono_collector_find(mono);
+    cp_status status = cp_mono_collector_require(mono, &collector, error);
+    if (status)
+        return status;
+    struct lister lister = {.mono = mono, .collector = collector, .heap = heap};
+    list_nursery(&lister);
+    list_blocks(&lister);
+    reserve_empty_blocks(&lister);
+    list_large_objects(&lister);
+    cp_vector_deinit(&lister.found);
+
+    struct cp_layout_reader reader = mono_reader(mono);
+    bool concurrent = layout_read(&reader, collector->major, MONO_MajorCollector_IsConcurrent);
+    heap->collector = concurrent ? "SGen, concurrent" : "SGen";
+    return lister.no_memory ? cp_fail_no_memory(error) : CLRPEEK_OK;
+}

@@ -1,0 +1,340 @@
+/* The loops over SGen's objects. They run on several threads, and read nothing of the back end's
+ * state but the layout. */
+#include "mono/heap/heap.h"
+#include "runtime/heap_scanner.h"
+
+enum block_state {
+    BLOCK_SWEPT,
+    BLOCK_MARKING,
+    BLOCK_CHECKING,
+    BLOCK_UNSWEPT,
+    BLOCK_SWEEPING,
+};
+
+struct walk {
+    struct cp_scanner *scanner;
+    const struct cp_layout *layout;
+    uint64_t tags; /* the bits of a type word that may be marks: none outside a collection */
+    uint32_t string_length, array_bounds, array_length, array_header;
+    uint64_t previous; /* the last sound object */
+};
+
+struct object {
+    const struct cp_cached_type *type;
+    uint64_t size, length;
+};
+
+/* `bytes` holds the `room` bytes that the object may fill, or an array's header if that is less.
+ * The type is NULL if `word` is none. The size may be more than the room. */
+static CP_ALWAYS_INLINE struct object measure(const struct walk *walk, uint64_t word,
+                                              const uint8_t *bytes, uint64_t room)
+{
+    word &= ~walk->tags;
+    struct object object = {word & CP_MONO_TAGS ? NULL : cp_scanner_type(walk->scanner, word), 0,
+                            0};
+    if (CP_UNLIKELY(!object.type))
+        return object;
+    uint64_t size = object.type->base_size;
+    if (object.type->flags & CP_HEAP_TYPE_STRING) {
+        object.length = size <= room ? cp_load_u32(bytes + walk->string_length) : 0;
+    } else if (object.type->flags && walk->array_header <= room) {
+        object.length = cp_load_u32(bytes + walk->array_length);
+        if (!cp_load_u64(bytes + walk->array_bounds))
+            size = walk->array_header;
+    }
+    object.size =
+        cp_align_up(size + object.length * object.type->element_size, CP_OBJECT_ALIGNMENT);
+    return object;
+}
+
+static CP_ALWAYS_INLINE bool is_sound(struct object object, uint64_t room)
+{
+    return object.type && object.size <= room;
+}
+
+static CP_ALWAYS_INLINE const uint8_t *header_at(const struct walk *walk, uint64_t address,
+                                                 uint64_t room)
+{
+    return cp_scanner_bytes(walk->scanner, address, cp_min(room, walk->array_header));
+}
+
+static struct cp_heap_damage damage_of(const struct walk *walk, struct object object, uint64_t word,
+                                       struct cp_range range)
+{
+    return (struct cp_heap_damage){range, object.type ? CP_DAMAGE_SIZE : CP_DAMAGE_TYPE_WORD,
+                                   object.type ? object.size : word, walk->previous};
+}
+
+static void report_unreadable(const struct walk *walk, struct cp_range range)
+{
+    cp_scanner_report(walk->scanner,
+                      &(struct cp_heap_damage){range, CP_DAMAGE_UNREADABLE, 0, walk->previous});
+}
+
+/* ---- The nursery ---- */
+
+/* Where the next sound object starts, or `end`. */
+static uint64_t resynchronise(const struct walk *walk, uint64_t address, uint64_t end)
+{
+    while ((address += CP_OBJECT_ALIGNMENT) < end) {
+        const uint8_t *bytes = header_at(walk, address, end - address);
+        if (!bytes)
+            return address;
+        uint64_t word = cp_load_u64(bytes);
+        if (word && !cp_heap_range_at(walk->scanner->heap, word) &&
+            is_sound(measure(walk, word, bytes, end - address), end - address))
+            return address;
+    }
+    return end;
+}
+
+/* What a collection has copied keeps its place, and all but its type word. It is counted where it
+ * has gone. */
+static struct object measure_copied(const struct walk *walk, uint64_t word, const uint8_t *bytes,
+                                    uint64_t room)
+{
+    struct cp_reader reader = cp_reader_over(&walk->scanner->heap->runtime->source->memory);
+    return measure(walk, cp_read_pointer(&reader, word & ~walk->tags), bytes, room);
+}
+
+/* Returns where to go on. */
+static uint64_t step_over(struct walk walk, uint64_t address, uint64_t end)
+{
+    const uint8_t *bytes = header_at(&walk, address, end - address);
+    if (!bytes) {
+        uint64_t next = cp_scanner_skip_unreadable(walk.scanner, address, end);
+        next = next < end ? resynchronise(&walk, next - CP_OBJECT_ALIGNMENT, end) : end;
+        report_unreadable(&walk, (struct cp_range){address, next});
+        return next;
+    }
+    uint64_t word = cp_load_u64(bytes);
+    bool copied = word & walk.tags & CP_MONO_TAG_FORWARDED;
+    struct object object = copied ? measure_copied(&walk, word, bytes, end - address)
+                                  : measure(&walk, word, bytes, end - address);
+    if (is_sound(object, end - address)) {
+        walk.scanner->free_bytes += object.size;
+        return address + object.size;
+    }
+    struct cp_heap_damage damage = damage_of(&walk, object, word, (struct cp_range){address, end});
+    damage.range.end = resynchronise(&walk, address, end);
+    cp_scanner_report(walk.scanner, &damage);
+    return damage.range.end;
+}
+
+static CP_ALWAYS_INLINE void scan_packed(struct walk walk, enum cp_scan_mode mode, uint64_t address,
+                                         uint64_t end)
+{
+    struct cp_scanner *scanner = walk.scanner;
+    while (address < end && !scanner->stopped) {
+        const uint8_t *bytes = header_at(&walk, address, end - address);
+        uint64_t word = bytes ? cp_load_u64(bytes) : CP_MONO_TAG_FORWARDED;
+        if (!word) {
+            scanner->free_bytes += CP_OBJECT_ALIGNMENT;
+            address += CP_OBJECT_ALIGNMENT;
+            continue;
+        }
+        struct object object = {0};
+        if (!(word & CP_MONO_TAG_FORWARDED))
+            object = measure(&walk, word, bytes, end - address);
+        if (CP_UNLIKELY(!is_sound(object, end - address))) {
+            address = step_over(walk, address, end);
+            continue;
+        }
+        if (!(object.type->flags & CP_HEAP_TYPE_FREE))
+            walk.previous = address;
+        cp_scanner_add(scanner, mode, object.type, address, object.size, object.length);
+        address += object.size;
+    }
+}
+
+/* ---- Blocks ---- */
+
+/* All of its bytes are in the window. No object leaves its slot, so the window stays put. */
+struct block {
+    uint64_t address, size;
+    const uint8_t *bytes;
+    uint64_t slot_size, first_slot;
+    enum block_state state;
+    const uint8_t *marks; /* NULL unless they tell the living from the dead */
+};
+
+static uint64_t header_field(const struct walk *walk, const struct block *block, unsigned field)
+{
+    uint64_t value = 0;
+    memcpy(&value, block->bytes + walk->layout->value[field], walk->layout->width[field]);
+    return value;
+}
+
+static uint64_t count_marks(const struct block *block, const uint8_t *marks)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < block->size / CP_OBJECT_ALIGNMENT / 8; i += sizeof(uint64_t))
+        count += (unsigned)__builtin_popcountll(cp_load_u64(marks + i));
+    return count;
+}
+
+/* False if the header is damaged. */
+static bool read_block(const struct walk *walk, bool sweep_has_begun, struct block *block)
+{
+    uint64_t state = header_field(walk, block, MONO_Block_State);
+    block->state = (enum block_state)state;
+    block->slot_size = header_field(walk, block, MONO_Block_SlotSize);
+    block->first_slot = walk->layout->value[MONO_Block_Slots];
+
+    /* Sweeping ends by clearing the marks, when the dead are already gone. */
+    const uint8_t *marks = block->bytes + walk->layout->value[MONO_Block_Marks];
+    bool marks_count =
+        state == BLOCK_MARKING ? sweep_has_begun
+        : state == BLOCK_SWEEPING
+            ? count_marks(block, marks) == header_field(walk, block, MONO_Block_MarkCount)
+            : state != BLOCK_SWEPT;
+    block->marks = marks_count ? marks : NULL;
+    return state <= BLOCK_SWEEPING && mono_is_slot_size(walk->layout, block->slot_size);
+}
+
+static CP_ALWAYS_INLINE bool is_marked(const struct block *block, uint64_t offset)
+{
+    uint64_t bit = offset / CP_OBJECT_ALIGNMENT;
+    return block->marks[bit / 8] >> (bit % 8) & 1;
+}
+
+/* Free slots are linked, so only the last one starts with a zero. Any other was overwritten. */
+static bool may_start_with_zero(struct walk walk, struct block block, uint64_t offset)
+{
+    if (block.state != BLOCK_SWEPT || walk.scanner->heap->state != CP_HEAP_AT_REST)
+        return !block.marks;
+    uint64_t link = header_field(&walk, &block, MONO_Block_FreeList) - block.address;
+    for (uint64_t left = block.size / block.slot_size;
+         left && link != offset && cp_fits(link, CP_POINTER_SIZE, block.size); left--)
+        link = cp_load_u64(block.bytes + link) - block.address;
+    return link == offset;
+}
+
+/* Neighbours that one overrun has damaged are reported together. */
+static void close_damage(struct cp_scanner *scanner, struct cp_heap_damage *damage)
+{
+    if (damage->range.end)
+        cp_scanner_report(scanner, damage);
+    damage->range.end = 0;
+}
+
+static void add_damage(struct cp_scanner *scanner, struct cp_heap_damage *open,
+                       struct cp_heap_damage damage)
+{
+    bool unreadable = damage.kind == CP_DAMAGE_UNREADABLE;
+    if (open->range.end == damage.range.start &&
+        unreadable == (open->kind == CP_DAMAGE_UNREADABLE)) {
+        open->range.end = damage.range.end;
+    } else {
+        close_damage(scanner, open);
+        *open = damage;
+    }
+}
+
+static CP_ALWAYS_INLINE void scan_slots(struct walk *walk, enum cp_scan_mode mode,
+                                        struct block block, uint64_t from,
+                                        struct cp_heap_damage *damage)
+{
+    struct cp_scanner *scanner = walk->scanner;
+    uint64_t room = block.slot_size, free_slots = 0;
+    uint64_t offset = from > block.address ? from - block.address : block.first_slot;
+    for (; offset + room <= block.size; offset += room) {
+        const uint8_t *bytes = block.bytes + offset;
+        uint64_t word = cp_load_u64(bytes), address = block.address + offset;
+        if ((block.marks ? !is_marked(&block, offset) : word - block.address < block.size) ||
+            (word & walk->tags & CP_MONO_TAG_FORWARDED) ||
+            (CP_UNLIKELY(!word) && may_start_with_zero(*walk, block, offset))) {
+            free_slots++;
+            continue;
+        }
+        struct object object = measure(walk, word, bytes, room);
+        if (CP_UNLIKELY(!is_sound(object, room))) {
+            struct walk copy = *walk;
+            add_damage(scanner, damage,
+                       damage_of(&copy, object, word, (struct cp_range){address, address + room}));
+            continue;
+        }
+        walk->previous = address;
+        cp_scanner_add(scanner, mode, object.type, address, object.size, object.length);
+    }
+    scanner->free_bytes += free_slots * room;
+}
+
+static CP_ALWAYS_INLINE void scan_blocks(struct walk walk, enum cp_scan_mode mode,
+                                         const struct cp_heap_range *range, uint64_t from)
+{
+    struct cp_scanner *scanner = walk.scanner;
+    const struct walk settings = walk;
+    uint64_t size = walk.layout->value[MONO_SIZEOF_Block];
+    struct cp_heap_damage damage = {0};
+    for (uint64_t address = cp_align_down(from, size);
+         address < range->range.end && !scanner->stopped; address += size) {
+        struct block block = {address, size, .bytes = cp_scanner_bytes(scanner, address, size)};
+        if (block.bytes && read_block(&settings, range->detail, &block))
+            scan_slots(&walk, mode, block, from, &damage);
+        else
+            add_damage(scanner, &damage,
+                       (struct cp_heap_damage){{address, address + size},
+                                               block.bytes ? CP_DAMAGE_SIZE : CP_DAMAGE_UNREADABLE,
+                                               block.slot_size,
+                                               walk.previous});
+    }
+    close_damage(scanner, &damage);
+}
+
+/* ---- Large objects ---- */
+
+static void scan_large(struct walk walk, const struct cp_heap_range *range)
+{
+    struct cp_scanner *scanner = walk.scanner;
+    uint64_t address = range->range.start, room = range->range.end - address;
+    if (range > scanner->heap->ranges.items && range[-1].form == CP_MONO_RANGE_LARGE &&
+        address - range[-1].range.end < 2 * walk.layout->value[MONO_SIZEOF_LargeChunk])
+        walk.previous = range[-1].range.start;
+    const uint8_t *bytes = header_at(&walk, address, room);
+    if (!bytes) {
+        report_unreadable(&walk, range->range);
+        return;
+    }
+    uint64_t word = cp_load_u64(bytes);
+    struct object object = measure(&walk, word, bytes, room);
+    if (is_sound(object, room)) {
+        cp_scanner_add(scanner, scanner->mode, object.type, address, object.size, object.length);
+    } else {
+        struct cp_heap_damage damage = damage_of(&walk, object, word, range->range);
+        cp_scanner_report(scanner, &damage);
+    }
+}
+
+static CP_ALWAYS_INLINE void scan_small(struct walk walk, enum cp_scan_mode mode,
+                                        const struct cp_heap_range *range, uint64_t from)
+{
+    if (range->form == CP_MONO_RANGE_BLOCKS)
+        scan_blocks(walk, mode, range, from);
+    else
+        scan_packed(walk, mode, from, range->range.end);
+}
+
+void cp_mono_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *range, uint64_t from)
+{
+    const struct cp_layout *layout = &mono_of(scanner->heap->runtime)->layout;
+    struct walk walk = {
+        .scanner = scanner,
+        .layout = layout,
+        .tags = scanner->heap->state == CP_HEAP_COLLECTING ? CP_MONO_TAGS : 0,
+        .string_length = (uint32_t)layout->value[MONO_String_Length],
+        .array_bounds = (uint32_t)layout->value[MONO_Array_Bounds],
+        .array_length = (uint32_t)layout->value[MONO_Array_Length],
+        .array_header = (uint32_t)layout->value[MONO_Array_Elements],
+    };
+    if (range->form == CP_MONO_RANGE_UNUSED)
+        scanner->free_bytes += range->range.end - from;
+    else if (range->form == CP_MONO_RANGE_LARGE)
+        scan_large(walk, range);
+    else if (scanner->mode == CP_SCAN_CENSUS)
+        scan_small(walk, CP_SCAN_CENSUS, range, from);
+    else if (scanner->mode == CP_SCAN_OBJECTS)
+        scan_small(walk, CP_SCAN_OBJECTS, range, from);
+    else
+        scan_small(walk, CP_SCAN_EDGES, range, from);
+}

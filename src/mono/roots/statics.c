@@ -1,0 +1,266 @@
+#include "mono/roots/statics.h"
+
+#include "mono/heap/vtables.h"
+#include "mono/modules.h"
+#include "mono/names.h"
+#include "mono/roots/handles.h"
+#include "mono/values/fields.h"
+
+enum {
+    /* How a domain's table says where a special static is. */
+    PLACE_CHUNK_BITS = 6,
+    PLACE_CONTEXT_BIT = 31,
+    CHUNK_COUNT = 8,
+
+    SPECIAL_STATIC_MAX = 10 * 1000 * 1000,
+    STRUCT_SIZE_MAX = 1 << 20, /* the runtime's own limit */
+};
+
+/* A thread static or a context static, in one domain. */
+struct special_static {
+    struct cp_mono_field field;
+    uint32_t chunk, offset;
+    bool of_context;
+};
+
+struct cp_mono_roots {
+    struct cp_map classes_by_block;
+    CP_VECTOR(struct special_static) special; /* the root domain's first */
+    bool has_blocks, has_special;
+};
+
+static void release(void *data)
+{
+    struct cp_mono_roots *roots = data;
+    cp_map_deinit(&roots->classes_by_block);
+    cp_vector_deinit(&roots->special);
+}
+
+static struct cp_mono_roots *roots_of(struct cp_mono *mono)
+{
+    if (!mono->learnt.roots) {
+        struct cp_mono_roots *roots = cp_arena_new(mono->runtime.arena, struct cp_mono_roots, 1);
+        if (roots && cp_arena_defer(mono->runtime.arena, release, roots))
+            mono->learnt.roots = roots;
+    }
+    return cp_runtime_require(&mono->runtime, mono->learnt.roots);
+}
+
+static const char *name_slot(struct cp_mono *mono, const struct cp_mono_field *field,
+                             uint64_t offset)
+{
+    struct cp_runtime *runtime = &mono->runtime;
+    const char *owner = cp_mono_class_name(mono, field->owner);
+    const char *name = cp_mono_field_name(mono, field);
+    if (!owner || !name)
+        return NULL;
+    CP_AUTO_TEXT struct cp_text text = {0}, inner = {0};
+    cp_text_printf(&text, "%s.", owner);
+    cp_append_field_name(&text, name);
+    struct cp_slot slot = cp_mono_storage_of_type(mono, field->type);
+    if (slot.kind == CP_SLOT_STRUCT &&
+        cp_append_slot_name(&inner, runtime, slot.type,
+                            mono->layout.value[MONO_SIZEOF_Object] + offset))
+        cp_text_printf(&text, ".%s", inner.failed ? "" : inner.data);
+    return cp_text_keep(&text, runtime->arena);
+}
+
+/* ---- Ordinary statics ---- */
+
+/* Its address follows the vtable's last method. */
+static uint64_t block_of(struct cp_mono *mono, uint64_t vtable)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    if (!layout_read(&reader, vtable, MONO_VTable_HasStatics))
+        return 0;
+    uint64_t klass = cp_mono_class_of_vtable(mono, vtable);
+    return layout_pointer_at(&reader, layout_address(&reader, vtable, MONO_VTable_Slots),
+                             layout_read(&reader, klass, MONO_Class_VTableSlotCount));
+}
+
+static cp_status index_block(void *context, CP_UNUSED uint64_t slot, uint64_t vtable)
+{
+    struct cp_mono *mono = context;
+    uint64_t block = block_of(mono, vtable);
+    uint64_t klass = block ? cp_mono_class_of_vtable(mono, vtable) : 0;
+    if (klass &&
+        !mono_remember(mono, &mono->learnt.roots->classes_by_block, block, &klass, sizeof(klass)))
+        return CLRPEEK_NO_MEMORY;
+    return CLRPEEK_OK;
+}
+
+const char *cp_mono_static_name(struct cp_mono *mono, uint64_t block, uint64_t offset)
+{
+    struct cp_mono_roots *roots = roots_of(mono);
+    if (!roots || (!roots->has_blocks && cp_mono_vtables_visit(mono, index_block, mono)))
+        return NULL;
+    roots->has_blocks = true;
+    const uint64_t *klass = cp_map_get(&roots->classes_by_block, block);
+    if (!klass)
+        return NULL;
+
+    struct cp_layout_reader reader = mono_reader(mono);
+    struct cp_mono_field best = {0};
+    for (uint32_t i = 0, count = cp_mono_field_count(&reader, *klass); i < count; i++) {
+        struct cp_mono_field field = cp_mono_field_at(&reader, *klass, i);
+        if (field.storage == CP_MONO_FIELD_STATIC && field.offset <= offset &&
+            (!best.owner || field.offset > best.offset))
+            best = field;
+    }
+    return best.owner && layout_ok(&reader) ? name_slot(mono, &best, offset - best.offset) : NULL;
+}
+
+/* ---- Thread statics and context statics ---- */
+
+static void load_special_of(struct cp_mono *mono, struct cp_mono_roots *roots, uint64_t domain)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t table = layout_read(&reader, domain, MONO_Domain_SpecialStatics);
+    uint64_t buckets = table ? layout_read(&reader, table, MONO_HashTable_Buckets) : 0;
+    uint64_t count = table ? layout_read(&reader, table, MONO_HashTable_BucketCount) : 0;
+    struct cp_list_guard guard = {0};
+    for (uint64_t i = 0; i < count && layout_ok(&reader); i++) {
+        for (uint64_t entry = layout_pointer_at(&reader, buckets, i);
+             layout_list_continues(&reader, &guard, entry, SPECIAL_STATIC_MAX);
+             entry = layout_read(&reader, entry, MONO_HashSlot_Next)) {
+            uint32_t place = (uint32_t)layout_read(&reader, entry, MONO_HashSlot_Value);
+            struct special_static special = {
+                .field =
+                    cp_mono_field_read(&reader, layout_read(&reader, entry, MONO_HashSlot_Key)),
+                .chunk = place % (1 << PLACE_CHUNK_BITS),
+                .offset = place % (1U << PLACE_CONTEXT_BIT) >> PLACE_CHUNK_BITS,
+                .of_context = place >> PLACE_CONTEXT_BIT,
+            };
+            if (special.chunk >= CHUNK_COUNT)
+                layout_reject(&reader, entry);
+            if (layout_ok(&reader) && !cp_vector_push(&roots->special, special))
+                cp_runtime_require(&mono->runtime, NULL);
+        }
+    }
+    mono_check(mono, &reader, "a domain's table of thread statics");
+}
+
+static struct cp_mono_roots *load_special(struct cp_mono *mono)
+{
+    struct cp_mono_roots *roots = roots_of(mono);
+    if (!roots || roots->has_special)
+        return roots;
+    roots->has_special = true;
+    cp_mono_domains_load(mono);
+    CP_FOR_EACH(domain, &mono->learnt.domains)
+        load_special_of(mono, roots, domain->address);
+    return roots;
+}
+
+/* 0 if the chunk has not been made. */
+static uint64_t address_of(struct cp_layout_reader *reader, uint64_t chunks,
+                           const struct special_static *special)
+{
+    uint64_t chunk = layout_pointer_at(reader, chunks, special->chunk);
+    return chunk ? chunk + special->offset : 0;
+}
+
+static cp_status visit_special(struct cp_mono_root_walk *walk, struct cp_layout_reader *reader,
+                               const struct cp_mono_field *field, uint64_t address)
+{
+    struct cp_mono *mono = walk->mono;
+    struct cp_slot slot = cp_mono_storage_of_type(mono, field->type);
+    cp_status status = CLRPEEK_OK;
+    for (uint64_t offset = 0;
+         offset + CP_POINTER_SIZE <= cp_min(slot.size, STRUCT_SIZE_MAX) && !status;
+         offset += CP_POINTER_SIZE) {
+        uint64_t value = layout_pointer(reader, address + offset);
+        if (value && cp_mono_holds_reference(mono, slot, offset)) {
+            walk->like.name = name_slot(mono, field, offset);
+            status = cp_mono_report_root(walk, address + offset, value);
+        }
+    }
+    return status;
+}
+
+cp_status cp_mono_visit_special_statics(struct cp_mono_root_walk *walk, uint64_t chunks,
+                                        bool of_context)
+{
+    const struct cp_mono_roots *roots = load_special(walk->mono);
+    if (!roots)
+        return CLRPEEK_NO_MEMORY;
+    struct cp_layout_reader reader = mono_reader(walk->mono);
+    cp_status status = CLRPEEK_OK;
+    CP_FOR_EACH(special, &roots->special) {
+        uint64_t address =
+            special->of_context == of_context ? address_of(&reader, chunks, special) : 0;
+        if (address && !status)
+            status = visit_special(walk, &reader, &special->field, address);
+    }
+    mono_check(walk->mono, &reader, of_context ? "context statics" : "thread statics");
+    return status;
+}
+
+uint64_t cp_mono_thread_statics(struct cp_mono *mono, const struct cp_mono_thread *thread)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t handle = layout_read(&reader, thread->info, MONO_ThreadInfo_InternalThreadHandle);
+    uint64_t internal = cp_mono_handle_target(mono, (uint32_t)handle);
+    return internal ? layout_read(&reader, internal, MONO_InternalThread_StaticData) : 0;
+}
+
+/* ---- By name ---- */
+
+struct static_search {
+    struct cp_mono *mono;
+    const struct cp_static_query *query;
+    uint64_t address;
+};
+
+static bool is_wanted(const struct static_search *search, const struct cp_mono_field *field)
+{
+    const char *name = cp_mono_field_name(search->mono, field);
+    if (!name || strcmp(name, search->query->field_name) != 0)
+        return false;
+    name = cp_mono_class_name(search->mono, field->owner);
+    return name && strcmp(name, search->query->type_name) == 0;
+}
+
+static cp_status search_vtable(void *context, CP_UNUSED uint64_t slot, uint64_t vtable)
+{
+    struct static_search *search = context;
+    struct cp_layout_reader reader = mono_reader(search->mono);
+    uint64_t block = block_of(search->mono, vtable);
+    uint64_t klass = block ? cp_mono_class_of_vtable(search->mono, vtable) : 0;
+    for (uint32_t i = 0, count = klass ? cp_mono_field_count(&reader, klass) : 0; i < count; i++) {
+        struct cp_mono_field field = cp_mono_field_at(&reader, klass, i);
+        if (field.storage == CP_MONO_FIELD_STATIC && is_wanted(search, &field)) {
+            search->address = block + field.offset;
+            return CLRPEEK_CANCELLED;
+        }
+    }
+    return CLRPEEK_OK;
+}
+
+static void search_thread(struct static_search *search)
+{
+    const struct cp_mono_thread *thread = mono_thread_of(search->mono, search->query->thread);
+    uint64_t chunks = thread ? cp_mono_thread_statics(search->mono, thread) : 0;
+    const struct cp_mono_roots *roots = chunks ? load_special(search->mono) : NULL;
+    struct cp_layout_reader reader = mono_reader(search->mono);
+    for (size_t i = 0; roots && i < roots->special.count && !search->address; i++) {
+        const struct special_static *special = &roots->special.items[i];
+        if (!special->of_context && is_wanted(search, &special->field))
+            search->address = address_of(&reader, chunks, special);
+    }
+}
+
+cp_status cp_mono_find_static(struct cp_runtime *runtime, const struct cp_static_query *query,
+                              uint64_t *address, struct clrpeek_error *error)
+{
+    struct static_search search = {mono_of(runtime), query, 0};
+    if (query->thread)
+        search_thread(&search);
+    else if (cp_mono_vtables_visit(search.mono, search_vtable, &search) == CLRPEEK_NO_MEMORY)
+        return cp_fail_no_memory(error);
+    *address = search.address;
+    if (!search.address)
+        return cp_fail(error, CLRPEEK_NOT_FOUND, "the static field %s.%s has no storage yet",
+                       query->type_name, query->field_name);
+    return CLRPEEK_OK;
+}

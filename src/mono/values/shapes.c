@@ -1,0 +1,169 @@
+#include "mono/values/shapes.h"
+
+#include "format/signature.h"
+#include "mono/heap/vtables.h"
+#include "mono/modules.h"
+#include "mono/names.h"
+#include "mono/values/fields.h"
+
+struct cp_mono_values {
+    struct cp_map shapes; /* by type id */
+};
+
+enum {
+    ANCESTORS_MAX = 1024
+};
+
+static cp_status shape_of(struct cp_mono *mono, uint64_t type, unsigned depth,
+                          const struct cp_shape **shape, struct clrpeek_error *error);
+
+static void release(void *data)
+{
+    cp_map_deinit(&((struct cp_mono_values *)data)->shapes);
+}
+
+static struct cp_map *shapes_of(struct cp_mono *mono)
+{
+    if (!mono->learnt.values) {
+        struct cp_mono_values *values = cp_arena_new(mono->runtime.arena, struct cp_mono_values, 1);
+        if (!values || !cp_arena_defer(mono->runtime.arena, release, values))
+            return NULL;
+        mono->learnt.values = values;
+    }
+    return &mono->learnt.values->shapes;
+}
+
+static struct cp_slot slot_of_class(struct cp_mono *mono, uint64_t klass)
+{
+    return cp_mono_slot_of_type(mono, klass + mono->layout.value[MONO_Class_Type]);
+}
+
+static void describe_array(struct cp_mono *mono, struct cp_layout_reader *reader, uint64_t klass,
+                           struct cp_shape *shape)
+{
+    shape->kind = CP_SHAPE_ARRAY;
+    shape->length_offset = (uint32_t)layout_value(reader, MONO_Array_Length);
+    shape->base_size = shape->data_offset = (uint32_t)layout_value(reader, MONO_Array_Elements);
+    shape->element = slot_of_class(mono, layout_read(reader, klass, MONO_Class_ElementClass));
+    shape->element.size = (uint32_t)layout_read(reader, klass, MONO_Class_ElementSize);
+    if (shape->rank > CP_RANK_MAX)
+        layout_reject(reader, klass);
+}
+
+static void describe_string(struct cp_layout_reader *reader, struct cp_shape *shape)
+{
+    shape->kind = CP_SHAPE_STRING;
+    shape->element = cp_slot_of_element(CP_ELEMENT_CHAR);
+    shape->length_offset = (uint32_t)layout_value(reader, MONO_String_Length);
+    shape->data_offset = (uint32_t)layout_value(reader, MONO_String_Characters);
+    shape->base_size = shape->data_offset + shape->element.size;
+}
+
+static bool add_fields(struct cp_mono *mono, struct cp_layout_reader *reader, uint64_t klass,
+                       const struct cp_shape *base, struct cp_shape *shape)
+{
+    size_t count = base ? base->field_count : 0;
+    uint32_t declared = cp_mono_field_count(reader, klass);
+    struct cp_field *fields = cp_arena_new(mono->runtime.arena, struct cp_field, count + declared);
+    if (!fields)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        fields[i] = base->fields[i];
+        fields[i].declared_by = fields[i].declared_by ? fields[i].declared_by : base->name;
+    }
+    uint32_t origin = shape->kind == CP_SHAPE_STRUCT ? shape->data_offset : 0;
+    for (uint32_t i = 0; i < declared && layout_ok(reader); i++) {
+        struct cp_mono_field field = cp_mono_field_at(reader, klass, i);
+        if (field.storage != CP_MONO_FIELD_INSTANCE)
+            continue;
+        const char *name = cp_mono_field_name(mono, &field);
+        if (field.offset < shape->data_offset || field.offset > shape->base_size)
+            layout_reject(reader, klass);
+        fields[count++] = (struct cp_field){.name = name ? name : "?",
+                                            .offset = field.offset - origin,
+                                            .slot = cp_mono_slot_of_type(mono, field.type)};
+    }
+    shape->fields = fields;
+    shape->field_count = count;
+    return true;
+}
+
+/* A class that Reflection.Emit made has no metadata, and does without. */
+static bool add_metadata(struct cp_mono *mono, struct cp_layout_reader *reader, uint64_t klass,
+                         struct cp_shape *shape)
+{
+    shape->is_enum = layout_read(reader, klass, MONO_Class_IsEnum);
+    uint32_t token = (uint32_t)layout_read(reader, klass, MONO_Class_Token);
+    const struct cp_metadata *metadata =
+        cp_mono_module_get(mono, layout_read(reader, klass, MONO_Class_Image))->metadata;
+    if (!metadata)
+        return true;
+    cp_shape_find_repeats(shape, metadata, token);
+    return !shape->is_enum || cp_shape_add_enumerators(shape, metadata, token, mono->runtime.arena);
+}
+
+static cp_status describe_class(struct cp_mono *mono, uint64_t klass, unsigned depth,
+                                struct cp_shape *shape, struct clrpeek_error *error)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    const struct cp_shape *base = NULL;
+    uint64_t parent = layout_read(&reader, klass, MONO_Class_Parent);
+    shape->parent = parent ? parent | CP_MONO_TYPE_IS_CLASS : 0;
+    cp_status status = parent ? shape_of(mono, shape->parent, depth + 1, &base, error) : CLRPEEK_OK;
+    if (status)
+        return status;
+
+    shape->name = cp_mono_class_name(mono, klass);
+    shape->rank = (uint32_t)layout_read(&reader, klass, MONO_Class_Rank);
+    if (shape->rank) {
+        describe_array(mono, &reader, klass, shape);
+        return layout_check(&reader, "an array class", error);
+    }
+    const char *space =
+        cp_mono_text_read(mono, &reader, layout_read(&reader, klass, MONO_Class_Namespace));
+    const char *name =
+        cp_mono_text_read(mono, &reader, layout_read(&reader, klass, MONO_Class_Name));
+    shape->name_space = space ? space : "";
+    shape->definition = name ? name : "";
+    shape->base_size = (uint32_t)layout_read(&reader, klass, MONO_Class_InstanceSize);
+    shape->data_offset = (uint32_t)layout_value(&reader, MONO_SIZEOF_Object);
+    if (layout_read(&reader, klass, MONO_Class_IsValueType)) {
+        shape->kind = CP_SHAPE_STRUCT;
+        shape->element = slot_of_class(mono, klass);
+    }
+    if (!add_fields(mono, &reader, klass, base, shape) ||
+        (shape->kind == CP_SHAPE_STRUCT && !add_metadata(mono, &reader, klass, shape)))
+        return cp_fail_no_memory(error);
+    uint64_t type = layout_address(&reader, klass, MONO_Class_Type);
+    if (layout_read(&reader, type, MONO_Type_Element) == CP_ELEMENT_STRING)
+        describe_string(&reader, shape);
+    return layout_check(&reader, "a class", error);
+}
+
+static cp_status shape_of(struct cp_mono *mono, uint64_t type, unsigned depth,
+                          const struct cp_shape **shape, struct clrpeek_error *error)
+{
+    struct cp_map *shapes = shapes_of(mono);
+    if (!shapes)
+        return cp_fail_no_memory(error);
+    *shape = cp_map_get(shapes, type);
+    if (*shape)
+        return CLRPEEK_OK;
+    uint64_t klass = type & CP_MONO_TYPE_IS_CLASS ? type - CP_MONO_TYPE_IS_CLASS
+                                                  : cp_mono_class_of_vtable(mono, type);
+    if (depth > ANCESTORS_MAX || !cp_mono_is_class(mono, klass))
+        return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is not a type", type);
+
+    struct cp_shape made = {.type = type, .name_space = "", .definition = ""};
+    cp_status status = describe_class(mono, klass, depth, &made, error);
+    if (status)
+        return status;
+    *shape = mono_remember(mono, shapes, type, &made, sizeof(made));
+    return *shape ? CLRPEEK_OK : cp_fail_no_memory(error);
+}
+
+cp_status cp_mono_shape(struct cp_runtime *runtime, uint64_t type, const struct cp_shape **shape,
+                        struct clrpeek_error *error)
+{
+    return shape_of(mono_of(runtime), type, 0, shape, error);
+}

@@ -1,0 +1,38 @@
+#include "mono/heap/heap.h"
+#include "mono/values/shapes.h"
+
+static cp_status type_of(struct cp_runtime *runtime, uint64_t object, uint64_t *type,
+                         struct clrpeek_error *error)
+{
+    struct cp_layout_reader reader = mono_reader(mono_of(runtime));
+    uint64_t word = layout_read(&reader, object, MONO_Object_VTable);
+    if (word & CP_MONO_TAG_FORWARDED)
+        word = layout_read(&reader, word & ~(uint64_t)CP_MONO_TAGS, MONO_Object_VTable);
+    *type = word & ~(uint64_t)CP_MONO_TAGS;
+    return layout_check(&reader, "an object", error);
+}
+
+static cp_status dimensions(struct cp_runtime *runtime, uint64_t array,
+                            const struct cp_shape *shape, struct cp_dimension *found,
+                            struct clrpeek_error *error)
+{
+    struct cp_layout_reader reader = mono_reader(mono_of(runtime));
+    uint64_t bounds = layout_read(&reader, array, MONO_Array_Bounds);
+    if (!bounds && shape->rank == 1) {
+        found[0] =
+            (struct cp_dimension){(uint32_t)layout_read(&reader, array, MONO_Array_Length), 0};
+        return layout_check(&reader, "an array", error);
+    }
+    for (uint32_t i = 0; i < shape->rank; i++) {
+        uint64_t each = bounds + i * layout_value(&reader, MONO_SIZEOF_ArrayBounds);
+        found[i].length = (uint32_t)layout_read(&reader, each, MONO_ArrayBounds_Length);
+        found[i].lower_bound = (int32_t)layout_read(&reader, each, MONO_ArrayBounds_LowerBound);
+    }
+    return layout_check(&reader, "the bounds of an array", error);
+}
+
+const struct cp_value_ops cp_mono_value_ops = {
+    .shape = cp_mono_shape,
+    .type_of = type_of,
+    .dimensions = dimensions,
+};
