@@ -1,0 +1,9 @@
+/* Short jobs on all cores. */
+#pragma once
+
+#include "base/common.h"
+
+/* Calls `work` once for each index below `count`, on up to `workers` threads, the caller's among
+ * them. It cannot fail: threads that do not start leave their share to the others. */
+void cp_parallel_for(unsigned workers, size_t count, void (*work)(void *context, size_t index),
+                     void *context);
