@@ -70,6 +70,19 @@ static bool next_entry(struct decoder *decoder)
     return !bits->failed;
 }
 
+bool cp_clr_bounds_in_body(struct cp_span bounds, bool packed, uint32_t native_offset,
+                           uint32_t *last_offset)
+{
+    struct decoder decoder = decoder_over(bounds, packed);
+    uint32_t found = STORED_PROLOGUE;
+    while (next_entry(&decoder)) {
+        if (decoder.native_offset <= native_offset)
+            found = decoder.stored_il;
+    }
+    *last_offset = decoder.native_offset;
+    return found != STORED_PROLOGUE && found != STORED_EPILOGUE;
+}
+
 cp_status cp_clr_bounds_find(struct cp_span bounds, bool packed, uint32_t native_offset,
                              uint32_t *il_offset)
 {

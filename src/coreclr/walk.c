@@ -10,6 +10,7 @@ enum {
 struct walk {
     struct cp_clr *clr;
     const struct cp_cpu *cpu;
+    const struct cp_os_thread *os_thread;
     const struct cp_clr_thread *thread; /* may be NULL */
     cp_clr_frame_visitor *visit;
     void *context;
@@ -113,6 +114,7 @@ static bool arrives(const struct walk *walk, const struct cp_clr_position *calle
 static cp_status visit_frame(struct walk *walk, const struct cp_clr_step *step, bool unwound)
 {
     struct cp_clr_frame frame = {
+        .thread = walk->os_thread,
         .code = step->code,
         .registers = &walk->position.registers,
         .caller = unwound ? &step->caller.registers : NULL,
@@ -205,6 +207,7 @@ cp_status cp_clr_walk(struct cp_clr *clr, const struct cp_os_thread *thread,
     struct walk walk = {
         .clr = clr,
         .cpu = clr->runtime.source->cpu,
+        .os_thread = thread,
         .thread = clr_thread_of(clr, thread),
         .visit = visit,
         .context = context,

@@ -13,6 +13,7 @@ struct cp_clr_frame {
      * whose state it holds. */
     const struct cp_clr_transition *transition;
 
+    const struct cp_os_thread *thread;
     const struct cp_clr_code *code;
     const struct cp_registers *registers;
     const struct cp_registers *caller; /* NULL if the frame could not be unwound */
