@@ -120,7 +120,7 @@ static cp_status collect(void *context, const struct cp_frame *frame)
     return add_state(collector, frame, record);
 }
 
-/* NULL if memory runs out. */
+/* NULL if memory runs out, or the reading of values was given up. */
 static const struct clrpeek_thread *walk_thread(struct collector *collector,
                                                 const struct cp_os_thread *thread)
 {
@@ -133,7 +133,7 @@ static const struct clrpeek_thread *walk_thread(struct collector *collector,
     struct clrpeek_error error;
     collector->frames.count = 0;
     cp_status status = runtime->backend->walk_stack(runtime, thread, collect, collector, &error);
-    if (status == CLRPEEK_NO_MEMORY)
+    if (status == CLRPEEK_NO_MEMORY || collector->values.status)
         return NULL;
     if (status) {
         cp_note_gap(runtime->notes, "the stack of thread %d is partial: %s", thread->tid,
@@ -177,6 +177,10 @@ cp_status cp_stacks_walk(struct cp_runtime *runtime, uint64_t flags, const struc
     cp_vector_deinit(&collector.frames);
     cp_map_deinit(&collector.described);
     cp_value_reader_deinit(&collector.values);
+    if (collector.values.status && error)
+        *error = collector.values.error;
+    if (collector.values.status)
+        return collector.values.status;
     if (!done)
         return cp_fail_no_memory(error);
 

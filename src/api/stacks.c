@@ -12,10 +12,7 @@ enum clrpeek_status clrpeek_stacks_walk(struct clrpeek_snapshot *snapshot,
     const uint64_t known = CLRPEEK_STACK_NO_IL_OFFSETS | CLRPEEK_STACK_REGISTERS | read_objects;
     struct clrpeek_stack_options ours;
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), known, error);
-    if (status)
-        return status;
-    if ((ours.flags & read_objects) && !cp_snapshot_is_frozen(snapshot->threads))
-        return cp_fail(error, CLRPEEK_INVALID,
-                       "variables and actual methods need a snapshot that holds its target");
-    return cp_stacks_walk(snapshot->runtime, ours.flags, stacks, error);
+    if (!status && (ours.flags & read_objects))
+        status = cp_snapshot_require_frozen(snapshot->threads, error);
+    return status ? status : cp_stacks_walk(snapshot->runtime, ours.flags, stacks, error);
 }

@@ -3,6 +3,7 @@
 #include "coreclr/debug_info.h"
 #include "coreclr/modules.h"
 #include "coreclr/names.h"
+#include "coreclr/values/generic_context.h"
 #include "coreclr/walk.h"
 
 void cp_clr_describe_thread(struct cp_runtime *runtime, const struct cp_os_thread *thread,
@@ -97,6 +98,13 @@ static void find_offsets(struct cp_clr *clr, const struct cp_clr_frame *frame, u
         cp_note_gap(clr->runtime.notes, "%s", error.message);
 }
 
+static const char *name_actual_method(struct cp_clr *clr, const struct cp_clr_frame *frame,
+                                      struct cp_clr_method *method)
+{
+    struct cp_clr_method *actual = cp_clr_actual_method(clr, frame, method);
+    return actual == method ? NULL : cp_clr_method_name(clr, actual);
+}
+
 void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame, uint64_t flags,
                            struct clrpeek_frame *record)
 {
@@ -114,6 +122,8 @@ void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *fr
     record->token = method->token;
     if (!method->token)
         return;
+    if ((flags & CLRPEEK_STACK_ACTUAL_METHODS) && frame->detail)
+        record->actual_method = name_actual_method(clr, frame->detail, method);
 
     const struct cp_clr_module *module = cp_clr_module_get(clr, method->type->module);
     record->module = module->name;

@@ -97,7 +97,7 @@ struct cp_place {
     uint64_t address;          /* in memory */
     uint64_t bits;             /* in a register: its value in this frame */
     const char *register_name; /* static */
-    bool references_are_stale; /* in a struct: the collector no longer updates them */
+    bool references_are_stale; /* the collector no longer updates any that are here */
 };
 
 struct cp_variable {

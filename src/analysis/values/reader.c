@@ -130,7 +130,7 @@ static cp_status read_place(struct cp_value_reader *reader, struct cp_place plac
         return CLRPEEK_OK;
     }
     if (place.kind != CP_PLACE_MEMORY)
-        return cp_fail(error, CLRPEEK_NOT_FOUND, "it is in a register that the snapshot lacks");
+        return cp_fail(error, CLRPEEK_NOT_FOUND, "it does not fit its register");
     struct cp_reader memory = cp_reader_over(&reader->runtime->snapshot->memory);
     cp_read_bytes(&memory, place.address, bytes, size);
     return cp_reader_check(&memory, "memory", error);
@@ -364,9 +364,13 @@ static struct clrpeek_value *read_reference(struct cp_value_reader *reader, uint
 static struct clrpeek_value *read_slot(struct cp_value_reader *reader, const struct cp_slot *slot,
                                        struct cp_place place)
 {
-    bool is_reference = slot->kind == CP_SLOT_REFERENCE || slot->kind == CP_SLOT_BYREF;
-    if (place.kind == CP_PLACE_NONE || (is_reference && place.references_are_stale))
+    if (place.kind == CP_PLACE_NONE)
         return cp_value_new(reader, CLRPEEK_VALUE_OPTIMISED_AWAY);
+    if (place.kind == CP_PLACE_UNREADABLE) {
+        struct clrpeek_value *value = cp_value_new(reader, CLRPEEK_VALUE_UNREADABLE);
+        value->text = "in a register that is not read";
+        return value;
+    }
     if (slot->kind == CP_SLOT_STRUCT)
         return read_struct(reader, slot, place);
 
@@ -376,6 +380,9 @@ static struct clrpeek_value *read_slot(struct cp_value_reader *reader, const str
         return unreadable(reader, "its type is not known");
     if (read_place(reader, place, &bits, slot->size, &error) != CLRPEEK_OK)
         return unreadable(reader, error.message);
+    bool is_reference = slot->kind == CP_SLOT_REFERENCE || slot->kind == CP_SLOT_BYREF;
+    if (is_reference && bits && place.references_are_stale)
+        return cp_value_new(reader, CLRPEEK_VALUE_OPTIMISED_AWAY);
     if (slot->kind == CP_SLOT_BYREF && slot->target)
         return bits ? cp_value_at(reader, slot->target, in_memory(bits))
                     : cp_value_new(reader, CLRPEEK_VALUE_NULL);

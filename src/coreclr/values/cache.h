@@ -7,6 +7,14 @@ struct cp_clr_values {
     struct cp_map shapes;         /* by type handle */
     struct cp_map instantiations; /* by module */
     uint64_t primitives[CP_ELEMENT_OBJECT + 1];
+
+    struct cp_map sites;          /* by the address of an instruction */
+    struct cp_map actual_methods; /* by a hash of the method and its real type */
+    struct cp_map declarations;   /* by our record of the method */
+
+    /* The slots that hold the roots of the thread that was asked about last. */
+    const struct cp_os_thread *live_thread;
+    struct cp_map live_slots;
 };
 
 /* NULL, with a gap noted, if memory runs out. */

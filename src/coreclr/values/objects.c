@@ -4,6 +4,7 @@
 #include "coreclr/stacks.h"
 #include "coreclr/threads.h"
 #include "coreclr/values/shapes.h"
+#include "coreclr/values/variables.h"
 #include "coreclr/walk.h"
 #include "runtime/objects.h"
 
@@ -31,6 +32,91 @@ static cp_status dimensions(struct cp_runtime *runtime, uint64_t array,
     return clr_check(&reader, "an array", error);
 }
 
+/* A method's entry point is its code, or a stub whose data lie a page of stubs further on. The two
+ * kinds of stub keep the method in different words. */
+static struct cp_clr_method *method_at_entry(struct cp_clr *clr, uint64_t entry)
+{
+    const struct cp_clr_code *code;
+    struct cp_clr_method *method;
+    if (cp_clr_code_find(clr, entry, &code, NULL) != CLRPEEK_OK)
+        return NULL;
+    if (clr_code_is_method(code))
+        return cp_clr_method_get(clr, code->method, &method, NULL) ? NULL : method;
+
+    static const enum cp_clr_item words[] = {CLR_FixupStubData_Method, CLR_PlainStubData_Method};
+    for (size_t i = 0; i < CP_COUNT_OF(words) && code->kind == CLR_CODE_STUB; i++) {
+        struct cp_clr_reader reader = clr_reader(clr);
+        uint64_t data = entry + clr_value(&reader, CLR_StubDataDistance);
+        if (cp_clr_method_get(clr, clr_read(&reader, data, words[i]), &method, NULL) == CLRPEEK_OK)
+            return method;
+    }
+    return NULL;
+}
+
+static const char *delegate_method(struct cp_runtime *runtime, uint64_t address)
+{
+    struct cp_clr *clr = clr_of(runtime);
+    struct cp_datum delegate = cp_object_at(runtime, address);
+    /* Without a target, the first pointer is to a stub that shifts the arguments down. If the call
+     * is virtual too, the count is the method itself. */
+    uint64_t entry = cp_datum_bits(cp_datum_field(delegate, "_methodPtrAux"));
+    uint64_t count = cp_datum_bits(cp_datum_field(delegate, "_invocationCount"));
+    struct cp_clr_method *method = NULL;
+    if (!entry || !count || cp_clr_method_get(clr, count, &method, NULL) != CLRPEEK_OK)
+        method = method_at_entry(
+            clr, entry ? entry : cp_datum_bits(cp_datum_field(delegate, "_methodPtr")));
+    return method ? cp_clr_method_name(clr, method) : NULL;
+}
+
+/* The runtime has already moved each return address back into its call. */
+static struct clrpeek_frame describe_trace_element(struct cp_clr *clr, uint64_t pc, uint64_t method)
+{
+    struct clrpeek_frame record = {
+        .pc = pc, .native_offset = CLRPEEK_NO_OFFSET, .il_offset = CLRPEEK_NO_OFFSET};
+    struct cp_clr_frame found = {.interrupted = true};
+    bool has_code = cp_clr_code_find(clr, pc, &found.code, NULL) == CLRPEEK_OK &&
+                    clr_code_is_method(found.code);
+    struct cp_frame frame = {.pc = pc, .method = method, .detail = has_code ? &found : NULL};
+    cp_clr_describe_frame(&clr->runtime, &frame, 0, &record);
+    return record;
+}
+
+static cp_status exception_trace(struct cp_runtime *runtime, uint64_t address,
+                                 cp_trace_visitor *visit, void *context,
+                                 struct clrpeek_error *error)
+{
+    struct cp_clr *clr = clr_of(runtime);
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint64_t holder = clr_read(&reader, address, CLR_Exception__stackTrace);
+    if (!holder)
+        return clr_check(&reader, "an exception", error);
+
+    /* From .NET 9, it may be the first of an array of what must be kept alive for it. */
+    struct cp_datum bytes = cp_object_at(runtime, holder);
+    if (bytes.shape && bytes.shape->element.kind == CP_SLOT_REFERENCE)
+        bytes = cp_datum_object(cp_datum_element(bytes, 0));
+    if (!bytes.shape)
+        return cp_fail(error, CLRPEEK_NOT_FOUND, "cannot read its array at 0x%" PRIx64, holder);
+
+    uint64_t trace = bytes.address + bytes.shape->data_offset;
+    uint64_t size = clr_value(&reader, CLR_SIZEOF_StackTraceElement);
+    uint64_t count = cp_datum_length(bytes) ? clr_read(&reader, trace, CLR_StackTraceArray_Count) : 0;
+    if (count * size > cp_datum_length(bytes))
+        clr_reject(&reader, trace);
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t element = clr_address(&reader, trace, CLR_StackTraceArray_Elements) + i * size;
+        uint64_t pc = clr_read(&reader, element, CLR_StackTraceElement_Ip);
+        uint64_t method = clr_read(&reader, element, CLR_StackTraceElement_MethodDesc);
+        if (!clr_ok(&reader))
+            break;
+        struct clrpeek_frame record = describe_trace_element(clr, pc, method);
+        cp_status status = visit(context, &record);
+        if (status)
+            return status;
+    }
+    return clr_check(&reader, "its array", error);
+}
+
 static uint64_t thread_object(struct cp_runtime *runtime, const struct cp_os_thread *thread)
 {
     struct cp_clr *clr = clr_of(runtime);
@@ -43,5 +129,8 @@ const struct cp_value_ops cp_clr_value_ops = {
     .shape = cp_clr_shape,
     .type_of = type_of,
     .dimensions = dimensions,
+    .delegate_method = delegate_method,
+    .exception_trace = exception_trace,
     .thread_object = thread_object,
+    .frame_variables = cp_clr_frame_variables,
 };
