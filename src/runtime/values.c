@@ -81,7 +81,7 @@ void cp_append_field_name(struct cp_text *text, const char *name)
     /* A property, a member of an anonymous type, a primary constructor's parameter, and a local
      * that Roslyn or mcs moved into a state machine. */
     static const char *const endings[] = {">k__BackingField", ">i__Field", ">P", ">5__", ">__"};
-    const char *end = name[0] == '<' && name[1] != '>' ? strrchr(name, '>') : NULL;
+    const char *end = name[0] == '<' && !strchr(">0123456789", name[1]) ? strrchr(name, '>') : NULL;
     for (size_t i = 0; end && i < CP_COUNT_OF(endings); i++) {
         if (cp_starts_with(end, endings[i])) {
             cp_text_append_bytes(text, name + 1, (size_t)(end - name - 1));
