@@ -25,22 +25,20 @@ struct translation {
 };
 
 /* Frames that hold no state are the runtime's bookkeeping, and tell the user nothing. */
-static cp_status translate_transition(const struct translation *translation,
-                                      const struct cp_clr_transition *transition)
+static bool record_transition(struct cp_clr *clr, const struct cp_clr_transition *transition,
+                              struct cp_registers *registers, struct cp_frame *frame)
 {
-    struct cp_clr *clr = translation->clr;
-    struct cp_registers registers;
-    if (!cp_clr_transition_registers(clr, transition, &registers))
-        return CLRPEEK_OK;
-    struct cp_frame frame = {
+    if (!cp_clr_transition_registers(clr, transition, registers))
+        return false;
+    *frame = (struct cp_frame){
         .kind = CLRPEEK_FRAME_RUNTIME,
-        .pc = registers.value[clr->runtime.source->cpu->pc],
+        .pc = registers->value[clr->runtime.source->cpu->pc],
         .sp = transition->address,
         .method = cp_clr_transition_method(clr, transition),
         .transition = transition->kind->name,
-        .registers = &registers,
+        .registers = registers,
     };
-    return translation->visit(translation->context, &frame);
+    return true;
 }
 
 static enum clrpeek_frame_kind kind_of(struct cp_clr *clr, const struct cp_clr_code *code)
@@ -53,15 +51,15 @@ static enum clrpeek_frame_kind kind_of(struct cp_clr *clr, const struct cp_clr_c
     return calls_native ? CLRPEEK_FRAME_MANAGED_TO_NATIVE : CLRPEEK_FRAME_MANAGED;
 }
 
-static cp_status translate(void *context, const struct cp_clr_frame *found)
+bool cp_clr_frame_record(struct cp_clr *clr, const struct cp_clr_frame *found,
+                         struct cp_registers *saved, struct cp_frame *frame)
 {
-    const struct translation *translation = context;
     if (found->transition)
-        return translate_transition(translation, found->transition);
+        return record_transition(clr, found->transition, saved, frame);
 
-    const struct cp_cpu *cpu = translation->clr->runtime.source->cpu;
-    struct cp_frame frame = {
-        .kind = kind_of(translation->clr, found->code),
+    const struct cp_cpu *cpu = clr->runtime.source->cpu;
+    *frame = (struct cp_frame){
+        .kind = kind_of(clr, found->code),
         .flags = (found->interrupted ? CLRPEEK_FRAME_INTERRUPTED : 0) |
                  (found->code->is_funclet ? CLRPEEK_FRAME_FUNCLET : 0) |
                  (found->code->kind == CLR_CODE_READY_TO_RUN ? CLRPEEK_FRAME_PRECOMPILED : 0) |
@@ -73,6 +71,16 @@ static cp_status translate(void *context, const struct cp_clr_frame *found)
         .registers = found->registers,
         .detail = found,
     };
+    return true;
+}
+
+static cp_status translate(void *context, const struct cp_clr_frame *found)
+{
+    const struct translation *translation = context;
+    struct cp_registers saved;
+    struct cp_frame frame;
+    if (!cp_clr_frame_record(translation->clr, found, &saved, &frame))
+        return CLRPEEK_OK;
     return translation->visit(translation->context, &frame);
 }
 

@@ -2,9 +2,10 @@
 
 #include "coreclr/step.h"
 
-/* Signal handlers and the runtime's handler of stack overflows run on stacks of their own. */
 enum {
-    STACK_SWITCH_MAX = 64
+    /* Signal handlers and the runtime's handler of stack overflows run on stacks of their own. */
+    STACK_SWITCH_MAX = 64,
+    HELPER_DEPTH_MAX = 4,
 };
 
 struct walk {
@@ -53,13 +54,37 @@ static bool saved_position(struct walk *walk, const struct cp_clr_transition *tr
     return true;
 }
 
+/* A collection updates registers where this frame's unwinding finds them, and deeper copies go
+ * stale. */
+static bool helper_caller(struct walk *walk, const struct cp_clr_transition *transition,
+                          struct cp_clr_position *caller)
+{
+    struct cp_clr_position position;
+    struct cp_clr_step step;
+    if (!saved_position(walk, transition, &position))
+        return false;
+    for (unsigned depth = 0; depth < HELPER_DEPTH_MAX; depth++, position = step.caller) {
+        const struct cp_clr_code *code;
+        if (cp_clr_step(walk->clr, walk->thread, &position, &step, NULL) || step.is_outermost ||
+            cp_clr_code_find(walk->clr, step.caller.registers.value[walk->cpu->pc] - 1, &code, NULL))
+            return false;
+        if (clr_code_is_method(code)) {
+            *caller = step.caller;
+            return true;
+        }
+    }
+    return false;
+}
+
 static cp_status visit_transitions_before(struct walk *walk, size_t end)
 {
     cp_status status = CLRPEEK_OK;
     for (; walk->visited < end && !status; walk->visited++) {
         const struct cp_clr_transition *transition = &walk->chain.items[walk->visited];
         enum cp_clr_transition_state state = transition->kind->state;
-        if (state != CLR_STATE_INLINED_CALL && state != CLR_STATE_HELPER)
+        if (state == CLR_STATE_HELPER)
+            walk->has_destination |= helper_caller(walk, transition, &walk->destination);
+        else if (state != CLR_STATE_INLINED_CALL)
             walk->has_destination |= saved_position(walk, transition, &walk->destination);
         status = walk->visit(walk->context, &(struct cp_clr_frame){.transition = transition});
     }
