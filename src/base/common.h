@@ -48,6 +48,11 @@ struct cp_range {
     uint64_t start, end;
 };
 
+static inline uint64_t cp_range_size(struct cp_range range)
+{
+    return range.end - range.start;
+}
+
 static inline bool cp_range_contains(struct cp_range range, uint64_t address)
 {
     return range.start <= address && address < range.end;

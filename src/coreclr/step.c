@@ -78,7 +78,8 @@ static cp_status unwind_method(struct cp_clr *clr, const struct cp_clr_position 
 }
 
 /* The runtime handles a fault on the thread's own stack, in a made-up frame that returns to the
- * faulting instruction. Only there does the red zone lie between the return address and its owner. */
+ * faulting instruction. Only there does the red zone lie between the return address and its owner.
+ */
 static bool returns_to_fault(const struct cp_clr *clr, const struct cp_clr_position *from,
                              const struct cp_registers *caller)
 {

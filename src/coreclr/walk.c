@@ -66,7 +66,8 @@ static bool helper_caller(struct walk *walk, const struct cp_clr_transition *tra
     for (unsigned depth = 0; depth < HELPER_DEPTH_MAX; depth++, position = step.caller) {
         const struct cp_clr_code *code;
         if (cp_clr_step(walk->clr, walk->thread, &position, &step, NULL) || step.is_outermost ||
-            cp_clr_code_find(walk->clr, step.caller.registers.value[walk->cpu->pc] - 1, &code, NULL))
+            cp_clr_code_find(walk->clr, step.caller.registers.value[walk->cpu->pc] - 1, &code,
+                             NULL))
             return false;
         if (clr_code_is_method(code)) {
             *caller = step.caller;

@@ -33,7 +33,3 @@ static inline size_t cp_ranges_search(const void *items, size_t count, size_t it
         found < (vector)->count ? &(vector)->items[found] : NULL;                                  \
     })
 
-static inline uint64_t cp_range_size(struct cp_range range)
-{
-    return range.end - range.start;
-}

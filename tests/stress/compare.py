@@ -36,7 +36,7 @@ def _root_of(record: Record) -> Root | None:
     slot = int(record.get("slot", "0"), 16)
     value = int(record.get("value", record.get("object", "0")), 16)
     pinned = record.get("pinned", False)
-    if not value:
+    if not value or "holder" in record:
         return None
     if record["kind"] in ("stack", "runtime", "thread-static") and "tid" in record:
         return Root("thread", record["tid"], slot, value, record.get("interior", False), pinned)

@@ -1,19 +1,13 @@
 #include "coreclr/globals/handles.h"
 #include "coreclr/globals/owners.h"
 #include "coreclr/globals/statics.h"
-
-__attribute__((weak)) cp_status cp_clr_thread_roots(struct cp_runtime *runtime,
-                                                    const struct cp_os_thread *thread,
-                                                    cp_root_visitor *visit, void *context,
-                                                    struct clrpeek_error *error);
+#include "coreclr/stack_roots/thread.h"
 
 static cp_status thread_roots(struct cp_runtime *runtime, const struct cp_os_thread *thread,
                               cp_root_visitor *visit, void *context, struct clrpeek_error *error)
 {
     /* A stack that is partial takes nothing from the statics. */
-    cp_status stack = cp_clr_thread_roots
-                          ? cp_clr_thread_roots(runtime, thread, visit, context, error)
-                          : CLRPEEK_OK;
+    cp_status stack = cp_clr_thread_roots(runtime, thread, visit, context, error);
     cp_status statics = cp_clr_statics_visit(clr_of(runtime), thread, visit, context);
     return statics ? statics : stack;
 }

@@ -1,0 +1,134 @@
+#include "coreclr/stack_roots/trackers.h"
+
+/* Each nested exception takes kilobytes of stack. */
+enum {
+    TRACKER_MAX = 4096,
+    SECOND_PASS = 2,
+};
+
+static void read_stack_parts(struct cp_clr_reader *reader, struct cp_clr_tracker *tracker)
+{
+    uint64_t address = tracker->address;
+    if (clr_read(reader, address, CLR_ExceptionInfo_Pass) != SECOND_PASS)
+        return;
+    tracker->saved_pc = clr_read(reader, address, CLR_ExceptionInfo_SavedFuncletPc);
+    tracker->saved_fp = clr_read(reader, address, CLR_ExceptionInfo_SavedFuncletFp);
+    uint64_t flags = clr_read(reader, address, CLR_ExceptionInfo_SavedFuncletFlags);
+    tracker->saved_was_active = flags & clr_value(reader, CLR_CodeManagerActiveFrame);
+    tracker->saved_was_aborted = flags & clr_value(reader, CLR_CodeManagerAborted);
+}
+
+static void read_heap_parts(struct cp_clr_reader *reader, struct cp_clr_tracker *tracker)
+{
+    uint64_t address = tracker->address;
+    tracker->in_filter = clr_read(reader, address, CLR_ExceptionInfo_ClauseKind) ==
+                         clr_value(reader, CLR_ClauseKindFilter);
+    tracker->funclet_entered = clr_read(reader, address, CLR_ExceptionInfo_FuncletEntered);
+    tracker->collapsed_funclet = clr_read(reader, address, CLR_ExceptionInfo_CollapsedFunclet);
+    tracker->collapsed_parent = clr_read(reader, address, CLR_ExceptionInfo_CollapsedFuncletParent);
+    tracker->current_establisher = clr_read(reader, address, CLR_ExceptionInfo_CurrentEstablisher);
+    tracker->unwound_establisher = clr_read(reader, address, CLR_ExceptionInfo_UnwoundEstablisher);
+    uint64_t first = clr_read(reader, address, CLR_ExceptionInfo_FirstTransition);
+    if (first)
+        tracker->unwound_transitions =
+            (struct cp_range){first, clr_read(reader, address, CLR_ExceptionInfo_LimitTransition)};
+}
+
+static struct cp_clr_tracker read_tracker(struct cp_clr_reader *reader, uint64_t address)
+{
+    struct cp_clr_tracker tracker = {.address = address};
+    tracker.is_unwinding = clr_read(reader, address, CLR_ExceptionInfo_Flags) &
+                           clr_value(reader, CLR_ExceptionInfoIsUnwinding);
+    tracker.scanned.start = clr_read(reader, address, CLR_ExceptionInfo_ScannedLow);
+    tracker.scanned.end = clr_read(reader, address, CLR_ExceptionInfo_ScannedHigh);
+    tracker.has_scanned = tracker.scanned.start != UINT64_MAX || tracker.scanned.end;
+    tracker.funclet = clr_read(reader, address, CLR_ExceptionInfo_Funclet);
+    tracker.funclet_parent = clr_read(reader, address, CLR_ExceptionInfo_FuncletParent);
+    tracker.catching_frame = clr_read(reader, address, CLR_ExceptionInfo_CatchingFrame);
+
+    uint64_t clause = clr_address(reader, address, CLR_ExceptionInfo_CatchClause);
+    tracker.catch_start = (uint32_t)clr_read(reader, clause, CLR_Clause_HandlerStart);
+    tracker.catch_end = (uint32_t)clr_read(reader, clause, CLR_Clause_HandlerEnd);
+
+    tracker.is_on_stack = cp_clr_layout_has(reader->layout, CLR_ExceptionInfo_Pass);
+    if (tracker.is_on_stack)
+        read_stack_parts(reader, &tracker);
+    else
+        read_heap_parts(reader, &tracker);
+    return tracker;
+}
+
+cp_status cp_clr_trackers_read(struct cp_clr *clr, const struct cp_clr_thread *thread,
+                               cp_clr_trackers *trackers, struct clrpeek_error *error)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    for (uint64_t address = thread->tracker; address;) {
+        struct cp_clr_tracker tracker = read_tracker(&reader, address);
+        if (trackers->count == TRACKER_MAX)
+            clr_reject(&reader, address);
+        address = clr_read(&reader, address, CLR_ExceptionInfo_PreviousNestedInfo);
+        if (!clr_ok(&reader))
+            break;
+        if (!cp_vector_push(trackers, tracker))
+            return cp_fail_no_memory(error);
+    }
+    return clr_check(&reader, "an exception's tracker", error);
+}
+
+static bool has_passed(const struct cp_clr_tracker *tracker, uint64_t address)
+{
+    return tracker->is_unwinding && tracker->scanned.start < address &&
+           address <= tracker->scanned.end;
+}
+
+/* The last frame that was scanned is unwound once its handlers have run. */
+static bool is_done_with(const struct cp_clr_tracker *tracker, struct cp_range frame)
+{
+    return !tracker->is_on_stack && tracker->is_unwinding &&
+           cp_range_contains(frame, tracker->scanned.end) &&
+           (frame.end == tracker->current_establisher ||
+            tracker->scanned.end == tracker->unwound_establisher);
+}
+
+bool cp_clr_method_is_unwound(const cp_clr_trackers *trackers, struct cp_range frame)
+{
+    CP_FOR_EACH(tracker, trackers) {
+        if (has_passed(tracker, frame.end) || is_done_with(tracker, frame))
+            return true;
+    }
+    return false;
+}
+
+bool cp_clr_transition_is_unwound(const cp_clr_trackers *trackers, uint64_t address)
+{
+    CP_FOR_EACH(tracker, trackers) {
+        if (has_passed(tracker, address) ||
+            (tracker->is_unwinding && tracker->has_scanned &&
+             cp_range_contains(tracker->unwound_transitions, address)))
+            return true;
+    }
+    return false;
+}
+
+uint64_t cp_clr_funclet_parent(const cp_clr_trackers *trackers, uint64_t funclet)
+{
+    CP_FOR_EACH(tracker, trackers) {
+        if (tracker->has_scanned && tracker->funclet == funclet)
+            return tracker->funclet_parent;
+        if (tracker->has_scanned && tracker->collapsed_funclet == funclet)
+            return tracker->collapsed_parent;
+    }
+    return 0;
+}
+
+bool cp_clr_lost_funclet(const cp_clr_trackers *trackers, uint64_t frame)
+{
+    CP_FOR_EACH(tracker, trackers) {
+        /* An older exception's handler has run, since the newer one came out of it. */
+        bool has_run = tracker != trackers->items || tracker->funclet_entered;
+        if (!tracker->is_on_stack && !tracker->in_filter &&
+            ((has_run && tracker->funclet_parent == frame) || tracker->collapsed_parent == frame))
+            return true;
+    }
+    return false;
+}
