@@ -76,8 +76,9 @@ static cp_status copy_readable_pages(struct cp_source *source, struct cp_range r
         cp_status status = source->memory.read(
             &source->memory, address, copy + (address - range.start), range.end - address, &done);
         struct cp_range hole = {address + done, cp_align_up(address + done + 1, PAGE)};
-        if (status &&
-            (hole.end < hole.start || (hole.start < needed.end && needed.start < hole.end))) {
+        bool is_missed =
+            status != CLRPEEK_UNMAPPED && hole.start < needed.end && needed.start < hole.end;
+        if (status && (hole.end < hole.start || is_missed)) {
             struct cp_reader failure = {.status = status, .bad_address = hole.start};
             return cp_reader_check(&failure, "its metadata", error);
         }
