@@ -112,8 +112,7 @@ static class Program
         FillStatics();
         FillThreadStatics();
         LoadPlugin();
-        if (Environment.GetEnvironmentVariable("ROOTS_EMIT") != null)
-            Emit();
+        Emit();
         MakeHandles(fillers);
         dependent = new DependentHandle(Cache.entries, Make("dependent"));
         for (int i = 0; i < 2; i++)
