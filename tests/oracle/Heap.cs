@@ -55,7 +55,7 @@ static class HeapCommands
                 }
                 string generation = segment.GetGeneration(item).ToString().ToLower().Replace("generation", "gen");
                 file.Write($"{item.Address:x} {item.Type.MethodTable:x} {item.Size} {generation}");
-                foreach (ulong target in item.EnumerateReferenceAddresses(considerDependantHandles: false).Order())
+                foreach (ulong target in item.EnumerateReferences(considerDependantHandles: false).Select(other => other.Address).Order())
                     file.Write($" {target:x}");
                 file.WriteLine();
             }
