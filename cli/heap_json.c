@@ -2,7 +2,7 @@
 #include "json_output.h"
 #include "retention.h"
 
-static json_t *footprint_value(const struct clrpeek_footprint *footprint)
+json_t *footprint_value(const struct clrpeek_footprint *footprint)
 {
     json_t *object = json_object();
     put(object, "measure", json_string(footprint->is_resident ? "resident" : "mapped"));
@@ -18,7 +18,7 @@ static json_t *footprint_value(const struct clrpeek_footprint *footprint)
     return object;
 }
 
-static json_t *tally_value(const char *name, uint64_t count, uint64_t bytes)
+json_t *tally_value(const char *name, uint64_t count, uint64_t bytes)
 {
     json_t *object = json_object();
     put(object, "name", text_value(name));
@@ -36,7 +36,8 @@ static json_t *type_value(const struct heap_report *report, const struct clrpeek
             put(generations, report->census->generations[i]->name,
                 tally_value(NULL, type->generation_counts[i], type->generation_bytes[i]));
     }
-    put(object, "id", address_value(type->id));
+    put(object, "id", type->loads == 1 ? address_value(type->id) : NULL);
+    put(object, "loads", type->loads > 1 ? number_value(type->loads) : NULL);
     put(object, "generations", generations);
     if (report->retained)
         retention_put_type(object, report->retained, type->id);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <clrpeek/clrpeek.h>
+#include <jansson.h>
 
 struct heap_report {
     const struct clrpeek_census *census;
@@ -19,3 +20,6 @@ static inline size_t rows_shown(size_t count, size_t top)
 
 void heap_print(const struct heap_report *report);
 void heap_write_json(const struct heap_report *report);
+
+json_t *footprint_value(const struct clrpeek_footprint *footprint);
+json_t *tally_value(const char *name, uint64_t count, uint64_t bytes);

@@ -8,10 +8,14 @@
 #include "support.h"
 #include "terminal.h"
 
-/* A core whose name is a number can be given as ./1234. */
 static bool is_number(const char *text)
 {
     return *text && text[strspn(text, "0123456789")] == '\0';
+}
+
+bool is_process_id(const char *name)
+{
+    return is_number(name);
 }
 
 static void warn_unless_folder(const char *option, const char *path)
@@ -25,7 +29,7 @@ static enum clrpeek_status open_named(const char *name,
                                       const struct clrpeek_target_options *options,
                                       struct inspection *inspection)
 {
-    if (!is_number(name))
+    if (!is_process_id(name))
         return clrpeek_target_open_core(name, options, &inspection->target, &inspection->error);
     unsigned long long pid = strtoull(name, NULL, 10);
     if (pid <= INT32_MAX)
@@ -96,18 +100,27 @@ bool inspection_hold(struct inspection *inspection, const struct arguments *argu
     return inspection_hold_with(inspection, arguments, CLRPEEK_SNAPSHOT_AWAIT_HEAP);
 }
 
+bool option_number(const struct arguments *arguments, const char *name, uint64_t *number)
+{
+    const char *value = option_value(arguments, name);
+    if (value && !is_number(value)) {
+        report_error("--%s takes a whole number, not '%s'", name, value);
+        return false;
+    }
+    if (value)
+        *number = strtoull(value, NULL, 10);
+    return true;
+}
+
 bool option_top(const struct arguments *arguments, size_t *top)
 {
     enum {
         DEFAULT_TOP = 20
     };
-    const char *value = option_value(arguments, "top");
-    if (value && !is_number(value)) {
-        report_error("--top takes a whole number, not '%s'", value);
-        return false;
-    }
-    *top = value ? strtoull(value, NULL, 10) : option_given(arguments, "json") ? 0 : DEFAULT_TOP;
-    return true;
+    uint64_t number = option_given(arguments, "json") ? 0 : DEFAULT_TOP;
+    bool is_valid = option_number(arguments, "top", &number);
+    *top = number;
+    return is_valid;
 }
 
 json_t *process_value(const struct clrpeek_process *process)
@@ -137,16 +150,22 @@ static json_t *crash_value(const struct clrpeek_crash *crash)
     return object;
 }
 
-static void begin_json(const struct clrpeek_target_info *info,
-                       const struct clrpeek_snapshot_info *snapshot)
+json_t *target_value(const struct clrpeek_target_info *info,
+                     const struct clrpeek_snapshot_info *snapshot)
 {
-    answer_begin(snapshot->complete, snapshot->warnings, snapshot->warning_count);
     json_t *target = process_value(info->process);
     put(target, "arch", text_value(info->arch));
     put(target, "live", json_boolean(info->live));
     put(target, "stopped", flag_value(snapshot->was_stopped));
-    put(target, "pause_us", json_integer((json_int_t)snapshot->pause_us));
-    answer_add("target", target);
+    put(target, "pause_us", number_value(snapshot->pause_us));
+    return target;
+}
+
+static void begin_json(const struct clrpeek_target_info *info,
+                       const struct clrpeek_snapshot_info *snapshot)
+{
+    answer_begin(snapshot->complete, snapshot->warnings, snapshot->warning_count);
+    answer_add("target", target_value(info, snapshot));
     answer_add("crash", info->crash ? crash_value(info->crash) : NULL);
 }
 

@@ -16,6 +16,9 @@ struct inspection {
     bool misused; /* `error` is about the command line */
 };
 
+/* A core whose name is a number can be given as ./1234. */
+bool is_process_id(const char *name);
+
 /* `name` is a process id or a path. After a failure, call inspection_fail(). */
 bool inspection_open(struct inspection *inspection, const struct arguments *arguments,
                      const char *name);
@@ -36,7 +39,9 @@ bool inspection_hold_with(struct inspection *inspection, const struct arguments 
 
 #define TOP_OPTION {"top", "N", "list only the first N; 0 lists all (default 20, and 0 for JSON)", 0}
 
-/* Reads TOP_OPTION. If its value is no number, it says so and gives false. */
+/* If the value is no whole number, each says so and gives false. The first leaves `*number` alone
+ * if the option is absent, and the second reads TOP_OPTION. */
+bool option_number(const struct arguments *arguments, const char *name, uint64_t *number);
 bool option_top(const struct arguments *arguments, size_t *top);
 
 /* Resumes the target, since printing can block. Then prints a heading, or opens the JSON object.
@@ -48,6 +53,8 @@ enum exit_code inspection_fail(struct inspection *inspection);
 enum exit_code inspection_finish(struct inspection *inspection);
 
 json_t *process_value(const struct clrpeek_process *process);
+json_t *target_value(const struct clrpeek_target_info *info,
+                     const struct clrpeek_snapshot_info *snapshot);
 
 /* Such as ".NET". */
 const char *runtime_title(const struct clrpeek_process *process);

@@ -30,8 +30,9 @@ struct clrpeek_generation {
 };
 
 struct clrpeek_type_total {
-    const char *name; /* types of different load contexts may share one */
-    uint64_t id;      /* the address in an instance's type word */
+    const char *name;
+    uint64_t id;    /* the address in an instance's type word; of one of them, if it has several */
+    uint64_t loads; /* how many types of this name, from other load contexts or domains, it sums */
     uint64_t count, bytes;
     const uint64_t *generation_counts, *generation_bytes; /* one for each of the generations */
 };

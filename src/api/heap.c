@@ -47,3 +47,13 @@ enum clrpeek_status clrpeek_footprint_measure(struct clrpeek_snapshot *snapshot,
     cp_status status = cp_heap_get(snapshot->runtime, &heap, error);
     return status ? status : cp_footprint_measure(heap, footprint, error);
 }
+
+enum clrpeek_status clrpeek_heap_verify(struct clrpeek_snapshot *snapshot,
+                                        const struct clrpeek_heap_options *options,
+                                        const struct clrpeek_verdict **verdict,
+                                        struct clrpeek_error *error)
+{
+    struct question question;
+    cp_status status = prepare(snapshot, options, &question, error);
+    return status ? status : cp_heap_verify(question.heap, question.resumes, verdict, error);
+}

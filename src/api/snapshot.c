@@ -73,6 +73,8 @@ static cp_status take_at_good_moment(struct clrpeek_target *target,
                                      const struct clrpeek_snapshot_options *options,
                                      struct clrpeek_error *error)
 {
+    if (options->flags & AWAIT_FLAGS && target->runtime->backend->heap->prepare)
+        target->runtime->backend->heap->prepare(target->runtime);
     for (uint64_t began = cp_now();;) {
         cp_status status = take_once(target, options, error);
         uint64_t waited = cp_now() - began;

@@ -21,6 +21,7 @@ static void release(void *data)
     for (size_t i = 0; i < CP_GENERATION_MAX; i++)
         cp_vector_deinit(&heap->census[i]);
     cp_map_deinit(&heap->types_by_id);
+    cp_map_deinit(&heap->types_by_name);
     pthread_mutex_destroy(&heap->lock);
 }
 
@@ -142,4 +143,14 @@ const char *cp_heap_type_name(struct cp_heap *heap, uint32_t index)
     if (!type->name)
         type->name = cp_arena_printf(runtime->arena, "<type 0x%" PRIx64 ">", type->id);
     return type->name ? type->name : "<type>";
+}
+
+uint32_t cp_heap_namesake(struct cp_heap *heap, uint32_t index)
+{
+    const char *name = cp_heap_type_name(heap, index);
+    uint64_t key = cp_hash_bytes(name, strlen(name));
+    const struct cp_heap_type *first = cp_map_get(&heap->types_by_name, key);
+    if (!first && !cp_map_put(&heap->types_by_name, key, heap->types.items[index]))
+        cp_runtime_require(heap->runtime, NULL);
+    return first && first->name && strcmp(first->name, name) == 0 ? first->index : index;
 }

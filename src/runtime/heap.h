@@ -164,7 +164,7 @@ struct cp_heap {
 
     /* Private. */
     pthread_mutex_t lock;
-    struct cp_map types_by_id;
+    struct cp_map types_by_id, types_by_name;
     struct cp_heap_finder *finder;
 };
 
@@ -172,6 +172,9 @@ struct cp_scanner;
 
 struct cp_heap_ops {
     const char *const *generation_names; /* youngest first; NULL ends the list */
+
+    /* May be NULL. Does what can be done before the target stops; there is no snapshot yet. */
+    void (*prepare)(struct cp_runtime *runtime);
 
     /* Runs during the pause, before any other, and perhaps on many snapshots: it reads little. */
     enum cp_heap_state (*state)(struct cp_runtime *runtime);
@@ -225,3 +228,7 @@ const struct cp_heap_type *cp_heap_type_of(struct cp_heap *heap, uint64_t id);
 
 /* Never NULL: a type whose name cannot be had is named after its id. */
 const char *cp_heap_type_name(struct cp_heap *heap, uint32_t index);
+
+/* Each load context or domain has types of its own, which people think of as one. This gives the
+ * index of the type that stands for all of that name. */
+uint32_t cp_heap_namesake(struct cp_heap *heap, uint32_t index);

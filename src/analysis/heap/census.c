@@ -6,8 +6,7 @@ static int compare_types(const void *a, const void *b)
     const struct clrpeek_type_total *left = *(void *const *)a, *right = *(void *const *)b;
     if (left->bytes != right->bytes)
         return left->bytes > right->bytes ? -1 : 1;
-    int order = strcmp(left->name, right->name);
-    return order ? order : (left->id > right->id) - (left->id < right->id);
+    return strcmp(left->name, right->name);
 }
 
 static bool total_generations(const struct cp_heap *heap, struct clrpeek_census *census)
@@ -36,31 +35,46 @@ static bool total_generations(const struct cp_heap *heap, struct clrpeek_census 
     return true;
 }
 
+struct row {
+    struct clrpeek_type_total total;
+    uint64_t counts[CP_GENERATION_MAX], bytes[CP_GENERATION_MAX];
+};
+
+static bool has_instances(const struct cp_heap *heap, uint32_t index)
+{
+    for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
+        if (heap->census[i].items[index].count)
+            return true;
+    }
+    return false;
+}
+
 static bool total_types(struct cp_heap *heap, struct clrpeek_census *census)
 {
-    struct cp_arena *arena = heap->runtime->arena;
-    size_t known = heap->census[0].count, generations = census->generation_count;
+    struct row *rows = cp_arena_new(heap->runtime->arena, struct row, heap->types.count + 1);
     const struct clrpeek_type_total **list =
-        cp_arena_new(arena, const struct clrpeek_type_total *, known + 1);
-    if (!list)
+        cp_arena_new(heap->runtime->arena, const struct clrpeek_type_total *, heap->types.count + 1);
+    if (!rows || !list)
         return false;
-    for (uint32_t index = 0; index < known; index++) {
-        struct clrpeek_type_total *type = cp_arena_new(arena, struct clrpeek_type_total, 1);
-        uint64_t *counts = cp_arena_new(arena, uint64_t, generations);
-        uint64_t *bytes = cp_arena_new(arena, uint64_t, generations);
-        if (!type || !counts || !bytes)
-            return false;
-        for (size_t i = 0; i < generations; i++) {
-            type->count += counts[i] = heap->census[i].items[index].count;
-            type->bytes += bytes[i] = heap->census[i].items[index].bytes;
-        }
-        if (!type->count)
+    for (uint32_t index = 0; index < heap->census[0].count; index++) {
+        if (!has_instances(heap, index))
             continue;
-        type->name = cp_heap_type_name(heap, index);
-        type->id = heap->types.items[index]->id;
-        type->generation_counts = counts;
-        type->generation_bytes = bytes;
-        list[census->type_count++] = type;
+        uint32_t namesake = cp_heap_namesake(heap, index);
+        struct row *row = &rows[namesake];
+        for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
+            struct cp_tally tally = heap->census[i].items[index];
+            row->counts[i] += tally.count;
+            row->bytes[i] += tally.bytes;
+            row->total.count += tally.count;
+            row->total.bytes += tally.bytes;
+        }
+        if (row->total.loads++)
+            continue;
+        row->total.name = cp_heap_type_name(heap, namesake);
+        row->total.id = heap->types.items[namesake]->id;
+        row->total.generation_counts = row->counts;
+        row->total.generation_bytes = row->bytes;
+        list[census->type_count++] = &row->total;
     }
     qsort(list, census->type_count, sizeof(const void *), compare_types);
     census->types = list;

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 from .commands import clrpeek_json, driver, oracle
 
@@ -19,6 +19,15 @@ GC_MODES = {
 }
 
 
+def _add_up(rows: Iterable[tuple[str, str, int, int]]) -> dict[tuple[str, str], dict[str, int]]:
+    sums: dict[tuple[str, str], dict[str, int]] = {}
+    for type_id, generation, count, size in rows:
+        tally = sums.setdefault((type_id, generation), {"count": 0, "bytes": 0})
+        tally["count"] += count
+        tally["bytes"] += size
+    return sums
+
+
 def assert_heap_same_as_clrmd(target: object) -> Any:
     """Every object's address, type, size, generation and references, and the totals that `heap`
     makes of them. A live target must be stopped. Gives the answer of `heap`."""
@@ -32,15 +41,14 @@ def assert_heap_same_as_clrmd(target: object) -> Any:
     is_equal = ours == theirs  # pytest would take minutes to explain a difference
     assert is_equal
 
-    expected: dict[tuple[str, str], dict[str, int]] = {}
-    for line in theirs:
-        _, type_id, size, generation = line.split(" ", 4)[:4]
-        tally = expected.setdefault((f"0x{type_id}", generation), {"count": 0, "bytes": 0})
-        tally["count"] += 1
-        tally["bytes"] += int(size)
     answer = clrpeek_json("heap", target)
-    assert expected == {(entry["id"], generation): tally for entry in answer["types"]
-                        for generation, tally in entry["generations"].items()}
+    # Types that share a name have one entry, and no id.
+    ids = {entry.get("id") for entry in answer["types"]}
+    expected = _add_up((f"0x{type_id}" if f"0x{type_id}" in ids else "", generation, 1, int(size))
+                       for _, type_id, size, generation, *_ in (line.split(" ", 4) for line in theirs))
+    assert expected == _add_up((entry.get("id", ""), generation, tally["count"], tally["bytes"])
+                               for entry in answer["types"]
+                               for generation, tally in entry["generations"].items())
     for measure, total in ("count", "objects"), ("bytes", "bytes"):
         assert answer[total] == sum(tally[measure] for tally in expected.values())
         assert answer[total] == sum(entry[measure] for entry in answer["types"])

@@ -3,6 +3,7 @@ using System.Collections.Generic;
 using System.Linq;
 using System.Runtime;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using System.Threading;
 
 namespace Heap;
@@ -89,13 +90,17 @@ static class Program
         return AddressOf(link);
     }
 
-    static string Answer(string request)
+    static unsafe string Answer(string request)
     {
         string[] words = request.Split(' ');
         switch (words[0])
         {
             case "leak":
                 leaks.AddRange(Enumerable.Range(0, int.Parse(words[1])).Select(_ => new Leak()));
+                return "done";
+            case "leak-native":
+                nuint size = nuint.Parse(words[1]);
+                NativeMemory.Fill(NativeMemory.Alloc(size), size, 1);
                 return "done";
             case "end-of-chain":
                 return EndOfChain();
@@ -126,6 +131,7 @@ static class Program
                 ["Heap.Line"] = 3 * orders,
                 ["Heap.Customer"] = orders / OrdersPerCustomer,
                 ["Heap.Link"] = ChainLength,
+                ["Heap.Collectible"] = 2,
             },
         });
         Park.Serve(Answer);

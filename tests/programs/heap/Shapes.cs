@@ -75,6 +75,7 @@ static class Shapes
             Array.CreateInstance(typeof(string), new[] { 3 }, new[] { 5 }),
             new Pair[] { new(new(), null), new(null, new()) },
             collectible,
+            OfCollectibleType(),
             Array.CreateInstance(collectible.GetType(), 2),
             // These two are longer than a batch of edges, and than a window.
             Enumerable.Range(0, 50_000).Select(i => i % 3 == 0 ? null : derived).ToArray(),
