@@ -161,6 +161,27 @@ static bool gather(struct cp_heap *heap, const struct crew *crew)
     return true;
 }
 
+/* A type word is not to blame if it is the type that a core lacks. createdump keeps no record of
+ * what it leaves out, so with its cores that is assumed only if they lack part of the heap too. */
+static void excuse_missing_types(struct cp_heap *heap)
+{
+    struct cp_runtime *runtime = heap->runtime;
+    bool lacks_objects = false;
+    CP_FOR_EACH(damage, &heap->damage)
+        lacks_objects |= damage->kind == CP_DAMAGE_UNREADABLE;
+    CP_FOR_EACH(damage, &heap->damage) {
+        struct cp_heap_type type = {.id = cp_align_down(damage->value, CP_POINTER_SIZE)};
+        if (damage->kind != CP_DAMAGE_TYPE_WORD || !type.id)
+            continue;
+        struct clrpeek_error error = {0};
+        cp_status status = runtime->backend->heap->read_type(runtime, &type, &error);
+        if (status == CLRPEEK_TRUNCATED ||
+            (status == CLRPEEK_NOT_DUMPED &&
+             (lacks_objects || cp_source_find_region(runtime->source, error.address))))
+            damage->kind = CP_DAMAGE_UNREADABLE;
+    }
+}
+
 static void note_damage(const struct cp_heap *heap, bool is_expected)
 {
     uint64_t unreadable = 0, skipped = 0, first = 0;
@@ -198,6 +219,7 @@ static cp_status run_crew(struct crew *crew, struct clrpeek_error *error)
         return cp_fail(error, failed->status, "%s", failed->error.message);
     if (!gather(crew->heap, crew))
         return cp_fail_no_memory(error);
+    excuse_missing_types(crew->heap);
     note_damage(crew->heap, crew->scan->expects_damage);
     return CLRPEEK_OK;
 }
