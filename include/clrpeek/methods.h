@@ -37,7 +37,8 @@ struct clrpeek_passing {
     uint32_t role;      /* enum clrpeek_passing_role */
     uint32_t parameter; /* for a parameter, its index */
     uint32_t size;      /* of the value, in bytes */
-    /* If set, what travels is the address of the value. For a result, that is the buffer's. */
+    /* If set, what travels is the address of the value. A result is then in its buffer, and has
+     * registers only where the runtime hands that address back. */
     uint32_t indirect;
     const char *const *registers; /* one for each eight bytes */
     size_t register_count;

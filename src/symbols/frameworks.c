@@ -1,0 +1,91 @@
+#include "symbols/frameworks.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+
+enum {
+    FIRST_DOTNET_MAJOR = 8,
+    ROLL_FORWARD_MAX = 8,
+};
+
+bool cp_is_built_for_mono(const struct cp_metadata *assembly)
+{
+    uint32_t row = cp_token_row(cp_core_reference(assembly));
+    const char *core = row ? cp_metadata_cell_string(assembly, CP_COLUMN_ASSEMBLY_REF_NAME, row)
+                           : cp_metadata_assembly_name(assembly);
+    return strcmp(core, "mscorlib") == 0;
+}
+
+/* The folder that holds the program's real file, or "". */
+static void find_program_folder(const char *program, char folder[PATH_MAX])
+{
+    const char *search = getenv("PATH");
+    for (; search && *search; search += strspn(search, ":")) {
+        char path[PATH_MAX];
+        int length = (int)strcspn(search, ":");
+        snprintf(path, sizeof(path), "%.*s/%s", length, search, program);
+        if (access(path, X_OK) == 0 && realpath(path, folder)) {
+            *strrchr(folder, '/') = '\0';
+            return;
+        }
+        search += length;
+    }
+    folder[0] = '\0';
+}
+
+static bool add_mono(struct cp_references *references)
+{
+    char folder[PATH_MAX];
+    find_program_folder("mono", folder);
+    static const char *const parts[] = {"4.5", "4.5/Facades"};
+    for (size_t i = 0; i < CP_COUNT_OF(parts); i++) {
+        const char *path = cp_arena_printf(&references->arena, "%s/../lib/mono/%s",
+                                           *folder ? folder : "/usr/bin", parts[i]);
+        if (!path || !cp_references_add_folder(references, path, NULL))
+            return false;
+    }
+    return true;
+}
+
+/* Adds each shared framework of that major version under `root`. */
+static bool add_dotnet_version(struct cp_references *references, const char *root, uint32_t major,
+                               bool *found)
+{
+    const char *pattern = cp_arena_printf(&references->arena, "%s/shared/*/%u.*", root, major);
+    if (!pattern)
+        return false;
+    glob_t matches = {0};
+    *found = glob(pattern, GLOB_ONLYDIR, NULL, &matches) == 0;
+    bool added = true;
+    for (size_t i = matches.gl_pathc; i-- > 0 && added;)
+        added = cp_references_add_folder(references, matches.gl_pathv[i], NULL);
+    globfree(&matches);
+    return added;
+}
+
+static bool add_dotnet(struct cp_references *references, const struct cp_metadata *assembly)
+{
+    char on_path[PATH_MAX];
+    find_program_folder("dotnet", on_path);
+    const char *const roots[] = {getenv("DOTNET_ROOT"), on_path, "/usr/share/dotnet",
+                                 "/usr/lib/dotnet", "/usr/lib64/dotnet"};
+    uint32_t wanted = cp_metadata_cell(assembly, CP_COLUMN_ASSEMBLY_REF_MAJOR,
+                                       cp_token_row(cp_core_reference(assembly)));
+    uint32_t first = (uint32_t)cp_max(wanted, FIRST_DOTNET_MAJOR);
+    bool found = false;
+    for (size_t i = 0; i < CP_COUNT_OF(roots); i++) {
+        for (uint32_t major = first;
+             roots[i] && *roots[i] && !found && major <= first + ROLL_FORWARD_MAX; major++) {
+            if (!add_dotnet_version(references, roots[i], major, &found))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool cp_references_add_framework(struct cp_references *references,
+                                 const struct cp_metadata *assembly, bool for_mono)
+{
+    return for_mono ? add_mono(references) : add_dotnet(references, assembly);
+}
