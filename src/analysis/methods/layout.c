@@ -75,7 +75,7 @@ static cp_status choose_instance(struct cp_layout_request *request, struct cp_ca
     if (!count)
         return CLRPEEK_OK;
 
-    struct cp_closed_types all;
+    struct cp_closed_types all = {0};
     call->has_given_arguments = request->type_arguments;
     cp_status status = call->has_given_arguments ? take_given(request, call, count, &all)
                                                  : assume_references(call, count, &all);

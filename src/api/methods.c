@@ -1,0 +1,175 @@
+#include <fcntl.h>
+
+#include "analysis/methods/search.h"
+#include "api/handles.h"
+#include "api/options.h"
+#include "base/file.h"
+#include "symbols/frameworks.h"
+#include "symbols/pattern.h"
+
+struct clrpeek_assembly {
+    struct cp_image image;
+    struct cp_span bytes;
+    struct cp_symbol_search search;
+    struct cp_references references;
+    bool is_mono;
+    struct cp_notes notes;
+    struct cp_arena arena;
+    struct clrpeek_assembly_info info;
+};
+
+enum clrpeek_status clrpeek_pattern_parse(const char *text, struct clrpeek_pattern **pattern,
+                                          struct clrpeek_error *error)
+{
+    return cp_pattern_parse(text, pattern, error);
+}
+
+void clrpeek_pattern_free(struct clrpeek_pattern *pattern)
+{
+    cp_pattern_free(pattern);
+}
+
+static cp_status copy_method_options(const struct clrpeek_method_options *given,
+                                     struct clrpeek_method_options *ours,
+                                     struct clrpeek_error *error)
+{
+    cp_status status = cp_options_copy(given, ours, sizeof(*ours),
+                                       CLRPEEK_METHODS_LAYOUT | CLRPEEK_METHODS_COMPILED, error);
+    if (!status && (ours->spelling > CLRPEEK_SPELLING_MONO_SHORT || ours->padding))
+        return cp_fail(error, CLRPEEK_INVALID, "this release does not know that spelling");
+    return status;
+}
+
+enum clrpeek_status clrpeek_methods_find(struct clrpeek_snapshot *snapshot,
+                                         const struct clrpeek_method_options *options,
+                                         const struct clrpeek_methods **methods,
+                                         struct clrpeek_error *error)
+{
+    struct clrpeek_method_options ours;
+    cp_status status = copy_method_options(options, &ours, error);
+    return status ? status : cp_methods_find_in_target(snapshot->runtime, &ours, methods, error);
+}
+
+static cp_status open_local_path(CP_UNUSED void *context, const char *path, int *fd,
+                                 struct clrpeek_error *error)
+{
+    return cp_file_open(AT_FDCWD, path, fd, error);
+}
+
+static bool keep_symbol_folders(struct clrpeek_assembly *assembly,
+                                const struct clrpeek_assembly_options *options)
+{
+    size_t count = options->symbol_folder_count;
+    const char **folders = cp_arena_new(&assembly->arena, const char *, count);
+    assembly->search = (struct cp_symbol_search){
+        .folders = folders, .folder_count = count, .open_target_path = open_local_path};
+    for (size_t i = 0; folders && i < count; i++) {
+        folders[i] = cp_arena_strdup(&assembly->arena, options->symbol_folders[i]);
+        if (!folders[i])
+            return false;
+    }
+    return folders;
+}
+
+static bool add_references(struct clrpeek_assembly *assembly,
+                           const struct clrpeek_assembly_options *options)
+{
+    struct cp_references *references = &assembly->references;
+    const struct cp_metadata *metadata = cp_assembly_metadata(assembly->image.assembly);
+    const char *path = assembly->image.path;
+    for (size_t i = 0; i < options->reference_folder_count; i++) {
+        if (!cp_references_add_folder(references, options->reference_folders[i], NULL))
+            return false;
+    }
+    const char *own =
+        cp_arena_printf(&assembly->arena, "%.*s.", (int)(cp_path_file_name(path) - path), path);
+    return own && cp_references_add_folder(references, own, NULL) &&
+           cp_references_add_assembly(references, metadata) &&
+           cp_references_add_framework(references, metadata, assembly->is_mono);
+}
+
+static cp_status load(struct clrpeek_assembly *assembly, const char *path,
+                      const struct clrpeek_assembly_options *options, struct clrpeek_error *error)
+{
+    CP_AUTO_CLOSE int fd = -1;
+    cp_status status = cp_file_open(AT_FDCWD, path, &fd, error);
+    if (status)
+        return status;
+    assembly->image.path = cp_arena_strdup(&assembly->arena, path);
+    if (!assembly->image.path || !keep_symbol_folders(assembly, options))
+        return cp_fail_no_memory(error);
+
+    struct clrpeek_error cause;
+    status = cp_file_map(fd, &assembly->bytes, &cause);
+    if (!status)
+        status = cp_assembly_open(assembly->bytes, CP_IMAGE_FILE, path, &assembly->search,
+                                  &assembly->image.assembly, &cause);
+    if (status)
+        return cp_fail(error, status, "cannot read %s as an assembly: %s", path, cause.message);
+    assembly->is_mono = options->runtime
+                            ? strcmp(options->runtime, "mono") == 0
+                            : cp_is_built_for_mono(cp_assembly_metadata(assembly->image.assembly));
+    return add_references(assembly, options) ? CLRPEEK_OK : cp_fail_no_memory(error);
+}
+
+enum clrpeek_status clrpeek_assembly_open(const char *path,
+                                          const struct clrpeek_assembly_options *options,
+                                          struct clrpeek_assembly **assembly,
+                                          struct clrpeek_error *error)
+{
+    struct clrpeek_assembly_options ours;
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
+    if (status)
+        return status;
+    if (ours.runtime && strcmp(ours.runtime, "mono") != 0 && strcmp(ours.runtime, "coreclr") != 0)
+        return cp_fail(error, CLRPEEK_INVALID, "the runtime is coreclr or mono, not '%s'",
+                       ours.runtime);
+
+    struct clrpeek_assembly *opened = calloc(1, sizeof(*opened));
+    status = opened ? load(opened, path, &ours, error) : cp_fail_no_memory(error);
+    if (status)
+        clrpeek_assembly_close(opened);
+    else
+        *assembly = opened;
+    return status;
+}
+
+void clrpeek_assembly_close(struct clrpeek_assembly *assembly)
+{
+    if (!assembly)
+        return;
+    cp_references_deinit(&assembly->references);
+    cp_assembly_close(assembly->image.assembly);
+    cp_file_unmap(&assembly->bytes);
+    cp_notes_deinit(&assembly->notes);
+    cp_arena_deinit(&assembly->arena);
+    free(assembly);
+}
+
+const struct clrpeek_assembly_info *clrpeek_assembly_describe(struct clrpeek_assembly *assembly)
+{
+    assembly->info = (struct clrpeek_assembly_info){
+        .module = cp_assembly_module_name(assembly->image.assembly),
+        .runtime = assembly->is_mono ? "mono" : "coreclr",
+        .warnings = assembly->notes.texts.items,
+        .warning_count = assembly->notes.texts.count,
+        .complete = !assembly->notes.incomplete,
+    };
+    return &assembly->info;
+}
+
+enum clrpeek_status clrpeek_assembly_find_methods(struct clrpeek_assembly *assembly,
+                                                  const struct clrpeek_method_options *options,
+                                                  const struct clrpeek_methods **methods,
+                                                  struct clrpeek_error *error)
+{
+    struct clrpeek_method_options ours;
+    cp_status status = copy_method_options(options, &ours, error);
+    if (status)
+        return status;
+    struct cp_method_setting setting = {&assembly->references, assembly->is_mono, &assembly->arena,
+                                        &assembly->notes};
+    struct cp_loaded_module module = {.name = cp_assembly_module_name(assembly->image.assembly),
+                                      .image = &assembly->image};
+    return cp_methods_find_in_module(&setting, &module, &ours, methods, error);
+}
