@@ -1,34 +1,8 @@
 #include "coreclr/code.h"
 
+#include "coreclr/code_maps.h"
 #include "coreclr/ready_to_run.h"
 #include "coreclr/runtime_functions.h"
-
-/* The range map is a tree over the top bits of a 57-bit address. */
-enum {
-    MAP_ADDRESS_BITS = 57,
-    MAP_LEVELS = 5,
-    MAP_LEVEL_BITS = 8,
-    MAP_COLLECTIBLE_TAG = 1,
-    FRAGMENT_MAX = 4096,
-};
-
-/* The nibble map has a nibble for each bucket of code: 0, or 1 + the place where a method starts.
- * Since .NET 10, a word that lies wholly inside one method holds that method's start instead. */
-enum {
-    CODE_ALIGNMENT = 4,
-    BUCKET_SIZE = 32,
-    NIBBLE_BITS = 4,
-    NIBBLE_MASK = 0xf,
-    NIBBLES_PER_WORD = 8,
-    WORD_COVERAGE = BUCKET_SIZE * NIBBLES_PER_WORD,
-    FIRST_POINTER_NIBBLE = 9,
-    METHOD_MAX_SIZE = 16 * 1024 * 1024,
-};
-
-static uint64_t untagged(uint64_t pointer)
-{
-    return pointer & ~(uint64_t)MAP_COLLECTIBLE_TAG;
-}
 
 static uint64_t find_range_section(struct cp_clr_reader *reader, uint64_t address)
 {
@@ -38,7 +12,7 @@ static uint64_t find_range_section(struct cp_clr_reader *reader, uint64_t addres
                                 CLR_RangeSectionMap_TopLevelData);
     for (unsigned level = 1; level <= MAP_LEVELS && node; level++) {
         uint8_t index = (uint8_t)(address >> (MAP_ADDRESS_BITS - level * MAP_LEVEL_BITS));
-        node = untagged(clr_pointer_at(reader, node, index));
+        node = clr_map_untagged(clr_pointer_at(reader, node, index));
     }
 
     for (unsigned seen = 0; node; seen++) {
@@ -48,7 +22,7 @@ static uint64_t find_range_section(struct cp_clr_reader *reader, uint64_t addres
                                  clr_read(reader, node, CLR_RangeSectionFragment_RangeEndOpen)};
         if (cp_range_contains(range, address))
             return clr_read(reader, node, CLR_RangeSectionFragment_RangeSection);
-        node = untagged(clr_read(reader, node, CLR_RangeSectionFragment_Next));
+        node = clr_map_untagged(clr_read(reader, node, CLR_RangeSectionFragment_Next));
     }
     return 0;
 }
@@ -63,7 +37,7 @@ static bool last_start_in_word(uint32_t word, uint64_t index, uint64_t limit, ui
     }
     for (uint64_t bucket = NIBBLES_PER_WORD - 1; word; bucket--, word >>= NIBBLE_BITS) {
         uint64_t nibble = word & NIBBLE_MASK;
-        *start = index * WORD_COVERAGE + bucket * BUCKET_SIZE + (nibble - 1) * CODE_ALIGNMENT;
+        *start = clr_nibble_start(index, bucket, nibble);
         if (nibble && *start <= limit)
             return true;
     }

@@ -157,17 +157,20 @@ static bool is_framework(const char *module)
     return cp_starts_with(module, "System.") || cp_starts_with(module, "Microsoft.");
 }
 
-void cp_image_find_line(const struct cp_image *image, struct clrpeek_frame *frame,
-                        struct cp_notes *notes)
+void cp_image_note_symbols(const struct cp_image *image, const char *module, struct cp_notes *notes)
 {
     const char *reason;
     enum cp_symbol_state state = cp_assembly_symbol_state(image->assembly, &reason);
     if (state == CP_SYMBOLS_REJECTED)
-        cp_note_warning(notes, "no lines for %s: %s", frame->module, reason);
-    if (state == CP_SYMBOLS_ABSENT && image->path && !is_framework(frame->module))
-        cp_note_warning(notes, "no lines for %s: its PDB was not found; see --symbols",
-                        frame->module);
+        cp_note_warning(notes, "no lines for %s: %s", module, reason);
+    if (state == CP_SYMBOLS_ABSENT && image->path && !is_framework(module))
+        cp_note_warning(notes, "no lines for %s: its PDB was not found; see --symbols", module);
+}
 
+void cp_image_find_line(const struct cp_image *image, struct clrpeek_frame *frame,
+                        struct cp_notes *notes)
+{
+    cp_image_note_symbols(image, frame->module, notes);
     struct cp_source_line found;
     if (frame->il_offset != CLRPEEK_NO_OFFSET &&
         cp_assembly_find_line(image->assembly, frame->token, frame->il_offset, &found)) {

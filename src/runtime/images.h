@@ -50,6 +50,10 @@ CP_CHECKED cp_status cp_images_open(struct cp_images *images,
 /* The file that is mapped at `address`, or NULL. */
 const char *cp_images_path_at(const struct cp_images *images, uint64_t address);
 
-/* Fills in a frame's file and line, and notes a PDB that is missing or cannot be used. */
+/* Notes a PDB that is missing or cannot be used. */
+void cp_image_note_symbols(const struct cp_image *image, const char *module,
+                           struct cp_notes *notes);
+
+/* Fills in a frame's file and line, with that note. */
 void cp_image_find_line(const struct cp_image *image, struct clrpeek_frame *frame,
                         struct cp_notes *notes);
