@@ -4,10 +4,16 @@
 #include "format/il.h"
 #include "format/signature.h"
 
+enum {
+    STATE_MACHINE_METHODS_MAX = 256
+};
+
 /* The index maps each of these, within one type, to a list of methods. */
 enum key_kind {
     KEY_NAMES_INDEXED,
     KEY_ALL_IL_INDEXED,
+    KEY_STATE_MACHINES_INDEXED,
+    KEY_MOVE_NEXT, /* from the method that starts its state machine */
     KEY_METHOD_NAME,
     KEY_STATE_MACHINE, /* its name, to the method whose attribute holds that */
     /* To the overloads whose IL refers to generated code... */
@@ -266,4 +272,31 @@ struct cp_origin cp_origin_of_state_machine(struct cp_origins *origins, uint32_t
     if (!origin.method)
         origin.method = find_overload(origins, origin, trace_member(metadata, type, "").family);
     return if_known(origin);
+}
+
+static void index_move_next(struct cp_origins *origins, uint32_t type)
+{
+    const struct cp_metadata *metadata = origins->metadata;
+    struct cp_name_part name = cp_name_whole(cp_metadata_type_name(metadata, type));
+    if (cp_generated_name_parse(name).kind != CP_GENERATED_STATE_MACHINE)
+        return;
+    uint32_t starter = cp_origin_of_state_machine(origins, type).method;
+    struct cp_rows methods = cp_metadata_type_methods(metadata, type);
+    for (uint32_t i = 0; starter && i < cp_min(methods.count, STATE_MACHINE_METHODS_MAX); i++) {
+        uint32_t method = cp_rows_token(&methods, i);
+        if (strcmp(cp_metadata_method_name(metadata, method), "MoveNext") == 0)
+            add(origins, number_key(KEY_MOVE_NEXT, 0, starter), method);
+    }
+}
+
+uint32_t cp_move_next_of(struct cp_origins *origins, uint32_t method)
+{
+    uint64_t indexed = number_key(KEY_STATE_MACHINES_INDEXED, 0, 0);
+    if (!cp_map_get(&origins->index, indexed) && !origins->abandoned) {
+        add(origins, indexed, 0);
+        uint32_t count = cp_metadata_row_count(origins->metadata, CP_TABLE_TYPE_DEF);
+        for (uint32_t row = 1; row <= count; row++)
+            index_move_next(origins, cp_token(CP_TABLE_TYPE_DEF, row));
+    }
+    return only_candidate(origins, number_key(KEY_MOVE_NEXT, 0, method));
 }

@@ -38,3 +38,6 @@ struct cp_origin cp_origin_of_function(struct cp_origins *origins, uint32_t meth
 
 /* What starts a state machine. That may be a lambda or local function in its turn. */
 struct cp_origin cp_origin_of_state_machine(struct cp_origins *origins, uint32_t type);
+
+/* The other way: the MoveNext that holds the body of an async method or iterator, or 0. */
+uint32_t cp_move_next_of(struct cp_origins *origins, uint32_t method);

@@ -2,6 +2,7 @@
 
 #include "analysis/methods/calls.h"
 #include "base/file.h"
+#include "symbols/origins.h"
 #include "symbols/pattern.h"
 
 struct search {
@@ -126,9 +127,10 @@ static bool spell(struct scan *scan, const struct cp_method_def *method,
 static void add_location(const struct scan *scan, struct clrpeek_method *record)
 {
     struct cp_assembly *assembly = scan->module->image->assembly;
+    struct cp_origins *origins = cp_assembly_origins(scan->metadata);
     struct cp_source_line line;
     if (cp_assembly_first_line(assembly, record->token, &line) ||
-        cp_assembly_first_line(assembly, cp_move_next_of(scan->metadata, record->token), &line)) {
+        cp_assembly_first_line(assembly, cp_move_next_of(origins, record->token), &line)) {
         record->file = line.file;
         record->line = line.line;
     }
