@@ -15,6 +15,8 @@ struct hit {
 struct stack_scan {
     struct cp_mono_root_walk *walk;
     const struct cp_os_thread *thread;
+    struct cp_range stack;
+    struct cp_registers registers; /* of the innermost frame on that stack */
     CP_VECTOR(struct hit) hits; /* by slot */
     size_t next_hit, frame_count;
     bool has_registers;
@@ -34,7 +36,8 @@ static cp_status note_hit(void *context, uint64_t slot, uint64_t value)
 static cp_status assign_hits(void *context, const struct cp_frame *frame)
 {
     struct stack_scan *scan = context;
-    for (; scan->frame_count && scan->next_hit < scan->hits.count &&
+    bool follows = scan->frame_count && cp_range_contains(scan->stack, frame->sp);
+    for (; follows && scan->next_hit < scan->hits.count &&
            scan->hits.items[scan->next_hit].slot < frame->sp;
          scan->next_hit++) {
         if (!(frame->flags & CLRPEEK_FRAME_AFTER_GAP))
@@ -48,7 +51,7 @@ static void report_registers(struct stack_scan *scan)
 {
     struct cp_mono_root_walk *walk = scan->walk;
     const struct cp_cpu *cpu = walk->mono->runtime.source->cpu;
-    const struct cp_registers *registers = &scan->thread->registers;
+    const struct cp_registers *registers = &scan->registers;
     for (unsigned number = 0; number < cpu->register_count && !scan->status; number++) {
         walk->like.register_name = cpu->register_names[number];
         if (cp_register_known(registers, number))
@@ -89,17 +92,39 @@ static void walk_frames(struct stack_scan *scan, cp_frame_visitor *visit)
     runtime->backend->walk_stack(runtime, scan->thread, visit, scan, &ignored);
 }
 
-static cp_status find_hits(struct stack_scan *scan, struct cp_range stack)
+static bool is_on_stack(const struct stack_scan *scan, const struct cp_registers *registers)
+{
+    unsigned sp = scan->walk->mono->runtime.source->cpu->sp;
+    return registers && cp_register_known(registers, sp) &&
+           cp_range_contains(scan->stack, registers->value[sp]);
+}
+
+/* The handler of a crash runs on a stack of its own, and holds nothing. */
+static cp_status find_interrupted(void *context, const struct cp_frame *frame)
+{
+    struct stack_scan *scan = context;
+    if (frame->flags & CLRPEEK_FRAME_AFTER_GAP)
+        return CLRPEEK_CANCELLED;
+    if (!is_on_stack(scan, frame->registers))
+        return CLRPEEK_OK;
+    scan->registers = *frame->registers;
+    return CLRPEEK_CANCELLED;
+}
+
+static cp_status find_hits(struct stack_scan *scan)
 {
     struct cp_mono *mono = scan->walk->mono;
     const struct cp_cpu *cpu = mono->runtime.source->cpu;
     const struct cp_os_thread *thread = scan->thread;
-    uint64_t sp = thread->registers.value[cpu->sp];
-    if (!cp_register_known(&thread->registers, cpu->sp) || !cp_range_contains(stack, sp)) {
+    if (!is_on_stack(scan, &scan->registers))
+        walk_frames(scan, find_interrupted);
+    if (!is_on_stack(scan, &scan->registers)) {
         cp_note_gap(mono->runtime.notes, "the stack of thread %d was not scanned: %s", thread->tid,
                     thread->problem ? thread->problem : "the thread runs on another stack");
         return CLRPEEK_OK;
     }
+    struct cp_range stack = scan->stack;
+    uint64_t sp = scan->registers.value[cpu->sp];
     uint64_t start = cp_align_down(sp - cp_min(cpu->red_zone, sp - stack.start), CP_POINTER_SIZE);
     struct cp_layout_reader reader = mono_reader(mono);
     cp_status status =
@@ -142,8 +167,9 @@ cp_status cp_mono_visit_stack(struct cp_mono_root_walk *walk, const struct cp_mo
         .flags = CLRPEEK_ROOT_CONSERVATIVE | CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_PINNED,
         .thread = thread->os,
     };
-    struct stack_scan scan = {.walk = walk, .thread = thread->os};
-    scan.status = find_hits(&scan, thread->stack);
+    struct stack_scan scan = {
+        .walk = walk, .thread = thread->os, .stack = thread->stack, .registers = thread->os->registers};
+    scan.status = find_hits(&scan);
     if (!scan.status) {
         walk_frames(&scan, assign_hits);
         walk_frames(&scan, report_frame);
