@@ -7,7 +7,7 @@ using Shop;
 
 /// <summary>
 /// Objects of every layout, held by every kind of root. With "churn" it also keeps allocating.
-/// Requests go to the native collector library first.
+/// Requests go to the native collector library first, which passes on "grow" and "kill".
 /// </summary>
 public static class Program
 {
@@ -145,9 +145,17 @@ public static class Program
 
     public static void Serve()
     {
-        while (Marshal.PtrToStringAnsi(collector_serve()) == "grow")
+        while (true)
         {
-            Cache.grown.AddRange(Enumerable.Range(0, 1000).Select(_ => new Grown()));
+            if (Marshal.PtrToStringAnsi(collector_serve()) == "grow")
+            {
+                Cache.grown.AddRange(Enumerable.Range(0, 1000).Select(_ => new Grown()));
+            }
+            else
+            {
+                KillEveryOther();
+                GC.Collect();
+            }
             Console.WriteLine("done");
         }
     }
@@ -155,7 +163,6 @@ public static class Program
     static void Main(string[] arguments)
     {
         Aside(FillRoots);
-        Aside(KillEveryOther);
         while (!Blocker.entered.Wait(10))
         {
             Aside(() => new Blocker());
