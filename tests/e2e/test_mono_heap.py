@@ -1,6 +1,5 @@
 """Mono's objects, references and roots, beside SGen's own."""
 
-import collections
 from pathlib import Path
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 import mono
 from harness import Target, clrpeek, clrpeek_json, core_of, mono_program, sgen, start_mono
 
-BLOCK_SIZE, BLOCK_STATE_OFFSET, BLOCK_UNSWEPT = 16384, 4, 3
+BLOCK_SIZE, BLOCK_HEADER, BLOCK_STATE_OFFSET, BLOCK_UNSWEPT = 16384, 304, 4, 3
 DESCRIPTOR_OFFSET = 8
 # The profiler interface gives these in place of slots.
 FINALIZER_QUEUES, EPHEMERONS = (1, 2), 3
@@ -55,12 +54,14 @@ def test_the_dead_of_unswept_blocks_are_left_out(runtime, keep):
     assert target.ask("kill") == "done"
     target.wait_parked()
     ours, listed = sgen.walked_by_clrpeek(target)
-    vtables_in_place = collections.Counter(
-        each.vtable for address, each in listed.items()
-        if each.generation == "major" and address + ours[address].size not in listed
-        and sgen.peek(target, address - address % BLOCK_SIZE + BLOCK_STATE_OFFSET, 4) == BLOCK_UNSWEPT
-        and sgen.peek(target, address + ours[address].size) == each.vtable)
-    assert max(vtables_in_place.values(), default=0) > 100, "no unswept block holds dead objects"
+    survivor = number(clrpeek_json("show", target, "Shop.Dead")["objects"][0]["object"])
+    vtable = listed[survivor].vtable
+    blocks = {address - address % BLOCK_SIZE for address in listed if listed[address] == (vtable, "major")}
+    slots = [slot for block in blocks
+             if sgen.peek(target, block + BLOCK_STATE_OFFSET, 4) == BLOCK_UNSWEPT
+             for slot in range(block + BLOCK_HEADER, block + BLOCK_SIZE - 7, sgen.peek(target, block, 2))]
+    dead = [slot for slot in slots if slot not in ours and sgen.peek(target, slot) == vtable]
+    assert len(dead) > 900, "the dead should still lie in their slots"
     sgen.assert_same_objects(ours, sgen.walked_by_sgen(target))
 
 
