@@ -70,17 +70,19 @@ static bool next_entry(struct decoder *decoder)
     return !bits->failed;
 }
 
-bool cp_clr_bounds_in_body(struct cp_span bounds, bool packed, uint32_t native_offset,
-                           uint32_t *last_offset)
+struct cp_clr_whereabouts cp_clr_bounds_locate(struct cp_span bounds, bool packed,
+                                               uint32_t native_offset)
 {
     struct decoder decoder = decoder_over(bounds, packed);
-    uint32_t found = STORED_PROLOGUE;
+    uint32_t found = STORED_PROLOGUE, last_statement = 0;
     while (next_entry(&decoder)) {
         if (decoder.native_offset <= native_offset)
             found = decoder.stored_il;
+        if (decoder.stored_il >= STORED_BIAS)
+            last_statement = decoder.native_offset;
     }
-    *last_offset = decoder.native_offset;
-    return found != STORED_PROLOGUE && found != STORED_EPILOGUE;
+    return (struct cp_clr_whereabouts){found == STORED_PROLOGUE, found == STORED_EPILOGUE,
+                                       last_statement};
 }
 
 cp_status cp_clr_bounds_find(struct cp_span bounds, bool packed, uint32_t native_offset,

@@ -2,8 +2,8 @@
 
 #include "coreclr/bounds.h"
 #include "coreclr/debug_info.h"
+#include "coreclr/stack_roots/thread.h"
 #include "coreclr/values/cache.h"
-#include "runtime/roots.h"
 
 enum {
     STRUCT_WORDS_MAX = 4096 /* searched for a live reference */
@@ -17,16 +17,21 @@ static int by_variable(const void *left, const void *right)
     return (a->variable > b->variable) - (a->variable < b->variable);
 }
 
-/* The debug information does not say whether the code is optimised. But only unoptimised code gives
- * each variable one home on the stack, which lasts to the end of the method. */
-static bool looks_optimised(struct cp_span variables, uint32_t last_offset)
+/* The debug information does not say whether the code is optimised. But only unoptimised code puts
+ * all its variables on the stack at once, and keeps them there through the last statement. */
+static bool looks_optimised(struct cp_span variables, uint32_t last_statement)
 {
     struct cp_clr_locations all = cp_clr_locations_over(variables);
-    for (struct cp_clr_location each; cp_clr_locations_next(&all, &each);) {
-        if (each.start > 0 && (each.kind != CLR_LOCATION_STACK || each.end <= last_offset))
+    struct cp_clr_location each, previous = {0};
+    while (cp_clr_locations_next(&all, &each)) {
+        if (each.start == 0)
+            continue; /* where an argument arrives */
+        if (each.kind != CLR_LOCATION_STACK || each.end < last_statement ||
+            (previous.start && (each.start != previous.start || each.end != previous.end)))
             return true;
+        previous = each;
     }
-    return false;
+    return !previous.start;
 }
 
 static cp_status keep_locations(struct cp_clr *clr, struct cp_span variables, uint32_t offset,
@@ -51,19 +56,21 @@ static cp_status keep_locations(struct cp_clr *clr, struct cp_span variables, ui
     return all.bits.failed ? CLRPEEK_CORRUPT : CLRPEEK_OK;
 }
 
-static cp_status read_site(struct cp_clr *clr, const struct cp_clr_code *code, uint32_t offset,
+static cp_status read_site(struct cp_clr *clr, const struct cp_clr_frame *frame, uint32_t offset,
                            struct cp_clr_site *site, struct clrpeek_error *error)
 {
     CP_CLEANUP(cp_arena_deinit) struct cp_arena scratch = {0};
+    const struct cp_clr_code *code = frame->code;
     struct cp_clr_debug_info info;
     cp_status status = cp_clr_debug_info_read(clr, code, &scratch, &info, error);
     if (status || info.bounds.size == 0)
         return status;
 
     bool packed = clr->layout.value[CLR_DebugInfoPacksBounds];
-    uint32_t last_offset;
-    site->is_in_body = cp_clr_bounds_in_body(info.bounds, packed, offset, &last_offset);
-    site->is_optimised = looks_optimised(info.variables, last_offset);
+    struct cp_clr_whereabouts where = cp_clr_bounds_locate(info.bounds, packed, offset);
+    /* No call is part of an epilogue, though the map may fail to say where one ends. */
+    site->is_in_body = !where.in_prologue && !(where.in_epilogue && frame->interrupted);
+    site->is_optimised = looks_optimised(info.variables, where.last_statement);
     status = cp_clr_bounds_find(info.bounds, packed, offset, &site->il_offset);
     if (!status)
         status = keep_locations(clr, info.variables, offset, site);
@@ -90,7 +97,7 @@ cp_status cp_clr_site_of(struct cp_clr *clr, const struct cp_clr_frame *frame,
     struct cp_clr_site found = {.il_offset = CLRPEEK_NO_OFFSET};
     uint32_t offset = (uint32_t)(address - frame->code->start);
     cp_status status =
-        frame->code->is_cold ? CLRPEEK_OK : read_site(clr, frame->code, offset, &found, error);
+        frame->code->is_cold ? CLRPEEK_OK : read_site(clr, frame, offset, &found, error);
     if (status)
         return status;
     *site = clr_remember(clr, &values->sites, address, &found, sizeof(found));
@@ -116,7 +123,7 @@ static void find_live_slots(struct cp_clr *clr, struct cp_clr_values *values,
     cp_map_deinit(&values->live_slots);
     values->live_thread = thread;
     struct clrpeek_error error = {.message = "out of memory"};
-    if (clr->runtime.backend->roots->thread_roots(&clr->runtime, thread, add_root,
+    if (cp_clr_thread_roots(&clr->runtime, thread, add_root,
                                                   &values->live_slots, &error) != CLRPEEK_OK)
         cp_note_gap(clr->runtime.notes, "some references of thread %d are not shown: %s",
                     thread->tid, error.message);

@@ -142,6 +142,7 @@ class Delegates
 {
     public Action<int> Instance = new Listener().Hear, Static = Listener.Shout, Many;
     public Action Virtual = new Listener().Virtual;
+    public Action<Listener> Open = typeof(Listener).GetMethod("Virtual").CreateDelegate<Action<Listener>>();
     public Action<long> Generic = new Listener().Generic<long>;
     public Func<int> Lambda = Capture(6);
     public Func<string> Precompiled = new Version(1, 2).ToString;
