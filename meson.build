@@ -49,6 +49,12 @@ internals = declare_dependency(
   link_whole: libclrpeek.get_static_lib(),
   dependencies: library_dependencies)
 
+# Styles and scripts of the pages: cli/page/NAME gives NAME.inc, for an array's initialiser.
+foreach name : ['page.css', 'heap.js']
+  configure_file(input: 'cli/page' / name, output: name + '.inc',
+    command: [files('tools/embed.sh'), '@INPUT@'], capture: true)
+endforeach
+
 cli_sources = run_command('tools/sources.sh', 'cli', check: true).stdout().split()
 executable('clrpeek', cli_sources,
   include_directories: public_includes,

@@ -11,11 +11,6 @@ enum {
     NEAR_LIMIT_PERCENT = 90,
 };
 
-static double percent(uint64_t part, uint64_t whole)
-{
-    return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 static void print_footprint(const struct clrpeek_footprint *footprint)
 {
     putchar('\n');

@@ -3,6 +3,11 @@
 
 #include "inspection.h"
 
+#define MEMORY_LIMIT_OPTION {"memory-limit", "MB", "refuse an object graph that needs more memory", 0}
+
+/* Reads the graph within MEMORY_LIMIT_OPTION, and resumes the target. */
+bool retention_read_graph(struct inspection *inspection, const struct arguments *arguments);
+
 /* Reads the graph, which resumes the target, so put every other question first. It then writes the
  * files that `arguments` ask for. `*retained` is NULL unless --retained or --html is given, and
  * without any of the three options this does nothing. After a failure, call inspection_fail(). */

@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +26,18 @@ void *reallocate(void *old, size_t count, size_t size)
     if (!memory)
         exit_without_memory();
     return memory;
+}
+
+char *format_text(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        exit_without_memory();
+    return text;
 }
 
 int compare_optional(const char *a, const char *b)

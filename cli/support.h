@@ -12,12 +12,20 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 _Noreturn void exit_without_memory(void);
 
+/* The caller frees it. */
+char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
 /* Like strcmp, with NULL before every string. */
 int compare_optional(const char *a, const char *b);
 
 static inline int compare_numbers(uint64_t a, uint64_t b)
 {
     return (a > b) - (a < b);
+}
+
+static inline double percent(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
 static inline const char *plural(uint64_t count)

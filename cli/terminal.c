@@ -20,8 +20,7 @@ void terminal_init(void)
         isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && !(kind && strcmp(kind, "dumb") == 0);
 }
 
-/* Controls, and the characters that break lines or reorder the text around them. */
-static bool acts_on_terminal(uint32_t character)
+bool acts_on_terminal(uint32_t character)
 {
     return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
            (character >= 0x2028 && character <= 0x202e) ||

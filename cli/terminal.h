@@ -1,6 +1,7 @@
 /* Printing for people. Whatever comes from a target goes through these, so that it stays text. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -14,6 +15,9 @@ enum style {
 };
 
 void terminal_init(void);
+
+/* Controls, and the characters that break lines or reorder the text around them. */
+bool acts_on_terminal(uint32_t character);
 
 /* Prints to stdout. Control characters, newlines included, and invalid bytes become escapes. */
 void print_styled(enum style style, const char *format, ...) __attribute__((format(printf, 2, 3)));

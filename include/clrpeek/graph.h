@@ -45,6 +45,7 @@ enum clrpeek_step_kind {
     CLRPEEK_STEP_FIELD = 1,     /* a field or element of the object before it */
     CLRPEEK_STEP_DEPENDENT = 2, /* a dependent handle or ephemeron, whose key is the one before */
     CLRPEEK_STEP_LOADER = 3,    /* it keeps the collectible type of the one before it loaded */
+    CLRPEEK_STEP_OMITTED = 4,   /* stands for `repeat` objects in the middle of a very long path */
 };
 
 struct clrpeek_step {
@@ -55,7 +56,8 @@ struct clrpeek_step {
     uint32_t kind;     /* enum clrpeek_step_kind */
 
     /* A long linked run is folded. This step and the `period - 1` after it are then the first of
-     * `repeat` rounds through the same types and fields. Otherwise both are 1. */
+     * `repeat` rounds through the same types, and `field` is NULL where the rounds differ in it.
+     * Otherwise both are 1. */
     uint32_t period;
     uint64_t repeat;
 };
@@ -78,7 +80,7 @@ enum clrpeek_liveness {
 
 struct clrpeek_paths {
     uint32_t liveness; /* enum clrpeek_liveness; for a type, rooted if any instance is */
-    uint32_t padding;
+    uint32_t whole; /* 0 if objects, references or roots are missing */
     uint64_t object; /* the object at or around the address; 0 for a type */
     const char *type; /* the full name, or NULL if several types matched */
     uint64_t count, bytes;                     /* of the object, or of all instances */
@@ -110,7 +112,7 @@ clrpeek_paths_find(struct clrpeek_snapshot *snapshot, const struct clrpeek_path_
  * its own bytes and those of all that it dominates. */
 
 struct clrpeek_retained_type {
-    uint64_t id; /* the address in an instance's type word */
+    uint64_t id; /* as in the census, where types of the same name are one */
     const char *name;
     uint64_t count, bytes;
     uint64_t live_count, live_bytes;
@@ -154,6 +156,7 @@ struct clrpeek_retained {
     uint32_t padding;
 
     const struct clrpeek_retained_type *const *types; /* by retained size, largest first */
+    const struct clrpeek_retained_type *const *types_by_id;
     size_t type_count;
     const struct clrpeek_suspect *const *suspects; /* largest first */
     size_t suspect_count;

@@ -1,0 +1,123 @@
+/* The object graph: a copy of who refers to whom that outlasts the pause.
+ *
+ * Objects are numbered in address order, and one more node, the last, stands for the roots. It
+ * takes 10 bytes per object and 5 per reference. */
+#pragma once
+
+#include <clrpeek/graph.h>
+
+#include "analysis/graph/digraph.h"
+#include "runtime/heap.h"
+#include "runtime/roots.h"
+
+enum {
+    /* An address is kept as a zone of 512 KB and 16 bits within it. */
+    CP_ZONE_SHIFT = 19,
+    /* An edge keeps the low byte of its slot. The rest seldom changes from one edge to the next. */
+    CP_SLOT_LOW_BITS = 8,
+};
+
+#define CP_NO_NODE UINT32_MAX
+#define CP_GRAPH_MAX_COUNT (UINT32_MAX - 16)
+
+/* The slot of the edge from a dependent handle's key to its value. */
+#define CP_SLOT_OF_DEPENDENT UINT32_MAX
+
+struct cp_zone {
+    uint64_t number;
+    uint32_t first, count; /* its objects */
+};
+
+/* What all objects of one type and one length share. */
+struct cp_size_class {
+    uint64_t size;
+    uint32_t type;
+    uint32_t namesake; /* stands for all types of its name; set when sizes are added up by type */
+};
+
+/* From this edge on, slots have these high bits. */
+struct cp_slot_mark {
+    uint32_t edge, high;
+};
+
+typedef CP_VECTOR(struct cp_slot_mark) cp_slot_marks;
+
+struct cp_graph_root {
+    struct clrpeek_root record; /* its `type` is filled in when a path needs it */
+    uint32_t node;
+    uint32_t ordinal; /* in the order in which they were found */
+};
+
+struct cp_graph {
+    struct cp_runtime *runtime;
+    struct cp_heap *heap;
+    struct cp_digraph links;
+    uint32_t object_count; /* and so the id of the root node */
+    bool whole;
+
+    uint16_t *offsets; /* by object, within its zone */
+    uint32_t *classes; /* by object */
+    CP_VECTOR(struct cp_zone) zones;
+    CP_VECTOR(struct cp_size_class) size_classes;
+
+    uint8_t *slot_lows; /* by edge */
+    cp_slot_marks slot_marks;
+
+    /* One for each edge of the root node. The most telling come first, the conservative last. */
+    CP_VECTOR(struct cp_graph_root) roots;
+    uint32_t firm_root_count;
+    struct cp_map static_names; /* of collectible statics, by edge */
+};
+
+/* Needs a frozen snapshot. The graph is freed with the snapshot's arena. */
+CP_CHECKED cp_status cp_graph_read(struct cp_runtime *runtime,
+                                   const struct clrpeek_graph_options *options,
+                                   struct cp_graph **graph, struct clrpeek_error *error);
+
+static inline const struct cp_size_class *cp_graph_class(const struct cp_graph *graph,
+                                                         uint32_t node)
+{
+    return &graph->size_classes.items[graph->classes[node]];
+}
+
+static inline uint32_t cp_graph_type(const struct cp_graph *graph, uint32_t node)
+{
+    return cp_graph_class(graph, node)->type;
+}
+
+static inline uint64_t cp_graph_size(const struct cp_graph *graph, uint32_t node)
+{
+    return cp_graph_class(graph, node)->size;
+}
+
+static inline const char *cp_graph_type_name(const struct cp_graph *graph, uint32_t node)
+{
+    return cp_heap_type_name(graph->heap, cp_graph_type(graph, node));
+}
+
+static inline uint16_t cp_zone_offset(uint64_t address)
+{
+    return (uint16_t)(address / CP_OBJECT_ALIGNMENT);
+}
+
+uint64_t cp_graph_address(const struct cp_graph *graph, uint32_t node);
+
+/* The first zone whose number is not below this one; it may be one past the end. */
+size_t cp_graph_zone_from(const struct cp_graph *graph, uint64_t number);
+
+/* The object at or around an address, or CP_NO_NODE. */
+uint32_t cp_graph_find(const struct cp_graph *graph, uint64_t address);
+
+/* Where in its object an edge starts, in pointers; or CP_SLOT_OF_LOADER or CP_SLOT_OF_DEPENDENT. */
+uint32_t cp_graph_slot(const struct cp_graph *graph, uint32_t edge);
+
+/* Appends the name of the field or element of `holder` that an edge starts at, if it has one. */
+struct cp_text;
+bool cp_graph_append_field(struct cp_text *text, const struct cp_graph *graph, uint32_t holder,
+                           uint32_t edge);
+
+static inline struct cp_meter cp_graph_meter(const struct cp_graph *graph, const char *activity,
+                                             struct clrpeek_error *error)
+{
+    return (struct cp_meter){graph->runtime->snapshot, activity, error};
+}

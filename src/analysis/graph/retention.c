@@ -1,0 +1,131 @@
+#include "analysis/graph/retention.h"
+
+#include "analysis/graph/pages.h"
+
+void cp_retention_tally(const struct cp_retention *retention, uint32_t position,
+                        struct cp_type_share *shares)
+{
+    for (uint32_t end = cp_retention_end(retention, position++); position < end; position++) {
+        struct cp_type_share *share = &shares[cp_type_at(retention, position)];
+        share->count++;
+        share->bytes += cp_size_at(retention, position);
+        if (position >= share->covered_end) {
+            share->retained += cp_retained_at(retention, position);
+            share->covered_end = cp_retention_end(retention, position);
+        }
+    }
+}
+
+void cp_retention_deinit(struct cp_retention *retention)
+{
+    cp_dominator_tree_deinit(&retention->tree);
+    cp_pages_free(retention->bytes_before);
+    retention->bytes_before = NULL;
+}
+
+static cp_status add_up_sizes(struct cp_retention *retention, const struct cp_meter *meter)
+{
+    const struct cp_dominator_tree *tree = &retention->tree;
+    uint64_t *before = retention->bytes_before = cp_pages_new(uint64_t, (size_t)tree->count + 1);
+    if (!before)
+        return cp_fail_no_memory(meter->error);
+    cp_status status = CLRPEEK_OK;
+    uint64_t sum = 0;
+    for (uint32_t position = 1; !status && position < tree->count; position++) {
+        sum += cp_graph_size(retention->graph, tree->nodes[position]);
+        before[position + 1] = sum;
+        status = cp_meter_step(meter, position, tree->count);
+    }
+    return status;
+}
+
+static int compare_types(const void *a, const void *b)
+{
+    const struct clrpeek_retained_type *first = *(const struct clrpeek_retained_type *const *)a;
+    const struct clrpeek_retained_type *second = *(const struct clrpeek_retained_type *const *)b;
+    if (first->retained != second->retained)
+        return first->retained < second->retained ? 1 : -1;
+    if (first->bytes != second->bytes)
+        return first->bytes < second->bytes ? 1 : -1;
+    return strcmp(first->name, second->name);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    const struct clrpeek_retained_type *const *first = a, *const *second = b;
+    return ((*first)->id > (*second)->id) - ((*first)->id < (*second)->id);
+}
+
+/* Fills in `count` and `bytes`. */
+static bool count_all(const struct cp_graph *graph, struct clrpeek_retained_type *types)
+{
+    CP_AUTO_FREE uint32_t *counts = calloc(graph->size_classes.count + 1, sizeof(*counts));
+    if (!counts)
+        return false;
+    for (uint32_t node = 0; node < graph->object_count; node++)
+        counts[graph->classes[node]]++;
+    for (size_t i = 0; i < graph->size_classes.count; i++) {
+        const struct cp_size_class *class = &graph->size_classes.items[i];
+        types[class->namesake].count += counts[i];
+        types[class->namesake].bytes += counts[i] * class->size;
+    }
+    return true;
+}
+
+static bool list_types(const struct cp_retention *retention, struct clrpeek_retained *answer)
+{
+    const struct cp_graph *graph = retention->graph;
+    struct cp_arena *arena = graph->runtime->arena;
+    size_t room = (size_t)retention->type_count + 1;
+    CP_AUTO_FREE struct cp_type_share *shares = calloc(room, sizeof(*shares));
+    struct clrpeek_retained_type *types = cp_arena_new(arena, struct clrpeek_retained_type, room);
+    const struct clrpeek_retained_type **list = cp_arena_alloc(arena, room, sizeof(*list));
+    if (!shares || !types || !list || !count_all(graph, types))
+        return false;
+
+    cp_retention_tally(retention, 0, shares);
+    for (uint32_t index = 0; index < retention->type_count; index++) {
+        struct clrpeek_retained_type *type = &types[index];
+        if (!type->count)
+            continue;
+        type->id = graph->heap->types.items[index]->id;
+        type->name = cp_heap_type_name(graph->heap, index);
+        type->live_count = shares[index].count;
+        type->live_bytes = shares[index].bytes;
+        type->retained = shares[index].retained;
+        list[answer->type_count++] = type;
+        answer->live_count += type->live_count;
+        answer->live_bytes += type->live_bytes;
+        answer->unreached_count += type->count - type->live_count;
+        answer->unreached_bytes += type->bytes - type->live_bytes;
+    }
+    qsort(list, answer->type_count, sizeof(*list), compare_ids);
+    answer->types_by_id = cp_arena_copy(arena, list, room * sizeof(*list));
+    qsort(list, answer->type_count, sizeof(*list), compare_types);
+    answer->types = list;
+    return answer->types_by_id;
+}
+
+cp_status cp_retained_compute(struct cp_graph *graph, uint64_t flags,
+                              struct clrpeek_retained *answer, struct clrpeek_error *error)
+{
+    CP_CLEANUP(cp_retention_deinit) struct cp_retention retention = {.graph = graph};
+    struct cp_meter meter = cp_graph_meter(graph, "finding dominators", error);
+    cp_status status = cp_dominator_tree_build(&graph->links, &meter, &retention.tree);
+    meter.activity = "adding up retained sizes";
+    if (!status)
+        status = add_up_sizes(&retention, &meter);
+    if (status)
+        return status;
+
+    CP_FOR_EACH(class, &graph->size_classes)
+        class->namesake = cp_heap_namesake(graph->heap, class->type);
+    retention.type_count = (uint32_t)graph->heap->types.count;
+    answer->whole = graph->whole;
+    answer->reference_count = graph->links.first_edge[graph->object_count];
+    if (!list_types(&retention, answer))
+        return cp_fail_no_memory(error);
+    if (flags & CLRPEEK_RETAINED_TREE)
+        status = cp_retention_outline(&retention, &answer->tree, error);
+    return status ? status : cp_retention_find_suspects(&retention, answer, error);
+}

@@ -1,0 +1,172 @@
+/* One search backwards from an object finds the shortest path from every root that holds it. */
+#include <inttypes.h>
+
+#include "analysis/graph/pages.h"
+#include "analysis/graph/path.h"
+#include "analysis/graph/why.h"
+
+/* The edges between objects, turned round. */
+struct referrers {
+    uint32_t *first; /* by object, and one more */
+    uint32_t *sources;
+};
+
+struct holder {
+    uint32_t root, distance;
+    bool conservative;
+};
+
+struct back_search {
+    struct cp_graph *graph;
+    struct cp_meter meter;
+    uint32_t goal;
+    uint32_t *distances; /* by object: the objects from it to the goal, both included; or 0 */
+    uint32_t *onward;    /* by object: an edge towards the goal, plus 1; found when first needed */
+    CP_VECTOR(struct holder) holders;
+};
+
+static void referrers_deinit(struct referrers *referrers)
+{
+    cp_pages_free(referrers->first);
+    cp_pages_free(referrers->sources);
+}
+
+static cp_status reverse_edges(const struct back_search *search, struct referrers *referrers)
+{
+    const struct cp_digraph *links = &search->graph->links;
+    uint32_t root = cp_digraph_root(links), edge_count = links->first_edge[root];
+    uint32_t *first = referrers->first = cp_pages_new(uint32_t, links->node_count);
+    uint32_t *sources = referrers->sources = cp_pages_new(uint32_t, edge_count);
+    if (!first || !sources)
+        return cp_fail_no_memory(search->meter.error);
+
+    cp_status status = CLRPEEK_OK;
+    for (uint32_t edge = 0; !status && edge < edge_count; edge++) {
+        first[links->targets[edge]]++;
+        status = cp_meter_step(&search->meter, edge, 0);
+    }
+    for (uint32_t node = 0, end = 0; node <= root; node++)
+        first[node] = end += first[node];
+    for (uint32_t node = 0, edge = 0; !status && node < root; node++) {
+        for (uint32_t end = links->first_edge[node + 1]; edge < end; edge++)
+            sources[--first[links->targets[edge]]] = node;
+        status = cp_meter_step(&search->meter, node, root);
+    }
+    return status;
+}
+
+static cp_status measure_distances(struct back_search *search)
+{
+    uint32_t object_count = search->graph->object_count;
+    CP_CLEANUP(referrers_deinit) struct referrers referrers = {0};
+    CP_AUTO_PAGES uint32_t *queue = cp_pages_new(uint32_t, object_count);
+    uint32_t *distances = search->distances = cp_pages_new(uint32_t, object_count);
+    if (!queue || !distances)
+        return cp_fail_no_memory(search->meter.error);
+
+    cp_status status = reverse_edges(search, &referrers);
+    queue[0] = search->goal;
+    distances[search->goal] = 1;
+    for (uint32_t next = 0, count = 1; !status && next < count; next++) {
+        uint32_t node = queue[next];
+        for (uint32_t i = referrers.first[node]; i < referrers.first[node + 1]; i++) {
+            uint32_t source = referrers.sources[i];
+            if (!distances[source]) {
+                distances[source] = distances[node] + 1;
+                queue[count++] = source;
+            }
+        }
+        status = cp_meter_step(&search->meter, next, object_count);
+    }
+    return status;
+}
+
+static int compare_holders(const void *a, const void *b)
+{
+    const struct holder *first = a, *second = b;
+    if (first->conservative != second->conservative)
+        return first->conservative - second->conservative;
+    if (first->distance != second->distance)
+        return first->distance < second->distance ? -1 : 1;
+    return first->root < second->root ? -1 : 1;
+}
+
+static bool list_holders(struct back_search *search)
+{
+    const struct cp_graph *graph = search->graph;
+    for (uint32_t root = 0; root < graph->roots.count; root++) {
+        struct holder holder = {root, search->distances[graph->roots.items[root].node],
+                                root >= graph->firm_root_count};
+        if (holder.distance && !cp_vector_push(&search->holders, holder))
+            return false;
+    }
+    cp_vector_sort(&search->holders, compare_holders);
+    return true;
+}
+
+static uint32_t onward_edge(struct back_search *search, uint32_t node)
+{
+    const struct cp_digraph *links = &search->graph->links;
+    if (!search->onward[node]) {
+        uint32_t edge = links->first_edge[node];
+        while (links->targets[edge] == cp_digraph_root(links) ||
+               search->distances[links->targets[edge]] != search->distances[node] - 1)
+            edge++;
+        search->onward[node] = edge + 1;
+    }
+    return search->onward[node] - 1;
+}
+
+static const struct clrpeek_path *make_path(void *context, size_t index)
+{
+    struct back_search *search = context;
+    const struct holder *holder = &search->holders.items[index];
+    const struct cp_digraph *links = &search->graph->links;
+    CP_AUTO_PAGES uint32_t *edges = cp_pages_new(uint32_t, holder->distance);
+    if (!edges)
+        return NULL;
+    edges[0] = links->first_edge[cp_digraph_root(links)] + holder->root;
+    for (uint32_t i = 1; i < holder->distance; i++)
+        edges[i] = onward_edge(search, links->targets[edges[i - 1]]);
+    return cp_path_make(search->graph, (struct cp_trail){edges, holder->distance});
+}
+
+static void back_search_deinit(struct back_search *search)
+{
+    cp_pages_free(search->distances);
+    cp_pages_free(search->onward);
+    cp_vector_deinit(&search->holders);
+}
+
+cp_status cp_why_object(struct cp_graph *graph, const struct clrpeek_path_options *options,
+                        struct clrpeek_paths *answer, struct clrpeek_error *error)
+{
+    CP_CLEANUP(back_search_deinit) struct back_search search = {
+        .graph = graph,
+        .meter = cp_graph_meter(graph, "finding root paths", error),
+        .goal = cp_graph_find(graph, options->address),
+    };
+    if (search.goal == CP_NO_NODE)
+        return cp_fail(error, CLRPEEK_NOT_FOUND, "there is no object at 0x%" PRIx64 ": %s",
+                       options->address,
+                       !graph->whole ? "it may be in a part of the heap that could not be read"
+                       : cp_heap_range_at(graph->heap, options->address)
+                           ? "that is free space; a collection may have moved or freed the object"
+                           : "that is outside the heap; a collection may have moved the object");
+
+    cp_status status = measure_distances(&search);
+    if (status)
+        return status;
+    search.onward = cp_pages_new(uint32_t, graph->object_count);
+    if (!search.onward || !list_holders(&search))
+        return cp_fail_no_memory(error);
+
+    answer->object = cp_graph_address(graph, search.goal);
+    answer->type = cp_graph_type_name(graph, search.goal);
+    answer->count = 1;
+    answer->bytes = cp_graph_size(graph, search.goal);
+    answer->unreached_count = !search.holders.count;
+    answer->unreached_bytes = search.holders.count ? 0 : answer->bytes;
+    struct cp_path_source source = {search.holders.count, make_path, &search};
+    return cp_paths_fill(graph, &source, options->max_paths, answer, error);
+}
