@@ -21,6 +21,15 @@ void cp_text_append_bytes(struct cp_text *text, const char *bytes, size_t length
 void cp_text_append(struct cp_text *text, const char *string);
 void cp_text_printf(struct cp_text *text, const char *format, ...) CP_PRINTF(2, 3);
 
+/* Appends a part without which the text is of no use: NULL makes it fail. */
+static inline void cp_text_append_known(struct cp_text *text, const char *string)
+{
+    if (string)
+        cp_text_append(text, string);
+    else
+        text->failed = true;
+}
+
 /* Appends UTF-16LE as UTF-8. A lone surrogate or a NUL becomes U+FFFD. */
 void cp_text_append_utf16(struct cp_text *text, struct cp_span units);
 

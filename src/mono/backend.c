@@ -1,3 +1,4 @@
+#include "mono/frames.h"
 #include "mono/identify.h"
 #include "mono/mono.h"
 #include "mono/operands.h"
@@ -39,6 +40,8 @@ static void release(struct cp_runtime *runtime)
     cp_map_deinit(&learnt->threads_by_pthread);
     cp_vector_deinit(&learnt->domains);
     cp_map_deinit(&learnt->code);
+    cp_map_deinit(&learnt->aot_methods);
+    cp_map_deinit(&learnt->debug_infos);
     cp_map_deinit(&learnt->methods);
     cp_map_deinit(&learnt->modules);
     cp_map_deinit(&learnt->type_names);

@@ -28,11 +28,28 @@ static uint64_t find_by_accessor(struct cp_mono *mono, const struct cp_mono_clue
     return cp_mono_find_operand(mono->decoder, &search, function, clues->depth);
 }
 
+static uint64_t find_likely(const struct cp_mono *mono, const struct cp_mono_clues *clues,
+                            struct cp_range data)
+{
+    CP_AUTO_FREE uint8_t *room = malloc(data.end - data.start);
+    struct cp_reader reader = cp_reader_over(&mono->runtime.source->memory);
+    size_t size = room ? cp_read_some(&reader, data.start, room, data.end - data.start).size : 0;
+    for (size_t end = CP_POINTER_SIZE; end <= size; end += CP_POINTER_SIZE) {
+        uint64_t address = data.start + end - CP_POINTER_SIZE;
+        if (clues->is_likely((struct cp_span){room, end}) && clues->test(clues->context, address))
+            return address;
+    }
+    return 0;
+}
+
 static uint64_t find_by_shape(const struct cp_mono *mono, const struct cp_mono_clues *clues)
 {
     struct cp_range data = mono_data_range(mono);
     if (!data.start || data.end - data.start > DATA_MAX)
         return 0;
+    uint64_t likely = clues->is_likely ? find_likely(mono, clues, data) : 0;
+    if (likely)
+        return likely;
     for (uint64_t address = data.start; address < data.end; address += CP_POINTER_SIZE) {
         if (clues->test(clues->context, address))
             return address;

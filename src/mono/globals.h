@@ -14,6 +14,9 @@ struct cp_mono_clues {
     cp_mono_address_test *test;
     void *context;
     unsigned width; /* with which the accessor reads it, where that tells it from others; or 0 */
+    /* Picks words to try by shape before all others, from a copy of the data that ends with the
+     * word. It may be NULL. */
+    bool (*is_likely)(struct cp_span data);
 };
 
 /* The variable's address, or 0. */

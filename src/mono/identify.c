@@ -1,8 +1,13 @@
 #include "mono/identify.h"
 
+#include <dwarf.h>
 #include <stdio.h>
 
 #include "mono/globals.h"
+
+enum {
+    TRIED_SLOT_MAX = 4096
+};
 
 static const char BUILD_INFO[] = "mono_get_runtime_build_info";
 
@@ -86,6 +91,62 @@ static bool is_thread_list(void *context, uint64_t address)
                layout_read(&reader, first, MONO_ThreadInfo_StackEnd);
 }
 
+/* It maps each pthread_t to an object that holds the same. */
+static bool is_thread_table(void *context, uint64_t address)
+{
+    struct cp_mono *mono = context;
+    struct cp_layout_reader reader = mono_reader(mono);
+    if (!is_variable(mono, address))
+        return false;
+    uint64_t table = layout_pointer(&reader, address);
+    uint64_t keys = layout_read(&reader, table, MONO_GHashTable_Keys);
+    uint64_t values = layout_read(&reader, table, MONO_GHashTable_Values);
+    uint64_t size = cp_min(layout_read(&reader, table, MONO_GHashTable_Size), TRIED_SLOT_MAX);
+    for (uint64_t i = 0; i < size && layout_ok(&reader); i++) {
+        uint64_t key = layout_pointer_at(&reader, keys, i);
+        if (key)
+            return layout_read(&reader, layout_pointer_at(&reader, values, i),
+                               MONO_InternalThread_Tid) == key;
+    }
+    return false;
+}
+
+/* The first programs in the array are those of the trampolines, and start by defining the CFA. */
+static bool is_program_array(void *context, uint64_t address)
+{
+    struct cp_mono *mono = context;
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t array = layout_pointer(&reader, address);
+    if (!cp_mono_is_writable(mono, array))
+        return false;
+    for (uint64_t i = 0; i < 2; i++) {
+        uint64_t info = layout_pointer_at(&reader, array, i);
+        uint8_t start[2];
+        cp_read_bytes(&reader.bytes, layout_address(&reader, info, MONO_UnwindInfo_Program), start,
+                      sizeof(start));
+        if (start[0] != DW_CFA_def_cfa || start[1] != mono->runtime.source->cpu->sp)
+            return false;
+    }
+    return true;
+}
+
+/* Compilers put the array's capacity, a power of two, and its length just before it. */
+static bool follows_capacity(struct cp_span data)
+{
+    struct cp_cursor cursor = cp_cursor_at(data, data.size - 2 * sizeof(uint64_t));
+    uint32_t capacity = cp_cursor_u32(&cursor), length = cp_cursor_u32(&cursor);
+    return length >= 2 && length <= capacity && (capacity & (capacity - 1)) == 0;
+}
+
+static bool uses_interpreter(const struct cp_mono *mono)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    struct cp_range symbol;
+    return cp_elf_image_export(mono->runtime.source, &mono->runtime.identity.image,
+                               "mono_use_interpreter", &symbol) &&
+           cp_read_u32(&reader.bytes, symbol.start);
+}
+
 static uint64_t find(struct cp_mono *mono, const char *symbol, const char *accessor,
                      cp_mono_address_test *test)
 {
@@ -145,5 +206,10 @@ cp_status cp_mono_identify(struct cp_mono *mono, struct clrpeek_error *error)
                                       .test = is_domain_list_size, .context = mono,
                                       .width = sizeof(uint16_t)});
     mono->thread_list = find(mono, "thread_list", "mono_thread_info_attach", is_thread_list);
+    mono->thread_table = find(mono, "threads", "mono_thread_manage", is_thread_table);
+    mono->unwind_programs = cp_mono_find_global(
+        mono, &(struct cp_mono_clues){"cached_info", .by_shape = true, .test = is_program_array,
+                                      .context = mono, .is_likely = follows_capacity});
+    mono->interprets = uses_interpreter(mono);
     return CLRPEEK_OK;
 }

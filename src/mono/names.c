@@ -18,17 +18,9 @@ struct namer {
 
 static const char *type_name(struct namer *namer, uint64_t type);
 
-static void append_name(struct cp_text *text, const char *name)
-{
-    if (name)
-        cp_text_append(text, name);
-    else
-        text->failed = true;
-}
-
 static void append_type(struct namer *namer, uint64_t type, struct cp_text *text)
 {
-    append_name(text, text->failed ? NULL : type_name(namer, type));
+    cp_text_append_known(text, text->failed ? NULL : type_name(namer, type));
 }
 
 static uint64_t type_of_class(const struct cp_mono *mono, uint64_t klass)
@@ -177,11 +169,15 @@ static void append_parameter(struct namer *namer, struct cp_layout_reader *reade
     cp_text_append_bytes(text, name, suffix ? (size_t)(suffix - name) : strlen(name));
 }
 
-static bool is_primitive(uint64_t element)
+bool cp_mono_append_primitive(struct cp_text *text, enum cp_element_type element)
 {
-    return (CP_ELEMENT_VOID <= element && element <= CP_ELEMENT_STRING) ||
-           element == CP_ELEMENT_TYPEDBYREF || element == CP_ELEMENT_I || element == CP_ELEMENT_U ||
-           element == CP_ELEMENT_OBJECT;
+    bool is_primitive = (CP_ELEMENT_VOID <= element && element <= CP_ELEMENT_STRING) ||
+                        element == CP_ELEMENT_TYPEDBYREF || element == CP_ELEMENT_I ||
+                        element == CP_ELEMENT_U || element == CP_ELEMENT_OBJECT;
+    if (is_primitive)
+        cp_name_sig_type(text, &(struct cp_name_scope){0},
+                         &(struct cp_sig_type){.element = element});
+    return is_primitive;
 }
 
 static void spell_type(struct namer *namer, uint64_t type, struct cp_text *text)
@@ -190,10 +186,7 @@ static void spell_type(struct namer *namer, uint64_t type, struct cp_text *text)
     enum cp_element_type element = layout_read(&reader, type, MONO_Type_Element);
     uint64_t data = layout_read(&reader, type, MONO_Type_Data);
     cp_text_append(text, layout_read(&reader, type, MONO_Type_IsByRef) ? "ref " : "");
-    if (is_primitive(element)) {
-        cp_name_sig_type(text, &(struct cp_name_scope){0},
-                         &(struct cp_sig_type){.element = element});
-    } else if (element == CP_ELEMENT_CLASS || element == CP_ELEMENT_VALUETYPE) {
+    if (element == CP_ELEMENT_CLASS || element == CP_ELEMENT_VALUETYPE) {
         append_definition(namer, data, 0, text);
     } else if (element == CP_ELEMENT_GENERICINST) {
         append_definition(namer, layout_read(&reader, data, MONO_GenericClass_Definition),
@@ -207,7 +200,7 @@ static void spell_type(struct namer *namer, uint64_t type, struct cp_text *text)
         append_function_pointer(namer, &reader, data, text);
     } else if (element == CP_ELEMENT_VAR || element == CP_ELEMENT_MVAR) {
         append_parameter(namer, &reader, data, text);
-    } else {
+    } else if (!cp_mono_append_primitive(text, element)) {
         layout_reject(&reader, type);
     }
     text->failed |= !layout_ok(&reader);

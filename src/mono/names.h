@@ -19,3 +19,6 @@ struct cp_type_arguments cp_mono_argument_names(struct cp_mono *mono, uint64_t i
 
 /* The MonoGenericInst of a class that is a generic instance, else 0. */
 uint64_t cp_mono_class_arguments(struct cp_layout_reader *reader, uint64_t klass);
+
+/* False, with nothing appended, if the element alone does not make a type. */
+bool cp_mono_append_primitive(struct cp_text *text, enum cp_element_type element);

@@ -1,4 +1,4 @@
-/* The calls of struct cp_backend that are about stacks. */
+/* The calls of struct cp_backend that are about threads. */
 #pragma once
 
 #include "mono/state.h"
@@ -7,5 +7,3 @@ void cp_mono_describe_thread(struct cp_runtime *runtime, const struct cp_os_thre
                              struct clrpeek_thread *record);
 cp_status cp_mono_walk_stack(struct cp_runtime *runtime, const struct cp_os_thread *thread,
                              cp_frame_visitor *visit, void *context, struct clrpeek_error *error);
-void cp_mono_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame,
-                            uint64_t flags, struct clrpeek_frame *record);

@@ -18,9 +18,10 @@ struct cp_mono {
     bool is_boehm;
     struct cp_arena lasting; /* until the target closes */
     struct cp_mono_decoder *decoder;
+    bool interprets;
 
     /* The addresses of the runtime's variables. */
-    uint64_t domain_list, domain_list_size, thread_list, unwind_programs;
+    uint64_t domain_list, domain_list_size, thread_list, thread_table, unwind_programs;
     uint64_t root_domain; /* the domain itself */
 
     struct cp_mono_collector *collector; /* made in `lasting` on first use */
@@ -30,7 +31,8 @@ struct cp_mono {
         CP_VECTOR(struct cp_mono_thread *) threads;
         struct cp_map threads_by_pthread;
         CP_VECTOR(struct cp_mono_domain) domains;
-        struct cp_map code, methods, modules, type_names; /* by address */
+        bool has_thread_objects;
+        struct cp_map code, aot_methods, debug_infos, methods, modules, type_names; /* by address */
 
         /* Each belongs to one folder, which makes it in the snapshot's arena on first use. */
         struct cp_mono_heap *heap;

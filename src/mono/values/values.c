@@ -1,3 +1,5 @@
+#include "mono/exceptions.h"
+#include "mono/frames.h"
 #include "mono/heap/heap.h"
 #include "mono/values/shapes.h"
 
@@ -35,4 +37,8 @@ const struct cp_value_ops cp_mono_value_ops = {
     .shape = cp_mono_shape,
     .type_of = type_of,
     .dimensions = dimensions,
+    .delegate_method = cp_mono_delegate_method,
+    .exception_trace = cp_mono_exception_trace,
+    .thread_object = cp_mono_thread_object,
+    .frame_variables = cp_mono_frame_variables,
 };

@@ -1,0 +1,144 @@
+#include "mono/code.h"
+
+#include "format/seq_points.h"
+#include "mono/modules.h"
+#include "mono/unwind/aot.h"
+#include "mono/unwind/jit_info.h"
+
+enum {
+    AOT_METHOD_MAX = 1 << 24,
+    SEQ_POINTS_MAX = 16 << 20,
+};
+
+static void *allocate(struct cp_mono *mono, struct cp_layout_reader *reader, size_t size)
+{
+    void *room = layout_ok(reader) ? cp_arena_alloc(mono->runtime.arena, size, 1) : NULL;
+    if (!room && layout_ok(reader))
+        reader->bytes.status = CLRPEEK_NO_MEMORY;
+    return room;
+}
+
+const struct cp_mono_aot_methods *
+cp_mono_aot_methods_get(struct cp_mono *mono, struct cp_layout_reader *reader, uint64_t image)
+{
+    struct cp_mono_aot_methods *known = cp_map_get(&mono->learnt.aot_methods, image);
+    if (known)
+        return known;
+    uint64_t module = layout_read(reader, image, MONO_Image_AotModule);
+    uint64_t array = layout_read(reader, module, MONO_AotModule_Methods);
+    uint32_t count = (uint32_t)layout_read(reader, module, MONO_AotModule_MethodCount);
+    if (count > AOT_METHOD_MAX)
+        layout_reject(reader, module);
+    /* Fail before allocating for an array that is not there. */
+    layout_pointer_at(reader, array, count ? count - 1 : 0);
+    struct cp_mono_aot_methods methods = {module, count,
+                                          allocate(mono, reader, count * sizeof(uint64_t))};
+    if (!methods.starts)
+        return NULL;
+    cp_read_bytes(&reader->bytes, array, methods.starts, count * sizeof(uint64_t));
+    return layout_ok(reader)
+               ? mono_remember(mono, &mono->learnt.aot_methods, image, &methods, sizeof(methods))
+               : NULL;
+}
+
+static struct cp_mono_code find_precompiled(struct cp_mono *mono, struct cp_layout_reader *reader,
+                                            uint64_t address)
+{
+    uint64_t table = layout_read(reader, mono->root_domain, MONO_Domain_AotModules);
+    uint64_t entry = cp_mono_jit_info_find(reader, table, address);
+    uint64_t image = entry ? layout_read(reader, entry, MONO_JitInfo_Owner) : 0;
+    const struct cp_mono_aot_methods *methods =
+        image ? cp_mono_aot_methods_get(mono, reader, image) : NULL;
+    if (!methods)
+        return (struct cp_mono_code){0};
+
+    uint64_t distance = UINT64_MAX;
+    uint32_t nearest = 0;
+    for (uint32_t i = 0; i < methods->count; i++) {
+        if (methods->starts[i] <= address && address - methods->starts[i] < distance) {
+            distance = address - methods->starts[i];
+            nearest = i;
+        }
+    }
+    struct cp_mono_code code = {0};
+    if (distance != UINT64_MAX)
+        code = cp_mono_aot_read(reader, methods->module, nearest, methods->starts[nearest]);
+    /* Between methods lie the stubs that unbox `this`. */
+    if (!cp_range_contains(code.range, address))
+        return (struct cp_mono_code){.kind = MONO_CODE_STUB};
+    code.owner = image;
+    code.domain = mono->root_domain;
+    return code;
+}
+
+static struct cp_mono_code find_in_domain(struct cp_mono *mono, struct cp_layout_reader *reader,
+                                          uint64_t domain, uint64_t address)
+{
+    uint64_t table = layout_read(reader, domain, MONO_Domain_JitInfoTable);
+    uint64_t jit_info = cp_mono_jit_info_find(reader, table, address);
+    if (!jit_info)
+        return (struct cp_mono_code){0};
+    uint64_t programs = mono->unwind_programs ? layout_pointer(reader, mono->unwind_programs) : 0;
+    struct cp_mono_code code = cp_mono_jit_info_read(reader, jit_info, programs);
+    code.domain = domain;
+    return code;
+}
+
+/* A damaged domain does not hide the code of the others. */
+static struct cp_mono_code find_compiled(struct cp_mono *mono, struct cp_layout_reader *reader,
+                                         uint64_t address)
+{
+    cp_mono_domains_load(mono);
+    struct cp_layout_reader fresh = *reader;
+    CP_FOR_EACH(domain, &mono->learnt.domains) {
+        struct cp_layout_reader own = fresh;
+        struct cp_mono_code code = find_in_domain(mono, &own, domain->address, address);
+        if (!layout_ok(&own)) {
+            *reader = own;
+        } else if (code.kind) {
+            *reader = own;
+            return code;
+        }
+    }
+    return (struct cp_mono_code){0};
+}
+
+cp_status cp_mono_code_find(struct cp_mono *mono, uint64_t address,
+                            const struct cp_mono_code **code, struct clrpeek_error *error)
+{
+    *code = cp_map_get(&mono->learnt.code, address);
+    if (*code)
+        return CLRPEEK_OK;
+
+    struct cp_layout_reader reader = mono_reader(mono);
+    bool in_file = cp_images_path_at(mono->runtime.images, address);
+    struct cp_mono_code found =
+        in_file ? find_precompiled(mono, &reader, address) : find_compiled(mono, &reader, address);
+    /* A table that grew while the snapshot remembered parts of it misleads the search. */
+    if (!in_file && !found.kind && !cp_snapshot_is_frozen(mono->runtime.snapshot)) {
+        reader = layout_reader(&mono->layout, &mono->runtime.source->memory);
+        found = find_compiled(mono, &reader, address);
+    }
+    cp_status status = layout_check(&reader, "the records of compiled code", error);
+    if (status)
+        return status;
+    *code = mono_remember(mono, &mono->learnt.code, address, &found, sizeof(found));
+    return *code ? CLRPEEK_OK : cp_fail_no_memory(error);
+}
+
+bool cp_mono_code_il_offset(struct cp_mono *mono, const struct cp_mono_code *code, uint32_t offset,
+                            uint32_t *il_offset)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t size = code->seq_points.end - code->seq_points.start;
+    if (size > SEQ_POINTS_MAX)
+        layout_reject(&reader, code->seq_points.start);
+    CP_AUTO_FREE uint8_t *bytes =
+        size && layout_ok(&reader) ? cp_runtime_require(&mono->runtime, malloc(size)) : NULL;
+    if (bytes)
+        cp_read_bytes(&reader.bytes, code->seq_points.start, bytes, size);
+    return mono_check(mono, &reader, "a method's sequence points") && bytes &&
+           cp_seq_points_find(
+               (struct cp_seq_points){{bytes, size}, code->seq_points_have_debug_data}, offset,
+               il_offset);
+}

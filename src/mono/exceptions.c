@@ -1,0 +1,234 @@
+#include "mono/exceptions.h"
+
+#include "mono/code.h"
+#include "mono/frames.h"
+#include "mono/names.h"
+#include "mono/objects.h"
+#include "runtime/objects.h"
+
+enum {
+    INNER_MAX = 64,
+    MESSAGE_MAX = 8192,
+    HANDLER_BYTES_MAX = 1024, /* that a filter or finally block takes from the stack */
+    SEARCHED_FRAMES = 4,
+    SEARCHED_BYTES_MAX = 16 * 1024,
+};
+
+/* Mono keeps no record of an exception in flight, so it is taken from the frames that throw it. */
+struct search {
+    struct cp_mono *mono;
+    const struct cp_mono_thread *thread;
+    unsigned depth;
+    /* The latest native frames, of which the last is the outermost. */
+    struct cp_range native[SEARCHED_FRAMES];
+    bool past_trampoline;
+    uint64_t found;
+};
+
+static cp_status search_frame(void *context, const struct cp_mono_frame *frame);
+
+static bool is_exception(struct cp_mono *mono, uint64_t object)
+{
+    const struct cp_shape *shape =
+        mono_class_of_object(mono, object) ? cp_object_at(&mono->runtime, object).shape : NULL;
+    return shape && cp_shape_ancestor(&mono->runtime, shape, "System", "Exception");
+}
+
+static bool was_thrown_in(struct cp_mono *mono, uint64_t object, const struct cp_mono_code *code)
+{
+    if (!is_exception(mono, object))
+        return false;
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t trace = layout_read(&reader, object, MONO_Exception_Trace);
+    uint64_t first = layout_address(&reader, trace, MONO_Array_Elements);
+    return cp_range_contains(code->range, layout_read(&reader, first, MONO_TraceEntry_Ip));
+}
+
+/* An exception that the runtime made itself is only in the variables of its native frames. */
+static uint64_t search_native_frames(const struct search *search, const struct cp_mono_code *code)
+{
+    struct cp_layout_reader reader = mono_reader(search->mono);
+    for (size_t i = SEARCHED_FRAMES; i-- > 0;) {
+        struct cp_range part = search->native[i];
+        for (uint64_t slot = part.end; slot > part.start && part.end - slot < SEARCHED_BYTES_MAX;) {
+            slot -= CP_POINTER_SIZE;
+            uint64_t word = layout_pointer(&reader, slot);
+            if (!cp_range_contains(search->thread->stack, word) &&
+                was_thrown_in(search->mono, word, code))
+                return word;
+        }
+    }
+    return 0;
+}
+
+static void search_trampoline(struct search *search, const struct cp_mono_frame *frame, uint64_t sp)
+{
+    struct cp_layout_reader reader = mono_reader(search->mono);
+    const char *name = cp_mono_trampoline_name(search->mono, frame->code);
+    if (!name || !strstr(name, "throw") || frame->position->interrupted)
+        return;
+    uint64_t object = layout_read(&reader, sp, MONO_ThrowTrampoline_Exception);
+    search->past_trampoline = strstr(name, "corlib") != NULL;
+    if (!search->past_trampoline && is_exception(search->mono, object))
+        search->found = object;
+}
+
+/* A handler runs in its method's frame, so the frames that threw lie hidden inside that one. */
+static void search_behind_handler(struct search *search, struct cp_range part)
+{
+    struct cp_mono_position runtime;
+    for (uint64_t slot = part.start; slot < cp_min(part.end, part.start + HANDLER_BYTES_MAX);
+         slot += CP_POINTER_SIZE) {
+        if (cp_mono_step_over_call_filter(search->mono, slot, &runtime)) {
+            struct search inner = {search->mono, search->thread, .depth = search->depth + 1};
+            if (cp_mono_walk(search->mono, search->thread->os, &runtime, search_frame, &inner,
+                             NULL))
+                search->found = inner.found;
+            return;
+        }
+    }
+}
+
+static cp_status search_frame(void *context, const struct cp_mono_frame *frame)
+{
+    struct search *search = context;
+    if (!frame->code)
+        return CLRPEEK_OK;
+    uint64_t sp = frame->position->registers.value[search->mono->runtime.source->cpu->sp];
+    struct cp_range part = {sp, cp_max(sp, frame->caller_sp)};
+
+    if (frame->code->kind == MONO_CODE_NONE) {
+        memmove(search->native, search->native + 1, sizeof(search->native) - sizeof(part));
+        search->native[SEARCHED_FRAMES - 1] = part;
+    } else if (frame->code->kind == MONO_CODE_TRAMPOLINE) {
+        search_trampoline(search, frame, sp);
+    } else if (mono_code_is_method(frame->code)) {
+        if (search->past_trampoline || frame->position->faulted)
+            search->found = search_native_frames(search, frame->code);
+        if (search->depth)
+            return CLRPEEK_CANCELLED;
+        if (!search->found && frame->code->clause_count)
+            search_behind_handler(search, part);
+        search->past_trampoline = false;
+    }
+    return search->found ? CLRPEEK_CANCELLED : CLRPEEK_OK;
+}
+
+static const struct clrpeek_exception *describe(struct cp_mono *mono, uint64_t object,
+                                                unsigned depth)
+{
+    if (depth == INNER_MAX || !is_exception(mono, object))
+        return NULL;
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t message = layout_read(&reader, object, MONO_Exception_Message);
+    struct clrpeek_exception record = {
+        .object = object,
+        .type = cp_mono_class_name(mono, mono_class_of_object(mono, object)),
+        .message = cp_datum_string(cp_object_at(&mono->runtime, message), MESSAGE_MAX),
+        .inner = describe(mono, layout_read(&reader, object, MONO_Exception_Inner), depth + 1),
+    };
+    return cp_runtime_require(&mono->runtime,
+                              cp_arena_copy(mono->runtime.arena, &record, sizeof(record)));
+}
+
+const struct clrpeek_exception *cp_mono_exception_in_flight(struct cp_mono *mono,
+                                                            const struct cp_mono_thread *thread)
+{
+    /* Most threads have never thrown, and are spared a second walk. */
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t last_throw = layout_address(&reader, thread->jit_data, MONO_JitTlsData_ThrowContext);
+    if (!thread->jit_data || !layout_read(&reader, last_throw, MONO_Context_Sp))
+        return NULL;
+    struct search search = {mono, thread, .depth = 0};
+    bool ended =
+        cp_mono_walk(mono, thread->os, NULL, search_frame, &search, NULL) == CLRPEEK_CANCELLED;
+    return ended ? describe(mono, search.found, 0) : NULL;
+}
+
+struct tracer {
+    struct cp_mono *mono;
+    struct cp_layout_reader reader;
+    cp_trace_visitor *visit;
+    void *context;
+    uint64_t budget;
+};
+
+/* The length of an array, which may be null, as far as the budget allows. */
+static uint64_t length_of(struct tracer *tracer, uint64_t array)
+{
+    uint64_t length = array ? layout_read(&tracer->reader, array, MONO_Array_Length) : 0;
+    if (length > tracer->budget)
+        layout_reject(&tracer->reader, array);
+    tracer->budget -= cp_min(length, tracer->budget);
+    return layout_ok(&tracer->reader) ? length : 0;
+}
+
+static uint64_t element_at(struct tracer *tracer, uint64_t array, uint64_t index)
+{
+    struct cp_layout_reader *reader = &tracer->reader;
+    return layout_pointer_at(reader, layout_address(reader, array, MONO_Array_Elements), index);
+}
+
+/* What ExceptionDispatchInfo saved before it threw again: an array of StackTrace objects. */
+static cp_status visit_captured(struct tracer *tracer, uint64_t traces)
+{
+    struct cp_layout_reader *reader = &tracer->reader;
+    cp_status status = CLRPEEK_OK;
+    for (uint64_t i = 0, count = length_of(tracer, traces); i < count && !status; i++) {
+        uint64_t frames =
+            layout_read(reader, element_at(tracer, traces, i), MONO_StackTrace_Frames);
+        for (uint64_t j = 0, length = length_of(tracer, frames); j < length && !status; j++) {
+            uint64_t frame = element_at(tracer, frames, j);
+            uint64_t method = layout_read(reader, frame, MONO_StackFrame_Method);
+            if (!method)
+                continue;
+            struct clrpeek_frame record = {
+                .native_offset = CLRPEEK_NO_OFFSET,
+                .il_offset = (uint32_t)layout_read(reader, frame, MONO_StackFrame_IlOffset)};
+            method = layout_read(reader, method, MONO_ReflectionMethod_Method);
+            cp_mono_describe_method(tracer->mono, cp_mono_method_get(tracer->mono, method),
+                                    &record);
+            status = tracer->visit(tracer->context, &record);
+        }
+    }
+    return status;
+}
+
+/* Each address lies inside the instruction that called or threw. */
+static cp_status visit_entry(struct tracer *tracer, uint64_t entry)
+{
+    struct cp_mono *mono = tracer->mono;
+    struct clrpeek_frame record = {.pc = layout_read(&tracer->reader, entry, MONO_TraceEntry_Ip),
+                                   .flags = CLRPEEK_FRAME_INTERRUPTED,
+                                   .native_offset = CLRPEEK_NO_OFFSET,
+                                   .il_offset = CLRPEEK_NO_OFFSET};
+    struct cp_layout_reader optional = tracer->reader;
+    uint64_t jit_info = layout_read(&optional, entry, MONO_TraceEntry_JitInfo);
+    const struct cp_mono_code *code;
+    if (!cp_mono_code_find(mono, record.pc, &code, NULL) && mono_code_is_method(code)) {
+        cp_mono_describe_code(mono, code, 0, &record);
+    } else if (layout_read(&optional, jit_info, MONO_JitInfo_IsInterpreted)) {
+        uint64_t method = layout_read(&optional, jit_info, MONO_JitInfo_Owner);
+        record.kind = CLRPEEK_FRAME_INTERPRETED;
+        cp_mono_describe_method(mono, cp_mono_method_get(mono, method), &record);
+    }
+    return layout_ok(&tracer->reader) ? tracer->visit(tracer->context, &record) : CLRPEEK_OK;
+}
+
+cp_status cp_mono_exception_trace(struct cp_runtime *runtime, uint64_t exception,
+                                  cp_trace_visitor *visit, void *context,
+                                  struct clrpeek_error *error)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    struct tracer tracer = {mono, mono_reader(mono), visit, context, CP_FRAME_MAX};
+    struct cp_layout_reader *reader = &tracer.reader;
+    cp_status status =
+        visit_captured(&tracer, layout_read(reader, exception, MONO_Exception_CapturedTraces));
+
+    uint64_t trace = layout_read(reader, exception, MONO_Exception_Trace);
+    uint64_t size = length_of(&tracer, trace) * CP_POINTER_SIZE;
+    uint64_t step = layout_value(reader, MONO_SIZEOF_TraceEntry);
+    for (uint64_t offset = 0; offset + step <= size && !status && layout_ok(reader); offset += step)
+        status = visit_entry(&tracer, layout_address(reader, trace, MONO_Array_Elements) + offset);
+    return status ? status : layout_check(reader, "an exception's stack trace", error);
+}

@@ -1,0 +1,29 @@
+/* What is known of one frame: its names and offsets, and what its variables say. */
+#pragma once
+
+#include "mono/methods.h"
+#include "mono/walk.h"
+#include "runtime/values.h"
+
+/* Fills in the names, and the line for the record's IL offset. */
+void cp_mono_describe_method(struct cp_mono *mono, const struct cp_mono_method *method,
+                             struct clrpeek_frame *record);
+
+/* The same for a method's code, with the offsets for the record's pc. `flags` are the walk's. */
+void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code, uint64_t flags,
+                           struct clrpeek_frame *record);
+
+/* For struct cp_backend. */
+void cp_mono_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame,
+                            uint64_t flags, struct clrpeek_frame *record);
+
+/* ---- variables.c ---- */
+
+/* The instance that a frame of shared generic code is running for, or NULL. */
+const char *cp_mono_actual_method(struct cp_mono *mono, const struct cp_mono_frame *frame);
+
+/* For struct cp_value_ops. */
+cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_frame *frame,
+                                  const struct clrpeek_frame *record, cp_variable_visitor *visit,
+                                  void *context, struct clrpeek_error *error);
+const char *cp_mono_delegate_method(struct cp_runtime *runtime, uint64_t delegate);

@@ -1,0 +1,161 @@
+/* The loaded modules and the compiled code of all domains. */
+#include "mono/code.h"
+#include "mono/methods.h"
+#include "mono/unwind/aot.h"
+#include "mono/unwind/jit_info.h"
+#include "runtime/modules.h"
+
+typedef CP_VECTOR(uint64_t) addresses;
+
+static cp_status collect_image(void *context, uint64_t image)
+{
+    return cp_vector_push((addresses *)context, image) ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
+}
+
+static cp_status list_modules(struct cp_runtime *runtime, cp_module_visitor *visit, void *context,
+                              struct clrpeek_error *error)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    CP_CLEANUP(cp_map_deinit) struct cp_map seen = {0};
+    addresses images = {0};
+    cp_status status = CLRPEEK_OK;
+    cp_mono_domains_load(mono);
+    for (size_t i = 0; i < mono->learnt.domains.count && !status; i++) {
+        status = cp_mono_images_visit(mono, mono->learnt.domains.items[i].address, collect_image,
+                                      &images);
+        while (images.count && !status) {
+            uint64_t image = images.items[--images.count];
+            if (cp_map_get(&seen, image))
+                continue;
+            const struct cp_mono_module *module = cp_mono_module_get(mono, image);
+            status =
+                cp_map_put(&seen, image, mono)
+                    ? visit(context, &(struct cp_loaded_module){image, module->name, module->image})
+                    : CLRPEEK_NO_MEMORY;
+        }
+    }
+    cp_vector_deinit(&images);
+    return status == CLRPEEK_NO_MEMORY ? cp_fail_no_memory(error) : status;
+}
+
+struct listing {
+    struct cp_mono *mono;
+    cp_code_visitor *visit;
+    void *context;
+    cp_status status;
+    uint64_t last; /* a record is listed twice while its table is being changed */
+};
+
+static bool list_compiled(void *context, uint64_t jit_info)
+{
+    struct listing *listing = context;
+    struct cp_layout_reader reader = mono_reader(listing->mono);
+    if (jit_info == listing->last || layout_read(&reader, jit_info, MONO_JitInfo_IsFromAot))
+        return true;
+    listing->last = jit_info;
+
+    struct cp_code_range code = {.range = cp_mono_jit_info_range(&reader, jit_info),
+                                 .kind = "stub",
+                                 .method = layout_read(&reader, jit_info, MONO_JitInfo_Owner)};
+    if (!layout_read(&reader, jit_info, MONO_JitInfo_IsTrampoline)) {
+        uint64_t wrapper = layout_read(&reader, code.method, MONO_Method_WrapperType);
+        if (!cp_mono_wrapper_name((unsigned)wrapper))
+            code.kind = "jit";
+        if (!wrapper) {
+            uint64_t klass = layout_read(&reader, code.method, MONO_Method_Class);
+            code.module = layout_read(&reader, klass, MONO_Class_Image);
+            code.token = (uint32_t)layout_read(&reader, code.method, MONO_Method_Token);
+        }
+    }
+    if (mono_check(listing->mono, &reader, "the record of a compiled method"))
+        listing->status = listing->visit(listing->context, &code);
+    return listing->status == CLRPEEK_OK;
+}
+
+static void list_precompiled_method(struct listing *listing, uint64_t image, uint32_t defined,
+                                    const struct cp_mono_code *found)
+{
+    struct cp_code_range code = {
+        .range = found->range, .kind = "aot", .method = mono_code_id(found)};
+    if (found->aot_index < defined) {
+        code.module = image;
+        code.token = cp_token(CP_TABLE_METHOD, found->aot_index + 1);
+    } else {
+        const struct cp_mono_method *method = cp_mono_method_of(listing->mono, found);
+        if (method->wrapper) {
+            code.kind = "stub";
+        } else if (method->module) {
+            code.module = method->module->address;
+            code.token = method->token;
+        }
+    }
+    listing->status = listing->visit(listing->context, &code);
+}
+
+static bool list_precompiled(void *context, uint64_t jit_info)
+{
+    struct listing *listing = context;
+    struct cp_mono *mono = listing->mono;
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t image = layout_read(&reader, jit_info, MONO_JitInfo_Owner);
+    struct cp_range range = cp_mono_jit_info_range(&reader, jit_info);
+    const struct cp_mono_aot_methods *methods = cp_mono_aot_methods_get(mono, &reader, image);
+    const struct cp_metadata *metadata = methods ? cp_mono_module_get(mono, image)->metadata : NULL;
+    uint32_t defined = metadata ? cp_metadata_row_count(metadata, CP_TABLE_METHOD) : 0;
+
+    for (uint32_t i = 0; metadata && i < methods->count && !listing->status && layout_ok(&reader);
+         i++) {
+        if (!cp_range_contains(range, methods->starts[i]))
+            continue;
+        struct cp_mono_code code =
+            cp_mono_aot_read(&reader, methods->module, i, methods->starts[i]);
+        code.owner = image;
+        if (layout_ok(&reader))
+            list_precompiled_method(listing, image, defined, &code);
+    }
+    mono_check(mono, &reader, "the records of precompiled code");
+    return listing->status == CLRPEEK_OK;
+}
+
+static void list_table(struct listing *listing, uint64_t domain, enum cp_mono_item table,
+                       cp_mono_jit_info_visitor *list)
+{
+    struct cp_layout_reader reader = mono_reader(listing->mono);
+    if (!listing->status)
+        cp_mono_jit_info_visit(&reader, layout_read(&reader, domain, table), list, listing);
+    mono_check(listing->mono, &reader, "a table of compiled code");
+}
+
+static cp_status list_code(struct cp_runtime *runtime, cp_code_visitor *visit, void *context,
+                           struct clrpeek_error *error)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    struct listing listing = {mono, visit, context, CLRPEEK_OK, 0};
+    cp_mono_domains_load(mono);
+    CP_FOR_EACH(domain, &mono->learnt.domains)
+        list_table(&listing, domain->address, MONO_Domain_JitInfoTable, list_compiled);
+    list_table(&listing, mono->root_domain, MONO_Domain_AotModules, list_precompiled);
+    return listing.status == CLRPEEK_NO_MEMORY ? cp_fail_no_memory(error) : listing.status;
+}
+
+static const char *name_code(struct cp_runtime *runtime, const struct cp_code_range *range)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    /* For AOT code this spares a search of its image. */
+    const struct cp_mono_method *known = cp_map_get(&mono->learnt.methods, range->method);
+    if (known)
+        return known->name;
+    if (range->method == range->range.start && range->token) {
+        uint32_t index = cp_token_row(range->token) - 1;
+        struct cp_mono_code code = {MONO_CODE_AOT, range->range, .owner = range->module,
+                                    .aot_index = index};
+        return cp_mono_method_of(mono, &code)->name;
+    }
+    const struct cp_mono_code *code;
+    if (cp_mono_code_find(mono, range->range.start, &code, NULL) || !code->owner)
+        return NULL;
+    return mono_code_is_method(code) ? cp_mono_method_of(mono, code)->name
+                                     : cp_mono_trampoline_name(mono, code);
+}
+
+const struct cp_module_ops cp_mono_module_ops = {list_modules, list_code, name_code};

@@ -1,0 +1,179 @@
+#include "mono/debug_info.h"
+#include "mono/frames.h"
+#include "mono/names.h"
+#include "mono/objects.h"
+#include "mono/unwind/aot.h"
+#include "mono/unwind/jit_info.h"
+#include "mono/values/fields.h"
+
+enum {
+    ANCESTOR_MAX = 1024
+};
+
+static uint32_t offset_in_code(const struct cp_mono *mono, const struct cp_mono_frame *frame)
+{
+    const struct cp_mono_position *position = frame->position;
+    uint64_t pc = position->registers.value[mono->runtime.source->cpu->pc];
+    return (uint32_t)(pc - !position->interrupted - frame->code->range.start);
+}
+
+static struct cp_place place_of(const struct cp_mono *mono, const struct cp_mono_frame *frame,
+                                struct cp_mono_location location)
+{
+    const struct cp_cpu *cpu = mono->runtime.source->cpu;
+    const struct cp_registers *registers = &frame->position->registers;
+    unsigned number = location.encoding < cpu->encoding_count
+                          ? cpu->from_encoding[location.encoding]
+                          : CP_REGISTER_MAX;
+    if (!cp_register_known(registers, number))
+        return (struct cp_place){.kind = CP_PLACE_UNREADABLE};
+    if (location.is_in_register)
+        return (struct cp_place){.kind = CP_PLACE_REGISTER,
+                                 .bits = registers->value[number],
+                                 .register_name = cpu->register_names[number]};
+    return (struct cp_place){.kind = CP_PLACE_MEMORY,
+                             .address = registers->value[number] + (uint64_t)location.offset};
+}
+
+static uint64_t word_at(struct cp_layout_reader *reader, struct cp_place place)
+{
+    return place.kind == CP_PLACE_MEMORY ? layout_pointer(reader, place.address) : place.bits;
+}
+
+/* The instance of the method's own class that `klass` is or derives from, or 0. */
+static uint64_t find_declaring_class(struct cp_layout_reader *reader,
+                                     const struct cp_mono_method *method, uint64_t klass)
+{
+    uint32_t token = cp_metadata_declaring_type(method->module->metadata, method->token);
+    for (struct cp_list_guard guard = {0};
+         layout_list_continues(reader, &guard, klass, ANCESTOR_MAX);
+         klass = layout_read(reader, klass, MONO_Class_Parent)) {
+        if (layout_read(reader, klass, MONO_Class_Token) == token &&
+            layout_read(reader, klass, MONO_Class_Image) == method->module->address)
+            return klass;
+    }
+    return 0;
+}
+
+const char *cp_mono_actual_method(struct cp_mono *mono, const struct cp_mono_frame *frame)
+{
+    const struct cp_mono_code *code = frame->code;
+    if (!code || !code->generic_info)
+        return NULL;
+    const struct cp_mono_method *method = cp_mono_method_of(mono, code);
+    struct cp_layout_reader reader = mono_reader(mono);
+    struct cp_mono_location location;
+    uint32_t offset = offset_in_code(mono, frame);
+    bool has_context = code->kind == MONO_CODE_AOT
+                           ? cp_mono_aot_context(&reader, code, offset, &location)
+                           : cp_mono_jit_info_context(&reader, code, offset, &location);
+    /* The epilogue restores the caller's registers. */
+    bool is_leaving = frame->position->interrupted && code->epilogue && offset >= code->epilogue;
+    if (!has_context || is_leaving || !method->module || !method->module->metadata)
+        return NULL;
+
+    /* The context is a generic method's record, or else a vtable, or else `this`. */
+    uint64_t context = word_at(&reader, place_of(mono, frame, location));
+    uint64_t arguments = 0;
+    if (cp_metadata_generic_count(method->module->metadata, method->token)) {
+        arguments = layout_read(&reader, context, MONO_MethodGenericContext_Arguments);
+        context = layout_read(&reader, context, MONO_MethodGenericContext_VTable);
+    }
+    uint64_t klass = mono_class_of_object(mono, context);
+    klass = find_declaring_class(&reader, method,
+                                 klass ? klass : cp_mono_class_of_vtable(mono, context));
+    if (!klass)
+        return NULL;
+
+    CP_AUTO_TEXT struct cp_text text = {0};
+    cp_mono_append_instance(mono, method, cp_mono_class_arguments(&reader, klass), arguments,
+                            &text);
+    return cp_text_keep(&text, mono->runtime.arena);
+}
+
+struct listing {
+    struct cp_mono *mono;
+    const struct cp_mono_frame *frame;
+    const struct cp_mono_method *method;
+    uint32_t il_offset;
+    bool is_in_body;
+    cp_variable_visitor *visit;
+    void *context;
+    cp_status status;
+};
+
+static const char *name_variable(const struct listing *listing,
+                                 const struct cp_mono_debug_variable *found)
+{
+    const struct cp_mono_method *method = listing->method;
+    if (found->role == CLRPEEK_VARIABLE_THIS)
+        return "this";
+    if (!method->module || !method->module->metadata)
+        return NULL;
+    const char *name =
+        found->role == CLRPEEK_VARIABLE_ARGUMENT
+            ? cp_metadata_parameter_name(method->module->metadata, method->token, found->index)
+            : cp_assembly_local_name(method->module->image->assembly, method->token,
+                                     listing->il_offset, found->index);
+    return name && *name ? name : NULL;
+}
+
+static bool list_variable(void *context, const struct cp_mono_debug_variable *found)
+{
+    struct listing *listing = context;
+    struct cp_variable variable = {
+        .name = name_variable(listing, found), .role = found->role, .index = found->index};
+    if (!variable.name && found->role == CLRPEEK_VARIABLE_LOCAL)
+        return true;
+    variable.slot = cp_mono_slot_of_type(listing->mono, found->type);
+    if (found->has_location && listing->is_in_body)
+        variable.place = place_of(listing->mono, listing->frame, found->location);
+    if (found->is_indirect && variable.place.kind == CP_PLACE_MEMORY) {
+        struct cp_layout_reader reader = mono_reader(listing->mono);
+        variable.place.address = word_at(&reader, variable.place);
+        variable.place.kind = layout_ok(&reader) ? CP_PLACE_MEMORY : CP_PLACE_UNREADABLE;
+    }
+    listing->status = listing->visit(listing->context, &variable);
+    return listing->status == CLRPEEK_OK;
+}
+
+cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_frame *frame,
+                                  const struct clrpeek_frame *record, cp_variable_visitor *visit,
+                                  void *context, CP_UNUSED struct clrpeek_error *error)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    const struct cp_mono_frame *found = frame->detail;
+    const struct cp_mono_code *code = found->code;
+    if (found->interpreted)
+        cp_note_warning(runtime->notes, "no values for interpreted methods");
+    if (!code || code->kind != MONO_CODE_JIT || cp_mono_wrapper_of(mono, code))
+        return CLRPEEK_OK;
+
+    const struct cp_mono_debug_info *info =
+        cp_mono_debug_info_get(mono, code->domain, code->owner, code->range.start);
+    if (!info || !info->has_variables) {
+        cp_note_warning(runtime->notes, "no values for some methods: Mono keeps the locations of "
+                                        "variables only under --debug=mdb-optimizations");
+        return CLRPEEK_OK;
+    }
+    struct listing listing = {
+        .mono = mono,
+        .frame = found,
+        .method = cp_mono_method_of(mono, code),
+        .il_offset = record->il_offset,
+        .is_in_body = !found->position->interrupted ||
+                      cp_range_contains(info->body, offset_in_code(mono, found)),
+        .visit = visit,
+        .context = context,
+    };
+    cp_mono_debug_variables_visit(info, list_variable, &listing);
+    return listing.status;
+}
+
+const char *cp_mono_delegate_method(struct cp_runtime *runtime, uint64_t delegate)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t method = layout_read(&reader, delegate, MONO_Delegate_Method);
+    return method ? cp_mono_method_get(mono, method)->name : NULL;
+}

@@ -1,0 +1,212 @@
+#include "mono/walk.h"
+
+#include "mono/code.h"
+
+/* Signal handlers run on stacks of their own. */
+enum {
+    STACK_SWITCH_MAX = 64
+};
+
+struct walk {
+    struct cp_mono *mono;
+    const struct cp_cpu *cpu;
+    const struct cp_mono_thread *thread; /* may be NULL */
+    cp_mono_frame_visitor *visit;
+    void *context;
+
+    struct cp_mono_position position;
+    bool after_gap;
+    unsigned stack_switches, frame_count;
+
+    struct cp_mono_lmf lmf; /* the next; its address is 0 after the last */
+    struct cp_list_guard lmf_guard;
+    struct cp_mono_interpreter_search interpreter;
+    uint64_t interpreted_until; /* the interpreted frames below this address have been visited */
+
+    struct clrpeek_error problem; /* the first */
+};
+
+static void note_problem(struct walk *walk, const struct clrpeek_error *error)
+{
+    if (!walk->problem.status)
+        walk->problem = *error;
+}
+
+static void note_reader(struct walk *walk, const struct cp_layout_reader *reader, const char *what)
+{
+    struct clrpeek_error error;
+    if (layout_check(reader, what, &error))
+        note_problem(walk, &error);
+}
+
+/* CLRPEEK_NOT_FOUND, here and below, ends the walk. */
+static cp_status visit_frame(struct walk *walk, struct cp_mono_frame frame)
+{
+    if (walk->frame_count++ == CP_FRAME_MAX) {
+        struct clrpeek_error error;
+        cp_error_set(&error, CLRPEEK_LIMIT, "it has more than %d frames", CP_FRAME_MAX);
+        note_problem(walk, &error);
+        return CLRPEEK_NOT_FOUND;
+    }
+    frame.position = &walk->position;
+    frame.after_gap = walk->after_gap;
+    walk->after_gap = false;
+    return walk->visit(walk->context, &frame);
+}
+
+/* The chain ends in a record that is not on the stack, and stands for no frame. */
+static void move_to_lmf(struct walk *walk, uint64_t address)
+{
+    walk->lmf = (struct cp_mono_lmf){0};
+    if (!walk->thread || address == walk->thread->first_lmf)
+        return;
+    struct cp_layout_reader reader = mono_reader(walk->mono);
+    if (layout_list_continues(&reader, &walk->lmf_guard, address, CP_FRAME_MAX)) {
+        struct cp_mono_lmf lmf = cp_mono_lmf_read(&reader, address);
+        if (layout_ok(&reader))
+            walk->lmf = lmf;
+    }
+    note_reader(walk, &reader, "the record of a call out of managed code");
+}
+
+/* Visits a frame of the interpreter and its callers, back to where the interpreter was entered. */
+static cp_status visit_interpreted(struct walk *walk, uint64_t frame, bool is_running)
+{
+    struct cp_layout_reader reader = mono_reader(walk->mono);
+    struct cp_list_guard guard = {0};
+    cp_status status = CLRPEEK_OK;
+    for (; !status && layout_list_continues(&reader, &guard, frame, CP_FRAME_MAX);
+         is_running = false) {
+        struct cp_mono_interpreted found = cp_mono_interpreted_read(&reader, frame);
+        found.is_running = is_running;
+        if (found.method && layout_ok(&reader))
+            status = visit_frame(walk, (struct cp_mono_frame){.interpreted = &found});
+        walk->interpreted_until = cp_max(walk->interpreted_until, found.native_stack);
+        frame = found.parent;
+    }
+    note_reader(walk, &reader, "a frame of the interpreter");
+    return status;
+}
+
+/* Passes the next LMF record. Only those of the debugger and the interpreter are frames. */
+static cp_status visit_lmf(struct walk *walk)
+{
+    struct cp_mono_lmf lmf = walk->lmf;
+    move_to_lmf(walk, lmf.previous);
+    if (lmf.kind == MONO_LMF_CALL || lmf.kind == MONO_LMF_TRAMPOLINE ||
+        (lmf.interpreter_frame && lmf.address < walk->interpreted_until))
+        return CLRPEEK_OK;
+    cp_status status = visit_frame(walk, (struct cp_mono_frame){.lmf = &lmf});
+    return status ? status : visit_interpreted(walk, lmf.interpreter_frame, false);
+}
+
+/* Visits what the runtime keeps in one frame's part of the stack. */
+static cp_status visit_records_within(struct walk *walk, const struct cp_mono_code *code,
+                                      struct cp_range part)
+{
+    if (!walk->thread)
+        return CLRPEEK_OK;
+    struct cp_range stack = walk->thread->stack;
+    bool on_own_stack = cp_range_contains(stack, part.start);
+    cp_status status = CLRPEEK_OK;
+    while (!status && walk->lmf.address) {
+        uint64_t address = walk->lmf.address;
+        bool behind = on_own_stack && (address < part.start || address >= stack.end);
+        if (!behind && !cp_range_contains(part, address))
+            break;
+        /* A filter's frame reaches over those that threw, and so over their records. */
+        if (behind || code->kind != MONO_CODE_NONE)
+            move_to_lmf(walk, walk->lmf.previous);
+        else
+            status = visit_lmf(walk);
+    }
+
+    uint64_t pc = walk->position.registers.value[walk->cpu->pc];
+    if (status || !walk->mono->interprets || part.start <= walk->interpreted_until ||
+        !cp_range_contains(walk->mono->runtime.identity.image.range, pc))
+        return status;
+    struct cp_layout_reader reader = mono_reader(walk->mono);
+    uint64_t frame = cp_mono_interpreter_find(&reader, walk->thread, &walk->interpreter, part);
+    note_reader(walk, &reader, "the interpreter's frames");
+    return visit_interpreted(walk, frame, true);
+}
+
+/* Goes on from the next state that the runtime saved. */
+static cp_status recover(struct walk *walk)
+{
+    walk->after_gap = true;
+    while (walk->lmf.address) {
+        struct cp_layout_reader reader = mono_reader(walk->mono);
+        struct cp_mono_position saved = {0};
+        const struct cp_mono_code *code;
+        bool usable =
+            cp_mono_lmf_registers(walk->cpu, &reader, &walk->lmf, &saved.registers) &&
+            !cp_mono_code_find(walk->mono, saved.registers.value[walk->cpu->pc] - 1, &code, NULL) &&
+            mono_code_is_method(code);
+        cp_status status = visit_lmf(walk);
+        if (usable)
+            walk->position = saved;
+        if (status || usable)
+            return status;
+        walk->after_gap = true;
+    }
+    return CLRPEEK_NOT_FOUND;
+}
+
+static cp_status advance(struct walk *walk)
+{
+    struct cp_mono_step step;
+    struct clrpeek_error error;
+    cp_status unwinding = cp_mono_step(walk->mono, walk->thread, &walk->position, &step, &error);
+    uint64_t sp = walk->position.registers.value[walk->cpu->sp];
+    uint64_t caller_sp =
+        unwinding || step.is_outermost ? 0 : step.caller.registers.value[walk->cpu->sp];
+    if (caller_sp && caller_sp <= sp && ++walk->stack_switches > STACK_SWITCH_MAX)
+        unwinding = cp_fail(&error, CLRPEEK_CORRUPT, "the stack loops at 0x%" PRIx64, sp);
+
+    bool stays_on_stack = caller_sp && !step.is_signal_frame;
+    cp_status status = visit_records_within(walk, step.code,
+                                            (struct cp_range){sp, stays_on_stack ? caller_sp : sp});
+    if (!status)
+        status = visit_frame(walk, (struct cp_mono_frame){.code = step.code,
+                                                          .caller_sp = caller_sp,
+                                                          .is_signal_frame = step.is_signal_frame});
+    if (status)
+        return status;
+    if (unwinding) {
+        note_problem(walk, &error);
+        return recover(walk);
+    }
+    walk->position = step.caller;
+    return step.is_outermost ? CLRPEEK_NOT_FOUND : CLRPEEK_OK;
+}
+
+cp_status cp_mono_walk(struct cp_mono *mono, const struct cp_os_thread *thread,
+                       const struct cp_mono_position *start, cp_mono_frame_visitor *visit,
+                       void *context, struct clrpeek_error *error)
+{
+    struct walk walk = {
+        .mono = mono,
+        .cpu = mono->runtime.source->cpu,
+        .thread = mono_thread_of(mono, thread),
+        .visit = visit,
+        .context = context,
+        .position =
+            start ? *start : (struct cp_mono_position){thread->registers, .interrupted = true},
+    };
+    if (thread->problem)
+        cp_error_set(&walk.problem, CLRPEEK_CHANGED, "%s", thread->problem);
+    move_to_lmf(&walk, walk.thread ? walk.thread->lmf : 0);
+
+    cp_status status =
+        cp_register_known(&walk.position.registers, walk.cpu->pc) ? CLRPEEK_OK : recover(&walk);
+    while (!status)
+        status = advance(&walk);
+    if (status == CLRPEEK_NO_MEMORY)
+        return cp_fail_no_memory(error);
+    if (status != CLRPEEK_NOT_FOUND)
+        return cp_fail(error, status, "the walk was ended early");
+    if (error)
+        *error = walk.problem;
+    return walk.problem.status;
+}
