@@ -40,6 +40,8 @@ static void print_managed(const struct clrpeek_frame *frame)
         print_styled(STYLE_FAINT, "  [handler]");
     if (frame->kind == CLRPEEK_FRAME_INTERPRETED)
         print_styled(STYLE_FAINT, "  [interpreted]");
+    if (frame->transition)
+        print_styled(STYLE_FAINT, "  [%s]", frame->transition);
 }
 
 static void print_transition(const struct clrpeek_frame *frame)
@@ -125,11 +127,18 @@ static bool is_runtime_library(const struct clrpeek_frame *frame)
                               strncmp(frame->module, "libhost", strlen("libhost")) == 0));
 }
 
+/* A method that Mono made to stand between two others. */
+static bool is_wrapper(const struct clrpeek_frame *frame)
+{
+    return frame->transition &&
+           (frame->kind == CLRPEEK_FRAME_MANAGED || frame->kind == CLRPEEK_FRAME_INTERPRETED);
+}
+
 static bool is_noise(const struct clrpeek_frame *frame)
 {
-    if (frame->method || (frame->flags & CLRPEEK_FRAME_AFTER_GAP))
+    if ((frame->method && !is_wrapper(frame)) || (frame->flags & CLRPEEK_FRAME_AFTER_GAP))
         return false;
-    return frame->kind == CLRPEEK_FRAME_RUNTIME ||
+    return frame->kind == CLRPEEK_FRAME_RUNTIME || is_wrapper(frame) ||
            (frame->kind == CLRPEEK_FRAME_NATIVE && is_runtime_library(frame));
 }
 
@@ -141,7 +150,7 @@ static size_t fold_noise(const struct clrpeek_thread *thread, size_t first, bool
         /* Where a crash happened is never noise. */
         if (crashed && (thread->frames[end]->flags & CLRPEEK_FRAME_INTERRUPTED))
             break;
-        native += thread->frames[end]->kind == CLRPEEK_FRAME_NATIVE;
+        native += thread->frames[end]->kind != CLRPEEK_FRAME_RUNTIME;
     }
     if (native) {
         print_styled(STYLE_FAINT, "    ... %zu runtime frame%s", native, plural(native));

@@ -44,7 +44,7 @@ struct clrpeek_frame {
     const char *method;      /* spelt as in C#, or a demangled native name */
     const char *module;      /* a file name */
     const char *module_path; /* as the target sees it */
-    const char *transition;  /* the runtime's name for a CLRPEEK_FRAME_RUNTIME */
+    const char *transition;  /* the runtime's name for one of its own records or wrappers */
     const char *file;
     uint32_t line;          /* 0 if unknown */
     uint32_t token;         /* the method's metadata token, or 0 */

@@ -154,7 +154,8 @@ cp_status cp_images_open(struct cp_images *images, const struct cp_image_locatio
 /* These ship without PDBs, so saying that one is missing would only be noise. */
 static bool is_framework(const char *module)
 {
-    return cp_starts_with(module, "System.") || cp_starts_with(module, "Microsoft.");
+    return cp_starts_with(module, "System.") || cp_starts_with(module, "Microsoft.") ||
+           cp_starts_with(module, "Mono.") || strcmp(module, "mscorlib.dll") == 0;
 }
 
 void cp_image_note_symbols(const struct cp_image *image, const char *module, struct cp_notes *notes)
