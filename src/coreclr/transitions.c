@@ -77,13 +77,14 @@ static void load(struct loader *loader, unsigned number, uint64_t structure, enu
                      clr_address(&loader->reader, structure, field));
 }
 
-static void load_callee_saved(struct loader *loader, uint64_t structure, enum cp_clr_item field)
+static void load_in_order(struct loader *loader, enum cp_clr_item list, uint64_t structure,
+                          enum cp_clr_item field)
 {
     enum {
         NIBBLE_BITS = 4,
         NIBBLE_MASK = 0xf
     };
-    uint64_t order = clr_value(&loader->reader, CLR_CalleeSavedOrder);
+    uint64_t order = clr_value(&loader->reader, list);
     for (; order; order >>= NIBBLE_BITS, structure += CP_POINTER_SIZE)
         load(loader, loader->cpu->from_encoding[order & NIBBLE_MASK], structure, field);
 }
@@ -96,12 +97,24 @@ static void load_context(struct loader *loader, uint64_t context)
     load(loader, loader->cpu->pc, context, CLR_Context_ProgramCounter);
 }
 
+/* A collection updates a register where a callee saved it, and not the context's copy. */
+static void follow_places(struct loader *loader, uint64_t places)
+{
+    for (uint64_t i = 0; i < loader->cpu->encoding_count; i++) {
+        unsigned number = loader->cpu->from_encoding[i];
+        bool survives = loader->cpu->callee_saved & CP_REGISTER_BIT(number);
+        uint64_t place = survives ? clr_pointer_at(&loader->reader, places, i) : 0;
+        if (place && number != loader->cpu->sp)
+            cp_register_load(loader->registers, number, &loader->reader.bytes, place);
+    }
+}
+
 /* A block that a stub pushed right under the return address. */
 static void load_block(struct loader *loader, uint64_t block, enum cp_clr_item saved,
                        enum cp_clr_item size)
 {
     uint64_t end = block + clr_value(&loader->reader, size);
-    load_callee_saved(loader, block, saved);
+    load_in_order(loader, CLR_CalleeSavedOrder, block, saved);
     cp_register_load(loader->registers, loader->cpu->pc, &loader->reader.bytes,
                      end - CP_POINTER_SIZE);
     cp_register_set(loader->registers, loader->cpu->sp, end, 0);
@@ -133,16 +146,21 @@ bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transit
         break;
     case CLR_STATE_THROW_CONTEXT:
         load_context(&loader, clr_address(reader, frame, CLR_SoftwareExceptionFrame_TargetContext));
+        follow_places(&loader,
+                      clr_address(reader, frame, CLR_SoftwareExceptionFrame_RegisterPlaces));
         break;
     case CLR_STATE_CONTEXT_POINTER:
         load_context(&loader, clr_read(reader, frame, CLR_ResumableFrame_TargetContextPtr));
         break;
-    case CLR_STATE_HIJACK_ARGUMENTS:
-        load_block(&loader, clr_read(reader, frame, CLR_HijackFrame_HijackArgsPtr),
-                   CLR_HijackArgs_CalleeSavedRegisters, CLR_SIZEOF_HijackArgs);
+    case CLR_STATE_HIJACK_ARGUMENTS: {
+        uint64_t block = clr_read(reader, frame, CLR_HijackFrame_HijackArgsPtr);
+        load_in_order(&loader, CLR_ReturnRegisterOrder, block, CLR_HijackArgs_ReturnRegisters);
+        load_block(&loader, block, CLR_HijackArgs_CalleeSavedRegisters, CLR_SIZEOF_HijackArgs);
         break;
+    }
     case CLR_STATE_HELPER:
-        load_callee_saved(&loader, frame, CLR_HelperMethodFrame_CapturedCalleeSavedRegisters);
+        load_in_order(&loader, CLR_CalleeSavedOrder, frame,
+                      CLR_HelperMethodFrame_CapturedCalleeSavedRegisters);
         load(&loader, cpu->pc, frame, CLR_HelperMethodFrame_CapturedProgramCounter);
         load(&loader, cpu->sp, frame, CLR_HelperMethodFrame_CapturedStackPointer);
         break;

@@ -45,7 +45,7 @@ def _root_of(record: Record) -> Root | None:
     if record["kind"] != "handle":
         return None
     if "dependent" in record["handle_kind"]:
-        return Root("dependent-handle", 0, slot, 0)
+        return Root("dependent-handle", 0, slot, 0) if "dependent" in record else None
     kind = "weak-handle" if "weak" in record["handle_kind"] else "handle"
     return Root(kind, 0, slot, value, pinned=pinned)
 

@@ -24,11 +24,11 @@ static void report_live_slot(void *context, const struct cp_gcinfo_slot *slot)
         is_valid ? scan->cpu->from_encoding[slot->register_number] : CP_REGISTER_MAX, flags);
 }
 
-static unsigned flags_of_stop(enum cp_clr_stop stop)
+static unsigned flags_of_stop(enum cp_clr_stop stop, enum cp_gcinfo_version version)
 {
     switch (stop) {
     case CLR_STOP_THREW:
-        return CP_GCINFO_ABORTED;
+        return CP_GCINFO_ABORTED | (version > CP_GCINFO_V2 ? CP_GCINFO_AT_INSTRUCTION : 0);
     case CLR_STOP_FAULTED:
         return CP_GCINFO_ABORTED | CP_GCINFO_AT_INSTRUCTION;
     case CLR_STOP_SUSPENDED:
@@ -93,7 +93,8 @@ static cp_status report_exactly(struct cp_clr_scan *scan, const struct cp_clr_me
         return CLRPEEK_NOT_FOUND;
 
     struct cp_gcinfo_frame place = own;
-    place.flags = flags_of_stop(frame->stop) | (frame->is_filter ? CP_GCINFO_NO_UNTRACKED : 0);
+    place.flags = flags_of_stop(frame->stop, info.decoded.version) |
+                  (frame->is_filter ? CP_GCINFO_NO_UNTRACKED : 0);
     adjust_for_duty(frame, &info.decoded, &place);
     enum cp_gcinfo_coverage coverage;
     struct slot_reporter reporter = {scan, &frame->registers};

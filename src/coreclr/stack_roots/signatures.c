@@ -22,7 +22,8 @@ struct callee {
 
 static bool is_unboxing_stub(struct callee *callee)
 {
-    return clr_read(&callee->reader, callee->scope.method->address, CLR_MethodDesc_LeadingFlags) &
+    return clr_read(&callee->reader, callee->scope.method->address,
+                    CLR_MethodDesc_Flags3AndTokenRemainder) &
            clr_value(&callee->reader, CLR_MethodDescIsUnboxingStub);
 }
 

@@ -9,7 +9,9 @@ enum {
 static void read_stack_parts(struct cp_clr_reader *reader, struct cp_clr_tracker *tracker)
 {
     uint64_t address = tracker->address;
-    if (clr_read(reader, address, CLR_ExceptionInfo_Pass) != SECOND_PASS)
+    tracker->is_unwinding = clr_read(reader, address, CLR_ExceptionInfo_Pass) == SECOND_PASS;
+    if (!tracker->is_unwinding ||
+        !cp_clr_layout_has(reader->layout, CLR_ExceptionInfo_SavedFuncletPc))
         return;
     tracker->saved_pc = clr_read(reader, address, CLR_ExceptionInfo_SavedFuncletPc);
     tracker->saved_fp = clr_read(reader, address, CLR_ExceptionInfo_SavedFuncletFp);
@@ -21,6 +23,8 @@ static void read_stack_parts(struct cp_clr_reader *reader, struct cp_clr_tracker
 static void read_heap_parts(struct cp_clr_reader *reader, struct cp_clr_tracker *tracker)
 {
     uint64_t address = tracker->address;
+    tracker->is_unwinding = clr_read(reader, address, CLR_ExceptionInfo_Flags) &
+                            clr_value(reader, CLR_ExceptionInfoIsUnwinding);
     tracker->in_filter = clr_read(reader, address, CLR_ExceptionInfo_ClauseKind) ==
                          clr_value(reader, CLR_ClauseKindFilter);
     tracker->funclet_entered = clr_read(reader, address, CLR_ExceptionInfo_FuncletEntered);
@@ -37,8 +41,6 @@ static void read_heap_parts(struct cp_clr_reader *reader, struct cp_clr_tracker 
 static struct cp_clr_tracker read_tracker(struct cp_clr_reader *reader, uint64_t address)
 {
     struct cp_clr_tracker tracker = {.address = address};
-    tracker.is_unwinding = clr_read(reader, address, CLR_ExceptionInfo_Flags) &
-                           clr_value(reader, CLR_ExceptionInfoIsUnwinding);
     tracker.scanned.start = clr_read(reader, address, CLR_ExceptionInfo_ScannedLow);
     tracker.scanned.end = clr_read(reader, address, CLR_ExceptionInfo_ScannedHigh);
     tracker.has_scanned = tracker.scanned.start != UINT64_MAX || tracker.scanned.end;
