@@ -48,9 +48,8 @@ static int by_thread(const struct clrpeek_root *a, const struct clrpeek_root *b)
 
 static int by_frame(const struct clrpeek_root *a, const struct clrpeek_root *b)
 {
-    bool alike = a->frame == b->frame && a->kind == b->kind && a->transition == b->transition &&
-                 (a->frame || a->frame_kinds == b->frame_kinds);
-    return !alike;
+    return a->frame != b->frame || a->kind != b->kind || a->transition != b->transition ||
+           ((a->frame_kinds ^ b->frame_kinds) & CLRPEEK_ROOT_IN_EXCEPTION_TRACKER);
 }
 
 static int by_kind(const struct clrpeek_root *a, const struct clrpeek_root *b)

@@ -6,6 +6,8 @@ enum {
     ROOTS_PER_POLL = 4096
 };
 
+static const char ACTIVITY[] = "reading the roots";
+
 struct collector {
     struct cp_root_describer describer;
     CP_VECTOR(const struct clrpeek_root *) roots;
@@ -141,7 +143,7 @@ static cp_status collect(void *context, const struct cp_root *root)
     struct collector *collector = context;
     struct cp_runtime *runtime = collector->describer.heap->runtime;
     if (collector->visited++ % ROOTS_PER_POLL == 0) {
-        cp_status status = cp_snapshot_poll(runtime->snapshot, "reading the roots",
+        cp_status status = cp_snapshot_poll(runtime->snapshot, ACTIVITY,
                                             collector->visited, 0, &collector->interruption);
         if (status)
             return status;
@@ -166,6 +168,8 @@ cp_status cp_roots_list(struct cp_runtime *runtime, const struct clrpeek_roots *
         status = cp_roots_visit(runtime, collect, &collector, error);
     if (collector.interruption.status && error)
         *error = collector.interruption;
+    if (!status)
+        status = cp_snapshot_poll(runtime->snapshot, ACTIVITY, collector.visited, 0, error);
 
     struct clrpeek_roots list = {collector.roots.items, collector.roots.count};
     if (!status) {

@@ -59,7 +59,7 @@ static struct cp_span cached_bytes(struct cache *cache, size_t block_size, struc
 static struct cp_span remembered_bytes(struct snapshot *snapshot, uint64_t address)
 {
     struct cp_memory *memory = &snapshot->base.source->memory;
-    bool pausing = snapshot->pause.active;
+    bool pausing = snapshot->pause.active && !snapshot->base.is_sweeping;
     bool has_room = snapshot->paused.blocks.count < PAUSED_BYTES_MAX / PAUSED_BLOCK;
     struct cp_span bytes =
         cached_bytes(&snapshot->paused, PAUSED_BLOCK, pausing && has_room ? memory : NULL, address);

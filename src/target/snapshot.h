@@ -40,6 +40,10 @@ struct cp_snapshot {
     bool was_stopped;      /* by job control, before we came */
     struct cp_notes notes;
     struct cp_watch watch;
+
+    /* Set while going through thousands of records that lie close together. They are then read in
+     * larger blocks, which may be forgotten. */
+    bool is_sweeping;
 };
 
 /* The thread that takes a snapshot must be the one that resumes it. The source's regions are left

@@ -11,11 +11,20 @@ enum {
     IS_GENERIC_INSTANCE = 0x10, /* rather than a definition, or what shared code stands for */
 };
 
-struct search {
-    struct cp_clr *clr;
-    struct cp_clr_globals *globals;
-    bool reported; /* one damaged type in a module stands for the rest */
-};
+void cp_clr_globals_note(struct cp_clr *clr, const struct clrpeek_error *error)
+{
+    if (!(clr->globals->noted >> error->status & 1))
+        cp_note_gap(clr->runtime.notes, "some statics are missing: %s", error->message);
+    clr->globals->noted |= 1U << error->status;
+}
+
+/* Only running out of memory ends the search. */
+static cp_status go_on(struct cp_clr *clr, cp_status status, const struct clrpeek_error *error)
+{
+    if (status && status != CLRPEEK_NO_MEMORY)
+        cp_clr_globals_note(clr, error);
+    return status == CLRPEEK_NO_MEMORY ? status : CLRPEEK_OK;
+}
 
 static bool add_owner(struct cp_clr *clr, struct cp_clr_reader *reader,
                       const struct cp_clr_type *type, const struct cp_clr_field_list *fields,
@@ -36,9 +45,8 @@ static bool add_owner(struct cp_clr *clr, struct cp_clr_reader *reader,
     return !owner.count || cp_vector_push(owners, owner);
 }
 
-static cp_status examine_type(struct search *search, uint64_t handle, struct clrpeek_error *error)
+static cp_status examine_type(struct cp_clr *clr, uint64_t handle, struct clrpeek_error *error)
 {
-    struct cp_clr *clr = search->clr;
     struct cp_clr_type *type;
     struct cp_clr_field_list fields;
     cp_status status = cp_clr_type_get(clr, handle, &type, error);
@@ -51,26 +59,33 @@ static cp_status examine_type(struct search *search, uint64_t handle, struct clr
         return status;
 
     struct cp_clr_reader reader = clr_reader(clr);
-    if (!add_owner(clr, &reader, type, &fields, false, &search->globals->plain) ||
-        !add_owner(clr, &reader, type, &fields, true, &search->globals->per_thread))
+    if (!add_owner(clr, &reader, type, &fields, false, &clr->globals->plain) ||
+        !add_owner(clr, &reader, type, &fields, true, &clr->globals->per_thread))
         return CLRPEEK_NO_MEMORY;
     return clr_check(&reader, "the fields of a type", error);
 }
 
-static cp_status on_type(void *context, uint64_t handle)
+/* From .NET 9 a flag rules out most types, which saves reading the rest of their records. */
+static bool may_have_statics(struct cp_clr *clr, uint64_t handle)
 {
-    struct search *search = context;
-    struct clrpeek_error error;
-    cp_status status = examine_type(search, handle, &error);
-    if (status == CLRPEEK_NO_MEMORY)
-        return status;
-    if (status && !search->reported)
-        cp_note_gap(search->clr->runtime.notes, "some statics are missing: %s", error.message);
-    search->reported |= status != CLRPEEK_OK;
-    return CLRPEEK_OK;
+    if (handle % CP_POINTER_SIZE)
+        return false;
+    if (!clr_has(clr, CLR_MethodTableHasStatics))
+        return true;
+    struct cp_clr_reader reader = clr_reader(clr);
+    return (clr_read(&reader, handle, CLR_MethodTable_MTFlags2) &
+            clr_value(&reader, CLR_MethodTableHasStatics)) ||
+           !clr_ok(&reader);
 }
 
-static cp_status visit_rows(struct search *search, struct cp_clr_reader *reader, uint64_t table,
+static cp_status on_type(void *clr, uint64_t handle)
+{
+    struct clrpeek_error error;
+    return may_have_statics(clr, handle) ? go_on(clr, examine_type(clr, handle, &error), &error)
+                                         : CLRPEEK_OK;
+}
+
+static cp_status visit_rows(struct cp_clr *clr, struct cp_clr_reader *reader, uint64_t table,
                             uint64_t count, uint64_t flags)
 {
     cp_status status = CLRPEEK_OK;
@@ -79,15 +94,15 @@ static cp_status visit_rows(struct search *search, struct cp_clr_reader *reader,
         size_t taken = cp_min(count - first, ROWS_PER_READ);
         cp_read_bytes(&reader->bytes, table + first * sizeof(*rows), rows, taken * sizeof(*rows));
         for (size_t i = 0; i < taken && !status; i++)
-            status = rows[i] & ~flags ? on_type(search, rows[i] & ~flags) : CLRPEEK_OK;
+            status = rows[i] & ~flags ? on_type(clr, rows[i] & ~flags) : CLRPEEK_OK;
     }
     return status;
 }
 
-static cp_status visit_definitions(struct search *search, uint64_t module,
+static cp_status visit_definitions(struct cp_clr *clr, uint64_t module,
                                    struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(search->clr);
+    struct cp_clr_reader reader = clr_reader(clr);
     uint64_t block = clr_address(&reader, module, CLR_Module_TypeDefToMethodTableMap);
     uint64_t flags = clr_read(&reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
     cp_status status = CLRPEEK_OK;
@@ -96,7 +111,7 @@ static cp_status visit_definitions(struct search *search, uint64_t module,
         seen += cp_max(count, 1);
         if (seen > ROW_MAX)
             clr_reject(&reader, block);
-        status = visit_rows(search, &reader, clr_read(&reader, block, CLR_ModuleLookupMap_TableData),
+        status = visit_rows(clr, &reader, clr_read(&reader, block, CLR_ModuleLookupMap_TableData),
                             count, flags);
         block = clr_read(&reader, block, CLR_ModuleLookupMap_Next);
     }
@@ -104,32 +119,25 @@ static cp_status visit_definitions(struct search *search, uint64_t module,
 }
 
 /* A context is named after the first module that was loaded into it. */
-static bool name_context(struct search *search, uint64_t module)
+static bool name_context(struct cp_clr *clr, uint64_t module)
 {
-    struct cp_clr *clr = search->clr;
     struct cp_clr_reader reader = clr_reader(clr);
     uint64_t allocator = clr_loader_object(&reader, module);
-    if (!allocator || cp_map_get(&search->globals->contexts, allocator))
+    if (!allocator || cp_map_get(&clr->globals->contexts, allocator))
         return true;
     char *name = cp_arena_printf(clr->runtime.arena, "load context of %s",
                                  cp_clr_module_get(clr, module)->name);
-    return name && cp_map_put(&search->globals->contexts, allocator, name);
+    return name && cp_map_put(&clr->globals->contexts, allocator, name);
 }
 
-static cp_status on_module(void *context, uint64_t module)
+static cp_status on_module(void *clr, uint64_t module)
 {
-    struct search *search = context;
-    search->reported = false;
     struct clrpeek_error error;
     cp_status status =
-        name_context(search, module) ? visit_definitions(search, module, &error) : CLRPEEK_NO_MEMORY;
+        name_context(clr, module) ? visit_definitions(clr, module, &error) : CLRPEEK_NO_MEMORY;
     if (!status)
-        status = cp_clr_constructed_types(search->clr, module, on_type, search, &error);
-    if (status == CLRPEEK_NO_MEMORY)
-        return status;
-    if (status)
-        cp_note_gap(search->clr->runtime.notes, "some statics are missing: %s", error.message);
-    return CLRPEEK_OK;
+        status = cp_clr_constructed_types(clr, module, on_type, clr, &error);
+    return go_on(clr, status, &error);
 }
 
 static void release(void *data)
@@ -144,16 +152,13 @@ struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr)
 {
     if (clr->globals)
         return clr->globals;
-    struct search search = {clr, cp_arena_new(clr->runtime.arena, struct cp_clr_globals, 1), false};
-    if (!search.globals || !cp_arena_defer(clr->runtime.arena, release, search.globals))
+    struct cp_clr_globals *globals = cp_arena_new(clr->runtime.arena, struct cp_clr_globals, 1);
+    if (!globals || !cp_arena_defer(clr->runtime.arena, release, globals))
         return NULL;
 
+    clr->globals = globals;
     struct clrpeek_error error;
-    cp_status status = cp_clr_modules_visit(clr, on_module, &search, &error);
-    if (status == CLRPEEK_NO_MEMORY)
-        return NULL;
-    if (status)
-        cp_note_gap(clr->runtime.notes, "some statics are missing: %s", error.message);
-    clr->globals = search.globals;
+    if (go_on(clr, cp_clr_modules_visit(clr, on_module, clr, &error), &error))
+        clr->globals = NULL;
     return clr->globals;
 }

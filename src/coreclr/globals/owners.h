@@ -23,7 +23,12 @@ struct cp_clr_globals {
 
     /* The name of each collectible load context, by its managed allocator. */
     struct cp_map contexts;
+
+    uint32_t noted; /* a bit for each status that a gap has been noted for */
 };
 
 /* Made on first use. What cannot be read is noted as a gap; NULL if memory runs out. */
 struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr);
+
+/* Notes that statics are missing. The first failure of each cause stands for the rest. */
+void cp_clr_globals_note(struct cp_clr *clr, const struct clrpeek_error *error);

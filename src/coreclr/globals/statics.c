@@ -12,7 +12,6 @@ struct walk {
     const struct cp_clr_thread *managed;
     cp_root_visitor *visit;
     void *context;
-    bool reported; /* the first failure stands for the rest */
 };
 
 static bool is_reference(const struct cp_clr_field *field)
@@ -56,10 +55,8 @@ static bool has_references(const struct cp_clr_static_owner *owner)
 static void note_damage(struct walk *walk, const struct cp_clr_reader *reader)
 {
     struct clrpeek_error error;
-    if (walk->reported || clr_check(reader, "a type's statics", &error) == CLRPEEK_OK)
-        return;
-    cp_note_gap(walk->clr->runtime.notes, "some statics are missing: %s", error.message);
-    walk->reported = true;
+    if (clr_check(reader, "a type's statics", &error) != CLRPEEK_OK)
+        cp_clr_globals_note(walk->clr, &error);
 }
 
 static cp_status visit_owner(struct walk *walk, const struct cp_clr_static_owner *owner)
@@ -100,22 +97,27 @@ static cp_status visit_thread_storage(struct walk *walk)
     return walk->visit(walk->context, &root);
 }
 
+static cp_status visit_owners(struct walk *walk, const struct cp_clr_globals *globals)
+{
+    cp_status status = walk->thread ? visit_thread_storage(walk) : CLRPEEK_OK;
+    const cp_clr_static_owners *owners = walk->thread ? &globals->per_thread : &globals->plain;
+    CP_FOR_EACH(owner, owners) {
+        if (!status && has_references(owner))
+            status = visit_owner(walk, owner);
+    }
+    return status;
+}
+
 cp_status cp_clr_statics_visit(struct cp_clr *clr, const struct cp_os_thread *thread,
                                cp_root_visitor *visit, void *context)
 {
-    struct walk walk = {clr, thread, thread ? clr_thread_of(clr, thread) : NULL, visit, context, false};
+    struct walk walk = {clr, thread, thread ? clr_thread_of(clr, thread) : NULL, visit, context};
     if (thread && !walk.managed)
         return CLRPEEK_OK;
+    clr->runtime.snapshot->is_sweeping = true;
     const struct cp_clr_globals *globals = cp_clr_globals_get(clr);
-    if (!globals)
-        return CLRPEEK_NO_MEMORY;
-
-    cp_status status = thread ? visit_thread_storage(&walk) : CLRPEEK_OK;
-    const cp_clr_static_owners *owners = thread ? &globals->per_thread : &globals->plain;
-    CP_FOR_EACH(owner, owners) {
-        if (!status && has_references(owner))
-            status = visit_owner(&walk, owner);
-    }
+    cp_status status = globals ? visit_owners(&walk, globals) : CLRPEEK_NO_MEMORY;
+    clr->runtime.snapshot->is_sweeping = false;
     return status;
 }
 
