@@ -17,7 +17,7 @@ struct stack_scan {
     const struct cp_os_thread *thread;
     struct cp_range stack;
     struct cp_registers registers; /* of the innermost frame on that stack */
-    CP_VECTOR(struct hit) hits; /* by slot */
+    CP_VECTOR(struct hit) hits;    /* by slot */
     size_t next_hit, frame_count;
     bool has_registers;
     cp_status status; /* the visitor's */
@@ -167,8 +167,10 @@ cp_status cp_mono_visit_stack(struct cp_mono_root_walk *walk, const struct cp_mo
         .flags = CLRPEEK_ROOT_CONSERVATIVE | CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_PINNED,
         .thread = thread->os,
     };
-    struct stack_scan scan = {
-        .walk = walk, .thread = thread->os, .stack = thread->stack, .registers = thread->os->registers};
+    struct stack_scan scan = {.walk = walk,
+                              .thread = thread->os,
+                              .stack = thread->stack,
+                              .registers = thread->os->registers};
     scan.status = find_hits(&scan);
     if (!scan.status) {
         walk_frames(&scan, assign_hits);

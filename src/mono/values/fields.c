@@ -5,11 +5,7 @@
 #include "mono/names.h"
 
 enum {
-    /* ECMA-335's FieldAttributes. */
-    ATTRIBUTE_STATIC = 0x10,
-    ATTRIBUTE_LITERAL = 0x40,
-
-    FIELD_MAX = 1 << 20,
+    FIELD_MAX = 1 << 20
 };
 
 uint32_t cp_mono_field_count(struct cp_layout_reader *reader, uint64_t klass)
@@ -41,10 +37,10 @@ struct cp_mono_field cp_mono_field_read(struct cp_layout_reader *reader, uint64_
     };
     /* A field whose type failed to load has none. */
     uint64_t attributes =
-        field.type ? layout_read(reader, field.type, MONO_Type_Attributes) : ATTRIBUTE_LITERAL;
-    if (layout_ok(reader) && !(attributes & ATTRIBUTE_LITERAL) && field.offset != UINT32_MAX)
+        field.type ? layout_read(reader, field.type, MONO_Type_Attributes) : CP_FIELD_LITERAL;
+    if (layout_ok(reader) && !(attributes & CP_FIELD_LITERAL) && field.offset != UINT32_MAX)
         field.storage =
-            attributes & ATTRIBUTE_STATIC ? CP_MONO_FIELD_STATIC : CP_MONO_FIELD_INSTANCE;
+            attributes & CP_FIELD_STATIC ? CP_MONO_FIELD_STATIC : CP_MONO_FIELD_INSTANCE;
     return field;
 }
 

@@ -5,6 +5,7 @@
 #include "mono/modules.h"
 #include "mono/names.h"
 #include "mono/values/fields.h"
+#include "mono/values/plain_structs.h"
 
 struct cp_mono_values {
     struct cp_map shapes; /* by type id */
@@ -46,6 +47,10 @@ static void describe_array(struct cp_mono *mono, struct cp_layout_reader *reader
     shape->base_size = shape->data_offset = (uint32_t)layout_value(reader, MONO_Array_Elements);
     shape->element = slot_of_class(mono, layout_read(reader, klass, MONO_Class_ElementClass));
     shape->element.size = (uint32_t)layout_read(reader, klass, MONO_Class_ElementSize);
+    /* The bounds follow the elements. */
+    if (layout_read(reader, layout_address(reader, klass, MONO_Class_Type), MONO_Type_Element) ==
+        CP_ELEMENT_ARRAY)
+        shape->base_size += shape->rank * (uint32_t)layout_value(reader, MONO_SIZEOF_ArrayBounds);
     if (shape->rank > CP_RANK_MAX)
         layout_reject(reader, klass);
 }
@@ -88,18 +93,26 @@ static bool add_fields(struct cp_mono *mono, struct cp_layout_reader *reader, ui
     return true;
 }
 
-/* A class that Reflection.Emit made has no metadata, and does without. */
-static bool add_metadata(struct cp_mono *mono, struct cp_layout_reader *reader, uint64_t klass,
-                         struct cp_shape *shape)
+static cp_status finish_struct(struct cp_mono *mono, uint64_t klass, struct cp_shape *shape,
+                               struct clrpeek_error *error)
 {
-    shape->is_enum = layout_read(reader, klass, MONO_Class_IsEnum);
-    uint32_t token = (uint32_t)layout_read(reader, klass, MONO_Class_Token);
-    const struct cp_metadata *metadata =
-        cp_mono_module_get(mono, layout_read(reader, klass, MONO_Class_Image))->metadata;
-    if (!metadata)
-        return true;
-    cp_shape_find_repeats(shape, metadata, token);
-    return !shape->is_enum || cp_shape_add_enumerators(shape, metadata, token, mono->runtime.arena);
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t image = layout_read(&reader, klass, MONO_Class_Image);
+    uint32_t token = (uint32_t)layout_read(&reader, klass, MONO_Class_Token);
+    shape->is_enum = layout_read(&reader, klass, MONO_Class_IsEnum);
+    if (!shape->is_enum && !layout_read(&reader, klass, MONO_Class_HasFields) &&
+        !cp_mono_lay_out_struct(mono, shapes_of(mono), image, token, shape))
+        return cp_fail(error, CLRPEEK_NOT_FOUND, "Mono has not laid out the fields of %s",
+                       shape->definition);
+
+    /* A type that Reflection.Emit made has no metadata, and does without. */
+    const struct cp_metadata *metadata = cp_mono_module_get(mono, image)->metadata;
+    if (metadata)
+        cp_shape_find_repeats(shape, metadata, token);
+    if (metadata && shape->is_enum &&
+        !cp_shape_add_enumerators(shape, metadata, token, mono->runtime.arena))
+        return cp_fail_no_memory(error);
+    return layout_check(&reader, "a class", error);
 }
 
 static cp_status describe_class(struct cp_mono *mono, uint64_t klass, unsigned depth,
@@ -131,13 +144,25 @@ static cp_status describe_class(struct cp_mono *mono, uint64_t klass, unsigned d
         shape->kind = CP_SHAPE_STRUCT;
         shape->element = slot_of_class(mono, klass);
     }
-    if (!add_fields(mono, &reader, klass, base, shape) ||
-        (shape->kind == CP_SHAPE_STRUCT && !add_metadata(mono, &reader, klass, shape)))
+    if (!add_fields(mono, &reader, klass, base, shape))
         return cp_fail_no_memory(error);
+    if (shape->kind == CP_SHAPE_STRUCT && (status = finish_struct(mono, klass, shape, error)))
+        return status;
     uint64_t type = layout_address(&reader, klass, MONO_Class_Type);
     if (layout_read(&reader, type, MONO_Type_Element) == CP_ELEMENT_STRING)
         describe_string(&reader, shape);
     return layout_check(&reader, "a class", error);
+}
+
+/* The type of a field need not have been initialised. Its MonoType still leads back to it. */
+static bool is_unused_class(struct cp_mono *mono, uint64_t klass)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t type = layout_address(&reader, klass, MONO_Class_Type);
+    uint64_t data = layout_read(&reader, type, MONO_Type_Data);
+    if (layout_read(&reader, type, MONO_Type_Element) == CP_ELEMENT_GENERICINST)
+        data = layout_read(&reader, data, MONO_GenericClass_CachedClass);
+    return data == klass && layout_ok(&reader);
 }
 
 static cp_status shape_of(struct cp_mono *mono, uint64_t type, unsigned depth,
@@ -151,7 +176,7 @@ static cp_status shape_of(struct cp_mono *mono, uint64_t type, unsigned depth,
         return CLRPEEK_OK;
     uint64_t klass = type & CP_MONO_TYPE_IS_CLASS ? type - CP_MONO_TYPE_IS_CLASS
                                                   : cp_mono_class_of_vtable(mono, type);
-    if (depth > ANCESTORS_MAX || !cp_mono_is_class(mono, klass))
+    if (depth > ANCESTORS_MAX || !(cp_mono_is_class(mono, klass) || is_unused_class(mono, klass)))
         return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is not a type", type);
 
     struct cp_shape made = {.type = type, .name_space = "", .definition = ""};

@@ -13,6 +13,8 @@ public static class Program
 {
     const int ChainLength = 20000, YoungCount = 500, DoomedCount = 25;
 
+    static long unusedVTable;
+
     [DllImport("mono-profiler-collector")]
     static extern IntPtr collector_serve();
 
@@ -57,6 +59,20 @@ public static class Program
         return order;
     }
 
+    /// <summary>It writes the bytes of -12.34 and of a moment on 29 February 2020, an hour east of UTC.</summary>
+    static unsafe Invoice NewInvoice()
+    {
+        var invoice = new Invoice();
+        long* amount = (long*)(AddressOf(invoice) + 24);
+        amount[0] = 0x80020000L;
+        amount[1] = 1234;
+        amount[2] = new DateTime(2020, 2, 29, 11, 0, 0).Ticks;
+        amount[3] = 60;
+        return invoice;
+    }
+
+    static T[] Neighbours<T>() where T : new() => Enumerable.Range(0, 40).Select(_ => new T()).ToArray();
+
     static void FillOtherDomain() => Cache.entries = new InOtherDomain();
 
     static void FillRoots()
@@ -66,10 +82,12 @@ public static class Program
             chain = new Node { next = chain, serial = i };
         Cache.chain = chain;
         Cache.order = NewOrder();
+        Cache.invoice = NewInvoice();
+        unusedVTable = Marshal.ReadInt64((IntPtr)AddressOf(new Extinct()));
         Cache.pair.item = new InStaticStruct();
         Cache<string>.only = new InGenericStatic();
         Cache.inContext = new InContextStatic();
-        Cache.neighbours = Enumerable.Range(0, 40).Select(_ => new Neighbour { first = 1 }).ToArray();
+        Cache.neighbours = Neighbours<Neighbour>();
 
         var key = new EphemeronKey();
         var table = new ConditionalWeakTable<object, object>();
@@ -177,12 +195,13 @@ public static class Program
         var young = new object[YoungCount + 1];
         for (int i = 0; i < YoungCount; i++)
             young[i] = new Young { serial = i + 1 };
-        young[YoungCount] = EveryLayout(3);
+        young[YoungCount] = new object[] { EveryLayout(3), Neighbours<YoungNeighbour>() };
         Cache.young = young;
         if (arguments.Contains("churn"))
             for (int i = 0; i < 2; i++)
                 new Thread(Churn) { IsBackground = true }.Start();
-        Park.Ready($"{{\"chain\": {ChainLength}, \"young\": {YoungCount}, \"doomed\": {DoomedCount}}}");
+        Park.Ready($"{{\"chain\": {ChainLength}, \"young\": {YoungCount}, \"doomed\": {DoomedCount}, " +
+                   $"\"unused_vtable\": {unusedVTable} }}");
         Serve();
     }
 }

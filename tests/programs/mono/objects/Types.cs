@@ -27,10 +27,12 @@ namespace Shop
     public class BehindInteriorPointer { public long first, second; }
 
     public class Watched { }
+    public class Extinct { }
     public class Grown { }
     public class Young { public long serial; }
     public class Dead { public long first, second, third, fourth, fifth, sixth, seventh; }
-    public class Neighbour { public long first, second, third; }
+    public class Neighbour { public long first = 1, second = 2, third = 3; }
+    public class YoungNeighbour : Neighbour { }
 
     public class Doomed
     {
@@ -124,9 +126,17 @@ namespace Shop
         public void Ship() { }
     }
 
+    /// <summary>No compiled code uses these, so Mono never lays out the fields of their types.</summary>
+    public class Invoice
+    {
+        public object note;
+        public decimal amount;
+        public DateTimeOffset due;
+    }
+
     public static class Cache
     {
-        public static object entries, chain, order, table, young, survivors, neighbours;
+        public static object entries, chain, order, invoice, table, young, survivors, neighbours;
         public static Pair pair;
         public static readonly List<object> grown = new List<object>();
         [ThreadStatic] public static object current;
