@@ -7,6 +7,7 @@ from typing import Iterator
 PT_LOAD, PT_NOTE = 1, 4
 NT_PRSTATUS = 1
 MACHINE_OFFSET = 18
+FILE_SIZE_OFFSET = 32
 PRSTATUS_PID_OFFSET = 32
 PRSTATUS_REGISTER_OFFSETS = {"rip": 112 + 16 * 8, "rsp": 112 + 19 * 8}
 
@@ -61,6 +62,14 @@ class Core:
     def set_register(self, tid: int, name: str, value: int) -> None:
         self._patch(self._status_of(tid) + PRSTATUS_REGISTER_OFFSETS[name],
                     struct.pack("<Q", value))
+
+    def drop(self, address: int) -> None:
+        """Leaves out the bytes of a segment from `address` on, as if they had not been dumped."""
+        table, entry_size, count = self._unpack("<32xQ14xHH", 0)
+        for entry in range(table, table + count * entry_size, entry_size):
+            kind, start, size = self._unpack("<I12xQ8xQ", entry)
+            if kind == PT_LOAD and start <= address < start + size:
+                self._patch(entry + FILE_SIZE_OFFSET, struct.pack("<Q", address - start))
 
     def write(self, address: int, data: bytes) -> None:
         """Overwrites the target's memory, all of which must be in the core."""
