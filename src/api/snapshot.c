@@ -63,6 +63,7 @@ static uint64_t patience_ms(struct cp_runtime *runtime, uint64_t flags)
         return flags & CLRPEEK_SNAPSHOT_AWAIT_BACKGROUND ? COLLECTION_PATIENCE_MS
                                                          : BACKGROUND_PATIENCE_MS;
     case CP_HEAP_ALLOCATING:
+    case CP_HEAP_SUSPENDED:
         return ALLOCATION_PATIENCE_MS;
     default:
         return 0;

@@ -82,11 +82,14 @@ static cp_status open_heap(struct cp_runtime *runtime, struct clrpeek_error *err
     cp_status status = runtime->backend->heap->open(runtime, heap, error);
     if (status)
         return status;
+    sort_ranges(heap);
+    heap->lacks_ranges = runtime->notes->incomplete && runtime->notes->texts.count > earlier_notes;
     if (heap->state == CP_HEAP_COLLECTING)
         cp_note_gap(runtime->notes,
                     "a collection was in progress, so objects may be missing, or counted twice");
-    sort_ranges(heap);
-    heap->lacks_ranges = runtime->notes->incomplete && runtime->notes->texts.count > earlier_notes;
+    if (heap->state == CP_HEAP_SUSPENDED)
+        cp_note_warning(runtime->notes, "the runtime was stopping or holding its threads, as it "
+                                        "does for a collection; no object was being moved");
     merge_reserved(heap);
     heap->worker_count = count_workers(heap);
     runtime->heap = heap;

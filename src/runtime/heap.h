@@ -135,6 +135,7 @@ struct cp_scan {
 enum cp_heap_state {
     CP_HEAP_AT_REST,
     CP_HEAP_ALLOCATING, /* a thread may be halfway through making an object */
+    CP_HEAP_SUSPENDED,  /* threads are stopped for a collection, which is moving nothing just now */
     CP_HEAP_CONCURRENT, /* a background collection: dead objects may refer to freed ones */
     CP_HEAP_COLLECTING, /* objects may be half moved */
 };

@@ -1,5 +1,5 @@
-/* heap_list PID|CORE: a line for each object, with its type, size, generation and sorted references.
- * It also checks that every slot holds its edge, and that every object can be found by address. */
+/* heap_list PID|CORE [--reads]: a line for each object, with its type, size, generation and sorted references.
+ * With --reads it prints only how often a census reads the target. It also checks that every slot holds its edge, and that every object can be found by address. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -101,9 +101,40 @@ static void print_part(struct part *part, const char *generation)
     cp_vector_deinit(&part->edges);
 }
 
+static cp_status (*real_read)(struct cp_memory *, uint64_t, void *, size_t, size_t *);
+static _Atomic unsigned read_count;
+
+static cp_status counting_read(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
+                               size_t *done)
+{
+    read_count++;
+    return real_read(memory, address, buffer, size, done);
+}
+
+static void count_reads(void)
+{
+    struct clrpeek_error error;
+    real_read = heap->runtime->source->memory.read;
+    heap->runtime->source->memory.read = counting_read;
+    check(!cp_heap_scan(heap, &(struct cp_scan){CP_SCAN_CENSUS, .activity = "counting"}, &error),
+          error.message);
+    printf("%u\n", read_count);
+}
+
+static void list_objects(void)
+{
+    struct clrpeek_error error = {0};
+    CP_AUTO_FREE struct part *parts = calloc(heap->ranges.count + 1, sizeof(*parts));
+    struct cp_scan scan = {CP_SCAN_EDGES, "listing", visit, .context = parts};
+    check(parts && !cp_heap_scan(heap, &scan, &error), error.message);
+    const char *const *generations = heap->runtime->backend->heap->generation_names;
+    for (size_t i = 0; i < heap->ranges.count; i++)
+        print_part(&parts[i], generations[heap->ranges.items[i].generation]);
+}
+
 int main(int count, char **words)
 {
-    check(count == 2, "usage: heap_list PID|CORE");
+    check(count == 2 || count == 3, "usage: heap_list PID|CORE [--reads]");
     struct clrpeek_error error = {0};
     struct clrpeek_target *target;
     struct clrpeek_snapshot *snapshot;
@@ -115,12 +146,10 @@ int main(int count, char **words)
               !cp_heap_get(snapshot->runtime, &heap, &error),
           error.message);
 
-    CP_AUTO_FREE struct part *parts = calloc(heap->ranges.count + 1, sizeof(*parts));
-    struct cp_scan scan = {CP_SCAN_EDGES, "listing", visit, .context = parts};
-    check(parts && !cp_heap_scan(heap, &scan, &error), error.message);
-    const char *const *generations = heap->runtime->backend->heap->generation_names;
-    for (size_t i = 0; i < heap->ranges.count; i++)
-        print_part(&parts[i], generations[heap->ranges.items[i].generation]);
+    if (count == 3)
+        count_reads();
+    else
+        list_objects();
 
     const struct clrpeek_snapshot_info *info = clrpeek_snapshot_describe(snapshot);
     check(info->complete, info->warning_count ? info->warnings[0] : "incomplete");

@@ -29,6 +29,8 @@ static enum cp_heap_state read_state(struct cp_runtime *runtime)
     uint32_t background = read_counter(&reader, CLR_GcDacVars_BackgroundState);
     if (clr_ok(&reader) && background != clr_value(&reader, CLR_GcBackgroundIdle))
         return CP_HEAP_CONCURRENT;
+    if (clr_read(&reader, clr_global(&reader, CLR_ThreadStore), CLR_ThreadStore_LockHolder))
+        return CP_HEAP_SUSPENDED;
     CP_FOR_EACH(thread, &runtime->snapshot->threads) {
         if (may_be_allocating(clr, thread))
             return CP_HEAP_ALLOCATING;

@@ -16,7 +16,7 @@ struct survey {
     struct cp_heap *heap;
     struct cp_clr_reader reader;
     uint64_t generation_size, offsets;
-    bool has_regions, out_of_memory;
+    bool has_regions, is_closed_off, out_of_memory;
     size_t segment_count;
     CP_VECTOR(struct cp_range) unused;
 };
@@ -54,16 +54,13 @@ static void add_segment(struct survey *survey, const struct cp_clr_gc_heap *gc_h
 {
     struct cp_clr_reader *reader = &survey->reader;
     bool is_ephemeral = segment == gc_heap->ephemeral_segment;
-    struct cp_range objects = {
-        clr_read(reader, segment, CLR_HeapSegment_Mem),
-        is_ephemeral ? gc_heap->ephemeral_end : clr_read(reader, segment, CLR_HeapSegment_Allocated),
-    };
+    struct cp_range objects = {clr_read(reader, segment, CLR_HeapSegment_Mem),
+                               clr_read(reader, segment, CLR_HeapSegment_Allocated)};
+    if (is_ephemeral && !survey->is_closed_off)
+        objects.end = gc_heap->ephemeral_end;
     struct cp_range whole = {objects.start, clr_read(reader, segment, CLR_HeapSegment_Reserved)};
     if (clr_read(reader, segment, CLR_HeapSegment_Flags) & clr_value(reader, CLR_HeapSegmentFrozen))
         generation = CLR_GENERATION_FROZEN;
-    /* The end that a collection has yet to bring up to date may lie anywhere. */
-    if (is_ephemeral && (objects.end < objects.start || objects.end > whole.end))
-        objects.end = clr_read(reader, segment, CLR_HeapSegment_Allocated);
     if (objects.start > objects.end || objects.end > whole.end || whole.end > INT64_MAX ||
         (objects.start | objects.end) % CP_OBJECT_ALIGNMENT)
         clr_reject(reader, segment);
@@ -194,6 +191,10 @@ cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
     if ((status = clr_check(reader, "the collector's generations", error)))
         return status;
 
+    /* A collection takes back every allocation context and writes the end of allocation into its
+     * segment. The heap's own copy of that end is then stale until the collection is over. */
+    add_runtime_contexts(&survey);
+    survey.is_closed_off = heap->state != CP_HEAP_AT_REST && heap->state != CP_HEAP_ALLOCATING && !survey.unused.count;
     for (size_t i = 0; i < collector->heap_count; i++) {
         const struct cp_clr_gc_heap *gc_heap = &collector->heaps[i];
         unsigned first = survey.has_regions ? CLR_GENERATION_0 : CLR_GENERATION_2;
@@ -202,7 +203,6 @@ cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
         for (unsigned generation = first; generation < CLR_GENERATION_FROZEN; generation++)
             add_generation(&survey, gc_heap, generation);
     }
-    add_runtime_contexts(&survey);
     add_reservations(&survey, collector->variables);
     heap->collector = cp_arena_printf(runtime->arena, "%s, %s",
                                       collector->is_server ? "server" : "workstation",

@@ -55,6 +55,14 @@ static unsafe class Damage
         }
     }
 
+    /// <summary>Sets the count by which the collector of .NET 10 says that it is moving objects.</summary>
+    public static void PretendToCollect(bool on)
+    {
+        nint runtime = NativeLibrary.Load(RuntimeEnvironment.GetRuntimeDirectory() + "libcoreclr.so");
+        int** variables = *((int****)NativeLibrary.GetExport(runtime, "g_dacTable"))[19];
+        *variables[24] = on ? 1 : 0;
+    }
+
     public static string Do(string kind)
     {
         object[] four = TakeNeighbours();
@@ -83,6 +91,7 @@ static unsafe class Damage
                 *(byte**)handle = buffer;
                 break;
         }
+        Array.Clear(four);
         return JsonSerializer.Serialize(new
         {
             buffer = addresses[0], victim = addresses[1], array = addresses[2], owner = addresses[3],

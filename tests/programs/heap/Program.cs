@@ -107,6 +107,18 @@ static class Program
             case "churn":
                 Churn.Start();
                 return "done";
+            case "shared":
+                return AddressOf(Shapes.Shared);
+            case "collect-for-ever":
+                new Thread(() =>
+                {
+                    while (true)
+                        GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
+                }) { IsBackground = true }.Start();
+                return "done";
+            case "collecting":
+                Damage.PretendToCollect(words[1] == "on");
+                return "done";
             case "damage":
                 return Damage.Do(words[1]);
             default:

@@ -52,6 +52,8 @@ static class Shapes
 {
     static readonly List<object> kept = new();
 
+    public static object Shared => kept[0];
+
     static object OfCollectibleType()
     {
         var assembly = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Plugin"), AssemblyBuilderAccess.RunAndCollect);
