@@ -9,16 +9,19 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import traces
 from cache import CHECKOUT
 
 
 def fuzz(folder: Path, seconds: str, name: str) -> bool:
     corpus = folder / "corpus" / name
     corpus.mkdir(parents=True, exist_ok=True)
+    environment = {**os.environ, **traces.prepare_fuzzing(name, corpus)}
     result = subprocess.run(
         [folder / f"fuzz_{name}", "-seed=1", f"-max_total_time={seconds}", "-timeout=10",
          f"-artifact_prefix={folder}/{name}-", corpus],
-        text=True, errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        text=True, errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+        env=environment)
     lines = result.stdout.splitlines()
     print(f"{name}:", "\n".join(lines[-80:] if result.returncode else lines[-1:]), flush=True)
     return result.returncode == 0

@@ -23,7 +23,8 @@ static void give_new_warnings(struct clrpeek_symbolicator *self)
 static struct cp_name_part resolve(void *context, const struct cp_frame_text *frame)
 {
     struct clrpeek_symbolicator *self = context;
-    struct cp_name_part location = cp_resolve_frame(&self->resolver, frame);
+    struct cp_name_part location =
+        cp_resolve_frame(&self->resolver, frame, self->filter.line_count);
     give_new_warnings(self);
     return location;
 }

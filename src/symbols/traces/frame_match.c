@@ -3,36 +3,15 @@
 #include "format/compressed.h"
 #include "format/signature.h"
 #include "symbols/origins.h"
+#include "symbols/primitives.h"
 #include "symbols/traces/hash.h"
 
 typedef struct cp_name_part part;
 
 enum {
+    KEYWORD_SIZE = 16,
     DOTS_TRIED = 32,  /* from the right; an explicit implementation's name has a few */
     NAMESAKES_MAX = 8 /* types whose names differ only in their separators */
-};
-
-static const struct built_in {
-    const char *name, *keyword; /* in System, and as Mono's runtime spells it */
-} BUILT_INS[] = {
-    [CP_ELEMENT_VOID] = {"Void", "void"},
-    [CP_ELEMENT_BOOLEAN] = {"Boolean", "bool"},
-    [CP_ELEMENT_CHAR] = {"Char", "char"},
-    [CP_ELEMENT_I1] = {"SByte", "sbyte"},
-    [CP_ELEMENT_U1] = {"Byte", "byte"},
-    [CP_ELEMENT_I2] = {"Int16", "int16"},
-    [CP_ELEMENT_U2] = {"UInt16", "uint16"},
-    [CP_ELEMENT_I4] = {"Int32", "int"},
-    [CP_ELEMENT_U4] = {"UInt32", "uint"},
-    [CP_ELEMENT_I8] = {"Int64", "long"},
-    [CP_ELEMENT_U8] = {"UInt64", "ulong"},
-    [CP_ELEMENT_R4] = {"Single", "single"},
-    [CP_ELEMENT_R8] = {"Double", "double"},
-    [CP_ELEMENT_STRING] = {"String", "string"},
-    [CP_ELEMENT_TYPEDBYREF] = {"TypedReference", "typedbyref"},
-    [CP_ELEMENT_I] = {"IntPtr", "intptr"},
-    [CP_ELEMENT_U] = {"UIntPtr", "uintptr"},
-    [CP_ELEMENT_OBJECT] = {"Object", "object"},
 };
 
 /* ---- Pieces of text ---- */
@@ -184,12 +163,16 @@ static const struct indexed_type *find_types(struct cp_type_index *index, part n
     if (!index->filled)
         fill(index);
     const struct indexed_type *found = cp_map_get(&index->types, add_to_key(0, name));
-    for (size_t i = 0; i < CP_COUNT_OF(BUILT_INS) && !found; i++) {
-        if (BUILT_INS[i].name && cp_name_is(name, BUILT_INS[i].keyword))
-            found = cp_map_get(&index->types,
-                               qualified_key(qualified_key(0, "System"), BUILT_INS[i].name));
-    }
-    return found;
+    if (found || name.length >= KEYWORD_SIZE)
+        return found;
+    /* Mono's runtime writes `string.Concat`. */
+    char keyword[KEYWORD_SIZE] = "";
+    memcpy(keyword, name.start, name.length);
+    const struct cp_primitive *primitive = cp_primitive_of_keyword(keyword);
+    if (!primitive)
+        return NULL;
+    return cp_map_get(&index->types,
+                      qualified_key(qualified_key(0, "System"), primitive->system_name));
 }
 
 /* ---- Signatures ---- */
@@ -217,13 +200,13 @@ static bool names_class(const struct match *match, part text, uint32_t token)
 
 static bool names_built_in(part text, enum cp_element_type element)
 {
-    const struct built_in *type = &BUILT_INS[element < CP_COUNT_OF(BUILT_INS) ? element : 0];
-    if (!type->name)
+    const struct cp_primitive *type = cp_primitive_of(element);
+    if (!type)
         return false;
-    if (cp_name_is(text, type->keyword))
+    if (cp_name_is(text, type->mono))
         return true;
     drop_prefix(&text, cp_name_whole("System."));
-    return cp_name_is(text, type->name);
+    return cp_name_is(text, type->system_name);
 }
 
 static bool names_generic_parameter(const struct match *match, part text,

@@ -82,32 +82,36 @@ static bool take_last_parameters(struct reader *text, struct cp_name_part *param
     if (!take_last(text, ")"))
         return false;
     const char *end = text->end;
-    for (size_t open = 1; text->end > text->start;) {
-        char character = *--text->end;
-        open += character == ')';
-        if (character == '(' && --open == 0) {
-            *parameters = between(text->end + 1, end);
-            return true;
-        }
+    for (size_t open = 1; open; open--) {
+        const char *opening = memrchr(text->start, '(', (size_t)(text->end - text->start));
+        if (!opening)
+            return false;
+        for (const char *at = opening; (at = memchr(at + 1, ')', (size_t)(text->end - at - 1)));)
+            open++;
+        text->end = opening;
     }
-    return false;
+    *parameters = between(text->end + 1, end);
+    return true;
 }
 
 /* A name starts at the first space before its last dot, not counting those in brackets. */
 static bool take_last_name(struct reader *text, struct cp_name_part *name)
 {
-    const char *end = text->end;
+    static const bool matters[UINT8_MAX + 1] = {
+        [0 ... ' '] = true, ['.'] = true, ['<'] = true, ['>'] = true, ['['] = true, [']'] = true};
+    const char *at = text->end;
     bool dotted = false;
-    for (int open = 0; text->end > text->start; text->end--) {
-        unsigned char character = (unsigned char)text->end[-1];
-        if (character >= 'a')
+    for (int open = 0; at > text->start; at--) {
+        unsigned char character = (unsigned char)at[-1];
+        if (!matters[character])
             continue;
         if (character < ' ' || (character == ' ' && dotted && open <= 0))
             break;
         open += (character == '>' || character == ']') - (character == '<' || character == '[');
         dotted |= character == '.' && open <= 0;
     }
-    *name = between(text->end, end);
+    *name = between(at, text->end);
+    text->end = at;
     return dotted;
 }
 
@@ -126,10 +130,14 @@ static bool take_last_id(struct reader *text, struct cp_name_part *id)
         return false;
     text->end -= CP_GUID_DIGITS;
     *id = (struct cp_name_part){text->end, CP_GUID_DIGITS};
-    bool digits = true;
-    for (size_t i = 0; i < CP_GUID_DIGITS; i++)
-        digits &= digit_value(id->start[i]) < 16;
-    return digits;
+    /* Bytes and no branches, so that the compiler checks many at a step. */
+    uint8_t strangers = 0;
+    for (size_t i = 0; i < CP_GUID_DIGITS; i++) {
+        uint8_t character = (uint8_t)text->end[i];
+        strangers |=
+            ((uint8_t)(character - '0') >= 10) & ((uint8_t)((character | ('a' ^ 'A')) - 'a') >= 6);
+    }
+    return !strangers;
 }
 
 static bool take_mono_ids(struct reader *text, struct cp_frame_text *frame)

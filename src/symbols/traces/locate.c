@@ -5,7 +5,8 @@
 #include "format/il.h"
 
 enum {
-    NAME_SHOWN = 200
+    NAME_SHOWN = 200,
+    OPCODE_RET = 0x2a,
 };
 
 /* For cp_stored_file's `warnings_given`. Each of these names the first frame that it applies to. */
@@ -114,7 +115,10 @@ static void add_il_offset(struct search *search, uint32_t body, uint32_t offset)
     struct cp_span code = cp_assembly_il(assembly, body);
     if (offset >= code.size)
         return;
-    enum fit fit = cp_il_starts_instruction(code, offset) ? FIT_AT_INSTRUCTION : FIT_INSIDE;
+    /* A native offset past a method's end maps to its `ret`, where nothing is thrown or called. */
+    bool past_end = search->frame->form == CP_FRAME_MONO_NATIVE && code.data[offset] == OPCODE_RET;
+    enum fit fit =
+        !past_end && cp_il_starts_instruction(code, offset) ? FIT_AT_INSTRUCTION : FIT_INSIDE;
     if (fit < search->fit)
         return;
     if (fit > search->fit) {

@@ -20,6 +20,7 @@ static bool put_line(struct cp_log_filter *filter, const char *line, size_t leng
 {
     if (!length)
         return true;
+    filter->line_count++;
     if (!cp_line_edits_find(&filter->edits, (struct cp_name_part){line, length}))
         return false;
     size_t done = 0;

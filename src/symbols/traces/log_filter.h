@@ -15,6 +15,7 @@ struct cp_log_filter {
     void (*write)(void *context, const char *bytes, size_t size);
     void *context;
     struct cp_line_edits edits;
+    uint64_t line_count;
     uint64_t long_line_count; /* those over the limit, which pass through unread */
 
     /* Private. */

@@ -9,9 +9,12 @@ enum {
     ANSWER_BYTES_MAX = 4 * 1024 * 1024
 };
 
+static const char OTHERS[] = " or elsewhere";
+
 struct answer {
-    struct cp_name_part frame, location;
-    bool uncertain, in_state_machine, is_async_start;
+    struct cp_name_part frame;
+    struct cp_name_part location; /* ends with OTHERS, which is cut off unless it applies */
+    bool has_several, has_others, in_state_machine, is_async_start;
 };
 
 void cp_resolver_init(struct cp_resolver *resolver, const char *folder)
@@ -87,8 +90,7 @@ static void append_places(struct cp_text *text, const struct cp_places *places,
         append_path(text, places->lines[i].file);
         cp_text_printf(text, form == CP_FRAME_DOTNET ? ":line %u" : ":%u", places->lines[i].line);
     }
-    if (places->count && places->has_others)
-        cp_text_append(text, " or elsewhere");
+    cp_text_append(text, places->count ? OTHERS : "");
 }
 
 static bool contains(struct cp_name_part text, const char *word)
@@ -122,7 +124,8 @@ static const struct answer *work_out(struct cp_resolver *resolver,
     *answer = (struct answer){
         .frame = keep(resolver, frame->whole.start, frame->whole.length),
         .location = keep(resolver, location.data, location.failed ? 0 : location.length),
-        .uncertain = places.count > 1 || places.has_others,
+        .has_several = places.count > 1,
+        .has_others = places.has_others,
         .in_state_machine = places.in_state_machine,
         .is_async_start = contains(frame->name, "MethodBuilder") && contains(frame->name, ".Start"),
     };
@@ -142,23 +145,44 @@ static uint64_t hash_text(struct cp_name_part text)
     return cp_hash_mix(hash + word);
 }
 
-struct cp_name_part cp_resolve_frame(struct cp_resolver *resolver,
-                                     const struct cp_frame_text *frame)
+static const struct answer *answer_for(struct cp_resolver *resolver,
+                                       const struct cp_frame_text *frame)
 {
     uint64_t key = hash_text(frame->whole);
     const struct answer *answer = cp_map_get(&resolver->answers, key);
-    if (!answer || answer->frame.length != frame->whole.length ||
-        memcmp(answer->frame.start, frame->whole.start, frame->whole.length) != 0)
-        answer = work_out(resolver, frame, key);
+    if (answer && answer->frame.length == frame->whole.length &&
+        memcmp(answer->frame.start, frame->whole.start, frame->whole.length) == 0)
+        return answer;
+    return work_out(resolver, frame, key);
+}
+
+struct cp_name_part cp_resolve_frame(struct cp_resolver *resolver,
+                                     const struct cp_frame_text *frame, uint64_t line_number)
+{
+    const struct answer *answer = answer_for(resolver, frame);
+    if (!answer)
+        return (struct cp_name_part){0};
+    bool same_trace = line_number - resolver->last_line_number <= 1;
+    resolver->last_line_number = line_number;
+    resolver->frame_count++;
+
+    /* Without --debug, Mono gives each frame of Environment.StackTrace the offset 0. */
+    resolver->in_trace_without_offsets =
+        frame->form == CP_FRAME_MONO_IL && !frame->offset &&
+        ((same_trace && resolver->in_trace_without_offsets) ||
+         cp_name_is(frame->name, "System.Environment.get_StackTrace"));
 
     /* An async method's own code only starts its state machine, and has no line. Its frame reads
      * just like one of the state machine, but follows that of a builder's Start. */
-    bool is_starter = answer && answer->in_state_machine && resolver->after_async_start;
-    resolver->after_async_start = answer && answer->is_async_start;
-    resolver->frame_count++;
-    if (!answer || is_starter || !answer->location.length)
+    bool is_starter = answer->in_state_machine && resolver->after_async_start;
+    resolver->after_async_start = answer->is_async_start;
+    if (is_starter || !answer->location.length)
         return (struct cp_name_part){0};
+
+    struct cp_name_part location = answer->location;
+    bool has_others = answer->has_others || resolver->in_trace_without_offsets;
+    location.length -= has_others ? 0 : strlen(OTHERS);
     resolver->resolved_count++;
-    resolver->uncertain_count += answer->uncertain;
-    return answer->location;
+    resolver->uncertain_count += has_others || answer->has_several;
+    return location;
 }

@@ -13,7 +13,8 @@ struct cp_resolver {
     bool out_of_memory;
 
     /* Private. */
-    bool after_async_start;
+    uint64_t last_line_number;
+    bool after_async_start, in_trace_without_offsets;
     time_t files_checked;
     struct cp_map answers;
     struct cp_arena answer_arena;
@@ -30,4 +31,4 @@ void cp_resolver_refresh(struct cp_resolver *resolver);
 /* Takes frames in the order of the log. The text is printable UTF-8, and lasts until the next call.
  * It is empty for a frame that has no line. */
 struct cp_name_part cp_resolve_frame(struct cp_resolver *resolver,
-                                     const struct cp_frame_text *frame);
+                                     const struct cp_frame_text *frame, uint64_t line_number);

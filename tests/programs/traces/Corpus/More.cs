@@ -113,11 +113,10 @@ namespace Shop
 
         static void GenericLambda<T>(T item)
         {
-            Action<T> work = each =>
+            Array.ForEach(new[] { item }, each => //@
             {
                 throw new Exception("generic lambda"); //@
-            };
-            work(item); //@
+            });
         }
 
         public static void Run()
