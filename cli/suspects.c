@@ -28,23 +28,30 @@ char *suspect_headline(const struct clrpeek_retained *retained, const struct clr
     return sentence;
 }
 
+static char *place_of(const struct clrpeek_suspect *suspect)
+{
+    if (!suspect->accumulation_object)
+        return format_text("No one object owns them: each is a root, or is held in several ways.");
+    if (suspect->accumulation_object == suspect->object)
+        return format_text("The memory piles up in that object itself.");
+    return format_text("The memory piles up in the %s at 0x%" PRIx64 ".", suspect->accumulation_type,
+                       suspect->accumulation_object);
+}
+
 /* Where the memory piles up, and what it is. */
 static char *explanation_of(const struct clrpeek_suspect *suspect)
 {
-    char *content = suspect->content_type
-                        ? format_text(": %s %s, retaining %s", count_text(suspect->content_count).text,
-                                      suspect->content_type, size_text(suspect->content_bytes).text)
-                        : format_text("%s", "");
-    char *sentence;
-    if (suspect->accumulation_object)
-        sentence = format_text("It piles up in the %s at 0x%" PRIx64 "%s.", suspect->accumulation_type,
-                               suspect->accumulation_object, content);
-    else
-        sentence = format_text("No one object owns them: each is a root, or is held in more than "
-                               "one way.%s%s%s",
-                               *content ? " Under them" : "", content, *content ? "." : "");
-    free(content);
-    return sentence;
+    char *place = place_of(suspect);
+    if (!suspect->content_type)
+        return place;
+    char *sentences = format_text("%s Under %s, %s instance%s of %s retain%s %s.", place,
+                                  suspect->accumulation_object ? "it" : "them",
+                                  count_text(suspect->content_count).text,
+                                  plural(suspect->content_count), suspect->content_type,
+                                  suspect->content_count == 1 ? "s" : "",
+                                  size_text(suspect->content_bytes).text);
+    free(place);
+    return sentences;
 }
 
 static json_t *suspect_value(const struct clrpeek_retained *retained,

@@ -105,7 +105,8 @@ void cp_capture_link_roots(struct cp_capture *capture)
 /* The edge that a static's slot gives to the runtime's object around it, or CP_NO_NODE. */
 static uint32_t edge_of_static(const struct cp_graph *graph, const struct clrpeek_root *record)
 {
-    uint32_t holder = record->holder ? cp_graph_find(graph, record->slot) : CP_NO_NODE;
+    bool is_static = record->kind == CLRPEEK_ROOT_STATIC || record->kind == CLRPEEK_ROOT_THREAD_STATIC;
+    uint32_t holder = is_static ? cp_graph_find(graph, record->slot) : CP_NO_NODE;
     if (holder == CP_NO_NODE)
         return CP_NO_NODE;
     uint64_t slot = (record->slot - cp_graph_address(graph, holder)) / CP_POINTER_SIZE;

@@ -8,7 +8,7 @@ enum {
     MIN_ROUNDS = 3,
     MIN_FOLDED = 8, /* objects in a run */
     /* A path that does not fold keeps this many steps at each end. */
-    END_STEPS = 200,
+    END_STEPS = 100,
     /* Many paths can share a run of millions of objects, and each has to walk it. Their lengths may
      * add up to this much, and to so many times the heap's objects besides. */
     LENGTH_BUDGET = 1 << 24,
