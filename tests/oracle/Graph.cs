@@ -103,7 +103,7 @@ static class GraphCommands
     }
 
     static IEnumerable<ulong> References(ClrObject item) =>
-        item.EnumerateReferenceAddresses(considerDependantHandles: true);
+        item.EnumerateReferences(considerDependantHandles: true).Where(other => !other.IsNull).Select(other => other.Address);
 
     /// <summary>
     /// graph FILE: the file's first line lists what statics hold, which ClrMD reaches only through the

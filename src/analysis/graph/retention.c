@@ -6,6 +6,7 @@ void cp_retention_tally(const struct cp_retention *retention, uint32_t position,
                         struct cp_type_share *shares)
 {
     for (uint32_t end = cp_retention_end(retention, position++); position < end; position++) {
+        cp_retention_prefetch(retention, position);
         struct cp_type_share *share = &shares[cp_type_at(retention, position)];
         share->count++;
         share->bytes += cp_size_at(retention, position);
@@ -32,6 +33,7 @@ static cp_status add_up_sizes(struct cp_retention *retention, const struct cp_me
     cp_status status = CLRPEEK_OK;
     uint64_t sum = 0;
     for (uint32_t position = 1; !status && position < tree->count; position++) {
+        cp_retention_prefetch(retention, position);
         sum += cp_graph_size(retention->graph, tree->nodes[position]);
         before[position + 1] = sum;
         status = cp_meter_step(meter, position, tree->count);

@@ -38,6 +38,16 @@ static inline uint64_t cp_address_at(const struct cp_retention *retention, uint3
     return cp_graph_address(retention->graph, retention->tree.nodes[position]);
 }
 
+/* For a pass over the positions, whose objects may lie anywhere. */
+static inline void cp_retention_prefetch(const struct cp_retention *retention, uint32_t position)
+{
+    enum {
+        AHEAD = 32
+    };
+    if (retention->tree.count - position > AHEAD)
+        __builtin_prefetch(&retention->graph->classes[retention->tree.nodes[position + AHEAD]]);
+}
+
 struct cp_type_share {
     uint64_t count, bytes, retained;
     uint32_t covered_end; /* private */
