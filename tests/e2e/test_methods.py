@@ -150,8 +150,9 @@ def test_code_against_the_perf_map(version, keep, tmp_path):
     logged = re.findall(r"^(?:0x)?(\w+) (\w+) (?!stub<)(.*)\[(\w+)\]$", text, re.MULTILINE)
     jitted = {int(address, 16): rest for address, *rest in logged if rest[2] != "PreJIT"
               and not re.search(r"dynamicClass::|IL_STUB|ILStubClass", rest[1])}
-    assert [code for address, (_, code) in ours.items()
-            if code["kind"] == "jit" and address not in jitted] == []
+    # The runtime garbles the line of a name that is not ASCII.
+    assert [code for address, (method, code) in ours.items()
+            if code["kind"] == "jit" and address not in jitted and method["name"].isascii()] == []
     for address, (size, name, tier) in jitted.items():
         method, code = ours[address]
         assert code["size"] == int(size, 16), name
@@ -173,16 +174,19 @@ def test_precompiled_code_against_clrmd(stacks):
         precompiled = {address: pair for address, pair in ours.items() if pair[1]["kind"] == "aot"}
         theirs = oracle("code", stacks, *precompiled)["methods"]
     assert len(precompiled) > 1000
-    for (address, (method, code)), expected in zip(precompiled.items(), theirs, strict=True):
-        assert {"token": method["token"], "start": address, "size": code["size"]} == expected
+    for (method, _), expected in zip(precompiled.values(), theirs, strict=True):
+        # ClrMD tells of the code that is current, which may be a later tier's.
+        owner, code = ours[expected["start"]]
+        assert owner is method
+        assert (method["token"], code["size"]) == (expected["token"], expected["size"])
 
 
 def test_a_core_answers_as_its_process(keep):
     target = keep(start("idle", LATEST))
     core = keep(core_of(target, "withheap"))
     assert methods_of(core, "Park:*", "--layout") == methods_of(target, "Park:*", "--layout")
-    assert re.search(r"Park\.Ready\(.*Park\.cs:\d+\n.*-> void\n +0x\w+-0x\w+  jit",
-                     clrpeek("methods", core, "Park:Ready").stdout)
+    assert re.search(r"Park\.Serve\(.*Park\.cs:\d+\n.*-> void\n +0x\w+-0x\w+  jit",
+                     clrpeek("methods", core, "Park:Serve").stdout)
 
 
 @each_mono

@@ -225,7 +225,7 @@ def test_type_arguments_may_be_spelt_briefly():
 
 
 @pytest.mark.parametrize("types, reason", [
-    ("int,int", "takes 1 type argument"), ("Missing", "Missing was not found"),
+    ("int,int", "takes 1 type argument"), ("Absent", "Absent was not found"),
     ("One<int", "end too soon"), ("int*", "no sense from '*'"), ("Enumerator<int>", "several"),
     pytest.param("One<" * 100, "too deep", id="deep")])
 def test_bad_type_arguments_are_explained(types, reason):

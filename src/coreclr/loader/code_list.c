@@ -23,14 +23,17 @@ struct lister {
     struct cp_map seen;
     struct cp_clr_tiers tiers;
     uint64_t map_steps;
+    bool has_gap; /* a small core has hundreds, and the first tells enough */
 };
 
 static void note_failure(struct lister *lister, const struct cp_clr_reader *reader,
                          const char *what)
 {
     struct clrpeek_error error;
-    if (clr_check(reader, what, &error) != CLRPEEK_OK)
-        cp_note_gap(lister->clr->runtime.notes, "%s", error.message);
+    if (lister->has_gap || clr_check(reader, what, &error) == CLRPEEK_OK)
+        return;
+    lister->has_gap = true;
+    cp_note_gap(lister->clr->runtime.notes, "some compiled code is not listed: %s", error.message);
 }
 
 static bool is_new(struct lister *lister, uint64_t address)
@@ -42,13 +45,14 @@ static bool is_new(struct lister *lister, uint64_t address)
     return !lister->status;
 }
 
-static void report(struct lister *lister, const struct cp_clr_reader *reader,
+static void report(struct lister *lister, struct cp_clr_reader *reader,
                    struct cp_code_range code)
 {
     struct cp_clr_method *method;
     if (!clr_ok(reader) || code.range.end <= code.range.start ||
         cp_clr_method_get(lister->clr, code.method, &method, NULL) != CLRPEEK_OK) {
-        cp_note_gap(lister->clr->runtime.notes, "some compiled code could not be read");
+        clr_reject(reader, code.range.start);
+        note_failure(lister, reader, "a method's code");
         return;
     }
     code.token = method->token;

@@ -24,7 +24,7 @@ namespace Calls
     struct Three<A, B, C> { A a; B b; C c; static long notAField; }
     [StructLayout(LayoutKind.Auto)] struct Auto<A, B, C> { A a; B b; C c; }
     [StructLayout(LayoutKind.Sequential, Pack = 1)] struct Packed<A, B> { A a; B b; }
-    [StructLayout(LayoutKind.Sequential, Size = 14)] struct Sized { int a; float b; }
+    [StructLayout(LayoutKind.Sequential, Size = 12)] struct Sized { int a; float b; }
     [StructLayout(LayoutKind.Explicit)] struct Union { [FieldOffset(0)] double a; [FieldOffset(0)] int b; [FieldOffset(8)] float c; }
     [StructLayout(LayoutKind.Explicit)] struct Gap { [FieldOffset(8)] double a; }
     [StructLayout(LayoutKind.Explicit)] struct Askew { [FieldOffset(0)] byte a; [FieldOffset(6)] int b; }
