@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 3
 MAKEFLAGS += --no-print-directory
 export CLRPEEK_BUILD := $(abspath $(BUILD))
 
-.PHONY: all install clean demo test test-sanitized lint fuzz bench
+.PHONY: all install clean demo test test-sanitized lint fuzz bench stress
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -34,12 +34,17 @@ test:
 	meson configure $(BUILD) -Dtests=enabled
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTHON) tools/prepare.py
-	$(PYTHON) -m pytest $(PYTEST_OPTIONS)
+	$(PYTHON) -m pytest -n auto --dist loadfile $(PYTEST_OPTIONS)
 
 bench:
 	@tools/packages.sh install build bench
 	@$(MAKE) all
 	@PYTHONPATH=tools:tests/e2e $(PYTHON) bench/run.py $(ONLY)
+
+stress:
+	@tools/packages.sh install build test
+	@$(MAKE) all
+	$(PYTHON) tests/stress/run.py --clrpeek $(BUILD)/clrpeek --every-frame-kind $(STRESS_OPTIONS)
 
 $(SANITIZED)/build.ninja:
 	@tools/packages.sh install build lint

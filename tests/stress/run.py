@@ -34,7 +34,8 @@ FRAME_KINDS = ["managed", "active", "funclet", "filter", "parent-of-funclet", "h
                "PrestubMethodFrame", "StubDispatchFrame", "ExternalMethodFrame",
                "DynamicHelperFrame", "CallCountingHelperFrame", "HelperMethodFrame",
                "InlinedCallFrame", "GCFrame", "exception-tracker"]
-LAST_MAJOR_WITH = {"HelperMethodFrame": 9}
+# A tracker of .NET 8 holds its exception by a handle.
+MAJORS_WITH = {"HelperMethodFrame": (8, 9), "exception-tracker": (9, 10)}
 # A compiler old enough to run on every version, and sources that it can compile.
 ROSLYN = ("Microsoft.Net.Compilers.Toolset", "4.0.1")
 ROSLYN_INPUTS = ["Async", "Emitted", "Exceptions", "Interop", "Stress"]
@@ -69,7 +70,7 @@ class Tally:
 
     def unmet(self, runtime: dotnet.Runtime) -> list[str]:
         return [kind for kind in FRAME_KINDS if not self.frame_kinds[kind]
-                and runtime.major <= LAST_MAJOR_WITH.get(kind, runtime.major)]
+                and runtime.major in MAJORS_WITH.get(kind, [runtime.major])]
 
     def report(self) -> str:
         lines = [f"{self.collections} collections, {self.differing} with a difference"]
@@ -102,7 +103,7 @@ def check(pid: int, truth: list[Root], options: argparse.Namespace,
         return [Difference(f"exit status {result.returncode}", result.stderr.strip())]
     answer = json.loads(result.stdout)
     tally.warnings.update(answer["warnings"])
-    tally.frame_kinds.update({kind for root in answer["roots"]
+    tally.frame_kinds.update({kind.partition("_")[0] for root in answer["roots"]
                               for kind in root.get("frame_kinds", [])})
     return compare(truth, answer["roots"], options.kinds, tally.matched)
 

@@ -112,10 +112,10 @@ static struct way_in take_way_in(struct thread_scan *state, const struct cp_clr_
     return way;
 }
 
-static uint32_t kinds_of(const struct cp_clr_method_frame *frame, const struct way_in *way)
+static uint32_t kinds_of(const struct cp_clr_method_frame *frame, const struct way_in *way, bool is_filtering)
 {
     bool is_active = frame->stop == CLR_STOP_SUSPENDED || frame->stop == CLR_STOP_ANYWHERE;
-    bool is_parent = frame->duty > CLR_REPORT_ALL;
+    bool is_parent = frame->duty > CLR_REPORT_ALL || is_filtering;
     return CLRPEEK_ROOT_IN_MANAGED | (is_active ? CLRPEEK_ROOT_IN_ACTIVE : 0) |
            (frame->code->is_funclet ? CLRPEEK_ROOT_IN_FUNCLET : 0) |
            (frame->is_filter ? CLRPEEK_ROOT_IN_FILTER : 0) |
@@ -146,6 +146,7 @@ static void scan_method(struct thread_scan *state, const struct cp_clr_frame *fo
     if (way.pc)
         frame.registers.value[scan->cpu->pc] = way.pc;
 
+    bool is_filtering = state->funclets.filter_parent == frame.caller_sp;
     state->next.exists = is_method_at(scan->clr, found->caller->value[scan->cpu->pc]);
     frame.duty = cp_clr_method_duty(&state->funclets,
                                     &(struct cp_clr_funclet_frame){{record->sp, frame.caller_sp},
@@ -155,7 +156,7 @@ static void scan_method(struct thread_scan *state, const struct cp_clr_frame *fo
     if (frame.duty == CLR_REPORT_AS_PARENT && state->funclet_was_guessed)
         frame.duty = CLR_REPORT_GUESS;
 
-    begin_frame(scan, record, kinds_of(&frame, &way), way.pc ? "InlinedCallFrame" : NULL);
+    begin_frame(scan, record, kinds_of(&frame, &way, is_filtering), way.pc ? "InlinedCallFrame" : NULL);
     if (way.stop == CLR_STOP_IN_HELPER) {
         /* A stub or helper that has not announced itself may hold references anywhere. */
         cp_clr_guess_registers(scan, &state->helper);
