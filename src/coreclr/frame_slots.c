@@ -8,17 +8,25 @@ enum {
     WINDOW_MAX = 16 * 1024 * 1024,
 };
 
+static struct cp_unwind_function main_function(struct cp_clr_reader *reader,
+                                               const struct cp_clr_code *code)
+{
+    struct cp_clr_function_table table = {
+        .entries = code->kind == CLR_CODE_JIT
+                       ? clr_address(reader, code->header, CLR_RealCodeHeader_UnwindInfos)
+                       : clr_read(reader, code->header, CLR_ReadyToRunInfo_RuntimeFunctions),
+        .base = code->base,
+    };
+    return cp_clr_function_at(reader, &table, code->first_function);
+}
+
 static uint64_t find_blob(struct cp_clr *clr, struct cp_clr_reader *reader,
                           const struct cp_clr_code *code)
 {
     if (code->kind == CLR_CODE_JIT)
         return clr_read(reader, code->header, CLR_RealCodeHeader_GCInfo);
-    struct cp_clr_function_table table = {
-        .entries = clr_read(reader, code->header, CLR_ReadyToRunInfo_RuntimeFunctions),
-        .base = code->base,
-    };
-    uint64_t unwind_info = cp_clr_function_at(reader, &table, code->first_function).unwind_info;
-    return clr->runtime.source->cpu->unwind_info_end(&reader->bytes, unwind_info);
+    return clr->runtime.source->cpu->unwind_info_end(&reader->bytes,
+                                                     main_function(reader, code).unwind_info);
 }
 
 static cp_status widen(struct cp_clr_gcinfo *info, struct clrpeek_error *error)
@@ -51,7 +59,8 @@ cp_status cp_clr_gcinfo_open(struct cp_clr *clr, const struct cp_clr_code *code,
                              struct cp_clr_gcinfo *info, struct clrpeek_error *error)
 {
     struct cp_clr_reader reader = clr_reader(clr);
-    *info = (struct cp_clr_gcinfo){.clr = clr, .address = find_blob(clr, &reader, code)};
+    *info =
+        (struct cp_clr_gcinfo){.clr = clr, .code = code, .address = find_blob(clr, &reader, code)};
     if (code->is_cold)
         return cp_fail(error, CLRPEEK_UNSUPPORTED, "a frame is in the cold part of a split method");
     cp_status status = clr_check(&reader, "a method's GC information", error);
@@ -96,13 +105,31 @@ cp_status cp_clr_live_slots(struct cp_clr_gcinfo *info, const struct cp_gcinfo_f
     }
 }
 
+/* A funclet notes its parent's sp, and from there the parent's frame can be unwound. */
+static uint64_t parents_caller_sp(const struct cp_clr_gcinfo *info,
+                                  const struct cp_gcinfo_frame *funclet)
+{
+    const struct cp_cpu *cpu = info->clr->runtime.source->cpu;
+    struct cp_clr_reader reader = clr_reader(info->clr);
+    struct cp_unwind_function parent = main_function(&reader, info->code);
+    uint64_t noted = funclet->bases[CP_GCINFO_SP] + (uint64_t)info->decoded.header.psp_sym_offset;
+    struct cp_registers registers = {0};
+    cp_register_set(&registers, cpu->pc, parent.code.end, 0);
+    cp_register_set(&registers, cpu->sp, clr_pointer(&reader, noted), 0);
+    cp_register_set(&registers, cpu->fp, funclet->bases[CP_GCINFO_FRAME_REGISTER], 0);
+    cpu->unwind_by_codes(&reader.bytes, &parent, false, &registers);
+    return info->decoded.header.has_psp_sym && clr_ok(&reader) ? registers.value[cpu->sp] : 0;
+}
+
 uint64_t cp_clr_generic_context_slot(const struct cp_clr_gcinfo *info,
                                      const struct cp_gcinfo_frame *frame)
 {
     const struct cp_gcinfo_header *header = &info->decoded.header;
     if (header->context == CP_GCINFO_CONTEXT_NONE || frame->offset < header->prologue_size)
         return 0;
-    enum cp_gcinfo_base base =
-        info->decoded.version < CP_GCINFO_V4 ? CP_GCINFO_CALLER_SP : CP_GCINFO_FRAME_REGISTER;
-    return frame->bases[base] + (uint64_t)(int64_t)header->context_offset;
+    uint64_t base = frame->bases[CP_GCINFO_FRAME_REGISTER];
+    if (info->decoded.version < CP_GCINFO_V4)
+        base = info->code->is_funclet ? parents_caller_sp(info, frame)
+                                      : frame->bases[CP_GCINFO_CALLER_SP];
+    return base ? base + (uint64_t)header->context_offset : 0;
 }

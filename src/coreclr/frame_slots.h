@@ -6,6 +6,7 @@
 
 struct cp_clr_gcinfo {
     struct cp_gcinfo decoded;
+    const struct cp_clr_code *code;
 
     /* The blob does not state its length, so the window on it grows as needed. */
     struct cp_clr *clr;

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
+#include "base/text.h"
 #include "unwind/module.h"
 #include "unwind/rules.h"
 
@@ -134,6 +136,28 @@ static cp_status fail_without_rules(cp_status status, const struct site *site, u
                    problem ? problem : "");
 }
 
+/* glibc leaves the few instructions after clone's system call undescribed, since two threads run
+ * them. The parent has no frame there, and the child no caller. */
+static bool is_in_clone(const struct site *site, bool interrupted)
+{
+    return interrupted && site->rules_status == CLRPEEK_NOT_FOUND && !site->module->problem &&
+           cp_starts_with(cp_path_file_name(site->module->image.path), "libc.so");
+}
+
+static cp_status unwind_clone(const struct cp_cpu *cpu, struct cp_memory *memory,
+                              struct cp_registers *registers, enum cp_native_step *step,
+                              struct clrpeek_error *error)
+{
+    struct cp_reader reader = cp_reader_over(memory);
+    struct cp_registers caller = *registers;
+    cpu->unwind_leaf(&reader, &caller);
+    *step =
+        cpu->follows_call(memory, caller.value[cpu->pc]) ? CP_NATIVE_CALLER : CP_NATIVE_OUTERMOST;
+    if (!reader.status)
+        *registers = caller;
+    return cp_reader_check(&reader, "a native frame", error);
+}
+
 cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, bool interrupted,
                            struct cp_registers *registers, enum cp_native_step *step,
                            struct clrpeek_error *error)
@@ -145,6 +169,8 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
     if (status)
         return fail_without_rules(status, NULL, pc, error);
     find_rules(native, site, pc, interrupted);
+    if (is_in_clone(site, interrupted))
+        return unwind_clone(cpu, memory, registers, step, error);
     if (site->rules_status)
         return fail_without_rules(site->rules_status, site, pc, error);
 

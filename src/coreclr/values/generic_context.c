@@ -13,14 +13,12 @@ enum {
 static uint64_t read_reported(struct cp_clr *clr, const struct cp_clr_frame *frame,
                               enum cp_gcinfo_context *kind)
 {
-    /* Before .NET 10 it is found from the caller's sp, and a funclet's caller is not its parent's. */
-    bool has_own_caller = frame->caller && !frame->code->is_funclet;
-    uint64_t caller_sp = has_own_caller ? frame->caller->value[clr->runtime.source->cpu->sp] : 0;
+    uint64_t caller_sp = frame->caller ? frame->caller->value[clr->runtime.source->cpu->sp] : 0;
     CP_CLEANUP(cp_clr_gcinfo_close) struct cp_clr_gcinfo info;
-    if (cp_clr_gcinfo_open(clr, frame->code, &info, NULL) != CLRPEEK_OK ||
-        (!caller_sp && info.decoded.version < CP_GCINFO_V4))
+    if (cp_clr_gcinfo_open(clr, frame->code, &info, NULL) != CLRPEEK_OK)
         return 0;
-    struct cp_gcinfo_frame bases = cp_clr_gcinfo_frame(&info, frame->code, frame->registers, caller_sp);
+    struct cp_gcinfo_frame bases =
+        cp_clr_gcinfo_frame(&info, frame->code, frame->registers, caller_sp);
     uint64_t address = cp_clr_generic_context_slot(&info, &bases);
     *kind = info.decoded.header.context;
     if (!address || (*kind == CP_GCINFO_CONTEXT_THIS && !cp_clr_slot_is_live(clr, frame, address)))

@@ -83,6 +83,8 @@ public static class Signatures
         point = collect;
         perThread = New();
         Direct();
+        InHandler<IShapes>();
+        Array.ConvertAll(new IShapes[1], Visit);
         foreach (IShapes shapes in new IShapes[]
                  { new Shapes<string>(), new Shapes<Two>(), new Boxed { Value = New() } })
             Dispatched(shapes);
@@ -104,6 +106,14 @@ public static class Signatures
         shapes.Generic(New(), new() { Value = New() });
         shapes.Generic(NewTwo(), new() { Value = NewTwo() });
         shapes.Default(NewTwo(), New());
+    }
+
+    // A shared method's context keeps its load context alive, in the handler too.
+    [MethodImpl(NoInline)]
+    static T[] InHandler<T>()
+    {
+        try { throw new InvalidOperationException(); }
+        catch (InvalidOperationException) { point(); return new T[1]; }
     }
 
     static void Direct()
