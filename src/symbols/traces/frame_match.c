@@ -219,6 +219,8 @@ static bool names_generic_parameter(const struct match *match, part text,
         return true;
 
     part arguments = of_type ? match->type_arguments : match->method_arguments;
+    if (!arguments.length)
+        return !match->needs_full_names;
     for (uint32_t i = 0; i < type->number && arguments.length; i++)
         take_item(&arguments, ',');
     part argument = take_item(&arguments, ',');

@@ -271,6 +271,16 @@ static void search_by_mvid(struct search *search)
     search->explained = true;
 }
 
+/* One build may lie both in its own folder and at the top of the store. */
+static bool is_copy(struct cp_store *store, struct cp_stored_file *file)
+{
+    if (!file->original) {
+        const struct cp_stored_file *first = cp_store_find_build(store, file->mvid.digits);
+        file->original = first && strcmp(first->name, file->name) == 0 ? first : file;
+    }
+    return file->original != file;
+}
+
 static void search_by_name(struct search *search)
 {
     struct cp_name_part name = search->frame->module;
@@ -278,11 +288,10 @@ static void search_by_name(struct search *search)
         struct cp_stored_file *file = *each;
         if (file->is_msym || (name.length && !cp_name_is(name, file->name)))
             continue;
-        /* A folder may hold native libraries, and one build under several paths. */
+        /* A folder may hold native libraries. */
         if (name.length ? !load_or_report(search, file) : !cp_store_load(search->store, file))
             continue;
-        struct cp_stored_file *first = cp_store_find_build(search->store, file->mvid.digits);
-        if (!first || first == file || strcmp(first->name, file->name) != 0)
+        if (!is_copy(search->store, file))
             try_module(search, file);
     }
 }

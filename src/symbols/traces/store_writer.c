@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/random.h>
 
 #include "base/file.h"
@@ -95,6 +96,8 @@ static cp_status replace_files(const struct job *job, int staging)
     DIR *folder = opendir(job->folder);
     if (!folder)
         return cp_fail_errno(job->error, "cannot open %s", job->folder);
+    /* Two writers must not remove each other's files. Not every file system has locks. */
+    flock(dirfd(folder), LOCK_EX);
     cp_status status = CLRPEEK_OK;
     for (size_t i = 0; i < job->count && !status; i++) {
         if (renameat(staging, job->names[i], dirfd(folder), job->names[i]) != 0)

@@ -10,7 +10,7 @@ class MdbOracle
 
     static void Main(string[] arguments)
     {
-        Module module = Assembly.ReflectionOnlyLoadFrom(arguments[0]).ManifestModule;
+        Module module = Assembly.LoadFrom(arguments[0]).ManifestModule;
         MonoSymbolFile file = MonoSymbolFile.ReadSymbolFile(arguments[0] + ".mdb");
         foreach (MethodEntry method in file.Methods)
         {
