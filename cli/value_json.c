@@ -149,7 +149,7 @@ static json_t *variable_value(const struct clrpeek_variable *variable)
     json_t *object = json_object();
     put(object, "name", text_value(variable->name));
     put(object, "role", text_value(roles[variable->role]));
-    if (variable->role != CLRPEEK_VARIABLE_THIS)
+    if (variable->role != CLRPEEK_VARIABLE_THIS && variable->index != CLRPEEK_NO_INDEX)
         put(object, "index", json_integer(variable->index));
     put(object, "type", text_value(variable->type));
     put(object, "address", variable->address ? address_value(variable->address) : NULL);

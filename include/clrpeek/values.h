@@ -63,6 +63,9 @@ enum clrpeek_variable_role {
     CLRPEEK_VARIABLE_LOCAL = 2,
 };
 
+/* For a variable that the compiler moved into a closure or a state machine. */
+#define CLRPEEK_NO_INDEX UINT32_MAX
+
 struct clrpeek_variable {
     uint32_t role;    /* enum clrpeek_variable_role */
     uint32_t index;   /* among the arguments without `this`, or among the locals */

@@ -132,9 +132,9 @@ def compare_with_clrmd(target):
     for each in theirs:
         found = ours[each["object"]]
         assert [field for field in each["fields"] if field not in found] == []
-        # ClrMD cannot see into some generic structs, but it knows every field of the object itself.
-        assert sorted(field["path"] for field in found if "/" not in field["path"]) == sorted(
-            field["path"] for field in each["fields"] if "/" not in field["path"])
+        # ClrMD cannot see into generic structs, and leaves out a field whose type is not loaded.
+        assert {field["bits"] for field in found
+                if "/" not in field["path"] and field not in each["fields"]} <= {"0x0"}
     return len(theirs), names
 
 

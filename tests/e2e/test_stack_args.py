@@ -110,6 +110,35 @@ def test_loop_that_was_replaced_on_the_stack(answer):
     assert found == {"text": "text", "small": 7, "state": 3}
 
 
+def test_method_that_became_hot(answer):
+    [frame] = frames_of(answer, "tier1", "Hot")
+    assert values_of(frame) == {"text": "text", "small": -7}
+
+
+def test_debug_build(answer):
+    [frame] = frames_of(answer, "debuggable", "Scopes")
+    found = values_of(frame)
+    assert found.pop("span")["_length"] == 2
+    assert found == {"park": "System.Func<int>", "tuple": {"Item1": 1, "Item2": "one"},
+                     "price": "1.5", "word": "word"}
+
+
+def test_async_method_shows_what_its_state_machine_holds(answer):
+    frame = frames_of(answer, "async", "Hoisted")[0]
+    assert values_of(frame) == {"park": "System.Func<int>", "order": 12, "user": "ann"}
+    assert values_of(frames_of(answer, "awaits", "Awaits")[0]) == {"user": "ann", "attempt": 2}
+
+
+def test_captured_variables_are_read_from_their_closure(answer):
+    inner, outer = (values_of(frame) for frame in frames_of(answer, "captures", "Captures"))
+    assert inner == {"changed": 2, "shared": "shared"}
+    assert (outer["changed"], outer["shared"]) == (2, "shared")
+
+
+def test_byref_to_the_stack(answer):
+    assert values_of(frames_of(answer, "on-stack", "OnStack")[0]) == {"outer": 8}
+
+
 def test_each_frame_of_a_recursion_has_its_own_values(target, answer):
     depths = [values_of(frame)["depth"] for frame in frames_of(answer, "recurse", "Recurse")]
     assert depths == list(range(21))
@@ -188,7 +217,8 @@ def test_locals_have_numbers_without_symbols(tmp_path, keep):
 def test_core_without_the_heap_keeps_numbers_and_marks_the_rest(keep):
     core = keep(core_of(keep(start("variables", LATEST)), "normal"))
     answer = clrpeek_json("stack", "--args", core, status=3)
-    [frame] = frames_of(answer, "arguments", "Arguments")
+    [frame] = [frame for thread in answer["threads"] for frame in thread["frames"]
+               if ".Arguments(" in frame.get("method", "")]
     for variable in frame["variables"]:
         if "value" in variable:
             assert simplified(variable["value"]) == ARGUMENTS[variable["name"]]

@@ -32,7 +32,8 @@ static class Fields
         foreach (ClrInstanceField field in type.Fields)
         {
             ulong at = field.GetAddress(address, interior);
-            if (field.ElementType == ClrElementType.Struct)
+            // The runtime treats these wrappers as the pointers that they hold.
+            if (field.ElementType == ClrElementType.Struct && field.Type?.Name.EndsWith("HandleInternal") != true)
             {
                 // ClrMD gives the open generic type where it cannot find the instantiation.
                 if (field.Type is { IsValueType: true } inner && !inner.Name.Contains('<'))

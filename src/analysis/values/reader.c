@@ -381,7 +381,7 @@ static struct clrpeek_value *read_slot(struct cp_value_reader *reader, const str
     if (read_place(reader, place, &bits, slot->size, &error) != CLRPEEK_OK)
         return unreadable(reader, error.message);
     bool is_reference = slot->kind == CP_SLOT_REFERENCE || slot->kind == CP_SLOT_BYREF;
-    if (is_reference && bits && place.references_are_stale)
+    if (is_reference && bits && place.references_are_stale && !cp_range_contains(place.stack, bits))
         return cp_value_new(reader, CLRPEEK_VALUE_OPTIMISED_AWAY);
     if (slot->kind == CP_SLOT_BYREF && slot->target)
         return bits ? cp_value_at(reader, slot->target, in_memory(bits))

@@ -87,7 +87,7 @@ struct cp_clr_method *cp_clr_actual_method(struct cp_clr *clr, const struct cp_c
         cp_clr_site_of(clr, frame, &site, NULL) != CLRPEEK_OK)
         return method;
     enum cp_gcinfo_context kind = CP_GCINFO_CONTEXT_NONE;
-    uint64_t context = site->is_in_body ? read_reported(clr, frame, &kind) : 0;
+    uint64_t context = site->is_unsettled ? 0 : read_reported(clr, frame, &kind);
     if (!context)
         context = read_variable(clr, frame, site, method, &kind);
     if (!context)

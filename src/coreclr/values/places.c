@@ -3,6 +3,7 @@
 #include "coreclr/bounds.h"
 #include "coreclr/debug_info.h"
 #include "coreclr/stack_roots/thread.h"
+#include "coreclr/threads.h"
 #include "coreclr/values/cache.h"
 
 enum {
@@ -35,15 +36,16 @@ static bool looks_optimised(struct cp_span variables, uint32_t last_statement)
 }
 
 static cp_status keep_locations(struct cp_clr *clr, struct cp_span variables, uint32_t offset,
-                                struct cp_clr_site *site)
+                                bool in_prologue, struct cp_clr_site *site)
 {
     CP_VECTOR(struct cp_clr_location) found = {0};
     struct cp_clr_locations all = cp_clr_locations_over(variables);
     bool has_room = true;
     for (struct cp_clr_location each; has_room && cp_clr_locations_next(&all, &each);) {
-        /* A prologue moves and clears registers without saying so. */
-        bool holds = site->is_in_body || (offset == 0 && each.kind == CLR_LOCATION_REGISTER);
-        if (holds && each.start <= offset && offset < each.end)
+        /* Where an argument arrives is listed for the whole prologue, which may overwrite it. */
+        bool is_outdated =
+            each.start == 0 && in_prologue && (offset > 0 || each.kind != CLR_LOCATION_REGISTER);
+        if (!is_outdated && each.start <= offset && offset < each.end)
             has_room = cp_vector_push(&found, each);
     }
     cp_vector_sort(&found, by_variable);
@@ -68,12 +70,13 @@ static cp_status read_site(struct cp_clr *clr, const struct cp_clr_frame *frame,
 
     bool packed = clr->layout.value[CLR_DebugInfoPacksBounds];
     struct cp_clr_whereabouts where = cp_clr_bounds_locate(info.bounds, packed, offset);
-    /* No call is part of an epilogue, though the map may fail to say where one ends. */
-    site->is_in_body = !where.in_prologue && !(where.in_epilogue && frame->interrupted);
+    /* The map does not always say where these end, but no call is part of one. */
+    site->is_unsettled =
+        frame->interrupted && (where.in_epilogue || (where.in_prologue && code->is_funclet));
     site->is_optimised = looks_optimised(info.variables, where.last_statement);
     status = cp_clr_bounds_find(info.bounds, packed, offset, &site->il_offset);
-    if (!status)
-        status = keep_locations(clr, info.variables, offset, site);
+    if (!status && !site->is_unsettled)
+        status = keep_locations(clr, info.variables, offset, where.in_prologue, site);
     if (status == CLRPEEK_NO_MEMORY)
         return cp_fail_no_memory(error);
     return status ? cp_fail(error, CLRPEEK_CORRUPT,
@@ -187,6 +190,14 @@ static struct cp_place place_on_stack(struct cp_clr *clr, const struct cp_clr_fr
     return (struct cp_place){CP_PLACE_MEMORY, .address = address, .references_are_stale = !is_live};
 }
 
+static struct cp_place on_thread(struct cp_clr *clr, const struct cp_clr_frame *frame,
+                                 struct cp_place place)
+{
+    const struct cp_clr_thread *thread = clr_thread_of(clr, frame->thread);
+    place.stack = thread ? thread->stack : (struct cp_range){0};
+    return place;
+}
+
 struct cp_place cp_clr_place_of(struct cp_clr *clr, const struct cp_clr_frame *frame,
                                 const struct cp_clr_site *site, int32_t variable,
                                 const struct cp_slot *slot)
@@ -205,10 +216,10 @@ struct cp_place cp_clr_place_of(struct cp_clr *clr, const struct cp_clr_frame *f
     if (!find_register(clr, frame, location->register_number, &number))
         return (struct cp_place){0};
     if (location->kind == CLR_LOCATION_REGISTER)
-        return place_in_register(clr, frame, number, slot);
+        return on_thread(clr, frame, place_in_register(clr, frame, number, slot));
     /* The optimiser may keep a struct's fields elsewhere, and leave its home out of date. */
     if (slot->kind == CP_SLOT_STRUCT && site->is_optimised)
         return (struct cp_place){0};
     uint64_t address = frame->registers->value[number] + (uint64_t)(int64_t)location->offset;
-    return place_on_stack(clr, frame, address, slot);
+    return on_thread(clr, frame, place_on_stack(clr, frame, address, slot));
 }

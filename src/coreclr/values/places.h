@@ -9,7 +9,7 @@
 struct cp_clr_site {
     const struct cp_clr_location *locations; /* those in force there, by variable */
     size_t location_count;
-    bool is_in_body; /* past the prologue, and not in an epilogue */
+    bool is_unsettled; /* in an epilogue or a funclet's prologue, where the frame is not whole */
     bool is_optimised;
     uint32_t il_offset; /* or CLRPEEK_NO_OFFSET */
 };

@@ -94,6 +94,16 @@ static cp_status declarations_of(struct cp_clr *clr, const struct cp_clr_module 
     return *all ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
+/* It is the compiler's own local, but it holds the user's. */
+static bool is_closure(struct cp_clr *clr, const struct cp_variable *local)
+{
+    const char *type = local->slot.type_name;
+    if (!type || !strstr(type, ".<>c__DisplayClass") || local->place.kind == CP_PLACE_NONE)
+        return false;
+    return local->slot.kind == CP_SLOT_STRUCT ||
+           (!local->place.references_are_stale && cp_clr_place_read(clr, local->place));
+}
+
 cp_status cp_clr_frame_variables(struct cp_runtime *runtime, const struct cp_frame *frame,
                                  const struct clrpeek_frame *record CP_UNUSED,
                                  cp_variable_visitor *visit, void *context,
@@ -124,13 +134,13 @@ cp_status cp_clr_frame_variables(struct cp_runtime *runtime, const struct cp_fra
                      cp_assembly_symbol_state(assembly, &reason) == CP_SYMBOLS_LOADED;
     for (size_t i = 0; i < all->count && !status; i++) {
         struct cp_variable variable = all->variables[i];
+        variable.place = cp_clr_place_of(clr, found, site, (int32_t)i, &variable.slot);
         if (variable.role == CLRPEEK_VARIABLE_LOCAL && has_names) {
             variable.name =
                 cp_assembly_local_name(assembly, method->token, site->il_offset, variable.index);
-            if (!variable.name)
+            if (!variable.name && !is_closure(clr, &variable))
                 continue;
         }
-        variable.place = cp_clr_place_of(clr, found, site, (int32_t)i, &variable.slot);
         status = visit(context, &variable);
     }
     return status;

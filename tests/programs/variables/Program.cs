@@ -3,6 +3,7 @@ using System.Collections.Generic;
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using System.Threading;
+using System.Threading.Tasks;
 
 namespace Variables;
 
@@ -131,6 +132,27 @@ static class Program
     }
 
     [MethodImpl(Park.NoInlining)]
+    static int OnStack(ref int outer) => Park.Here() + outer;
+
+    [MethodImpl(Park.NoInlining)]
+    static int Captures(int changed)
+    {
+        string shared = Fresh("shared");
+        Func<int> lambda = () => ++changed + Park.Here() + shared.Length;
+        return Opaque(lambda)() + changed;
+    }
+
+    static async Task Awaits(string user)
+    {
+        int attempt = Opaque(2);
+        await Task.CompletedTask;
+        Use(Park.Here() + attempt + user.Length);
+    }
+
+    [MethodImpl(Park.NoInlining)]
+    static int Hot(string text, int small) => IsOptimized() ? Park.Here() + Use(text) + small : 0;
+
+    [MethodImpl(Park.NoInlining)]
     static int Recurse(int depth) => (depth == 0 ? Park.Here() : Recurse(depth - 1)) + depth;
 
     static int Compare(string left, string right) => Park.Here();
@@ -175,6 +197,20 @@ static class Program
         Park.Start("both", () => Holder<string>.Both(Fresh("item"), new Version(1, 2)));
         Park.Start("handler", () => Holder<Version>.Handler(4));
         Park.Start("precompiled", () => new List<string> { "b", "a" }.Sort(Compare));
+        Park.Start("debuggable", () => Debuggable.Entry.Scopes(Park.Here, (1, "one")));
+        Park.Start("async", () => Debuggable.Entry.Hoisted(Park.Here, 12).Wait());
+        Park.Start("awaits", () => Awaits(Fresh("ann")).Wait());
+        Park.Start("captures", () => Captures(1));
+        Park.Start("on-stack", () =>
+        {
+            int outer = 8;
+            OnStack(ref outer);
+        });
+        Park.Start("tier1", () =>
+        {
+            while (Hot(Fresh("text"), -7) == 0)
+                Thread.Sleep(1);
+        });
         Park.Ready();
         Park.Serve();
     }
