@@ -11,7 +11,7 @@ from harness import CLRPEEK, LATEST, Target, start
 from measure import Command, benchmark, report
 
 OBJECTS = 10_000_000
-RUNS = 5
+RUNS = 3
 
 
 def pause_seconds(target: Target, command: Command, core: Path) -> float:

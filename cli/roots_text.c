@@ -120,8 +120,8 @@ static void print_slots(struct run run, int indent)
 
 static bool is_class_library(const char *name)
 {
-    static const char *const prefixes[] = {"System.", "Microsoft.", "Internal.", "Interop.",
-                                           "Mono.",   "string."};
+    static const char *const prefixes[] = {"System.",  "Microsoft.", "Internal.",
+                                           "Interop.", "Mono.",      "string."};
     for (size_t i = 0; name && i < COUNT_OF(prefixes); i++) {
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;

@@ -18,8 +18,8 @@ enum clrpeek_root_kind {
 };
 
 enum clrpeek_root_flags {
-    CLRPEEK_ROOT_INTERIOR = 1 << 0,     /* the value may point into an object, or outside the heap */
-    CLRPEEK_ROOT_PINNED = 1 << 1,       /* the collector may not move the object */
+    CLRPEEK_ROOT_INTERIOR = 1 << 0, /* the value may point into an object, or outside the heap */
+    CLRPEEK_ROOT_PINNED = 1 << 1,   /* the collector may not move the object */
     CLRPEEK_ROOT_CONSERVATIVE = 1 << 2, /* the value only looks like a reference */
 
     /* A root with any of these three does not keep its object alive. */

@@ -75,9 +75,11 @@ cp_status cp_dump_list_heap(struct cp_runtime *runtime, cp_range_list *left_out,
                             struct clrpeek_error *error)
 {
     struct selection selection = {.page_size = (uint64_t)getpagesize()};
-    cp_status status = cp_heap_get(runtime, &selection.heap, error);
+    struct clrpeek_error cause;
+    cp_status status = cp_heap_get(runtime, &selection.heap, &cause);
     if (status)
-        return status;
+        return cp_fail(error, status, "cannot leave the heap out, so write a whole core: %s",
+                       cause.message);
     CP_FOR_EACH(thread, &runtime->snapshot->threads)
         keep_for_thread(&selection, thread);
     cp_vector_sort(&selection.kept, cp_ranges_compare);

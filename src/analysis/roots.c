@@ -99,10 +99,12 @@ static const char *type_of_object(struct cp_root_describer *describer, uint64_t 
     struct cp_heap *heap = describer->heap;
     uint64_t word;
     if (!read_type_word(describer, object, &word)) {
-        cp_note_gap(heap->runtime->notes, "some rooted objects cannot be read, so they have no type");
+        cp_note_gap(heap->runtime->notes,
+                    "some rooted objects cannot be read, so they have no type");
         return NULL;
     }
-    const struct cp_heap_type *type = cp_heap_type_of(heap, cp_align_down(word, CP_OBJECT_ALIGNMENT));
+    const struct cp_heap_type *type =
+        cp_heap_type_of(heap, cp_align_down(word, CP_OBJECT_ALIGNMENT));
     if (type)
         return cp_heap_type_name(heap, type->index);
     cp_note_gap(heap->runtime->notes,
@@ -143,8 +145,8 @@ static cp_status collect(void *context, const struct cp_root *root)
     struct collector *collector = context;
     struct cp_runtime *runtime = collector->describer.heap->runtime;
     if (collector->visited++ % ROOTS_PER_POLL == 0) {
-        cp_status status = cp_snapshot_poll(runtime->snapshot, ACTIVITY,
-                                            collector->visited, 0, &collector->interruption);
+        cp_status status = cp_snapshot_poll(runtime->snapshot, ACTIVITY, collector->visited, 0,
+                                            &collector->interruption);
         if (status)
             return status;
     }

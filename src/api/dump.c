@@ -5,7 +5,8 @@
 
 enum clrpeek_status clrpeek_dump_write(struct clrpeek_snapshot *snapshot, const char *path,
                                        const struct clrpeek_dump_options *options,
-                                       const struct clrpeek_dump **dump, struct clrpeek_error *error)
+                                       const struct clrpeek_dump **dump,
+                                       struct clrpeek_error *error)
 {
     struct clrpeek_dump_options ours;
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), CLRPEEK_DUMP_NO_HEAP, error);

@@ -29,7 +29,8 @@ int main(int argc, char **argv)
         return 2;
     struct clrpeek_target *target = NULL;
     struct clrpeek_snapshot *snapshot;
-    struct clrpeek_snapshot_options options = {.size = sizeof(options), .flags = CLRPEEK_SNAPSHOT_HOLD};
+    struct clrpeek_snapshot_options options = {.size = sizeof(options),
+                                               .flags = CLRPEEK_SNAPSHOT_HOLD};
     struct clrpeek_error error;
     bool failed =
         clrpeek_target_open_process((int32_t)strtol(argv[1], NULL, 10), NULL, &target, &error) ||

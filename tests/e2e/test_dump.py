@@ -11,7 +11,7 @@ import pytest
 
 import dotnet
 import mono
-from harness import CLRPEEK, LATEST, NEWEST, clrpeek, clrpeek_json, start
+from harness import CLRPEEK, LATEST, NEWEST, Target, clrpeek, clrpeek_json, program, start
 from harness.commands import run
 from harness.elfcore import Core
 from harness.monos import start_mono
@@ -20,11 +20,14 @@ MEGABYTE = 1 << 20
 VDSO_KILOBYTES = 16
 MARK = struct.pack("<Q", 0x1122334455667788)
 SECRET = ("q" * 5000).encode("utf-16-le")
+# Like any user but root, we then have to find the shared memory among the target's open files.
+WITHOUT_MAP_FILES = ["setpriv", "--bounding-set=-all,+sys_ptrace"] * (os.geteuid() == 0)
 
 
 def memory_use(target):
     status = target.thread_status()[target.pid]
-    held = {name: int(status[name].split()[0]) for name in ("RssAnon", "RssFile", "RssShmem", "VmPTE")}
+    held = {name: int(status[name].split()[0])
+            for name in ("RssAnon", "RssFile", "RssShmem", "VmPTE")}
     folder = f"/proc/{target.pid}/fd"
     for fd in os.listdir(folder):
         if "memfd:" in os.readlink(f"{folder}/{fd}"):
@@ -39,7 +42,7 @@ def dumped(request, tmp_path_factory):
     whole, small = folder / "whole", folder / "small"
     with start("mappings", request.param) as target, target.stopped():
         before = memory_use(target)
-        clrpeek("dump", target, "-o", whole, umask=0)
+        run(*WITHOUT_MAP_FILES, CLRPEEK, "dump", target, "-o", whole, umask=0)
         clrpeek("dump", target, "-o", small, "--no-heap")
         yield target, whole, small, (before, memory_use(target))
     whole.unlink()
@@ -152,11 +155,35 @@ def test_dotnet_dump_opens_it(dumped, tmp_path):
 
 @pytest.mark.parametrize("runtime", mono.ALL, ids=str)
 def test_mono(runtime, tmp_path):
+    core = tmp_path / "core"
     with start_mono("idle", runtime) as target, target.stopped():
-        for options in ([], ["--no-heap"]):
-            clrpeek("dump", target, "-o", tmp_path / "core", *options)
-            assert stacks_of(tmp_path / "core") == stacks_of(target)
-    (tmp_path / "core").unlink()
+        live = stacks_of(target)
+        clrpeek("dump", target, "-o", core)
+        assert stacks_of(core) == live
+        if "boehm" in str(runtime):
+            assert "whole core" in clrpeek("dump", target, "-o", core, "--no-heap", status=1).stderr
+        else:
+            assert clrpeek_json("heap", core)["types"] == clrpeek_json("heap", target)["types"]
+            clrpeek("dump", target, "-o", core, "--no-heap")
+            assert stacks_of(core) == live
+    core.unlink()
+
+
+def test_container(tmp_path, keep):
+    """The core has the ids that the process itself uses, so its threads match the runtime's."""
+    unshare = ["unshare", "--pid", "--fork", "--kill-child"]
+    if os.geteuid() != 0:
+        unshare.append("--map-root-user")
+    if subprocess.run([*unshare, "true"]).returncode != 0:
+        pytest.skip("this machine does not let us make namespaces")
+    outer = keep(Target([*unshare, "--mount-proc", LATEST.host, program("idle"), 1]))
+    outer.wait_ready()
+    core = tmp_path / "core"
+    clrpeek("dump", run("pgrep", "--parent", outer).stdout.strip(), "--no-heap", "-o", core)
+    answer = clrpeek_json("stack", core, status=(0, 3))
+    core.unlink()
+    assert answer["target"]["pid"] == 1
+    assert "sleeper 0" in [thread.get("name") for thread in answer["threads"]]
 
 
 def test_answer_and_replacement(idle, tmp_path):

@@ -180,8 +180,8 @@ def test_text_puts_the_program_first(latest):
     assert re.search(r'^Thread \d+ "worker 0"\n(    .*\n)*    Thread statics\n'
                      r" +0x\w+  Shop.Cache.perThread: Shop.Token\n", text, re.MULTILINE)
     assert re.search(r"^    0x\w+  Shop.Cache.entries: Shop.Token$", text, re.MULTILINE)
-    assert re.search(r"^Waiting to be finalized: \d+\n( .*\n)* +5  Shop.Waiting$", text, re.MULTILINE)
-    assert re.search(r"^Handles, weak-short: \d+  \(these keep nothing alive\)$", text, re.MULTILINE)
+    assert re.search(r"\nWaiting to be finalized: \d+\n( .*\n)* +5  Shop.Waiting\n", text)
+    assert re.search(r"\nHandles, weak-short: \d+  \(these keep nothing alive\)\n", text)
     assert "System.Console.s_" not in text
 
     everything = clrpeek("roots", "--all", latest).stdout

@@ -90,8 +90,9 @@ static cp_status visit_segment(const struct walk *walk, struct cp_clr_reader *re
     cp_status status = CLRPEEK_OK;
     for (size_t i = 0; i < used && !status && clr_ok(reader); i++) {
         if (kinds[i] < kind_count)
-            status = visit_block(walk, kinds[i], blocks + i * sizeof(*walk->blocks),
-                                 walk->blocks[i], extras[i] < used ? walk->blocks[extras[i]] : NULL);
+            status =
+                visit_block(walk, kinds[i], blocks + i * sizeof(*walk->blocks), walk->blocks[i],
+                            extras[i] < used ? walk->blocks[extras[i]] : NULL);
     }
     return status;
 }
@@ -127,7 +128,8 @@ static cp_status visit_tables(struct walk *walk, const struct cp_clr_collector *
 {
     struct cp_clr_reader reader = clr_reader(walk->clr);
     uint64_t buckets = clr_read(&reader, collector->handle_table_map, CLR_HandleTableMap_Buckets);
-    uint64_t tables = clr_read(&reader, clr_pointer(&reader, buckets), CLR_HandleTableBucket_Tables);
+    uint64_t tables =
+        clr_read(&reader, clr_pointer(&reader, buckets), CLR_HandleTableBucket_Tables);
     note_damage(walk->clr, &reader, "the tables of handles");
 
     size_t limit = !clr_ok(&reader) ? 0 : collector->is_server ? TABLE_MAX : 1;

@@ -11,18 +11,18 @@ enum {
     IS_GENERIC_INSTANCE = 0x10, /* rather than a definition, or what shared code stands for */
 };
 
-void cp_clr_globals_note(struct cp_clr *clr, const struct clrpeek_error *error)
+void cp_clr_globals_note(struct cp_clr *clr, cp_status status, const struct clrpeek_error *error)
 {
-    if (!(clr->globals->noted >> error->status & 1))
+    if (!(clr->globals->noted >> status & 1))
         cp_note_gap(clr->runtime.notes, "some statics are missing: %s", error->message);
-    clr->globals->noted |= 1U << error->status;
+    clr->globals->noted |= 1U << status;
 }
 
 /* Only running out of memory ends the search. */
 static cp_status go_on(struct cp_clr *clr, cp_status status, const struct clrpeek_error *error)
 {
     if (status && status != CLRPEEK_NO_MEMORY)
-        cp_clr_globals_note(clr, error);
+        cp_clr_globals_note(clr, status, error);
     return status == CLRPEEK_NO_MEMORY ? status : CLRPEEK_OK;
 }
 
@@ -37,8 +37,9 @@ static bool add_owner(struct cp_clr *clr, struct cp_clr_reader *reader,
             break;
         if (field.is_in_image || field.is_thread_static != per_thread)
             continue;
-        if (!owner.statics && !(owner.statics = cp_arena_new(
-                                    clr->runtime.arena, struct cp_clr_static, fields->static_count - i)))
+        if (!owner.statics &&
+            !(owner.statics =
+                  cp_arena_new(clr->runtime.arena, struct cp_clr_static, fields->static_count - i)))
             return false;
         owner.statics[owner.count++].field = field;
     }
@@ -99,8 +100,7 @@ static cp_status visit_rows(struct cp_clr *clr, struct cp_clr_reader *reader, ui
     return status;
 }
 
-static cp_status visit_definitions(struct cp_clr *clr, uint64_t module,
-                                   struct clrpeek_error *error)
+static cp_status visit_definitions(struct cp_clr *clr, uint64_t module, struct clrpeek_error *error)
 {
     struct cp_clr_reader reader = clr_reader(clr);
     uint64_t block = clr_address(&reader, module, CLR_Module_TypeDefToMethodTableMap);

@@ -31,4 +31,4 @@ struct cp_clr_globals {
 struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr);
 
 /* Notes that statics are missing. The first failure of each cause stands for the rest. */
-void cp_clr_globals_note(struct cp_clr *clr, const struct clrpeek_error *error);
+void cp_clr_globals_note(struct cp_clr *clr, cp_status status, const struct clrpeek_error *error);

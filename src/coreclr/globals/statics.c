@@ -55,14 +55,16 @@ static bool has_references(const struct cp_clr_static_owner *owner)
 static void note_damage(struct walk *walk, const struct cp_clr_reader *reader)
 {
     struct clrpeek_error error;
-    if (clr_check(reader, "a type's statics", &error) != CLRPEEK_OK)
-        cp_clr_globals_note(walk->clr, &error);
+    cp_status status = clr_check(reader, "a type's statics", &error);
+    if (status)
+        cp_clr_globals_note(walk->clr, status, &error);
 }
 
 static cp_status visit_owner(struct walk *walk, const struct cp_clr_static_owner *owner)
 {
     struct cp_clr_reader reader = clr_reader(walk->clr);
-    struct cp_clr_storage storage = cp_clr_storage_of(walk->clr, &reader, owner->type, walk->managed);
+    struct cp_clr_storage storage =
+        cp_clr_storage_of(walk->clr, &reader, owner->type, walk->managed);
     struct cp_root root = {
         .kind = walk->thread ? CLRPEEK_ROOT_THREAD_STATIC : CLRPEEK_ROOT_STATIC,
         .flags = owner->is_collectible ? CLRPEEK_ROOT_COLLECTIBLE : 0,

@@ -175,7 +175,8 @@ static uint64_t thread_block_of(struct cp_clr_reader *reader, const struct cp_cl
     uint64_t index = clr_read(reader, module_block, CLR_DomainLocalModule_Index);
     if (index >= clr_read(reader, thread->address, CLR_Thread_LocalModuleCount))
         return 0;
-    return clr_pointer_at(reader, clr_read(reader, thread->address, CLR_Thread_LocalModules), index);
+    return clr_pointer_at(reader, clr_read(reader, thread->address, CLR_Thread_LocalModules),
+                          index);
 }
 
 static struct cp_clr_storage storage_by_module(struct cp_clr *clr, struct cp_clr_reader *reader,
@@ -189,10 +190,9 @@ static struct cp_clr_storage storage_by_module(struct cp_clr *clr, struct cp_clr
     if (!block)
         return (struct cp_clr_storage){0};
     if (!(type->flags & clr_value(reader, CLR_MethodTableHasDynamicStatics)))
-        return plain_storage(reader, block,
-                             thread ? CLR_ThreadLocalModule_GCStatics
-                                    : CLR_DomainLocalModule_GCStatics,
-                             thread);
+        return plain_storage(
+            reader, block,
+            thread ? CLR_ThreadLocalModule_GCStatics : CLR_DomainLocalModule_GCStatics, thread);
 
     uint64_t id = dynamic_id_of(reader, type);
     if (id >= clr_read(reader, block,

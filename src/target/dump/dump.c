@@ -83,7 +83,8 @@ static void drop_rest(struct copy *copy, const struct chunk *chunk, size_t done)
     const struct cp_region *region = chunk->piece->region;
     pthread_mutex_lock(&copy->lock);
     cp_core_layout_drop(copy->layout, chunk->piece, chunk->address + done);
-    cp_note_gap(&copy->snapshot->notes, "the core lacks part of %s at 0x%" PRIx64 ": it cannot be read",
+    cp_note_gap(&copy->snapshot->notes,
+                "the core lacks part of %s at 0x%" PRIx64 ": it cannot be read",
                 region->path ? region->path : "the memory", region->range.start);
     pthread_mutex_unlock(&copy->lock);
 }
@@ -119,8 +120,8 @@ static cp_status copy_chunk(struct worker *worker, const struct chunk *chunk)
     done = cp_align_down(done, HOLE_SIZE);
     if (done < chunk->size)
         drop_rest(worker->copy, chunk, done);
-    return write_sparsely(worker, chunk->piece->offset + (chunk->address - chunk->piece->range.start),
-                          done);
+    return write_sparsely(
+        worker, chunk->piece->offset + (chunk->address - chunk->piece->range.start), done);
 }
 
 /* Only the caller's thread may report progress. */
@@ -228,8 +229,8 @@ cp_status cp_dump_write(struct cp_snapshot *snapshot, const struct cp_dump_conte
 
     CP_FOR_EACH(thread, &snapshot->threads) {
         if (thread->problem)
-            cp_note_gap(&snapshot->notes, "thread %d may be incomplete in the core: %s", thread->tid,
-                        thread->problem);
+            cp_note_gap(&snapshot->notes, "thread %d may be incomplete in the core: %s",
+                        thread->tid, thread->problem);
     }
     *dump = (struct clrpeek_dump){layout.file_size, copy.written + layout.notes.count};
     return cp_output_publish(&output, error);

@@ -47,7 +47,8 @@ static void end_note(struct note_writer *writer)
 {
     if (writer->failed)
         return;
-    uint32_t size = (uint32_t)(writer->layout->notes.count - writer->start - sizeof(struct note_head));
+    uint32_t size =
+        (uint32_t)(writer->layout->notes.count - writer->start - sizeof(struct note_head));
     memcpy(writer->layout->notes.items + writer->start + offsetof(Elf64_Nhdr, n_descsz), &size,
            sizeof(size));
     const uint32_t padding = 0;
@@ -240,16 +241,17 @@ cp_status cp_core_write_head(const struct cp_core_layout *layout, const struct c
     struct {
         Elf64_Ehdr file;
         Elf64_Shdr section;
-    } head = {.file = {
-                  .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                  .e_type = ET_CORE,
-                  .e_machine = cpu->elf_machine,
-                  .e_version = EV_CURRENT,
-                  .e_phoff = table_offset(),
-                  .e_ehsize = sizeof(Elf64_Ehdr),
-                  .e_phentsize = sizeof(Elf64_Phdr),
-                  .e_phnum = (uint16_t)cp_min(count, PN_XNUM),
-              }};
+    } head = {
+        .file = {
+            .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+            .e_type = ET_CORE,
+            .e_machine = cpu->elf_machine,
+            .e_version = EV_CURRENT,
+            .e_phoff = table_offset(),
+            .e_ehsize = sizeof(Elf64_Ehdr),
+            .e_phentsize = sizeof(Elf64_Phdr),
+            .e_phnum = (uint16_t)cp_min(count, PN_XNUM),
+        }};
     if (count >= PN_XNUM) {
         head.file.e_shoff = sizeof(Elf64_Ehdr);
         head.file.e_shentsize = sizeof(Elf64_Shdr);

@@ -13,11 +13,11 @@
 
 /* In an entry of /proc/PID/pagemap. */
 static const uint64_t PAGE_PRESENT = UINT64_C(1) << 63, PAGE_SWAPPED = UINT64_C(1) << 62,
-                      PAGE_OF_FILE = UINT64_C(1) << 61;
+                      PAGE_OF_FILE = UINT64_C(1) << 61, PAGE_IS_GUARD = UINT64_C(1) << 58;
 
 enum {
-    ENTRIES_PER_READ = 8192,
-    READS_PER_POLL = 64,
+    ENTRIES_PER_READ = 2048,
+    READS_PER_POLL = 256,
     /* Debuggers find a library's exports in its first bytes, through the core. */
     ELF_HEAD_SIZE = 16 * 1024,
 };
@@ -28,7 +28,7 @@ struct planner {
     cp_pieces *pieces;
     uint64_t page_size;
     int pagemap;
-    uint64_t *entries;
+    uint64_t entries[ENTRIES_PER_READ];
     unsigned reads;
     bool out_of_memory;
 
@@ -56,7 +56,7 @@ static void add(struct planner *planner, const struct cp_region *region, struct 
                 enum cp_piece_origin origin)
 {
     cp_pieces *pieces = planner->pieces;
-    struct cp_piece *last = pieces->count ? &pieces->items[pieces->count - 1] : NULL;
+    struct cp_piece *last = pieces->items ? &pieces->items[pieces->count - 1] : NULL;
     if (range.start >= range.end)
         return;
     if (last && last->region == region && last->origin == origin)
@@ -159,16 +159,16 @@ static enum backing backing_of(struct planner *planner, const struct cp_region *
 
 static bool is_in_memory(uint64_t entry, enum backing backing)
 {
-    if (backing == MODULE || backing == DATA_FILE)
-        return (entry & (PAGE_PRESENT | PAGE_SWAPPED)) && !(entry & PAGE_OF_FILE);
-    return entry & (PAGE_PRESENT | PAGE_SWAPPED);
+    uint64_t excuses =
+        PAGE_IS_GUARD | (backing == MODULE || backing == DATA_FILE ? PAGE_OF_FILE : 0);
+    return (entry & (PAGE_PRESENT | PAGE_SWAPPED)) && !(entry & excuses);
 }
 
 static void add_batch(struct planner *planner, const struct cp_region *region, enum backing backing,
                       uint64_t address, size_t count)
 {
-    bool whole = planner->content->whole_modules ||
-                 (region->flags & (CP_REGION_WRITE | CP_REGION_DELETED));
+    bool whole =
+        planner->content->whole_modules || (region->flags & (CP_REGION_WRITE | CP_REGION_DELETED));
     for (size_t i = 0; i < count && backing == MODULE; i++)
         whole |= is_in_memory(planner->entries[i], backing);
 
@@ -219,9 +219,8 @@ static bool is_off_limits(const struct cp_region *region)
     const char *path = region->path ? region->path : "";
     if (cp_starts_with(path, "/dev/"))
         return strcmp(path, "/dev/zero") != 0 && !cp_starts_with(path, "/dev/shm/");
-    return cp_starts_with(path, "[vvar") ||
-           strcmp(path, "[vsyscall]") == 0 || cp_starts_with(path, "anon_inode:") ||
-           cp_starts_with(path, "/sys/");
+    return cp_starts_with(path, "[vvar") || strcmp(path, "[vsyscall]") == 0 ||
+           cp_starts_with(path, "anon_inode:") || cp_starts_with(path, "/sys/");
 }
 
 static cp_status add_region(struct planner *planner, const struct cp_region *region,
@@ -257,15 +256,12 @@ cp_status cp_dump_plan(struct cp_snapshot *snapshot, const struct cp_dump_conten
     CP_AUTO_CLOSE int pagemap = cp_proc_open(cp_process_of(source)->agent, "pagemap", O_RDONLY);
     if (pagemap < 0)
         return cp_fail_errno(error, "cannot read which pages process %d uses", source->pid);
-    CP_AUTO_FREE uint64_t *entries = malloc(ENTRIES_PER_READ * sizeof(*entries));
     struct planner planner = {
         .snapshot = snapshot,
         .content = content,
         .pieces = pieces,
         .page_size = (uint64_t)getpagesize(),
         .pagemap = pagemap,
-        .entries = entries,
-        .out_of_memory = !entries,
         .file = {.fd = -1},
     };
     cp_status status = CLRPEEK_OK;
