@@ -119,7 +119,8 @@ static class GraphCommands
         int[][] edges = objects.Select(item => item.IsNull ? [] : Ids(References(item))).ToArray();
         json.WriteNumber("references", objects.Skip(1).Sum(item => References(item).LongCount()));
 
-        edges[Root] = Ids(runtime.Heap.EnumerateRoots().Select(root => root.Object.Address));
+        // ClrMD takes the statics of collectible types for roots. Handles hold those of other types.
+        edges[Root] = Ids(runtime.Heap.EnumerateRoots().Where(root => root.RootKind != ClrRootKind.StaticVar).Select(root => root.Object.Address));
         int[] depths = Depths(edges);
         json.WriteStartArray("unreached_roots");
         foreach (int id in Ids(lines[0]).Where(id => depths[id] == Unreached))

@@ -1,0 +1,42 @@
+#include "unit.h"
+
+#include "analysis/type_match.h"
+
+TEST(names_match_as_a_user_would_write_them)
+{
+    static const char TABLE[] = "System.Collections.Generic.Dictionary<int, Shop.Order[]>";
+    static const char ENTRY[] = "System.Collections.Generic.Dictionary<int, Shop.Order>.Entry[]";
+    static const struct {
+        const char *name, *wanted;
+        enum cp_type_match match;
+    } cases[] = {
+        {"Shop.Order", "Shop.Order", CP_TYPE_MATCH_EXACT},
+        {"Shop.Order", "Order", CP_TYPE_MATCH_SHORT},
+        {"Shop.Order", "der", CP_TYPE_MATCH_NONE},
+        {"Shop.Order", "Shop", CP_TYPE_MATCH_NONE},
+        {"Shop.Order", "Order[]", CP_TYPE_MATCH_NONE},
+        {"Shop.Order", "", CP_TYPE_MATCH_NONE},
+        {"Shop.Order[]", "Order", CP_TYPE_MATCH_NONE},
+        {"Order", "Shop.Order", CP_TYPE_MATCH_NONE},
+        {"Shop.Order.<>c", "Order", CP_TYPE_MATCH_NONE},
+        {"Shop.Order.<>c", "Order.<>c", CP_TYPE_MATCH_SHORT},
+        {TABLE, "System.Collections.Generic.Dictionary<int,Shop.Order[]>", CP_TYPE_MATCH_EXACT},
+        {TABLE, "Dictionary<int, Order[]>", CP_TYPE_MATCH_SHORT},
+        {TABLE, "Dictionary", CP_TYPE_MATCH_DEFINITION},
+        {TABLE, "Dictionary<int, Order>", CP_TYPE_MATCH_NONE},
+        {TABLE, "Dictionary<int, Order[]", CP_TYPE_MATCH_NONE},
+        {TABLE, "Order[]", CP_TYPE_MATCH_NONE},
+        {ENTRY, "Dictionary<int, Order>.Entry[]", CP_TYPE_MATCH_SHORT},
+        {ENTRY, "Dictionary", CP_TYPE_MATCH_NONE},
+    };
+    for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+        if (cp_type_match(cases[i].name, cases[i].wanted) != cases[i].match)
+            fail_msg("%s against %s", cases[i].wanted, cases[i].name);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(names_match_as_a_user_would_write_them)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
