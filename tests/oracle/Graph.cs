@@ -106,13 +106,13 @@ static class GraphCommands
         item.EnumerateReferences(considerDependantHandles: true).Where(other => !other.IsNull).Select(other => other.Address);
 
     /// <summary>
-    /// graph FILE: the file's first line lists what statics hold, which ClrMD reaches only through the
-    /// runtime's arrays; they count as roots for depths and dominators. The second lists objects to describe.
+    /// graph FILE: the roots are ClrMD's handles and finalizer queue, and the objects on the file's first two
+    /// lines. Those on the second count for depth only where nothing else does. The third lists objects to describe.
     /// </summary>
     [Command("graph")]
     static void Graph(ClrRuntime runtime, string[] args, Utf8JsonWriter json)
     {
-        var lines = File.ReadAllLines(args[0]).Select(line => line.Split(' ').Select(Parse).ToArray()).ToArray();
+        var lines = File.ReadAllLines(args[0]).Select(line => line.Split(' ', StringSplitOptions.RemoveEmptyEntries).Select(Parse).ToArray()).ToArray();
         ClrObject[] objects = runtime.Heap.EnumerateObjects().Where(item => !item.IsFree).Prepend(default).ToArray();
         var ids = Enumerable.Range(1, objects.Length - 1).ToDictionary(id => objects[id].Address);
         int[] Ids(IEnumerable<ulong> addresses) => addresses.Where(ids.ContainsKey).Select(address => ids[address]).ToArray();
@@ -120,7 +120,7 @@ static class GraphCommands
         json.WriteNumber("references", objects.Skip(1).Sum(item => References(item).LongCount()));
 
         // ClrMD takes the statics of collectible types for roots. Handles hold those of other types.
-        edges[Root] = Ids(runtime.Heap.EnumerateRoots().Where(root => root.RootKind != ClrRootKind.StaticVar).Select(root => root.Object.Address));
+        edges[Root] = Ids(runtime.Heap.EnumerateRoots().Where(root => root.RootKind is not (ClrRootKind.StaticVar or ClrRootKind.Stack)).Select(root => root.Object.Address));
         int[] depths = Depths(edges);
         json.WriteStartArray("unreached_roots");
         foreach (int id in Ids(lines[0]).Where(id => depths[id] == Unreached))
@@ -128,14 +128,16 @@ static class GraphCommands
         json.WriteEndArray();
 
         edges[Root] = [.. edges[Root], .. Ids(lines[0])];
+        int[] firmDepths = Depths(edges);
+        edges[Root] = [.. edges[Root], .. Ids(lines[1])];
         depths = Depths(edges);
         json.WriteNumber("live_count", depths.Count(depth => depth > 0));
         WriteTypes(json, objects, edges);
         json.WriteStartObject("objects");
-        foreach (int id in Ids(lines[1]))
+        foreach (int id in Ids(lines[2]))
         {
             json.WriteStartObject($"0x{objects[id].Address:x}");
-            json.WriteNumber("depth", depths[id]);
+            json.WriteNumber("depth", firmDepths[id] == Unreached ? depths[id] : firmDepths[id]);
             json.WriteStartArray("references");
             foreach (ClrReference reference in objects[id].EnumerateReferencesWithFields(considerDependantHandles: true))
                 json.WriteStringValue($"0x{reference.Object.Address:x} {reference.Field?.Name}");

@@ -32,16 +32,19 @@ def assert_graph_same_as_clrmd(target: object, types: Sequence[str]) -> Any:
     paths = [suspect["path"] for suspect in answer["suspects"]]
     for name in types:
         paths += clrpeek_json("why", target, name, "--top", 200)["paths"]
-    statics = {root["object"]: root["kind"] for root in clrpeek_json("roots", target)["roots"]
-               if root["kind"] in ("static", "thread-static", "runtime")
-               and not root.get("collectible")}
+    # ClrMD reaches a static only through an array of the runtime's. It misses thread statics from
+    # .NET 9 on, and some stack roots, which other tests compare with the collector's own.
+    roots = [root for root in clrpeek_json("roots", target)["roots"] if "object" in root
+             and root["kind"] not in ("handle", "finalizer") and not root.get("collectible")]
     with tempfile.NamedTemporaryFile("w") as file:
-        print(*statics, file=file)
+        for conservative in False, True:
+            print(*(root["object"] for root in roots if root["conservative"] == conservative),
+                  file=file)
         print(*{step["object"] for path in paths for step in path["steps"]}, file=file, flush=True)
         theirs = oracle("graph", target, file.name)
 
-    # From .NET 9 on, ClrMD does not know where thread statics are.
-    assert "static" not in {statics[address] for address in theirs["unreached_roots"]}
+    assert {root["object"] for root in roots if root["kind"] == "static"}.isdisjoint(
+        theirs["unreached_roots"])
     assert answer["live"]["count"] == theirs["live_count"]
     assert answer["live"]["count"] + answer["garbage"]["count"] == answer["objects"]
     assert answer["live"]["bytes"] + answer["garbage"]["bytes"] == answer["bytes"]
