@@ -146,7 +146,7 @@ def test_roots_are_named(collected):
 def answers(source):
     """What the commands say, less what only a live process has."""
     def without_context(answer):
-        return {key: value for key, value in answer.items() if key not in ("target", "memory")}
+        return {key: answer[key] for key in answer.keys() - {"target", "memory", "warnings"}}
 
     roots = clrpeek_json("roots", source)["roots"]
     return (sgen.walked_by_clrpeek(source), roots,

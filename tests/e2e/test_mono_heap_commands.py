@@ -1,5 +1,8 @@
 """`why`, `show`, `diff`, `verify` and `heap` on Mono, also when its heap is damaged or in motion."""
 
+import contextlib
+import itertools
+import mmap
 import os
 import random
 import shutil
@@ -14,6 +17,7 @@ from harness.elfcore import Core
 # What a MonoVTable starts with, and where an array's length is.
 CLASS, DESCRIPTOR, DOMAIN, TYPE_OBJECT, ARRAY_LENGTH = 0, 8, 16, 24, 24
 BLOCK_SIZE = 16384
+STOPS = int(os.environ.get("CLRPEEK_STOPS", 100))
 
 
 def word(value):
@@ -218,7 +222,7 @@ def test_a_collection_in_progress_is_not_corruption(runtime, keep):
 @pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
 def test_a_busy_heap_always_verifies(runtime, keep):
     target = keep(start_mono("objects", runtime, "churn", parked=False))
-    for _ in range(int(os.environ.get("CLRPEEK_STOPS", 100)) // 20):
+    for _ in range(STOPS // 20):
         assert clrpeek_json("verify", target)["problems"] == []
 
 
@@ -242,25 +246,28 @@ def test_a_core_that_lacks_part_of_the_heap_gives_the_rest(core, walked, tmp_pat
     assert clrpeek_json("verify", cut, status=3)["problems"] == []
 
 
-def test_damaged_cores_never_crash(core, walked, tmp_path):
-    """Damage goes where the commands read: in objects, vtables, and all that those lead to."""
-    damaged = Core(shutil.copy(core, tmp_path / "damaged"))
+@contextlib.contextmanager
+def scrambled(words, places, chance):
+    """Overwrites some of a core's words that are in use with likely and unlikely values."""
+    saved = [(place, words[place]) for place in chance.sample(places, chance.choice([300, 3000]))]
+    for place, old in saved:
+        words[place] = chance.choice([0, (1 << 64) - 1, old ^ 1 << chance.randrange(64),
+                                      chance.choice(saved)[1], chance.getrandbits(31)])
+    yield
+    for place, old in saved:
+        words[place] = old
+
+
+def test_damaged_cores_never_crash(core, tmp_path):
+    damaged = shutil.copy(core, tmp_path / "damaged")
     chance = random.Random(5)
-    places = sorted({each.vtable for each in walked[1].values()})
-    places += [start + chance.randrange(size) // 8 * 8 for _, start, size in damaged.loaded() if size]
-    for round_number in range(int(os.environ.get("CLRPEEK_STOPS", 100)) // 10):
-        saved = []
-        for place in chance.sample(places, 150):
-            for _ in range(chance.randrange(3)):
-                pointer = damaged.read(place + 8 * chance.randrange(28), 8)
-                if pointer and damaged.read(struct.unpack("<Q", pointer)[0], 8):
-                    place = struct.unpack("<Q", pointer)[0]
-            place += 8 * chance.randrange(28)
-            if old := damaged.read(place, 8):
-                saved.append((place, old))
-                damaged.write(place, word(chance.choice([0, place, chance.choice(places), (1 << 64) - 1,
-                                                         chance.getrandbits(chance.choice([8, 31, 64]))])))
-        command, *arguments = COMMANDS[round_number % len(COMMANDS)]
-        clrpeek(command, damaged.path, *arguments, status=(0, 1, 3, 4))
-        for place, old in reversed(saved):
-            damaged.write(place, old)
+    statuses = set()
+    with (open(damaged, "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped,
+          memoryview(mapped)[:len(mapped) // 8 * 8].cast("Q") as words):
+        places = [place for offset, _, size in Core(damaged).loaded()
+                  for place in chance.sample(range(offset // 8, (offset + size) // 8),
+                                             min(size // 8, 50000)) if words[place]]
+        for _, (command, *arguments) in zip(range(STOPS // 10), itertools.cycle(COMMANDS)):
+            with scrambled(words, places, chance):
+                statuses.add(clrpeek(command, damaged, *arguments, status=(0, 1, 3, 4)).returncode)
+    assert statuses & {3, 4}, "the damage should show, and leave an answer"

@@ -82,12 +82,16 @@ static void find_fragments(struct lister *lister, uint64_t allocator)
 static void find_holes(struct lister *lister)
 {
     struct cp_mono *mono = lister->mono;
-    if (cp_mono_collector_has(mono, lister->collector->fragments, "list of free nursery space"))
-        find_fragments(lister, lister->collector->fragments);
-    if (lister->collector->promotion_fragments)
-        find_fragments(lister, lister->collector->promotion_fragments);
+    const struct cp_mono_collector *collector = lister->collector;
+    struct cp_layout_reader reader = mono_reader(mono);
+    if (cp_mono_collector_has(mono, collector->fragments, "list of free nursery space"))
+        find_fragments(lister, collector->fragments);
+    if (cp_mono_collector_has(mono, collector->minor, "minor collector") &&
+        layout_read(&reader, collector->minor, MONO_MinorCollector_IsSplit) &&
+        cp_mono_collector_has(mono, collector->promotion_fragments, "space for survivors"))
+        find_fragments(lister, collector->promotion_fragments);
     CP_FOR_EACH(thread, &mono->learnt.threads) {
-        struct cp_layout_reader reader = mono_reader(mono);
+        reader = mono_reader(mono);
         add_found(lister, layout_read(&reader, (*thread)->info, MONO_SgenThread_TlabCursor),
                   layout_read(&reader, (*thread)->info, MONO_SgenThread_TlabEnd));
         mono_check(mono, &reader, "a thread's allocation buffer");
