@@ -11,6 +11,8 @@ BLOCK_SIZE, BLOCK_HEADER, BLOCK_STATE_OFFSET, BLOCK_UNSWEPT = 16384, 304, 4, 3
 DESCRIPTOR_OFFSET = 8
 # The profiler interface gives these in place of slots.
 FINALIZER_QUEUES, EPHEMERONS = (1, 2), 3
+# Both versions and both forms, at half the cost of all four.
+ONE_OF_EACH = [mono.Mono("6.8", "embedded"), mono.CONDA]
 
 
 def number(text):
@@ -41,11 +43,14 @@ def test_objects_and_references_are_sgens(runtime, keep):
     assert found["Shop.Wide[]"] == found["byte[,]"] == 3
 
 
-@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
-@pytest.mark.parametrize("settings", ["minor=split", "major=marksweep,nursery-size=64k",
-                                      "major=marksweep-conc-par,minor=simple-par"])
-def test_other_settings_of_the_collector(runtime, settings, keep):
-    assert_walk_is_sgens(keep(start_mono("objects", runtime, env={"MONO_GC_PARAMS": settings})))
+@pytest.mark.parametrize("runtime, variable, value", [
+    (mono.DEBIAN, "MONO_GC_PARAMS", "minor=split"),
+    (mono.CONDA, "MONO_GC_PARAMS", "minor=split,major=marksweep,nursery-size=128k"),
+    (mono.CONDA, "MONO_GC_PARAMS", "major=marksweep-conc-par,minor=simple-par"),
+    (mono.DEBIAN, "MONO_GC_DEBUG", "nursery-canaries"),
+], ids=str)
+def test_other_settings_of_the_collector(runtime, variable, value, keep):
+    assert_walk_is_sgens(keep(start_mono("objects", runtime, env={variable: value})))
 
 
 @pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
@@ -65,7 +70,19 @@ def test_the_dead_of_unswept_blocks_are_left_out(runtime, keep):
     sgen.assert_same_objects(ours, sgen.walked_by_sgen(target))
 
 
-@pytest.fixture(scope="module", params=mono.SGEN, ids=str)
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_an_unloaded_domain_leaves_only_its_proxies(runtime, keep):
+    target = keep(start_mono("objects", runtime))
+    assert target.ask("unload") == "done"
+    target.wait_parked()
+    found = counts(target)
+    assert "Shop.InOtherDomain" not in found
+    assert "System.Runtime.Remoting.Proxies.TransparentProxy" in found
+    assert clrpeek_json("verify", target)["problems"] == []
+    assert_walk_is_sgens(target)
+
+
+@pytest.fixture(scope="module", params=ONE_OF_EACH, ids=str)
 def collected(request):
     """A target after a collection, the roots that SGen reported in it, and ours."""
     with start_mono("objects", request.param) as target:
@@ -155,7 +172,7 @@ def answers(source):
                                           ["show", "Shop.Order"], ["verify"])))
 
 
-@pytest.mark.parametrize("runtime", mono.SGEN, ids=str)
+@pytest.mark.parametrize("runtime", ONE_OF_EACH, ids=str)
 def test_a_dump_gives_the_answers_of_the_process(runtime, keep):
     target = keep(start_mono("objects", runtime))
     core = target.scratch / "core"
@@ -164,7 +181,15 @@ def test_a_dump_gives_the_answers_of_the_process(runtime, keep):
         assert answers(core) == answers(target)
 
 
-def test_so_does_a_core_from_gdb(keep):
+def test_a_dump_without_the_heap_has_stacks_and_a_partial_heap(keep):
+    target = keep(start_mono("objects", mono.DEBIAN))
+    core = target.scratch / "core"
+    clrpeek("dump", target, "-o", core, "--no-heap")
+    assert "Program.HoldOnStack()" in clrpeek("stack", core, status=(0, 3)).stdout
+    assert counts(core, status=3).get("Shop.Node", 0) < target.info["facts"]["chain"] // 10
+
+
+def test_a_core_from_gdb_gives_the_answers_of_the_process(keep):
     target = keep(start_mono("objects", mono.DEBIAN))
     with target.stopped():
         assert answers(keep(core_of(target, "gcore"))) == answers(target)

@@ -139,8 +139,9 @@ static cp_status add_block(void *context, CP_UNUSED uint64_t slot, uint64_t entr
         !mono_is_slot_size(reader.layout, layout_read(&reader, block, MONO_Block_SlotSize)))
         return CLRPEEK_OK;
     if (block % size || block + size < block)
-        return CLRPEEK_CORRUPT;
-    add_found(lister, block, block + size);
+        cp_note_gap(lister->mono->runtime.notes, "the list of major blocks is damaged");
+    else
+        add_found(lister, block, block + size);
     return CLRPEEK_OK;
 }
 
@@ -159,8 +160,7 @@ static void list_blocks(struct lister *lister)
         return;
     struct cp_layout_reader reader = direct_reader(lister);
     lister->found.count = 0;
-    if (cp_mono_list_visit(&reader, list, add_block, lister))
-        layout_reject(&reader, list);
+    lister->no_memory |= cp_mono_list_visit(&reader, list, add_block, lister) != CLRPEEK_OK;
     mono_check(lister->mono, &reader, "the list of major blocks");
     cp_vector_sort(&lister->found, cp_ranges_compare);
 
@@ -226,8 +226,9 @@ static void list_large_objects(struct lister *lister)
              layout_list_continues(&reader, &guard, record, LIST_MAX);
              record = layout_read(&reader, record, MONO_LargeObject_Next))
             add_large_object(lister, 0, record);
-    } else if (cp_mono_list_visit(&reader, list, add_large_object, lister)) {
-        layout_reject(&reader, list);
+    } else {
+        lister->no_memory |=
+            cp_mono_list_visit(&reader, list, add_large_object, lister) != CLRPEEK_OK;
     }
     mono_check(lister->mono, &reader, "the list of large objects");
 }

@@ -97,6 +97,15 @@ static struct object measure_copied(const struct walk *walk, uint64_t word, cons
     return measure(walk, cp_read_pointer(&reader, word & ~walk->tags), bytes, room);
 }
 
+/* With MONO_GC_DEBUG=nursery-canaries these letters follow each object, starting in its padding. */
+static bool is_canary(uint64_t word)
+{
+    uint64_t rest = cp_load_u64((const uint8_t *)"koupepia");
+    while (rest && rest != word)
+        rest >>= 8;
+    return rest;
+}
+
 /* Returns where to go on. */
 static uint64_t step_over(struct walk walk, uint64_t address, uint64_t end)
 {
@@ -108,6 +117,8 @@ static uint64_t step_over(struct walk walk, uint64_t address, uint64_t end)
         return next;
     }
     uint64_t word = cp_load_u64(bytes);
+    if (is_canary(word))
+        return address + CP_OBJECT_ALIGNMENT;
     bool copied = word & walk.tags & CP_MONO_TAG_FORWARDED;
     struct object object = copied ? measure_copied(&walk, word, bytes, end - address)
                                   : measure(&walk, word, bytes, end - address);

@@ -5,6 +5,7 @@
 #include "mono/names.h"
 #include "mono/roots/handles.h"
 #include "mono/values/fields.h"
+#include "target/ranges.h"
 
 enum {
     /* How a domain's table says where a special static is. */
@@ -23,8 +24,15 @@ struct special_static {
     bool of_context;
 };
 
+struct placed_field {
+    struct cp_range range; /* in its block, up to the next field */
+    struct cp_mono_field field;
+};
+
 struct cp_mono_roots {
     struct cp_map classes_by_block;
+    uint64_t placed_block; /* the last that a name was wanted in */
+    CP_VECTOR(struct placed_field) placed;
     CP_VECTOR(struct special_static) special; /* the root domain's first */
     bool has_blocks, has_special;
 };
@@ -33,6 +41,7 @@ static void release(void *data)
 {
     struct cp_mono_roots *roots = data;
     cp_map_deinit(&roots->classes_by_block);
+    cp_vector_deinit(&roots->placed);
     cp_vector_deinit(&roots->special);
 }
 
@@ -83,10 +92,26 @@ static cp_status index_block(void *context, CP_UNUSED uint64_t slot, uint64_t vt
     struct cp_mono *mono = context;
     uint64_t block = block_of(mono, vtable);
     uint64_t klass = block ? cp_mono_class_of_vtable(mono, vtable) : 0;
-    if (klass &&
-        !mono_remember(mono, &mono->learnt.roots->classes_by_block, block, &klass, sizeof(klass)))
+    struct cp_map *classes = &mono->learnt.roots->classes_by_block;
+    if (klass && !mono_remember(mono, classes, block, &klass, sizeof(klass)))
         return CLRPEEK_NO_MEMORY;
     return CLRPEEK_OK;
+}
+
+static void place_fields(struct cp_mono *mono, struct cp_mono_roots *roots, uint64_t klass)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    for (uint32_t i = 0, count = cp_mono_field_count(&reader, klass); i < count; i++) {
+        struct cp_mono_field field = cp_mono_field_at(&reader, klass, i);
+        if (field.storage == CP_MONO_FIELD_STATIC &&
+            !cp_vector_push(&roots->placed,
+                            (struct placed_field){{field.offset, UINT64_MAX}, field}))
+            cp_runtime_require(&mono->runtime, NULL);
+    }
+    mono_check(mono, &reader, "the static fields of a class");
+    cp_vector_sort(&roots->placed, cp_ranges_compare);
+    for (size_t i = 1; i < roots->placed.count; i++)
+        roots->placed.items[i - 1].range.end = roots->placed.items[i].range.start;
 }
 
 const char *cp_mono_static_name(struct cp_mono *mono, uint64_t block, uint64_t offset)
@@ -95,19 +120,17 @@ const char *cp_mono_static_name(struct cp_mono *mono, uint64_t block, uint64_t o
     if (!roots || (!roots->has_blocks && cp_mono_vtables_visit(mono, index_block, mono)))
         return NULL;
     roots->has_blocks = true;
-    const uint64_t *klass = cp_map_get(&roots->classes_by_block, block);
-    if (!klass)
-        return NULL;
-
-    struct cp_layout_reader reader = mono_reader(mono);
-    struct cp_mono_field best = {0};
-    for (uint32_t i = 0, count = cp_mono_field_count(&reader, *klass); i < count; i++) {
-        struct cp_mono_field field = cp_mono_field_at(&reader, *klass, i);
-        if (field.storage == CP_MONO_FIELD_STATIC && field.offset <= offset &&
-            (!best.owner || field.offset > best.offset))
-            best = field;
+    if (block != roots->placed_block) {
+        const uint64_t *klass = cp_map_get(&roots->classes_by_block, block);
+        roots->placed_block = block;
+        roots->placed.count = 0;
+        if (klass)
+            place_fields(mono, roots, *klass);
     }
-    return best.owner && layout_ok(&reader) ? name_slot(mono, &best, offset - best.offset) : NULL;
+    const struct placed_field *placed = cp_ranges_from(&roots->placed, offset);
+    if (!placed || placed->range.start > offset)
+        return NULL;
+    return name_slot(mono, &placed->field, offset - placed->range.start);
 }
 
 /* ---- Thread statics and context statics ---- */

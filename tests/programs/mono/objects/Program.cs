@@ -7,13 +7,14 @@ using Shop;
 
 /// <summary>
 /// Objects of every layout, held by every kind of root. With "churn" it also keeps allocating.
-/// Requests go to the native collector library first, which passes on "grow" and "kill".
+/// Requests go to the native collector library first, which passes on "grow", "unload" and "kill".
 /// </summary>
 public static class Program
 {
     const int ChainLength = 20000, YoungCount = 500, DoomedCount = 25;
 
     static long unusedVTable;
+    static AppDomain other;
 
     [DllImport("mono-profiler-collector")]
     static extern IntPtr collector_serve();
@@ -110,7 +111,8 @@ public static class Program
         mono_gc_register_root(slot, (IntPtr)8, IntPtr.Zero, 0, IntPtr.Zero, Marshal.StringToHGlobalAnsi("Host Table"));
         GC.KeepAlive(native);
 
-        AppDomain.CreateDomain("other").DoCallBack(FillOtherDomain);
+        other = AppDomain.CreateDomain("other");
+        other.DoCallBack(FillOtherDomain);
     }
 
     /// <summary>What a thread leaves on its stack would be a root, so this one ends.</summary>
@@ -165,14 +167,19 @@ public static class Program
     {
         while (true)
         {
-            if (Marshal.PtrToStringAnsi(collector_serve()) == "grow")
+            switch (Marshal.PtrToStringAnsi(collector_serve()))
             {
-                Cache.grown.AddRange(Enumerable.Range(0, 1000).Select(_ => new Grown()));
-            }
-            else
-            {
-                KillEveryOther();
-                GC.Collect();
+                case "grow":
+                    Cache.grown.AddRange(Enumerable.Range(0, 1000).Select(_ => new Grown()));
+                    break;
+                case "unload":
+                    Blocker.released.Set();
+                    AppDomain.Unload(other);
+                    break;
+                case "kill":
+                    KillEveryOther();
+                    GC.Collect();
+                    break;
             }
             Console.WriteLine("done");
         }

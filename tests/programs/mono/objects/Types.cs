@@ -43,12 +43,13 @@ namespace Shop
     /// <summary>Keeps the finalizer thread, so that the queue stays full.</summary>
     public class Blocker
     {
-        public static readonly ManualResetEventSlim entered = new ManualResetEventSlim();
+        public static readonly ManualResetEventSlim entered = new ManualResetEventSlim(),
+                                                    released = new ManualResetEventSlim();
 
         ~Blocker()
         {
             entered.Set();
-            Thread.Sleep(Timeout.Infinite);
+            released.Wait();
         }
     }
 
