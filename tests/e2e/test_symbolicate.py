@@ -11,7 +11,7 @@ import csharp
 import mono
 import traces
 from cache import CHECKOUT
-from harness import clrpeek, program
+from harness import clrpeek, clrpeek_json, program
 from harness.commands import run
 from traces import PLACE, source
 
@@ -123,6 +123,17 @@ def test_thread_dump_in_the_runtimes_own_spelling(version):
     expected = ["Console.", "Show<long>(", "Inner<string>.Show(", "new Outer", "Start().Wait"]
     for frame, statement in zip(filter(None, frames), expected):
         assert statement in source(frame[0])
+
+
+def test_every_method_of_mscorlib_is_found(store):
+    log = traces.on_mono("EveryMethod", runtime=mono.CONDA).log
+    clrpeek("store-symbols", store, mono.CONDA.prefix / "lib/mono/4.5/mscorlib.dll")
+    answer = clrpeek_json("symbolicate", store, log)
+    # What the compiler generated has no line. A method that was not found has another warning.
+    assert ["give no line" in warning for warning in answer["warnings"]] == [True]
+    assert answer["frames"] == log.read_text().count(":0 ") > 20_000
+    assert answer["resolved"] > 0.95 * answer["frames"]
+    assert answer["uncertain"] < 0.01 * answer["frames"]
 
 
 def in_mono_4_spelling(log):

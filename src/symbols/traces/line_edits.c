@@ -60,7 +60,7 @@ static struct escape read_escape(part text, size_t at)
 {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     const char *letter =
-        at + 1 < text.length ? memchr(letters, text.start[at + 1], strlen(letters)) : NULL;
+        at + 1 < text.length ? memchr(letters, text.start[at + 1], sizeof(letters) - 1) : NULL;
     if (letter)
         return (struct escape){2, {meanings[letter - letters]}, 1};
     uint16_t units[2];

@@ -22,7 +22,7 @@ struct cp_stored_file {
 
     /* What locate.c remembers. */
     uint32_t warnings_given;
-    const struct cp_stored_file *original; /* the file that stands for an assembly's build */
+    const struct cp_stored_file *original;      /* the file that stands for an assembly's build */
     const struct cp_stored_file *compared_with; /* the last assembly that an msym was tried on */
     bool suits;
 
