@@ -35,13 +35,14 @@ def dump_pause() -> None:
     with start("heap", LATEST, OBJECTS, env={"DOTNET_GCHeapHardLimit": "0x40000000"}) as target, \
             tempfile.TemporaryDirectory() as folder:
         core = Path(folder, "core")
-        for label, ours, theirs in [("with the heap", [], "--withheap"),
-                                    ("without", ["--no-heap"], "--normal")]:
+        for label, ours, theirs in [("with the heap", "", "--withheap"),
+                                    ("without", "--no-heap", "--normal")]:
             commands: list[Command] = [
-                [CLRPEEK, "dump", target, "-o", core, *ours],
+                [CLRPEEK, "dump", target, "-o", core, *ours.split()],
                 [LATEST.framework / "createdump", theirs, "--name", core, target]]
             rounds = [[pause_seconds(target, command, core) for command in commands]
                       for _ in range(RUNS)]
-            our_pause, their_pause = map(statistics.median, zip(*rounds))
+            our_pause = statistics.median(first for first, _ in rounds)
+            their_pause = statistics.median(second for _, second in rounds)
             report(f"{label}: our pause / createdump's", our_pause / their_pause, "x", at_most=0.5,
                    detail=f"{our_pause * 1e3:.0f} ms / {their_pause * 1e3:.0f} ms")

@@ -120,6 +120,11 @@ def test_collectible_context_is_named(held):
     assert "strong" in {root["handle_kind"] for root in named}
 
 
+def test_statics_of_a_dead_context_are_gone(held):
+    names = Counter(root["name"] for root in held[1] if root.get("collectible"))
+    assert len(names) == 5 and set(names.values()) == {1}
+
+
 def test_finalizer_queue_holds_only_what_waits(held):
     waiting = Counter(root["type"] for root in of_kind(held[1], "finalizer"))
     assert (waiting["Shop.Waiting"], waiting["Shop.CriticalWaiting"]) == (5, 3)

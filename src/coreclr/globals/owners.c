@@ -59,7 +59,11 @@ static cp_status examine_type(struct cp_clr *clr, uint64_t handle, struct clrpee
     if ((status = cp_clr_fields_list(clr, type, &fields, error)))
         return status;
 
+    /* Once its context has died, a type still says where its statics used to be. */
     struct cp_clr_reader reader = clr_reader(clr);
+    if (clr_type_is_collectible(&reader, type) &&
+        !clr_loader_object(&reader, clr_loader_module(&reader, handle)))
+        return clr_check(&reader, "a type's load context", error);
     if (!add_owner(clr, &reader, type, &fields, false, &clr->globals->plain) ||
         !add_owner(clr, &reader, type, &fields, true, &clr->globals->per_thread))
         return CLRPEEK_NO_MEMORY;

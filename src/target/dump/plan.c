@@ -56,12 +56,14 @@ static void add(struct planner *planner, const struct cp_region *region, struct 
                 enum cp_piece_origin origin)
 {
     cp_pieces *pieces = planner->pieces;
-    struct cp_piece *last = pieces->items ? &pieces->items[pieces->count - 1] : NULL;
+    struct cp_piece *last = pieces->count ? &pieces->items[pieces->count - 1] : NULL;
     if (range.start >= range.end)
         return;
     if (last && last->region == region && last->origin == origin)
         last->range.end = range.end;
-    else if (!cp_vector_push(pieces, (struct cp_piece){range, origin, region, 0, 0}))
+    else if (cp_vector_reserve(pieces, pieces->count + 1) && pieces->items)
+        pieces->items[pieces->count++] = (struct cp_piece){range, origin, region, 0, 0};
+    else
         planner->out_of_memory = true;
 }
 

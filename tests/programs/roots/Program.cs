@@ -58,12 +58,17 @@ static class Program
         PerType<int>.PerThread = Make("Shop.PerType<int>.PerThread");
     }
 
-    static void LoadPlugin()
+    static AssemblyLoadContext LoadPlugin(Func<string, object> make)
     {
-        context = new AssemblyLoadContext("plugin", isCollectible: true);
+        var context = new AssemblyLoadContext("plugin", isCollectible: true);
         Assembly plugin = context.LoadFromAssemblyPath(Path.Combine(AppContext.BaseDirectory, "Plugin.dll"));
-        plugin.GetType("Plugin.Entry").GetMethod("Fill").Invoke(null, [(Func<string, object>)Make]);
+        plugin.GetType("Plugin.Entry").GetMethod("Fill").Invoke(null, [make]);
+        return context;
     }
+
+    // With the finalizer blocked, the runtime keeps its records of the types after their statics die.
+    [MethodImpl(Park.NoInlining)]
+    static void HalfUnloadPlugin() => LoadPlugin(_ => new Freed()).Unload();
 
     static void Emit()
     {
@@ -111,13 +116,14 @@ static class Program
         int fillers = args.Length > 0 ? int.Parse(args[0]) : 0;
         FillStatics();
         FillThreadStatics();
-        LoadPlugin();
+        context = LoadPlugin(Make);
         Emit();
         MakeHandles(fillers);
         dependent = new DependentHandle(Cache.entries, Make("dependent"));
         for (int i = 0; i < 2; i++)
             Park.Start($"worker {i}", () => { FillThreadStatics(); MakeHandles(0); Park.Here(); });
         FillFinalizerQueue();
+        HalfUnloadPlugin();
         Park.Ready();
 
         // Nothing moves after this, since little is allocated.
