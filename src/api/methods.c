@@ -77,6 +77,7 @@ static bool add_references(struct clrpeek_assembly *assembly,
     struct cp_references *references = &assembly->references;
     const struct cp_metadata *metadata = cp_assembly_metadata(assembly->image.assembly);
     const char *path = assembly->image.path;
+    references->advice = "; see --references";
     for (size_t i = 0; i < options->reference_folder_count; i++) {
         if (!cp_references_add_folder(references, options->reference_folders[i], NULL))
             return false;

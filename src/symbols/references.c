@@ -134,7 +134,8 @@ static cp_status search_folders(struct cp_references *references, const char *na
                 return status;
         }
     }
-    return cp_fail(error, CLRPEEK_NOT_FOUND, "the assembly %s was not found", name);
+    return cp_fail(error, CLRPEEK_NOT_FOUND, "the assembly %s was not found%s", name,
+                   references->advice ? references->advice : "");
 }
 
 static bool has_version(const struct cp_metadata *assembly, const struct cp_metadata *from,

@@ -12,6 +12,7 @@
 struct cp_references {
     /* Those added, then those opened since. All come from cp_assembly_metadata. */
     CP_VECTOR(const struct cp_metadata *) assemblies;
+    const char *advice; /* ends the message for an assembly that is not found; may be NULL */
 
     /* Private. */
     CP_VECTOR(struct cp_reference_folder) folders;

@@ -147,7 +147,7 @@ def test_code_against_the_perf_map(version, keep, tmp_path):
         frames = [frame for thread in clrpeek_json("stack", target)["threads"]
                   for frame in thread["frames"] if "token" in frame and "native_offset" in frame]
 
-    logged = re.findall(r"^(?:0x)?(\w+) (\w+) (?!stub<)(.*)\[(\w+)\]$", text, re.MULTILINE)
+    logged = re.findall(r"([0-9a-f]{12}) (\w+) (?!stub<)(.*)\[(\w+)\]\n", text)
     jitted = {int(address, 16): rest for address, *rest in logged if rest[2] != "PreJIT"
               and not re.search(r"dynamicClass::|IL_STUB|ILStubClass", rest[1])}
     # The runtime garbles the line of a name that is not ASCII.
@@ -157,7 +157,10 @@ def test_code_against_the_perf_map(version, keep, tmp_path):
         method, code = ours[address]
         assert code["size"] == int(size, 16), name
         assert "::" + re.search(r":(.*?) \(", method["name"])[1] + "(" in name
-        assert code.get("tier") in ((TIERS[tier],) if tier in TIERS else (None, "initial")), name
+        if "tier" not in code:  # the map calls some code that is not tiered "tier 1"
+            assert tier in ("Optimized", "OptimizedTier1"), name
+        else:
+            assert code["tier"] == TIERS.get(tier, "initial"), name
     assert {code.get("tier") for _, code in ours.values()} >= {None, *TIERS.values()}
 
     # The unwinder finds these by another way.
@@ -175,10 +178,12 @@ def test_precompiled_code_against_clrmd(stacks):
         theirs = oracle("code", stacks, *precompiled)["methods"]
     assert len(precompiled) > 1000
     for (method, _), expected in zip(precompiled.values(), theirs, strict=True):
-        # ClrMD tells of the code that is current, which may be a later tier's.
-        owner, code = ours[expected["start"]]
-        assert owner is method
-        assert (method["token"], code["size"]) == (expected["token"], expected["size"])
+        assert method["token"] == expected["token"]
+        # ClrMD tells of the current code, which may be a later tier's, and of none for a P/Invoke.
+        if expected["size"]:
+            owner, code = ours[expected["start"]]
+            assert owner is method and code["size"] == expected["size"]
+    assert sum(expected["size"] > 0 for expected in theirs) > 0.95 * len(theirs)
 
 
 def test_a_core_answers_as_its_process(keep):

@@ -68,8 +68,13 @@ def watch_calls(target, methods):
     script = ["handle all nostop noprint pass", f"shell echo >/proc/{target.pid}/fd/0"]
     for method in methods:
         buffer = passing_of(method["layout"], "result-buffer")
+        # Mono's context leads to the class: it is a vtable, or for a generic method points to one.
+        context = passing_of(method["layout"], "generic-context")
+        stars = "**(long **)" if re.search(r">\(", method["name"]) else "*(long *)"
+        owner = f"{stars}$r10" if context and context["registers"] == ["r10"] else "0"
         script += [*(f"break *{code['start']}" for code in method["code"]), "continue", "delete",
-                   "echo @@\\n", *show(*SLOTS, "r10"), "x/64gx $rsp",
+                   "echo @@\\n", f"set $owner = {owner}", *show(*SLOTS, "r10", "owner"),
+                   "x/64gx $rsp",
                    f"set $buffer = ${buffer['registers'][0] if buffer else 'rsp'}",
                    "tbreak *(*(long *)$rsp)", "continue",
                    "echo @@\\n", *show("rax", "rdx", "xmm0", "xmm1"), "x/16gx $buffer"]
@@ -119,9 +124,11 @@ def misplaced_values(target, cases):
         box_header = (16 if on_mono else 8) if case.startswith("Struct") else 0
         if hidden.get("this", 0) != truth["this"] + box_header:
             yield case, "this"
-        # Mono's is a record that the program cannot name.
-        if not on_mono and hidden.get("generic-context", truth["context"]) != truth["context"]:
-            yield case, "context"
+        if "generic-context" in hidden:
+            # On Mono, a type's handle points into its class.
+            inside = truth["context"] - int.from_bytes(entry["owner"], "little")
+            if not (0 < inside < 256 if on_mono else hidden["generic-context"] == truth["context"]):
+                yield case, "context"
 
         result = layout.get("result")
         if bool(result) != bool(truth["result"]) or result and not holds(result, end,

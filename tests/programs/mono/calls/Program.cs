@@ -133,7 +133,7 @@ namespace Calls
 
         public string Describe()
         {
-            IntPtr context = Method.IsGenericMethod ? Method.MethodHandle.Value : Method.DeclaringType.TypeHandle.Value;
+            IntPtr context = Method.IsGenericMethod && !Values.OnMono ? Method.MethodHandle.Value : Method.DeclaringType.TypeHandle.Value;
             long address = self == null ? 0 : Values.AddressOf(self);
             return $"{{\"this\": {address}, \"context\": {context}, " +
                    $"\"result\": {(result == null ? "null" : Values.BytesOf(result))}, " +
