@@ -77,8 +77,8 @@ static void print_transition(const struct clrpeek_transition *transition, bool i
         printf(INDENT "  result: loaded as %s from a buffer at %s, passed in %s\n",
                transition->result_marshal, transition->result_slot, transition->result_buffer);
     else if (transition->result_marshal)
-        printf(INDENT "  result: stored as %s in the buffer passed in %s\n",
-               transition->result_marshal, transition->result_buffer);
+        printf(INDENT "  result: stored from its register in the buffer passed in %s\n",
+               transition->result_buffer);
 }
 
 static void print_layout(const struct clrpeek_method *method)

@@ -147,7 +147,8 @@ def test_code_against_the_perf_map(version, keep, tmp_path):
         frames = [frame for thread in clrpeek_json("stack", target)["threads"]
                   for frame in thread["frames"] if "token" in frame and "native_offset" in frame]
 
-    logged = re.findall(r"([0-9a-f]{12}) (\w+) (?!stub<)(.*)\[(\w+)\]\n", text)
+    # Some of its lines lack their end.
+    logged = re.findall(r"([0-9a-f]{12}) (\w+) (?!stub<)([^\n\0]*)\)\[([A-Z]\w+)\]", text)
     jitted = {int(address, 16): rest for address, *rest in logged if rest[2] != "PreJIT"
               and not re.search(r"dynamicClass::|IL_STUB|ILStubClass", rest[1])}
     # The runtime garbles the line of a name that is not ASCII.
@@ -157,10 +158,9 @@ def test_code_against_the_perf_map(version, keep, tmp_path):
         method, code = ours[address]
         assert code["size"] == int(size, 16), name
         assert "::" + re.search(r":(.*?) \(", method["name"])[1] + "(" in name
-        if "tier" not in code:  # the map calls some code that is not tiered "tier 1"
-            assert tier in ("Optimized", "OptimizedTier1"), name
-        else:
-            assert code["tier"] == TIERS.get(tier, "initial"), name
+        # The map also says "tier 1" of a method that asks to be optimised at once.
+        at_once = tier == "Optimized" or tier == "OptimizedTier1" and len(method["code"]) == 1
+        assert code.get("tier") in ((None, "initial") if at_once else (TIERS[tier],)), name
     assert {code.get("tier") for _, code in ours.values()} >= {None, *TIERS.values()}
 
     # The unwinder finds these by another way.

@@ -44,7 +44,7 @@ const char *cp_clr_tier_of(struct cp_clr *clr, struct cp_clr_tiers *tiers, uint6
                            uint64_t start)
 {
     struct cp_clr_reader reader = clr_reader(clr);
-    if (!(clr_read(&reader, method, CLR_MethodDesc_TieringFlags) &
+    if (!(clr_read(&reader, method, CLR_MethodDesc_Flags3AndTokenRemainder) &
           clr_value(&reader, CLR_MethodDescIsEligibleForTiering)))
         return NULL;
 
