@@ -37,6 +37,16 @@ static void find_recorded_il_offset(struct cp_mono *mono, uint64_t domain, uint6
         cp_mono_debug_il_offset(info, offset, &record->il_offset);
 }
 
+/* The table that --debug adds has every instruction, and so is more exact than sequence points. */
+static void find_il_offset(struct cp_mono *mono, const struct cp_mono_code *code, uint32_t offset,
+                           struct clrpeek_frame *record)
+{
+    if (code->kind == MONO_CODE_JIT)
+        find_recorded_il_offset(mono, code->domain, code->owner, code->range.start, offset, record);
+    if (record->il_offset == CLRPEEK_NO_OFFSET)
+        cp_mono_code_il_offset(mono, code, offset, &record->il_offset);
+}
+
 void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code, uint64_t flags,
                            struct clrpeek_frame *record)
 {
@@ -44,10 +54,8 @@ void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code
     record->native_offset = (uint32_t)(record->pc - code->range.start);
     /* A return address may belong to the next statement; the call before it does not. */
     uint32_t offset = record->native_offset - !(record->flags & CLRPEEK_FRAME_INTERRUPTED);
-    if (!(flags & CLRPEEK_STACK_NO_IL_OFFSETS) &&
-        !cp_mono_code_il_offset(mono, code, offset, &record->il_offset) &&
-        code->kind == MONO_CODE_JIT)
-        find_recorded_il_offset(mono, code->domain, code->owner, code->range.start, offset, record);
+    if (!(flags & CLRPEEK_STACK_NO_IL_OFFSETS))
+        find_il_offset(mono, code, offset, record);
     cp_mono_describe_method(mono, cp_mono_method_of(mono, code), record);
 }
 

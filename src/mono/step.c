@@ -5,6 +5,10 @@
 #include "mono/unwind/lmf.h"
 #include "mono/unwind/program.h"
 
+enum {
+    FAULT_FRAME_MAX = 1024
+};
+
 static const struct cp_mono_code NOT_MANAGED = {.kind = MONO_CODE_NONE};
 static const struct cp_mono_code STUB = {.kind = MONO_CODE_STUB};
 
@@ -88,7 +92,8 @@ static bool unwind_stub(struct cp_mono *mono, const struct cp_mono_position *fro
 }
 
 /* The runtime handles a fault on the thread's own stack, in a made-up frame that seems to return
- * to the faulting instruction. The true state is in that frame, or else in the thread's record. */
+ * to the faulting instruction. The true state is in that frame or in the thread's record, by the
+ * version and the signal. */
 static void return_to_fault(struct cp_mono *mono, const struct cp_mono_thread *thread,
                             struct cp_mono_position *caller)
 {
@@ -99,13 +104,13 @@ static void return_to_fault(struct cp_mono *mono, const struct cp_mono_thread *t
         return;
 
     const uint64_t *offsets = mono->layout.value;
-    uint64_t contexts[] = {sp + offsets[MONO_FaultFrame_Context],
-                           thread ? thread->jit_data + offsets[MONO_JitTlsData_FaultContext] : 0};
+    uint64_t record = thread ? thread->jit_data : 0;
+    uint64_t contexts[] = {sp + offsets[MONO_FaultFrame_Context], record + offsets[MONO_JitTlsData_FaultContext],
+                           record + offsets[MONO_JitTlsData_ThrowContext]};
     for (size_t i = 0; i < CP_COUNT_OF(contexts); i++) {
         struct cp_layout_reader reader = mono_reader(mono);
         if (layout_read(&reader, contexts[i], MONO_Context_Pc) != pc ||
-            layout_read(&reader, contexts[i], MONO_Context_Sp) <
-                sp + cpu->red_zone - CP_POINTER_SIZE)
+            layout_read(&reader, contexts[i], MONO_Context_Sp) - sp > FAULT_FRAME_MAX)
             continue;
         cp_mono_context_load(cpu, &reader, contexts[i], &caller->registers);
         caller->interrupted = caller->faulted = true;

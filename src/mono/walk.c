@@ -93,8 +93,7 @@ static cp_status visit_lmf(struct walk *walk)
 {
     struct cp_mono_lmf lmf = walk->lmf;
     move_to_lmf(walk, lmf.previous);
-    if (lmf.kind == MONO_LMF_CALL || lmf.kind == MONO_LMF_TRAMPOLINE ||
-        (lmf.interpreter_frame && lmf.address < walk->interpreted_until))
+    if (lmf.kind == MONO_LMF_CALL || lmf.kind == MONO_LMF_TRAMPOLINE)
         return CLRPEEK_OK;
     cp_status status = visit_frame(walk, (struct cp_mono_frame){.lmf = &lmf});
     return status ? status : visit_interpreted(walk, lmf.interpreter_frame, false);

@@ -8,6 +8,7 @@ Json = dict[str, Any]
 # IL stubs and dynamic methods have no row in any metadata.
 NIL_METHOD_TOKEN = 0x06000000
 MANAGED_KINDS = ("managed", "managed-to-native")
+MONO_PROGRAMS = ("mono-sgen", "mono-boehm", "host")
 
 
 def managed(thread: Json) -> list[Json]:
@@ -57,7 +58,7 @@ def assert_reaches_thread_start(thread: Json) -> None:
     outermost = thread["frames"][-1]
     assert outermost["kind"] == "native", methods(thread)
     # clone for other threads, and the host's _start for the main one.
-    assert outermost["module"] in ("libc.so.6", "dotnet"), methods(thread)
+    assert outermost["module"] in ("libc.so.6", "dotnet", *MONO_PROGRAMS), methods(thread)
 
 
 def _assert_same_method(ours: Json, theirs: Json, interrupted: bool, il_offsets: bool) -> None:

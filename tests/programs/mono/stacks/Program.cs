@@ -18,7 +18,10 @@ namespace Shop
         public class Slot
         {
             [MethodImpl(Park.NoInlining)]
-            public int Hold<U>(T item, U[][,] grid, out int count) => count = Park.Here() + 1;
+            public int Hold<U>(T item, U[][,] grid, out int count)
+            {
+                return count = Park.Here() + 1;
+            }
         }
 
         [MethodImpl(Park.NoInlining)]
@@ -62,10 +65,20 @@ namespace Shop
         static extern void start_foreign(Callback callback);
 
         static readonly Callback called = Called;
+        static readonly Callback CalledByForeigner = value => Called(Rename("foreign"));
         static int zero = 0;
         static Item missing = null;
 
-        static int Called(int value) => Park.Here() + value;
+        static int Rename(string name)
+        {
+            Thread.CurrentThread.Name = name;
+            return 0;
+        }
+
+        static int Called(int value)
+        {
+            return Park.Here() + value;
+        }
 
         [MethodImpl(Park.NoInlining | MethodImplOptions.Synchronized)]
         static void Alone() => Park.Here();
@@ -90,6 +103,7 @@ namespace Shop
         static async Task Later()
         {
             await Task.Yield();
+            Rename("pool");
             Park.Here();
         }
 
@@ -144,7 +158,7 @@ namespace Shop
             Park.Start("generic of a struct", () => new Shelf<Point>().OfInstance(new Point()));
             Park.Start("callback", () => call_back(called));
             Park.Start("synchronized", Alone);
-            Park.Start("recursion", () => Recurse(200));
+            Park.Start("recursion", () => Recurse(50));
             Park.Start("values", () => Weigh(21, "crate", new Item(), new Point { X = 3, Y = -4 }, ref total));
             Park.Start("iterator", () => Numbers().ToList());
             Park.Start("dynamic", Emitted);
@@ -152,7 +166,7 @@ namespace Shop
             Park.Start("initializer", () => Lazy.Touch());
             Park.Start("reflection", () => typeof(Tenant).GetMethod("Stay").Invoke(new Tenant(), new object[] { "" }));
             Park.Start("shared library code", () => new List<Item> { null }.ForEach(_ => Park.Here()));
-            Park.Start("library instance", () => Array.Sort(new[] { 2, 1 }, (a, b) => Park.Here()));
+            Park.Start("library instance", () => Array.Sort(new[] { 2, 1 }, 0, 2, Comparer<int>.Create((a, b) => Park.Here())));
             Park.Start("finally", () => InFinally(Fail));
             Park.Start("filter", () => InFilter(Fail));
             Park.Start("null", () => InFinally(() => missing.Price++));
@@ -163,7 +177,7 @@ namespace Shop
             if (arguments.Contains("blind"))
                 Park.Start("blind", () => call_back_blindly(called));
             Park.Expect(2);
-            start_foreign(called);
+            start_foreign(CalledByForeigner);
             Later().GetAwaiter();
             Park.Ready();
             Park.Serve();

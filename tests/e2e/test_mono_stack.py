@@ -1,0 +1,252 @@
+"""Stacks of parked Mono programs, against what the runtime says of itself."""
+
+import re
+import shutil
+
+import mono
+import pytest
+from harness import (BUILD, LATEST, Target, clrpeek, clrpeek_json, core_of, mono_program, start,
+                     start_mono, wait_until)
+from harness.commands import run
+from harness.elfcore import Core
+from harness.frames import (assert_reaches_thread_start, by_tid, frame_of, in_order, managed,
+                            methods, parked)
+from harness.soft_debugger import SoftDebugger
+from harness.thread_dump import assert_same_as_dump, thread_dump
+
+
+@pytest.fixture(scope="module", params=mono.VERSIONS, ids=str)
+def target(request):
+    with start_mono("stacks", request.param) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def threads(target):
+    return parked(clrpeek_json("stack", target), target)
+
+
+def own_frames(thread):
+    return [frame for frame in thread["frames"]
+            if frame["kind"] in ("managed", "interpreted") and "transition" not in frame]
+
+
+@pytest.mark.parametrize("runtime", [*mono.ALL, mono.WITH_SYMBOLS], ids=str)
+def test_frames_and_offsets_equal_the_runtimes_dump(runtime, keep):
+    target = keep(start_mono("stacks", runtime))
+    answer = clrpeek_json("stack", target)
+    assert answer["target"]["runtime"] == "mono"
+    assert answer["target"]["version"].startswith(runtime.version + ".")
+    assert answer["warnings"] == []
+    for thread in answer["threads"]:
+        assert_reaches_thread_start(thread)
+
+    ours = parked(answer, target)
+    for said in target.info["threads"]:
+        assert (ours[said["name"]]["name"], ours[said["name"]]["managed_id"]) == (
+            said["name"], said["managed_id"])
+    for name, frames in thread_dump(target, ours).items():
+        assert_same_as_dump(ours[name], frames)
+
+    (listed,) = (each for each in clrpeek_json("ps", status=(0, 3))["processes"]
+                 if each["pid"] == target.pid)
+    assert (listed["runtime"], listed["version"]) == ("mono", answer["target"]["version"])
+
+
+@pytest.mark.parametrize("runtime, symbols, options", [
+    (mono.DEBIAN, "mdb", []), (mono.CONDA, "pdb", []),
+    (mono.DEBIAN, "pdb", ["--interpreter"]), (mono.CONDA, "mdb", ["--interpreter"])], ids=str)
+def test_lines_equal_the_programs_own_stack_trace(runtime, symbols, options, keep):
+    program = mono_program("stacks", symbols)
+    told = keep(start_mono(program, runtime, options=["--debug", *options]))
+    # Without --debug the interpreter has no IL offsets, and those of csc's code are less exact.
+    plain = [] if options or symbols == "pdb" else [keep(start_mono(program, runtime))]
+    for target in [told, *plain]:
+        ours = parked(clrpeek_json("stack", target), target)
+        for said in told.info["threads"]:
+            wanted = [(frame["file"], frame["line"]) for frame in said["frames"]
+                      if "Program.cs" in (frame["file"] or "")]
+            found = [(frame["file"], frame["line"]) for frame in own_frames(ours[said["name"]])
+                     if "Program.cs" in frame.get("file", "")]
+            assert found == wanted, said["name"]
+        assert frame_of(ours["values"], "Weigh")["line"]
+
+
+def test_names(threads):
+    assert in_order(["System.Threading.Thread.SleepInternal(int)", "Park.Here()",
+                     "Shop.Shelf<T>.Slot.Hold<U>(T, U[][,], out int)", "Shop.Shelf<T>.OfClass(T)",
+                     "Shop.Program.Main(string[])+lambda()"], methods(threads["generic"]))
+    assert "Shop.Shelf<Shop.Point>.OfClass(Shop.Point)" in methods(threads["generic of a struct"])
+    assert "Shop.Program.Later()" in methods(threads["pool"])
+    assert "Conjured(string)" in methods(threads["dynamic"])
+
+    shared = frame_of(threads["shared library code"], "List<T>.ForEach(System.Action<T>)")
+    assert shared["precompiled"] and shared["module"] == "mscorlib.dll"
+
+
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_program_compiled_ahead_of_time(runtime, tmp_path, keep):
+    shutil.copytree(mono_program("stacks").parent, tmp_path, dirs_exist_ok=True)
+    run(runtime.program, "--aot", tmp_path / "stacks.exe", cwd=tmp_path)
+    target = keep(start_mono(tmp_path / "stacks.exe", runtime))
+    ours = parked(clrpeek_json("stack", "--actual-methods", target), target)
+    for name, frames in thread_dump(target, ours).items():
+        assert_same_as_dump(ours[name], frames)
+    for name, method in [
+            ("generic of a struct", "Shop.Shelf<Shop.Point>.OfClass(Shop.Point)"),
+            ("library instance", "System.Collections.Generic.ArraySortHelper<int>.IntroSort(int[]"),
+            ("generic", "Shop.Shelf<T>.OfClass(T)"), ("finally", "Shop.Program.InFinally(")]:
+        assert frame_of(ours[name], method)["precompiled"]
+    assert frame_of(ours["generic"], "Hold")["actual_method"] == (
+        "Shop.Shelf<Shop.Item>.Slot.Hold<string>(Shop.Item, string[][,], out int)")
+    assert ours["null"]["exception"]["type"] == "System.NullReferenceException"
+
+
+def test_kinds_and_domains(threads):
+    seen = [(frame["kind"], frame.get("transition"), frame.get("method", "").split("(")[0])
+            for frame in threads["callback"]["frames"]]
+    assert in_order([("managed", None, "Shop.Program.Called"),
+                     ("managed", "native-to-managed", "Shop.Program.Called"),
+                     ("native", None, "call_back"),
+                     ("managed-to-native", None, "Shop.Program.call_back")], seen)
+    assert "foreign_main" in methods(threads["foreign"])
+    assert frame_of(threads["initializer"], "generic_trampoline")["kind"] == "trampoline"
+    assert frame_of(threads["domain"], "Shop.Lodger.Visit")["domain"] == "tenant"
+    assert frame_of(threads["domain"], "Shop.Tenant.Stay")["domain"] == "stacks.exe"
+
+
+def test_text_folds_wrappers(target):
+    assert "runtime_invoke" not in clrpeek("stack", target).stdout
+    assert "Shop.Program.Alone()  [synchronized]" in clrpeek("stack", "--all-frames", target).stdout
+
+
+def test_exceptions_in_flight(threads):
+    thrown = {name: thread["exception"]["type"] for name, thread in threads.items()
+              if "exception" in thread}
+    assert thrown == {"finally": "System.InvalidOperationException",
+                      "filter": "System.InvalidOperationException",
+                      "null": "System.NullReferenceException",
+                      "division": "System.DivideByZeroException",
+                      "bounds": "System.IndexOutOfRangeException"}
+    exception = threads["finally"]["exception"]
+    assert (exception["message"], exception["inner"]["message"]) == ("out of stock", "bad count")
+
+
+def test_walk_options(target):
+    threads = parked(clrpeek_json("stack", "--actual-methods", target), target)
+    assert [frame["actual_method"] for frame in threads["generic"]["frames"]
+            if "actual_method" in frame] == [
+        "Shop.Shelf<Shop.Item>.Slot.Hold<string>(Shop.Item, string[][,], out int)",
+        "Shop.Shelf<Shop.Item>.OfClass(Shop.Item)", "Shop.Shelf<Shop.Item>.OfInstance(Shop.Item)"]
+    assert frame_of(threads["shared library code"], "ForEach")["actual_method"] == (
+        "System.Collections.Generic.List<Shop.Item>.ForEach(System.Action<Shop.Item>)")
+
+    bare = parked(clrpeek_json("stack", "--no-lines", target), target)["values"]
+    assert methods(bare) == methods(threads["values"])
+    assert not any("il_offset" in frame for frame in bare["frames"])
+
+    frames = managed(parked(clrpeek_json("stack", "--registers", target), target)["finally"])
+    saved = [(name, register) for frame in frames for name, register in frame["registers"].items()
+             if "saved_at" in register]
+    assert {"rip", "rbp", "rbx"} <= {name for name, _ in saved}
+    with open(f"/proc/{target}/mem", "rb", buffering=0) as memory:
+        for _, register in saved:
+            memory.seek(int(register["saved_at"], 16))
+            assert int.from_bytes(memory.read(8), "little") == int(register["value"], 16)
+
+
+@pytest.mark.parametrize("runtime", [mono.DEBIAN, LATEST], ids=str)
+def test_unwinding_after_the_target_has_moved_on(runtime, keep):
+    launch = start if runtime is LATEST else start_mono
+    target = keep(launch(mono_program("idle"), runtime))
+    walker = keep(Target([BUILD / "tests/drivers/late_walk", target]))
+    walker.wait_ready()
+    target.send("descend")
+    wait_until(lambda: "Program.Descend(int)" in methods(
+        by_tid(clrpeek_json("stack", target, status=(0, 3)))[target.pid]), "it has moved on")
+    captured = walker.ask("").split(";")
+    assert in_order(["System.Console.ReadLine()", "Program.Main(string[])"], captured)
+    assert "Program.Descend(int)" not in captured
+
+
+def test_native_code_without_unwind_information_is_bridged(keep):
+    target = keep(start_mono("stacks", mono.DEBIAN, "blind"))
+    thread = parked(clrpeek_json("stack", target, status=3), target)["blind"]
+    assert "no unwind information" in thread["problem"]
+    assert frame_of(thread, "Shop.Program.call_back_blindly")["after_gap"]
+    assert_same_as_dump(thread, thread_dump(target, ["blind"])["blind"])
+
+
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_interpreter(runtime, keep):
+    target = keep(start_mono("stacks", runtime, options=["--interpreter"]))
+    answer = clrpeek_json("stack", target)
+    threads = parked(answer, target)
+    for said in target.info["threads"]:
+        ours = own_frames(threads[said["name"]])
+        assert_reaches_thread_start(threads[said["name"]])
+        assert {frame["kind"] for frame in ours} == {"interpreted"}
+        # Above the program's own trace lie Park.Here and Thread.Sleep.
+        externs = [frame for frame in said["frames"] if frame["name"] == "call_back"]
+        assert len(ours) == len(said["frames"]) - len(externs) + 2, said["name"]
+    exits = {frame["transition"] for frame in threads["initializer"]["frames"]
+             if frame["kind"] == "interpreter-to-managed"}
+    assert exits == {"interpreter-exit", "interpreter-exit-with-context"}
+
+
+@pytest.mark.parametrize("options", [[], ["--interpreter"]], ids=str)
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_method_that_the_debugger_invoked(runtime, options, keep):
+    debugger = keep(SoftDebugger())
+    target = keep(Target(runtime.command(mono_program("debugged"),
+                                         options=[debugger.option, *options])))
+    debugger.invoke(debugger.run_to_break(), "Program", "Evaluated")
+    target.wait_ready()
+    target.wait_parked()
+    thread = parked(clrpeek_json("stack", target), target)["stopped"]
+    assert_reaches_thread_start(thread)
+    assert in_order(["Program.Evaluated()", "debugger-invoke", "Program.Stopped(int)"],
+                    [frame.get("method", frame["kind"]) for frame in thread["frames"]])
+
+
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_arguments_and_locals(runtime, keep):
+    target = keep(start_mono("stacks", runtime, options=["--debug=mdb-optimizations"]))
+    text = clrpeek("stack", "--args", target).stdout
+    shown = text[text.index("Shop.Program.Weigh"):].split("+lambda")[0]
+    for value in ["count = 21", 'label = "crate"', "item = .*Price = 7", "point = .*X = 3, Y = -4",
+                  f"total = {1 << 40}", "doubled = 42", 'loud = "crate!"']:
+        assert re.search(value, shown), shown
+
+
+def test_arguments_that_were_not_kept(target):
+    answer = clrpeek_json("stack", "--args", target)
+    assert any("--debug=mdb-optimizations" in warning for warning in answer["warnings"])
+
+
+@pytest.mark.parametrize("runtime, options", [
+    (mono.DEBIAN, []), (mono.Mono("6.12", "embedded"), []), (mono.BOEHM, []),
+    (mono.CONDA, ["--interpreter"])], ids=str)
+def test_core_equals_live(runtime, options, keep):
+    target = keep(start_mono("stacks", runtime, options=options))
+    live = parked(clrpeek_json("stack", "--actual-methods", target), target)
+    core = keep(core_of(target, "gcore"))
+    assert parked(clrpeek_json("stack", "--actual-methods", core), target) == live
+
+
+def test_unknown_version_is_refused_by_name(tmp_path, keep):
+    program = tmp_path / "mono-sgen"
+    shutil.copy(mono.DEBIAN.program, program)
+    program.write_bytes(program.read_bytes().replace(b"6.8.0.105\0", b"6.4.0.198\0"))
+    target = keep(Target([program, mono_program("idle")]))
+    target.wait_ready()
+    assert "Mono 6.4.0.198 is not supported" in clrpeek("stack", target, status=1).stderr
+
+
+def test_unknown_layout_is_refused_by_name(keep):
+    target = keep(start_mono("idle", mono.DEBIAN))
+    path = keep(core_of(target, "gcore"))
+    root_domain = int(target.info["facts"]["root_domain"])
+    Core(path).write(root_domain, bytes(range(256)) * 2)
+    message = clrpeek("stack", path, status=1).stderr
+    assert "this build of Mono 6.8.0.105 (/usr/bin/mono-sgen) is not one" in message

@@ -1,0 +1,105 @@
+"""Mono threads that are stopped wherever they happen to be must still unwind to their start."""
+
+import os
+from pathlib import Path
+
+import mono
+import pytest
+from harness import Target, clrpeek_json, start_mono, wait_until
+from harness.frames import assert_reaches_thread_start, by_tid, managed, methods
+from harness.thread_dump import assert_same_as_dump, thread_dump
+
+STOPS = int(os.environ.get("CLRPEEK_STOPS", 100))
+# What each of the program's methods may call, so a frame that is skipped or invented shows.
+# A handler runs in its method's frame, and the runtime's frames come between it and what threw.
+CALLS = {
+    "Work": {"Compute", "Dispatch", "Allocate", "CallNative", "Throw", "Emit"},
+    "Compute": {"Fibonacci"},
+    "Fibonacci": {"Fibonacci"},
+    "Dispatch": {"Area", "Circle"},
+    "CallNative": {"qsort"},
+    "Throw": {"Compute", "Fibonacci"},
+    "Emit": {"Made"},
+    "Made": {"Fibonacci"},
+}
+
+
+def worker_of(answer):
+    (worker,) = (thread for thread in answer["threads"] if thread.get("name") == "worker")
+    return worker
+
+
+def assert_plausible(thread):
+    names = [frame["method"].split("(")[0] for frame in reversed(thread["frames"])
+             if frame.get("method", "").startswith(("Program.", "Made(")) and
+             "+lambda" not in frame["method"] and "transition" not in frame]
+    own = [name.rsplit(".")[-1] for name in names]
+    assert own[:1] == ["Work"], methods(thread)
+    for caller, callee in zip(own, own[1:]):
+        assert callee in CALLS.get(caller, ()), methods(thread)
+
+
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_random_stops(runtime, keep):
+    target = keep(start_mono("busy", runtime, parked=False))
+    places, partial = set(), []
+    for _ in range(STOPS):
+        answer = clrpeek_json("stack", target, status=(0, 3))
+        worker = worker_of(answer)
+        places.add(worker["frames"][0]["pc"])
+        if not answer["complete"]:
+            partial.append((answer["warnings"], methods(worker)))
+            continue
+        for thread in answer["threads"]:
+            assert_reaches_thread_start(thread)
+        assert_plausible(worker)
+    assert len(partial) <= max(1, STOPS // 1000), partial
+    assert len(places) > min(STOPS / 4, 500), "the stops were not spread over the code"
+    assert target.ask("alive") == "alive"
+
+
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_thread_that_is_running_in_the_interpreter(runtime, keep):
+    target = keep(start_mono("busy", runtime, "compute", options=["--interpreter"], parked=False))
+    deepest = 0
+    for _ in range(STOPS // 4):
+        worker = worker_of(clrpeek_json("stack", target))
+        assert_reaches_thread_start(worker)
+        assert_plausible(worker)
+        deepest = max(deepest, methods(worker).count("Program.Fibonacci(int)"))
+    assert 8 <= deepest <= 16
+
+
+def test_the_compiler_at_work(tmp_path, keep):
+    source = tmp_path / "many.cs"
+    source.write_text("".join(
+        f"class C{i} {{ int F(int[] a) {{ return System.Array.FindIndex(a, x => x > {i}); }} }}\n"
+        for i in range(20000)))
+    target = keep(Target(mono.DEBIAN.command(mono.FRAMEWORK / "mcs.exe", "-t:library", source)))
+    wait_until(lambda: "mcs.exe.so" in Path(f"/proc/{target}/maps").read_text(), "mcs is loaded")
+    seen = []
+
+    def sample():
+        with target.stopped():
+            main = by_tid(clrpeek_json("stack", target))[target.pid]
+        assert_reaches_thread_start(main)
+        if "Mono.CSharp.Driver.Main(string[])" in methods(main):
+            assert all("method" in frame for frame in managed(main))
+            seen.append(main["frames"][0]["pc"])
+        return len(set(seen)) == 15
+
+    wait_until(sample, "mcs has been stopped in many places")
+
+
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_the_csharp_shell(runtime, keep):
+    target = keep(Target(runtime.command(runtime.prefix / "lib/mono/4.5/csharp.exe")))
+    target.send("class Typed<T> { public static void Wait(T[] items) { "
+                'Console.WriteLine("READY"); Console.WriteLine(Console.ReadLine()); } }')
+    target.send("Typed<int>.Wait(null);")
+    target.wait_ready()
+    target.wait_parked()
+    main = by_tid(clrpeek_json("stack", target))[target.pid]
+    assert_reaches_thread_start(main)
+    assert "Typed<int>.Wait(int[])" in methods(main)
+    assert_same_as_dump(main, thread_dump(target, ["<unnamed thread>"])["<unnamed thread>"])
