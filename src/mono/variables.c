@@ -96,6 +96,7 @@ struct listing {
     const struct cp_mono_frame *frame;
     const struct cp_mono_method *method;
     uint32_t il_offset;
+    struct cp_sig_locals locals;
     bool is_in_body;
     cp_variable_visitor *visit;
     void *context;
@@ -118,6 +119,46 @@ static const char *name_variable(const struct listing *listing,
     return name && *name ? name : NULL;
 }
 
+/* The types in the debug record are only the machine's view of them: an enum is an integer. */
+static struct cp_slot argument_slot(const struct listing *listing, const struct cp_mono_debug_variable *found)
+{
+    struct cp_layout_reader reader = mono_reader(listing->mono);
+    uint64_t method = listing->frame->code->owner;
+    uint64_t type;
+    if (found->role == CLRPEEK_VARIABLE_THIS) {
+        uint64_t klass = layout_read(&reader, method, MONO_Method_Class);
+        bool is_struct = layout_read(&reader, klass, MONO_Class_IsValueType);
+        type = layout_address(&reader, klass, is_struct ? MONO_Class_ByRefType : MONO_Class_Type);
+    } else {
+        uint64_t signature = layout_read(&reader, method, MONO_Method_Signature);
+        uint64_t types = layout_address(&reader, signature, MONO_MethodSignature_Parameters);
+        type = layout_pointer_at(&reader, types, found->index);
+    }
+    return cp_mono_slot_of_type(listing->mono, type);
+}
+
+/* The runtime frees the types of locals after compiling, except those that are part of a class. */
+static struct cp_slot local_slot(const struct listing *listing, const struct cp_mono_debug_variable *found)
+{
+    struct cp_mono *mono = listing->mono;
+    if (found->index >= listing->locals.count)
+        return (struct cp_slot){0};
+    const struct cp_sig_type *type = &listing->locals.types[found->index];
+    enum cp_element_type element = type->element == CP_ELEMENT_GENERICINST ? type->inner->element : type->element;
+    struct cp_slot slot = cp_slot_of_element(element == CP_ELEMENT_BYREF ? CP_ELEMENT_PTR : element);
+    if (!slot.kind && cp_mono_is_class(mono, found->type - mono->layout.value[MONO_Class_Type]))
+        slot = cp_mono_slot_of_type(mono, found->type);
+
+    const struct cp_metadata *metadata = listing->method->module->metadata;
+    struct cp_name_scope scope = {.metadata = metadata,
+                                  .type = cp_metadata_declaring_type(metadata, listing->method->token),
+                                  .method = listing->method->token};
+    CP_AUTO_TEXT struct cp_text name = {0};
+    cp_name_sig_type(&name, &scope, type);
+    slot.type_name = cp_text_keep(&name, mono->runtime.arena);
+    return slot;
+}
+
 static bool list_variable(void *context, const struct cp_mono_debug_variable *found)
 {
     struct listing *listing = context;
@@ -125,7 +166,7 @@ static bool list_variable(void *context, const struct cp_mono_debug_variable *fo
         .name = name_variable(listing, found), .role = found->role, .index = found->index};
     if (!variable.name && found->role == CLRPEEK_VARIABLE_LOCAL)
         return true;
-    variable.slot = cp_mono_slot_of_type(listing->mono, found->type);
+    variable.slot = found->role == CLRPEEK_VARIABLE_LOCAL ? local_slot(listing, found) : argument_slot(listing, found);
     if (found->has_location && listing->is_in_body)
         variable.place = place_of(listing->mono, listing->frame, found->location);
     if (found->is_indirect && variable.place.kind == CP_PLACE_MEMORY) {
@@ -166,6 +207,10 @@ cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_fr
         .visit = visit,
         .context = context,
     };
+    const struct cp_image *image = listing.method->module ? listing.method->module->image : NULL;
+    CP_CLEANUP(cp_arena_deinit) struct cp_arena scratch = {0};
+    if (image && cp_sig_decode_locals(cp_assembly_local_signature(image->assembly, listing.method->token), &scratch, &listing.locals))
+        listing.locals.count = 0;
     cp_mono_debug_variables_visit(info, list_variable, &listing);
     return listing.status;
 }

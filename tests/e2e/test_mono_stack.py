@@ -14,6 +14,8 @@ from harness.frames import (assert_reaches_thread_start, by_tid, frame_of, in_or
 from harness.soft_debugger import SoftDebugger
 from harness.thread_dump import assert_same_as_dump, thread_dump
 
+EXTERN_METHODS = {"call_back", "InternalInvoke"}
+
 
 @pytest.fixture(scope="module", params=mono.VERSIONS, ids=str)
 def target(request):
@@ -67,7 +69,8 @@ def test_lines_equal_the_programs_own_stack_trace(runtime, symbols, options, kee
             wanted = [(frame["file"], frame["line"]) for frame in said["frames"]
                       if "Program.cs" in (frame["file"] or "")]
             found = [(frame["file"], frame["line"]) for frame in own_frames(ours[said["name"]])
-                     if "Program.cs" in frame.get("file", "")]
+                     # The runtime finds no lines in another domain.
+                     if "Program.cs" in frame.get("file", "") and frame["domain"] == "stacks.exe"]
             assert found == wanted, said["name"]
         assert frame_of(ours["values"], "Weigh")["line"]
 
@@ -187,7 +190,7 @@ def test_interpreter(runtime, keep):
         assert_reaches_thread_start(threads[said["name"]])
         assert {frame["kind"] for frame in ours} == {"interpreted"}
         # Above the program's own trace lie Park.Here and Thread.Sleep.
-        externs = [frame for frame in said["frames"] if frame["name"] == "call_back"]
+        externs = [frame for frame in said["frames"] if frame["name"] in EXTERN_METHODS]
         assert len(ours) == len(said["frames"]) - len(externs) + 2, said["name"]
     exits = {frame["transition"] for frame in threads["initializer"]["frames"]
              if frame["kind"] == "interpreter-to-managed"}
