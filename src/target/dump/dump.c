@@ -127,7 +127,9 @@ static cp_status copy_chunk(struct worker *worker, const struct chunk *chunk)
 /* Only the caller's thread may report progress. */
 static void work(struct copy *copy, bool reports)
 {
-    struct worker worker = {.copy = copy, .buffer = malloc(CHUNK_SIZE), .file = {.fd = -1}};
+    /* Some CPUs copy several times slower into a buffer that starts just past a page's start. */
+    uint8_t *buffer = aligned_alloc(HOLE_SIZE, CHUNK_SIZE);
+    struct worker worker = {.copy = copy, .buffer = buffer, .file = {.fd = -1}};
     cp_status status = worker.buffer ? CLRPEEK_OK : cp_fail_no_memory(&worker.error);
     for (struct chunk chunk; !status && take_chunk(copy, &chunk);) {
         status = copy_chunk(&worker, &chunk);
