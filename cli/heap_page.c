@@ -64,12 +64,13 @@ void heap_page_write_sections(FILE *file, const struct clrpeek_retained *retaine
 {
     fputs("<div class=totals>", file);
     write_total(file, "live", retained->live_bytes, retained->live_count);
-    write_total(file, retained->whole ? "garbage" : "of unknown liveness", retained->unreached_bytes,
-                retained->unreached_count);
+    write_total(file, retained->whole ? "garbage" : "of unknown liveness",
+                retained->unreached_bytes, retained->unreached_count);
     fputs("</div>\n<h2>Leak suspects</h2>\n", file);
     suspects_write_html(file, retained);
 
-    fputs("<h2>Who retains what</h2>\n<p class=faint>A box is the objects of one type, and holds what "
+    fputs("<h2>Who retains what</h2>\n<p class=faint>A box is the objects of one type, and holds "
+          "what "
           "only they keep alive. Click a box to zoom in, and the trail above it to go back.</p>\n"
           "<nav id=trail></nav><div id=treemap></div><p id=detail></p>\n",
           file);
@@ -89,7 +90,8 @@ void heap_page_write(FILE *file, const struct inspection *inspection,
     free(title);
 
     fputs("<p class=faint>", file);
-    html_text(file, "%s %s, %s, ", runtime_title(process), process->version, inspection->info->arch);
+    html_text(file, "%s %s, %s, ", runtime_title(process), process->version,
+              inspection->info->arch);
     if (inspection->info->live)
         html_text(file, "paused for %.2f ms", (double)snapshot->pause_us / 1000);
     else

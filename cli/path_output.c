@@ -118,8 +118,9 @@ static void line_free(struct line *line)
 
 static const char *caveat_of(const struct clrpeek_root *root)
 {
-    return root->flags & CLRPEEK_ROOT_CONSERVATIVE ? "  (conservative: it may only look like a reference)"
-                                                   : "";
+    return root->flags & CLRPEEK_ROOT_CONSERVATIVE
+               ? "  (conservative: it may only look like a reference)"
+               : "";
 }
 
 void path_print(const struct clrpeek_path *path, int indent)

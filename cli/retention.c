@@ -71,8 +71,8 @@ bool retention_analyse(struct inspection *inspection, const struct arguments *ar
 static void print_types(const struct clrpeek_retained *retained, size_t top)
 {
     putchar('\n');
-    print_styled(STYLE_FAINT, "%10s %5s %10s %13s %13s  %s", "RETAINED", "", "BYTES", "COUNT", "LIVE",
-                 "TYPE");
+    print_styled(STYLE_FAINT, "%10s %5s %10s %13s %13s  %s", "RETAINED", "", "BYTES", "COUNT",
+                 "LIVE", "TYPE");
     putchar('\n');
     size_t shown = rows_shown(retained->type_count, top), rest = retained->type_count - shown;
     for (size_t i = 0; i < shown; i++) {

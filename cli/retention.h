@@ -3,7 +3,10 @@
 
 #include "inspection.h"
 
-#define MEMORY_LIMIT_OPTION {"memory-limit", "MB", "refuse an object graph that needs more memory", 0}
+#define MEMORY_LIMIT_OPTION                                                                        \
+    {                                                                                              \
+        "memory-limit", "MB", "refuse an object graph that needs more memory", 0                   \
+    }
 
 /* Reads the graph within MEMORY_LIMIT_OPTION, and resumes the target. */
 bool retention_read_graph(struct inspection *inspection, const struct arguments *arguments);

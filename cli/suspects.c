@@ -7,9 +7,11 @@
 #include "support.h"
 #include "terminal.h"
 
-static const char NO_SUSPECT[] = "No leak suspect: nothing retains a large share of the live objects.";
+static const char NO_SUSPECT[] =
+    "No leak suspect: nothing retains a large share of the live objects.";
 
-char *suspect_headline(const struct clrpeek_retained *retained, const struct clrpeek_suspect *suspect)
+char *suspect_headline(const struct clrpeek_retained *retained,
+                       const struct clrpeek_suspect *suspect)
 {
     const struct clrpeek_path *path = suspect->path;
     char *holder = root_phrase(path->root), *subject;
@@ -20,9 +22,9 @@ char *suspect_headline(const struct clrpeek_retained *retained, const struct clr
                               count_text(suspect->count).text, suspect->type,
                               path->count == suspect->count ? "all" : count_text(path->count).text,
                               holder);
-    char *sentence = format_text("%s %s (%.0f%% of the live heap).", subject,
-                                 size_text(suspect->retained).text,
-                                 percent(suspect->retained, retained->live_bytes));
+    char *sentence =
+        format_text("%s %s (%.0f%% of the live heap).", subject, size_text(suspect->retained).text,
+                    percent(suspect->retained, retained->live_bytes));
     free(holder);
     free(subject);
     return sentence;
@@ -34,8 +36,8 @@ static char *place_of(const struct clrpeek_suspect *suspect)
         return format_text("No one object owns them: each is a root, or is held in several ways.");
     if (suspect->accumulation_object == suspect->object)
         return format_text("The memory piles up in that object itself.");
-    return format_text("The memory piles up in the %s at 0x%" PRIx64 ".", suspect->accumulation_type,
-                       suspect->accumulation_object);
+    return format_text("The memory piles up in the %s at 0x%" PRIx64 ".",
+                       suspect->accumulation_type, suspect->accumulation_object);
 }
 
 /* Where the memory piles up, and what it is. */
@@ -44,12 +46,11 @@ static char *explanation_of(const struct clrpeek_suspect *suspect)
     char *place = place_of(suspect);
     if (!suspect->content_type)
         return place;
-    char *sentences = format_text("%s Under %s, %s instance%s of %s retain%s %s.", place,
-                                  suspect->accumulation_object ? "it" : "them",
-                                  count_text(suspect->content_count).text,
-                                  plural(suspect->content_count), suspect->content_type,
-                                  suspect->content_count == 1 ? "s" : "",
-                                  size_text(suspect->content_bytes).text);
+    char *sentences = format_text(
+        "%s Under %s, %s instance%s of %s retain%s %s.", place,
+        suspect->accumulation_object ? "it" : "them", count_text(suspect->content_count).text,
+        plural(suspect->content_count), suspect->content_type,
+        suspect->content_count == 1 ? "s" : "", size_text(suspect->content_bytes).text);
     free(place);
     return sentences;
 }
@@ -99,7 +100,8 @@ void suspects_print(const struct clrpeek_retained *retained)
         printf("\n%s\n", NO_SUSPECT);
     for (size_t i = 0; i < retained->suspect_count; i++) {
         const struct clrpeek_suspect *suspect = retained->suspects[i];
-        char *headline = suspect_headline(retained, suspect), *explanation = explanation_of(suspect);
+        char *headline = suspect_headline(retained, suspect),
+             *explanation = explanation_of(suspect);
         putchar('\n');
         print_styled(STYLE_ALERT, "Suspect %zu: ", i + 1);
         print_styled(STYLE_HEADING, "%s", headline);
@@ -118,7 +120,8 @@ void suspects_write_html(FILE *file, const struct clrpeek_retained *retained)
         html_element(file, "p", "", "%s", NO_SUSPECT);
     for (size_t i = 0; i < retained->suspect_count; i++) {
         const struct clrpeek_suspect *suspect = retained->suspects[i];
-        char *headline = suspect_headline(retained, suspect), *explanation = explanation_of(suspect);
+        char *headline = suspect_headline(retained, suspect),
+             *explanation = explanation_of(suspect);
         fputs("<article class=suspect>", file);
         html_element(file, "h3", "", "%zu. %s", i + 1, headline);
         html_element(file, "p", "", "%s", explanation);

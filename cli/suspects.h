@@ -7,7 +7,8 @@
 #include "json_output.h"
 
 /* What it is and how much it retains, in one sentence. The caller frees it. */
-char *suspect_headline(const struct clrpeek_retained *retained, const struct clrpeek_suspect *suspect);
+char *suspect_headline(const struct clrpeek_retained *retained,
+                       const struct clrpeek_suspect *suspect);
 
 json_t *suspects_value(const struct clrpeek_retained *retained);
 

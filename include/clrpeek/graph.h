@@ -79,11 +79,11 @@ enum clrpeek_liveness {
 };
 
 struct clrpeek_paths {
-    uint32_t liveness; /* enum clrpeek_liveness; for a type, rooted if any instance is */
-    uint32_t whole; /* 0 if objects, references or roots are missing */
-    uint64_t object; /* the object at or around the address; 0 for a type */
-    const char *type; /* the full name, or NULL if several types matched */
-    uint64_t count, bytes;                     /* of the object, or of all instances */
+    uint32_t liveness;     /* enum clrpeek_liveness; for a type, rooted if any instance is */
+    uint32_t whole;        /* 0 if objects, references or roots are missing */
+    uint64_t object;       /* the object at or around the address; 0 for a type */
+    const char *type;      /* the full name, or NULL if several types matched */
+    uint64_t count, bytes; /* of the object, or of all instances */
     uint64_t unreached_count, unreached_bytes; /* those of them to which no path was found */
 
     /* For an object, one from each root, shortest first. For a type, the largest group first. */
@@ -123,7 +123,7 @@ struct clrpeek_retained_type {
 struct clrpeek_dominator {
     const char *type; /* NULL for the top of the tree, which stands for the roots */
     uint64_t count, bytes, retained;
-    uint64_t object; /* the one that retains most */
+    uint64_t object;                                 /* the one that retains most */
     const struct clrpeek_dominator *const *children; /* by retained size, largest first */
     size_t child_count;
 };

@@ -60,7 +60,8 @@ static bool load_class(struct cp_capture *capture, const struct cp_heap_object *
     pthread_mutex_lock(&capture->lock);
     uintptr_t count = (uintptr_t)cp_map_get(&capture->classes_by_key, key);
     if (!count &&
-        cp_vector_push(&graph->size_classes, (struct cp_size_class){object->size, object->type, 0}) &&
+        cp_vector_push(&graph->size_classes,
+                       (struct cp_size_class){object->size, object->type, 0}) &&
         cp_map_put(&capture->classes_by_key, key, (void *)graph->size_classes.count))
         count = graph->size_classes.count;
     pthread_mutex_unlock(&capture->lock);
@@ -169,7 +170,7 @@ cp_status cp_capture_objects(struct cp_capture *capture, struct clrpeek_error *e
                            .activity = "reading references",
                            .visit = visit_batch,
                            .context = capture,
- .takes_census = true};
+                           .takes_census = true};
     cp_status status = cp_heap_scan(heap, &scan, error);
     pthread_mutex_destroy(&capture->lock);
     return status;

@@ -10,7 +10,7 @@ enum {
 
 /* Objects of one zone that follow each other, both in a stream and in the heap. */
 struct cp_piece {
-    uint64_t address; /* of the first */
+    uint64_t address;      /* of the first */
     uint32_t object, edge; /* where it starts in its stream */
     uint32_t object_count, edge_count;
     uint32_t first_node, first_edge; /* where it goes in the graph */

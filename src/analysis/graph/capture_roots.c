@@ -19,7 +19,8 @@ static bool add_root(struct collector *collector, const struct cp_root *root)
                cp_vector_push(&capture->dependents,
                               (struct cp_dependent){root->value, root->dependent});
     bool may_miss = root->flags & (CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_CONSERVATIVE);
-    if (root->flags & CLRPEEK_ROOT_WEAK || (may_miss && !cp_heap_range_at(graph->heap, root->value)))
+    if (root->flags & CLRPEEK_ROOT_WEAK ||
+        (may_miss && !cp_heap_range_at(graph->heap, root->value)))
         return true;
 
     struct cp_graph_root kept = {.ordinal = (uint32_t)graph->roots.count};
@@ -105,7 +106,8 @@ void cp_capture_link_roots(struct cp_capture *capture)
 /* The edge that a static's slot gives to the runtime's object around it, or CP_NO_NODE. */
 static uint32_t edge_of_static(const struct cp_graph *graph, const struct clrpeek_root *record)
 {
-    bool is_static = record->kind == CLRPEEK_ROOT_STATIC || record->kind == CLRPEEK_ROOT_THREAD_STATIC;
+    bool is_static =
+        record->kind == CLRPEEK_ROOT_STATIC || record->kind == CLRPEEK_ROOT_THREAD_STATIC;
     uint32_t holder = is_static ? cp_graph_find(graph, record->slot) : CP_NO_NODE;
     if (holder == CP_NO_NODE)
         return CP_NO_NODE;

@@ -21,7 +21,7 @@ static inline uint32_t cp_digraph_edge_count(const struct cp_digraph *graph)
 }
 
 /* Sets `index` to the first of `count` at which `is_past` holds; from there on it always does. */
-#define CP_BISECT(index, count, is_past)                                                              \
+#define CP_BISECT(index, count, is_past)                                                           \
     do {                                                                                           \
         size_t low_ = 0, high_ = (count);                                                          \
         while (low_ < high_) {                                                                     \

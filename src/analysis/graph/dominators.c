@@ -5,12 +5,13 @@
 #include "analysis/graph/pages.h"
 
 enum {
-    ROOT = 1
+    ROOT = 1,
+    AHEAD = 12, /* how many entries early a load that may miss the cache is started */
 };
 
 struct work {
     const struct cp_digraph *graph;
-    const struct cp_meter *meter;
+    struct cp_meter meter;
     uint32_t last; /* the highest number */
 
     /* A bit for each move of the search: set going down, and clear going back. The parents are
@@ -48,6 +49,7 @@ static cp_status search(struct work *work)
     uint32_t current = ROOT, last = ROOT, edge = first_edge[root], end = first_edge[root + 1];
     uint64_t move = 0;
 
+    work->meter.activity = "following references";
     numbers[root] = ROOT;
     while (edge < end || current != ROOT) {
         if (edge == end) {
@@ -59,6 +61,10 @@ static cp_status search(struct work *work)
             uint32_t node = current == ROOT ? root : targets[work->cursors[parents[current]] - 1];
             end = first_edge[node + 1];
             continue;
+        }
+        if (end - edge > AHEAD) {
+            __builtin_prefetch(&numbers[targets[edge + AHEAD]]);
+            __builtin_prefetch(&first_edge[targets[edge + AHEAD]]);
         }
         uint32_t node = targets[edge++], number = numbers[node];
         if (number > current) {
@@ -79,7 +85,7 @@ static cp_status search(struct work *work)
                 edge = first_edge[node];
                 end = first_edge[node + 1];
             }
-            cp_status status = cp_meter_step(work->meter, last, root);
+            cp_status status = cp_meter_step(&work->meter, last, root);
             if (status)
                 return status;
         }
@@ -94,8 +100,10 @@ static cp_status gather_late_edges(struct work *work, uint32_t low, uint32_t hig
 {
     const struct cp_digraph *graph = work->graph;
     const uint32_t *numbers = work->numbers, *targets = graph->targets;
+    uint32_t edge_count = cp_digraph_edge_count(graph);
+    work->meter.activity = "reversing references";
     for (uint32_t node = 0; node < graph->node_count; node++) {
-        cp_status status = cp_meter_step(work->meter, node, graph->node_count);
+        cp_status status = cp_meter_step(&work->meter, node, graph->node_count);
         if (status)
             return status;
         uint32_t source = numbers[node];
@@ -103,6 +111,10 @@ static cp_status gather_late_edges(struct work *work, uint32_t low, uint32_t hig
             continue;
         uint32_t highest = cp_min(high, source - 1), end = graph->first_edge[node + 1];
         for (uint32_t edge = graph->first_edge[node]; edge < end; edge++) {
+            if (edge_count - edge > 2 * AHEAD) {
+                __builtin_prefetch(&numbers[targets[edge + 2 * AHEAD]]);
+                __builtin_prefetch(&work->late_starts[numbers[targets[edge + AHEAD]]]);
+            }
             uint32_t number = numbers[targets[edge]];
             if (number - low <= highest - low)
                 sources[--work->late_starts[number]] = source;
@@ -130,13 +142,21 @@ static uint32_t least_above(struct work *work, uint32_t number, uint32_t limit)
 static cp_status settle_semidominators(struct work *work, uint32_t low, uint32_t high,
                                        const uint32_t *sources, uint32_t source_count)
 {
+    work->meter.activity = "finding shared objects";
     for (uint32_t number = high; number >= low; number--) {
         uint32_t end = number == low ? source_count : work->late_starts[number - 1];
         uint32_t least = work->labels[number];
-        for (uint32_t i = work->late_starts[number]; i < end && least != ROOT; i++)
+        for (uint32_t i = work->late_starts[number]; i < end && least != ROOT; i++) {
+            if (source_count - i > 2 * AHEAD) {
+                __builtin_prefetch(&work->ancestors[sources[i + 2 * AHEAD]]);
+                __builtin_prefetch(&work->labels[sources[i + 2 * AHEAD]]);
+                __builtin_prefetch(&work->ancestors[work->ancestors[sources[i + AHEAD]]]);
+                __builtin_prefetch(&work->labels[work->ancestors[sources[i + AHEAD]]]);
+            }
             least = cp_min(least, least_above(work, sources[i], number));
+        }
         work->labels[number] = work->semidominators[number] = least;
-        cp_status status = cp_meter_step(work->meter, work->last - number, work->last);
+        cp_status status = cp_meter_step(&work->meter, work->last - number, work->last);
         if (status)
             return status;
     }
@@ -157,7 +177,7 @@ static cp_status find_semidominators(struct work *work)
 
         CP_AUTO_PAGES uint32_t *sources = cp_pages_new(uint32_t, count);
         if (!sources)
-            return cp_fail_no_memory(work->meter->error);
+            return cp_fail_no_memory(work->meter.error);
         cp_status status = count ? gather_late_edges(work, low, high, sources) : CLRPEEK_OK;
         if (!status)
             status = settle_semidominators(work, low, high, sources, count);
@@ -186,6 +206,7 @@ static void recover_parents(struct work *work)
 static cp_status find_dominators(struct work *work)
 {
     uint32_t *dominators = work->dominators, *jumps = work->jumps, *depths = work->depths;
+    work->meter.activity = "finding dominators";
     jumps[ROOT] = ROOT;
     depths[ROOT] = 0;
     for (uint32_t number = ROOT + 1; number <= work->last; number++) {
@@ -197,38 +218,55 @@ static cp_status find_dominators(struct work *work)
         uint32_t near = jumps[above], far = jumps[near];
         jumps[number] = depths[above] - depths[near] == depths[near] - depths[far] ? far : above;
         depths[number] = depths[above] + 1;
-        cp_status status = cp_meter_step(work->meter, number, work->last);
+        cp_status status = cp_meter_step(&work->meter, number, work->last);
         if (status)
             return status;
     }
     return CLRPEEK_OK;
 }
 
-/* Puts the tree in preorder, with each node's children in the order of the search. */
-static void lay_out(struct work *work, struct cp_dominator_tree *tree)
+/* Each node's children are in the order of the search. */
+static cp_status find_positions(struct work *work)
 {
     uint32_t *spans = work->spans, *positions = work->positions, *dominators = work->dominators;
+    cp_status status = CLRPEEK_OK;
+    work->meter.activity = "ordering the dominator tree";
     for (uint32_t number = ROOT; number <= work->last; number++)
         spans[number] = 1;
     /* For now a position counts back from the end of the dominator's span. */
-    for (uint32_t number = work->last; number > ROOT; number--) {
+    for (uint32_t number = work->last; !status && number > ROOT; number--) {
         spans[dominators[number]] += spans[number];
         positions[number] = spans[dominators[number]] - 1;
+        status = cp_meter_step(&work->meter, number, 0);
     }
     positions[ROOT] = 0;
-    for (uint32_t number = ROOT + 1; number <= work->last; number++) {
+    for (uint32_t number = ROOT + 1; !status && number <= work->last; number++) {
         uint32_t above = dominators[number];
         positions[number] = positions[above] + spans[above] - positions[number];
+        status = cp_meter_step(&work->meter, number, 0);
     }
+    return status;
+}
 
-    *tree = (struct cp_dominator_tree){work->last, .nodes = dominators, .spans = work->numbers};
-    for (uint32_t node = 0; node < work->graph->node_count; node++) {
-        if (work->numbers[node])
-            tree->nodes[positions[work->numbers[node]]] = node;
+/* The tree takes over two arrays that have done their work. */
+static cp_status lay_out(struct work *work, struct cp_dominator_tree *tree)
+{
+    const uint32_t *numbers = work->numbers, *positions = work->positions;
+    struct cp_dominator_tree made = {work->last, .nodes = work->dominators, .spans = work->numbers};
+    for (uint32_t node = 0, count = work->graph->node_count; node < count; node++) {
+        if (count - node > AHEAD)
+            __builtin_prefetch(&positions[numbers[node + AHEAD]]);
+        if (numbers[node])
+            made.nodes[positions[numbers[node]]] = node;
+        cp_status status = cp_meter_step(&work->meter, node, count);
+        if (status)
+            return status;
     }
     for (uint32_t number = ROOT; number <= work->last; number++)
-        tree->spans[positions[number]] = spans[number];
+        made.spans[positions[number]] = work->spans[number];
     work->dominators = work->numbers = NULL;
+    *tree = made;
+    return CLRPEEK_OK;
 }
 
 static void work_deinit(struct work *work)
@@ -244,9 +282,10 @@ cp_status cp_dominator_tree_build(const struct cp_digraph *graph, const struct c
                                   struct cp_dominator_tree *tree)
 {
     size_t count = (size_t)graph->node_count + 1;
-    CP_CLEANUP(work_deinit) struct work work = {
+    CP_CLEANUP(work_deinit)
+    struct work work = {
         .graph = graph,
-        .meter = meter,
+        .meter = *meter,
         .moves = cp_bitmap_new(2 * count),
         .numbers = cp_pages_new(uint32_t, count),
         .parents = cp_pages_new(uint32_t, count),
@@ -264,8 +303,8 @@ cp_status cp_dominator_tree_build(const struct cp_digraph *graph, const struct c
     recover_parents(&work);
     status = find_dominators(&work);
     if (!status)
-        lay_out(&work, tree);
-    return status;
+        status = find_positions(&work);
+    return status ? status : lay_out(&work, tree);
 }
 
 void cp_dominator_tree_deinit(struct cp_dominator_tree *tree)

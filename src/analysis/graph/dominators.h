@@ -11,6 +11,7 @@ struct cp_dominator_tree {
     uint32_t *nodes, *spans;
 };
 
+/* It names its own activities on the meter. */
 CP_CHECKED cp_status cp_dominator_tree_build(const struct cp_digraph *graph,
                                              const struct cp_meter *meter,
                                              struct cp_dominator_tree *tree);

@@ -25,7 +25,7 @@ uint32_t cp_graph_find(const struct cp_graph *graph, uint64_t address)
         size_t within = 0;
         if (zone->number == address >> CP_ZONE_SHIFT)
             CP_BISECT(within, zone->count,
-                   graph->offsets[zone->first + within] > cp_zone_offset(address));
+                      graph->offsets[zone->first + within] > cp_zone_offset(address));
         next = zone->first + within;
     }
     if (!next)

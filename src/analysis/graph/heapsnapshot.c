@@ -24,9 +24,12 @@ static const char META[] =
     "\"location_fields\":[\"object_index\",\"script_id\",\"line\",\"column\"]}";
 
 static const char *const ROOT_GROUPS[] = {
-    [CLRPEEK_ROOT_STACK] = "(Stack roots)",           [CLRPEEK_ROOT_STATIC] = "(Statics)",
-    [CLRPEEK_ROOT_THREAD_STATIC] = "(Thread statics)", [CLRPEEK_ROOT_HANDLE] = "(Handles)",
-    [CLRPEEK_ROOT_FINALIZER] = "(Finalizer queue)",   [CLRPEEK_ROOT_RUNTIME] = "(Runtime roots)",
+    [CLRPEEK_ROOT_STACK] = "(Stack roots)",
+    [CLRPEEK_ROOT_STATIC] = "(Statics)",
+    [CLRPEEK_ROOT_THREAD_STATIC] = "(Thread statics)",
+    [CLRPEEK_ROOT_HANDLE] = "(Handles)",
+    [CLRPEEK_ROOT_FINALIZER] = "(Finalizer queue)",
+    [CLRPEEK_ROOT_RUNTIME] = "(Runtime roots)",
 };
 
 enum {
@@ -153,7 +156,8 @@ static void write_references(struct writer *writer, uint32_t node)
          edge++) {
         if (graph->links.targets[edge] == graph->object_count)
             continue;
-        uint32_t slot = cp_graph_slot(graph, edge), to = writer->indexes[graph->links.targets[edge]];
+        uint32_t slot = cp_graph_slot(graph, edge),
+                 to = writer->indexes[graph->links.targets[edge]];
         uint64_t offset = (uint64_t)slot * CP_POINTER_SIZE;
         if (slot == CP_SLOT_OF_DEPENDENT)
             write_edge(writer, EDGE_INTERNAL, intern(writer, "dependent handle"), to);
@@ -162,7 +166,8 @@ static void write_references(struct writer *writer, uint32_t node)
         else if (cp_map_get(&graph->static_names, edge))
             write_edge(writer, EDGE_PROPERTY, intern_field(writer, node, edge), to);
         else if (type->element_size)
-            write_edge(writer, EDGE_ELEMENT, (offset - type->elements_offset) / type->element_size, to);
+            write_edge(writer, EDGE_ELEMENT, (offset - type->elements_offset) / type->element_size,
+                       to);
         else
             write_edge(writer, EDGE_PROPERTY, intern_slot(writer, node, slot, edge), to);
     }

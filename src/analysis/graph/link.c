@@ -77,14 +77,14 @@ static bool copy_slot_marks(struct cp_graph *graph, const struct cp_piece *piece
     const cp_slot_marks *marks = &piece->stream->slot_marks;
     size_t next;
     CP_BISECT(next, marks->count, marks->items[next].edge > piece->edge);
-    bool added =
-        add_slot_mark(&graph->slot_marks, piece->first_edge, next ? marks->items[next - 1].high : 0);
+    bool added = add_slot_mark(&graph->slot_marks, piece->first_edge,
+                               next ? marks->items[next - 1].high : 0);
     for (; added && next < marks->count; next++) {
         uint32_t within = marks->items[next].edge - piece->edge;
         if (within >= piece->edge_count)
             break;
-        added = add_slot_mark(&graph->slot_marks, piece->first_edge + within,
-                              marks->items[next].high);
+        added =
+            add_slot_mark(&graph->slot_marks, piece->first_edge + within, marks->items[next].high);
     }
     return added;
 }
@@ -111,7 +111,8 @@ static cp_status place_pieces(struct linker *linker)
         objects += piece->object_count;
         edges += piece->edge_count;
         if (cp_max(objects, edges + graph->roots.count) > CP_GRAPH_MAX_COUNT)
-            return cp_fail(error, CLRPEEK_LIMIT, "the heap has over 4 billion objects or references");
+            return cp_fail(error, CLRPEEK_LIMIT,
+                           "the heap has over 4 billion objects or references");
         if (!add_to_zone(graph, piece) || !copy_slot_marks(graph, piece))
             return cp_fail_no_memory(error);
     }

@@ -125,7 +125,8 @@ static bool expand(struct outliner *outliner, struct branch branch)
     if (count)
         visit_children(outliner, &branch, file_child);
     while (outliner->types_met_count)
-        outliner->by_type[outliner->types_met[--outliner->types_met_count]] = (struct child_type){0};
+        outliner->by_type[outliner->types_met[--outliner->types_met_count]] =
+            (struct child_type){0};
 
     const struct clrpeek_dominator **children =
         cp_arena_alloc(outliner->arena, count + 1, sizeof(*children));
@@ -154,7 +155,8 @@ cp_status cp_retention_outline(const struct cp_retention *retention,
                                struct clrpeek_error *error)
 {
     const struct cp_graph *graph = retention->graph;
-    CP_CLEANUP(outliner_deinit) struct outliner outliner = {
+    CP_CLEANUP(outliner_deinit)
+    struct outliner outliner = {
         .retention = retention,
         .arena = graph->runtime->arena,
         .by_type = calloc((size_t)retention->type_count + 1, sizeof(*outliner.by_type)),

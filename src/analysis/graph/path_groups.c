@@ -59,8 +59,8 @@ static uint64_t way_of_edge(const struct cp_graph *graph, uint32_t holder, uint3
         return hash_text(cp_map_get(&graph->static_names, edge));
 
     uint32_t slot = cp_graph_slot(graph, edge);
-    uint32_t words = graph->heap->types.items[cp_graph_type(graph, holder)]->element_size /
-                     CP_POINTER_SIZE;
+    uint32_t words =
+        graph->heap->types.items[cp_graph_type(graph, holder)]->element_size / CP_POINTER_SIZE;
     if (!words || slot == CP_SLOT_OF_LOADER || slot == CP_SLOT_OF_DEPENDENT)
         return slot;
     return words == 1 ? 1 : 1 + slot % words;

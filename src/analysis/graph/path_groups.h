@@ -1,5 +1,5 @@
-/* Objects, grouped by the look of their shortest root paths: the same root, types and fields, at any
- * array indexes and at any depth in a linked structure. */
+/* Objects, grouped by the look of their shortest root paths: the same root, types and fields, at
+ * any array indexes and at any depth in a linked structure. */
 #pragma once
 
 #include "analysis/graph/search.h"
@@ -11,8 +11,8 @@ struct cp_path_group {
 
 typedef CP_VECTOR(struct cp_path_group) cp_path_groups;
 
-/* Groups those of the set `members` that the search reached; the most objects come first. The caller
- * frees the vector. */
+/* Groups those of the set `members` that the search reached; the most objects come first. The
+ * caller frees the vector. */
 CP_CHECKED cp_status cp_path_groups_make(const struct cp_graph *graph,
                                          const struct cp_search *search, const uint64_t *members,
                                          cp_path_groups *groups, struct clrpeek_error *error);

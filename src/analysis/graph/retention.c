@@ -112,9 +112,8 @@ cp_status cp_retained_compute(struct cp_graph *graph, uint64_t flags,
                               struct clrpeek_retained *answer, struct clrpeek_error *error)
 {
     CP_CLEANUP(cp_retention_deinit) struct cp_retention retention = {.graph = graph};
-    struct cp_meter meter = cp_graph_meter(graph, "finding dominators", error);
+    struct cp_meter meter = cp_graph_meter(graph, "adding up retained sizes", error);
     cp_status status = cp_dominator_tree_build(&graph->links, &meter, &retention.tree);
-    meter.activity = "adding up retained sizes";
     if (!status)
         status = add_up_sizes(&retention, &meter);
     if (status)

@@ -53,8 +53,8 @@ struct cp_type_share {
     uint32_t covered_end; /* private */
 };
 
-/* Adds what the object at `position` dominates, itself apart, to `shares`, which is by type. Several
- * calls go in ascending order. */
+/* Adds what the object at `position` dominates, itself apart, to `shares`, which is by type.
+ * Several calls go in ascending order. */
 void cp_retention_tally(const struct cp_retention *retention, uint32_t position,
                         struct cp_type_share *shares);
 

@@ -7,7 +7,7 @@
 struct cp_search {
     uint32_t *order; /* the objects that were reached, each after its parent */
     uint32_t count;
-    uint64_t *reached;        /* a set of nodes, which includes the root */
+    uint64_t *reached;         /* a set of nodes, which includes the root */
     uint32_t *parents, *edges; /* by object: how it was reached */
 };
 

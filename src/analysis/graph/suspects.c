@@ -55,15 +55,16 @@ static uint32_t find_accumulation_point(const struct cp_retention *retention, ui
     size_t depth = 1;
     for (; depth < MAX_DESCENT; depth++) {
         uint32_t above = descent[depth - 1], child = largest_child(retention, above);
-        if (!child ||
-            cp_retained_at(retention, child) * 100 < cp_retained_at(retention, above) * DESCENT_PERCENT)
+        if (!child || cp_retained_at(retention, child) * 100 <
+                          cp_retained_at(retention, above) * DESCENT_PERCENT)
             break;
         descent[depth] = child;
     }
     for (size_t i = 0; i < depth; i++) {
         unsigned recurrences = 0;
         for (size_t later = i + 1; later < depth; later++)
-            recurrences += cp_type_at(retention, descent[later]) == cp_type_at(retention, descent[i]);
+            recurrences +=
+                cp_type_at(retention, descent[later]) == cp_type_at(retention, descent[i]);
         if (recurrences >= LINKED_RECURRENCES)
             return descent[i ? i - 1 : 0];
     }
@@ -164,7 +165,8 @@ static bool find_candidates(struct finder *finder)
     finder->wanted = cp_bitmap_new(finder->graph->object_count);
     bool added = rest && finder->shares && finder->wanted;
 
-    for (uint32_t at = 1; added && at < retention->tree.count; at = cp_retention_end(retention, at)) {
+    for (uint32_t at = 1; added && at < retention->tree.count;
+         at = cp_retention_end(retention, at)) {
         if (cp_retained_at(retention, at) >= finder->threshold)
             added = add_single(finder, at);
         else

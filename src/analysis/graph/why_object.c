@@ -141,7 +141,8 @@ static void back_search_deinit(struct back_search *search)
 cp_status cp_why_object(struct cp_graph *graph, const struct clrpeek_path_options *options,
                         struct clrpeek_paths *answer, struct clrpeek_error *error)
 {
-    CP_CLEANUP(back_search_deinit) struct back_search search = {
+    CP_CLEANUP(back_search_deinit)
+    struct back_search search = {
         .graph = graph,
         .meter = cp_graph_meter(graph, "finding root paths", error),
         .goal = cp_graph_find(graph, options->address),

@@ -75,7 +75,8 @@ cp_status cp_why_type(struct cp_graph *graph, const struct clrpeek_path_options 
     if (!status)
         status = cp_search_run(graph, search.instances, answer->count, &search.search, error);
     if (!status)
-        status = cp_path_groups_make(graph, &search.search, search.instances, &search.groups, error);
+        status =
+            cp_path_groups_make(graph, &search.search, search.instances, &search.groups, error);
     if (status)
         return status;
 
