@@ -1,5 +1,7 @@
 #include "coreclr/step.h"
 
+#include "coreclr/faults.h"
+
 /* Dispatch stubs and import thunks push a few words, and have no unwind information. */
 enum {
     STUB_PUSH_MAX = 4
@@ -77,18 +79,6 @@ static cp_status unwind_method(struct cp_clr *clr, const struct cp_clr_position 
     return cp_reader_check(&reader, "a method's frame", error);
 }
 
-/* The runtime handles a fault on the thread's own stack, in a made-up frame that returns to the
- * faulting instruction. Only there does the red zone lie between the return address and its owner.
- */
-static bool returns_to_fault(const struct cp_clr *clr, const struct cp_clr_position *from,
-                             const struct cp_registers *caller)
-{
-    const struct cp_cpu *cpu = cpu_of(clr);
-    uint64_t slot = caller->saved_at[cpu->pc];
-    return is_in_runtime(clr, from->registers.value[cpu->pc]) && slot &&
-           slot + cpu->red_zone < caller->value[cpu->sp];
-}
-
 static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position *from,
                                struct cp_clr_step *step, struct clrpeek_error *error)
 {
@@ -97,12 +87,14 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
                                         from->interrupted, &step->caller.registers, &kind, error);
     if (status)
         return status;
+    bool in_runtime = is_in_runtime(clr, from->registers.value[cpu_of(clr)->pc]);
     /* No thread starts in the runtime. A null there is a word that its hijack stub pushed. */
-    step->is_outermost =
-        kind == CP_NATIVE_OUTERMOST && !is_in_runtime(clr, from->registers.value[cpu_of(clr)->pc]);
+    step->is_outermost = kind == CP_NATIVE_OUTERMOST && !in_runtime;
     step->is_signal_frame = kind == CP_NATIVE_INTERRUPTED;
     step->caller.interrupted =
-        step->is_signal_frame || returns_to_fault(clr, from, &step->caller.registers);
+        step->is_signal_frame ||
+        (in_runtime && cp_clr_recover_fault(clr, from->registers.value[cpu_of(clr)->sp],
+                                            &step->caller.registers));
     return CLRPEEK_OK;
 }
 

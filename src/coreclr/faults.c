@@ -1,0 +1,45 @@
+#include "coreclr/faults.h"
+
+/* Covers the frames of the handler and of its first callees. */
+enum {
+    SEARCH_SIZE = 8 * 1024
+};
+
+/* The kernel's record is on the signal stack, and the handler holds a pointer to it. */
+static bool find_signal_context(struct cp_clr *clr, uint64_t sp, struct cp_registers *faulted)
+{
+    const struct cp_cpu *cpu = clr->runtime.source->cpu;
+    struct cp_clr_reader stack = clr_reader(clr);
+    for (uint64_t depth = 0; depth < SEARCH_SIZE && clr_ok(&stack); depth += CP_POINTER_SIZE) {
+        uint64_t word = clr_pointer(&stack, sp - depth);
+        if (word % CP_POINTER_SIZE || !cp_source_find_region(clr->runtime.source, word))
+            continue;
+        struct cp_reader reader = cp_reader_over(&clr->runtime.snapshot->memory);
+        struct cp_registers saved = {0};
+        cp_register_set(&saved, cpu->sp, word, 0);
+        cpu->unwind_signal_return(&reader, &saved);
+        if (!reader.status && saved.value[cpu->pc] == faulted->value[cpu->pc] &&
+            saved.value[cpu->sp] == faulted->value[cpu->sp]) {
+            *faulted = saved;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool cp_clr_recover_fault(struct cp_clr *clr, uint64_t sp, struct cp_registers *caller)
+{
+    /* Nowhere else does the red zone lie between a return address and its owner. */
+    const struct cp_cpu *cpu = clr->runtime.source->cpu;
+    uint64_t slot = caller->saved_at[cpu->pc];
+    if (!slot || slot + cpu->red_zone >= caller->value[cpu->sp])
+        return false;
+    /* A thread that has gone on may have faulted there again. */
+    if (cp_snapshot_is_frozen(clr->runtime.snapshot) && find_signal_context(clr, sp, caller))
+        return true;
+
+    struct cp_clr_reader reader = clr_reader(clr);
+    caller->known = CP_REGISTER_BIT(cpu->pc) | CP_REGISTER_BIT(cpu->sp);
+    cp_register_load(caller, cpu->fp, &reader.bytes, slot - CP_POINTER_SIZE);
+    return true;
+}
