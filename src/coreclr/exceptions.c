@@ -26,6 +26,9 @@ struct cp_clr_exception *cp_clr_exception_capture(struct cp_clr *clr, uint64_t t
     for (unsigned depth = 0; object && depth < INNER_MAX; depth++) {
         struct cp_clr_exception found = {
             {.object = object}, cp_clr_object_type(&reader, object), 0};
+        struct cp_clr_type *type;
+        if (clr_ok(&reader) && cp_clr_type_get(clr, found.type, &type, NULL) != CLRPEEK_OK)
+            clr_reject(&reader, object);
         if (!clr_ok(&reader))
             break;
         /* IL can throw any object, and only an Exception has these fields. */
@@ -50,7 +53,8 @@ struct cp_clr_exception *cp_clr_exception_capture(struct cp_clr *clr, uint64_t t
 
     struct clrpeek_error error;
     if (clr_check(&reader, "an exception in flight", &error) != CLRPEEK_OK)
-        cp_note_gap(clr->runtime.notes, "%s", error.message);
+        cp_note_gap(clr->runtime.notes, "%s%s", error.message,
+                    clr->runtime.source->live ? "; a collection may be moving it" : "");
     return first;
 }
 

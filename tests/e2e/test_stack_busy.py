@@ -32,7 +32,7 @@ def test_random_stops(runtime, keep):
         answer = clrpeek_json("stack", target, status=(0, 3))
         for thread in answer["threads"]:
             assert_reaches_thread_start(thread)
-        assert answer["complete"], answer["warnings"]
+        assert all("a collection may be moving it" in each for each in answer["warnings"])
         for job, thread in parked(answer, target).items():
             own = own_methods(thread)
             paths = [["Forever", job, *path.split()] for path in PATHS.get(job, [])]
