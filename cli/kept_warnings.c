@@ -1,21 +1,13 @@
 #include "kept_warnings.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 
 #include "json_output.h"
 #include "support.h"
 #include "terminal.h"
 
-void warn_and_keep(struct kept_warnings *warnings, const char *format, ...)
+void warn_and_keep(struct kept_warnings *warnings, char *text)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        exit_without_memory();
     report_warning("%s", text);
     warnings->texts = reallocate(warnings->texts, warnings->count + 1, sizeof(*warnings->texts));
     warnings->texts[warnings->count++] = text;

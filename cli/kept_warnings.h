@@ -9,8 +9,8 @@ struct kept_warnings {
     size_t count;
 };
 
-void warn_and_keep(struct kept_warnings *warnings, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+/* Takes over `text`, which comes from format_text. */
+void warn_and_keep(struct kept_warnings *warnings, char *text);
 
 /* As answer_begin. */
 void answer_begin_with_kept(bool complete, const struct kept_warnings *warnings);

@@ -3,6 +3,7 @@
 #include "command.h"
 #include "json_output.h"
 #include "kept_warnings.h"
+#include "support.h"
 #include "terminal.h"
 
 struct report {
@@ -15,8 +16,8 @@ static void add_assembly(struct report *report, const struct clrpeek_stored_asse
 {
     report->any_damaged |= assembly->outcome == CLRPEEK_STORE_DAMAGED;
     if (assembly->outcome != CLRPEEK_STORE_STORED) {
-        warn_and_keep(&report->warnings, "%s was not stored: %s", assembly->path,
-                      assembly->problem);
+        warn_and_keep(&report->warnings,
+                      format_text("%s was not stored: %s", assembly->path, assembly->problem));
         return;
     }
     if (report->stored) {
@@ -42,8 +43,9 @@ static enum exit_code store_all(const struct arguments *arguments, struct report
             return EXIT_NO_ANSWER;
         }
         if (!found->assembly_count)
-            warn_and_keep(&report->warnings,
-                          "%s holds no .dll or .exe; subfolders are not searched", source);
+            warn_and_keep(
+                &report->warnings,
+                format_text("%s holds no .dll or .exe; subfolders are not searched", source));
         for (size_t j = 0; j < found->assembly_count; j++)
             add_assembly(report, found->assemblies[j]);
         clrpeek_stored_assemblies_free(found);

@@ -7,11 +7,12 @@
 #include "json_output.h"
 #include "kept_warnings.h"
 #include "log_input.h"
+#include "support.h"
 #include "terminal.h"
 
 static void warn(struct log_job *job, const char *message)
 {
-    warn_and_keep(job->context, "%s", message);
+    warn_and_keep(job->context, format_text("%s", message));
 }
 
 static void print_json(const struct log_job *job)
