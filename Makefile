@@ -44,7 +44,7 @@ bench:
 stress:
 	@tools/packages.sh install build test
 	@$(MAKE) all
-	$(PYTHON) tests/stress/run.py --clrpeek $(BUILD)/clrpeek --every-frame-kind $(STRESS_OPTIONS)
+	$(PYTHON) tests/stress/stress.py --clrpeek $(BUILD)/clrpeek --every-frame-kind $(STRESS_OPTIONS)
 
 $(SANITIZED)/build.ninja:
 	@tools/packages.sh install build lint

@@ -5,16 +5,16 @@ from collections import Counter
 import pytest
 
 import harness
-import run
+import stress
 from compare import KINDS, Root, compare
 
 
 @pytest.mark.parametrize("runtime", harness.NEWEST, ids=str)
 def test_roots_equal_the_collectors(runtime):
-    count = 5 * len(run.OWN_WORKLOADS)
-    options = run.parse(["--clrpeek", str(harness.CLRPEEK), "--count", str(count), "--every", "20",
-                         "--modes", "default", "--workloads", *run.OWN_WORKLOADS])
-    tally = run.stress(runtime, options)
+    count = 5 * len(stress.OWN_WORKLOADS)
+    options = stress.parse(["--clrpeek", str(harness.CLRPEEK), "--count", str(count), "--every", "20",
+                         "--modes", "default", "--workloads", *stress.OWN_WORKLOADS])
+    tally = stress.stress(runtime, options)
     assert tally.collections == count and not tally.differences, tally.report()
     assert all(tally.matched[kind] for kind in KINDS), tally.report()
 

@@ -168,7 +168,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS,
                         help="the roots to compare")
     parser.add_argument("--count", type=int, default=10000, help="comparisons for each version")
-    parser.add_argument("--every", type=int, default=8, metavar="N",
+    parser.add_argument("--every", type=int, default=2, metavar="N",
                         help="compare every Nth collection, so that programs get past start-up")
     parser.add_argument("--hold", action="store_true",
                         help="leave the target stopped at the first difference")
