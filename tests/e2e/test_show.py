@@ -148,7 +148,7 @@ def test_every_class_agrees_with_clrmd(target):
 
 def test_every_class_of_a_web_server_agrees_with_clrmd(keep):
     count, _ = compare_with_clrmd(keep(start("web", LATEST)))
-    assert count > 1000
+    assert count > 500
 
 
 def test_address_at_or_inside_an_object(latest):

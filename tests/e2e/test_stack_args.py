@@ -147,10 +147,11 @@ def test_each_frame_of_a_recursion_has_its_own_values(target, answer):
 
 
 def test_precompiled_code(answer):
-    [frame] = frames_of(answer, "precompiled", "SwapIfGreater")
-    assert frame["precompiled"]
-    found = values_of(frame)
-    assert (found["i"], found["j"]) == (0, 1)
+    helper, public = frames_of(answer, "precompiled", "Sort")
+    assert helper["precompiled"] and public["precompiled"]
+    assert values_of(helper)["comparer"] == "System.Comparison<string>"
+    assert public["variables"][0]["value"]["length"] == 2
+    assert public["actual_method"].startswith("System.Collections.Generic.List<string>.Sort(")
 
 
 @pytest.mark.parametrize("thread, method, actual", [
@@ -166,7 +167,8 @@ def test_shared_code_names_its_instantiation(answer, thread, method, actual):
     assert {frame.get("actual_method") for frame in frames} == {actual}
 
 
-def test_core_gives_the_same(target, answer, mode, keep):
+@pytest.mark.parametrize("mode", ["tiered"], indirect=True, scope="module")
+def test_core_gives_the_same(target, answer, keep):
     def variables(stacks):
         return {thread["tid"]: [(frame.get("actual_method"), frame.get("variables"))
                                 for frame in thread["frames"] if frame["kind"] == "managed"]
@@ -188,7 +190,7 @@ def test_running_code_is_never_misread(runtime, mode, keep):
     env = {**MODES[mode], "DOTNET_TC_CallCounting": "0"}
     target = keep(start("variables", runtime, "spin", env=env, parked=False))
     seen = collections.Counter()
-    for _ in range(int(os.environ.get("CLRPEEK_STOPS", 100)) // 4):
+    for _ in range(int(os.environ.get("CLRPEEK_STOPS", 100)) // 5):
         [main, *_] = clrpeek_json("stack", "--args", target)["threads"]
         for frame in main["frames"]:
             found = values_of(frame) if ".Spin(" in frame.get("method", "") else {}

@@ -4,7 +4,6 @@ static void release(void *data)
 {
     struct cp_clr_values *values = data;
     cp_map_deinit(&values->shapes);
-    cp_map_deinit(&values->instantiations);
     cp_map_deinit(&values->sites);
     cp_map_deinit(&values->actual_methods);
     cp_map_deinit(&values->declarations);

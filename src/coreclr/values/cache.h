@@ -5,7 +5,6 @@
 
 struct cp_clr_values {
     struct cp_map shapes;         /* by type handle */
-    struct cp_map instantiations; /* by module */
     uint64_t primitives[CP_ELEMENT_OBJECT + 1];
 
     struct cp_map sites;          /* by the address of an instruction */

@@ -3,6 +3,7 @@
 enum {
     MAP_BLOCKS_MAX = 4096,
     HASH_STEPS_MAX = 8 * 1000 * 1000, /* over the buckets and entries of one table */
+    CHAIN_MAX = 4096,
     END_OF_CHAIN = 1,                 /* the tag of a link that leads to no entry */
 };
 
@@ -23,34 +24,109 @@ uint64_t cp_clr_lookup(struct cp_clr_reader *reader, uint64_t module, enum cp_cl
     return 0;
 }
 
+struct table_walk {
+    struct cp_clr_reader reader;
+    const uint32_t *hash; /* NULL for every entry */
+    cp_clr_handle_visitor *visit;
+    void *context;
+    uint64_t steps;
+};
+
+static bool take_step(struct table_walk *walk, uint64_t address)
+{
+    if (++walk->steps > HASH_STEPS_MAX)
+        clr_reject(&walk->reader, address);
+    return clr_ok(&walk->reader);
+}
+
+static cp_status visit_chain(struct table_walk *walk, uint64_t entry)
+{
+    struct cp_clr_reader *reader = &walk->reader;
+    while (entry && !(entry & END_OF_CHAIN) && take_step(walk, entry)) {
+        uint64_t handle = clr_read(reader, entry, CLR_EETypeHashTable_VolatileEntryValue);
+        bool is_wanted = !walk->hash || *walk->hash == clr_read(reader, entry, CLR_HashEntry_Hash);
+        cp_status status = handle && is_wanted ? walk->visit(walk->context, handle) : CLRPEEK_OK;
+        if (status)
+            return status;
+        entry = clr_read(reader, entry, CLR_EETypeHashTable_VolatileEntryNextEntry);
+    }
+    return CLRPEEK_OK;
+}
+
+static cp_status walk_table(struct table_walk *walk, uint64_t module, struct clrpeek_error *error)
+{
+    struct cp_clr_reader *reader = &walk->reader;
+    uint64_t table = clr_read(reader, module, CLR_Module_AvailableTypeParams);
+    uint64_t buckets = table ? clr_read(reader, table, CLR_EETypeHashTable_Buckets) : 0;
+
+    /* While a table grows, some of its entries are in the successor of its buckets. */
+    for (; buckets && take_step(walk, buckets);
+         buckets = clr_read(reader, buckets, CLR_HashBuckets_Successor)) {
+        uint64_t first = 0, end = clr_read(reader, buckets, CLR_HashBuckets_Count);
+        if (walk->hash && end) {
+            first = *walk->hash % end;
+            end = first + 1;
+        }
+        uint64_t chains = clr_address(reader, buckets, CLR_HashBuckets_Chains);
+        for (uint64_t i = first; i < end && take_step(walk, buckets); i++) {
+            cp_status status = visit_chain(walk, clr_pointer_at(reader, chains, i));
+            if (status)
+                return status;
+        }
+    }
+    return clr_check(reader, "a module's table of generic types", error);
+}
+
 cp_status cp_clr_constructed_types(struct cp_clr *clr, uint64_t module,
                                    cp_clr_handle_visitor *visit, void *context,
                                    struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t table = clr_read(&reader, module, CLR_Module_AvailableTypeParams);
-    uint64_t buckets = table ? clr_read(&reader, table, CLR_EETypeHashTable_Buckets) : 0;
-    uint64_t steps = 0;
+    struct table_walk walk = {clr_reader(clr), .visit = visit, .context = context};
+    return walk_table(&walk, module, error);
+}
 
-    /* While a table grows, some of its entries are in the successor of its buckets. */
-    for (; buckets; buckets = clr_read(&reader, buckets, CLR_HashBuckets_Successor)) {
-        uint64_t count = cp_min(clr_read(&reader, buckets, CLR_HashBuckets_Count), HASH_STEPS_MAX);
-        uint64_t chains = clr_address(&reader, buckets, CLR_HashBuckets_Chains);
-        steps += count + 1;
-        for (uint64_t i = 0; i < count && steps <= HASH_STEPS_MAX && clr_ok(&reader); i++) {
-            uint64_t entry = clr_pointer_at(&reader, chains, i);
-            while (entry && !(entry & END_OF_CHAIN) && ++steps <= HASH_STEPS_MAX) {
-                uint64_t handle = clr_read(&reader, entry, CLR_EETypeHashTable_VolatileEntryValue);
-                cp_status status = handle ? visit(context, handle) : CLRPEEK_OK;
-                if (status)
-                    return status;
-                entry = clr_read(&reader, entry, CLR_EETypeHashTable_VolatileEntryNextEntry);
-            }
-        }
-        if (steps > HASH_STEPS_MAX)
-            clr_reject(&reader, table);
-    }
-    return clr_check(&reader, "a module's table of generic types", error);
+struct search {
+    struct cp_clr *clr;
+    const struct cp_clr_instantiation *wanted;
+    uint64_t found;
+};
+
+static cp_status compare_candidate(void *context, uint64_t handle)
+{
+    struct search *search = context;
+    const struct cp_clr_instantiation *wanted = search->wanted;
+    struct cp_clr_type *type;
+    if (cp_clr_type_get(search->clr, handle, &type, NULL) != CLRPEEK_OK ||
+        type->module != wanted->generic->module || type->token != wanted->generic->token ||
+        type->argument_count != wanted->count)
+        return CLRPEEK_OK;
+    struct cp_clr_reader reader = clr_reader(search->clr);
+    uint64_t arguments[CLR_TYPE_ARGUMENTS_MAX];
+    size_t size = wanted->count * sizeof(*arguments);
+    cp_read_bytes(&reader.bytes, type->arguments, arguments, size);
+    if (clr_ok(&reader) && memcmp(arguments, wanted->arguments, size) == 0)
+        search->found = handle;
+    return CLRPEEK_OK;
+}
+
+uint64_t cp_clr_instantiation_in(struct cp_clr *clr, uint64_t module,
+                                 const struct cp_clr_instantiation *wanted)
+{
+    /* Bernstein's hash of the token and the arguments' addresses. */
+    enum {
+        SEED = 5381,
+        FACTOR = 33
+    };
+    uint32_t hash = (SEED * FACTOR) ^ wanted->generic->token;
+    for (uint32_t i = 0; i < wanted->count; i++)
+        hash = (hash * FACTOR) ^ (uint32_t)wanted->arguments[i];
+
+    /* A chain is a few entries long, so a cycle is given up early. */
+    struct search search = {.clr = clr, .wanted = wanted};
+    struct table_walk walk = {clr_reader(clr), &hash, compare_candidate, &search,
+                              HASH_STEPS_MAX - CHAIN_MAX};
+    walk_table(&walk, module, NULL);
+    return search.found;
 }
 
 uint64_t cp_clr_core_library(struct cp_clr *clr)

@@ -17,5 +17,19 @@ CP_CHECKED cp_status cp_clr_constructed_types(struct cp_clr *clr, uint64_t modul
                                               cp_clr_handle_visitor *visit, void *context,
                                               struct clrpeek_error *error);
 
+enum {
+    CLR_TYPE_ARGUMENTS_MAX = 64
+};
+
+struct cp_clr_instantiation {
+    const struct cp_clr_type *generic;
+    uint32_t count;
+    uint64_t arguments[CLR_TYPE_ARGUMENTS_MAX];
+};
+
+/* Its handle, if it is loaded and filed under `module`; else 0. */
+uint64_t cp_clr_instantiation_in(struct cp_clr *clr, uint64_t module,
+                                 const struct cp_clr_instantiation *wanted);
+
 /* The module that defines System.Object. */
 uint64_t cp_clr_core_library(struct cp_clr *clr);

@@ -5,7 +5,6 @@
 #include "coreclr/values/lookup.h"
 
 enum {
-    ARGUMENTS_MAX = 64,
     SEARCH_STEPS_MAX = 256, /* types looked at for the modules that may file an instantiation */
 };
 
@@ -101,93 +100,18 @@ static uint64_t resolve_primitive(struct cp_clr *clr, enum cp_element_type eleme
 
 /* ---- Instantiations ---- */
 
-struct instantiation {
-    const struct cp_clr_type *generic;
-    uint32_t count;
-    uint64_t arguments[ARGUMENTS_MAX];
-};
-
-/* A module's instantiations, by the row of their generic type. */
-struct index {
-    struct cp_clr *clr;
-    struct cp_map by_row;
-};
-
-struct index_entry {
-    uint64_t handle;
-    struct index_entry *next;
-};
-
-static void release_index(void *data)
-{
-    cp_map_deinit(&((struct index *)data)->by_row);
-}
-
-/* Reads one word of each type, since there may be a hundred thousand. */
-static cp_status add_to_index(void *context, uint64_t handle)
-{
-    struct index *index = context;
-    struct cp_clr_reader reader = clr_reader(index->clr);
-    uint64_t row = clr_read(&reader, handle, CLR_MethodTable_MTFlags2) >>
-                   clr_value(&reader, CLR_MethodTableRowShift);
-    if (handle % CP_POINTER_SIZE || !row)
-        return CLRPEEK_OK;
-    struct index_entry entry = {handle, cp_map_get(&index->by_row, row)};
-    return clr_remember(index->clr, &index->by_row, row, &entry, sizeof(entry)) ? CLRPEEK_OK
-                                                                                : CLRPEEK_NO_MEMORY;
-}
-
-static const struct index *index_of(struct cp_clr *clr, uint64_t module)
-{
-    struct cp_clr_values *values = cp_clr_values_of(clr);
-    struct index *index = values ? cp_map_get(&values->instantiations, module) : NULL;
-    if (index || !values)
-        return index;
-    index = clr_remember(clr, &values->instantiations, module, &(struct index){.clr = clr},
-                         sizeof(*index));
-    if (!index || !cp_arena_defer(clr->runtime.arena, release_index, index))
-        return cp_runtime_require(&clr->runtime, NULL);
-    struct clrpeek_error error = {.message = "out of memory"};
-    if (cp_clr_constructed_types(clr, module, add_to_index, index, &error) != CLRPEEK_OK)
-        cp_note_gap(clr->runtime.notes, "%s", error.message);
-    return index;
-}
-
-static uint64_t search_module(struct cp_clr *clr, uint64_t module,
-                              const struct instantiation *wanted)
-{
-    const struct index *index = index_of(clr, module);
-    const struct index_entry *entry =
-        index ? cp_map_get(&index->by_row, cp_token_row(wanted->generic->token)) : NULL;
-    for (; entry; entry = entry->next) {
-        struct cp_clr_type *type;
-        if (cp_clr_type_get(clr, entry->handle, &type, NULL) != CLRPEEK_OK ||
-            type->module != wanted->generic->module || type->argument_count != wanted->count)
-            continue;
-        struct cp_clr_reader reader = clr_reader(clr);
-        uint64_t arguments[ARGUMENTS_MAX];
-        size_t size = wanted->count * sizeof(*arguments);
-        cp_read_bytes(&reader.bytes, type->arguments, arguments, size);
-        if (memcmp(arguments, wanted->arguments, size) == 0)
-            return type->handle;
-    }
-    return 0;
-}
-
 /* Which of its parts' modules files an instantiation differs between versions, so each is tried. */
-static uint64_t find_instantiation(struct cp_clr *clr, const struct instantiation *wanted)
+static uint64_t find_instantiation(struct cp_clr *clr, const struct cp_clr_instantiation *wanted)
 {
     uint64_t parts[SEARCH_STEPS_MAX] = {wanted->generic->handle};
     memcpy(&parts[1], wanted->arguments, wanted->count * sizeof(*parts));
     size_t count = 1 + wanted->count;
-    uint64_t core_library = cp_clr_core_library(clr);
     struct cp_clr_reader reader = clr_reader(clr);
     for (size_t i = 0; i < count; i++) {
         struct cp_clr_type *part;
         if (cp_clr_type_get(clr, parts[i], &part, NULL) != CLRPEEK_OK)
             return 0;
-        bool worth_trying = part->module && part->module != core_library;
-        uint64_t found = worth_trying ? search_module(clr, part->module, wanted) : 0;
+        uint64_t found = part->module ? cp_clr_instantiation_in(clr, part->module, wanted) : 0;
         if (found)
             return found;
         if (part->inner && count < SEARCH_STEPS_MAX)
@@ -195,8 +119,7 @@ static uint64_t find_instantiation(struct cp_clr *clr, const struct instantiatio
         for (uint32_t k = 0; i > 0 && k < part->argument_count && count < SEARCH_STEPS_MAX; k++)
             parts[count++] = clr_pointer_at(&reader, part->arguments, k);
     }
-    /* Its table is much the largest, so it comes last. */
-    return search_module(clr, core_library, wanted);
+    return cp_clr_instantiation_in(clr, cp_clr_core_library(clr), wanted);
 }
 
 uint64_t cp_clr_canonical_type(struct cp_clr *clr, const struct cp_clr_type *type)
@@ -229,10 +152,10 @@ static uint64_t resolve_instantiation(struct cp_clr *clr, struct cp_clr_scope sc
                                       const struct cp_sig_type *signature)
 {
     struct cp_clr_type *generic;
-    if (signature->argument_count > ARGUMENTS_MAX ||
+    if (signature->argument_count > CLR_TYPE_ARGUMENTS_MAX ||
         cp_clr_type_get(clr, cp_clr_resolve(clr, scope, signature->inner), &generic, NULL))
         return 0;
-    struct instantiation wanted = {.generic = generic, .count = signature->argument_count};
+    struct cp_clr_instantiation wanted = {.generic = generic, .count = signature->argument_count};
     for (uint32_t i = 0; i < wanted.count; i++)
         wanted.arguments[i] = cp_clr_resolve(clr, scope, &signature->arguments[i]);
     uint64_t exact = find_instantiation(clr, &wanted);
