@@ -1,4 +1,5 @@
-/* object_fields PID < ADDRESSES: a line "OBJECT PATH SIZE BITS SLOT-NAME" for each scalar in each. */
+/* object_fields PID < ADDRESSES: "OBJECT PATH SIZE BITS SLOT-NAME" for each scalar in each object.
+ * object_fields PID threads: "TID NAME" for each thread whose managed object has a name. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -33,13 +34,24 @@ static bool list_fields(struct cp_datum object, const struct cp_shape *shape, ui
     return true;
 }
 
+static void list_threads(struct cp_runtime *runtime)
+{
+    CP_FOR_EACH(thread, &runtime->snapshot->threads) {
+        uint64_t object = runtime->backend->values->thread_object(runtime, thread);
+        const char *name =
+            cp_datum_string(cp_datum_field(cp_object_at(runtime, object), "_name"), 100);
+        if (name)
+            printf("%d %s\n", thread->tid, name);
+    }
+}
+
 int main(int count, char **words)
 {
     struct clrpeek_target *target = NULL;
     struct clrpeek_snapshot *snapshot;
     struct clrpeek_error error = {.message = "usage: object_fields PID"};
     struct clrpeek_snapshot_options hold = {sizeof(hold), .flags = CLRPEEK_SNAPSHOT_HOLD};
-    if (count != 2 ||
+    if (count < 2 ||
         clrpeek_target_open_process((int32_t)strtol(words[1], NULL, 10), NULL, &target, &error) ||
         clrpeek_snapshot_take(target, &hold, &snapshot, &error)) {
         fprintf(stderr, "%s\n", error.message);
@@ -47,7 +59,9 @@ int main(int count, char **words)
         return 1;
     }
     bool ok = true;
-    for (char line[32]; fgets(line, sizeof(line), stdin);) {
+    if (count > 2)
+        list_threads(snapshot->runtime);
+    for (char line[32]; count == 2 && fgets(line, sizeof(line), stdin);) {
         struct cp_datum object = cp_object_at(snapshot->runtime, strtoull(line, NULL, 16));
         ok &= object.shape && list_fields(object, object.shape, 0, "");
     }

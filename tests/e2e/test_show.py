@@ -151,6 +151,23 @@ def test_every_class_of_a_web_server_agrees_with_clrmd(keep):
     assert count > 500
 
 
+def test_each_thread_leads_to_its_managed_object(stacks):
+    listed = driver("object_fields", stacks, "threads").stdout.splitlines()
+    expected = {f"{each['tid']} {each['name']}" for each in stacks.info["threads"]
+                if re.fullmatch(r"[\w -]+", each["name"] or "")}
+    assert len(expected) > 10 and expected <= set(listed)
+
+
+def test_exception_in_a_core_without_the_heap(keep):
+    core = keep(core_of(keep(start("stacks", LATEST)), "normal"))
+    thrown = [thread["exception"] for thread in clrpeek_json("stack", core, status=(0, 3))["threads"]
+              if "exception" in thread]
+    assert thrown
+    for exception in thrown:
+        [found] = clrpeek_json("show", core, exception["object"], status=(0, 3))["objects"]
+        assert (found["type"], found["message"]) == (exception["type"], exception["message"])
+
+
 def test_address_at_or_inside_an_object(latest):
     found = show_one(latest, "Primitives")
     address = int(found["object"], 16)

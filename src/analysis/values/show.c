@@ -22,15 +22,31 @@ static cp_status read_objects(struct cp_runtime *runtime, const uint64_t *chosen
     return reader.status;
 }
 
+/* A small core holds a few objects, such as exceptions, without the heap around them. */
+static cp_status find_object(struct cp_runtime *runtime, uint64_t address,
+                             struct cp_heap_object *object, struct clrpeek_error *error)
+{
+    struct cp_heap *heap;
+    struct clrpeek_error reason;
+    cp_status status = cp_heap_get(runtime, &heap, &reason);
+    bool may_be_in_heap = status || cp_heap_range_at(heap, address);
+    if (!status)
+        status = cp_heap_find_object(heap, address, object, &reason);
+    if (!status)
+        return CLRPEEK_OK;
+    if (!may_be_in_heap || !cp_object_at(runtime, address).shape)
+        return cp_fail(error, status, "%s", reason.message);
+    cp_note_gap(runtime->notes, "%s; what is shown only looks like an object", reason.message);
+    object->address = address;
+    return CLRPEEK_OK;
+}
+
 cp_status cp_show_object(struct cp_runtime *runtime, uint64_t address,
                          const struct clrpeek_show_options *options,
                          const struct clrpeek_objects **objects, struct clrpeek_error *error)
 {
-    struct cp_heap *heap;
-    struct cp_heap_object object;
-    cp_status status = cp_heap_get(runtime, &heap, error);
-    if (!status)
-        status = cp_heap_find_object(heap, address, &object, error);
+    struct cp_heap_object object = {0};
+    cp_status status = find_object(runtime, address, &object, error);
     if (status)
         return status;
     if (object.address != address)
