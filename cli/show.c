@@ -77,8 +77,9 @@ static enum exit_code run(const struct arguments *arguments)
         return inspection_fail(&inspection);
     const struct clrpeek_objects *found;
     struct clrpeek_snapshot *snapshot = inspection.snapshot;
-    if (subject.type ? clrpeek_instances_show(snapshot, subject.type, &options, &found, &inspection.error)
-                     : clrpeek_object_show(snapshot, subject.address, &options, &found, &inspection.error))
+    if (subject.type
+            ? clrpeek_instances_show(snapshot, subject.type, &options, &found, &inspection.error)
+            : clrpeek_object_show(snapshot, subject.address, &options, &found, &inspection.error))
         return inspection_fail(&inspection);
 
     inspection_begin_answer(&inspection);

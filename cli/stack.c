@@ -24,8 +24,10 @@ static enum exit_code run(const struct arguments *arguments)
     struct clrpeek_stack_options options = {sizeof(options), walk_flags(arguments)};
     bool reads_objects = options.flags & CLRPEEK_STACK_ACTUAL_METHODS;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !(reads_objects ? inspection_hold(&inspection, arguments) : inspection_take_snapshot(&inspection, 0)) ||
-        clrpeek_stacks_walk(inspection.snapshot, &options, &stacks, &inspection.error) != CLRPEEK_OK)
+        !(reads_objects ? inspection_hold(&inspection, arguments)
+                        : inspection_take_snapshot(&inspection, 0)) ||
+        clrpeek_stacks_walk(inspection.snapshot, &options, &stacks, &inspection.error) !=
+            CLRPEEK_OK)
         return inspection_fail(&inspection);
 
     const struct clrpeek_crash *crash = inspection.info->crash;

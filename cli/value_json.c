@@ -53,7 +53,8 @@ static json_t *fields_value(const struct clrpeek_value *owner)
         put(last_by_name, owner->fields[i]->name, json_integer((json_int_t)i));
     for (size_t i = 0; i < owner->field_count; i++) {
         const struct clrpeek_value *field = owner->fields[i];
-        bool hidden = json_integer_value(json_object_get(last_by_name, field->name)) != (json_int_t)i;
+        bool hidden =
+            json_integer_value(json_object_get(last_by_name, field->name)) != (json_int_t)i;
         char *qualified = NULL;
         if (hidden && asprintf(&qualified, "%s.%s", field->declared_by ? field->declared_by : "",
                                field->name) < 0)

@@ -56,7 +56,8 @@ static void print_integer(const struct clrpeek_value *value)
 /* Whether it is a word or a number, with nothing below it. */
 static bool is_short(const struct clrpeek_value *value)
 {
-    bool is_number = value->kind >= CLRPEEK_VALUE_OPTIMISED_AWAY && value->kind <= CLRPEEK_VALUE_POINTER;
+    bool is_number =
+        value->kind >= CLRPEEK_VALUE_OPTIMISED_AWAY && value->kind <= CLRPEEK_VALUE_POINTER;
     bool is_text = value->kind == CLRPEEK_VALUE_STRING || value->kind == CLRPEEK_VALUE_STRUCT;
     if (value->key || (value->object && value->kind != CLRPEEK_VALUE_STRING))
         return false;
@@ -250,7 +251,8 @@ static void print_contents(const struct clrpeek_value *value, unsigned width)
         print_item(value->items[i], i, width);
     if (value->item_count && value->item_count < value->length) {
         indent(width);
-        print_styled(STYLE_FAINT, "... %s more", count_text(value->length - value->item_count).text);
+        print_styled(STYLE_FAINT, "... %s more",
+                     count_text(value->length - value->item_count).text);
         putchar('\n');
     }
 }
@@ -262,8 +264,8 @@ void print_object(const struct clrpeek_value *value)
         printf(", %s bytes", count_text(value->size).text);
     print_remarks(value);
     putchar('\n');
-    bool is_scalar = value->kind <= CLRPEEK_VALUE_STRING ||
-                     (value->kind == CLRPEEK_VALUE_STRUCT && value->text);
+    bool is_scalar =
+        value->kind <= CLRPEEK_VALUE_STRING || (value->kind == CLRPEEK_VALUE_STRUCT && value->text);
     if (is_scalar) {
         indent(INDENT);
         if (!print_scalar(value))
@@ -299,7 +301,8 @@ static void print_variable(const struct clrpeek_variable *variable, bool detaile
     putchar('\n');
 }
 
-/* Those that have no value share the last line. A local with neither value nor name says nothing. */
+/* Those that have no value share the last line. A local with neither value nor name says nothing.
+ */
 void print_variables(const struct clrpeek_variables *variables, bool detailed)
 {
     size_t count = variables ? variables->variable_count : 0, listed = 0;

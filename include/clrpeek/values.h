@@ -27,7 +27,7 @@ enum clrpeek_value_kind {
     CLRPEEK_VALUE_DICTIONARY = 13, /* `length` items, each with a `key` */
     CLRPEEK_VALUE_DELEGATE = 14,   /* `length` items, each a call */
     CLRPEEK_VALUE_EXCEPTION = 15,  /* the message in `text`, and a trace */
-    CLRPEEK_VALUE_CALL = 16, /* the method in `text`, and a `target` unless it is static */
+    CLRPEEK_VALUE_CALL = 16,       /* the method in `text`, and a `target` unless it is static */
 };
 
 enum clrpeek_value_flags {

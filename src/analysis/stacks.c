@@ -29,7 +29,7 @@ static void describe_native(struct cp_runtime *runtime, struct clrpeek_frame *re
 }
 
 static struct clrpeek_frame describe(struct cp_runtime *runtime, const struct cp_frame *frame,
- uint64_t flags)
+                                     uint64_t flags)
 {
     struct clrpeek_frame record = {
         .kind = frame->kind,
@@ -164,8 +164,8 @@ static bool walk_threads(struct collector *collector, const struct clrpeek_threa
     return true;
 }
 
-cp_status cp_stacks_walk(struct cp_runtime *runtime, uint64_t flags, const struct clrpeek_stacks **stacks,
-                         struct clrpeek_error *error)
+cp_status cp_stacks_walk(struct cp_runtime *runtime, uint64_t flags,
+                         const struct clrpeek_stacks **stacks, struct clrpeek_error *error)
 {
     size_t count = runtime->snapshot->threads.count;
     struct clrpeek_stacks *answer = cp_arena_new(runtime->arena, struct clrpeek_stacks, 1);

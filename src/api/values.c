@@ -10,7 +10,8 @@ enum {
     DEFAULT_OBJECTS = 10,
 };
 
-static cp_status prepare(struct clrpeek_snapshot *snapshot, const struct clrpeek_show_options *given,
+static cp_status prepare(struct clrpeek_snapshot *snapshot,
+                         const struct clrpeek_show_options *given,
                          struct clrpeek_show_options *ours, struct clrpeek_error *error)
 {
     cp_status status = cp_options_copy(given, ours, sizeof(*ours), CLRPEEK_SHOW_RAW, error);

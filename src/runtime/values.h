@@ -98,7 +98,7 @@ struct cp_place {
     uint64_t bits;             /* in a register: its value in this frame */
     const char *register_name; /* static */
     bool references_are_stale; /* the collector does not update any that are here */
-    struct cp_range stack; /* but those into this range have no need of it */
+    struct cp_range stack;     /* but those into this range have no need of it */
 };
 
 struct cp_variable {

@@ -24,7 +24,8 @@ PRIMITIVES = {
     "Property": "auto"}
 COLLECTIONS = {
     "Numbers": [1, 2, 3], "Words": ["one", None],
-    "Structs": [{"Number": 0, "Label": label, "At": {"X": 0, "Y": 0}} for label in (None, "second")],
+    "Structs": [{"Number": 0, "Label": label, "At": {"X": 0, "Y": 0}}
+                for label in (None, "second")],
     "Grid": [(f"[{n // 3},{n % 3}]", n + 1) for n in range(6)], "Shifted": [("[5]", 0), ("[6]", 0)],
     "Huge": [0] * 10, "Long": "x" * 1000, "List": ["a", "b"], "Derived": [10, 20],
     "Dictionary": [("here", {"X": 4, "Y": 5})], "NeverFilled": [], "Set": [7, 9],
@@ -160,8 +161,8 @@ def test_each_thread_leads_to_its_managed_object(stacks):
 
 def test_exception_in_a_core_without_the_heap(keep):
     core = keep(core_of(keep(start("stacks", LATEST)), "normal"))
-    thrown = [thread["exception"] for thread in clrpeek_json("stack", core, status=(0, 3))["threads"]
-              if "exception" in thread]
+    threads = clrpeek_json("stack", core, status=(0, 3))["threads"]
+    thrown = [thread["exception"] for thread in threads if "exception" in thread]
     assert thrown
     for exception in thrown:
         [found] = clrpeek_json("show", core, exception["object"], status=(0, 3))["objects"]
@@ -197,7 +198,7 @@ def test_limits_of_length(latest):
     fields = show_one(latest, "Collections", "--items", 2, "--chars", 0)["fields"]
     assert fields["Numbers"]["items"] == [1, 2] and fields["Numbers"]["cut"]
     assert fields["Long"] == "x" * 100_000
-    assert "  ... 999,900 more\n" in clrpeek("show", latest, fields["Huge"]["object"], "--raw").stdout
+    assert "  ... 999,900 more\n" in clrpeek("show", latest, fields["Huge"]["object"]).stdout
 
 
 def test_raw_shows_the_librarys_fields(latest):

@@ -233,7 +233,8 @@ def test_registers_say_where_they_were_saved(latest_stacks):
         saved = 0
         for frame in frames_of(answer, "deep", "Recurse"):
             registers = frame["registers"]
-            assert (registers["rip"]["value"], registers["rsp"]["value"]) == (frame["pc"], frame["sp"])
+            assert registers["rip"]["value"] == frame["pc"]
+            assert registers["rsp"]["value"] == frame["sp"]
             assert "rax" not in registers
             for register in registers.values():
                 if "saved_at" in register:

@@ -1,4 +1,5 @@
-/* The expected text is what .NET's ToString gives, with the "o" and "c" formats less their zeros. */
+/* The expected text is what .NET's ToString gives, with the "o" and "c" formats less their zeros.
+ */
 #include "unit.h"
 
 #include "analysis/values/spelling.h"

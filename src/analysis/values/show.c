@@ -113,15 +113,17 @@ static cp_status collect(void *context, const struct cp_heap_batch *batch,
 static cp_status find_instances(struct cp_heap *heap, struct search *search, addresses *chosen,
                                 struct clrpeek_error *error)
 {
-    CP_AUTO_FREE addresses *by_range = calloc(heap->ranges.count + 1, sizeof(*by_range));
-    if (!by_range || !cp_vector_reserve(chosen, search->limit))
+    addresses *by_range = cp_arena_new(heap->runtime->arena, addresses, heap->ranges.count);
+    if (!by_range)
         return cp_fail_no_memory(error);
     search->by_range = by_range;
     struct cp_scan scan = {CP_SCAN_OBJECTS, "finding the objects", collect, .context = search};
     cp_status status = cp_heap_scan(heap, &scan, error);
     for (size_t range = 0; range < heap->ranges.count; range++) {
-        for (size_t i = 0; i < by_range[range].count && chosen->count < search->limit; i++)
-            chosen->items[chosen->count++] = by_range[range].items[i];
+        for (size_t i = 0; i < by_range[range].count && chosen->count < search->limit; i++) {
+            if (!status && !cp_vector_push(chosen, by_range[range].items[i]))
+                status = cp_fail_no_memory(error);
+        }
         cp_vector_deinit(&by_range[range]);
     }
     return status;
@@ -134,11 +136,12 @@ cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
     struct cp_heap *heap;
     cp_status status = cp_heap_get(runtime, &heap, error);
     if (!status)
-        status = cp_heap_scan(heap, &(struct cp_scan){CP_SCAN_CENSUS, .activity = "reading the heap"}, error);
+        status = cp_heap_scan(
+            heap, &(struct cp_scan){CP_SCAN_CENSUS, .activity = "reading the heap"}, error);
     if (status)
         return status;
 
-    CP_AUTO_FREE uint8_t *matches = calloc(heap->types.count + 1, sizeof(*matches));
+    uint8_t *matches = cp_arena_new(runtime->arena, uint8_t, heap->types.count);
     struct clrpeek_objects *answer = cp_arena_new(runtime->arena, struct clrpeek_objects, 1);
     if (!matches || !answer)
         return cp_fail_no_memory(error);
@@ -147,11 +150,13 @@ cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
     search.limit = cp_min(answer->total_count, options->max_objects);
     if (answer->total_count == 0)
         return cp_fail(error, CLRPEEK_NOT_FOUND, "%s holds no object whose type is named %s",
-                       runtime->notes->incomplete ? "what can be read of the heap" : "the heap", type);
+                       runtime->notes->incomplete ? "what can be read of the heap" : "the heap",
+                       type);
     if (search.limit > CP_VALUES_MAX)
         return cp_fail(error, CLRPEEK_LIMIT,
                        "%" PRIu64 " objects are more than the %d values that one answer may hold; "
-                       "ask for the first few", search.limit, CP_VALUES_MAX);
+                       "ask for the first few",
+                       search.limit, CP_VALUES_MAX);
 
     addresses chosen = {0};
     status = find_instances(heap, &search, &chosen, error);

@@ -27,8 +27,8 @@ struct listing {
 static cp_status add_variable(void *context, const struct cp_variable *found);
 
 /* What the variable refers to, if the compiler made that to hold the user's variables. */
-static const struct cp_shape *holder_in(struct cp_runtime *runtime, const struct cp_variable *variable,
-                                        uint64_t *address)
+static const struct cp_shape *holder_in(struct cp_runtime *runtime,
+                                        const struct cp_variable *variable, uint64_t *address)
 {
     const struct cp_slot *slot = &variable->slot;
     struct cp_place place = variable->place;
@@ -68,8 +68,8 @@ static cp_status add_held(struct listing *listing, const struct cp_shape *shape,
                           struct cp_place place)
 {
     struct cp_runtime *runtime = listing->reader->runtime;
-    bool holds_arguments =
-        cp_generated_name_parse(cp_name_whole(shape->definition)).kind == CP_GENERATED_STATE_MACHINE;
+    bool holds_arguments = cp_generated_name_parse(cp_name_whole(shape->definition)).kind ==
+                           CP_GENERATED_STATE_MACHINE;
     cp_status status = CLRPEEK_OK;
     for (size_t i = 0; i < shape->field_count && !status; i++) {
         const struct cp_field *field = &shape->fields[i];

@@ -38,13 +38,13 @@ static void open_array(struct cp_value_reader *reader, struct cp_datum array,
 {
     const struct cp_shape *shape = array.shape;
     struct cp_dimension dimensions[CP_RANK_MAX] = {0};
-    bool has_bounds = array.runtime->backend->values->dimensions(array.runtime, array.address, shape,
-                                                                 dimensions, NULL) == CLRPEEK_OK &&
+    bool has_bounds = array.runtime->backend->values->dimensions(
+                          array.runtime, array.address, shape, dimensions, NULL) == CLRPEEK_OK &&
                       (shape->rank > 1 || dimensions[0].lower_bound);
     struct cp_value_list items = {0};
     for (uint64_t i = 0; i < value->length && cp_value_list_has_room(reader, &items); i++) {
-        struct cp_place place = {CP_PLACE_MEMORY,
-                                 .address = array.address + shape->data_offset + i * shape->element.size};
+        struct cp_place place = {CP_PLACE_MEMORY, .address = array.address + shape->data_offset +
+                                                             i * shape->element.size};
         struct clrpeek_value *item = cp_value_at(reader, &shape->element, place);
         item->name = has_bounds ? index_name(reader, dimensions, shape->rank, i) : NULL;
         cp_value_list_add(reader, &items, item);

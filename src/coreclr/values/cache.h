@@ -4,7 +4,7 @@
 #include "coreclr/types.h"
 
 struct cp_clr_values {
-    struct cp_map shapes;         /* by type handle */
+    struct cp_map shapes; /* by type handle */
     uint64_t primitives[CP_ELEMENT_OBJECT + 1];
 
     struct cp_map sites;          /* by the address of an instruction */

@@ -10,10 +10,8 @@ enum {
 static const struct {
     uint8_t kind, operands;
 } forms[] = {
-    {CLR_LOCATION_REGISTER, 1},
-    {CLR_LOCATION_OTHER, 1}, /* its address is in a register */
-    {CLR_LOCATION_FLOAT_REGISTER, 1},
-    {CLR_LOCATION_STACK, 2},
+    {CLR_LOCATION_REGISTER, 1},       {CLR_LOCATION_OTHER, 1}, /* its address is in a register */
+    {CLR_LOCATION_FLOAT_REGISTER, 1}, {CLR_LOCATION_STACK, 2},
     {CLR_LOCATION_OTHER, 2}, /* its address is on the stack */
     {CLR_LOCATION_OTHER, 2}, /* two registers */
     {CLR_LOCATION_OTHER, 3}, /* a register, then the stack */

@@ -4,7 +4,7 @@ enum {
     MAP_BLOCKS_MAX = 4096,
     HASH_STEPS_MAX = 8 * 1000 * 1000, /* over the buckets and entries of one table */
     CHAIN_MAX = 4096,
-    END_OF_CHAIN = 1,                 /* the tag of a link that leads to no entry */
+    END_OF_CHAIN = 1, /* the tag of a link that leads to no entry */
 };
 
 uint64_t cp_clr_lookup(struct cp_clr_reader *reader, uint64_t module, enum cp_clr_item map,

@@ -1,4 +1,5 @@
 /* The back end's answers about what objects hold. */
+#include "runtime/objects.h"
 #include "coreclr/code.h"
 #include "coreclr/names.h"
 #include "coreclr/stacks.h"
@@ -6,7 +7,6 @@
 #include "coreclr/values/shapes.h"
 #include "coreclr/values/variables.h"
 #include "coreclr/walk.h"
-#include "runtime/objects.h"
 
 static cp_status type_of(struct cp_runtime *runtime, uint64_t object, uint64_t *type,
                          struct clrpeek_error *error)
@@ -24,7 +24,8 @@ static cp_status dimensions(struct cp_runtime *runtime, uint64_t array,
     struct cp_clr_reader reader = clr_reader(clr_of(runtime));
     uint64_t lengths = array + clr_value(&reader, CLR_SIZEOF_Array);
     uint64_t bounds = lengths + shape->rank * sizeof(uint32_t);
-    found[0] = (struct cp_dimension){(uint32_t)clr_read(&reader, array, CLR_Array_m_NumComponents), 0};
+    found[0] =
+        (struct cp_dimension){(uint32_t)clr_read(&reader, array, CLR_Array_m_NumComponents), 0};
     for (uint32_t i = 0; i < shape->rank && lengths < array + shape->data_offset; i++) {
         found[i].length = cp_read_u32(&reader.bytes, lengths + i * sizeof(uint32_t));
         found[i].lower_bound = (int32_t)cp_read_u32(&reader.bytes, bounds + i * sizeof(uint32_t));
@@ -100,7 +101,8 @@ static cp_status exception_trace(struct cp_runtime *runtime, uint64_t address,
 
     uint64_t trace = bytes.address + bytes.shape->data_offset;
     uint64_t size = clr_value(&reader, CLR_SIZEOF_StackTraceElement);
-    uint64_t count = cp_datum_length(bytes) ? clr_read(&reader, trace, CLR_StackTraceArray_Count) : 0;
+    uint64_t count =
+        cp_datum_length(bytes) ? clr_read(&reader, trace, CLR_StackTraceArray_Count) : 0;
     if (count * size > cp_datum_length(bytes))
         clr_reject(&reader, trace);
     for (uint64_t i = 0; i < count; i++) {

@@ -126,8 +126,8 @@ static void find_live_slots(struct cp_clr *clr, struct cp_clr_values *values,
     cp_map_deinit(&values->live_slots);
     values->live_thread = thread;
     struct clrpeek_error error = {.message = "out of memory"};
-    if (cp_clr_thread_roots(&clr->runtime, thread, add_root,
-                                                  &values->live_slots, &error) != CLRPEEK_OK)
+    if (cp_clr_thread_roots(&clr->runtime, thread, add_root, &values->live_slots, &error) !=
+        CLRPEEK_OK)
         cp_note_gap(clr->runtime.notes, "some references of thread %d are not shown: %s",
                     thread->tid, error.message);
 }

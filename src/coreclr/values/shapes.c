@@ -154,7 +154,8 @@ static cp_status shape_of(struct cp_clr *clr, uint64_t handle, unsigned depth,
     if (status)
         return status;
     if (!type->ee_class || depth > ANCESTORS_MAX)
-        return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is not the type of an object", handle);
+        return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is not the type of an object",
+                       handle);
 
     struct cp_shape made = {
         .type = handle,

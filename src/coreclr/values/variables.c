@@ -123,7 +123,8 @@ cp_status cp_clr_frame_variables(struct cp_runtime *runtime, const struct cp_fra
     const struct declarations *all;
     status = cp_clr_site_of(clr, found, &site, error);
     if (!status)
-        status = declarations_of(clr, module, cp_clr_actual_method(clr, found, method), &all, error);
+        status =
+            declarations_of(clr, module, cp_clr_actual_method(clr, found, method), &all, error);
     if (status)
         return status;
 

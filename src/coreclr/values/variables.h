@@ -3,7 +3,8 @@
 
 #include "runtime/values.h"
 
-CP_CHECKED cp_status cp_clr_frame_variables(struct cp_runtime *runtime, const struct cp_frame *frame,
+CP_CHECKED cp_status cp_clr_frame_variables(struct cp_runtime *runtime,
+                                            const struct cp_frame *frame,
                                             const struct clrpeek_frame *record,
                                             cp_variable_visitor *visit, void *context,
                                             struct clrpeek_error *error);
