@@ -1,6 +1,7 @@
 /* Type arguments, a NUL, and an assembly, whose methods are spelt and laid out for both runtimes.
  * Seed it with assemblies, each after some text and a NUL. */
 #include "analysis/methods/search.h"
+#include "base/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -12,7 +13,8 @@ static void describe(struct cp_assembly *assembly, const char *type_arguments, u
     struct cp_method_setting setting = {&references, spelling % 2, &arena, &notes};
     struct cp_image image = {.assembly = assembly};
     struct clrpeek_method_options options = {.flags = CLRPEEK_METHODS_LAYOUT,
-                                             .type_arguments = *type_arguments ? type_arguments : NULL,
+                                             .type_arguments =
+                                                 *type_arguments ? type_arguments : NULL,
                                              .spelling = spelling};
     const struct clrpeek_methods *methods;
     if (!cp_references_add_assembly(&references, cp_assembly_metadata(assembly)) ||
@@ -26,7 +28,9 @@ static void describe(struct cp_assembly *assembly, const char *type_arguments, u
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    CP_AUTO_FREE char *text = strndup((const char *)data, size);
+    CP_AUTO_TEXT struct cp_text copy = {0};
+    cp_text_append_bytes(&copy, (const char *)data, strnlen((const char *)data, size));
+    const char *text = copy.data;
     struct cp_assembly *assembly;
     if (!text || cp_assembly_open(cp_span_from((struct cp_span){data, size}, strlen(text) + 1),
                                   CP_IMAGE_FILE, NULL, NULL, &assembly, NULL) != CLRPEEK_OK)

@@ -39,7 +39,9 @@ static void match_rows(const struct clrpeek_pattern *pattern, const struct cp_me
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    CP_AUTO_FREE char *text = strndup((const char *)data, size);
+    CP_AUTO_TEXT struct cp_text copy = {0};
+    cp_text_append_bytes(&copy, (const char *)data, strnlen((const char *)data, size));
+    const char *text = copy.data;
     struct clrpeek_pattern *pattern;
     if (!text || cp_pattern_parse(text, &pattern, NULL) != CLRPEEK_OK)
         return 0;

@@ -77,8 +77,9 @@ static cp_status close_variable(struct cp_closed_types arguments, uint32_t index
                                 struct cp_closed_type *closed, struct clrpeek_error *error)
 {
     if (index >= arguments.count)
-        return cp_fail(error, CLRPEEK_CORRUPT, "a signature uses a generic parameter that its "
-                                               "owner lacks");
+        return cp_fail(error, CLRPEEK_CORRUPT,
+                       "a signature uses a generic parameter that its "
+                       "owner lacks");
     *closed = arguments.items[index];
     return CLRPEEK_OK;
 }

@@ -234,9 +234,8 @@ static void spell_declaration(struct cp_speller *speller, const struct cp_method
 cp_status cp_method_def_read(const struct cp_metadata *metadata, uint32_t token,
                              struct cp_arena *arena, struct cp_method_def *method)
 {
-    *method = (struct cp_method_def){.metadata = metadata,
-                                     .type = cp_metadata_declaring_type(metadata, token),
-                                     .token = token};
+    *method = (struct cp_method_def){
+        .metadata = metadata, .type = cp_metadata_declaring_type(metadata, token), .token = token};
     struct cp_span blob = cp_metadata_method_signature(metadata, token);
     /* No text could hold its name. */
     if (blob.size > CP_TEXT_MAX)

@@ -128,7 +128,8 @@ def test_no_match_is_an_answer():
 
 
 TIERS = {"QuickJitted": "initial", "OptimizedTier1": "tier1", "OptimizedTier1OSR": "osr",
-         "InstrumentedTier": "tier0-instrumented", "InstrumentedTierOptimized": "tier1-instrumented"}
+         "InstrumentedTier": "tier0-instrumented",
+         "InstrumentedTierOptimized": "tier1-instrumented"}
 
 
 def code_by_start(methods):
@@ -157,7 +158,8 @@ def test_code_against_the_perf_map(version, keep, tmp_path):
     for address, (size, name, tier) in jitted.items():
         method, code = ours[address]
         assert code["size"] == int(size, 16), name
-        assert "::" + re.search(r":(.*?) \(", method["name"])[1] + "(" in name
+        if version in NEWEST:  # 8.0.0 drops letters from its map
+            assert "::" + re.search(r":(.*?) \(", method["name"])[1] + "(" in name
         # The map also says "tier 1" of a method that asks to be optimised at once.
         at_once = tier == "Optimized" or tier == "OptimizedTier1" and len(method["code"]) == 1
         assert code.get("tier") in ((None, "initial") if at_once else (TIERS[tier],)), name

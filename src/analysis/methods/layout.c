@@ -83,7 +83,8 @@ static cp_status choose_instance(struct cp_layout_request *request, struct cp_ca
         return status;
     call->context.type_arguments = (struct cp_closed_types){all.items, of_type};
     call->context.method_arguments = (struct cp_closed_types){all.items + of_type, count - of_type};
-    layout->type_arguments = call->has_given_arguments ? request->type_arguments : "reference types";
+    layout->type_arguments =
+        call->has_given_arguments ? request->type_arguments : "reference types";
     return CLRPEEK_OK;
 }
 

@@ -138,8 +138,8 @@ static bool needs_generic_context(const struct cp_call *call, bool is_gsharedvt)
         !(are_references(context->type_arguments) && are_references(context->method_arguments)))
         return false;
     return context->method_arguments.count ||
-           (context->type_arguments.count &&
-            (!call->method->signature.has_this || call->is_in_value_type || call->is_interface_body));
+           (context->type_arguments.count && (!call->method->signature.has_this ||
+                                              call->is_in_value_type || call->is_interface_body));
 }
 
 static void add_parameter(struct cp_passings *passings, uint32_t index,
@@ -183,10 +183,10 @@ static const struct clrpeek_call *describe(const struct cp_call *call,
         cp_passings_add_hidden(&passings, CLRPEEK_PASSING_GENERIC_CONTEXT, "r10");
     uint64_t stack_size = placed->stack_size;
     if (signature->convention == CP_CONVENTION_VARARG) {
-        cp_passings_add(&passings, (struct clrpeek_passing){
-                                       .role = CLRPEEK_PASSING_VARARG_COOKIE,
-                                       .size = CP_SYSV_EIGHTBYTE,
-                                       .stack_offset = CP_ENTRY_STACK_OFFSET + stack_size});
+        cp_passings_add(&passings, (struct clrpeek_passing){.role = CLRPEEK_PASSING_VARARG_COOKIE,
+                                                            .size = CP_SYSV_EIGHTBYTE,
+                                                            .stack_offset = CP_ENTRY_STACK_OFFSET +
+                                                                            stack_size});
         stack_size += CP_SYSV_EIGHTBYTE;
     }
     for (uint32_t i = 0; i < signature->parameter_count; i++)

@@ -225,7 +225,8 @@ static cp_status finish(struct search *search, cp_status status,
                         const struct clrpeek_methods **methods, struct clrpeek_error *error)
 {
     struct cp_arena *arena = search->setting.arena;
-    struct clrpeek_methods *answer = require(search, cp_arena_new(arena, struct clrpeek_methods, 1));
+    struct clrpeek_methods *answer =
+        require(search, cp_arena_new(arena, struct clrpeek_methods, 1));
     const struct clrpeek_method **list =
         require(search, cp_arena_new(arena, const struct clrpeek_method *, search->found.count));
     if (!status && (search->out_of_memory || !answer || !list))
@@ -266,10 +267,11 @@ static cp_status collect_module(void *context, const struct cp_loaded_module *mo
     struct search *search = context;
     const struct cp_image *image = module->image;
     if (image)
-        search->out_of_memory |= !cp_vector_push(&search->modules, *module) ||
-                                 !cp_references_add_assembly(search->setting.references,
-                                                             cp_assembly_metadata(image->assembly)) ||
-                                 (image->path && !add_folder_of(search, image->path));
+        search->out_of_memory |=
+            !cp_vector_push(&search->modules, *module) ||
+            !cp_references_add_assembly(search->setting.references,
+                                        cp_assembly_metadata(image->assembly)) ||
+            (image->path && !add_folder_of(search, image->path));
     return CLRPEEK_OK;
 }
 

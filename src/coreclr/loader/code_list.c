@@ -45,8 +45,7 @@ static bool is_new(struct lister *lister, uint64_t address)
     return !lister->status;
 }
 
-static void report(struct lister *lister, struct cp_clr_reader *reader,
-                   struct cp_code_range code)
+static void report(struct lister *lister, struct cp_clr_reader *reader, struct cp_code_range code)
 {
     struct cp_clr_method *method;
     if (!clr_ok(reader) || code.range.end <= code.range.start ||

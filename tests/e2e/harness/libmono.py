@@ -52,7 +52,8 @@ class Host:
 
     def find_locals(self, *names: str) -> None:
         listing = subprocess.check_output(["nm", "--defined-only", self.path], text=True)
-        offsets = {name: int(offset, 16) for offset, _, name in map(str.split, listing.splitlines())}
+        offsets = {name: int(offset, 16)
+                   for offset, _, name in map(str.split, listing.splitlines())}
         known = ctypes.cast(self.library.mono_jit_init_version, c_void_p).value or 0
         for name in names:
             address = known - offsets["mono_jit_init_version"] + offsets[name]
