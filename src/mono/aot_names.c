@@ -1,5 +1,6 @@
 #include "mono/aot_names.h"
 
+#include "mono/member_names.h"
 #include "mono/names.h"
 #include "mono/unwind/aot.h"
 
@@ -93,6 +94,8 @@ static const char *spell(struct decoder *decoder, struct reference reference)
         cp_name_method_def(&text, &scope, reference.token);
     else if (cp_token_table(reference.token) == CP_TABLE_TYPE_DEF)
         cp_name_type_def(&text, &scope, reference.token);
+    else if (cp_token_table(reference.token) != CP_TABLE_TYPE_SPEC)
+        cp_mono_name_member(&text, scope.metadata, reference.token);
     else
         cp_name_sig_type(
             &text, &scope,
@@ -237,7 +240,8 @@ static struct reference read_method(struct decoder *decoder, struct cp_mono_aot_
         method.token = cp_token(CP_TABLE_METHOD, cp_token_row(head));
     } else if (form == METHOD_IN_FAR_IMAGE || form == METHOD_SPEC) {
         method.module = module_at(decoder, cp_mono_aot_next(stream));
-        method.token = cp_mono_aot_next(stream);
+        uint32_t number = cp_mono_aot_next(stream);
+        method.token = form == METHOD_SPEC ? number : cp_token(CP_TABLE_METHOD, number);
     } else if (form == METHOD_WITHOUT_TRAMPOLINE) {
         method = read_method(decoder, stream);
     } else if (form == METHOD_ELSEWHERE) {
@@ -294,6 +298,8 @@ struct cp_mono_method cp_mono_aot_method(struct cp_mono *mono, uint64_t image, u
     }
     if (!mono_check(mono, &decoder.reader, "the name of a precompiled method"))
         return (struct cp_mono_method){0};
-    return (struct cp_mono_method){method.wrapper, method.module, method.token,
-                                   spell(&decoder, method)};
+    const char *name = spell(&decoder, method);
+    if (cp_token_table(method.token) != CP_TABLE_METHOD)
+        return (struct cp_mono_method){.wrapper = method.wrapper, .name = name};
+    return (struct cp_mono_method){method.wrapper, method.module, method.token, name};
 }

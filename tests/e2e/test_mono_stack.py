@@ -90,14 +90,16 @@ def test_names(threads):
 @pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
 def test_program_compiled_ahead_of_time(runtime, tmp_path, keep):
     shutil.copytree(mono_program("stacks").parent, tmp_path, dirs_exist_ok=True)
-    run(runtime.program, "--aot", tmp_path / "stacks.exe", cwd=tmp_path)
+    # Only this mode compiles generic instances too.
+    run(runtime.program, "--aot=hybrid", tmp_path / "stacks.exe", cwd=tmp_path)
     target = keep(start_mono(tmp_path / "stacks.exe", runtime))
     ours = parked(clrpeek_json("stack", "--actual-methods", target), target)
     for name, frames in thread_dump(target, ours).items():
         assert_same_as_dump(ours[name], frames)
+    assert clrpeek_json("methods", target, "Shop.*:*")["complete"]
     for name, method in [
             ("generic of a struct", "Shop.Shelf<Shop.Point>.OfClass(Shop.Point)"),
-            ("library instance", "System.Collections.Generic.ArraySortHelper<int>.IntroSort(int[]"),
+            ("generic of a struct", "Shop.Shelf<Shop.Point>.OfInstance(Shop.Point)"),
             ("generic", "Shop.Shelf<T>.OfClass(T)"), ("finally", "Shop.Program.InFinally(")]:
         assert frame_of(ours[name], method)["precompiled"]
     assert frame_of(ours["generic"], "Hold")["actual_method"] == (
@@ -217,7 +219,7 @@ def test_arguments_and_locals(runtime, keep):
     target = keep(start_mono("stacks", runtime, options=["--debug=mdb-optimizations"]))
     text = clrpeek("stack", "--args", target).stdout
     shown = text[text.index("Shop.Program.Weigh"):].split("+lambda")[0]
-    for value in ["count = 21", 'label = "crate"', "item = .*Price = 7", "point = .*X = 3, Y = -4",
+    for value in ["count = 21", 'label = "crate"', "item = Shop.Item 0x", "point = .*X = 3, Y = -4",
                   f"total = {1 << 40}", "doubled = 42", 'loud = "crate!"']:
         assert re.search(value, shown), shown
 

@@ -7,7 +7,6 @@ import mono
 import pytest
 from harness import Target, clrpeek_json, start_mono, wait_until
 from harness.frames import assert_reaches_thread_start, by_tid, managed, methods
-from harness.thread_dump import assert_same_as_dump, thread_dump
 
 STOPS = int(os.environ.get("CLRPEEK_STOPS", 100))
 # What each of the program's methods may call, so a frame that is skipped or invented shows.
@@ -94,12 +93,16 @@ def test_the_compiler_at_work(tmp_path, keep):
 @pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
 def test_the_csharp_shell(runtime, keep):
     target = keep(Target(runtime.command(runtime.prefix / "lib/mono/4.5/csharp.exe")))
-    target.send("class Typed<T> { public static void Wait(T[] items) { "
-                'Console.WriteLine("READY"); Console.WriteLine(Console.ReadLine()); } }')
+    # Mono's own thread dump crashes on this program's emitted methods.
+    target.send('class Typed<T> { public static void Wait(T[] items) { Console.WriteLine("READY [" '
+                '+ string.Join(",", new System.Diagnostics.StackTrace().GetFrames().Skip(1)'
+                '.Select(f => f.GetNativeOffset())) + "]"); System.Threading.Thread.Sleep(-1); } }')
     target.send("Typed<int>.Wait(null);")
     target.wait_ready()
     target.wait_parked()
     main = by_tid(clrpeek_json("stack", target))[target.pid]
     assert_reaches_thread_start(main)
-    assert "Typed<int>.Wait(int[])" in methods(main)
-    assert_same_as_dump(main, thread_dump(target, ["<unnamed thread>"])["<unnamed thread>"])
+    callers = main["frames"][methods(main).index("Typed<int>.Wait(int[])") + 1:]
+    assert [frame["native_offset"] - 1 for frame in callers
+            if frame["kind"] == "managed" and "transition" not in frame] == target.info
+    assert "Mono.CSharpShell.ReadEvalPrintLoop()" in methods(main)

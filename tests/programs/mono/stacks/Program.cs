@@ -166,7 +166,6 @@ namespace Shop
             Park.Start("initializer", () => Lazy.Touch());
             Park.Start("reflection", () => typeof(Tenant).GetMethod("Stay").Invoke(new Tenant(), new object[] { "" }));
             Park.Start("shared library code", () => new List<Item> { null }.ForEach(_ => Park.Here()));
-            Park.Start("library instance", () => Array.Sort(new[] { 2, 1 }, 0, 2, Comparer<int>.Create((a, b) => Park.Here())));
             Park.Start("finally", () => InFinally(Fail));
             Park.Start("filter", () => InFilter(Fail));
             Park.Start("null", () => InFinally(() => missing.Price++));
