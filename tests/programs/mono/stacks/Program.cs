@@ -66,6 +66,7 @@ namespace Shop
 
         static readonly Callback called = Called;
         static readonly Callback CalledByForeigner = value => Called(Rename("foreign"));
+        static Func<string, int> conjured;
         static int zero = 0;
         static Item missing = null;
 
@@ -113,7 +114,8 @@ namespace Shop
             ILGenerator il = method.GetILGenerator();
             il.Emit(OpCodes.Call, typeof(Park).GetMethod("Here"));
             il.Emit(OpCodes.Ret);
-            ((Func<string, int>)method.CreateDelegate(typeof(Func<string, int>)))("x");
+            conjured = (Func<string, int>)method.CreateDelegate(typeof(Func<string, int>));
+            conjured("x");
         }
 
         static void Abroad()
