@@ -41,6 +41,46 @@ cp_mono_aot_methods_get(struct cp_mono *mono, struct cp_layout_reader *reader, u
                : NULL;
 }
 
+/* Nearly all methods lie in the order of their indexes. */
+static uint32_t guess_index(const struct cp_mono_aot_methods *methods, uint64_t address)
+{
+    uint32_t best = methods->count;
+    for (uint32_t low = 0, high = methods->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2, tried = middle;
+        while (tried < high && methods->starts[tried] == UINT64_MAX)
+            tried++;
+        if (tried < high && methods->starts[tried] <= address) {
+            best = tried;
+            low = tried + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return best;
+}
+
+static uint32_t nearest_index(const struct cp_mono_aot_methods *methods, uint64_t address)
+{
+    uint32_t best = methods->count;
+    uint64_t latest = 0;
+    for (uint32_t i = 0; i < methods->count; i++) {
+        if (latest < methods->starts[i] && methods->starts[i] <= address) {
+            latest = methods->starts[i];
+            best = i;
+        }
+    }
+    return best;
+}
+
+static struct cp_mono_code read_precompiled(struct cp_layout_reader *reader,
+                                            const struct cp_mono_aot_methods *methods,
+                                            uint32_t index)
+{
+    return index < methods->count
+               ? cp_mono_aot_read(reader, methods->module, index, methods->starts[index])
+               : (struct cp_mono_code){0};
+}
+
 static struct cp_mono_code find_precompiled(struct cp_mono *mono, struct cp_layout_reader *reader,
                                             uint64_t address)
 {
@@ -52,17 +92,9 @@ static struct cp_mono_code find_precompiled(struct cp_mono *mono, struct cp_layo
     if (!methods)
         return (struct cp_mono_code){0};
 
-    uint64_t distance = UINT64_MAX;
-    uint32_t nearest = 0;
-    for (uint32_t i = 0; i < methods->count; i++) {
-        if (methods->starts[i] <= address && address - methods->starts[i] < distance) {
-            distance = address - methods->starts[i];
-            nearest = i;
-        }
-    }
-    struct cp_mono_code code = {0};
-    if (distance != UINT64_MAX)
-        code = cp_mono_aot_read(reader, methods->module, nearest, methods->starts[nearest]);
+    struct cp_mono_code code = read_precompiled(reader, methods, guess_index(methods, address));
+    if (!cp_range_contains(code.range, address))
+        code = read_precompiled(reader, methods, nearest_index(methods, address));
     /* Between methods lie the stubs that unbox `this`. */
     if (!cp_range_contains(code.range, address))
         return (struct cp_mono_code){.kind = MONO_CODE_STUB};

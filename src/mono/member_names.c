@@ -6,7 +6,8 @@ enum {
     LOCALS_SIGNATURE = 0x07
 };
 
-static struct cp_type_arguments spell_all(struct cp_arena *arena, const struct cp_metadata *metadata,
+static struct cp_type_arguments spell_all(struct cp_arena *arena,
+                                          const struct cp_metadata *metadata,
                                           const struct cp_sig_type *types, uint32_t count)
 {
     const char **names = cp_arena_new(arena, const char *, count);
@@ -19,7 +20,8 @@ static struct cp_type_arguments spell_all(struct cp_arena *arena, const struct c
 }
 
 /* But for its first byte, an instantiation is written as a list of locals is. */
-static struct cp_type_arguments spell_instantiation(struct cp_arena *arena, const struct cp_metadata *metadata, uint32_t row)
+static struct cp_type_arguments
+spell_instantiation(struct cp_arena *arena, const struct cp_metadata *metadata, uint32_t row)
 {
     struct cp_span blob = cp_metadata_cell_blob(metadata, CP_COLUMN_METHOD_SPEC_ARGUMENTS, row);
     uint8_t *copy = blob.size ? cp_arena_copy(arena, blob.data, blob.size) : NULL;
@@ -31,15 +33,19 @@ static struct cp_type_arguments spell_instantiation(struct cp_arena *arena, cons
     return spell_all(arena, metadata, list.types, list.count);
 }
 
-static void append_reference(struct cp_text *text, struct cp_arena *arena, struct cp_name_scope scope, uint32_t row)
+static void append_reference(struct cp_text *text, struct cp_arena *arena,
+                             struct cp_name_scope scope, uint32_t row)
 {
     const struct cp_metadata *metadata = scope.metadata;
     uint32_t parent = cp_metadata_cell_token(metadata, CP_COLUMN_MEMBER_REF_PARENT, row);
     struct cp_sig_type owner = {.element = CP_ELEMENT_CLASS, .token = parent};
     struct cp_sig_method signature;
-    if (cp_sig_decode_method(cp_metadata_cell_blob(metadata, CP_COLUMN_MEMBER_REF_SIGNATURE, row), arena, &signature) ||
+    if (cp_sig_decode_method(cp_metadata_cell_blob(metadata, CP_COLUMN_MEMBER_REF_SIGNATURE, row),
+                             arena, &signature) ||
         (cp_token_table(parent) == CP_TABLE_TYPE_SPEC &&
-         cp_sig_decode_type(cp_metadata_cell_blob(metadata, CP_COLUMN_TYPE_SPEC_SIGNATURE, cp_token_row(parent)), arena, &owner))) {
+         cp_sig_decode_type(
+             cp_metadata_cell_blob(metadata, CP_COLUMN_TYPE_SPEC_SIGNATURE, cp_token_row(parent)),
+             arena, &owner))) {
         text->failed = true;
         return;
     }

@@ -59,7 +59,8 @@ static void append_recorded_name(struct cp_mono *mono, struct cp_layout_reader *
     if (wrapper != MONO_WRAPS_DYNAMIC_METHOD) {
         const char *owner =
             cp_mono_class_name(mono, layout_read(reader, address, MONO_Method_Class));
-        if (!owner || !wrapper || (strcmp(owner, "object") != 0 && strcmp(owner, "<Module>") != 0)) {
+        if (!owner || !wrapper ||
+            (strcmp(owner, "object") != 0 && strcmp(owner, "<Module>") != 0)) {
             cp_text_append_known(text, owner);
             cp_text_append(text, ".");
         }

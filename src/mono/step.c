@@ -105,7 +105,8 @@ static void return_to_fault(struct cp_mono *mono, const struct cp_mono_thread *t
 
     const uint64_t *offsets = mono->layout.value;
     uint64_t record = thread ? thread->jit_data : 0;
-    uint64_t contexts[] = {sp + offsets[MONO_FaultFrame_Context], record + offsets[MONO_JitTlsData_FaultContext],
+    uint64_t contexts[] = {sp + offsets[MONO_FaultFrame_Context],
+                           record + offsets[MONO_JitTlsData_FaultContext],
                            record + offsets[MONO_JitTlsData_ThrowContext]};
     for (size_t i = 0; i < CP_COUNT_OF(contexts); i++) {
         struct cp_layout_reader reader = mono_reader(mono);

@@ -1,3 +1,4 @@
+#include "mono/classes.h"
 #include "mono/debug_info.h"
 #include "mono/frames.h"
 #include "mono/names.h"
@@ -120,7 +121,8 @@ static const char *name_variable(const struct listing *listing,
 }
 
 /* The types in the debug record are only the machine's view of them: an enum is an integer. */
-static struct cp_slot argument_slot(const struct listing *listing, const struct cp_mono_debug_variable *found)
+static struct cp_slot argument_slot(const struct listing *listing,
+                                    const struct cp_mono_debug_variable *found)
 {
     struct cp_layout_reader reader = mono_reader(listing->mono);
     uint64_t method = listing->frame->code->owner;
@@ -138,20 +140,31 @@ static struct cp_slot argument_slot(const struct listing *listing, const struct 
 }
 
 /* The runtime frees the types of locals after compiling, except those that are part of a class. */
-static struct cp_slot local_slot(const struct listing *listing, const struct cp_mono_debug_variable *found)
+static struct cp_slot local_slot(const struct listing *listing,
+                                 const struct cp_mono_debug_variable *found)
 {
     struct cp_mono *mono = listing->mono;
     if (found->index >= listing->locals.count)
         return (struct cp_slot){0};
     const struct cp_sig_type *type = &listing->locals.types[found->index];
-    enum cp_element_type element = type->element == CP_ELEMENT_GENERICINST ? type->inner->element : type->element;
-    struct cp_slot slot = cp_slot_of_element(element == CP_ELEMENT_BYREF ? CP_ELEMENT_PTR : element);
-    if (!slot.kind && cp_mono_is_class(mono, found->type - mono->layout.value[MONO_Class_Type]))
-        slot = cp_mono_slot_of_type(mono, found->type);
+    enum cp_element_type element =
+        type->element == CP_ELEMENT_GENERICINST ? type->inner->element : type->element;
+    struct cp_slot slot =
+        cp_slot_of_element(element == CP_ELEMENT_BYREF ? CP_ELEMENT_PTR : element);
+    uint64_t type_offset = mono->layout.value[MONO_Class_Type];
+    uint64_t klass = type->element == CP_ELEMENT_VALUETYPE
+                         ? cp_mono_class_of_token(mono, listing->frame->code->domain,
+                                                  listing->method->module, type->token)
+                         : 0;
+    if (!klass && !slot.kind && cp_mono_is_class(mono, found->type - type_offset))
+        klass = found->type - type_offset;
+    if (klass)
+        slot = cp_mono_slot_of_type(mono, klass + type_offset);
 
     const struct cp_metadata *metadata = listing->method->module->metadata;
     struct cp_name_scope scope = {.metadata = metadata,
-                                  .type = cp_metadata_declaring_type(metadata, listing->method->token),
+                                  .type =
+                                      cp_metadata_declaring_type(metadata, listing->method->token),
                                   .method = listing->method->token};
     CP_AUTO_TEXT struct cp_text name = {0};
     cp_name_sig_type(&name, &scope, type);
@@ -166,7 +179,8 @@ static bool list_variable(void *context, const struct cp_mono_debug_variable *fo
         .name = name_variable(listing, found), .role = found->role, .index = found->index};
     if (!variable.name && found->role == CLRPEEK_VARIABLE_LOCAL)
         return true;
-    variable.slot = found->role == CLRPEEK_VARIABLE_LOCAL ? local_slot(listing, found) : argument_slot(listing, found);
+    variable.slot = found->role == CLRPEEK_VARIABLE_LOCAL ? local_slot(listing, found)
+                                                          : argument_slot(listing, found);
     if (found->has_location && listing->is_in_body)
         variable.place = place_of(listing->mono, listing->frame, found->location);
     if (found->is_indirect && variable.place.kind == CP_PLACE_MEMORY) {
@@ -209,7 +223,9 @@ cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_fr
     };
     const struct cp_image *image = listing.method->module ? listing.method->module->image : NULL;
     CP_CLEANUP(cp_arena_deinit) struct cp_arena scratch = {0};
-    if (image && cp_sig_decode_locals(cp_assembly_local_signature(image->assembly, listing.method->token), &scratch, &listing.locals))
+    if (image &&
+        cp_sig_decode_locals(cp_assembly_local_signature(image->assembly, listing.method->token),
+                             &scratch, &listing.locals))
         listing.locals.count = 0;
     cp_mono_debug_variables_visit(info, list_variable, &listing);
     return listing.status;

@@ -220,7 +220,8 @@ def test_arguments_and_locals(runtime, keep):
     text = clrpeek("stack", "--args", target).stdout
     shown = text[text.index("Shop.Program.Weigh"):].split("+lambda")[0]
     for value in ["count = 21", 'label = "crate"', "item = Shop.Item 0x", "point = .*X = 3, Y = -4",
-                  f"total = {1 << 40}", "doubled = 42", 'loud = "crate!"']:
+                  f"total = {1 << 40}", "doubled = 42", 'loud = "crate!"',
+                  "span = .*1234", "day = .*Monday", "copy = .*Y = -4"]:
         assert re.search(value, shown), shown
 
 

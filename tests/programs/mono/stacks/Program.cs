@@ -92,8 +92,11 @@ namespace Shop
         {
             int doubled = count * 2;
             string loud = label + "!";
+            var span = new TimeSpan(1234);
+            DayOfWeek day = (DayOfWeek)(count % 4);
+            Point copy = point;
             Park.Here();
-            return doubled + loud.Length + item.Price + point.X + (int)total;
+            return span.Days + (int)day + copy.Y + doubled + loud.Length + item.Price + point.X + (int)total;
         }
 
         static IEnumerable<int> Numbers()

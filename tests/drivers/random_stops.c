@@ -1,0 +1,65 @@
+/* Stops a process again and again, and prints a line of JSON for the named thread each time.
+ *   random_stops PID THREAD COUNT */
+#include <clrpeek/clrpeek.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    INTERVAL_MAX_US = 1000
+};
+
+static void print_thread(const struct clrpeek_thread *thread, bool complete)
+{
+    json_t *frames = json_array();
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const struct clrpeek_frame *frame = thread->frames[i];
+        json_array_append_new(frames,
+                              json_pack("{sI si ss* ss* ss*}", "pc", (json_int_t)frame->pc, "kind",
+                                        frame->kind, "method", frame->method, "module",
+                                        frame->module, "transition", frame->transition));
+    }
+    json_t *line = json_pack("{sb ss* so}", "complete", complete, "problem", thread->problem,
+                             "frames", frames);
+    json_dumpf(line, stdout, JSON_COMPACT);
+    putchar('\n');
+    json_decref(line);
+}
+
+static enum clrpeek_status stop_once(struct clrpeek_target *target, const char *name,
+                                     struct clrpeek_error *error)
+{
+    struct clrpeek_snapshot *snapshot;
+    enum clrpeek_status status = clrpeek_snapshot_take(target, NULL, &snapshot, error);
+    if (status)
+        return status;
+    const struct clrpeek_stacks *stacks;
+    status = clrpeek_stacks_walk(snapshot, NULL, &stacks, error);
+    for (size_t i = 0; !status && i < stacks->thread_count; i++) {
+        const struct clrpeek_thread *thread = stacks->threads[i];
+        if (thread->name && strcmp(thread->name, name) == 0)
+            print_thread(thread, clrpeek_snapshot_describe(snapshot)->complete);
+    }
+    clrpeek_snapshot_free(snapshot);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4)
+        return 2;
+    struct clrpeek_target *target = NULL;
+    struct clrpeek_error error;
+    enum clrpeek_status status =
+        clrpeek_target_open_process((int32_t)strtol(argv[1], NULL, 10), NULL, &target, &error);
+    for (long left = strtol(argv[3], NULL, 10); left > 0 && !status; left--) {
+        status = stop_once(target, argv[2], &error);
+        usleep((useconds_t)(random() % INTERVAL_MAX_US));
+    }
+    if (status)
+        fprintf(stderr, "%s\n", error.message);
+    clrpeek_target_close(target);
+    return status != CLRPEEK_OK;
+}
