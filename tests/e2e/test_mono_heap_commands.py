@@ -186,7 +186,7 @@ def test_verify_names_a_damaged_vtable_with_its_instances(target, walked, overwr
         overwrite(vtable + offset, b"A" * 8)
     [problem] = problems(target)
     assert problem["type"] == "Shop.Scattered"
-    assert hex(vtable) in problem["problem"] and said in problem["problem"]
+    assert problem["object"] == hex(vtable) and said in problem["problem"]
     assert [each["object"] for each in problem["instances"]] == [hex(each) for each in scattered]
     assert sgen.walked_by_clrpeek(target) == walked, "its instances are still read whole"
 

@@ -92,14 +92,13 @@ const char *cp_mono_heap_type_name(struct cp_runtime *runtime, uint64_t id)
     return cp_mono_class_name(mono, cp_mono_class_of_vtable(mono, id));
 }
 
-static const char *disagreement(struct cp_runtime *runtime, const struct cp_heap_type *type,
-                                const char *what, uint64_t found, uint64_t expected)
+static const char *disagreement(struct cp_runtime *runtime, const char *what, uint64_t found,
+                                uint64_t expected)
 {
-    return cp_runtime_require(runtime,
-                              cp_arena_printf(runtime->arena,
-                                              "its MonoVTable at 0x%" PRIx64
-                                              " has the %s 0x%" PRIx64 " in place of 0x%" PRIx64,
-                                              type->id, what, found, expected));
+    char *text = cp_arena_printf(runtime->arena,
+                                 "the %s in its MonoVTable is 0x%" PRIx64 " in place of 0x%" PRIx64,
+                                 what, found, expected);
+    return cp_runtime_require(runtime, text);
 }
 
 const char *cp_mono_heap_audit_type(struct cp_runtime *runtime, const struct cp_heap_type *type)
@@ -124,7 +123,7 @@ const char *cp_mono_heap_audit_type(struct cp_runtime *runtime, const struct cp_
         if (!mono_check(mono, &reader, "a vtable"))
             return NULL;
         if (found != copies[i].expected)
-            return disagreement(runtime, type, copies[i].what, found, copies[i].expected);
+            return disagreement(runtime, copies[i].what, found, copies[i].expected);
     }
     struct cp_heap_type scratch = *type;
     if (mono->collector->descriptors &&
