@@ -61,10 +61,12 @@ def test_the_dead_of_unswept_blocks_are_left_out(runtime, keep):
     ours, listed = sgen.walked_by_clrpeek(target)
     survivor = number(clrpeek_json("show", target, "Shop.Dead")["objects"][0]["object"])
     vtable = listed[survivor].vtable
-    blocks = {address - address % BLOCK_SIZE for address in listed if listed[address] == (vtable, "major")}
+    blocks = {address - address % BLOCK_SIZE for address, each in listed.items()
+              if each == (vtable, "major")}
     slots = [slot for block in blocks
              if sgen.peek(target, block + BLOCK_STATE_OFFSET, 4) == BLOCK_UNSWEPT
-             for slot in range(block + BLOCK_HEADER, block + BLOCK_SIZE - 7, sgen.peek(target, block, 2))]
+             for slot in range(block + BLOCK_HEADER, block + BLOCK_SIZE - 7,
+                               sgen.peek(target, block, 2))]
     dead = [slot for slot in slots if slot not in ours and sgen.peek(target, slot) == vtable]
     assert len(dead) > 900, "the dead should still lie in their slots"
     sgen.assert_same_objects(ours, sgen.walked_by_sgen(target))
@@ -109,7 +111,8 @@ def test_roots_are_sgens(collected):
         return sorted(number(root[key]) for root in roots
                       if all(root.get(name) == value for name, value in wanted.items()))
 
-    assert objects(kind="finalizer") == sorted(o for slot, o in reported if slot in FINALIZER_QUEUES)
+    assert objects(kind="finalizer") == sorted(
+        held for slot, held in reported if slot in FINALIZER_QUEUES)
     assert objects("dependent", handle_kind="dependent") == sorted(
         held for slot, held in reported if slot == EPHEMERONS)
 
@@ -154,7 +157,8 @@ def test_roots_are_named(collected):
     assert_holds("Shop.OnStack", kind="stack", tid=tids["stack"], method="Program.HoldOnStack()")
     assert_holds("Shop.BehindInteriorPointer", kind="stack", tid=tids["interior"], interior=True)
 
-    doomed = [root for root in roots if root["type"] == "Shop.Doomed" and root["kind"] == "finalizer"]
+    doomed = [root for root in roots
+              if root["type"] == "Shop.Doomed" and root["kind"] == "finalizer"]
     assert len(doomed) == target.info["facts"]["doomed"]
     assert all(root["conservative"] for root in roots if root["kind"] == "stack")
     assert all("name" in root for root in roots if root["kind"] in ("static", "thread-static"))

@@ -1,4 +1,4 @@
-"""`why`, `show`, `diff`, `verify` and `heap` on Mono, also when its heap is damaged or in motion."""
+"""The heap commands on Mono, also when its heap is damaged or in motion."""
 
 import contextlib
 import itertools
@@ -68,7 +68,7 @@ def test_why(target):
     assert root["name"] == "Shop.Cache.entries"
     assert steps == [(None, "object[]"), ("[0]", "Shop.InStatic")]
     root, steps = path_to(target, "Shop.EphemeronValue")
-    assert [type_name for _, type_name in steps[-2:]] == ["Shop.EphemeronKey", "Shop.EphemeronValue"]
+    assert [name for _, name in steps[-2:]] == ["Shop.EphemeronKey", "Shop.EphemeronValue"]
     root, _ = path_to(target, "Shop.OnStack")
     assert (root["method"], root["conservative"]) == ("Program.HoldOnStack()", True)
     assert path_to(target, "Shop.Watched")[0]["kind"] == "static", "a weak handle holds nothing"
@@ -147,9 +147,9 @@ def test_a_sound_heap_verifies(target, walked):
     assert answer["problems"] == [] and answer["objects"] == len(walked[0])
 
 
-@pytest.mark.parametrize("type_name, byte", [("Shop.YoungNeighbour", b"A"), ("Shop.Neighbour", b"A"),
-                                             ("Shop.YoungNeighbour", b"\xff"),
-                                             ("Shop.Neighbour", b"\0")])
+@pytest.mark.parametrize("type_name, byte", [
+    ("Shop.YoungNeighbour", b"A"), ("Shop.YoungNeighbour", b"\xff"),
+    ("Shop.Neighbour", b"A"), ("Shop.Neighbour", b"\0")])
 def test_verify_names_the_neighbour_that_overran(target, walked, overwrite, type_name, byte):
     first, second = adjacent(target, walked, type_name)
     overwrite(first + 16, byte * (second - first))
@@ -177,8 +177,9 @@ def test_verify_finds_a_damaged_block(target, walked, overwrite):
     assert [problem["object"] for problem in problems(target)] == [hex(block)]
 
 
-@pytest.mark.parametrize("offsets, said", [([DESCRIPTOR], "GC descriptor"), ([CLASS], "class pointer"),
-                                           ([CLASS, DESCRIPTOR, DOMAIN, TYPE_OBJECT], "class pointer")])
+@pytest.mark.parametrize("offsets, said", [
+    ([DESCRIPTOR], "GC descriptor"), ([CLASS], "class pointer"),
+    ([CLASS, DESCRIPTOR, DOMAIN, TYPE_OBJECT], "class pointer")])
 def test_verify_names_a_damaged_vtable_with_its_instances(target, walked, overwrite, offsets, said):
     scattered = instances(target, walked, "Shop.Scattered")
     vtable = walked[1][scattered[0]].vtable
@@ -237,10 +238,12 @@ def core(target):
     return path
 
 
-def test_a_core_that_lacks_part_of_the_heap_gives_the_rest(core, walked, tmp_path):
+@pytest.mark.parametrize("lost", ["nursery", "major", "large", "vtable"])
+def test_what_a_core_lacks_is_not_corruption(core, walked, tmp_path, lost):
     cut = shutil.copy(core, tmp_path / "cut")
-    last_block = max(address for address, each in walked[1].items() if each.generation == "major")
-    Core(cut).drop(last_block)
+    places = [each.vtable if lost == "vtable" else address for address, each in walked[1].items()
+              if lost in ("vtable", each.generation)]
+    Core(cut).drop(max(places))
     answer = clrpeek_json("heap", cut, status=3)
     assert 0 < answer["objects"] < len(walked[0])
     assert clrpeek_json("verify", cut, status=3)["problems"] == []

@@ -36,6 +36,7 @@ struct builder {
     struct cp_layout_reader *reader;
     uint64_t word_count;
     CP_VECTOR(struct cp_slot_run) runs;
+    uint64_t end; /* the word after the last run */
     bool misfit, no_memory;
 };
 
@@ -45,12 +46,11 @@ static void add_run(struct builder *builder, uint64_t first, uint64_t count)
     if (builder->misfit || !count)
         return;
     struct cp_slot_run run = {(uint32_t)(first * CP_POINTER_SIZE), (uint32_t)count};
-    struct cp_slot_run *last =
-        builder->runs.count ? &builder->runs.items[builder->runs.count - 1] : NULL;
-    if (last && last->offset + last->count * CP_POINTER_SIZE == run.offset)
-        last->count += run.count;
+    if (builder->runs.count && builder->end == first)
+        builder->runs.items[builder->runs.count - 1].count += run.count;
     else
         builder->no_memory |= !cp_vector_push(&builder->runs, run);
+    builder->end = first + count;
 }
 
 static void add_encoded_run(struct builder *builder, uint64_t descriptor)

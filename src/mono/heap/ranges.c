@@ -65,65 +65,77 @@ static void add_found(struct lister *lister, uint64_t start, uint64_t end)
 
 /* ---- The nursery ---- */
 
-static void find_fragments(struct lister *lister, uint64_t allocator)
+static bool find_fragments(struct lister *lister, uint64_t allocator, struct cp_range nursery)
 {
     struct cp_layout_reader reader = mono_reader(lister->mono);
     struct cp_list_guard guard = {0};
     uint64_t link = layout_read(&reader, allocator, MONO_FragmentAllocator_Available);
     while (layout_list_continues(&reader, &guard, link & ~(uint64_t)CP_MONO_TAGS, LIST_MAX)) {
         uint64_t fragment = link & ~(uint64_t)CP_MONO_TAGS;
-        add_found(lister, layout_read(&reader, fragment, MONO_Fragment_Cursor),
-                  layout_read(&reader, fragment, MONO_Fragment_End));
+        uint64_t cursor = layout_read(&reader, fragment, MONO_Fragment_Cursor);
+        uint64_t end = layout_read(&reader, fragment, MONO_Fragment_End);
+        if (cursor < nursery.start || cursor > end || end > nursery.end)
+            layout_reject(&reader, fragment);
+        add_found(lister, cursor, end);
         link = layout_read(&reader, fragment, MONO_Fragment_Next);
     }
-    mono_check(lister->mono, &reader, "the nursery's free fragments");
+    return mono_check(lister->mono, &reader, "the nursery's free fragments");
 }
 
-static void find_holes(struct lister *lister)
+/* False if some are unknown. A thread's buffer hardly matters, since it is zeroed when it is taken.
+ */
+static bool find_holes(struct lister *lister, struct cp_range nursery)
 {
     struct cp_mono *mono = lister->mono;
     const struct cp_mono_collector *collector = lister->collector;
-    struct cp_layout_reader reader = mono_reader(mono);
-    if (cp_mono_collector_has(mono, collector->fragments, "list of free nursery space"))
-        find_fragments(lister, collector->fragments);
-    if (cp_mono_collector_has(mono, collector->minor, "minor collector") &&
-        layout_read(&reader, collector->minor, MONO_MinorCollector_IsSplit) &&
-        cp_mono_collector_has(mono, collector->promotion_fragments, "space for survivors"))
-        find_fragments(lister, collector->promotion_fragments);
     CP_FOR_EACH(thread, &mono->learnt.threads) {
-        reader = mono_reader(mono);
-        add_found(lister, layout_read(&reader, (*thread)->info, MONO_SgenThread_TlabCursor),
-                  layout_read(&reader, (*thread)->info, MONO_SgenThread_TlabEnd));
-        mono_check(mono, &reader, "a thread's allocation buffer");
+        struct cp_layout_reader reader = mono_reader(mono);
+        uint64_t cursor = layout_read(&reader, (*thread)->info, MONO_SgenThread_TlabCursor);
+        uint64_t end = layout_read(&reader, (*thread)->info, MONO_SgenThread_TlabEnd);
+        if (cursor >= nursery.start && end <= nursery.end)
+            add_found(lister, cursor, end);
     }
-    cp_vector_sort(&lister->found, cp_ranges_compare);
+    if (!cp_mono_collector_has(mono, collector->fragments, "list of free nursery space") ||
+        !cp_mono_collector_has(mono, collector->minor, "minor collector") ||
+        !find_fragments(lister, collector->fragments, nursery))
+        return false;
+    struct cp_layout_reader reader = mono_reader(mono);
+    return !layout_read(&reader, collector->minor, MONO_MinorCollector_IsSplit) ||
+           (cp_mono_collector_has(mono, collector->promotion_fragments, "space for survivors") &&
+            find_fragments(lister, collector->promotion_fragments, nursery));
+}
+
+static void add_nursery_range(struct lister *lister, struct cp_range range,
+                              enum cp_mono_range_form form)
+{
+    add_range(lister, (struct cp_heap_range){range, CP_MONO_NURSERY, .form = form});
 }
 
 static void list_nursery(struct lister *lister)
 {
+    struct cp_notes *notes = lister->mono->runtime.notes;
     struct cp_layout_reader reader = mono_reader(lister->mono);
     struct cp_range rest = cp_mono_nursery(&reader, lister->collector->nursery);
     if (!mono_check(lister->mono, &reader, "the bounds of the nursery"))
         return;
     reserve(lister, rest);
-    find_holes(lister);
-    CP_FOR_EACH(hole, &lister->found) {
-        if (hole->start < rest.start || hole->end > rest.end ||
-            (hole->start | hole->end) % CP_OBJECT_ALIGNMENT) {
-            if (lister->heap->state == CP_HEAP_AT_REST)
-                cp_note_gap(lister->mono->runtime.notes,
-                            "the record of the nursery's free space at 0x%" PRIx64 " is damaged",
-                            hole->start);
-            continue;
-        }
-        add_range(lister, (struct cp_heap_range){{rest.start, hole->start},
-                                                 CP_MONO_NURSERY,
-                                                 .form = CP_MONO_RANGE_PACKED});
-        add_range(lister,
-                  (struct cp_heap_range){*hole, CP_MONO_NURSERY, .form = CP_MONO_RANGE_UNUSED});
-        rest.start = hole->end;
+    if (!find_holes(lister, rest)) {
+        cp_note_gap(notes, "the nursery is left out, since what lies in its free space would pass "
+                           "for objects");
+        return;
     }
-    add_range(lister, (struct cp_heap_range){rest, CP_MONO_NURSERY, .form = CP_MONO_RANGE_PACKED});
+    cp_vector_sort(&lister->found, cp_ranges_compare);
+    CP_FOR_EACH(hole, &lister->found) {
+        if (hole->start >= rest.start && (hole->start | hole->end) % CP_OBJECT_ALIGNMENT == 0) {
+            add_nursery_range(lister, (struct cp_range){rest.start, hole->start},
+                              CP_MONO_RANGE_PACKED);
+            add_nursery_range(lister, *hole, CP_MONO_RANGE_UNUSED);
+            rest.start = hole->end;
+        } else if (lister->heap->state == CP_HEAP_AT_REST) {
+            cp_note_gap(notes, "the records of the nursery's free space are damaged");
+        }
+    }
+    add_nursery_range(lister, rest, CP_MONO_RANGE_PACKED);
 }
 
 /* ---- Blocks ---- */
@@ -200,8 +212,11 @@ static cp_status add_large_object(void *context, CP_UNUSED uint64_t slot, uint64
     if (size % CP_OBJECT_ALIGNMENT || !size || object + size < object ||
         !cp_source_find_region(lister->mono->runtime.source, object + size - 1))
         layout_reject(&reader, record);
-    if (!mono_check(lister->mono, &reader, "the record of a large object"))
+    if (!layout_ok(&reader)) {
+        cp_note_gap(lister->mono->runtime.notes,
+                    "the records of some large objects cannot be read");
         return CLRPEEK_OK;
+    }
     add_range(lister, (struct cp_heap_range){
                           {object, object + size}, CP_MONO_LARGE, .form = CP_MONO_RANGE_LARGE});
 

@@ -1,5 +1,6 @@
 /* The loops over SGen's objects. They run on several threads, and read nothing of the back end's
  * state but the layout. */
+#include "mono/globals.h"
 #include "mono/heap/heap.h"
 #include "runtime/heap_scanner.h"
 
@@ -58,11 +59,27 @@ static CP_ALWAYS_INLINE const uint8_t *header_at(const struct walk *walk, uint64
     return cp_scanner_bytes(walk->scanner, address, cp_min(room, walk->array_header));
 }
 
+/* Whether `word` may be a sound vtable, of which a core has left out too much. */
+static bool is_missing_type(const struct walk *walk, uint64_t word)
+{
+    struct cp_runtime *runtime = walk->scanner->heap->runtime;
+    if (runtime->source->live || word & CP_MONO_TAGS ||
+        !cp_mono_is_writable(mono_of(runtime), word))
+        return false;
+    struct cp_layout_reader reader = layout_reader(walk->layout, &runtime->source->memory);
+    uint64_t klass = layout_read(&reader, word, MONO_VTable_Class);
+    layout_pointer(&reader, layout_read(&reader, klass, MONO_Class_Supertypes));
+    return reader.bytes.status == CLRPEEK_NOT_DUMPED || reader.bytes.status == CLRPEEK_TRUNCATED;
+}
+
 static struct cp_heap_damage damage_of(const struct walk *walk, struct object object, uint64_t word,
                                        struct cp_range range)
 {
-    return (struct cp_heap_damage){range, object.type ? CP_DAMAGE_SIZE : CP_DAMAGE_TYPE_WORD,
-                                   object.type ? object.size : word, walk->previous};
+    if (object.type)
+        return (struct cp_heap_damage){range, CP_DAMAGE_SIZE, object.size, walk->previous};
+    bool missing = is_missing_type(walk, word);
+    return (struct cp_heap_damage){range, missing ? CP_DAMAGE_UNREADABLE : CP_DAMAGE_TYPE_WORD,
+                                   word, walk->previous};
 }
 
 static void report_unreadable(const struct walk *walk, struct cp_range range)

@@ -49,8 +49,8 @@ static void read_sizes(struct cp_layout_reader *reader, uint64_t klass, struct c
         layout_reject(reader, klass);
 }
 
-static bool take_descriptor(struct cp_mono *mono, uint64_t record, unsigned field,
-                            struct cp_heap_type *type)
+static cp_status take_descriptor(struct cp_mono *mono, uint64_t record, unsigned field,
+                                 struct cp_heap_type *type)
 {
     struct cp_layout_reader reader = mono_reader(mono);
     struct cp_mono_runs runs = cp_mono_object_runs(
@@ -58,7 +58,7 @@ static bool take_descriptor(struct cp_mono *mono, uint64_t record, unsigned fiel
         type->elements_offset ? type->element_size : type->base_size);
     type->runs = runs.items;
     type->run_count = runs.count;
-    return layout_ok(&reader);
+    return reader.bytes.status;
 }
 
 cp_status cp_mono_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type *type,
@@ -75,8 +75,8 @@ cp_status cp_mono_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type
     if (!klass)
         return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is not a vtable", type->id);
     read_sizes(&reader, klass, type);
-    if (layout_ok(&reader) && !take_descriptor(mono, klass, MONO_Class_Descriptor, type) &&
-        !take_descriptor(mono, type->id, MONO_VTable_Descriptor, type)) {
+    if (layout_ok(&reader) && take_descriptor(mono, klass, MONO_Class_Descriptor, type) &&
+        take_descriptor(mono, type->id, MONO_VTable_Descriptor, type)) {
         const char *name = cp_mono_class_name(mono, klass);
         cp_note_gap(runtime->notes, "the references in instances of %s are unknown",
                     name ? name : "a damaged type");
@@ -127,7 +127,7 @@ const char *cp_mono_heap_audit_type(struct cp_runtime *runtime, const struct cp_
     }
     struct cp_heap_type scratch = *type;
     if (mono->collector->descriptors &&
-        !take_descriptor(mono, klass, MONO_Class_Descriptor, &scratch))
+        take_descriptor(mono, klass, MONO_Class_Descriptor, &scratch) == CLRPEEK_CORRUPT)
         return "its GC descriptor does not fit its size";
     return NULL;
 }
@@ -136,8 +136,7 @@ static cp_status learn_type(void *context, CP_UNUSED uint64_t slot, uint64_t vta
 {
     struct cp_heap *heap = context;
     if (!cp_heap_type_of(heap, vtable))
-        cp_note_gap(heap->runtime->notes,
-                    "the MonoVTable at 0x%" PRIx64 " or its class is too damaged to check", vtable);
+        cp_note_gap(heap->runtime->notes, "some MonoVTables or their classes cannot be read");
     return CLRPEEK_OK;
 }
 

@@ -21,7 +21,15 @@ struct registry_walk {
     struct cp_mono_root_walk *walk;
     struct cp_map listed; /* the thread statics that come with their threads, by their chunks */
     uint64_t start;       /* of the record at hand */
+    bool has_gap;
 };
+
+/* Thousands of records may share one cause. */
+static void check_once(struct registry_walk *registry, const struct cp_layout_reader *reader)
+{
+    if (!registry->has_gap)
+        registry->has_gap = !mono_check(registry->walk->mono, reader, "the registered roots");
+}
 
 static cp_status report_precise(void *context, uint64_t slot, uint64_t value)
 {
@@ -80,7 +88,7 @@ static cp_status visit_entry(struct registry_walk *registry, uint64_t entry)
             cp_mono_text_read(walk->mono, &own, layout_read(&own, record, MONO_RootRecord_Label));
     }
     cp_status status = visit_memory(registry, &reader, descriptor, size);
-    mono_check(walk->mono, &reader, "a registered root");
+    check_once(registry, &reader);
     return status;
 }
 
@@ -94,7 +102,7 @@ static cp_status visit_bucket(void *context, CP_UNUSED uint64_t slot, uint64_t f
          !status && layout_list_continues(&reader, &guard, entry, RECORD_MAX);
          entry = layout_read(&reader, entry, MONO_SgenHashEntry_Next))
         status = visit_entry(registry, entry);
-    mono_check(registry->walk->mono, &reader, "the table of registered roots");
+    check_once(registry, &reader);
     return status;
 }
 
@@ -117,7 +125,7 @@ cp_status cp_mono_visit_registered(struct cp_mono_root_walk *walk)
         status = cp_mono_words_visit(
             &reader, layout_read(&reader, table, MONO_SgenHashTable_Buckets),
             layout_read(&reader, table, MONO_SgenHashTable_BucketCount), visit_bucket, &registry);
-        mono_check(mono, &reader, "the table of registered roots");
+        check_once(&registry, &reader);
     }
     cp_map_deinit(&registry.listed);
     return status;

@@ -14,7 +14,7 @@
 
 /* Mono's headers are not needed for so little. */
 typedef int object_callback(void *object, void *class, uintptr_t size, uintptr_t count,
-                            void **references, uintptr_t *offsets, void *data);
+                            void **references, const uintptr_t *offsets, void *data);
 int mono_gc_walk_heap(int flags, object_callback *callback, void *data);
 void mono_gc_collect(int generation);
 unsigned mono_object_get_size(void *object);
@@ -45,7 +45,7 @@ static void say(const char *line)
 
 /* An object with many references comes several times, and has a size only the first time. */
 static int write_object(void *object, void *class, uintptr_t size, uintptr_t count,
-                        void **references, uintptr_t *offsets, void *data)
+                        void **references, const uintptr_t *offsets, void *data)
 {
     (void)class, (void)offsets, (void)data;
     if (size)
@@ -123,6 +123,6 @@ static void count_method(void *profiler, void *method, void *code)
 
 void mono_profiler_init_collector(const char *options)
 {
-    methods_to_go = atol(strchr(options, ':') + 1);
+    methods_to_go = strtol(strchr(options, ':') + 1, NULL, 10);
     mono_profiler_set_jit_done_callback(mono_profiler_create(NULL), count_method);
 }
