@@ -1,9 +1,32 @@
 #include "analysis/type_match.h"
 
-#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "symbols/primitives.h"
+
 static const char PUNCTUATION[] = "<>,[]()*&? ";
+
+/* Whether the `given` bytes of `wanted` are the last parts of a dotted name. */
+static bool ends_with(const char *name, size_t whole, const char *wanted, size_t given)
+{
+    return given && given <= whole && memcmp(name + whole - given, wanted, given) == 0 &&
+           (given == whole || name[whole - given - 1] == '.');
+}
+
+/* Other tools call a `string` System.String. */
+static bool is_class_of(const char *name, size_t whole, const char *wanted, size_t given)
+{
+    char text[sizeof("System.TypedReference")];
+    if (whole >= sizeof(text))
+        return false;
+    snprintf(text, sizeof(text), "%.*s", (int)whole, name);
+    const struct cp_primitive *primitive = cp_primitive_of_keyword(text);
+    if (!primitive)
+        return false;
+    snprintf(text, sizeof(text), "System.%s", primitive->system_name);
+    return ends_with(text, strlen(text), wanted, given);
+}
 
 enum cp_type_match cp_type_match(const char *name, const char *wanted)
 {
@@ -18,10 +41,9 @@ enum cp_type_match cp_type_match(const char *name, const char *wanted)
         size_t whole = strcspn(name, PUNCTUATION), given = strcspn(wanted, PUNCTUATION);
         if (!whole && !given)
             whole = given = 1;
-        if (!given || given > whole || memcmp(name + whole - given, wanted, given) != 0 ||
-            (given < whole && name[whole - given - 1] != '.'))
+        if (!ends_with(name, whole, wanted, given) && !is_class_of(name, whole, wanted, given))
             return CP_TYPE_MATCH_NONE;
-        if (given < whole)
+        if (given != whole || memcmp(name, wanted, given) != 0)
             match = CP_TYPE_MATCH_SHORT;
         name += whole;
         wanted += given;

@@ -9,5 +9,5 @@ enum cp_type_match {
     CP_TYPE_MATCH_EXACT,
 };
 
-/* Spaces do not count. */
+/* Spaces do not count, and `System.Int32` is a short match for `int`. */
 enum cp_type_match cp_type_match(const char *name, const char *wanted);

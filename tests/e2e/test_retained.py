@@ -31,8 +31,9 @@ import("./entrypoints/heap_snapshot_worker/heap_snapshot_worker.js").then(async 
     const edges = [];
     for (const each = node.edges(); each.hasNext(); each.next())
         edges.push([each.item().name(), each.item().node().name()]);
+    const sizes = types.map(type => [type.name, [type.count, type.self, type.maxRet]]);
     return {problems, edges, retainer: node.retainers().item().name(),
-            types: Object.fromEntries(types.map(type => [type.name, [type.count, type.self, type.maxRet]]))};
+            types: Object.fromEntries(sizes)};
 }).then(done, error => done({problems: [error.stack]}));
 """
 
@@ -86,8 +87,9 @@ def test_page(leaks, browser, tmp_path):
     browser.get((tmp_path / "heap.html").as_uri())
 
     def texts(selector):
-        return browser.execute_script("return [...document.querySelectorAll(arguments[0])]"
-                                      ".filter(e => e.offsetParent).map(e => e.textContent)", selector)
+        return browser.execute_script(
+            "return [...document.querySelectorAll(arguments[0])]"
+            ".filter(e => e.offsetParent).map(e => e.textContent)", selector)
 
     def box(label):
         return browser.find_element(By.XPATH, f"//*[@id='treemap']/*[starts-with(., '{label}')]")
@@ -103,7 +105,8 @@ def test_page(leaks, browser, tmp_path):
     assert share("Store ") == pytest.approx(expected, rel=0.1)
     assert share("60,001 × Link ") > 0.1
     box("4,000 × byte[] ").click()
-    assert texts("#trail button") == ["All roots", "Store", "List<Order>", "Order[]", "Order", "byte[]"]
+    assert texts("#trail button") == [
+        "All roots", "Store", "List<Order>", "Order[]", "Order", "byte[]"]
     browser.find_elements(By.CSS_SELECTOR, "#trail button")[1].click()
     assert share("Store ") == pytest.approx(1, rel=0.01)
     assert not any("Session" in label for label in texts("#treemap div"))
@@ -137,7 +140,8 @@ def test_devtools_read_the_heapsnapshot(leaks, browser, tmp_path):
     assert theirs["edges"] == [["700", "string"], ["700", "Leaks.Derived"]]
     # DevTools work out the dominators for themselves.
     ours = {entry["name"]: [entry["live_count"], entry["live_bytes"], entry["retained"]]
-            for entry in answer["types"] if entry["live_count"] and not entry["name"].startswith("<")}
+            for entry in answer["types"] if entry["live_count"]}
+    del ours[HOSTILE]  # they take it for an HTML element
     assert ours == {name: theirs["types"].get(name) for name in ours}
 
 

@@ -62,10 +62,10 @@ static cp_status search(struct work *work)
             end = first_edge[node + 1];
             continue;
         }
-        if (end - edge > AHEAD) {
-            __builtin_prefetch(&numbers[targets[edge + AHEAD]]);
-            __builtin_prefetch(&first_edge[targets[edge + AHEAD]]);
-        }
+        uint32_t soon = targets[cp_min((uint64_t)edge + AHEAD, end - 1)];
+        __builtin_prefetch(&numbers[soon]);
+        __builtin_prefetch(&first_edge[soon]);
+        __builtin_prefetch(&first_edge[targets[edge]]);
         uint32_t node = targets[edge++], number = numbers[node];
         if (number > current) {
             labels[number] = cp_min(labels[number], current);

@@ -139,15 +139,16 @@ static bool index_zones(struct linker *linker)
         table_size *= 2;
     linker->table_mask = table_size - 1;
     if (!(linker->cells = cp_pages_new(struct cell, dense * CELLS_PER_ZONE)) ||
-        !(linker->zones = calloc(graph->zones.count + 1, sizeof(*linker->zones))) ||
-        !(linker->table = calloc(table_size, sizeof(*linker->table))))
+        !(linker->zones = cp_pages_alloc(graph->zones.count + 1, sizeof(*linker->zones))) ||
+        !(linker->table = cp_pages_alloc(table_size, sizeof(*linker->table))))
         return false;
 
     struct cell *cells = linker->cells;
     struct indexed_zone *indexed = linker->zones;
     size_t piece = 0;
     CP_FOR_EACH(zone, &graph->zones) {
-        while (linker->pieces.items[piece]->first_node < zone->first)
+        while (piece < linker->pieces.count &&
+               linker->pieces.items[piece]->first_node < zone->first)
             piece++;
         *indexed = (struct indexed_zone){zone->number, NULL, piece};
         if (zone->count >= DENSE_ZONE_OBJECTS) {
@@ -314,8 +315,8 @@ static void linker_deinit(struct linker *linker)
     cp_vector_deinit(&linker->pieces);
     cp_vector_deinit(&linker->tasks);
     cp_pages_free(linker->cells);
-    free(linker->zones);
-    free(linker->table);
+    cp_pages_free(linker->zones);
+    cp_pages_free(linker->table);
 }
 
 cp_status cp_capture_link(struct cp_capture *capture, uint64_t *dangling,

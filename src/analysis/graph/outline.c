@@ -146,8 +146,8 @@ static void outliner_deinit(struct outliner *outliner)
     CP_FOR_EACH(branch, &outliner->branches)
         cp_pages_free(branch->members);
     cp_vector_deinit(&outliner->branches);
-    free(outliner->by_type);
-    free(outliner->types_met);
+    cp_pages_free(outliner->by_type);
+    cp_pages_free(outliner->types_met);
 }
 
 cp_status cp_retention_outline(const struct cp_retention *retention,
@@ -159,8 +159,8 @@ cp_status cp_retention_outline(const struct cp_retention *retention,
     struct outliner outliner = {
         .retention = retention,
         .arena = graph->runtime->arena,
-        .by_type = calloc((size_t)retention->type_count + 1, sizeof(*outliner.by_type)),
-        .types_met = calloc((size_t)retention->type_count + 1, sizeof(*outliner.types_met)),
+        .by_type = cp_pages_alloc(retention->type_count, sizeof(*outliner.by_type)),
+        .types_met = cp_pages_alloc(retention->type_count, sizeof(*outliner.types_met)),
     };
     struct child_type everything = {.retained = cp_retained_at(retention, 0), .count = 1};
     struct branch *top = add_branch(&outliner, UINT32_MAX, 0, &everything);

@@ -61,7 +61,7 @@ static int compare_ids(const void *a, const void *b)
 /* Fills in `count` and `bytes`. */
 static bool count_all(const struct cp_graph *graph, struct clrpeek_retained_type *types)
 {
-    CP_AUTO_FREE uint32_t *counts = calloc(graph->size_classes.count + 1, sizeof(*counts));
+    CP_AUTO_PAGES uint32_t *counts = cp_pages_alloc(graph->size_classes.count, sizeof(*counts));
     if (!counts)
         return false;
     for (uint32_t node = 0; node < graph->object_count; node++)
@@ -79,7 +79,7 @@ static bool list_types(const struct cp_retention *retention, struct clrpeek_reta
     const struct cp_graph *graph = retention->graph;
     struct cp_arena *arena = graph->runtime->arena;
     size_t room = (size_t)retention->type_count + 1;
-    CP_AUTO_FREE struct cp_type_share *shares = calloc(room, sizeof(*shares));
+    CP_AUTO_PAGES struct cp_type_share *shares = cp_pages_alloc(room, sizeof(*shares));
     struct clrpeek_retained_type *types = cp_arena_new(arena, struct clrpeek_retained_type, room);
     const struct clrpeek_retained_type **list = cp_arena_alloc(arena, room, sizeof(*list));
     if (!shares || !types || !list || !count_all(graph, types))

@@ -160,8 +160,8 @@ static bool find_candidates(struct finder *finder)
 {
     const struct cp_retention *retention = finder->retention;
     uint32_t type_count = finder->retention->type_count;
-    CP_AUTO_FREE uint64_t *rest = calloc((size_t)type_count + 1, sizeof(*rest));
-    finder->shares = calloc((size_t)type_count + 1, sizeof(*finder->shares));
+    CP_AUTO_PAGES uint64_t *rest = cp_pages_alloc(type_count, sizeof(*rest));
+    finder->shares = cp_pages_alloc(type_count, sizeof(*finder->shares));
     finder->wanted = cp_bitmap_new(finder->graph->object_count);
     bool added = rest && finder->shares && finder->wanted;
 
@@ -209,7 +209,7 @@ static void finder_deinit(struct finder *finder)
     for (size_t i = 0; i < finder->count; i++)
         cp_pages_free(finder->candidates[i].members);
     cp_pages_free(finder->wanted);
-    free(finder->shares);
+    cp_pages_free(finder->shares);
 }
 
 cp_status cp_retention_find_suspects(struct cp_retention *retention,

@@ -41,7 +41,7 @@ static cp_status find_instances(struct type_search *search, const char *wanted,
                                 struct clrpeek_paths *answer, struct clrpeek_error *error)
 {
     const struct cp_graph *graph = search->graph;
-    CP_AUTO_FREE uint8_t *matches = calloc(graph->size_classes.count + 1, sizeof(*matches));
+    CP_AUTO_PAGES uint8_t *matches = cp_pages_alloc(graph->size_classes.count, sizeof(*matches));
     search->instances = cp_bitmap_new(graph->object_count);
     if (!matches || !search->instances)
         return cp_fail_no_memory(error);
