@@ -140,8 +140,8 @@ def test_devtools_read_the_heapsnapshot(leaks, browser, tmp_path):
     assert theirs["edges"] == [["700", "string"], ["700", "Leaks.Derived"]]
     # DevTools work out the dominators for themselves.
     ours = {entry["name"]: [entry["live_count"], entry["live_bytes"], entry["retained"]]
-            for entry in answer["types"] if entry["live_count"]}
-    del ours[HOSTILE]  # they take it for an HTML element
+            for entry in answer["types"] if entry["live_count"]
+            and not entry["name"].startswith("<")}  # they shorten these, as HTML elements
     assert ours == {name: theirs["types"].get(name) for name in ours}
 
 

@@ -20,7 +20,7 @@ SWITCHES = [
 @contextlib.contextmanager
 def chromium() -> Iterator[Any]:
     """A Selenium driver. Its get_log("browser") has the console's messages and script errors."""
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     for switch in SWITCHES:
         options.add_argument(switch)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
