@@ -54,7 +54,7 @@ const struct command heap_command = {
             {"strings", NULL, "find duplicate strings", 0},
             {"html", "FILE", "write a page with suspects, a treemap and the types", 0},
             {"heapsnapshot", "FILE", "write the object graph for Chrome's DevTools", 0},
-            {"memory-limit", "MB", "refuse an object graph that needs more memory", 0},
+            MEMORY_LIMIT_OPTION,
             TOP_OPTION,
             MAX_PAUSE_OPTION,
             {0},

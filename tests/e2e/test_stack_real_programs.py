@@ -4,12 +4,11 @@ import contextlib
 import http.client
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import dotnet
 from harness import clrpeek_json, core_of, oracle, start
 from harness.frames import (assert_reaches_thread_start, assert_same_as_clrmd, by_tid, frame_of,
                             in_order, managed, methods, parked, positions)
+from harness.real_programs import start_powershell
 
 CLIENTS = 4
 MAX_REQUESTS = 100_000
@@ -46,10 +45,7 @@ def is_waiting(ours, theirs):
 
 
 def test_powershell_running_a_script(tmp_path, keep):
-    offline = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off",
-               "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", "HOME": str(tmp_path)}
-    target = keep(start(dotnet.powershell(), dotnet.LATEST, "-NoProfile", "-NonInteractive",
-                        "-File", Path(__file__).with_name("hang.ps1"), env=offline))
+    target = keep(start_powershell(tmp_path))
     answer = check_live_and_core(target)
     assert frame_of(answer["threads"][0], "Microsoft.PowerShell.ManagedPSEntry.Main(string[])")
     (script,) = [thread for thread in answer["threads"]
