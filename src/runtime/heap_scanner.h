@@ -27,6 +27,8 @@ struct cp_cached_type {
     const struct cp_heap_type *type;
 };
 
+_Static_assert(sizeof(struct cp_cached_type) == 32, "the cache is indexed by a mask");
+
 struct cp_scanner {
     struct cp_heap *heap;
     enum cp_scan_mode mode;
@@ -91,7 +93,9 @@ static CP_ALWAYS_INLINE uint32_t cp_load_u32(const uint8_t *bytes)
 static CP_ALWAYS_INLINE struct cp_cached_type *cp_scanner_cache_entry(struct cp_scanner *scanner,
                                                                       uint64_t id)
 {
-    return &scanner->cache[(uint32_t)id * UINT32_C(0x9e3779b1) >> (32 - CP_TYPE_CACHE_BITS)];
+    /* Every object waits for this, so it is one instruction. Types are larger than an entry. */
+    size_t offset = id & (sizeof(scanner->cache) - sizeof(*scanner->cache));
+    return (void *)((char *)scanner->cache + offset);
 }
 
 /* Valid until the next lookup. NULL if `id`, a multiple of 2, is no type. */

@@ -7,6 +7,7 @@ enum {
     HEADER_SIZE = 2 * CP_POINTER_SIZE, /* the type word and the length */
     /* How many objects in a row show that the walk is back on track. */
     PROOF_LENGTH = 2,
+    PREFETCH_DISTANCE = 2048,
 };
 
 /* Linux maps nothing outside it. */
@@ -19,31 +20,52 @@ struct stretch {
     uint64_t type_mask, length_offset, smallest_size;
 };
 
+/* Walks the objects whose headers are in the window. False if it met something else. */
+static CP_ALWAYS_INLINE bool walk_window(struct cp_scanner *scanner, struct stretch *stretch,
+                                         const enum cp_scan_mode mode)
+{
+    const struct stretch fixed = *stretch;
+    const uint64_t window_address = scanner->window_address;
+    const uint8_t *const window = scanner->window.data;
+    const uint64_t end = fixed.end - window_address;
+    const uint64_t last = cp_min(end - 1, scanner->window.size - HEADER_SIZE);
+    uint64_t at = fixed.address - window_address, previous = fixed.previous;
+    bool is_sound = true;
+    while (at <= last) {
+        __builtin_prefetch(window + at + PREFETCH_DISTANCE);
+        uint64_t word = cp_load_u64(window + at);
+        const struct cp_cached_type *type = cp_scanner_cache_entry(scanner, word);
+        if (CP_UNLIKELY(type->id != (word & fixed.type_mask)) &&
+            !(is_sound = (type = cp_scanner_load_type(scanner, word & fixed.type_mask))))
+            break;
+
+        /* A branch is faster than arithmetic here: the next address need not wait for it. */
+        uint64_t length = 0, size = type->base_size, next = at + size;
+        if (type->element_size) {
+            length = cp_load_u32(window + at + fixed.length_offset);
+            size = cp_max(size + length * type->element_size, fixed.smallest_size);
+            next = at + cp_align_up(size, CP_OBJECT_ALIGNMENT);
+        }
+        if (CP_UNLIKELY(!(is_sound = next <= end)))
+            break;
+        previous = window_address + at;
+        at = next;
+        cp_scanner_add(scanner, mode, type, previous, size, length);
+        if (mode == CP_SCAN_EDGES && CP_UNLIKELY(scanner->window_address != window_address))
+            break;
+    }
+    stretch->address = window_address + at;
+    stretch->previous = previous;
+    return is_sound;
+}
+
 static CP_ALWAYS_INLINE void walk(struct cp_scanner *scanner, struct stretch *stretch,
                                   const enum cp_scan_mode mode)
 {
-    const uint64_t end = stretch->end, type_mask = stretch->type_mask;
-    const uint64_t length_offset = stretch->length_offset, smallest_size = stretch->smallest_size;
-    uint64_t address = stretch->address, previous = stretch->previous;
-    while (address < end) {
-        const uint8_t *header = cp_scanner_bytes(scanner, address, HEADER_SIZE);
-        if (CP_UNLIKELY(!header))
-            break;
-        const struct cp_cached_type *type = cp_scanner_type(scanner, cp_load_u64(header) & type_mask);
-        if (CP_UNLIKELY(!type))
-            break;
-        /* Each factor has at most 32 bits, and an element's size 16, so nothing overflows. */
-        uint64_t length = cp_load_u32(header + length_offset);
-        uint64_t size = type->base_size + length * type->element_size;
-        uint64_t next = address + cp_align_up(size, CP_OBJECT_ALIGNMENT);
-        if (CP_UNLIKELY(next > end))
-            break;
-        cp_scanner_add(scanner, mode, type, address, cp_max(size, smallest_size), length);
-        previous = address;
-        address = next;
-    }
-    stretch->address = address;
-    stretch->previous = previous;
+    while (stretch->address < stretch->end &&
+           cp_scanner_bytes(scanner, stretch->address, HEADER_SIZE) &&
+           walk_window(scanner, stretch, mode))
+        continue;
 }
 
 /* Ends at the end of the stretch, or at whatever is no sound object. */

@@ -139,7 +139,8 @@ cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type 
     type->element_size = table->component_size;
     if (type->element_size)
         describe_elements(&reader, type);
-    if (cp_align_up(type->base_size, CP_OBJECT_ALIGNMENT) < smallest)
+    if (cp_align_up(type->base_size, CP_OBJECT_ALIGNMENT) < smallest ||
+        (!type->element_size && type->base_size % CP_OBJECT_ALIGNMENT))
         clr_reject(&reader, type->id);
     else if (table->flags & CLR_TYPE_HAS_REFERENCES)
         find_references(clr, &reader, type);
