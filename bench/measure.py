@@ -1,6 +1,7 @@
 """Timing, memory, and a line of output for each figure beside its goal."""
 
 import math
+import re
 import statistics
 import subprocess
 import tempfile
@@ -57,3 +58,14 @@ def report(what: str, value: float, unit: str, *, at_least: float | None = None,
         if not met:
             missed.append(what)
     print(f"  {what:<44} {value:8.2f} {unit:<3} {goal:<19} {detail}".rstrip(), flush=True)
+
+
+def peak_private_megabytes(command: Command) -> float:
+    """Peak anonymous memory, sampled, which leaves out the pages of a mapped core."""
+    peak = 0
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
+    assert process.returncode == 0 and peak
+    return peak * 1024 / 1e6

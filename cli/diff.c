@@ -54,15 +54,17 @@ static void find_changes(struct comparison *comparison)
 {
     const json_t *old = json_object_get(comparison->sides[OLD], "types"), *type;
     const json_t *new = json_object_get(comparison->sides[NEW], "types");
-    struct change *changes = allocate(json_array_size(old) + json_array_size(new), sizeof(*changes));
+    struct change *changes =
+        allocate(json_array_size(old) + json_array_size(new), sizeof(*changes));
     size_t count = 0, i;
     json_array_foreach(old, i, type)
         changes[count++] = (struct change){json_string_value(json_object_get(type, "name")),
-                                           -member_number(type, "count"), .bytes_delta = -member_number(type, "bytes")};
+                                           -member_number(type, "count"),
+                                           .bytes_delta = -member_number(type, "bytes")};
     json_array_foreach(new, i, type) {
         int64_t objects = member_number(type, "count"), bytes = member_number(type, "bytes");
-        changes[count++] = (struct change){json_string_value(json_object_get(type, "name")), objects,
-                                           bytes, objects, bytes};
+        changes[count++] = (struct change){json_string_value(json_object_get(type, "name")),
+                                           objects, bytes, objects, bytes};
     }
     qsort(changes, count, sizeof(*changes), compare_names);
 
@@ -120,7 +122,8 @@ static json_t *memory_changes(const struct comparison *comparison)
     json_t *changes = json_object();
     put(changes, "total", json_integer(delta_of(old, new, "total")));
     for (size_t i = 0; i < COUNT_OF(MEMORY_PARTS); i++)
-        put(changes, MEMORY_PARTS[i].member, json_integer(delta_of(old, new, MEMORY_PARTS[i].member)));
+        put(changes, MEMORY_PARTS[i].member,
+            json_integer(delta_of(old, new, MEMORY_PARTS[i].member)));
     return changes;
 }
 
@@ -149,7 +152,8 @@ static void write_json(const struct comparison *comparison)
     answer_begin_list("types");
     for (size_t i = 0; i < rows_shown(comparison->change_count, comparison->top); i++) {
         const struct change *change = &comparison->changes[i];
-        json_t *object = tally_value(change->name, (uint64_t)change->count, (uint64_t)change->bytes);
+        json_t *object =
+            tally_value(change->name, (uint64_t)change->count, (uint64_t)change->bytes);
         put(object, "count_delta", json_integer(change->count_delta));
         put(object, "bytes_delta", json_integer(change->bytes_delta));
         answer_add_item(object);
@@ -161,7 +165,10 @@ static void write_json(const struct comparison *comparison)
 static struct short_text with_sign(int64_t delta, struct short_text (*format)(uint64_t))
 {
     struct short_text signed_text;
-    snprintf(signed_text.text, sizeof(signed_text.text), "%s%.30s", delta > 0 ? "+" : delta ? "-" : "",
+    snprintf(signed_text.text, sizeof(signed_text.text), "%s%.30s",
+             delta > 0 ? "+"
+             : delta   ? "-"
+                       : "",
              format(delta < 0 ? -(uint64_t)delta : (uint64_t)delta).text);
     return signed_text;
 }
@@ -191,7 +198,8 @@ static void print_totals(const struct comparison *comparison)
     json_t *memory = memory_changes(comparison);
     if (!memory)
         return;
-    print_styled(STYLE_HEADING, "Memory: %s", with_sign(member_number(memory, "total"), size_text).text);
+    print_styled(STYLE_HEADING, "Memory: %s",
+                 with_sign(member_number(memory, "total"), size_text).text);
     for (size_t i = 0; i < COUNT_OF(MEMORY_PARTS); i++)
         printf("%s%s %s", i ? ", " : " (", MEMORY_PARTS[i].title,
                with_sign(member_number(memory, MEMORY_PARTS[i].member), size_text).text);
@@ -207,8 +215,8 @@ static void print_changes(const struct comparison *comparison)
         return;
     }
     putchar('\n');
-    print_styled(STYLE_FAINT, "%10s %13s %10s %13s  %s", "GROWTH", "OBJECTS", "BYTES NOW", "COUNT NOW",
-                 "TYPE");
+    print_styled(STYLE_FAINT, "%10s %13s %10s %13s  %s", "GROWTH", "OBJECTS", "BYTES NOW",
+                 "COUNT NOW", "TYPE");
     putchar('\n');
     size_t shown = rows_shown(comparison->change_count, comparison->top);
     for (const struct change *change = comparison->changes; change < comparison->changes + shown;

@@ -39,7 +39,8 @@ static json_t *read_target(const struct arguments *arguments, const char *name,
     struct inspection inspection;
     const struct clrpeek_heap_options options = {sizeof(options), CLRPEEK_HEAP_RESUME};
     const struct clrpeek_census *census;
-    if (!inspection_open(&inspection, arguments, name) || !inspection_hold(&inspection, arguments) ||
+    if (!inspection_open(&inspection, arguments, name) ||
+        !inspection_hold(&inspection, arguments) ||
         clrpeek_heap_census(inspection.snapshot, &options, &census, &inspection.error)) {
         *failure = inspection_fail(&inspection);
         return NULL;
@@ -86,8 +87,8 @@ static json_t *parse_saved(FILE *file, const char *name)
     json_error_t error;
     json_t *answer = json_loadf(file, 0, &error);
     if (!answer)
-        report_error("%s is neither a core nor the JSON that `heap --json` prints: line %d: %s", name,
-                     error.line, error.text);
+        report_error("%s is neither a core nor the JSON that `heap --json` prints: line %d: %s",
+                     name, error.line, error.text);
     return answer;
 }
 
@@ -104,8 +105,9 @@ static json_t *read_saved(FILE *file, const char *name)
     }
     if (listed < member_number(answer, "bytes")) {
         put(answer, "complete", json_false());
-        json_array_append_new(json_object_get(answer, "warnings"),
-                              json_string("it was saved with --top, so its smaller types count as 0"));
+        json_array_append_new(
+            json_object_get(answer, "warnings"),
+            json_string("it was saved with --top, so its smaller types count as 0"));
     }
     put(answer, "saved", json_true());
     return answer;
@@ -123,7 +125,8 @@ static bool may_be_core(FILE *file)
     return memchr(start, 0, size) && start[0] != 0xfe && start[0] != 0xff;
 }
 
-json_t *diff_input_read(const struct arguments *arguments, const char *name, enum exit_code *failure)
+json_t *diff_input_read(const struct arguments *arguments, const char *name,
+                        enum exit_code *failure)
 {
     *failure = EXIT_NO_ANSWER;
     if (is_process_id(name))
@@ -133,7 +136,8 @@ json_t *diff_input_read(const struct arguments *arguments, const char *name, enu
         report_error("cannot open %s: %s", name, strerror(errno));
         return NULL;
     }
-    json_t *answer = may_be_core(file) ? read_target(arguments, name, failure) : read_saved(file, name);
+    json_t *answer =
+        may_be_core(file) ? read_target(arguments, name, failure) : read_saved(file, name);
     fclose(file);
     return answer;
 }

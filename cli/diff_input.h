@@ -6,7 +6,8 @@
 /* `name` is a target, or a file with a saved answer. The result has a list of `types`, each with a
  * name, count and bytes, and `objects`, `bytes`, `complete` and `warnings`. On failure it is NULL,
  * the reason has been printed, and `*failure` is the exit code. */
-json_t *diff_input_read(const struct arguments *arguments, const char *name, enum exit_code *failure);
+json_t *diff_input_read(const struct arguments *arguments, const char *name,
+                        enum exit_code *failure);
 
 /* 0 if it is absent. */
 static inline int64_t member_number(const json_t *object, const char *name)

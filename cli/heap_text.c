@@ -34,8 +34,8 @@ static void print_footprint(const struct clrpeek_footprint *footprint)
         const char *name;
         uint64_t bytes;
     } parts[] = {
-        {"GC heap", footprint->gc_heap}, {"code", footprint->code},
-        {"stacks", footprint->stacks},   {"native", footprint->native},
+        {"GC heap", footprint->gc_heap},    {"code", footprint->code},
+        {"stacks", footprint->stacks},      {"native", footprint->native},
         {"mapped files", footprint->files},
     };
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -68,7 +68,8 @@ static void print_generations(const struct clrpeek_census *census)
 }
 
 /* The generation that holds most of a type's bytes. */
-static const char *home_of(const struct clrpeek_census *census, const struct clrpeek_type_total *type)
+static const char *home_of(const struct clrpeek_census *census,
+                           const struct clrpeek_type_total *type)
 {
     size_t home = 0;
     for (size_t i = 1; i < census->generation_count; i++)
@@ -96,7 +97,8 @@ static void print_types(const struct clrpeek_census *census, size_t top)
     if (shown < census->type_count) {
         print_styled(STYLE_FAINT, "%10s %4.0f%%  in %s more type%s; --top 0 lists all",
                      size_text(rest).text, percent(rest, census->bytes),
-                     count_text(census->type_count - shown).text, plural(census->type_count - shown));
+                     count_text(census->type_count - shown).text,
+                     plural(census->type_count - shown));
         putchar('\n');
     }
 }
@@ -117,7 +119,8 @@ static void print_preview(const struct clrpeek_duplicate *duplicate)
 static void print_duplicates(const struct clrpeek_duplicates *duplicates, size_t top)
 {
     putchar('\n');
-    print_styled(STYLE_HEADING, "Duplicate strings waste %s", size_text(duplicates->wasted_bytes).text);
+    print_styled(STYLE_HEADING, "Duplicate strings waste %s",
+                 size_text(duplicates->wasted_bytes).text);
     printf(": %s of %s strings are distinct\n", count_text(duplicates->distinct_count).text,
            count_text(duplicates->string_count).text);
     if (!duplicates->duplicate_count)

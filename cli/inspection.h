@@ -37,7 +37,10 @@ bool inspection_hold_with(struct inspection *inspection, const struct arguments 
         "max-pause", "MS", "give up rather than stop the process for longer than this", 0          \
     }
 
-#define TOP_OPTION {"top", "N", "list only the first N; 0 lists all (default 20, and 0 for JSON)", 0}
+#define TOP_OPTION                                                                                 \
+    {                                                                                              \
+        "top", "N", "list only the first N; 0 lists all (default 20, and 0 for JSON)", 0           \
+    }
 
 /* If the value is no whole number, each says so and gives false. The first leaves `*number` alone
  * if the option is absent, and the second reads TOP_OPTION. */

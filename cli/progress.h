@@ -3,7 +3,8 @@
 
 #include <clrpeek/target.h>
 
-/* Until progress_end(), the first SIGINT, SIGTERM or SIGHUP cancels the work, and a second kills. */
+/* Until progress_end(), the first SIGINT, SIGTERM or SIGHUP cancels the work, and a second kills.
+ */
 void progress_begin(void);
 
 clrpeek_progress progress_report;

@@ -46,7 +46,8 @@ static json_t *problem_value(const struct clrpeek_problem *problem)
         json_array_append_new(mentions, mention_value(problem->mentions[i]));
     bool is_type = problem->kind == CLRPEEK_PROBLEM_TYPE;
     put(object, is_type ? "instances" : "referrers", mentions);
-    put(object, is_type ? "instance_count" : "referrer_count", number_value(problem->mention_total));
+    put(object, is_type ? "instance_count" : "referrer_count",
+        number_value(problem->mention_total));
     return object;
 }
 
@@ -116,7 +117,8 @@ static void print_verdict(const struct clrpeek_verdict *verdict, size_t top, boo
                      count_text(verdict->problem_total).text, plural(verdict->problem_total));
     else
         print_styled(STYLE_HEADING, "%s",
-                     is_complete ? "The heap is sound." : "No damage found, but not all could be checked.");
+                     is_complete ? "The heap is sound."
+                                 : "No damage found, but not all could be checked.");
     printf(" Checked %s objects, %s references and %s roots.\n",
            count_text(verdict->object_count).text, count_text(verdict->reference_count).text,
            count_text(verdict->root_count).text);

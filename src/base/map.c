@@ -8,10 +8,15 @@ enum {
 
 static const uint64_t GOLDEN_RATIO = 0x9e3779b97f4a7c15;
 
+/* The product's high bits depend on all of the key; addresses have few useful low ones. */
+static size_t first_index(const struct cp_map *map, uint64_t key)
+{
+    return (key * GOLDEN_RATIO) >> (__builtin_clzll(map->capacity) + 1);
+}
+
 static struct cp_map_entry *entry_for(const struct cp_map *map, uint64_t key)
 {
-    /* The product's high bits depend on all of the key; addresses have few useful low ones. */
-    size_t index = (key * GOLDEN_RATIO) >> (__builtin_clzll(map->capacity) + 1);
+    size_t index = first_index(map, key);
     while (map->entries[index].value && map->entries[index].key != key)
         index = (index + 1) & (map->capacity - 1);
     return &map->entries[index];
@@ -20,6 +25,12 @@ static struct cp_map_entry *entry_for(const struct cp_map *map, uint64_t key)
 void *cp_map_get(const struct cp_map *map, uint64_t key)
 {
     return map->capacity ? entry_for(map, key)->value : NULL;
+}
+
+void cp_map_prefetch(const struct cp_map *map, uint64_t key)
+{
+    if (map->capacity)
+        __builtin_prefetch(&map->entries[first_index(map, key)]);
 }
 
 static bool grow(struct cp_map *map)
@@ -56,7 +67,7 @@ void cp_map_deinit(struct cp_map *map)
 /* Multiplying to 128 bits and folding the halves lets every bit reach every other. */
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
-    __uint128_t product = (__uint128_t)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    __uint128_t product = (__uint128_t)(hash ^ word) * GOLDEN_RATIO;
     return ((uint64_t)product ^ (uint64_t)(product >> 64)) + hash;
 }
 

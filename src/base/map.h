@@ -19,6 +19,9 @@ void *cp_map_get(const struct cp_map *map, uint64_t key);
 /* Adds or replaces. `value` is not NULL. False when memory runs out. */
 CP_CHECKED bool cp_map_put(struct cp_map *map, uint64_t key, void *value);
 
+/* Starts fetching the entry that a later call for this key will want. */
+void cp_map_prefetch(const struct cp_map *map, uint64_t key);
+
 void cp_map_deinit(struct cp_map *map);
 
 /* A key for bytes. Unequal bytes may share one, so compare them after a hit. */

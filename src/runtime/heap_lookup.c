@@ -86,8 +86,8 @@ cp_status cp_heap_find_object(struct cp_heap *heap, uint64_t address, struct cp_
                        address);
     struct cp_heap_finder *finder = finder_of(heap);
     landmarks *marks = finder ? &finder->landmarks[range - heap->ranges.items] : NULL;
-    if (!marks ||
-        (!marks->count && !cp_vector_push(marks, (struct cp_range){range->range.start, UINT64_MAX})))
+    if (!marks || (!marks->count &&
+                   !cp_vector_push(marks, (struct cp_range){range->range.start, UINT64_MAX})))
         return cp_fail_no_memory(error);
 
     struct cp_worker *worker = finder->worker;

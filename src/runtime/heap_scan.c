@@ -55,13 +55,13 @@ static void give_up(struct crew *crew, struct cp_worker *worker)
 static cp_status check_in(struct cp_worker *worker, size_t bytes_passed)
 {
     struct crew *crew = worker->owner;
-    uint64_t done = cp_min(crew->done_bytes += bytes_passed, crew->total_bytes);
+    uint64_t done = atomic_fetch_add(&crew->done_bytes, bytes_passed);
     if (crew->failed)
         return CLRPEEK_CANCELLED;
     if (worker->number)
         return CLRPEEK_OK;
-    return cp_snapshot_poll(crew->heap->runtime->snapshot, crew->scan->activity, done,
-                            crew->total_bytes, &worker->error);
+    return cp_snapshot_poll(crew->heap->runtime->snapshot, crew->scan->activity,
+                            cp_min(done, crew->total_bytes), crew->total_bytes, &worker->error);
 }
 
 static void *work(void *argument)

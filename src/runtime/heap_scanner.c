@@ -66,7 +66,8 @@ static bool extend_census(struct cp_worker *worker)
 {
     if (!cp_scan_takes_census(worker->scan))
         return true;
-    cp_tallies *census = &worker->census[worker->scanner.heap->ranges.items[worker->range].generation];
+    cp_tallies *census =
+        &worker->census[worker->scanner.heap->ranges.items[worker->range].generation];
     while (census->count < worker->types.count) {
         if (!cp_vector_push(census, (struct cp_tally){0}))
             return false;
@@ -269,7 +270,8 @@ static void add_edges_piecewise(struct cp_scanner *scanner, const struct cp_heap
     }
     uint64_t repeats = type->element_size ? length : 1;
     for (uint64_t i = 0, base = type->elements_offset; i < repeats; i++) {
-        for (const struct cp_slot_run *run = type->runs; run < type->runs + type->run_count; run++) {
+        for (const struct cp_slot_run *run = type->runs; run < type->runs + type->run_count;
+             run++) {
             if (!add_run(scanner, address, base + run->offset, run->count))
                 return;
         }

@@ -46,4 +46,5 @@ void cp_worker_destroy(struct cp_worker *worker);
 void cp_worker_begin(struct cp_worker *worker, const struct cp_scan *scan);
 
 /* The result is also left in `status`. */
-cp_status cp_worker_scan(struct cp_worker *worker, const struct cp_heap_range *range, uint64_t from);
+cp_status cp_worker_scan(struct cp_worker *worker, const struct cp_heap_range *range,
+                         uint64_t from);

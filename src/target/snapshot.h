@@ -52,7 +52,8 @@ CP_CHECKED cp_status cp_snapshot_take(struct cp_source *source, struct cp_snapsh
                                       struct clrpeek_error *error);
 
 /* Likewise. Once the budget for the pause is spent the target resumes, whatever we are doing. */
-CP_CHECKED cp_status cp_snapshot_take_watched(struct cp_source *source, const struct cp_watch *watch,
+CP_CHECKED cp_status cp_snapshot_take_watched(struct cp_source *source,
+                                              const struct cp_watch *watch,
                                               struct cp_snapshot **snapshot,
                                               struct clrpeek_error *error);
 

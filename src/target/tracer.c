@@ -210,8 +210,9 @@ static cp_status stop_listed(struct cp_tracer *tracer, struct clrpeek_error *err
             add_unstopped_thread(tracer, tracee->tid, "it could not be stopped: ptrace was denied");
     }
     await_stops(tracer, first);
-    return cp_now() < cp_tracer_deadline(tracer) ? CLRPEEK_OK
-                                                 : cp_snapshot_fail_overrun(tracer->snapshot, error);
+    return cp_now() < cp_tracer_deadline(tracer)
+               ? CLRPEEK_OK
+               : cp_snapshot_fail_overrun(tracer->snapshot, error);
 }
 
 /* The directory has a link for each thread, which is far cheaper to count than to list. */

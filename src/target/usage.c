@@ -50,7 +50,8 @@ struct hierarchy {
 };
 
 static const struct hierarchy HIERARCHIES[] = {
-    {":memory:", "/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "},
+    {":memory:", "/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+     "total_inactive_file "},
     {"0::", "", "memory.max", "memory.current", "inactive_file "},
 };
 
@@ -77,7 +78,8 @@ static struct cp_cgroup_memory climb(const struct hierarchy *hierarchy, const ch
     snprintf(folder, sizeof(folder), "%s%s%.*s", mounts, hierarchy->folder,
              (int)strcspn(path, "\n"), path);
     struct cp_cgroup_memory tightest = {0};
-    for (char *end = folder + strlen(folder); end && end >= folder + top; end = strrchr(folder, '/')) {
+    for (char *end = folder + strlen(folder); end && end >= folder + top;
+         end = strrchr(folder, '/')) {
         *end = '\0';
         uint64_t limit = read_number(folder, hierarchy->limit, "");
         if (limit && limit < UNLIMITED && (!tightest.limit || limit < tightest.limit))

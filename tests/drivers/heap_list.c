@@ -1,5 +1,6 @@
-/* heap_list PID|CORE [--reads]: a line for each object, with its type, size, generation and sorted references.
- * With --reads it prints only how often a census reads the target. It also checks that every slot holds its edge, and that every object can be found by address. */
+/* heap_list PID|CORE [--reads]: a line for each object, with its type, size, generation and sorted
+ * references. With --reads it prints only how often a census reads the target. It also checks that
+ * every slot holds its edge, and that every object can be found by address. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -34,7 +35,8 @@ static void check(bool holds, const char *what)
     }
 }
 
-static void add_edges(struct part *part, const struct cp_heap_batch *batch, size_t first, size_t end)
+static void add_edges(struct part *part, const struct cp_heap_batch *batch, size_t first,
+                      size_t end)
 {
     for (size_t i = first; i < end; i++) {
         uint64_t object = part->objects.items[part->objects.count - 1].object.address;
@@ -104,8 +106,8 @@ static void print_part(struct part *part, const char *generation)
 static cp_status (*real_read)(struct cp_memory *, uint64_t, void *, size_t, size_t *);
 static _Atomic unsigned read_count;
 
-static cp_status counting_read(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
-                               size_t *done)
+static cp_status counting_read(struct cp_memory *memory, uint64_t address, void *buffer,
+                               size_t size, size_t *done)
 {
     read_count++;
     return real_read(memory, address, buffer, size, done);
@@ -138,7 +140,8 @@ int main(int count, char **words)
     struct clrpeek_error error = {0};
     struct clrpeek_target *target;
     struct clrpeek_snapshot *snapshot;
-    struct clrpeek_snapshot_options options = {sizeof(options), .flags = CLRPEEK_SNAPSHOT_AWAIT_HEAP};
+    struct clrpeek_snapshot_options options = {sizeof(options),
+                                               .flags = CLRPEEK_SNAPSHOT_AWAIT_HEAP};
     int32_t pid = (int32_t)strtol(words[1], NULL, 10);
     check(!(pid ? clrpeek_target_open_process(pid, NULL, &target, &error)
                 : clrpeek_target_open_core(words[1], NULL, &target, &error)) &&

@@ -16,7 +16,8 @@ def by_name(answer):
 
 
 def contents(answer):
-    return {name: answer[name] for name in ("objects", "bytes", "free_bytes", "generations", "types")}
+    return {name: answer[name]
+            for name in ("objects", "bytes", "free_bytes", "generations", "types")}
 
 
 def assert_known_counts(answer, target):
@@ -55,8 +56,9 @@ def test_every_object_and_reference_is_as_clrmd_has_it(runtime, mode, keep):
 
 
 @pytest.mark.parametrize("oldest", OLDEST, ids=str)
-def test_oldest_patches(oldest, keep):
-    target = keep(start("heap", oldest, 5000, env=GC_MODES["server"]))
+def test_oldest_patches_with_no_limit_and_no_background_collections(oldest, keep):
+    target = keep(start("heap", oldest, 5000,
+                        env={"DOTNET_gcConcurrent": "0", "DOTNET_GCHeapHardLimit": None}))
     assert_known_counts(clrpeek_json("heap", target), target)
     assert clrpeek_json("verify", target)["warnings"] == []
 

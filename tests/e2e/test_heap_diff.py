@@ -22,7 +22,8 @@ def grown(tmp_path_factory):
 
 
 def deltas(answer):
-    return {entry["name"]: (entry["count_delta"], entry["bytes_delta"]) for entry in answer["types"]}
+    return {entry["name"]: (entry["count_delta"], entry["bytes_delta"])
+            for entry in answer["types"]}
 
 
 def test_growth_by_type(grown):

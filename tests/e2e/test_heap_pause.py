@@ -30,8 +30,8 @@ def waiting_verify(target):
     target.ask("collecting on")
     ours, theirs = pty.openpty()
     try:
-        with subprocess.Popen([CLRPEEK, "verify", str(target)], stdout=subprocess.PIPE, stderr=theirs,
-                              text=True) as process:
+        with subprocess.Popen([CLRPEEK, "verify", str(target)], stdout=subprocess.PIPE,
+                              stderr=theirs, text=True) as process:
             shown = b""
             while b"waiting for a collection to end" not in shown:
                 assert select.select([ours], [], [], TIMEOUT)[0], shown
@@ -72,7 +72,8 @@ def test_ample_budget_changes_nothing(heap):
     assert answer["objects"] > 1_000_000 and 0 < answer["target"]["pause_us"] < 100_000_000
 
 
-@pytest.mark.parametrize("option", [["--max-pause", value] for value in ("0", "-1", "nan", "5ms", "")]
-                         + [["--top", "-1"]], ids=" ".join)
+@pytest.mark.parametrize("option", [
+    ["--top", "-1"], *(["--max-pause", value] for value in ("0", "-1", "nan", "5ms", "")),
+], ids=" ".join)
 def test_bad_numbers_are_wrong_usage(heap, option):
     assert option[0] in clrpeek("heap", heap, *option, status=2).stderr

@@ -1,11 +1,12 @@
 """`verify` on heaps that native code has really overwritten, and on heaps that are only busy."""
 
 import json
+import random
 import struct
 
 import pytest
 
-from harness import LATEST, clrpeek, clrpeek_json, core_of, oracle, start, wait_until
+from harness import LATEST, clrpeek, clrpeek_json, core_of, driver, oracle, start, wait_until
 from harness.elfcore import Core
 from harness.heaps import GC_MODES
 
@@ -107,6 +108,27 @@ def test_referrers_beyond_a_batch_are_counted(keep):
     problem = problem_of(clrpeek_json("verify", core, status=4), shared)
     # Two of every three elements of an array of 50,000, and a few other objects.
     assert 33_333 < problem["referrer_count"] < 33_340 and len(problem["referrers"]) == 8
+
+
+def test_random_damage_to_objects_and_types_gets_an_answer(keep):
+    target = keep(start("heap", LATEST, 5000))
+    core = keep(core_of(target))
+    objects = [int(line.split()[0], 16) for line in driver("heap_list", core).stdout.splitlines()]
+    # Without the runtime's best-known types, a core cannot be opened at all.
+    types = [int(entry["id"], 16) for entry in clrpeek_json("heap", core)["types"]
+             if "Heap." in entry["name"] and "id" in entry]
+    chance = random.Random(4)
+    for _ in range(8):
+        for _ in range(20):
+            # A type's size and flags are at its start, and its references just below.
+            place = chance.choice([chance.choice(objects) + chance.choice([0, 8]),
+                                   chance.choice(types) + chance.choice([-24, -16, -8, 0])])
+            value = chance.choice([0, 2**64 - 1, chance.getrandbits(64), chance.getrandbits(8),
+                                   2**64 - chance.randrange(1, 40), chance.getrandbits(8) << 35,
+                                   chance.choice(types), chance.choice(objects)])
+            Core(core).write(place, struct.pack("<Q", value))
+        assert clrpeek_json("verify", core, status=4)["problems"]
+        assert clrpeek_json("heap", core, "--strings", status=(0, 3))["objects"]
 
 
 @pytest.mark.parametrize("mode", ["workstation", "server-segments"])

@@ -52,8 +52,8 @@ static bool has_instances(const struct cp_heap *heap, uint32_t index)
 static bool total_types(struct cp_heap *heap, struct clrpeek_census *census)
 {
     struct row *rows = cp_arena_new(heap->runtime->arena, struct row, heap->types.count + 1);
-    const struct clrpeek_type_total **list =
-        cp_arena_new(heap->runtime->arena, const struct clrpeek_type_total *, heap->types.count + 1);
+    const struct clrpeek_type_total **list = cp_arena_new(
+        heap->runtime->arena, const struct clrpeek_type_total *, heap->types.count + 1);
     if (!rows || !list)
         return false;
     for (uint32_t index = 0; index < heap->census[0].count; index++) {

@@ -1,5 +1,6 @@
 /* Strings with equal contents, told by a 64-bit hash. A string's text is copied only once a second
- * one like it turns up, so memory grows with the number of distinct strings, not with their size. */
+ * one like it turns up, so memory grows with the number of distinct strings, not with their size.
+ */
 #include "analysis/heap/questions.h"
 #include "base/text.h"
 
@@ -7,9 +8,12 @@ enum {
     SHARD_BITS = 8,
     CHUNK_SIZE = 16 << 10,
     PREVIEW_UNITS = 200,
+    /* The tables outgrow the caches, so this many look-ups are started before any is finished. */
+    GROUP_SIZE = 64,
 };
 
-/* The strings whose hashes start alike. Each maps to its record, or if it was met once the shard. */
+/* The strings whose hashes start alike. Each maps to its record, or if it was met once the shard.
+ */
 struct shard {
     pthread_mutex_t lock;
     struct cp_map strings;
@@ -27,6 +31,7 @@ struct string {
     const struct cp_heap_object *object;
     uint64_t characters; /* their address */
     uint32_t length;
+    uint64_t hash;
 };
 
 /* From the batch's window where it has them. The result's `data` is NULL if they cannot be read. */
@@ -35,26 +40,36 @@ static struct cp_span bytes_at(const struct search *search, const struct cp_heap
 {
     struct cp_span bytes = cp_span_slice(batch->window, address - batch->window_address, size);
     size_t done;
-    if (!bytes.data && search->memory->read(search->memory, address, buffer, size, &done) == CLRPEEK_OK)
+    if (!bytes.data &&
+        search->memory->read(search->memory, address, buffer, size, &done) == CLRPEEK_OK)
         return (struct cp_span){buffer, size};
     return bytes;
 }
 
-static bool hash_string(const struct search *search, const struct cp_heap_batch *batch,
-                        const struct string *string, uint64_t *hash)
+/* False unless it is a string, and can be read. */
+static bool read_string(const struct search *search, const struct cp_heap_batch *batch,
+                        const struct cp_heap_object *object, struct string *string)
 {
+    const struct cp_heap_type *type = batch->types[object->type];
+    if (!(type->flags & CP_HEAP_TYPE_STRING))
+        return false;
     uint8_t buffer[CHUNK_SIZE];
+    struct cp_cursor length = cp_cursor_at(
+        bytes_at(search, batch, object->address + type->length_offset, buffer, sizeof(uint32_t)),
+        0);
+    *string = (struct string){object, object->address + type->elements_offset,
+                              .length = cp_cursor_u32(&length)};
+
     uint64_t size = (uint64_t)string->length * sizeof(uint16_t);
-    *hash = 0;
     for (uint64_t offset = 0; offset < size; offset += CHUNK_SIZE) {
         struct cp_span chunk = bytes_at(search, batch, string->characters + offset, buffer,
                                         cp_min(size - offset, CHUNK_SIZE));
         if (!chunk.data)
             return false;
-        uint64_t pair[] = {*hash, cp_hash_bytes(chunk.data, chunk.size)};
-        *hash = offset ? cp_hash_bytes(pair, sizeof(pair)) : pair[1];
+        uint64_t pair[] = {string->hash, cp_hash_bytes(chunk.data, chunk.size)};
+        string->hash = offset ? cp_hash_bytes(pair, sizeof(pair)) : pair[1];
     }
-    return true;
+    return !length.failed;
 }
 
 static struct clrpeek_duplicate *add_duplicate(const struct search *search, struct shard *shard,
@@ -79,9 +94,9 @@ static struct clrpeek_duplicate *add_duplicate(const struct search *search, stru
 
 /* The shard is locked. False when memory runs out. */
 static bool count_string(const struct search *search, struct shard *shard,
-                         const struct cp_heap_batch *batch, const struct string *string,
-                         uint64_t hash)
+                         const struct cp_heap_batch *batch, const struct string *string)
 {
+    uint64_t hash = string->hash;
     shard->string_count++;
     void *known = cp_map_get(&shard->strings, hash);
     if (!known)
@@ -95,32 +110,34 @@ static bool count_string(const struct search *search, struct shard *shard,
     return true;
 }
 
+static struct shard *lock_shard(struct search *search, const struct string *string)
+{
+    struct shard *shard = &search->shards[string->hash >> (64 - SHARD_BITS)];
+    pthread_mutex_lock(&shard->lock);
+    return shard;
+}
+
 static cp_status visit(void *context, const struct cp_heap_batch *batch,
                        struct clrpeek_error *error CP_UNUSED)
 {
     struct search *search = context;
-    for (size_t i = 0; i < batch->object_count; i++) {
-        const struct cp_heap_object *object = &batch->objects[i];
-        const struct cp_heap_type *type = batch->types[object->type];
-        if (!(type->flags & CP_HEAP_TYPE_STRING))
-            continue;
-        uint32_t buffer;
-        struct cp_cursor length = cp_cursor_at(
-            bytes_at(search, batch, object->address + type->length_offset, &buffer, sizeof(buffer)), 0);
-        struct string string = {object, object->address + type->elements_offset,
-                                cp_cursor_u32(&length)};
-        uint64_t hash;
-        if (length.failed || !hash_string(search, batch, &string, &hash))
-            continue;
-
-        struct shard *shard = &search->shards[hash >> (64 - SHARD_BITS)];
-        pthread_mutex_lock(&shard->lock);
-        bool counted = count_string(search, shard, batch, &string, hash);
-        pthread_mutex_unlock(&shard->lock);
-        if (!counted)
-            return CLRPEEK_NO_MEMORY;
+    bool counted = true;
+    for (size_t next = 0; next < batch->object_count && counted;) {
+        struct string group[GROUP_SIZE], *end = group;
+        while (next < batch->object_count && end < group + GROUP_SIZE)
+            end += read_string(search, batch, &batch->objects[next++], end);
+        for (const struct string *string = group; string < end; string++) {
+            struct shard *shard = lock_shard(search, string);
+            cp_map_prefetch(&shard->strings, string->hash);
+            pthread_mutex_unlock(&shard->lock);
+        }
+        for (const struct string *string = group; string < end && counted; string++) {
+            struct shard *shard = lock_shard(search, string);
+            counted = count_string(search, shard, batch, string);
+            pthread_mutex_unlock(&shard->lock);
+        }
     }
-    return CLRPEEK_OK;
+    return counted ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
 }
 
 static void release(void *data)

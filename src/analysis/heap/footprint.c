@@ -87,7 +87,8 @@ cp_status cp_footprint_measure(const struct cp_heap *heap,
                                struct clrpeek_error *error)
 {
     struct cp_source *source = heap->runtime->source;
-    struct clrpeek_footprint *sums = cp_arena_new(heap->runtime->arena, struct clrpeek_footprint, 1);
+    struct clrpeek_footprint *sums =
+        cp_arena_new(heap->runtime->arena, struct clrpeek_footprint, 1);
     CP_CLEANUP(cp_map_deinit) struct cp_map marks = {0};
     if (!sums || !mark_stacks_and_code(heap->runtime, &marks))
         return cp_fail_no_memory(error);

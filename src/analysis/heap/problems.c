@@ -18,12 +18,14 @@ static void *require(struct writer *writer, void *allocation)
     return allocation;
 }
 
-static const struct clrpeek_mention *keep_mention(struct writer *writer, struct clrpeek_mention mention)
+static const struct clrpeek_mention *keep_mention(struct writer *writer,
+                                                  struct clrpeek_mention mention)
 {
     return require(writer, cp_arena_copy(writer->heap->runtime->arena, &mention, sizeof(mention)));
 }
 
-static struct clrpeek_mention describe_object(struct cp_heap *heap, const struct cp_heap_object *object)
+static struct clrpeek_mention describe_object(struct cp_heap *heap,
+                                              const struct cp_heap_object *object)
 {
     return (struct clrpeek_mention){object->address, cp_heap_type_name(heap, object->type),
                                     .size = object->size};
@@ -32,7 +34,8 @@ static struct clrpeek_mention describe_object(struct cp_heap *heap, const struct
 static const struct clrpeek_mention *mention_flaw(struct writer *writer, const struct cp_flaw *flaw)
 {
     if (flaw->root)
-        return keep_mention(writer, (struct clrpeek_mention){.field = flaw->root, .slot = flaw->slot});
+        return keep_mention(writer,
+                            (struct clrpeek_mention){.field = flaw->root, .slot = flaw->slot});
     struct cp_runtime *runtime = writer->heap->runtime;
     struct clrpeek_mention mention = describe_object(writer->heap, &flaw->holder);
     if (flaw->slot != mention.object) {
@@ -84,7 +87,8 @@ static const char *describe_type_word(struct cp_arena *arena, uint64_t word)
     while (text[printable] >= ' ' && text[printable] <= '~')
         printable++;
     if (printable == sizeof(word))
-        return cp_arena_printf(arena, "its type word is 0x%" PRIx64 ", the text \"%s\"", word, text);
+        return cp_arena_printf(arena, "its type word is 0x%" PRIx64 ", the text \"%s\"", word,
+                               text);
     return cp_arena_printf(arena, "its type word is 0x%" PRIx64 ", which is no type", word);
 }
 
@@ -95,9 +99,9 @@ static const char *name_type_at(struct cp_heap *heap, uint64_t object)
     if (runtime->backend->values->type_of(runtime, object, &id, NULL) != CLRPEEK_OK)
         return NULL;
     const struct cp_heap_type *type = cp_heap_type_of(heap, id);
-    return !type                            ? NULL
+    return !type                             ? NULL
            : type->flags & CP_HEAP_TYPE_FREE ? "free space"
-                                            : cp_heap_type_name(heap, type->index);
+                                             : cp_heap_type_name(heap, type->index);
 }
 
 static void explain_damage(struct writer *writer, const struct cp_heap_damage *damage,
@@ -127,9 +131,10 @@ static const char *describe_target(struct writer *writer, uint64_t value)
 {
     const struct clrpeek_mention *around = mention_at(writer, value);
     if (around)
-        return require(writer, cp_arena_printf(writer->heap->runtime->arena,
-                                               "%" PRIu64 " bytes into the %s at 0x%" PRIx64,
-                                               value - around->object, around->type, around->object));
+        return require(writer,
+                       cp_arena_printf(writer->heap->runtime->arena,
+                                       "%" PRIu64 " bytes into the %s at 0x%" PRIx64,
+                                       value - around->object, around->type, around->object));
     return cp_heap_range_at(writer->heap, value) ? "in free space" : "outside the heap";
 }
 
@@ -143,9 +148,9 @@ static void explain_stray(struct writer *writer, const struct cp_flaw *flaw)
     uint64_t just_before = flaw->root ? 0 : flaw->holder.address - CP_OBJECT_ALIGNMENT;
     struct clrpeek_problem problem = {
         .kind = flaw->root ? CLRPEEK_PROBLEM_ROOT : CLRPEEK_PROBLEM_REFERENCE,
-        .description = cp_arena_printf(writer->heap->runtime->arena,
-                                       "%s refers to 0x%" PRIx64 ", which is %s",
-                                       place->field ? place->field : "it", flaw->value, target),
+        .description =
+            cp_arena_printf(writer->heap->runtime->arena, "%s refers to 0x%" PRIx64 ", which is %s",
+                            place->field ? place->field : "it", flaw->value, target),
         .value = flaw->value,
         .place = place,
         .previous = mention_at(writer, just_before),
@@ -177,8 +182,10 @@ static int compare_flaws(const void *a, const void *b)
 bool cp_findings_explain(struct cp_findings *findings, struct clrpeek_verdict *verdict)
 {
     struct cp_heap *heap = findings->heap;
-    struct writer writer = {heap, verdict, .problems = cp_arena_new(heap->runtime->arena,
-                                         const struct clrpeek_problem *, CP_PROBLEM_MAX)};
+    struct writer writer = {
+        heap, verdict,
+        .problems =
+            cp_arena_new(heap->runtime->arena, const struct clrpeek_problem *, CP_PROBLEM_MAX)};
     if (!writer.problems)
         return false;
     verdict->problems = writer.problems;

@@ -132,7 +132,8 @@ static void record_instances(struct check *check, const struct cp_heap_batch *ba
     pthread_mutex_lock(&check->lock);
     for (size_t i = 0; i < batch->object_count; i++) {
         const struct cp_heap_object *object = &batch->objects[i];
-        if (object->type < check->findings.type_count && check->findings.types[object->type].problem)
+        if (object->type < check->findings.type_count &&
+            check->findings.types[object->type].problem)
             add_to_group(check->findings.types[object->type].instances,
                          (struct cp_flaw){*object, .slot = object->address});
     }
@@ -182,10 +183,9 @@ static const char *describe_root(struct cp_runtime *runtime, const struct cp_roo
     struct clrpeek_frame frame = {0};
     if (root->frame && root->frame->method)
         runtime->backend->describe_frame(runtime, root->frame, CLRPEEK_STACK_NO_IL_OFFSETS, &frame);
-    return cp_arena_printf(arena, "%s of thread %d%s%s",
-                           root->register_name ? root->register_name : "the stack",
-                           root->thread->tid, frame.method ? ", in " : "",
-                           frame.method ? frame.method : "");
+    return cp_arena_printf(
+        arena, "%s of thread %d%s%s", root->register_name ? root->register_name : "the stack",
+        root->thread->tid, frame.method ? ", in " : "", frame.method ? frame.method : "");
 }
 
 /* The compiler may keep an object that does not escape in its method's frame. */
@@ -224,7 +224,8 @@ static bool audit_types(struct check *check)
     if (ops->list_types)
         ops->list_types(heap);
     size_t count = heap->types.count;
-    struct cp_damaged_type *types = cp_arena_new(heap->runtime->arena, struct cp_damaged_type, count + 1);
+    struct cp_damaged_type *types =
+        cp_arena_new(heap->runtime->arena, struct cp_damaged_type, count + 1);
     for (size_t i = 0; types && i < count; i++) {
         types[i].problem = ops->audit_type(heap->runtime, heap->types.items[i]);
         check->has_damaged_types |= types[i].problem != NULL;
@@ -250,7 +251,8 @@ static cp_status find_flaws(struct check *check, struct clrpeek_error *error)
     struct cp_heap *heap = check->heap;
     struct cp_scan scan = {CP_SCAN_OBJECTS, "checking objects", mark_objects, check,
                            .expects_damage = true};
-    cp_status status = make_marks(check) ? cp_heap_scan(heap, &scan, error) : cp_fail_no_memory(error);
+    cp_status status =
+        make_marks(check) ? cp_heap_scan(heap, &scan, error) : cp_fail_no_memory(error);
     if (status)
         return status;
     check->findings.into_damage = cp_arena_new(heap->runtime->arena, struct cp_flaw_group,
@@ -271,8 +273,8 @@ static cp_status find_flaws(struct check *check, struct clrpeek_error *error)
 static cp_status run(struct cp_heap *heap, struct clrpeek_verdict *verdict,
                      struct clrpeek_error *error)
 {
-    CP_CLEANUP(release) struct check check = {
-        .findings.heap = heap, .heap = heap, .lock = PTHREAD_MUTEX_INITIALIZER};
+    CP_CLEANUP(release)
+    struct check check = {.findings.heap = heap, .heap = heap, .lock = PTHREAD_MUTEX_INITIALIZER};
     cp_status status = find_flaws(&check, error);
     if (status)
         return status;

@@ -3,7 +3,8 @@
 #include "coreclr/names.h"
 #include "coreclr/threads.h"
 
-/* The allocator is native code, which a thread runs without giving up its right to touch objects. */
+/* The allocator is native code, which a thread runs without giving up its right to touch objects.
+ */
 static bool may_be_allocating(struct cp_clr *clr, const struct cp_os_thread *thread)
 {
     const struct cp_clr_thread *managed = clr_thread_of(clr, thread);

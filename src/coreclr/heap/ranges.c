@@ -1,8 +1,8 @@
 /* Where the objects are: the regions or segments of each generation, less what threads have yet to
  * allocate from. */
+#include "target/ranges.h"
 #include "coreclr/heap/parts.h"
 #include "coreclr/threads.h"
-#include "target/ranges.h"
 
 enum {
     /* A terabyte of the smallest regions. */
@@ -39,7 +39,8 @@ static void split_ephemeral(struct survey *survey, const struct cp_clr_gc_heap *
                             struct cp_range rest)
 {
     for (unsigned generation = CLR_GENERATION_0; generation < CLR_GENERATION_2; generation++) {
-        uint64_t field = generation_field(survey, gc_heap, generation, CLR_GcGenerationOffsets_Start);
+        uint64_t field =
+            generation_field(survey, gc_heap, generation, CLR_GcGenerationOffsets_Start);
         uint64_t start = clr_pointer(&survey->reader, field);
         if (start < rest.start || start > rest.end)
             break;
@@ -87,8 +88,8 @@ static void add_generation(struct survey *survey, const struct cp_clr_gc_heap *g
                            unsigned generation)
 {
     struct cp_clr_reader *reader = &survey->reader;
-    uint64_t segment = clr_pointer(
-        reader, generation_field(survey, gc_heap, generation, CLR_GcGenerationOffsets_FirstSegment));
+    uint64_t segment = clr_pointer(reader, generation_field(survey, gc_heap, generation,
+                                                            CLR_GcGenerationOffsets_FirstSegment));
     /* A cycle comes back to the segment that was noted at the last power of two. */
     for (uint64_t count = 1, noted = 0; segment && clr_ok(reader); count++) {
         if (segment == noted || ++survey->segment_count > SEGMENT_MAX)
@@ -107,7 +108,8 @@ static void add_context(struct survey *survey, uint64_t context)
     struct cp_clr_reader *reader = &survey->reader;
     struct cp_range unused = {
         clr_read(reader, context, CLR_GCAllocContext_Pointer),
-        clr_read(reader, context, CLR_GCAllocContext_Limit) + clr_value(reader, CLR_ObjectMinimumSize),
+        clr_read(reader, context, CLR_GCAllocContext_Limit) +
+            clr_value(reader, CLR_ObjectMinimumSize),
     };
     if (unused.start && unused.start < unused.end && clr_ok(reader))
         survey->out_of_memory |= !cp_vector_push(&survey->unused, unused);
@@ -187,14 +189,16 @@ cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
     struct cp_clr_reader *reader = &survey.reader;
     survey.generation_size = clr_read(reader, collector->variables, CLR_GcDacVars_GenerationSize);
     survey.offsets = clr_read(reader, collector->variables, CLR_GcDacVars_GenerationOffsets);
-    survey.has_regions = clr_read(reader, survey.offsets, CLR_GcGenerationOffsets_Start) == NO_OFFSET;
+    survey.has_regions =
+        clr_read(reader, survey.offsets, CLR_GcGenerationOffsets_Start) == NO_OFFSET;
     if ((status = clr_check(reader, "the collector's generations", error)))
         return status;
 
     /* A collection takes back every allocation context and writes the end of allocation into its
      * segment. The heap's own copy of that end is then stale until the collection is over. */
     add_runtime_contexts(&survey);
-    survey.is_closed_off = heap->state != CP_HEAP_AT_REST && heap->state != CP_HEAP_ALLOCATING && !survey.unused.count;
+    survey.is_closed_off =
+        heap->state != CP_HEAP_AT_REST && heap->state != CP_HEAP_ALLOCATING && !survey.unused.count;
     for (size_t i = 0; i < collector->heap_count; i++) {
         const struct cp_clr_gc_heap *gc_heap = &collector->heaps[i];
         unsigned first = survey.has_regions ? CLR_GENERATION_0 : CLR_GENERATION_2;
@@ -204,9 +208,9 @@ cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
             add_generation(&survey, gc_heap, generation);
     }
     add_reservations(&survey, collector->variables);
-    heap->collector = cp_arena_printf(runtime->arena, "%s, %s",
-                                      collector->is_server ? "server" : "workstation",
-                                      survey.has_regions ? "regions" : "segments");
+    heap->collector =
+        cp_arena_printf(runtime->arena, "%s, %s", collector->is_server ? "server" : "workstation",
+                        survey.has_regions ? "regions" : "segments");
     status = keep_unused(&survey, error);
     cp_vector_deinit(&survey.unused);
     return status;

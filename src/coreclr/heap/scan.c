@@ -137,9 +137,10 @@ static void step_over_damage(struct cp_scanner *scanner, struct stretch *stretch
 
     /* A thread that was stopped in the allocator has taken the space, and written little or nothing
      * to it: its type word and length come last. */
-    bool is_unborn = scanner->heap->state != CP_HEAP_AT_REST && damage.kind == CP_DAMAGE_TYPE_WORD &&
-                     !damage.value && is_blank(scanner, stretch->address + HEADER_SIZE,
-                                               damage.range.end - CP_POINTER_SIZE);
+    bool is_unborn =
+        scanner->heap->state != CP_HEAP_AT_REST && damage.kind == CP_DAMAGE_TYPE_WORD &&
+        !damage.value &&
+        is_blank(scanner, stretch->address + HEADER_SIZE, damage.range.end - CP_POINTER_SIZE);
     if (is_unborn)
         scanner->free_bytes += cp_range_size(damage.range);
     else
@@ -151,9 +152,8 @@ static void step_over_damage(struct cp_scanner *scanner, struct stretch *stretch
 void cp_clr_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *range, uint64_t from)
 {
     const struct cp_clr *clr = clr_of(scanner->heap->runtime);
-    const struct cp_range *unused = clr->heap->unused, *no_more = unused + clr->heap->unused_count;
-    unused += cp_ranges_search(unused, clr->heap->unused_count, sizeof(*unused), from);
-
+    const struct cp_clr_heap *heap = clr->heap;
+    size_t first = cp_ranges_search(heap->unused, heap->unused_count, sizeof(*heap->unused), from);
     struct stretch stretch = {
         .address = from,
         .type_mask = ~clr->layout.value[CLR_ObjectToMethodTableUnmask] & ~UINT64_C(1),
@@ -161,9 +161,10 @@ void cp_clr_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *ra
         .length_offset =
             cp_min(clr->layout.value[CLR_Array_m_NumComponents], HEADER_SIZE - sizeof(uint32_t)),
     };
-    for (;; unused++) {
-        bool is_last = unused == no_more || unused->start >= range->range.end;
-        stretch.end = is_last ? range->range.end : unused->start;
+    for (size_t i = first;; i++) {
+        bool is_last =
+            !heap->unused || i >= heap->unused_count || heap->unused[i].start >= range->range.end;
+        stretch.end = is_last ? range->range.end : heap->unused[i].start;
         while (stretch.address < stretch.end && !scanner->stopped) {
             walk_in_mode(scanner, &stretch);
             if (stretch.address < stretch.end)
@@ -171,7 +172,7 @@ void cp_clr_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *ra
         }
         if (is_last || scanner->stopped)
             return;
-        uint64_t next = cp_min(unused->end, range->range.end);
+        uint64_t next = cp_min(heap->unused[i].end, range->range.end);
         scanner->free_bytes += next - cp_min(stretch.address, next);
         stretch.address = next;
         stretch.previous = 0;

@@ -9,15 +9,17 @@ enum {
 
 typedef CP_VECTOR(struct cp_slot_run) slot_runs;
 
-/* Adds a run that has to follow the others and end within `limit` bytes. */
+static uint64_t end_of(struct cp_slot_run run)
+{
+    return run.offset + (uint64_t)run.count * CP_POINTER_SIZE;
+}
+
+/* Adds a run that has to end within `limit` bytes. */
 static bool add_run(slot_runs *runs, uint64_t offset, uint64_t count, uint64_t limit)
 {
-    const struct cp_slot_run *last = runs->count ? &runs->items[runs->count - 1] : NULL;
-    if (offset % CP_POINTER_SIZE || !count || count > limit / CP_POINTER_SIZE ||
-        !cp_fits(offset, count * CP_POINTER_SIZE, limit) ||
-        (last && offset < last->offset + (uint64_t)last->count * CP_POINTER_SIZE))
-        return false;
-    return cp_vector_push(runs, (struct cp_slot_run){(uint32_t)offset, (uint32_t)count});
+    return offset % CP_POINTER_SIZE == 0 && count && count <= limit / CP_POINTER_SIZE &&
+           cp_fits(offset, count * CP_POINTER_SIZE, limit) &&
+           cp_vector_push(runs, (struct cp_slot_run){(uint32_t)offset, (uint32_t)count});
 }
 
 static int compare_runs(const void *a, const void *b)
@@ -34,18 +36,13 @@ static bool read_fields(struct cp_clr_reader *reader, const struct cp_heap_type 
     for (uint64_t i = 0; i < count; i++, series -= clr_value(reader, CLR_SIZEOF_GCDescSeries)) {
         uint64_t offset = clr_read(reader, series, CLR_GCDescSeries_Offset);
         uint64_t size = clr_read(reader, series, CLR_GCDescSeries_Size) + type->base_size;
-        if (offset < CP_POINTER_SIZE || (offset | size) % CP_POINTER_SIZE ||
-            !cp_fits(offset, size, limit))
-            return false;
-        struct cp_slot_run run = {(uint32_t)offset, (uint32_t)(size / CP_POINTER_SIZE)};
-        if (run.count && !cp_vector_push(runs, run))
+        if (offset < CP_POINTER_SIZE || size % CP_POINTER_SIZE ||
+            !add_run(runs, offset, size / CP_POINTER_SIZE, limit))
             return false;
     }
     cp_vector_sort(runs, compare_runs);
-    size_t unchecked = runs->count;
-    for (runs->count = 0; runs->count < unchecked;) {
-        struct cp_slot_run run = runs->items[runs->count];
-        if (!add_run(runs, run.offset, run.count, limit))
+    for (size_t i = 1; i < runs->count; i++) {
+        if (runs->items[i].offset < end_of(runs->items[i - 1]))
             return false;
     }
     return true;
@@ -65,7 +62,8 @@ static bool read_elements(struct cp_clr_reader *reader, const struct cp_heap_typ
     return true;
 }
 
-static bool read_runs(struct cp_clr_reader *reader, const struct cp_heap_type *type, slot_runs *runs)
+static bool read_runs(struct cp_clr_reader *reader, const struct cp_heap_type *type,
+                      slot_runs *runs)
 {
     uint64_t counter = type->id - CP_POINTER_SIZE;
     uint64_t series = counter - clr_value(reader, CLR_SIZEOF_GCDescSeries);
@@ -87,8 +85,8 @@ static void find_references(struct cp_clr *clr, struct cp_clr_reader *reader,
         clr_reject(reader, type->id);
     else if (runs.count) {
         size_t size = runs.count * sizeof(*runs.items);
-        type->runs = cp_runtime_require(&clr->runtime,
-                                        cp_arena_copy(clr->runtime.arena, runs.items, size));
+        type->runs =
+            cp_runtime_require(&clr->runtime, cp_arena_copy(clr->runtime.arena, runs.items, size));
         type->run_count = type->runs ? (uint32_t)runs.count : 0;
     }
     cp_vector_deinit(&runs);

@@ -44,8 +44,9 @@ def assert_heap_same_as_clrmd(target: object) -> Any:
     answer = clrpeek_json("heap", target)
     # Types that share a name have one entry, and no id.
     ids = {entry.get("id") for entry in answer["types"]}
+    rows = (line.split(" ", 4) for line in theirs)
     expected = _add_up((f"0x{type_id}" if f"0x{type_id}" in ids else "", generation, 1, int(size))
-                       for _, type_id, size, generation, *_ in (line.split(" ", 4) for line in theirs))
+                       for _, type_id, size, generation, *_ in rows)
     assert expected == _add_up((entry.get("id", ""), generation, tally["count"], tally["bytes"])
                                for entry in answer["types"]
                                for generation, tally in entry["generations"].items())
@@ -53,5 +54,5 @@ def assert_heap_same_as_clrmd(target: object) -> Any:
         assert answer[total] == sum(tally[measure] for tally in expected.values())
         assert answer[total] == sum(entry[measure] for entry in answer["types"])
         assert answer[total] == sum(entry[measure] for entry in answer["generations"])
-    assert facts["free_bytes"] <= answer["free_bytes"] <= facts["free_bytes"] + facts["unused_bytes"]
+    assert 0 <= answer["free_bytes"] - facts["free_bytes"] <= facts["unused_bytes"]
     return answer

@@ -171,7 +171,11 @@ static class Churn
             if (i % 200_000 == 0)
                 GC.Collect(2, GCCollectionMode.Forced, blocking: i % 400_000 == 0, compacting: i % 400_000 == 0);
             if (i % 20_000 == 0)
-                Thread.Sleep(1);
+            {
+                var brief = new Thread(() => survivors[0] = new Leak());
+                brief.Start();
+                brief.Join();
+            }
         }
     }
 

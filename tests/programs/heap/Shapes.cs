@@ -94,8 +94,21 @@ static class Shapes
         Damage.Prepare();
     }
 
+    [DllImport("libc")]
+    static extern unsafe int pthread_create(out nint thread, nint attributes, delegate* unmanaged<nint, nint> body, nint argument);
+
+    [DllImport("libc")]
+    static extern int pthread_join(nint thread, nint result);
+
+    [UnmanagedCallersOnly]
+    static nint AllocateAndExit(nint argument)
+    {
+        kept.Add(new object());
+        return 0;
+    }
+
     [MethodImpl(Park.NoInlining)]
-    public static void MakeYoung()
+    public static unsafe void MakeYoung()
     {
         kept.Add(new Young1());
         GC.Collect(0);
@@ -103,5 +116,8 @@ static class Shapes
         // Each thread leaves a hole where it would allocate next.
         for (int i = 0; i < 3; i++)
             Park.Start($"allocator {i}", () => Park.Here());
+        // So does a native thread that has gone, until the runtime gets round to it.
+        pthread_create(out nint thread, 0, &AllocateAndExit, 0);
+        pthread_join(thread, 0);
     }
 }
