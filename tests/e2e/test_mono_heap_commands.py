@@ -244,8 +244,9 @@ def test_what_a_core_lacks_is_not_corruption(core, walked, tmp_path, lost):
     places = [each.vtable if lost == "vtable" else address for address, each in walked[1].items()
               if lost in ("vtable", each.generation)]
     Core(cut).drop(max(places))
-    answer = clrpeek_json("heap", cut, status=3)
-    assert 0 < answer["objects"] < len(walked[0])
+    # A vtable's class can stand in for it, if that lies before the cut.
+    answer = clrpeek_json("heap", cut, status=(0, 3) if lost == "vtable" else 3)
+    assert answer["objects"] and (answer["objects"] == len(walked[0]) or not answer["complete"])
     assert clrpeek_json("verify", cut, status=3)["problems"] == []
 
 
