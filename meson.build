@@ -46,7 +46,7 @@ import('pkgconfig').generate(libclrpeek,
 # Unit tests and fuzz targets reach functions that the shared library hides.
 internals = declare_dependency(
   include_directories: private_includes,
-  link_whole: libclrpeek.get_static_lib(),
+  link_with: libclrpeek.get_static_lib(),
   dependencies: library_dependencies)
 
 # Styles and scripts of the pages: cli/page/NAME gives NAME.inc, for an array's initialiser.
@@ -58,7 +58,7 @@ endforeach
 cli_sources = run_command('tools/sources.sh', 'cli', check: true).stdout().split()
 executable('clrpeek', cli_sources,
   include_directories: public_includes,
-  link_whole: libclrpeek.get_static_lib(),
+  link_with: libclrpeek.get_static_lib(),
   dependencies: library_dependencies,
   install: true)
 

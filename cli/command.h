@@ -42,16 +42,16 @@ struct command {
 
 extern const struct command ps_command;
 extern const struct command stack_command;
-extern const struct command roots_command __attribute__((weak));
-extern const struct command heap_command __attribute__((weak));
-extern const struct command why_command __attribute__((weak));
-extern const struct command show_command __attribute__((weak));
-extern const struct command diff_command __attribute__((weak));
-extern const struct command verify_command __attribute__((weak));
-extern const struct command dump_command __attribute__((weak));
-extern const struct command methods_command __attribute__((weak));
-extern const struct command symbolicate_command __attribute__((weak));
-extern const struct command store_symbols_command __attribute__((weak));
+extern const struct command roots_command;
+extern const struct command heap_command;
+extern const struct command why_command;
+extern const struct command show_command;
+extern const struct command diff_command;
+extern const struct command verify_command;
+extern const struct command dump_command;
+extern const struct command methods_command;
+extern const struct command symbolicate_command;
+extern const struct command store_symbols_command;
 
 /* Parses `words`, which start with the command's name, and runs it. */
 enum exit_code command_run(const struct command *command, int count, char **words);

@@ -22,8 +22,6 @@ static void print_help(FILE *stream)
                     "Looks inside a running or crashed .NET program, from outside.\n\n"
                     "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (!commands[i])
-            continue;
         int width = fprintf(stream, "  %s %s", commands[i]->name, commands[i]->operands);
         fprintf(stream, "%*s %s\n", SUMMARY_COLUMN - width, "", commands[i]->summary);
     }
@@ -36,7 +34,7 @@ static void print_help(FILE *stream)
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (commands[i] && strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     }
     report_error("unknown command '%s'; see `clrpeek --help`", name);

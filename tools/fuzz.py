@@ -9,13 +9,30 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import csharp
 import traces
 from cache import CHECKOUT
+
+DESCRIPTOR = b"""{"types": {"Thread": {"Id": [16, "uint32"], "!": 8}}, "contracts": {"Thread": 1},
+                  "globals": {"ThreadStore": [[1], "pointer"], "GCInfoVersion": "0x4"}}"""
+
+
+def seed(name: str) -> bytes:
+    """A valid input, for the formats that mutation would never find its way into."""
+    if name == "descriptor":
+        return DESCRIPTOR
+    if name not in ("assembly", "methods", "pdb"):
+        return b""
+    assembly = csharp.build(csharp.PROGRAMS / "naming")
+    if name == "pdb":
+        return assembly.with_suffix(".pdb").read_bytes()
+    return (b"\0" if name == "methods" else b"") + assembly.read_bytes()
 
 
 def fuzz(folder: Path, seconds: str, name: str) -> bool:
     corpus = folder / "corpus" / name
     corpus.mkdir(parents=True, exist_ok=True)
+    (corpus / "seed").write_bytes(seed(name))
     environment = {**os.environ, **traces.prepare_fuzzing(name, corpus)}
     result = subprocess.run(
         [folder / f"fuzz_{name}", "-seed=1", f"-max_total_time={seconds}", "-timeout=10",

@@ -42,10 +42,10 @@ static void release(struct cp_runtime *runtime)
     clr->values = NULL;
 }
 
-extern const struct cp_root_ops cp_clr_root_ops __attribute__((weak));
-extern const struct cp_heap_ops cp_clr_heap_ops __attribute__((weak));
-extern const struct cp_value_ops cp_clr_value_ops __attribute__((weak));
-extern const struct cp_module_ops cp_clr_module_ops __attribute__((weak));
+extern const struct cp_root_ops cp_clr_root_ops;
+extern const struct cp_heap_ops cp_clr_heap_ops;
+extern const struct cp_value_ops cp_clr_value_ops;
+extern const struct cp_module_ops cp_clr_module_ops;
 
 const struct cp_backend cp_coreclr_backend = {
     .name = "coreclr",

@@ -48,10 +48,10 @@ static void release(struct cp_runtime *runtime)
     *learnt = (struct cp_mono_learnt){0};
 }
 
-extern const struct cp_root_ops cp_mono_root_ops __attribute__((weak));
-extern const struct cp_heap_ops cp_mono_heap_ops __attribute__((weak));
-extern const struct cp_value_ops cp_mono_value_ops __attribute__((weak));
-extern const struct cp_module_ops cp_mono_module_ops __attribute__((weak));
+extern const struct cp_root_ops cp_mono_root_ops;
+extern const struct cp_heap_ops cp_mono_heap_ops;
+extern const struct cp_value_ops cp_mono_value_ops;
+extern const struct cp_module_ops cp_mono_module_ops;
 
 const struct cp_backend cp_mono_backend = {
     .name = "mono",
