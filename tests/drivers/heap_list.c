@@ -138,8 +138,8 @@ int main(int count, char **words)
 {
     check(count == 2 || count == 3, "usage: heap_list PID|CORE [--reads]");
     struct clrpeek_error error = {0};
-    struct clrpeek_target *target;
-    struct clrpeek_snapshot *snapshot;
+    struct clrpeek_target *target = NULL;
+    struct clrpeek_snapshot *snapshot = NULL;
     struct clrpeek_snapshot_options options = {sizeof(options),
                                                .flags = CLRPEEK_SNAPSHOT_AWAIT_HEAP};
     int32_t pid = (int32_t)strtol(words[1], NULL, 10);

@@ -37,8 +37,10 @@ def test_every_object_and_reference_is_as_clrmd_has_it(runtime, mode, keep):
     with target.stopped():
         answer = assert_heap_same_as_clrmd(target)
         verdict = clrpeek_json("verify", target)
-        with core_of(target) as core:
-            assert contents(clrpeek_json("heap", core)) == contents(answer)
+        # Cores are slow to write: each mode gets one, and each runtime.
+        if runtime == LATEST or mode == "server-segments":
+            with core_of(target) as core:
+                assert contents(clrpeek_json("heap", core)) == contents(answer)
     assert (verdict["objects"], verdict["problems"]) == (answer["objects"], [])
 
     facts, types = target.info["facts"], by_name(answer)
