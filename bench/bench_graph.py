@@ -63,7 +63,7 @@ def graph_growth() -> None:
     for objects in (10 * MILLION, 100 * MILLION):
         with large_heap("lists", objects) as target:
             why, retained = median_seconds([CLRPEEK, "why", target, target.info["facts"]["far"]],
-                                           [CLRPEEK, "heap", target, "--retained"], runs=2)
+                                           [CLRPEEK, "heap", target, "--retained"], runs=1)
             memory = report_memory(f"{objects // MILLION} million", target)
         costs.append((why / objects * 1e9, retained / objects * 1e9, memory / objects * 1e6))
     for what, unit, small, large in zip(("why", "retained", "memory"), ("ns", "ns", "B"), *costs):
