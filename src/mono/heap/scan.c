@@ -12,6 +12,10 @@ enum block_state {
     BLOCK_SWEEPING,
 };
 
+enum {
+    PREFETCH_DISTANCE = 2048
+};
+
 struct walk {
     struct cp_scanner *scanner;
     const struct cp_layout *layout;
@@ -26,26 +30,33 @@ struct object {
 };
 
 /* `bytes` holds the `room` bytes that the object may fill, or an array's header if that is less.
- * The type is NULL if `word` is none. The size may be more than the room. */
+ * The size may be more than the room. */
+static CP_ALWAYS_INLINE struct object measure_as(const struct walk *walk,
+                                                 const struct cp_cached_type *type,
+                                                 const uint8_t *bytes, uint64_t room)
+{
+    uint64_t size = type->base_size, length = 0;
+    if (type->flags) {
+        if (type->flags & CP_HEAP_TYPE_STRING) {
+            length = size <= room ? cp_load_u32(bytes + walk->string_length) : 0;
+        } else if (walk->array_header <= room) {
+            length = cp_load_u32(bytes + walk->array_length);
+            if (!cp_load_u64(bytes + walk->array_bounds))
+                size = walk->array_header;
+        }
+        size += length * type->element_size;
+    }
+    return (struct object){type, cp_align_up(size, CP_OBJECT_ALIGNMENT), length};
+}
+
+/* The type is NULL if `word` is none. */
 static CP_ALWAYS_INLINE struct object measure(const struct walk *walk, uint64_t word,
                                               const uint8_t *bytes, uint64_t room)
 {
     word &= ~walk->tags;
-    struct object object = {word & CP_MONO_TAGS ? NULL : cp_scanner_type(walk->scanner, word), 0,
-                            0};
-    if (CP_UNLIKELY(!object.type))
-        return object;
-    uint64_t size = object.type->base_size;
-    if (object.type->flags & CP_HEAP_TYPE_STRING) {
-        object.length = size <= room ? cp_load_u32(bytes + walk->string_length) : 0;
-    } else if (object.type->flags && walk->array_header <= room) {
-        object.length = cp_load_u32(bytes + walk->array_length);
-        if (!cp_load_u64(bytes + walk->array_bounds))
-            size = walk->array_header;
-    }
-    object.size =
-        cp_align_up(size + object.length * object.type->element_size, CP_OBJECT_ALIGNMENT);
-    return object;
+    const struct cp_cached_type *type =
+        word & CP_MONO_TAGS ? NULL : cp_scanner_type(walk->scanner, word);
+    return CP_UNLIKELY(!type) ? (struct object){0} : measure_as(walk, type, bytes, room);
 }
 
 static CP_ALWAYS_INLINE bool is_sound(struct object object, uint64_t room)
@@ -259,6 +270,28 @@ static void add_damage(struct cp_scanner *scanner, struct cp_heap_damage *open,
     }
 }
 
+/* Nearly all of a census is spent here, in a loop that calls nothing and so keeps all in registers.
+ * It returns the offset of the first slot that is not a sound object of a known type. */
+static __attribute__((noinline)) uint64_t count_full_slots(struct walk walk, struct block block,
+                                                           uint64_t offset)
+{
+    struct cp_tally *census = walk.scanner->census;
+    const uint8_t *bytes = block.bytes + offset, *last = block.bytes + block.size - block.slot_size;
+    for (; bytes <= last; bytes += block.slot_size) {
+        __builtin_prefetch(bytes + PREFETCH_DISTANCE);
+        uint64_t word = cp_load_u64(bytes);
+        const struct cp_cached_type *type = cp_scanner_cache_entry(walk.scanner, word);
+        if (type->id != word || !type->base_size)
+            break;
+        uint64_t size = measure_as(&walk, type, bytes, block.slot_size).size;
+        if (size > block.slot_size)
+            break;
+        census[type->index].count++;
+        census[type->index].bytes += size;
+    }
+    return (uint64_t)(bytes - block.bytes);
+}
+
 static CP_ALWAYS_INLINE void scan_slots(struct walk *walk, enum cp_scan_mode mode,
                                         struct block block, uint64_t from,
                                         struct cp_heap_damage *damage)
@@ -267,6 +300,13 @@ static CP_ALWAYS_INLINE void scan_slots(struct walk *walk, enum cp_scan_mode mod
     uint64_t room = block.slot_size, free_slots = 0;
     uint64_t offset = from > block.address ? from - block.address : block.first_slot;
     for (; offset + room <= block.size; offset += room) {
+        if (mode == CP_SCAN_CENSUS && !block.marks &&
+            walk->previous == block.address + offset - room) {
+            offset = count_full_slots(*walk, block, offset);
+            walk->previous = block.address + offset - room;
+            if (offset + room > block.size)
+                break;
+        }
         const uint8_t *bytes = block.bytes + offset;
         uint64_t word = cp_load_u64(bytes), address = block.address + offset;
         if ((block.marks ? !is_marked(&block, offset) : word - block.address < block.size) ||
