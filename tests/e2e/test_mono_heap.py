@@ -38,7 +38,10 @@ def test_objects_and_references_are_sgens(runtime, keep):
     forms = {sgen.peek(target, vtable + DESCRIPTOR_OFFSET) & 7 for vtable in vtables}
     assert forms == {1, 2, 3, 4, 5, 6, 7}
 
-    found, facts = counts(target), target.info["facts"]
+    total = clrpeek_json("heap", target)
+    walked = sgen.walked_by_sgen(target).values()
+    assert (total["objects"], total["bytes"]) == (len(walked), sum(each.size for each in walked))
+    found, facts = {row["name"]: row["count"] for row in total["types"]}, target.info["facts"]
     assert (found["Shop.Node"], found["Shop.Young"]) == (facts["chain"], facts["young"])
     assert found["Shop.Wide[]"] == found["byte[,]"] == 3
 
