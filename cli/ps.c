@@ -15,7 +15,7 @@ static void print_json(const struct clrpeek_processes *list, const char *warning
 static void print_table(const struct clrpeek_processes *list)
 {
     if (list->process_count == 0) {
-        puts("No .NET processes were found.");
+        puts("No .NET or Mono processes were found.");
         return;
     }
     print_styled(STYLE_HEADING, "%7s  %-7s  %-8s  %s", "PID", "RUNTIME", "VERSION", "COMMAND");
@@ -57,6 +57,6 @@ static enum exit_code run(const struct arguments *arguments)
 const struct command ps_command = {
     .name = "ps",
     .operands = "",
-    .summary = "Lists the .NET processes on this machine, containers included.",
+    .summary = "Lists the .NET and Mono processes on this machine, containers included.",
     .run = run,
 };

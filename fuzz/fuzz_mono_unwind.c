@@ -15,7 +15,8 @@ struct input {
 };
 
 /* Addresses wrap, so that every pointer leads somewhere. */
-static cp_status read_input(struct cp_memory *memory, uint64_t address, void *buffer, size_t size, size_t *done)
+static cp_status read_input(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
+                            size_t *done)
 {
     struct input *input = CP_CONTAINER_OF(memory, struct input, memory);
     *done = 0;
@@ -27,7 +28,8 @@ static cp_status read_input(struct cp_memory *memory, uint64_t address, void *bu
     return CLRPEEK_OK;
 }
 
-static void unwind(struct cp_layout_reader reader, const struct cp_mono_code *code, struct cp_registers registers)
+static void unwind(struct cp_layout_reader reader, const struct cp_mono_code *code,
+                   struct cp_registers registers)
 {
     cp_mono_unwind(&cp_cpu_x86_64, &reader.bytes, code, true, &registers);
 }
@@ -46,7 +48,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!cp_mono_lmf_registers(&cp_cpu_x86_64, &reader, &lmf, &registers))
         cp_mono_context_load(&cp_cpu_x86_64, &reader, 0, &registers);
     uint64_t pc = registers.value[CP_RIP] = layout_pointer(&reader, 0);
-    unwind(fresh, &(struct cp_mono_code){.program = {CP_POINTER_SIZE, size}, .epilogue = 1}, registers);
+    unwind(fresh, &(struct cp_mono_code){.program = {CP_POINTER_SIZE, size}, .epilogue = 1},
+           registers);
 
     struct cp_mono_location location;
     reader = fresh;

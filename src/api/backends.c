@@ -1,6 +1,7 @@
 #include "api/backends.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "coreclr/coreclr.h"
 #include "mono/mono.h"
 
@@ -23,10 +24,15 @@ static const struct cp_backend *probe_region(struct cp_source *source,
     return NULL;
 }
 
-/* Names only choose what to try first. A runtime is known by its exports. */
-static bool is_likely(const char *path)
+bool cp_is_named_as_runtime(const char *path)
 {
-    return strstr(path, "libcoreclr") || strstr(cp_path_file_name(path), "mono");
+    static const char *const prefixes[] = {"libcoreclr", "mono-sgen", "mono-boehm", "libmonosgen",
+                                           "libmonoboehm"};
+    for (size_t i = 0; i < CP_COUNT_OF(prefixes); i++) {
+        if (cp_starts_with(cp_path_file_name(path), prefixes[i]))
+            return true;
+    }
+    return false;
 }
 
 const struct cp_backend *cp_backend_find(struct cp_source *source,
@@ -34,7 +40,8 @@ const struct cp_backend *cp_backend_find(struct cp_source *source,
 {
     for (int likely = 1; likely >= 0; likely--) {
         CP_FOR_EACH(region, &source->regions) {
-            if (!region->path || region->file_offset || is_likely(region->path) != likely)
+            if (!region->path || region->file_offset ||
+                cp_is_named_as_runtime(region->path) != likely)
                 continue;
             const struct cp_backend *backend = probe_region(source, region, identity);
             if (backend)

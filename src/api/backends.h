@@ -11,3 +11,6 @@ const struct cp_backend *cp_backend_find(struct cp_source *source,
 struct clrpeek_process cp_process_record(const struct cp_source *source,
                                          const struct cp_backend *backend,
                                          const struct cp_runtime_identity *identity);
+
+/* Names only choose what to try first, and what to blame. A runtime is known by its exports. */
+bool cp_is_named_as_runtime(const char *path);

@@ -38,7 +38,7 @@ static cp_status refuse_unmanaged(const struct cp_source *source, struct clrpeek
         return cp_fail(error, CLRPEEK_TRUNCATED, "no runtime can be found in what is left: %s",
                        source->notes.texts.items[0]);
     CP_FOR_EACH(region, &source->regions) {
-        if (region->path && strstr(region->path, "libcoreclr"))
+        if (region->path && cp_is_named_as_runtime(region->path))
             return cp_fail(error, CLRPEEK_NOT_DUMPED,
                            "the core lacks parts of the runtime, and %s is missing or another "
                            "build; give the crashed machine's files with --sysroot",

@@ -164,6 +164,22 @@ static cp_status refuse_build(const struct cp_mono *mono, const char *reason,
                    mono->runtime.source->live ? "" : ", or the core is damaged", reason);
 }
 
+static cp_status refuse_without_version(const struct cp_mono *mono, struct clrpeek_error *error)
+{
+    const struct cp_elf_image *image = &mono->runtime.identity.image;
+    struct cp_layout_reader reader = mono_reader(mono);
+    struct cp_range function;
+    if (cp_elf_image_export(mono->runtime.source, image, BUILD_INFO, &function))
+        cp_read_u8(&reader.bytes, function.start);
+    if (!layout_ok(&reader) && !mono->runtime.source->live)
+        return cp_fail(error, reader.bytes.status,
+                       "the core lacks Mono's code, and %s is missing or another build; give the "
+                       "crashed machine's files with --sysroot",
+                       image->path);
+    return cp_fail(error, CLRPEEK_UNSUPPORTED,
+                   "unknown version of Mono: %s does not say which it is", image->path);
+}
+
 static cp_status find_root_domain(struct cp_mono *mono, struct clrpeek_error *error)
 {
     uint64_t variable = find(mono, "mono_root_domain", "mono_get_root_domain", is_variable);
@@ -186,9 +202,7 @@ cp_status cp_mono_identify(struct cp_mono *mono, struct clrpeek_error *error)
     const struct cp_runtime_identity *identity = &mono->runtime.identity;
     cp_status status = cp_mono_decoder_open(&mono->decoder, error);
     if (!status && !identity->major_version)
-        status =
-            cp_fail(error, CLRPEEK_UNSUPPORTED,
-                    "unknown version of Mono: %s does not say which it is", identity->image.path);
+        status = refuse_without_version(mono, error);
     if (!status)
         status = cp_mono_layout_build(identity->version, &mono->layout, error);
     if (!status)

@@ -85,12 +85,12 @@ static cp_status translate(void *context, const struct cp_mono_frame *found)
         .registers = found->code ? registers : &no_registers,
         .detail = found,
     };
-    if (found->lmf)
+    if (found->code)
+        translate_code(translation->mono, found->code, &frame);
+    else if (found->lmf)
         translate_record(found->lmf, &frame);
     else if (found->interpreted)
         translate_interpreted(translation->mono, found->interpreted, &frame);
-    else
-        translate_code(translation->mono, found->code, &frame);
     return translation->visit(translation->context, &frame);
 }
 

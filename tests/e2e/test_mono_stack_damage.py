@@ -14,7 +14,8 @@ PAGE = 4096
 
 
 @pytest.fixture(scope="module", params=[(mono.DEBIAN, "--debug=mdb-optimizations"),
-                                        (mono.CONDA, "--interpreter")], ids=str)
+                                        (mono.CONDA, "--interpreter")],
+                ids=lambda each: str(each[0]))
 def dumped(request):
     runtime, option = request.param
     with start_mono("stacks", runtime, options=[option]) as target:
@@ -64,3 +65,8 @@ def test_random_damage(dumped):
                 for page, data in intact.items():
                     os.pwrite(file.fileno(), data, page)
     assert 3 in statuses
+
+
+def test_core_without_the_runtimes_file_names_it(dumped, tmp_path):
+    message = clrpeek("stack", "--sysroot", tmp_path, dumped[0], status=1).stderr
+    assert "mono-sgen" in message and "--sysroot" in message
