@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import mono
-from harness import Target, clrpeek, clrpeek_json, core_of, mono_program, sgen, start_mono
+from harness import Target, clrpeek, clrpeek_json, core_of, driver, mono_program, sgen, start_mono
 
 BLOCK_SIZE, BLOCK_HEADER, BLOCK_STATE_OFFSET, BLOCK_UNSWEPT = 16384, 304, 4, 3
 DESCRIPTOR_OFFSET = 8
@@ -165,6 +165,20 @@ def test_roots_are_named(collected):
     assert len(doomed) == target.info["facts"]["doomed"]
     assert all(root["conservative"] for root in roots if root["kind"] == "stack")
     assert all("name" in root for root in roots if root["kind"] in ("static", "thread-static"))
+
+
+def test_statics_are_found_by_name(collected):
+    target, _, roots = collected
+    tid = next(thread["tid"] for thread in target.info["threads"] if thread["name"] == "statics")
+    held = {root["type"]: number(root["object"]) for root in roots if "name" in root}
+
+    def value_of(*query):
+        return number(driver("find_static", target, "Shop.Cache", *query).stdout.split()[0])
+
+    assert value_of("chain") == held["Shop.Node"]
+    assert value_of("current", tid) == held["Shop.InThreadStatic"]
+    assert "Shop.Cache.absent" in driver("find_static", target, "Shop.Cache", "absent",
+                                         status=1).stderr
 
 
 def answers(source):
