@@ -66,6 +66,9 @@ struct cp_cpu {
                                 void *bytes);
     size_t register_set_size;
 
+    /* Whether a stop or a signal took the thread out of a sleep in a system call. */
+    bool (*is_in_system_call)(const struct cp_registers *registers);
+
     /* The steps below leave known only pc, sp and the registers that survive a call. A failure
      * latches in `reader`, and the registers are then meaningless. */
 

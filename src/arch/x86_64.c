@@ -51,6 +51,24 @@ static void encode_register_set(const struct cp_registers *registers, uint64_t t
     memcpy(bytes, &set, sizeof(set));
 }
 
+/* The instruction leaves its return address in rcx. */
+static bool is_in_system_call(const struct cp_registers *registers)
+{
+    enum {
+        INSTRUCTION_SIZE = 2,
+        INTERRUPTED = -4,
+        FIRST_RESTART = -516, /* the kernel's own codes for a call that it will make again */
+        LAST_RESTART = -512,
+    };
+    if (!cp_register_known(registers, CP_RCX) || !cp_register_known(registers, CP_RAX))
+        return false;
+    uint64_t after = registers->value[CP_RCX], pc = registers->value[CP_RIP];
+    int64_t result = (int64_t)registers->value[CP_RAX];
+    bool was_cut_short = result == INTERRUPTED || (result >= FIRST_RESTART && result <= LAST_RESTART);
+    /* To make it again, the kernel steps back to the instruction. */
+    return (pc == after && was_cut_short) || pc == after - INSTRUCTION_SIZE;
+}
+
 static void unwind_leaf(struct cp_reader *reader, struct cp_registers *registers)
 {
     registers->known &= cp_cpu_x86_64.callee_saved;
@@ -88,6 +106,7 @@ const struct cp_cpu cp_cpu_x86_64 = {
     .decode_register_set = decode_register_set,
     .encode_register_set = encode_register_set,
     .register_set_size = sizeof(struct register_set),
+    .is_in_system_call = is_in_system_call,
     .unwind_leaf = unwind_leaf,
     .unwind_by_codes = cp_x86_64_unwind_by_codes,
     .unwind_info_end = cp_x86_64_unwind_info_end,
