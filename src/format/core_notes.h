@@ -36,6 +36,7 @@ struct cp_core_prstatus {
     int32_t tid;
     int signal;
     struct cp_span registers; /* and whatever follows them */
+    uint64_t blocked_signals;
 };
 
 bool cp_core_decode_prstatus(struct cp_span body, struct cp_core_prstatus *status);

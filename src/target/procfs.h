@@ -29,6 +29,7 @@ struct cp_proc_status {
     uint32_t uids[3];     /* real, effective and saved */
     uint32_t gids[3];
     uint64_t permitted_capabilities, effective_capabilities;
+    uint64_t blocked_signals;
 };
 
 CP_CHECKED bool cp_proc_read_status(int32_t id, struct cp_proc_status *status);

@@ -235,6 +235,14 @@ const char *cp_snapshot_thread_name(struct cp_snapshot *snapshot, int32_t tid)
                             : NULL;
 }
 
+uint64_t cp_thread_blocked_signals(const struct cp_source *source, const struct cp_os_thread *thread)
+{
+    struct cp_proc_status status;
+    if (!source->live)
+        return thread->blocked_signals;
+    return cp_proc_read_status(thread->tid, &status) ? status.blocked_signals : 0;
+}
+
 void cp_snapshot_destroy(struct cp_snapshot *snapshot)
 {
     if (!snapshot)

@@ -18,6 +18,7 @@ struct cp_os_thread {
     struct cp_registers registers;
     uint64_t thread_pointer;
     const char *problem; /* why `registers` is empty or the stack is not whole; else NULL */
+    uint64_t blocked_signals; /* as a core records them; use cp_thread_blocked_signals() */
 };
 
 typedef CP_VECTOR(struct cp_os_thread) cp_os_threads;
@@ -79,6 +80,10 @@ bool cp_snapshot_is_frozen(const struct cp_snapshot *snapshot);
 
 /* The kernel's name for a thread, or NULL. It is read on demand, so ask after resuming. */
 const char *cp_snapshot_thread_name(struct cp_snapshot *snapshot, int32_t tid);
+
+/* Bit n - 1 stands for signal n. It is read on demand, and is 0 if unknown: gdb and createdump do
+ * not record it. */
+uint64_t cp_thread_blocked_signals(const struct cp_source *source, const struct cp_os_thread *thread);
 
 /* Resumes first, if need be. */
 void cp_snapshot_destroy(struct cp_snapshot *snapshot);

@@ -56,12 +56,14 @@ static void end_note(struct note_writer *writer)
 }
 
 /* Ids are those of the process's own namespace, since the runtime's records have those. */
-static void note_thread(struct note_writer *writer, const struct cp_cpu *cpu,
+static void note_thread(struct note_writer *writer, const struct cp_source *source,
                         const struct cp_os_thread *thread)
 {
+    const struct cp_cpu *cpu = source->cpu;
     struct cp_kernel_prstatus status;
     memset(&status, 0, sizeof(status));
     status.pid = thread->namespace_tid;
+    status.held = cp_thread_blocked_signals(source, thread);
     uint8_t registers[REGISTER_SET_MAX];
     cpu->encode_register_set(&thread->registers, thread->thread_pointer, registers);
     const uint64_t has_floating_point = 0;
@@ -130,7 +132,7 @@ static bool make_notes(const struct cp_snapshot *snapshot, struct cp_core_layout
 {
     struct note_writer writer = {.layout = layout};
     CP_FOR_EACH(thread, &snapshot->threads) {
-        note_thread(&writer, snapshot->source->cpu, thread);
+        note_thread(&writer, snapshot->source, thread);
         if (thread == snapshot->threads.items) {
             note_process(&writer, snapshot->source);
             note_files(&writer, &snapshot->source->regions);
