@@ -29,6 +29,7 @@
 #include <clrpeek/roots.h>
 #include <clrpeek/stacks.h>
 #include <clrpeek/target.h>
+#include <clrpeek/threads.h>
 #include <clrpeek/traces.h>
 #include <clrpeek/values.h>
 

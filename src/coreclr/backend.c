@@ -2,6 +2,7 @@
 #include "coreclr/identify.h"
 #include "coreclr/stacks.h"
 #include "coreclr/threads.h"
+#include "coreclr/waits/waits.h"
 
 static cp_status open_runtime(const struct cp_runtime *common, struct cp_runtime **runtime,
                               struct clrpeek_error *error)
@@ -61,4 +62,5 @@ const struct cp_backend cp_coreclr_backend = {
     .heap = &cp_clr_heap_ops,
     .values = &cp_clr_value_ops,
     .modules = &cp_clr_module_ops,
+    .waits = &cp_clr_wait_ops,
 };

@@ -9,6 +9,7 @@
 struct cp_clr {
     struct cp_runtime runtime;
     struct cp_clr_layout layout;
+    uint64_t sync_table; /* the variable that points to it; 0 until it is first needed */
 
     /* What was learnt from the current snapshot. The records are in its arena. */
     struct cp_map threads;                       /* by the tid that the process itself uses */

@@ -4,6 +4,7 @@
 #include "mono/operands.h"
 #include "mono/stacks.h"
 #include "mono/threads.h"
+#include "mono/waits/waits.h"
 
 static void close_runtime(struct cp_runtime *runtime)
 {
@@ -67,4 +68,5 @@ const struct cp_backend cp_mono_backend = {
     .heap = &cp_mono_heap_ops,
     .values = &cp_mono_value_ops,
     .modules = &cp_mono_module_ops,
+    .waits = &cp_mono_wait_ops,
 };

@@ -38,6 +38,7 @@ struct cp_mono {
         struct cp_mono_heap *heap;
         struct cp_mono_roots *roots;
         struct cp_mono_values *values;
+        struct cp_mono_waits *waits;
     } learnt;
 };
 

@@ -81,6 +81,7 @@ struct cp_backend {
     const struct cp_heap_ops *heap;
     const struct cp_value_ops *values;
     const struct cp_module_ops *modules;
+    const struct cp_wait_ops *waits;
 };
 
 /* For a caller that goes on with less. */

@@ -1,0 +1,56 @@
+#include "inspection.h"
+#include "terminal.h"
+#include "threads_output.h"
+
+static void write_json(const struct clrpeek_threads *threads)
+{
+    json_t *members = threads_value(threads), *value;
+    const char *name;
+    json_object_foreach(members, name, value)
+        answer_add(name, json_incref(value));
+    json_decref(members);
+}
+
+static void print_text(const struct clrpeek_threads *threads, bool is_complete)
+{
+    threads_print_findings(threads);
+    if (!threads->deadlock_count && !threads->hazard_count) {
+        putchar('\n');
+        print_styled(STYLE_HEADING, "%s",
+                     is_complete ? "No deadlock found."
+                                 : "No deadlock found, but not all could be checked.");
+        putchar('\n');
+    }
+    threads_print_pool(threads);
+    threads_print_activities(threads, false);
+}
+
+static enum exit_code run(const struct arguments *arguments)
+{
+    struct inspection inspection;
+    const struct clrpeek_threads *threads;
+    if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
+        !inspection_hold(&inspection, arguments) ||
+        clrpeek_threads_explain(inspection.snapshot, NULL, &threads, &inspection.error))
+        return inspection_fail(&inspection);
+
+    inspection_begin_answer(&inspection);
+    if (inspection.json)
+        write_json(threads);
+    else
+        print_text(threads, clrpeek_snapshot_describe(inspection.snapshot)->complete);
+    bool is_hung = threads_are_hung(threads);
+    enum exit_code code = inspection_finish(&inspection);
+    return is_hung ? EXIT_FINDING : code;
+}
+
+const struct command threads_command = {
+    .name = "threads",
+    .operands = "TARGET",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Shows who waits for whom, deadlocks first.",
+    .options = (const struct option_spec[]){MAX_PAUSE_OPTION, {0}},
+    .opens_target = true,
+    .run = run,
+};

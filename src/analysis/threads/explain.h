@@ -1,0 +1,11 @@
+/* What each thread waits for, who holds that, and what follows from it. */
+#pragma once
+
+#include <clrpeek/threads.h>
+
+#include "runtime/backend.h"
+
+/* The answer lives in the runtime's arena. */
+CP_CHECKED cp_status cp_threads_explain(struct cp_runtime *runtime,
+                                        const struct clrpeek_threads **threads,
+                                        struct clrpeek_error *error);

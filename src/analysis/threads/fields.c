@@ -1,0 +1,119 @@
+/* People know a lock by the field that it is kept in. This looks for one among the statics, and in
+ * the objects that the waiting threads hold. */
+#include "analysis/threads/survey.h"
+
+/* One for each object that is waited for. */
+struct wanted {
+    struct cp_datum subject; /* a WaitHandle replaces its SafeWaitHandle */
+    const char *field;
+};
+
+struct naming {
+    struct cp_survey *survey;
+    struct cp_map wanted;  /* by the address of the subject as it was found */
+    struct cp_map visited; /* objects whose fields have been offered */
+    size_t bare_handles;   /* subjects that are still a SafeWaitHandle */
+};
+
+static bool is_bare_handle(struct cp_datum subject)
+{
+    return cp_is_instance(subject, "Microsoft.Win32.SafeHandles", "SafeWaitHandle");
+}
+
+/* The entry that `address` belongs to, or NULL. */
+static struct wanted *match(struct naming *naming, uint64_t address)
+{
+    struct wanted *wanted = cp_map_get(&naming->wanted, address);
+    if (wanted || !naming->bare_handles)
+        return wanted;
+    struct cp_datum object = cp_object_at(naming->survey->runtime, address);
+    if (!cp_is_instance(object, CP_THREADING, "WaitHandle"))
+        return NULL;
+    wanted = cp_map_get(&naming->wanted, cp_safe_handle_of(object).address);
+    if (!wanted || !is_bare_handle(wanted->subject))
+        return NULL;
+    wanted->subject = object;
+    naming->bare_handles--;
+    cp_survey_check(naming->survey, cp_map_put(&naming->wanted, address, wanted));
+    return wanted;
+}
+
+static cp_status offer_static(void *context, const struct cp_root *root)
+{
+    if (root->kind != CLRPEEK_ROOT_STATIC || !root->value || !root->name)
+        return CLRPEEK_OK;
+    struct wanted *wanted = match(context, root->value);
+    if (wanted && (!wanted->field || cp_starts_with(wanted->field, "System.")))
+        wanted->field = root->name;
+    return CLRPEEK_OK;
+}
+
+/* A closure's fields are the user's local variables. */
+static const char *field_name(struct cp_survey *survey, const struct cp_shape *shape,
+                              const struct cp_field *field)
+{
+    const char *type = field->declared_by ? field->declared_by : shape->name;
+    CP_AUTO_TEXT struct cp_text text = {0};
+    if (type && shape->definition[0] != '<')
+        cp_text_printf(&text, "%s.", type);
+    cp_append_field_name(&text, field->name);
+    return cp_text_keep(&text, survey->runtime->arena);
+}
+
+static void offer_fields(struct naming *naming, struct cp_datum object)
+{
+    const struct cp_shape *shape = object.shape;
+    match(naming, object.address);
+    /* The library's fields tell how a wait is made, not what it is for. */
+    if (shape->kind != CP_SHAPE_CLASS || !shape->name || cp_starts_with(shape->name, "System.") ||
+        cp_map_get(&naming->visited, object.address))
+        return;
+    cp_survey_check(naming->survey, cp_map_put(&naming->visited, object.address, naming));
+    for (size_t i = 0; i < shape->field_count; i++) {
+        const struct cp_field *field = &shape->fields[i];
+        if (field->slot.kind != CP_SLOT_REFERENCE)
+            continue;
+        struct cp_datum slot = {object.runtime, object.address + field->offset, NULL, &field->slot};
+        struct wanted *wanted = match(naming, cp_datum_bits(slot));
+        if (wanted && !wanted->field)
+            wanted->field = field_name(naming->survey, shape, field);
+    }
+}
+
+static void list_wanted(struct naming *naming)
+{
+    struct cp_survey *survey = naming->survey;
+    for (size_t i = 0; i < survey->count; i++) {
+        struct wanted wanted = {.subject = survey->threads[i].subject};
+        if (!wanted.subject.shape || cp_map_get(&naming->wanted, wanted.subject.address))
+            continue;
+        struct wanted *kept = cp_survey_copy(survey, &wanted, sizeof(wanted));
+        cp_survey_check(survey, kept && cp_map_put(&naming->wanted, wanted.subject.address, kept));
+        naming->bare_handles += is_bare_handle(wanted.subject);
+    }
+}
+
+void cp_survey_name_subjects(struct cp_survey *survey)
+{
+    struct cp_runtime *runtime = survey->runtime;
+    struct naming naming = {.survey = survey};
+    struct clrpeek_error error;
+    list_wanted(&naming);
+    if (naming.wanted.count &&
+        runtime->backend->roots->global_roots(runtime, offer_static, &naming, &error))
+        cp_note_warning(runtime->notes, "locks are not named after static fields: %s", error.message);
+    for (size_t i = 0; i < survey->count; i++) {
+        CP_FOR_EACH(object, &survey->threads[i].held)
+            offer_fields(&naming, *object);
+    }
+    for (size_t i = 0; i < survey->count; i++) {
+        struct cp_surveyed *thread = &survey->threads[i];
+        const struct wanted *wanted = cp_map_get(&naming.wanted, thread->subject.address);
+        if (!wanted)
+            continue;
+        cp_survey_set_subject(thread, wanted->subject);
+        thread->wait.field = wanted->field;
+    }
+    cp_map_deinit(&naming.wanted);
+    cp_map_deinit(&naming.visited);
+}

@@ -1,0 +1,216 @@
+/* The object that a waiting thread works on. With exact roots it is the one of the right type that
+ * the call's own frames hold. Otherwise it is one on the stack that the thread provably sleeps on. */
+#include "analysis/threads/survey.h"
+
+enum {
+    HELD_MAX = 512,
+    SCANNED_BYTES_MAX = 32 * 1024,
+    CONTINUATION_MAX = 200 * 1000,
+};
+
+struct search {
+    struct cp_survey *survey;
+    struct cp_surveyed *thread;
+};
+
+static bool hold(struct search *search, uint64_t address)
+{
+    struct cp_surveyed *thread = search->thread;
+    if (address % CP_POINTER_SIZE)
+        return true;
+    CP_FOR_EACH(each, &thread->held) {
+        if (each->address == address)
+            return true;
+    }
+    struct cp_datum object = cp_object_at(search->survey->runtime, address);
+    if (object.shape)
+        cp_survey_check(search->survey, cp_vector_push(&thread->held, object));
+    return thread->held.count < HELD_MAX;
+}
+
+static cp_status hold_root(void *context, const struct cp_root *root)
+{
+    struct search *search = context;
+    struct cp_surveyed *thread = search->thread;
+    if (root->kind != CLRPEEK_ROOT_STACK)
+        return CLRPEEK_CANCELLED;
+    if (!root->frame || (root->flags & (CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_CONSERVATIVE)))
+        return CLRPEEK_OK;
+    bool has_room = hold(search, root->value);
+    if (root->frame->sp < thread->call_end)
+        thread->held_by_call = thread->held.count;
+    return has_room ? CLRPEEK_OK : CLRPEEK_CANCELLED;
+}
+
+static void hold_words(struct search *search)
+{
+    struct cp_runtime *runtime = search->survey->runtime;
+    const struct cp_registers *registers = &search->thread->sleeper->registers;
+    const struct clrpeek_thread *stack = search->thread->activity.thread;
+    for (unsigned i = 0; i < CP_REGISTER_MAX; i++) {
+        if (cp_register_known(registers, i))
+            hold(search, registers->value[i]);
+    }
+    struct cp_reader reader = cp_reader_over(&runtime->snapshot->memory);
+    uint64_t sp = cp_align_down(registers->value[runtime->source->cpu->sp], CP_POINTER_SIZE);
+    uint64_t size = cp_min(stack->frames[stack->frame_count - 1]->sp - sp, SCANNED_BYTES_MAX);
+    for (uint64_t offset = 0; offset < size && !reader.status; offset += CP_POINTER_SIZE) {
+        uint64_t word = cp_read_pointer(&reader, sp + offset);
+        if (word - sp >= size && !hold(search, word))
+            break;
+    }
+    search->thread->held_by_call = search->thread->held.count;
+}
+
+struct cp_datum cp_safe_handle_of(struct cp_datum wait_handle)
+{
+    return cp_datum_object(cp_datum_field(wait_handle, "_waitHandle|safeWaitHandle"));
+}
+
+static bool sleeps_on(const struct search *search, enum cp_primitive primitive, struct cp_datum datum)
+{
+    const struct cp_survey *survey = search->survey;
+    return !survey->ops->sleeps_on || survey->ops->sleeps_on(survey->runtime, search->thread->sleeper,
+                                                             primitive, cp_datum_bits(datum));
+}
+
+static bool sleeps_on_handle(const struct search *search, struct cp_datum wait_handle)
+{
+    return sleeps_on(search, CP_PRIMITIVE_HANDLE,
+                     cp_datum_field(cp_safe_handle_of(wait_handle), "handle"));
+}
+
+static bool is_slim_event(const struct search *search, struct cp_datum object)
+{
+    return cp_is_instance(object, CP_THREADING, "ManualResetEventSlim") &&
+           sleeps_on(search, CP_PRIMITIVE_PULSE, cp_datum_field(object, "m_lock"));
+}
+
+static bool is_reader_writer_lock(const struct search *search, struct cp_datum object)
+{
+    static const char *const events[] = {"_writeEvent", "_readEvent", "_upgradeEvent",
+                                         "_waitUpgradeEvent"};
+    if (!cp_is_instance(object, CP_THREADING, "ReaderWriterLockSlim"))
+        return false;
+    for (size_t i = 0; i < CP_COUNT_OF(events); i++) {
+        if (sleeps_on_handle(search, cp_datum_field(object, events[i])))
+            return true;
+    }
+    return false;
+}
+
+/* The waiter has added an event to the task's continuations. */
+static bool is_task(const struct search *search, struct cp_datum object)
+{
+    if (!cp_is_instance(object, CP_THREADING ".Tasks", "Task"))
+        return false;
+    struct cp_datum next = cp_datum_object(cp_datum_field(object, "m_continuationObject"));
+    if (!search->survey->ops->sleeps_on || is_slim_event(search, next))
+        return true;
+    struct cp_datum items = cp_datum_object(cp_datum_field(next, "_items"));
+    for (uint32_t i = 0; i < cp_min(cp_datum_length(items), CONTINUATION_MAX); i++) {
+        if (is_slim_event(search, cp_datum_object(cp_datum_element(items, i))))
+            return true;
+    }
+    return false;
+}
+
+static bool is_task_list(const struct search *search, struct cp_datum object)
+{
+    struct cp_datum items = cp_datum_object(cp_datum_field(object, "_items"));
+    for (uint32_t i = 0; i < cp_min(cp_datum_length(items), CONTINUATION_MAX); i++) {
+        struct cp_datum item = cp_datum_object(cp_datum_element(items, i));
+        if (!cp_is_instance(item, CP_THREADING ".Tasks", "Task"))
+            break;
+        if (is_task(search, item))
+            return true;
+    }
+    return false;
+}
+
+static bool is_subject(const struct search *search, enum cp_call call, struct cp_datum object)
+{
+    bool is_exact = !search->survey->ops->sleeps_on;
+    /* Any object has a monitor, so the call must hold no other. */
+    bool may_be_any = !is_exact || search->thread->held_by_call == 1;
+    switch (call) {
+    case CP_CALL_MONITOR:
+        return may_be_any && sleeps_on(search, CP_PRIMITIVE_MONITOR, object);
+    case CP_CALL_PULSE:
+        return may_be_any && sleeps_on(search, CP_PRIMITIVE_PULSE, object);
+    case CP_CALL_HANDLE:
+        /* Optimised code lets go of the WaitHandle itself. fields.c looks for it. */
+        if (is_exact)
+            return cp_is_instance(object, "Microsoft.Win32.SafeHandles", "SafeWaitHandle");
+        return cp_is_instance(object, CP_THREADING, "WaitHandle") && sleeps_on_handle(search, object);
+    case CP_CALL_SLIM_EVENT:
+        return is_slim_event(search, object);
+    case CP_CALL_SLIM_SEMAPHORE:
+        return cp_is_instance(object, CP_THREADING, "SemaphoreSlim") &&
+               sleeps_on(search, CP_PRIMITIVE_PULSE, cp_datum_field(object, "m_lockObj"));
+    case CP_CALL_READER_WRITER:
+        return is_reader_writer_lock(search, object);
+    case CP_CALL_LOCK:
+        return cp_is_instance(object, CP_THREADING, "Lock");
+    case CP_CALL_JOIN:
+        return cp_is_instance(object, CP_THREADING, "Thread") &&
+               sleeps_on(search, CP_PRIMITIVE_THREAD, object);
+    case CP_CALL_TASK:
+        return is_task(search, object);
+    case CP_CALL_TASKS:
+        return is_task_list(search, object);
+    default:
+        return false;
+    }
+}
+
+void cp_survey_set_subject(struct cp_surveyed *thread, struct cp_datum subject)
+{
+    thread->subject = subject;
+    thread->wait.object = subject.address;
+    thread->wait.type = subject.shape->name;
+    if (thread->call != CP_CALL_HANDLE)
+        return;
+    if (cp_is_instance(subject, CP_THREADING, "EventWaitHandle"))
+        thread->wait.kind = CLRPEEK_WAIT_EVENT;
+    else if (cp_is_instance(subject, CP_THREADING, "Semaphore"))
+        thread->wait.kind = CLRPEEK_WAIT_SEMAPHORE;
+    else if (cp_is_instance(subject, CP_THREADING, "Mutex"))
+        thread->wait.kind = CLRPEEK_WAIT_MUTEX;
+}
+
+static bool find_among_held(struct search *search, enum cp_call call)
+{
+    struct cp_surveyed *thread = search->thread;
+    for (size_t i = 0; i < thread->held_by_call; i++) {
+        if (is_subject(search, call, thread->held.items[i])) {
+            cp_survey_set_subject(thread, thread->held.items[i]);
+            return true;
+        }
+    }
+    return false;
+}
+
+void cp_survey_find_subject(struct cp_survey *survey, struct cp_surveyed *thread)
+{
+    struct cp_runtime *runtime = survey->runtime;
+    struct search search = {survey, thread};
+    struct clrpeek_error error;
+    if (thread->call == CP_CALL_HANDLES)
+        return;
+    if (survey->ops->sleeps_on) {
+        hold_words(&search);
+    } else {
+        cp_status status = runtime->backend->roots->thread_roots(runtime, thread->sleeper->thread,
+                                                                 hold_root, &search, &error);
+        if (status && status != CLRPEEK_CANCELLED && !thread->activity.thread->problem)
+            cp_note_gap(runtime->notes, "%s", error.message);
+    }
+    if (find_among_held(&search, thread->call))
+        return;
+    /* After a pulse, Monitor.Wait has to enter the monitor again. */
+    if (thread->call == CP_CALL_PULSE && find_among_held(&search, CP_CALL_MONITOR)) {
+        thread->call = CP_CALL_MONITOR;
+        thread->wait.kind = CLRPEEK_WAIT_MONITOR;
+    }
+}

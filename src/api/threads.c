@@ -1,0 +1,13 @@
+#include "analysis/threads/explain.h"
+#include "api/handles.h"
+#include "api/options.h"
+
+enum clrpeek_status clrpeek_threads_explain(struct clrpeek_snapshot *snapshot,
+                                            const struct clrpeek_threads_options *options,
+                                            const struct clrpeek_threads **threads,
+                                            struct clrpeek_error *error)
+{
+    struct clrpeek_threads_options ours;
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
+    return status ? status : cp_threads_explain(snapshot->runtime, threads, error);
+}

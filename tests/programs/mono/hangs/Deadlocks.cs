@@ -1,0 +1,111 @@
+using System;
+using System.Runtime.CompilerServices;
+using System.Threading;
+using System.Threading.Tasks;
+using static Program;
+
+static class Settings
+{
+    static Settings()
+    {
+        Arrive();
+        Deadlocks.Go.Wait();
+        lock (Deadlocks.Configuration) { } // @static-a
+    }
+
+    [MethodImpl(Park.NoInlining)]
+    public static void Use() { }
+}
+
+/// <summary>Threads whose names share a prefix form a cycle.</summary>
+static class Deadlocks
+{
+    public static readonly ManualResetEventSlim Go = new ManualResetEventSlim();
+    public static readonly Ledger Configuration = new Ledger();
+    static readonly Account account = new Account(), dropped = new Account();
+    static readonly Ledger ledger = new Ledger();
+
+    [MethodImpl(Park.NoInlining)]
+    static void Pause()
+    {
+        Arrive();
+        Go.Wait();
+    }
+
+    static void Monitors()
+    {
+        Start("pair-a", () => { lock (account) { Pause(); lock (ledger) { } } }); // @pair-a
+        Start("pair-b", () => { lock (ledger) { Pause(); lock (account) { } } }); // @pair-b
+        Start("behind", () => { Arrive(); lock (ledger) { } }); // @behind
+        object a = new object(), b = "b".Insert(0, "lock "), c = typeof(Till);
+        Start("ring-a", () => Both(a, b));
+        Start("ring-b", () => Both(b, c));
+        Start("ring-c", () => Both(c, a));
+    }
+
+    [MethodImpl(Park.NoInlining)]
+    static void Both(object first, object second)
+    {
+        lock (first) { Pause(); lock (second) { } } // @ring-a @ring-b @ring-c
+    }
+
+    [MethodImpl(Park.NoInlining)]
+    static void ReadThenWrite(ReaderWriterLockSlim first, ReaderWriterLockSlim second)
+    {
+        first.EnterReadLock();
+        Pause();
+        second.EnterWriteLock(); // @slim-a @slim-b
+        first.ExitReadLock();
+        second.ExitWriteLock();
+    }
+
+    static void ReadersAndWriters()
+    {
+        ReaderWriterLockSlim a = new ReaderWriterLockSlim(), b = new ReaderWriterLockSlim();
+        Start("slim-a", () => ReadThenWrite(a, b));
+        Start("slim-b", () => ReadThenWrite(b, a));
+
+        var shared = new ReaderWriterLockSlim();
+        var gate = new object();
+        Start("upgrade-a", () => { shared.EnterReadLock(); Pause(); lock (gate) { } }); // @upgrade-a
+        Start("upgrade-b", () => { lock (gate) { shared.EnterUpgradeableReadLock(); Pause(); shared.EnterWriteLock(); } }); // @upgrade-b
+    }
+
+    static void Joins()
+    {
+        var gate = new object();
+        Thread worker = Start("join-a", () => { Pause(); lock (gate) { } }); // @join-a
+        Start("join-b", () => { lock (gate) { Pause(); worker.Join(); } }); // @join-b
+        Start("self-a", () => { Pause(); Thread.CurrentThread.Join(); Stay(); }); // @self-a
+    }
+
+    static void Tasks()
+    {
+        var gate = new object();
+        Task task = Task.Run(() => { Arrive("task-a"); Go.Wait(); lock (gate) { } }); // @task-a
+        AwaitArrival();
+        Start("task-b", () => { lock (gate) { Pause(); task.Wait(); } }); // @task-b
+    }
+
+    [MethodImpl(Park.NoInlining)]
+    static void UseSettings() => Settings.Use();
+
+    public static void Start()
+    {
+        Monitors();
+        ReadersAndWriters();
+        Joins();
+        Tasks();
+        Start("static-a", UseSettings);
+        Start("static-b", () => { lock (Configuration) { Pause(); RuntimeHelpers.RunClassConstructor(typeof(Settings).TypeHandle); } }); // @static-b
+
+        // No thread starts after this one ends, since the next would get its id.
+        var taken = new ManualResetEventSlim();
+        Start("heir", () => { Arrive(); taken.Wait(); lock (dropped) { } }); // @heir
+        Start("leaver", () => { Monitor.Enter(dropped); Arrive(); }).Join();
+        taken.Set();
+        Go.Set();
+    }
+
+    static Thread Start(string name, Action body) => Program.Start(name, body);
+}

@@ -1,0 +1,49 @@
+// Runs on Mono and on .NET. A comment such as "@joiner" marks the line where that thread stays.
+using System;
+using System.Collections.Generic;
+using System.Threading;
+
+static class Program
+{
+    static readonly SemaphoreSlim arrivals = new SemaphoreSlim(0);
+    static readonly List<string> tids = new List<string>();
+
+    /// <summary>Starts a thread, and returns once that has called Arrive.</summary>
+    public static Thread Start(string name, Action body)
+    {
+        var thread = new Thread(() => body(), 256 * 1024) { Name = name, IsBackground = true };
+        thread.Start();
+        AwaitArrival();
+        return thread;
+    }
+
+    public static void AwaitArrival() => arrivals.Wait();
+
+    public static void Arrive(string name = null)
+    {
+        lock (tids)
+            tids.Add($"{Park.Quote(name ?? Thread.CurrentThread.Name)}: {Park.gettid()}");
+        arrivals.Release();
+    }
+
+    public static void Stay()
+    {
+        Arrive();
+        Thread.Sleep(Timeout.Infinite);
+    }
+
+    static void Main(string[] arguments)
+    {
+        string facts = "null";
+        switch (arguments[0])
+        {
+            case "waits": Waits.Start(); break;
+            case "deadlocks": Deadlocks.Start(); break;
+            case "starved": facts = Pool.Starve(); break;
+            case "busy": Busy.Start(); break;
+        }
+        lock (tids)
+            Console.WriteLine($"READY {{\"tids\": {{{string.Join(", ", tids)}}}, \"facts\": {facts}}}");
+        Park.Serve();
+    }
+}
