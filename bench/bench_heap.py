@@ -11,7 +11,8 @@ MILLION = 1_000_000
 def heap_of(objects: int) -> ContextManager[Target]:
     # The limit keeps a core small. A large nursery gets the objects made sooner.
     return start("heap", LATEST, objects, env={"DOTNET_GCHeapHardLimit": hex(100 * objects),
-                                               "DOTNET_GCgen0size": hex(64 << 20)})
+                                               "DOTNET_GCgen0size": hex(64 << 20),
+                                               "DOTNET_gcConcurrent": "0"})
 
 
 def beside_clrmd(label: str, command: str, their_command: str, source: object, goal: int) -> None:

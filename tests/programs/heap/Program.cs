@@ -57,6 +57,9 @@ static class Program
         Customer customer = null;
         for (int page = 0, id = 0; page < pages.Length; page++)
         {
+            // A large heap takes longer to make than the harness waits in silence.
+            if (page % 1000 == 999)
+                Console.WriteLine("working");
             pages[page] = new Order[OrdersPerPage];
             for (int i = 0; i < OrdersPerPage; i++, id++)
             {
@@ -128,11 +131,13 @@ static class Program
 
     static void Main(string[] args)
     {
-        int orders = MakeOrders(args.Length > 0 ? long.Parse(args[0]) : 20_000);
+        long objects = args.Length > 0 ? long.Parse(args[0]) : 20_000;
+        int orders = MakeOrders(objects);
         MakeChain();
         Shapes.Make();
-        GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
-        GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
+        // Two collections of gen1 also bring everything to gen2, and much sooner.
+        for (int i = 0; i < 2; i++)
+            GC.Collect(objects > 20_000_000 ? 1 : 2, GCCollectionMode.Forced, blocking: true, compacting: true);
         Shapes.MakeYoung();
         Park.Ready(new
         {
