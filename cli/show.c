@@ -24,14 +24,16 @@ static bool read_limit(const struct arguments *arguments, const char *name, uint
     return true;
 }
 
-/* A script gets the whole of the object that it asks for. What lies inside that is a preview. */
+/* A person gets a preview, and a script all that lies within the depth. */
 static bool read_options(const struct arguments *arguments, struct clrpeek_show_options *options)
 {
     size_t top;
+    bool whole = option_given(arguments, "json");
     *options = (struct clrpeek_show_options){
         .size = sizeof(*options),
         .flags = option_given(arguments, "raw") ? CLRPEEK_SHOW_RAW : 0,
-        .max_items = option_given(arguments, "json") ? UINT32_MAX : 0,
+        .max_nested_items = whole ? UINT32_MAX : 0,
+        .max_characters = whole ? CLRPEEK_SHOW_CHARACTERS_MAX : 0,
     };
     if (!option_top(arguments, &top) ||
         !read_limit(arguments, "depth", CLRPEEK_SHOW_DEPTH_MAX, &options->depth) ||
@@ -99,8 +101,8 @@ const struct command show_command = {
     .options =
         (const struct option_spec[]){
             {"depth", "N", "open N levels of objects; 1 is the object alone (default 2)", 0},
-            {"items", "N", "show N items of each collection; 0 shows all", 0},
-            {"chars", "N", "show N characters of each string; 0 shows all (default 1000)", 0},
+            {"items", "N", "show N items of each collection; 0 shows all, as JSON does", 0},
+            {"chars", "N", "show N characters of each string; 0 shows all, as JSON does", 0},
             {"raw", NULL, "show collections, delegates and exceptions by their fields", 0},
             TOP_OPTION,
             MAX_PAUSE_OPTION,
