@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 
+#include "analysis/instances.h"
 #include "analysis/type_match.h"
 #include "analysis/values/reader.h"
-
-typedef CP_VECTOR(uint64_t) addresses;
 
 static cp_status read_objects(struct cp_runtime *runtime, const uint64_t *chosen, size_t count,
                               const struct clrpeek_show_options *options,
@@ -63,70 +62,26 @@ cp_status cp_show_object(struct cp_runtime *runtime, uint64_t address,
 
 /* ---- Instances ---- */
 
-struct search {
-    uint8_t *matches; /* by type index */
-    size_t type_count;
-    uint64_t limit;
-    addresses *by_range;
-};
-
 /* Marks the types that fit `wanted` best, and counts their instances. */
-static uint64_t match_types(struct cp_heap *heap, const char *wanted, struct search *search)
+static uint64_t match_types(struct cp_heap *heap, const char *wanted, uint8_t *matches,
+                            size_t type_count)
 {
     uint64_t total = 0;
     enum cp_type_match best = CP_TYPE_MATCH_NONE;
-    for (uint32_t type = 0; type < search->type_count; type++) {
-        uint64_t count = 0;
-        for (size_t generation = 0; generation < CP_GENERATION_MAX; generation++) {
-            if (type < heap->census[generation].count)
-                count += heap->census[generation].items[type].count;
-        }
+    for (uint32_t type = 0; type < type_count; type++) {
+        uint64_t count = cp_instances_count(heap, type);
         enum cp_type_match match =
             count ? cp_type_match(cp_heap_type_name(heap, type), wanted) : CP_TYPE_MATCH_NONE;
-        search->matches[type] = (uint8_t)match;
+        matches[type] = (uint8_t)match;
         if (match > best) {
             best = match;
             total = 0;
         }
         total += best && match == best ? count : 0;
     }
-    for (size_t type = 0; type < search->type_count; type++)
-        search->matches[type] = best && search->matches[type] == best;
+    for (size_t type = 0; type < type_count; type++)
+        matches[type] = best && matches[type] == best;
     return total;
-}
-
-static cp_status collect(void *context, const struct cp_heap_batch *batch,
-                         struct clrpeek_error *error CP_UNUSED)
-{
-    const struct search *search = context;
-    addresses *found = &search->by_range[batch->range];
-    for (size_t i = 0; i < batch->object_count && found->count < search->limit; i++) {
-        const struct cp_heap_object *object = &batch->objects[i];
-        if (object->type < search->type_count && search->matches[object->type] &&
-            !cp_vector_push(found, object->address))
-            return CLRPEEK_NO_MEMORY;
-    }
-    return CLRPEEK_OK;
-}
-
-/* Appends the first instances, by address. */
-static cp_status find_instances(struct cp_heap *heap, struct search *search, addresses *chosen,
-                                struct clrpeek_error *error)
-{
-    addresses *by_range = cp_arena_new(heap->runtime->arena, addresses, heap->ranges.count);
-    if (!by_range)
-        return cp_fail_no_memory(error);
-    search->by_range = by_range;
-    struct cp_scan scan = {CP_SCAN_OBJECTS, "finding the objects", collect, .context = search};
-    cp_status status = cp_heap_scan(heap, &scan, error);
-    for (size_t range = 0; range < heap->ranges.count; range++) {
-        for (size_t i = 0; i < by_range[range].count && chosen->count < search->limit; i++) {
-            if (!status && !cp_vector_push(chosen, by_range[range].items[i]))
-                status = cp_fail_no_memory(error);
-        }
-        cp_vector_deinit(&by_range[range]);
-    }
-    return status;
 }
 
 cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
@@ -134,32 +89,31 @@ cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
                             const struct clrpeek_objects **objects, struct clrpeek_error *error)
 {
     struct cp_heap *heap;
+    uint8_t *matches;
+    size_t type_count;
     cp_status status = cp_heap_get(runtime, &heap, error);
     if (!status)
-        status = cp_heap_scan(
-            heap, &(struct cp_scan){CP_SCAN_CENSUS, .activity = "reading the heap"}, error);
+        status = cp_instances_prepare(heap, &matches, &type_count, error);
     if (status)
         return status;
 
-    uint8_t *matches = cp_arena_new(runtime->arena, uint8_t, heap->types.count);
     struct clrpeek_objects *answer = cp_arena_new(runtime->arena, struct clrpeek_objects, 1);
-    if (!matches || !answer)
+    if (!answer)
         return cp_fail_no_memory(error);
-    struct search search = {.matches = matches, .type_count = heap->types.count};
-    answer->total_count = match_types(heap, type, &search);
-    search.limit = cp_min(answer->total_count, options->max_objects);
+    answer->total_count = match_types(heap, type, matches, type_count);
+    uint64_t limit = cp_min(answer->total_count, options->max_objects);
     if (answer->total_count == 0)
         return cp_fail(error, CLRPEEK_NOT_FOUND, "%s holds no object whose type is named %s",
                        runtime->notes->incomplete ? "what can be read of the heap" : "the heap",
                        type);
-    if (search.limit > CP_VALUES_MAX)
+    if (limit > CP_VALUES_MAX)
         return cp_fail(error, CLRPEEK_LIMIT,
                        "%" PRIu64 " objects are more than the %d values that one answer may hold; "
                        "ask for the first few",
-                       search.limit, CP_VALUES_MAX);
+                       limit, CP_VALUES_MAX);
 
-    addresses chosen = {0};
-    status = find_instances(heap, &search, &chosen, error);
+    cp_addresses chosen = {0};
+    status = cp_instances_list(heap, matches, type_count, limit, &chosen, error);
     if (!status)
         status = read_objects(runtime, chosen.items, chosen.count, options, answer, error);
     cp_vector_deinit(&chosen);
