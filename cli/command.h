@@ -43,6 +43,7 @@ struct command {
 extern const struct command ps_command;
 extern const struct command stack_command;
 extern const struct command threads_command;
+extern const struct command async_command;
 extern const struct command roots_command;
 extern const struct command heap_command;
 extern const struct command why_command;

@@ -160,13 +160,11 @@ static size_t fold_noise(const struct clrpeek_thread *thread, size_t first, bool
     return end - first;
 }
 
-/* If the frames at `first` repeat those before them, prints one line for that and counts them. */
-static size_t fold_recursion(const struct clrpeek_thread *thread, size_t first)
+size_t fold_recursion(const struct clrpeek_frame *const *frames, size_t count, size_t first)
 {
     for (size_t cycle = 1; cycle <= CYCLE_MAX && cycle <= first; cycle++) {
         size_t end = first;
-        while (end < thread->frame_count &&
-               compare_frames(thread->frames[end], thread->frames[end - cycle]) == 0)
+        while (end < count && compare_frames(frames[end], frames[end - cycle]) == 0)
             end++;
         size_t repeats = (end - first) / cycle;
         if (repeats < MIN_REPEATS)
@@ -190,7 +188,7 @@ static void print_frames(const struct clrpeek_thread *thread, bool all_frames, b
             print_styled(STYLE_ALERT, "    ... frames are missing here");
             putchar('\n');
         }
-        size_t folded = all_frames ? 0 : fold_recursion(thread, i);
+        size_t folded = all_frames ? 0 : fold_recursion(thread->frames, thread->frame_count, i);
         if (!folded && !all_frames)
             folded = fold_noise(thread, i, crashed);
         if (!folded)

@@ -23,12 +23,14 @@
 
 #include <clrpeek/common.h>
 #include <clrpeek/dump.h>
+#include <clrpeek/exceptions.h>
 #include <clrpeek/graph.h>
 #include <clrpeek/heap.h>
 #include <clrpeek/methods.h>
 #include <clrpeek/roots.h>
 #include <clrpeek/stacks.h>
 #include <clrpeek/target.h>
+#include <clrpeek/tasks.h>
 #include <clrpeek/threads.h>
 #include <clrpeek/traces.h>
 #include <clrpeek/values.h>

@@ -8,7 +8,12 @@ enum {
     TINY_SIZE_SHIFT = 2,
     FAT_HEADER_WORDS_SHIFT = 12,
 
+    OPCODE_LDC_I4_0 = 0x16,
+    OPCODE_LDC_I4_S = 0x1f,
+    OPCODE_LDC_I4 = 0x20,
     OPCODE_SWITCH = 0x45,
+    OPCODE_LDFLDA = 0x7c,
+    OPCODE_STFLD = 0x7d,
     OPCODE_TWO_BYTES = 0xfe,
 };
 
@@ -122,4 +127,30 @@ bool cp_il_starts_instruction(struct cp_span code, uint32_t offset)
     while (cp_cursor_remaining(&cursor) && cursor.position < offset)
         skip_operand(&cursor, read_opcode(&cursor));
     return cp_cursor_remaining(&cursor) && cursor.position == offset;
+}
+
+bool cp_il_next_step(struct cp_cursor *code, struct cp_il_step *step)
+{
+    while (cp_cursor_remaining(code)) {
+        *step = (struct cp_il_step){CP_IL_CONSTANT, .offset = (uint32_t)code->position};
+        unsigned opcode = read_opcode(code);
+        switch (opcode) {
+        case OPCODE_LDC_I4_0 - 1 ... OPCODE_LDC_I4_S - 1:
+            step->operand = opcode - OPCODE_LDC_I4_0;
+            return true;
+        case OPCODE_LDC_I4_S:
+            step->operand = (uint32_t)(int8_t)cp_cursor_u8(code);
+            return !code->failed;
+        case OPCODE_LDFLDA:
+        case OPCODE_STFLD:
+            step->kind = opcode == OPCODE_STFLD ? CP_IL_STORE_FIELD : CP_IL_FIELD_ADDRESS;
+            __attribute__((fallthrough));
+        case OPCODE_LDC_I4:
+            step->operand = cp_cursor_u32(code);
+            return !code->failed;
+        default:
+            skip_operand(code, opcode);
+        }
+    }
+    return false;
 }

@@ -17,3 +17,16 @@ struct cp_il_body cp_il_body(const struct cp_pe *pe, const struct cp_metadata *m
 uint32_t cp_il_next_member(struct cp_cursor *code);
 
 bool cp_il_starts_instruction(struct cp_span code, uint32_t offset);
+
+struct cp_il_step {
+    enum {
+        CP_IL_CONSTANT, /* any form of ldc.i4 */
+        CP_IL_STORE_FIELD,
+        CP_IL_FIELD_ADDRESS,
+    } kind;
+    uint32_t offset;
+    uint32_t operand; /* the number, or the field's token */
+};
+
+/* Passes over instructions up to the next of those kinds. False at the end of the code. */
+bool cp_il_next_step(struct cp_cursor *code, struct cp_il_step *step);

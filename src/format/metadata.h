@@ -134,6 +134,10 @@ const char *cp_metadata_field_name(const struct cp_metadata *metadata, uint32_t 
 struct cp_span cp_metadata_field_signature(const struct cp_metadata *metadata, uint32_t field);
 uint32_t cp_metadata_field_flags(const struct cp_metadata *metadata, uint32_t field);
 
+/* The first MethodDef of a TypeDef that has this name, or 0. */
+uint32_t cp_metadata_find_method(const struct cp_metadata *metadata, uint32_t type,
+                                 const char *name);
+
 const char *cp_metadata_method_name(const struct cp_metadata *metadata, uint32_t method);
 struct cp_span cp_metadata_method_signature(const struct cp_metadata *metadata, uint32_t method);
 uint32_t cp_metadata_method_flags(const struct cp_metadata *metadata, uint32_t method);

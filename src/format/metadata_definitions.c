@@ -127,6 +127,18 @@ uint32_t cp_metadata_field_flags(const struct cp_metadata *metadata, uint32_t fi
     return number_of(metadata, CP_COLUMN_FIELD_FLAGS, field);
 }
 
+uint32_t cp_metadata_find_method(const struct cp_metadata *metadata, uint32_t type,
+                                 const char *name)
+{
+    struct cp_rows methods = cp_metadata_type_methods(metadata, type);
+    for (uint32_t i = 0; i < methods.count; i++) {
+        uint32_t method = cp_rows_token(&methods, i);
+        if (strcmp(cp_metadata_method_name(metadata, method), name) == 0)
+            return method;
+    }
+    return 0;
+}
+
 const char *cp_metadata_method_name(const struct cp_metadata *metadata, uint32_t method)
 {
     return string_of(metadata, CP_COLUMN_METHOD_NAME, method);

@@ -58,6 +58,15 @@ static bool is_among(const char *name, const char *names)
     }
 }
 
+const struct cp_field *cp_shape_field(const struct cp_shape *shape, const char *names)
+{
+    for (size_t i = shape->field_count; i-- > 0;) {
+        if (is_among(shape->fields[i].name, names))
+            return &shape->fields[i];
+    }
+    return NULL;
+}
+
 struct cp_datum cp_datum_field(struct cp_datum datum, const char *names)
 {
     struct cp_runtime *runtime = datum.runtime;
@@ -71,12 +80,8 @@ struct cp_datum cp_datum_field(struct cp_datum datum, const char *names)
         if (shape && shape->kind == CP_SHAPE_STRUCT)
             datum.address += shape->data_offset;
     }
-    for (size_t i = shape ? shape->field_count : 0; i-- > 0;) {
-        const struct cp_field *field = &shape->fields[i];
-        if (is_among(field->name, names))
-            return slot_at(runtime, datum.address + field->offset, &field->slot);
-    }
-    return absent(runtime);
+    const struct cp_field *field = shape ? cp_shape_field(shape, names) : NULL;
+    return field ? slot_at(runtime, datum.address + field->offset, &field->slot) : absent(runtime);
 }
 
 uint32_t cp_datum_length(struct cp_datum datum)

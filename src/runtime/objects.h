@@ -31,6 +31,9 @@ struct cp_datum cp_datum_object(struct cp_datum datum);
  * a name, its field is the one. `names` are alternatives, as in "_items|items". */
 struct cp_datum cp_datum_field(struct cp_datum datum, const char *names);
 
+/* The same field as a record of its type, or NULL. */
+const struct cp_field *cp_shape_field(const struct cp_shape *shape, const char *names);
+
 /* Of an array or string, or a reference to one. The index is flat, and is checked. */
 uint32_t cp_datum_length(struct cp_datum datum);
 struct cp_datum cp_datum_element(struct cp_datum datum, uint64_t index);

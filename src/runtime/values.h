@@ -119,6 +119,11 @@ struct cp_value_ops {
     cp_status (*shape)(struct cp_runtime *runtime, uint64_t type, const struct cp_shape **shape,
                        struct clrpeek_error *error);
 
+    /* Fills in the name, token and module of the first method so named that `type` declares, and
+     * gives the image that holds it. NULL if there is none, or the metadata is missing. */
+    const struct cp_image *(*find_method)(struct cp_runtime *runtime, uint64_t type,
+                                          const char *name, struct clrpeek_frame *record);
+
     /* The calls below read objects, so they need a target that is held, or a core. */
 
     /* The object's type word, without the collector's marks. */

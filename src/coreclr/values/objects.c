@@ -1,12 +1,32 @@
 /* The back end's answers about what objects hold. */
 #include "runtime/objects.h"
 #include "coreclr/code.h"
+#include "coreclr/modules.h"
 #include "coreclr/names.h"
 #include "coreclr/stacks.h"
 #include "coreclr/threads.h"
 #include "coreclr/values/shapes.h"
 #include "coreclr/values/variables.h"
 #include "coreclr/walk.h"
+
+static const struct cp_image *find_method(struct cp_runtime *runtime, uint64_t handle,
+                                          const char *name, struct clrpeek_frame *record)
+{
+    struct cp_clr *clr = clr_of(runtime);
+    struct cp_clr_type *type;
+    if (cp_clr_type_get(clr, handle, &type, NULL) != CLRPEEK_OK)
+        return NULL;
+    const struct cp_clr_module *module = cp_clr_module_get(clr, type->module);
+    record->token =
+        module->metadata ? cp_metadata_find_method(module->metadata, type->token, name) : 0;
+    if (!record->token)
+        return NULL;
+    record->method =
+        cp_clr_method_name(clr, &(struct cp_clr_method){.type = type, .token = record->token});
+    record->module = module->name;
+    record->module_path = module->path;
+    return module->image;
+}
 
 static cp_status type_of(struct cp_runtime *runtime, uint64_t object, uint64_t *type,
                          struct clrpeek_error *error)
@@ -129,6 +149,7 @@ static uint64_t thread_object(struct cp_runtime *runtime, const struct cp_os_thr
 
 const struct cp_value_ops cp_clr_value_ops = {
     .shape = cp_clr_shape,
+    .find_method = find_method,
     .type_of = type_of,
     .dimensions = dimensions,
     .delegate_method = delegate_method,

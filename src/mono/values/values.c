@@ -1,7 +1,39 @@
 #include "mono/exceptions.h"
 #include "mono/frames.h"
 #include "mono/heap/heap.h"
+#include "mono/heap/vtables.h"
+#include "mono/modules.h"
+#include "mono/names.h"
+#include "mono/values/fields.h"
 #include "mono/values/shapes.h"
+
+static const struct cp_image *find_method(struct cp_runtime *runtime, uint64_t type,
+                                          const char *name, struct clrpeek_frame *record)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t klass = type & CP_MONO_TYPE_IS_CLASS ? type - CP_MONO_TYPE_IS_CLASS
+                                                  : cp_mono_class_of_vtable(mono, type);
+    uint64_t image = layout_read(&reader, klass, MONO_Class_Image);
+    uint32_t definition = (uint32_t)layout_read(&reader, klass, MONO_Class_Token);
+    uint64_t arguments = cp_mono_class_arguments(&reader, klass);
+    if (!layout_ok(&reader))
+        return NULL;
+    const struct cp_mono_module *module = cp_mono_module_get(mono, image);
+    record->token =
+        module->metadata ? cp_metadata_find_method(module->metadata, definition, name) : 0;
+    if (!record->token)
+        return NULL;
+
+    CP_AUTO_TEXT struct cp_text text = {0};
+    struct cp_name_scope scope = {.metadata = module->metadata,
+                                  .type_arguments = cp_mono_argument_names(mono, arguments, &text)};
+    cp_name_method_def(&text, &scope, record->token);
+    record->method = cp_text_keep(&text, runtime->arena);
+    record->module = module->name;
+    record->module_path = module->path;
+    return module->image;
+}
 
 static cp_status type_of(struct cp_runtime *runtime, uint64_t object, uint64_t *type,
                          struct clrpeek_error *error)
@@ -35,6 +67,7 @@ static cp_status dimensions(struct cp_runtime *runtime, uint64_t array,
 
 const struct cp_value_ops cp_mono_value_ops = {
     .shape = cp_mono_shape,
+    .find_method = find_method,
     .type_of = type_of,
     .dimensions = dimensions,
     .delegate_method = cp_mono_delegate_method,

@@ -1,0 +1,1 @@
+../Optimised/Cases.cs

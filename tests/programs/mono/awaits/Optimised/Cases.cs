@@ -1,0 +1,1 @@
+../../../awaits/Optimised/Cases.cs
