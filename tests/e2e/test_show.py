@@ -22,6 +22,7 @@ PRIMITIVES = {
     "Id": "00112233-4455-6677-8899-aabbccddeeff", "Overlay": {"Whole": 0x70001, "High": 7},
     "Inline": [None, None, "third", None], "Tuple": {"Item1": 3, "Item2": "three"},
     "Property": "auto"}
+PREVIEW = ("--items", 10, "--chars", 1000)
 COLLECTIONS = {
     "Numbers": [1, 2, 3], "Words": ["one", None],
     "Structs": [{"Number": 0, "Label": label, "At": {"X": 0, "Y": 0}}
@@ -71,7 +72,7 @@ def test_fields_in_order(target):
 
 
 def test_collections(target):
-    found = show_one(target, "Collections")
+    found = show_one(target, "Collections", *PREVIEW)
     assert contents(found) == COLLECTIONS
     assert {name: field["length"] for name, field in found["fields"].items()
             if field.get("cut")} == {"Huge": 1_000_000, "Long": 100_000}
@@ -115,7 +116,7 @@ def test_core_gives_the_same(target, keep):
 def test_oldest_patches(oldest, keep):
     target = keep(start("objects", oldest))
     assert contents(show_one(target, "Primitives")) == PRIMITIVES
-    assert contents(show_one(target, "Collections")) == COLLECTIONS
+    assert contents(show_one(target, "Collections", *PREVIEW)) == COLLECTIONS
     assert len(show_one(target, "Failure")["trace"]) == 2
     assert "Shout" in show_one(target, "Delegates")["fields"]["Static"]["items"][0]["method"]
 
@@ -189,6 +190,12 @@ def test_depth_and_cycles(latest):
     cycle = show_one(latest, "Cycle", "--depth", 32)
     assert cycle["fields"]["Self"] == {"object": cycle["object"], "type": "Objects.Cycle",
                                        "size": 24, "repeated": True}
+
+
+def test_json_is_whole_unless_asked(latest):
+    fields = show_one(latest, "Collections")["fields"]
+    assert fields["Huge"]["items"] == [0] * 1_000_000 and "cut" not in fields["Huge"]
+    assert fields["Long"] == "x" * 100_000
 
 
 def test_limits_of_length(latest):
