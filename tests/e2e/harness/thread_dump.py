@@ -34,7 +34,8 @@ def thread_dump(target: Target, names: Iterable[str]) -> dict[str, list[Frame]]:
     wanted = set(names)
     threads: dict[str, list[Frame]] = {}
     name = ""
-    while (line := target.read_line()) != "END":
+    # Mono leaves the line of a thread without frames unfinished.
+    while not (line := target.read_line()).endswith("END"):
         if heading := HEADING.match(line):
             name = heading["name"]
             if name in wanted:
