@@ -71,6 +71,12 @@ class Target:
             raise TargetError(f"exit status {self.process.returncode}:\n{self._log.read_text()}")
         return line
 
+    def _without_freed_handles(self, roots: list[Root]) -> list[Root]:
+        """A thread in native code can free a handle between the listing and the stop."""
+        with open(f"/proc/{self.process.pid}/mem", "rb", buffering=0) as memory:
+            return [root for root in roots if not root.kind.endswith("handle")
+                    or any(os.pread(memory.fileno(), 8, root.slot))]
+
     def next_collection(self) -> list[Root] | None:
         """Waits until the program has stopped in a collection. None if it finished instead."""
         roots: list[Root] = []
@@ -78,7 +84,7 @@ class Target:
             if line == "stopped\n":
                 state = os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
                 if state and state.si_code == os.CLD_STOPPED:
-                    return roots
+                    return self._without_freed_handles(roots)
             else:
                 roots.append(_parse(line))
         return None
