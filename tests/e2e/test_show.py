@@ -244,12 +244,12 @@ def test_refusals(latest, words, status, message):
 
 def test_damaged_fields_are_marked_and_the_rest_is_shown(keep):
     target = keep(start("objects", LATEST))
-    fields = show_one(target, "Collections")["fields"]
+    fields = show_one(target, "Collections", *PREVIEW)["fields"]
     words, numbers = (int(fields[name]["object"], 16) for name in ("Words", "List"))
     with target.stopped(), open(f"/proc/{target}/mem", "r+b", buffering=0) as memory:
         os.pwrite(memory.fileno(), (0xdead0).to_bytes(8, "little"), words + 16)
         os.pwrite(memory.fileno(), (2**31 - 1).to_bytes(4, "little"), numbers + 16)
-        [found] = clrpeek_json("show", target, "Collections", status=3)["objects"]
+        [found] = clrpeek_json("show", target, "Collections", *PREVIEW, status=3)["objects"]
     broken, intact = found["fields"]["Words"]["items"]
     assert broken["object"] == "0xdead0" and "unreadable" in broken and intact is None
     # A list that is longer than its array is not believed, and is shown as it is.
