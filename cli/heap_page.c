@@ -79,31 +79,40 @@ void heap_page_write_sections(FILE *file, const struct clrpeek_retained *retaine
     html_script(file, SCRIPT);
 }
 
-void heap_page_write(FILE *file, const struct inspection *inspection,
-                     const struct clrpeek_retained *retained)
+void page_begin(FILE *file, const char *subject, const struct clrpeek_target_info *info,
+                const struct clrpeek_snapshot_info *snapshot)
 {
-    const struct clrpeek_process *process = inspection->info->process;
-    const struct clrpeek_snapshot_info *snapshot = clrpeek_snapshot_describe(inspection->snapshot);
-    char *title = format_text("Heap of process %d", process->pid);
+    const struct clrpeek_process *process = info->process;
+    char *title = format_text("%s process %d", subject, process->pid);
     html_begin(file, title);
     html_element(file, "h1", "", "%s", title);
     free(title);
 
     fputs("<p class=faint>", file);
-    html_text(file, "%s %s, %s, ", runtime_title(process), process->version,
-              inspection->info->arch);
-    if (inspection->info->live)
+    html_text(file, "%s %s, %s, ", runtime_title(process), process->version, info->arch);
+    if (info->live)
         html_text(file, "paused for %.2f ms", (double)snapshot->pause_us / 1000);
     else
         html_text(file, "from a core");
     fputs("<br>", file);
     html_element(file, "code", "", "%s", process->command ? process->command : "");
     fputs("</p>\n", file);
+}
+
+void page_write_warnings(FILE *file, const struct clrpeek_snapshot_info *snapshot)
+{
     if (!snapshot->complete)
         html_element(file, "p", "class=warning", "This answer is partial.");
     for (size_t i = 0; i < snapshot->warning_count; i++)
         html_element(file, "p", "class=warning", "%s", snapshot->warnings[i]);
+}
 
+void heap_page_write(FILE *file, const struct inspection *inspection,
+                     const struct clrpeek_retained *retained)
+{
+    const struct clrpeek_snapshot_info *snapshot = clrpeek_snapshot_describe(inspection->snapshot);
+    page_begin(file, "Heap of", inspection->info, snapshot);
+    page_write_warnings(file, snapshot);
     heap_page_write_sections(file, retained);
     html_end(file);
 }

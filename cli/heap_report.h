@@ -19,6 +19,7 @@ static inline size_t rows_shown(size_t count, size_t top)
 }
 
 void heap_print(const struct heap_report *report);
+void heap_print_without_types(const struct heap_report *report);
 void heap_write_json(const struct heap_report *report);
 
 json_t *footprint_value(const struct clrpeek_footprint *footprint);

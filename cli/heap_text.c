@@ -136,15 +136,25 @@ static void print_duplicates(const struct clrpeek_duplicates *duplicates, size_t
     }
 }
 
-void heap_print(const struct heap_report *report)
+static void print_parts(const struct heap_report *report, bool with_types)
 {
     if (report->footprint)
         print_footprint(report->footprint);
     print_generations(report->census);
-    if (report->retained)
+    if (with_types && report->retained)
         retention_print(report->retained, report->top);
-    else
+    else if (with_types)
         print_types(report->census, report->top);
     if (report->duplicates)
         print_duplicates(report->duplicates, report->top);
+}
+
+void heap_print(const struct heap_report *report)
+{
+    print_parts(report, true);
+}
+
+void heap_print_without_types(const struct heap_report *report)
+{
+    print_parts(report, false);
 }

@@ -65,6 +65,29 @@ void html_element(FILE *file, const char *tag, const char *attributes, const cha
     fprintf(file, "</%s>", tag);
 }
 
+void html_printed(FILE *file, const char *printed)
+{
+    static const char *const tags[] = {
+        [STYLE_HEADING] = "class=heading",   [STYLE_FAINT] = "class=faint",
+        [STYLE_EMPHASIS] = "class=emphasis", [STYLE_LOCATION] = "class=location",
+        [STYLE_ALERT] = "class=alert",
+    };
+    fputs("<pre>", file);
+    for (size_t style = STYLE_PLAIN; *printed;) {
+        int length = (int)strcspn(printed, STYLE_MARK "\n");
+        if (length && style != STYLE_PLAIN && style < COUNT_OF(tags))
+            html_element(file, "span", tags[style], "%.*s", length, printed);
+        else
+            html_text(file, "%.*s", length, printed);
+        printed += length;
+        if (*printed == '\n')
+            putc_unlocked(*printed++, file);
+        else if (*printed && *++printed)
+            style = (size_t)(*printed++ - '0');
+    }
+    fputs("</pre>\n", file);
+}
+
 void html_data(FILE *file, const char *id, json_t *value)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);

@@ -16,6 +16,9 @@ void html_text(FILE *file, const char *format, ...) __attribute__((format(printf
 void html_element(FILE *file, const char *tag, const char *attributes, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
+/* What terminal_capture_end() gave, as preformatted text with its styles. */
+void html_printed(FILE *file, const char *printed);
+
 /* Data for a script, which parses the text of the element with this id. Takes the reference. */
 void html_data(FILE *file, const char *id, json_t *value);
 

@@ -199,6 +199,15 @@ static void print_heading(const struct clrpeek_target_info *info,
     putchar('\n');
 }
 
+void inspection_head_answer(const struct inspection *inspection,
+                            const struct clrpeek_snapshot_info *outcome)
+{
+    if (inspection->json)
+        begin_json(inspection->info, outcome);
+    else
+        print_heading(inspection->info, outcome);
+}
+
 void inspection_begin_answer(struct inspection *inspection)
 {
     clrpeek_snapshot_resume(inspection->snapshot);
@@ -206,10 +215,7 @@ void inspection_begin_answer(struct inspection *inspection)
     if (snapshot->overran)
         exit((int)inspection_fail(inspection));
     progress_end();
-    if (inspection->json)
-        begin_json(inspection->info, snapshot);
-    else
-        print_heading(inspection->info, snapshot);
+    inspection_head_answer(inspection, snapshot);
 }
 
 enum exit_code inspection_fail(struct inspection *inspection)
@@ -230,12 +236,17 @@ enum exit_code inspection_fail(struct inspection *inspection)
 
 enum exit_code inspection_finish(struct inspection *inspection)
 {
-    const struct clrpeek_snapshot_info *snapshot = clrpeek_snapshot_describe(inspection->snapshot);
+    return inspection_finish_with(inspection, clrpeek_snapshot_describe(inspection->snapshot));
+}
+
+enum exit_code inspection_finish_with(struct inspection *inspection,
+                                      const struct clrpeek_snapshot_info *outcome)
+{
     if (inspection->json)
         answer_end();
-    for (size_t i = 0; i < snapshot->warning_count; i++)
-        report_warning("%s", snapshot->warnings[i]);
-    enum exit_code code = snapshot->complete ? EXIT_COMPLETE : EXIT_PARTIAL;
+    for (size_t i = 0; i < outcome->warning_count; i++)
+        report_warning("%s", outcome->warnings[i]);
+    enum exit_code code = outcome->complete ? EXIT_COMPLETE : EXIT_PARTIAL;
     clrpeek_target_close(inspection->target);
     return code;
 }

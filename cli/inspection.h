@@ -55,6 +55,13 @@ void inspection_begin_answer(struct inspection *inspection);
 enum exit_code inspection_fail(struct inspection *inspection);
 enum exit_code inspection_finish(struct inspection *inspection);
 
+/* For an answer that survives an overrun, and has warnings of its own in `outcome`: the heading
+ * alone, and the end. */
+void inspection_head_answer(const struct inspection *inspection,
+                            const struct clrpeek_snapshot_info *outcome);
+enum exit_code inspection_finish_with(struct inspection *inspection,
+                                      const struct clrpeek_snapshot_info *outcome);
+
 json_t *process_value(const struct clrpeek_process *process);
 json_t *target_value(const struct clrpeek_target_info *info,
                      const struct clrpeek_snapshot_info *snapshot);

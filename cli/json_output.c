@@ -9,7 +9,7 @@ enum {
     SCHEMA = 1
 };
 
-static bool list_is_empty;
+static bool list_is_empty, object_is_empty;
 
 static void *allocate_for_json(size_t size)
 {
@@ -38,17 +38,45 @@ void answer_begin(bool complete, const char *const *warnings, size_t warning_cou
     answer_end_list();
 }
 
+static void write_name(const char *name)
+{
+    printf("%s\n\"%s\":", object_is_empty ? "" : ",", name);
+    object_is_empty = false;
+}
+
 void answer_add(const char *name, json_t *value)
 {
     if (!value)
         return;
-    printf(",\n\"%s\":", name);
+    write_name(name);
     write_value(value, 0);
+}
+
+void answer_add_members(json_t *object)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(object, name, value) answer_add(name, json_incref(value));
+    json_decref(object);
+}
+
+void answer_begin_object(const char *name)
+{
+    write_name(name);
+    putchar('{');
+    object_is_empty = true;
+}
+
+void answer_end_object(void)
+{
+    putchar('}');
+    object_is_empty = false;
 }
 
 void answer_begin_list(const char *name)
 {
-    printf(",\n\"%s\":[", name);
+    write_name(name);
+    putchar('[');
     list_is_empty = true;
 }
 

@@ -14,6 +14,13 @@ void answer_add_item(json_t *value);
 void answer_end_list(void);
 void answer_end(void);
 
+/* Adds each member of an object. */
+void answer_add_members(json_t *object);
+
+/* What is added between these two goes into a member of this name. */
+void answer_begin_object(const char *name);
+void answer_end_object(void);
+
 /* An item that has the members of `object`, which is not empty, and then a long list of its own. */
 void answer_begin_item_with_list(json_t *object, const char *name);
 void answer_end_item_with_list(void);

@@ -37,9 +37,10 @@ static enum exit_code run(const struct arguments *arguments)
 
     inspection_begin_answer(&inspection);
     if (inspection.json)
-        stacks_write_json(stacks, merged ? &groups : NULL);
+        stacks_write_json(stacks, merged ? &groups : NULL, true);
     else
-        stacks_print(&groups, option_given(arguments, "all-frames"), crashed_tid);
+        stacks_print(&groups, option_given(arguments, "all-frames") ? STACKS_ALL_FRAMES : 0,
+                     crashed_tid);
     stack_groups_free(&groups);
     return inspection_finish(&inspection);
 }

@@ -59,19 +59,19 @@ json_t *frame_value(const struct clrpeek_frame *frame)
     return object;
 }
 
-static json_t *exception_value(const struct clrpeek_exception *exception)
+static json_t *exception_value(const struct clrpeek_exception *exception, bool with_messages)
 {
     if (!exception)
         return NULL;
     json_t *object = json_object();
     put(object, "object", address_value(exception->object));
     put(object, "type", text_value(exception->type));
-    put(object, "message", text_value(exception->message));
-    put(object, "inner", exception_value(exception->inner));
+    put(object, "message", with_messages ? text_value(exception->message) : NULL);
+    put(object, "inner", exception_value(exception->inner, with_messages));
     return object;
 }
 
-static void write_thread(const struct clrpeek_thread *thread)
+static void write_thread(const struct clrpeek_thread *thread, bool with_messages)
 {
     json_t *object = json_object();
     put(object, "tid", json_integer(thread->tid));
@@ -79,7 +79,7 @@ static void write_thread(const struct clrpeek_thread *thread)
     put(object, "name", text_value(thread->name));
     put(object, "complete", json_boolean(!thread->problem));
     put(object, "problem", text_value(thread->problem));
-    put(object, "exception", exception_value(thread->exception));
+    put(object, "exception", exception_value(thread->exception, with_messages));
 
     answer_begin_item_with_list(object, "frames");
     for (size_t i = 0; i < thread->frame_count; i++)
@@ -98,11 +98,12 @@ static json_t *group_value(const struct stack_group *group)
     return object;
 }
 
-void stacks_write_json(const struct clrpeek_stacks *stacks, const struct stack_groups *groups)
+void stacks_write_json(const struct clrpeek_stacks *stacks, const struct stack_groups *groups,
+                       bool with_messages)
 {
     answer_begin_list("threads");
     for (size_t i = 0; i < stacks->thread_count; i++)
-        write_thread(stacks->threads[i]);
+        write_thread(stacks->threads[i], with_messages);
     answer_end_list();
     if (!groups)
         return;

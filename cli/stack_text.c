@@ -201,12 +201,12 @@ static void print_frames(const struct clrpeek_thread *thread, bool all_frames, b
     }
 }
 
-static void print_exceptions(const struct clrpeek_exception *exception)
+static void print_exceptions(const struct clrpeek_exception *exception, bool with_messages)
 {
     for (const char *label = "Exception"; exception; exception = exception->inner) {
         print_styled(STYLE_ALERT, "  %s: %s", label,
                      exception->type ? exception->type : "<unknown type>");
-        if (exception->message)
+        if (with_messages && exception->message)
             print_styled(STYLE_PLAIN, ": %s", exception->message);
         putchar('\n');
         label = "Caused by";
@@ -242,14 +242,14 @@ static void print_heading(const struct stack_group *group, bool crashed)
     putchar('\n');
 }
 
-void stacks_print(const struct stack_groups *groups, bool all_frames, int32_t crashed_tid)
+void stacks_print(const struct stack_groups *groups, unsigned flags, int32_t crashed_tid)
 {
     for (size_t i = 0; i < groups->count; i++) {
         const struct clrpeek_thread *thread = groups->groups[i].threads[0];
         bool crashed = crashed_tid && thread->tid == crashed_tid;
         putchar('\n');
         print_heading(&groups->groups[i], crashed);
-        print_exceptions(thread->exception);
-        print_frames(thread, all_frames, crashed);
+        print_exceptions(thread->exception, !(flags & STACKS_NO_MESSAGES));
+        print_frames(thread, flags & STACKS_ALL_FRAMES, crashed);
     }
 }

@@ -8,5 +8,10 @@ void print_frame_line(const struct clrpeek_frame *frame, bool detailed);
 /* If the frames at `first` repeat those before them, prints one line for that and counts them. */
 size_t fold_recursion(const struct clrpeek_frame *const *frames, size_t count, size_t first);
 
-/* Unless `all_frames`, recursion and the runtime's unnamed frames are folded. */
-void stacks_print(const struct stack_groups *groups, bool all_frames, int32_t crashed_tid);
+enum stacks_print_flags {
+    STACKS_ALL_FRAMES =
+        1 << 0, /* otherwise recursion and the runtime's unnamed frames are folded */
+    STACKS_NO_MESSAGES = 1 << 1, /* of exceptions */
+};
+
+void stacks_print(const struct stack_groups *groups, unsigned flags, int32_t crashed_tid);

@@ -11,6 +11,12 @@
 
 static bool coloured;
 
+static struct {
+    FILE *real_stdout; /* NULL unless output is being kept */
+    char *text;
+    size_t size;
+} capture;
+
 void terminal_init(void)
 {
     setvbuf(stderr, NULL, _IOLBF, 0);
@@ -61,14 +67,38 @@ void print_styled(enum style style, const char *format, ...)
         [STYLE_LOCATION] = "36", [STYLE_ALERT] = "1;31",
     };
     bool painted = coloured && style != STYLE_PLAIN;
-    if (painted)
+    if (capture.real_stdout)
+        printf(STYLE_MARK "%d", style);
+    else if (painted)
         printf("\033[%sm", codes[style]);
     va_list arguments;
     va_start(arguments, format);
     write_formatted(stdout, format, arguments);
     va_end(arguments);
-    if (painted)
+    if (capture.real_stdout)
+        printf(STYLE_MARK "%d", STYLE_PLAIN);
+    else if (painted)
         fputs("\033[0m", stdout);
+}
+
+/* glibc documents that stdout is a variable like any other. */
+void terminal_capture_begin(void)
+{
+    FILE *memory = open_memstream(&capture.text, &capture.size);
+    if (!memory)
+        exit_without_memory();
+    capture.real_stdout = stdout;
+    stdout = memory;
+}
+
+char *terminal_capture_end(void)
+{
+    FILE *memory = stdout;
+    stdout = capture.real_stdout;
+    capture.real_stdout = NULL;
+    if (fclose(memory) != 0)
+        exit_without_memory();
+    return capture.text;
 }
 
 __attribute__((format(printf, 2, 0))) static void report(const char *prefix, const char *format,

@@ -22,6 +22,12 @@ bool acts_on_terminal(uint32_t character);
 /* Prints to stdout. Control characters, newlines included, and invalid bytes become escapes. */
 void print_styled(enum style style, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Between these two, what goes to stdout is kept instead, for html_printed(). A style is marked in
+ * it by STYLE_MARK and the digit of its number. The caller frees the text. */
+#define STYLE_MARK "\033"
+void terminal_capture_begin(void);
+char *terminal_capture_end(void);
+
 /* Each prints one line to stderr, escaped likewise. */
 void report_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void report_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -2,15 +2,6 @@
 #include "terminal.h"
 #include "threads_output.h"
 
-static void write_json(const struct clrpeek_threads *threads)
-{
-    json_t *members = threads_value(threads), *value;
-    const char *name;
-    json_object_foreach(members, name, value)
-        answer_add(name, json_incref(value));
-    json_decref(members);
-}
-
 static void print_text(const struct clrpeek_threads *threads, bool is_complete)
 {
     threads_print_findings(threads);
@@ -36,7 +27,7 @@ static enum exit_code run(const struct arguments *arguments)
 
     inspection_begin_answer(&inspection);
     if (inspection.json)
-        write_json(threads);
+        answer_add_members(threads_value(threads));
     else
         print_text(threads, clrpeek_snapshot_describe(inspection.snapshot)->complete);
     bool is_hung = threads_are_hung(threads);
