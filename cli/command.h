@@ -42,6 +42,7 @@ struct command {
 
 extern const struct command ps_command;
 extern const struct command stack_command;
+extern const struct command report_command;
 extern const struct command threads_command;
 extern const struct command async_command;
 extern const struct command roots_command;
