@@ -50,16 +50,21 @@ internals = declare_dependency(
   dependencies: library_dependencies)
 
 # Styles and scripts of the pages: cli/page/NAME gives NAME.inc, for an array's initialiser.
-foreach name : ['page.css', 'heap.js']
+foreach name : ['page.css', 'heap.js', 'flame.css', 'flame.js']
   configure_file(input: 'cli/page' / name, output: name + '.inc',
     command: [files('tools/embed.sh'), '@INPUT@'], capture: true)
 endforeach
 
+pprof_messages = custom_target('pprof', input: 'cli/pprof.proto',
+  output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
+  command: [find_program('protoc-c'), '--c_out=@OUTDIR@',
+    '--proto_path=' + meson.current_source_dir() / 'cli', 'pprof.proto'])
+
 cli_sources = run_command('tools/sources.sh', 'cli', check: true).stdout().split()
-executable('clrpeek', cli_sources,
+executable('clrpeek', cli_sources, pprof_messages,
   include_directories: public_includes,
   link_with: libclrpeek.get_static_lib(),
-  dependencies: library_dependencies,
+  dependencies: [library_dependencies, dependency('libprotobuf-c'), dependency('ncursesw')],
   install: true)
 
 subdir('tests/unit')

@@ -36,7 +36,8 @@ __attribute__((format(printf, 2, 0))) static void write_text(FILE *file, const c
     for (const char *next = text; *next;) {
         uint32_t character;
         size_t size = utf8_decode(next, &character);
-        if (!size || acts_on_terminal(character))
+        /* XML does not allow the last two characters of the basic plane. */
+        if (!size || acts_on_terminal(character) || (character | 1) == 0xffff)
             fputs("&#xfffd;", file);
         else if (strchr("<>&\"'", *next))
             fprintf(file, "&#%d;", *next);

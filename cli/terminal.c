@@ -50,6 +50,18 @@ static void write_escaped(FILE *stream, const char *text)
     }
 }
 
+char *escape_text(const char *text)
+{
+    char *escaped;
+    size_t size;
+    FILE *stream = open_memstream(&escaped, &size);
+    if (stream)
+        write_escaped(stream, text);
+    if (!stream || fclose(stream) != 0)
+        exit_without_memory();
+    return escaped;
+}
+
 __attribute__((format(printf, 2, 0))) static void write_formatted(FILE *stream, const char *format,
                                                                   va_list arguments)
 {

@@ -28,6 +28,9 @@ void print_styled(enum style style, const char *format, ...) __attribute__((form
 void terminal_capture_begin(void);
 char *terminal_capture_end(void);
 
+/* A copy that is escaped likewise. The caller frees it. */
+char *escape_text(const char *text);
+
 /* Each prints one line to stderr, escaped likewise. */
 void report_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void report_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -7,10 +7,12 @@ set -eu
 packages_of() {
     case $1 in
     build) echo gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev zlib1g-dev \
-        libiberty-dev libjansson-dev libcapstone-dev ;;
+        libiberty-dev libjansson-dev libcapstone-dev libncurses-dev libprotobuf-c-dev \
+        protobuf-c-compiler ;;
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
     test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest python3-pytest-xdist \
-        util-linux procps chromium chromium-driver python3-selenium "$(packages_of mono)" ;;
+        util-linux procps chromium chromium-driver python3-selenium python3-pyte golang-go \
+        linux-perf "$(packages_of mono)" ;;
     mono) echo mono-devel mono-utils mono-runtime-boehm mono-csharp-shell libmono-2.0-dev \
         libmono-profiler ;;
     bench) echo "$(packages_of demo)" g++ time "$(packages_of mono)" ;;
@@ -50,11 +52,11 @@ install() {
 check() {
     missing=
     compiler=${CC:-cc}
-    for tool in "${compiler%% *}" meson ninja pkg-config; do
+    for tool in "${compiler%% *}" meson ninja pkg-config protoc-c; do
         have "$tool" || missing="$missing $tool"
     done
     if [ -z "$missing" ]; then
-        for library in libdw libelf zlib jansson capstone; do
+        for library in libdw libelf zlib jansson capstone ncursesw libprotobuf-c; do
             pkg-config --exists $library || missing="$missing $library"
         done
         [ -f "$($compiler -print-file-name=libiberty.a)" ] || missing="$missing libiberty"

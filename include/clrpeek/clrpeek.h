@@ -27,6 +27,7 @@
 #include <clrpeek/graph.h>
 #include <clrpeek/heap.h>
 #include <clrpeek/methods.h>
+#include <clrpeek/profile.h>
 #include <clrpeek/roots.h>
 #include <clrpeek/stacks.h>
 #include <clrpeek/target.h>

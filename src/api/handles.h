@@ -6,6 +6,7 @@
 struct clrpeek_target {
     struct cp_source *source;
     struct cp_native *native;
+    struct cp_native_options native_options;
     struct cp_images images;
     struct cp_runtime *runtime;
     struct clrpeek_snapshot *snapshot; /* the current one, or NULL */

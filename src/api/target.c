@@ -22,9 +22,9 @@ static cp_status open_symbol_readers(struct clrpeek_target *target,
     }
 
     cp_images_init(&target->images, target->source, folders, count);
-    struct cp_native_options native = {folders, count,
-                                       options->flags & CLRPEEK_TARGET_NATIVE_LINES};
-    return cp_native_create(target->source, &native, &target->native, error);
+    target->native_options =
+        (struct cp_native_options){folders, count, options->flags & CLRPEEK_TARGET_NATIVE_LINES};
+    return cp_native_create(target->source, &target->native_options, &target->native, error);
 }
 
 static cp_status refuse_unmanaged(const struct cp_source *source, struct clrpeek_error *error)

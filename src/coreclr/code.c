@@ -95,6 +95,7 @@ static void find_uncached(struct cp_clr_reader *reader, uint64_t address, struct
     code->base = clr_read(reader, section, CLR_RangeSection_RangeBegin);
 
     uint64_t flags = clr_read(reader, section, CLR_RangeSection_Flags);
+    code->may_be_freed = flags & clr_value(reader, CLR_RangeSectionIsCollectible);
     if (flags & clr_value(reader, CLR_RangeSectionIsCodeHeap))
         find_in_code_heap(reader, section, address, code);
     else if (!(flags & clr_value(reader, CLR_RangeSectionIsRangeList)))
@@ -115,7 +116,12 @@ cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp
     cp_status status = clr_check(&reader, "the runtime's map of its code", error);
     if (status)
         return status;
-    *code = clr_remember(clr, &clr->code, address, &found, sizeof(found));
+    struct cp_sampling *sampling = clr->runtime.snapshot->sampling;
+    bool lasts = clr_code_is_method(&found)
+                     ? !found.may_be_freed
+                     : cp_range_contains(clr->runtime.identity.image.range, address);
+    *code = sampling && !lasts ? cp_arena_copy(&sampling->arena, &found, sizeof(found))
+                               : clr_remember(clr, &clr->code, address, &found, sizeof(found));
     return *code ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 

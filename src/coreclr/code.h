@@ -12,6 +12,7 @@ enum cp_clr_code_kind {
 
 struct cp_clr_code {
     enum cp_clr_code_kind kind;
+    bool may_be_freed; /* it is in a heap of dynamic methods, or of a collectible assembly */
 
     /* The rest is for the code of a method. */
     uint64_t method;

@@ -45,6 +45,9 @@ static enum clrpeek_frame_kind kind_of(struct cp_clr *clr, const struct cp_clr_c
 {
     if (!clr_code_is_method(code))
         return code->kind == CLR_CODE_STUB ? CLRPEEK_FRAME_TRAMPOLINE : CLRPEEK_FRAME_NATIVE;
+    /* Asking would make the snapshot remember a method that it may outlive. */
+    if (code->may_be_freed && clr->runtime.snapshot->sampling)
+        return CLRPEEK_FRAME_MANAGED;
     struct cp_clr_method *method;
     bool calls_native = cp_clr_method_get(clr, code->method, &method, NULL) == CLRPEEK_OK &&
                         cp_clr_method_calls_native(method);
@@ -70,6 +73,7 @@ bool cp_clr_frame_record(struct cp_clr *clr, const struct cp_clr_frame *found,
         .method = clr_code_is_method(found->code) ? found->code->method : 0,
         .registers = found->registers,
         .detail = found,
+        .may_be_freed = found->code->may_be_freed,
     };
     return true;
 }

@@ -73,7 +73,8 @@ static bool unwind_stub(struct cp_clr *clr, const struct cp_clr_thread *thread,
 static cp_status unwind_method(struct cp_clr *clr, const struct cp_clr_position *from,
                                struct cp_clr_step *step, struct clrpeek_error *error)
 {
-    struct cp_reader reader = cp_reader_over(&clr->runtime.snapshot->memory);
+    struct cp_reader reader =
+        cp_reader_over(cp_snapshot_for_unwinding(clr->runtime.snapshot, !step->code->may_be_freed));
     cpu_of(clr)->unwind_by_codes(&reader, &step->code->function, from->interrupted,
                                  &step->caller.registers);
     return cp_reader_check(&reader, "a method's frame", error);
@@ -83,7 +84,8 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
                                struct cp_clr_step *step, struct clrpeek_error *error)
 {
     enum cp_native_step kind;
-    cp_status status = cp_native_unwind(clr->runtime.native, &clr->runtime.snapshot->memory,
+    cp_status status = cp_native_unwind(clr->runtime.native,
+                                        cp_snapshot_for_unwinding(clr->runtime.snapshot, false),
                                         from->interrupted, &step->caller.registers, &kind, error);
     if (status)
         return status;

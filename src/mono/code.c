@@ -113,6 +113,9 @@ static struct cp_mono_code find_in_domain(struct cp_mono *mono, struct cp_layout
     uint64_t programs = mono->unwind_programs ? layout_pointer(reader, mono->unwind_programs) : 0;
     struct cp_mono_code code = cp_mono_jit_info_read(reader, jit_info, programs);
     code.domain = domain;
+    code.may_be_freed =
+        domain != mono->root_domain ||
+        (code.kind == MONO_CODE_JIT && layout_read(reader, code.owner, MONO_Method_IsDynamic));
     return code;
 }
 
@@ -120,6 +123,9 @@ static struct cp_mono_code find_in_domain(struct cp_mono *mono, struct cp_layout
 static struct cp_mono_code find_compiled(struct cp_mono *mono, struct cp_layout_reader *reader,
                                          uint64_t address)
 {
+    /* Domains come and go between samples. */
+    if (mono->runtime.snapshot->sampling)
+        mono->learnt.domains.count = 0;
     cp_mono_domains_load(mono);
     struct cp_layout_reader fresh = *reader;
     CP_FOR_EACH(domain, &mono->learnt.domains) {
@@ -154,7 +160,12 @@ cp_status cp_mono_code_find(struct cp_mono *mono, uint64_t address,
     cp_status status = layout_check(&reader, "the records of compiled code", error);
     if (status)
         return status;
-    *code = mono_remember(mono, &mono->learnt.code, address, &found, sizeof(found));
+    struct cp_sampling *sampling = mono->runtime.snapshot->sampling;
+    bool lasts = found.kind ? !found.may_be_freed
+                            : cp_range_contains(mono->runtime.identity.image.range, address);
+    *code = sampling && !lasts
+                ? cp_arena_copy(&sampling->arena, &found, sizeof(found))
+                : mono_remember(mono, &mono->learnt.code, address, &found, sizeof(found));
     return *code ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 

@@ -67,6 +67,7 @@ static void translate_code(struct cp_mono *mono, const struct cp_mono_code *code
         frame->kind = CLRPEEK_FRAME_MANAGED_TO_NATIVE;
     frame->flags |= code->kind == MONO_CODE_AOT ? CLRPEEK_FRAME_PRECOMPILED : 0;
     frame->method = mono_code_id(code);
+    frame->may_be_freed = code->may_be_freed;
 }
 
 static cp_status translate(void *context, const struct cp_mono_frame *found)

@@ -124,7 +124,8 @@ static cp_status unwind_native(struct cp_mono *mono, const struct cp_mono_thread
                                struct clrpeek_error *error)
 {
     enum cp_native_step kind;
-    cp_status status = cp_native_unwind(mono->runtime.native, &mono->runtime.snapshot->memory,
+    cp_status status = cp_native_unwind(mono->runtime.native,
+                                        cp_snapshot_for_unwinding(mono->runtime.snapshot, false),
                                         from->interrupted, &step->caller.registers, &kind, error);
     if (status)
         return status;
@@ -157,7 +158,8 @@ static cp_status unwind(struct cp_mono *mono, const struct cp_mono_thread *threa
     if (lookup)
         step->code = &NOT_MANAGED;
     if (step->code->program.start) {
-        struct cp_reader reader = cp_reader_over(&mono->runtime.snapshot->memory);
+        struct cp_reader reader = cp_reader_over(
+            cp_snapshot_for_unwinding(mono->runtime.snapshot, !step->code->may_be_freed));
         cp_mono_unwind(cpu, &reader, step->code, from->interrupted, &step->caller.registers);
         return cp_reader_check(&reader, "a method's frame", error);
     }

@@ -42,6 +42,7 @@ struct cp_frame {
     const char *transition; /* static */
     const struct cp_registers *registers;
     const void *detail; /* the back end's own */
+    bool may_be_freed;  /* its code is a dynamic method's, or can be unloaded */
 };
 
 /* The frame lasts only for the call. A failure ends the walk. */

@@ -144,6 +144,7 @@ cp_status cp_images_open(struct cp_images *images, const struct cp_image_locatio
         opened->path = cp_images_path_at(images, location->range.start);
 
     cp_status status = open_image(images, location, opened, error);
+    opened->range = location->range;
     if (status)
         close_bytes(opened);
     else

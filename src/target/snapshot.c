@@ -187,6 +187,8 @@ void cp_snapshot_resume(struct cp_snapshot *snapshot)
 
 bool cp_snapshot_is_frozen(const struct cp_snapshot *snapshot)
 {
+    if (snapshot->sampling)
+        return false;
     return !snapshot->source->live ||
            (snapshot_of(snapshot)->pause.active && !cp_snapshot_overran(snapshot));
 }

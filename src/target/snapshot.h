@@ -30,6 +30,13 @@ struct cp_watch {
     void *context;
 };
 
+/* What a profiler adds to its one snapshot, which lasts for many samples while code comes and goes.
+ * A back end may then remember only code that is never freed. */
+struct cp_sampling {
+    struct cp_memory lasting_code, other_code; /* see cp_snapshot_for_unwinding() */
+    struct cp_arena arena;                     /* lasts for one sample */
+};
+
 struct cp_snapshot {
     /* Stacks come from the copy. Everything else is read on first use and then remembered, so a
      * word that was read during the pause keeps the value it had then. Reads of more than
@@ -45,7 +52,18 @@ struct cp_snapshot {
     /* Set while going through thousands of records that lie close together. They are then read in
      * larger blocks, which may be forgotten. */
     bool is_sweeping;
+
+    struct cp_sampling *sampling; /* NULL except in a profiler */
 };
+
+/* The memory through which to unwind one frame: the stack, the code and its unwind information. */
+static inline struct cp_memory *cp_snapshot_for_unwinding(struct cp_snapshot *snapshot,
+                                                          bool is_never_freed)
+{
+    if (!snapshot->sampling)
+        return &snapshot->memory;
+    return is_never_freed ? &snapshot->sampling->lasting_code : &snapshot->sampling->other_code;
+}
 
 /* The thread that takes a snapshot must be the one that resumes it. The source's regions are left
  * as they are: refresh those of a source that has been open for a while. */

@@ -242,6 +242,18 @@ cp_status cp_tracer_stop(struct cp_tracer *tracer, struct clrpeek_error *error)
     return status;
 }
 
+cp_status cp_tracer_stop_one(struct cp_tracer *tracer, int32_t tid, struct clrpeek_error *error)
+{
+    tracer->listed.count = tracer->tracees.count = tracer->snapshot->threads.count = 0;
+    tracer->began_ns = 0;
+    if (!cp_vector_push(&tracer->listed, tid) || !cp_vector_reserve(&tracer->tracees, 1))
+        return cp_fail_no_memory(error);
+    cp_status status = stop_listed(tracer, error);
+    if (!status && !tracer->snapshot->threads.count)
+        return cp_fail(error, CLRPEEK_GONE, "thread %d has exited", tid);
+    return status;
+}
+
 bool cp_tracer_release(struct cp_tracer *tracer)
 {
     bool all = true;

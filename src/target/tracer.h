@@ -41,6 +41,11 @@ CP_CHECKED cp_status cp_tracer_prepare(struct cp_tracer *tracer, struct clrpeek_
 /* Release afterwards, even on failure. */
 CP_CHECKED cp_status cp_tracer_stop(struct cp_tracer *tracer, struct clrpeek_error *error);
 
+/* The same for one thread, with no preparing. The tracer may be used again once it is released.
+ * CLRPEEK_GONE means only that this thread has exited. */
+CP_CHECKED cp_status cp_tracer_stop_one(struct cp_tracer *tracer, int32_t tid,
+                                        struct clrpeek_error *error);
+
 /* False if some tracee is left for the thread's exit to release. */
 bool cp_tracer_release(struct cp_tracer *tracer);
 

@@ -90,7 +90,11 @@ enum cp_native_step cp_frame_rules_apply(const struct cp_frame_rules *rules,
         struct cp_reader optional = cp_reader_over(reader->memory);
         bool essential = number == cpu->pc || number == cpu->sp;
         recover(rules->registers[number], &frame, essential ? reader : &optional, number, caller);
-        if (optional.status)
+        /* An epilogue's rules still name the slots that it has popped, which a sample lacks. */
+        bool is_popped = callee->value[cpu->sp] - optional.bad_address - 1 < cpu->red_zone;
+        if (optional.status && is_popped && cp_register_known(callee, number))
+            cp_register_set(caller, number, callee->value[number], callee->saved_at[number]);
+        else if (optional.status)
             caller->known &= ~CP_REGISTER_BIT(number);
     }
     if (rules->signal_frame)

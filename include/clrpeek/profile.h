@@ -1,0 +1,130 @@
+/* Sampling where a live target spends its time. Part of <clrpeek/clrpeek.h>. */
+#ifndef CLRPEEK_PROFILE_H
+#define CLRPEEK_PROFILE_H
+
+#include <clrpeek/target.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct clrpeek_profiler;
+
+enum clrpeek_profiler_flags {
+    /* Sample every thread, running or waiting. Otherwise a thread is sampled as it uses a CPU. */
+    CLRPEEK_PROFILER_WALL = 1 << 0,
+    /* Stop one thread at a time, even where the kernel would take the samples. */
+    CLRPEEK_PROFILER_STOP_THREADS = 1 << 1,
+    /* Keep apart the stacks of threads that have different names. */
+    CLRPEEK_PROFILER_BY_THREAD = 1 << 2,
+    /* Give locations no file or line, so that there is one for each function. */
+    CLRPEEK_PROFILER_NO_LINES = 1 << 3,
+};
+
+#define CLRPEEK_PROFILER_RATE_MAX 10000
+
+struct clrpeek_profiler_options {
+    size_t size;
+    uint64_t flags; /* enum clrpeek_profiler_flags */
+    uint64_t rate;  /* samples for each second of a thread's time; the default is 99 */
+};
+
+enum clrpeek_function_kind {
+    CLRPEEK_FUNCTION_MANAGED = 0,
+    CLRPEEK_FUNCTION_NATIVE = 1,
+    CLRPEEK_FUNCTION_RUNTIME = 2, /* the runtime's own code, and the stubs that it makes */
+    CLRPEEK_FUNCTION_KERNEL = 3,
+    CLRPEEK_FUNCTION_GAP = 4, /* stands for what is not known, such as "[broken stack]" */
+};
+
+/* Functions and locations last as long as the profiler. Each has an index, counted from 0 in the
+ * order in which they were met. All compilations of a method are one function. */
+struct clrpeek_function {
+    uint32_t index;
+    uint32_t kind;      /* enum clrpeek_function_kind */
+    const char *name;   /* never NULL; code without a symbol is such as "[libcoreclr.so]" */
+    const char *module; /* a file name */
+};
+
+struct clrpeek_location {
+    uint32_t index;
+    uint32_t line; /* 0 if unknown */
+    const struct clrpeek_function *function;
+    const char *file;
+};
+
+struct clrpeek_sampled_stack {
+    const char *thread; /* NULL without CLRPEEK_PROFILER_BY_THREAD; equal names are one pointer */
+    const struct clrpeek_location *const *locations; /* innermost first; at least one */
+    size_t location_count;
+    uint64_t samples;
+};
+
+struct clrpeek_profile {
+    uint64_t samples;     /* of all stacks together, the broken and truncated ones included */
+    uint64_t broken;      /* could not be unwound to the start of their thread */
+    uint64_t truncated;   /* went on past the part of the stack that was copied */
+    uint64_t lost;        /* came faster than they were read, and are in no stack */
+    uint64_t period_ns;   /* the time that one sample stands for */
+    uint64_t duration_ns; /* since the profiler started or was cleared */
+    uint32_t stops_threads;
+    uint32_t complete; /* 0 if so much is missing that the profile may mislead */
+    const struct clrpeek_function *const *functions; /* by index */
+    size_t function_count;
+    const struct clrpeek_location *const *locations; /* by index */
+    size_t location_count;
+    const char *const *warnings;
+    size_t warning_count;
+};
+
+/* Needs a live target, which must outlast the profiler. It may take a descriptor for each pair of
+ * a thread and a CPU. Snapshots may be taken meanwhile. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_profiler_start(struct clrpeek_target *target,
+                       const struct clrpeek_profiler_options *options,
+                       struct clrpeek_profiler **profiler, struct clrpeek_error *error);
+
+/* Collects samples for about that long. Call it again without delay, or samples are lost. It gives
+ * CLRPEEK_GONE once the target has exited. After any failure, what was collected is still there. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_profiler_run(struct clrpeek_profiler *profiler, uint64_t microseconds,
+                     struct clrpeek_error *error);
+
+/* Valid until the next call on the profiler, other than a visit. */
+CLRPEEK_API const struct clrpeek_profile *
+clrpeek_profiler_describe(struct clrpeek_profiler *profiler);
+
+/* The stack lasts only for the call. */
+typedef void clrpeek_sampled_stack_visitor(void *context,
+                                           const struct clrpeek_sampled_stack *stack);
+
+/* Visits each distinct stack once. */
+CLRPEEK_API void clrpeek_profiler_visit(struct clrpeek_profiler *profiler,
+                                        clrpeek_sampled_stack_visitor *visit, void *context);
+
+/* Forgets the samples so far, and goes on. */
+CLRPEEK_API void clrpeek_profiler_clear(struct clrpeek_profiler *profiler);
+
+/* Accepts NULL. */
+CLRPEEK_API void clrpeek_profiler_free(struct clrpeek_profiler *profiler);
+
+/* ---- Names for other profilers ---- */
+
+struct clrpeek_named_code {
+    uint64_t address, size;
+    const char *name; /* never NULL */
+};
+
+/* The record lasts only for the call. */
+typedef void clrpeek_named_code_visitor(void *context, const struct clrpeek_named_code *code);
+
+/* Visits each run of managed code, and each stub that the runtime lists, in any order. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_code_visit(struct clrpeek_snapshot *snapshot, clrpeek_named_code_visitor *visit,
+                   void *context, struct clrpeek_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

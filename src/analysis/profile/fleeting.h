@@ -1,0 +1,21 @@
+/* Names for code that may be freed: dynamic methods, and assemblies that can be unloaded. Other
+ * code may take its address, and another method the address of its record. */
+#pragma once
+
+#include "analysis/profile/namer.h"
+#include "target/sampling/sample_view.h"
+
+struct cp_fleeting {
+    struct cp_namer namer; /* knows nothing between two frames */
+    struct cp_sample_view *view;
+    struct cp_map sites;   /* by pc */
+    struct cp_map methods; /* by id */
+    cp_read_log log;
+    struct cp_arena arena;
+};
+
+/* For a frame of the view's sample. NULL if its name cannot be vouched for. */
+const struct clrpeek_location *cp_fleeting_locate(struct cp_fleeting *fleeting,
+                                                  const struct cp_frame *frame);
+
+void cp_fleeting_forget(struct cp_fleeting *fleeting);

@@ -1,0 +1,61 @@
+#include "analysis/profile/namer.h"
+
+cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *model,
+                        struct cp_snapshot *snapshot, struct cp_places *places,
+                        struct cp_notes *warnings, struct clrpeek_error *error)
+{
+    const struct cp_symbol_search *search = &model->images->search;
+    cp_images_init(&namer->images, model->source, search->folders, search->folder_count);
+    namer->places = places;
+    namer->warnings = warnings;
+    struct cp_runtime common = {model->backend, model->identity, model->source, model->native,
+                                .images = &namer->images};
+    cp_status status = model->backend->open(&common, &namer->runtime, error);
+    if (status)
+        return status;
+    namer->runtime->snapshot = snapshot;
+    namer->runtime->notes = &namer->notes;
+    namer->runtime->arena = &namer->arena;
+    return CLRPEEK_OK;
+}
+
+const struct clrpeek_location *cp_namer_locate(struct cp_namer *namer, const struct cp_frame *frame)
+{
+    struct clrpeek_frame record = {
+        .kind = frame->kind,
+        .flags = frame->flags,
+        .pc = frame->pc,
+        .native_offset = CLRPEEK_NO_OFFSET,
+        .il_offset = CLRPEEK_NO_OFFSET,
+    };
+    cp_notes_deinit(&namer->notes);
+    namer->runtime->backend->describe_frame(namer->runtime, frame, 0, &record);
+    if (!record.method)
+        return NULL;
+    /* Code that was freed while it was being read is nothing to warn of. */
+    if (!frame->may_be_freed || !namer->notes.incomplete) {
+        CP_FOR_EACH(text, &namer->notes.texts)
+            cp_note_warning(namer->warnings, "%s", *text);
+    }
+    enum clrpeek_function_kind kind = frame->kind == CLRPEEK_FRAME_TRAMPOLINE
+                                          ? CLRPEEK_FUNCTION_RUNTIME
+                                          : CLRPEEK_FUNCTION_MANAGED;
+    return cp_places_get(namer->places, kind, record.method, record.module, record.file,
+                         record.line);
+}
+
+void cp_namer_forget(struct cp_namer *namer)
+{
+    if (namer->runtime)
+        namer->runtime->backend->release(namer->runtime);
+    cp_arena_deinit(&namer->arena);
+    cp_images_close_all(&namer->images);
+    cp_notes_deinit(&namer->notes);
+}
+
+void cp_namer_close(struct cp_namer *namer)
+{
+    cp_namer_forget(namer);
+    if (namer->runtime)
+        namer->runtime->backend->close(namer->runtime);
+}

@@ -1,0 +1,19 @@
+/* Takes samples, and counts their stacks. The public header describes these calls. */
+#pragma once
+
+#include <clrpeek/profile.h>
+
+#include "runtime/backend.h"
+
+CP_CHECKED cp_status cp_profiler_start(const struct cp_runtime *runtime,
+                                       const struct cp_native_options *native,
+                                       const struct clrpeek_profiler_options *options,
+                                       struct clrpeek_profiler **profiler,
+                                       struct clrpeek_error *error);
+CP_CHECKED cp_status cp_profiler_run(struct clrpeek_profiler *profiler, uint64_t deadline_ns,
+                                     struct clrpeek_error *error);
+const struct clrpeek_profile *cp_profiler_describe(struct clrpeek_profiler *profiler);
+void cp_profiler_visit(struct clrpeek_profiler *profiler, clrpeek_sampled_stack_visitor *visit,
+                       void *context);
+void cp_profiler_clear(struct clrpeek_profiler *profiler);
+void cp_profiler_free(struct clrpeek_profiler *profiler);

@@ -1,0 +1,300 @@
+/* What is known of an address is kept only for as long as it must hold:
+ * - Ordinary managed code is never freed, even once a better compilation has replaced it.
+ * - A native library is checked, by its first page, in each sample that is in it.
+ * - Managed code that may be freed is looked up for each sample; see fleeting.c.
+ * And all of it is dropped now and then, so that memory does not grow with time. */
+#include "analysis/profile/resolver.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "analysis/profile/fleeting.h"
+#include "base/clock.h"
+#include "base/file.h"
+
+enum {
+    /* An ELF file's headers and build id. */
+    LIBRARY_WITNESS_SIZE = 1024,
+    MEMORY_SECONDS = 30,
+    SITE_MAX = 20 * 1000,
+    /* Reading the mappings takes about a millisecond. */
+    REFRESH_BURST = 32,
+    REFRESH_INTERVAL = 200 * CP_MILLISECOND,
+    WALKS_MAX = 3,
+};
+
+struct library {
+    struct cp_range witness;
+    uint64_t hash;
+    uint64_t checked_in; /* the serial of a sample */
+};
+
+struct site {
+    const struct clrpeek_location *location;
+    struct library *library; /* NULL for managed code */
+};
+
+struct cp_resolver {
+    struct cp_source *source;
+    struct cp_native_options native_options;
+    struct cp_places *places;
+    struct cp_notes *warnings;
+    struct library runtime_library;
+
+    /* All this is forgotten together. */
+    struct cp_native *native;
+    struct cp_namer namer;
+    struct cp_fleeting fleeting;
+    struct cp_map sites;     /* by pc */
+    struct cp_map libraries; /* by bias */
+    struct cp_arena arena;
+    uint64_t forgotten_ns;
+
+    uint64_t refreshed_in;    /* the serial of a sample */
+    uint64_t refresh_debt_ns; /* when the refreshes so far will have been earned */
+
+    /* Of the walk that is under way. */
+    struct cp_resolved_stack *stack;
+    bool is_stale, last_step_overreached;
+
+    struct cp_sample_view view;
+};
+
+static struct library library_at(struct cp_resolver *resolver, uint64_t start)
+{
+    struct cp_range witness = {start, start + LIBRARY_WITNESS_SIZE};
+    return (struct library){witness, cp_sample_view_hash(&resolver->view, &witness, 1),
+                            resolver->view.serial};
+}
+
+static bool is_still_there(struct cp_resolver *resolver, struct library *library)
+{
+    if (library->checked_in != resolver->view.serial &&
+        library->hash != cp_sample_view_hash(&resolver->view, &library->witness, 1))
+        return false;
+    library->checked_in = resolver->view.serial;
+    return true;
+}
+
+/* A failure leaves the old mappings, and shows itself in the walk. */
+static void refresh_mappings(struct cp_resolver *resolver)
+{
+    if (resolver->refreshed_in != resolver->view.serial &&
+        !cp_source_refresh(resolver->source, NULL))
+        resolver->refreshed_in = resolver->view.serial;
+}
+
+static bool may_refresh(struct cp_resolver *resolver)
+{
+    uint64_t now = cp_now(), debt = cp_max(resolver->refresh_debt_ns, now);
+    if (resolver->refreshed_in == resolver->view.serial ||
+        debt - now > (uint64_t)REFRESH_BURST * REFRESH_INTERVAL)
+        return false;
+    resolver->refresh_debt_ns = debt + REFRESH_INTERVAL;
+    return true;
+}
+
+static void forget(struct cp_resolver *resolver)
+{
+    cp_namer_forget(&resolver->namer);
+    cp_fleeting_forget(&resolver->fleeting);
+    cp_sample_view_forget(&resolver->view);
+    cp_map_deinit(&resolver->sites);
+    cp_map_deinit(&resolver->libraries);
+    cp_arena_deinit(&resolver->arena);
+    cp_native_destroy(resolver->native);
+    resolver->native = NULL;
+}
+
+static cp_status start_afresh(struct cp_resolver *resolver, struct clrpeek_error *error)
+{
+    forget(resolver);
+    resolver->forgotten_ns = cp_now();
+    cp_status status =
+        cp_native_create(resolver->source, &resolver->native_options, &resolver->native, error);
+    resolver->namer.runtime->native = resolver->fleeting.namer.runtime->native = resolver->native;
+    return status;
+}
+
+/* NULL if pc is in no library, or not in the one that the old mappings led to. */
+static struct library *find_library(struct cp_resolver *resolver, uint64_t pc,
+                                    const struct cp_native_location *found)
+{
+    uint64_t bias = pc - found->module_offset;
+    struct library *library = cp_map_get(&resolver->libraries, bias);
+    if (library)
+        return library;
+    struct cp_elf_image image;
+    if (!cp_elf_image_containing(resolver->source, pc, &image))
+        return NULL;
+    refresh_mappings(resolver);
+    const struct cp_region *region = cp_source_find_region(resolver->source, pc);
+    if (!region || region->path != found->module_path) {
+        resolver->is_stale = true;
+        return NULL;
+    }
+    struct library fresh = library_at(resolver, image.range.start);
+    library = cp_arena_copy(&resolver->arena, &fresh, sizeof(fresh));
+    return library && cp_map_put(&resolver->libraries, bias, library) ? library : NULL;
+}
+
+static struct site describe_native(struct cp_resolver *resolver, const struct cp_frame *frame)
+{
+    struct cp_native_location found;
+    cp_native_describe(resolver->native, frame->pc, frame->flags & CLRPEEK_FRAME_INTERRUPTED,
+                       &found);
+    struct library *library = found.module_path ? find_library(resolver, frame->pc, &found) : NULL;
+    if (!library)
+        return (struct site){0};
+    if (found.problem)
+        cp_note_warning(resolver->warnings, "%s", found.problem);
+
+    const char *module = cp_path_file_name(found.module_path);
+    char label[NAME_MAX + sizeof("[]")];
+    snprintf(label, sizeof(label), *module == '[' ? "%s" : "[%s]", module);
+    bool in_runtime = cp_range_contains(resolver->namer.runtime->identity.image.range, frame->pc);
+    return (struct site){
+        cp_places_get(resolver->places,
+                      in_runtime ? CLRPEEK_FUNCTION_RUNTIME : CLRPEEK_FUNCTION_NATIVE,
+                      found.function ? found.function : label, module, found.file, found.line),
+        library};
+}
+
+/* NULL if it cannot be named. */
+static const struct clrpeek_location *locate_lasting(struct cp_resolver *resolver,
+                                                     const struct cp_frame *frame)
+{
+    uint64_t key = frame->pc << 1 | (frame->flags & CLRPEEK_FRAME_INTERRUPTED);
+    struct site *site = cp_map_get(&resolver->sites, key);
+    if (!site) {
+        struct site found = frame->method
+                                ? (struct site){cp_namer_locate(&resolver->namer, frame), NULL}
+                                : describe_native(resolver, frame);
+        site = found.location ? cp_arena_copy(&resolver->arena, &found, sizeof(found)) : NULL;
+        if (!site || !cp_map_put(&resolver->sites, key, site))
+            return NULL;
+    }
+    resolver->is_stale |= site->library && !is_still_there(resolver, site->library);
+    return site->location;
+}
+
+static const struct clrpeek_location *locate(struct cp_resolver *resolver,
+                                             const struct cp_frame *frame)
+{
+    if (!frame->method && frame->kind != CLRPEEK_FRAME_NATIVE)
+        return cp_places_label(resolver->places, CLRPEEK_FUNCTION_RUNTIME, "[stub]");
+    const struct clrpeek_location *location = frame->may_be_freed
+                                                  ? cp_fleeting_locate(&resolver->fleeting, frame)
+                                                  : locate_lasting(resolver, frame);
+    return location ? location
+                    : cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP,
+                                      frame->may_be_freed ? "[unloadable code]" : "[unknown code]");
+}
+
+static cp_status add_frame(void *context, const struct cp_frame *frame)
+{
+    struct cp_resolver *resolver = context;
+    struct cp_resolved_stack *stack = resolver->stack;
+    if (stack->locations.count && !cp_sample_view_covers(&resolver->view, frame->sp)) {
+        stack->ending = CP_STACK_TRUNCATED;
+        return CLRPEEK_CANCELLED;
+    }
+    /* The walk has already stepped out of this frame. */
+    resolver->last_step_overreached = resolver->view.overreached;
+    resolver->view.overreached = false;
+
+    const struct clrpeek_location *location = locate(resolver, frame);
+    if (resolver->is_stale)
+        return CLRPEEK_CANCELLED;
+    /* A run of frames that have only their library's name says no more than one of them. */
+    bool repeats = location && *location->function->name == '[' && stack->locations.count &&
+                   stack->locations.items[stack->locations.count - 1] == location;
+    return repeats || (location && cp_vector_push(&stack->locations, location)) ? CLRPEEK_OK
+                                                                                : CLRPEEK_NO_MEMORY;
+}
+
+static cp_status walk(struct cp_resolver *resolver, struct cp_resolved_stack *stack)
+{
+    const struct cp_sample *sample = resolver->view.sample;
+    struct cp_os_thread thread = {.tid = sample->tid, .registers = sample->registers};
+    struct cp_runtime *runtime = resolver->namer.runtime;
+    stack->locations.count = 0;
+    stack->ending = CP_STACK_WHOLE;
+    resolver->stack = stack;
+    resolver->is_stale = resolver->last_step_overreached = resolver->view.overreached = false;
+    cp_status status =
+        runtime->backend->walk_stack(runtime, &thread, add_frame, resolver, &stack->problem);
+    if (resolver->last_step_overreached)
+        stack->ending = CP_STACK_TRUNCATED;
+    else if (status && stack->ending == CP_STACK_WHOLE)
+        stack->ending = CP_STACK_BROKEN;
+    return status == CLRPEEK_NO_MEMORY ? status : CLRPEEK_OK;
+}
+
+static bool is_time_to_forget(const struct cp_resolver *resolver)
+{
+    return resolver->sites.count > SITE_MAX ||
+           cp_now() - resolver->forgotten_ns > (uint64_t)MEMORY_SECONDS * CP_SECOND;
+}
+
+cp_status cp_resolver_resolve(struct cp_resolver *resolver, const struct cp_sample *sample,
+                              struct cp_resolved_stack *stack, struct clrpeek_error *error)
+{
+    cp_sample_view_show(&resolver->view, sample);
+    cp_status status = is_time_to_forget(resolver) ? start_afresh(resolver, error) : CLRPEEK_OK;
+    for (int walks = 1; !status; walks++) {
+        if (walk(resolver, stack))
+            return cp_fail_no_memory(error);
+        if (stack->ending != CP_STACK_BROKEN && !resolver->is_stale)
+            break;
+        resolver->view.serial++; /* so as to read all anew */
+        if (!is_still_there(resolver, &resolver->runtime_library))
+            return cp_fail(error, CLRPEEK_GONE, "the runtime of process %d has ended",
+                           resolver->source->pid);
+        if (resolver->is_stale)
+            status = start_afresh(resolver, error);
+        if (walks == WALKS_MAX || !(resolver->is_stale || (walks == 1 && may_refresh(resolver))))
+            break;
+        refresh_mappings(resolver);
+    }
+    return status;
+}
+
+cp_status cp_resolver_create(const struct cp_runtime *model,
+                             const struct cp_native_options *options, struct cp_places *places,
+                             struct cp_notes *warnings, struct cp_resolver **created,
+                             struct clrpeek_error *error)
+{
+    struct cp_resolver *resolver = calloc(1, sizeof(*resolver));
+    if (!resolver)
+        return cp_fail_no_memory(error);
+    resolver->source = model->source;
+    resolver->native_options = *options;
+    resolver->places = places;
+    resolver->warnings = warnings;
+    resolver->fleeting.view = &resolver->view;
+    cp_sample_view_init(&resolver->view, model->source);
+    resolver->runtime_library = library_at(resolver, model->identity.image.range.start);
+
+    struct cp_snapshot *snapshot = &resolver->view.snapshot;
+    cp_status status = cp_namer_open(&resolver->namer, model, snapshot, places, warnings, error);
+    if (!status)
+        status = cp_namer_open(&resolver->fleeting.namer, model, snapshot, places, warnings, error);
+    if (!status)
+        status = start_afresh(resolver, error);
+    if (status)
+        cp_resolver_destroy(resolver);
+    else
+        *created = resolver;
+    return status;
+}
+
+void cp_resolver_destroy(struct cp_resolver *resolver)
+{
+    if (!resolver)
+        return;
+    forget(resolver);
+    cp_namer_close(&resolver->namer);
+    cp_namer_close(&resolver->fleeting.namer);
+    free(resolver);
+}

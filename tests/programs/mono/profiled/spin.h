@@ -1,0 +1,7 @@
+unsigned NAME(unsigned rounds)
+{
+    volatile unsigned sum = 0;
+    for (unsigned i = 0; i < rounds; i++)
+        sum = sum * 31 + i;
+    return sum;
+}
