@@ -4,25 +4,26 @@
 #include "coreclr/ready_to_run.h"
 #include "coreclr/runtime_functions.h"
 
-static uint64_t find_range_section(struct cp_clr_reader *reader, uint64_t address)
+static uint64_t find_range_section(struct cp_layout_reader *reader, uint64_t address)
 {
     if (address >> MAP_ADDRESS_BITS)
         return 0;
-    uint64_t node = clr_address(reader, clr_value(reader, CLR_ExecutionManagerCodeRangeMapAddress),
-                                CLR_RangeSectionMap_TopLevelData);
+    uint64_t node =
+        layout_address(reader, layout_value(reader, CLR_ExecutionManagerCodeRangeMapAddress),
+                       CLR_RangeSectionMap_TopLevelData);
     for (unsigned level = 1; level <= MAP_LEVELS && node; level++) {
         uint8_t index = (uint8_t)(address >> (MAP_ADDRESS_BITS - level * MAP_LEVEL_BITS));
-        node = clr_map_untagged(clr_pointer_at(reader, node, index));
+        node = clr_map_untagged(layout_pointer_at(reader, node, index));
     }
 
     for (unsigned seen = 0; node; seen++) {
         if (seen == FRAGMENT_MAX)
-            clr_reject(reader, node);
-        struct cp_range range = {clr_read(reader, node, CLR_RangeSectionFragment_RangeBegin),
-                                 clr_read(reader, node, CLR_RangeSectionFragment_RangeEndOpen)};
+            layout_reject(reader, node);
+        struct cp_range range = {layout_read(reader, node, CLR_RangeSectionFragment_RangeBegin),
+                                 layout_read(reader, node, CLR_RangeSectionFragment_RangeEndOpen)};
         if (cp_range_contains(range, address))
-            return clr_read(reader, node, CLR_RangeSectionFragment_RangeSection);
-        node = clr_map_untagged(clr_read(reader, node, CLR_RangeSectionFragment_Next));
+            return layout_read(reader, node, CLR_RangeSectionFragment_RangeSection);
+        node = clr_map_untagged(layout_read(reader, node, CLR_RangeSectionFragment_Next));
     }
     return 0;
 }
@@ -44,17 +45,17 @@ static bool last_start_in_word(uint32_t word, uint64_t index, uint64_t limit, ui
     return false;
 }
 
-static uint64_t find_method_start(struct cp_clr_reader *reader, uint64_t heap, uint64_t address)
+static uint64_t find_method_start(struct cp_layout_reader *reader, uint64_t heap, uint64_t address)
 {
-    uint64_t base = clr_read(reader, heap, CLR_CodeHeapListNode_MapBase);
-    uint64_t map = clr_read(reader, heap, CLR_CodeHeapListNode_HeaderMap);
+    uint64_t base = layout_read(reader, heap, CLR_CodeHeapListNode_MapBase);
+    uint64_t map = layout_read(reader, heap, CLR_CodeHeapListNode_HeaderMap);
     if (address < base)
         return 0;
 
     uint64_t offset = address - base;
     uint64_t last = offset / WORD_COVERAGE;
     uint64_t reach = cp_min(last, METHOD_MAX_SIZE / WORD_COVERAGE);
-    for (uint64_t back = 0; back <= reach && clr_ok(reader); back++) {
+    for (uint64_t back = 0; back <= reach && layout_ok(reader); back++) {
         uint32_t word = cp_read_u32(&reader->bytes, map + (last - back) * sizeof(word));
         uint64_t start;
         if (last_start_in_word(word, last - back, offset, &start))
@@ -63,43 +64,44 @@ static uint64_t find_method_start(struct cp_clr_reader *reader, uint64_t heap, u
     return 0;
 }
 
-static void find_in_code_heap(struct cp_clr_reader *reader, uint64_t section, uint64_t address,
+static void find_in_code_heap(struct cp_layout_reader *reader, uint64_t section, uint64_t address,
                               struct cp_clr_code *code)
 {
-    uint64_t heap = clr_read(reader, section, CLR_RangeSection_HeapList);
+    uint64_t heap = layout_read(reader, section, CLR_RangeSection_HeapList);
     code->start = find_method_start(reader, heap, address);
     if (!code->start)
         return;
     /* The word before the code is its header, or a small number that tells a kind of stub. */
-    code->header = clr_pointer(reader, code->start - CP_POINTER_SIZE);
-    if (code->header <= clr_value(reader, CLR_StubCodeBlockLast))
+    code->header = layout_pointer(reader, code->start - CP_POINTER_SIZE);
+    if (code->header <= layout_value(reader, CLR_StubCodeBlockLast))
         return;
 
     struct cp_clr_function_table table = {
-        clr_address(reader, code->header, CLR_RealCodeHeader_UnwindInfos),
-        (uint32_t)clr_read(reader, code->header, CLR_RealCodeHeader_NumUnwindInfos), code->base};
+        layout_address(reader, code->header, CLR_RealCodeHeader_UnwindInfos),
+        (uint32_t)layout_read(reader, code->header, CLR_RealCodeHeader_NumUnwindInfos), code->base};
     if (!cp_clr_function_find(reader, &table, address, &code->function_index))
         return;
     code->kind = CLR_CODE_JIT;
-    code->method = clr_read(reader, code->header, CLR_RealCodeHeader_MethodDesc);
+    code->method = layout_read(reader, code->header, CLR_RealCodeHeader_MethodDesc);
     code->function = cp_clr_function_at(reader, &table, code->function_index);
     code->is_funclet = code->function_index > 0;
 }
 
-static void find_uncached(struct cp_clr_reader *reader, uint64_t address, struct cp_clr_code *code)
+static void find_uncached(struct cp_layout_reader *reader, uint64_t address,
+                          struct cp_clr_code *code)
 {
     uint64_t section = find_range_section(reader, address);
     if (!section)
         return;
     code->kind = CLR_CODE_STUB;
-    code->base = clr_read(reader, section, CLR_RangeSection_RangeBegin);
+    code->base = layout_read(reader, section, CLR_RangeSection_RangeBegin);
 
-    uint64_t flags = clr_read(reader, section, CLR_RangeSection_Flags);
-    code->may_be_freed = flags & clr_value(reader, CLR_RangeSectionIsCollectible);
-    if (flags & clr_value(reader, CLR_RangeSectionIsCodeHeap))
+    uint64_t flags = layout_read(reader, section, CLR_RangeSection_Flags);
+    code->may_be_freed = flags & layout_value(reader, CLR_RangeSectionIsCollectible);
+    if (flags & layout_value(reader, CLR_RangeSectionIsCodeHeap))
         find_in_code_heap(reader, section, address, code);
-    else if (!(flags & clr_value(reader, CLR_RangeSectionIsRangeList)))
-        cp_clr_ready_to_run_find(reader, clr_read(reader, section, CLR_RangeSection_R2RModule),
+    else if (!(flags & layout_value(reader, CLR_RangeSectionIsRangeList)))
+        cp_clr_ready_to_run_find(reader, layout_read(reader, section, CLR_RangeSection_R2RModule),
                                  address, code);
 }
 
@@ -110,10 +112,10 @@ cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp
     if (*code)
         return CLRPEEK_OK;
 
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     struct cp_clr_code found = {.kind = CLR_CODE_NONE};
     find_uncached(&reader, address, &found);
-    cp_status status = clr_check(&reader, "the runtime's map of its code", error);
+    cp_status status = layout_check(&reader, "the runtime's map of its code", error);
     if (status)
         return status;
     struct cp_sampling *sampling = clr->runtime.snapshot->sampling;
@@ -125,8 +127,8 @@ cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp
     return *code ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
-uint64_t cp_clr_ready_to_run_module_at(struct cp_clr_reader *reader, uint64_t address)
+uint64_t cp_clr_ready_to_run_module_at(struct cp_layout_reader *reader, uint64_t address)
 {
     uint64_t section = find_range_section(reader, address);
-    return section ? clr_read(reader, section, CLR_RangeSection_R2RModule) : 0;
+    return section ? layout_read(reader, section, CLR_RangeSection_R2RModule) : 0;
 }

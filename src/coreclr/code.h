@@ -36,4 +36,4 @@ CP_CHECKED cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address,
                                       const struct cp_clr_code **code, struct clrpeek_error *error);
 
 /* The module of the ReadyToRun image that holds `address`, or 0. */
-uint64_t cp_clr_ready_to_run_module_at(struct cp_clr_reader *reader, uint64_t address);
+uint64_t cp_clr_ready_to_run_module_at(struct cp_layout_reader *reader, uint64_t address);

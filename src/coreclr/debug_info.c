@@ -11,16 +11,16 @@ enum {
 /* In place of the first size: a profiler rewrote the IL, and a second set of bounds follows. */
 static const uint32_t INSTRUMENTED = UINT32_MAX;
 
-static uint64_t jit_debug_info(struct cp_clr_reader *reader, const struct cp_clr_code *code)
+static uint64_t jit_debug_info(struct cp_layout_reader *reader, const struct cp_clr_code *code)
 {
-    uint64_t address = clr_read(reader, code->header, CLR_RealCodeHeader_DebugInfo);
+    uint64_t address = layout_read(reader, code->header, CLR_RealCodeHeader_DebugInfo);
     if (!address)
         return 0;
     uint8_t flags = cp_read_u8(&reader->bytes, address++);
-    if (flags & clr_value(reader, CLR_DebugInfoHasPatchpoints))
-        address += clr_value(reader, CLR_SIZEOF_PatchpointInfo) +
-                   clr_read(reader, address, CLR_PatchpointInfo_LocalCount) * sizeof(uint32_t);
-    if (flags & clr_value(reader, CLR_DebugInfoHasRichInfo))
+    if (flags & layout_value(reader, CLR_DebugInfoHasPatchpoints))
+        address += layout_value(reader, CLR_SIZEOF_PatchpointInfo) +
+                   layout_read(reader, address, CLR_PatchpointInfo_LocalCount) * sizeof(uint32_t);
+    if (flags & layout_value(reader, CLR_DebugInfoHasRichInfo))
         address += sizeof(uint32_t) + cp_read_u32(&reader->bytes, address);
     return address;
 }
@@ -31,11 +31,11 @@ cp_status cp_clr_debug_info_read(struct cp_clr *clr, const struct cp_clr_code *c
 {
     static const char WHAT[] = "a method's debug information";
     *info = (struct cp_clr_debug_info){0};
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint64_t address = code->kind == CLR_CODE_JIT ? jit_debug_info(&reader, code)
                                                   : cp_clr_ready_to_run_debug_info(&reader, code);
     if (!address)
-        return clr_check(&reader, WHAT, error);
+        return layout_check(&reader, WHAT, error);
 
     uint8_t head[SIZES_MAX];
     struct cp_bits sizes = cp_bits_over(cp_read_some(&reader.bytes, address, head, sizeof(head)));
@@ -47,8 +47,8 @@ cp_status cp_clr_debug_info_read(struct cp_clr *clr, const struct cp_clr_code *c
     uint64_t size = bounds_size + cp_clr_nibbles_read(&sizes);
     cp_bits_align_to_byte(&sizes);
     if (sizes.failed || size > DEBUG_INFO_MAX) {
-        clr_reject(&reader, address);
-        return clr_check(&reader, WHAT, error);
+        layout_reject(&reader, address);
+        return layout_check(&reader, WHAT, error);
     }
 
     uint8_t *bytes = cp_arena_alloc(arena, size, 1);
@@ -57,7 +57,7 @@ cp_status cp_clr_debug_info_read(struct cp_clr *clr, const struct cp_clr_code *c
     cp_read_bytes(&reader.bytes, address + sizes.position / 8, bytes, size);
     info->bounds = (struct cp_span){bytes, bounds_size};
     info->variables = (struct cp_span){bytes + bounds_size, size - bounds_size};
-    return clr_check(&reader, WHAT, error);
+    return layout_check(&reader, WHAT, error);
 }
 
 cp_status cp_clr_find_il_offset(struct cp_clr *clr, const struct cp_clr_code *code,

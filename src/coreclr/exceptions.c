@@ -8,39 +8,40 @@ enum {
     MESSAGE_MAX = 8192,
 };
 
-static uint64_t thrown_object(struct cp_clr_reader *reader, uint64_t tracker)
+static uint64_t thrown_object(struct cp_layout_reader *reader, uint64_t tracker)
 {
-    uint64_t handle = clr_read(reader, tracker, CLR_ExceptionInfo_ThrownObject);
+    uint64_t handle = layout_read(reader, tracker, CLR_ExceptionInfo_ThrownObject);
     if (handle)
-        return clr_pointer(reader, handle);
+        return layout_pointer(reader, handle);
     /* The handle is made a little after the tracker. */
-    bool has_field = cp_clr_layout_has(reader->layout, CLR_ExceptionInfo_Exception);
-    return has_field ? clr_read(reader, tracker, CLR_ExceptionInfo_Exception) : 0;
+    bool has_field = layout_has(reader->layout, CLR_ExceptionInfo_Exception);
+    return has_field ? layout_read(reader, tracker, CLR_ExceptionInfo_Exception) : 0;
 }
 
 struct cp_clr_exception *cp_clr_exception_capture(struct cp_clr *clr, uint64_t tracker)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     struct cp_clr_exception *first = NULL, **link = &first;
     uint64_t object = thrown_object(&reader, tracker);
     for (unsigned depth = 0; object && depth < INNER_MAX; depth++) {
         struct cp_clr_exception found = {
             {.object = object}, cp_clr_object_type(&reader, object), 0};
         struct cp_clr_type *type;
-        if (clr_ok(&reader) && cp_clr_type_get(clr, found.type, &type, NULL) != CLRPEEK_OK)
-            clr_reject(&reader, object);
-        if (!clr_ok(&reader))
+        if (layout_ok(&reader) && cp_clr_type_get(clr, found.type, &type, NULL) != CLRPEEK_OK)
+            layout_reject(&reader, object);
+        if (!layout_ok(&reader))
             break;
         /* IL can throw any object, and only an Exception has these fields. */
         uint64_t base = clr_global(&reader, CLR_ExceptionMethodTable);
         uint64_t inner = 0;
         if (cp_clr_type_derives_from(&reader, found.type, base)) {
-            inner = clr_read(&reader, object, CLR_Exception__innerException);
+            inner = layout_read(&reader, object, CLR_Exception__innerException);
             /* A triage dump leaves messages out on purpose. */
-            struct cp_clr_reader optional = reader;
+            struct cp_layout_reader optional = reader;
             found.record.message = cp_clr_string_read(
-                clr, &optional, clr_read(&optional, object, CLR_Exception__message), MESSAGE_MAX);
-            if (!clr_ok(&optional))
+                clr, &optional, layout_read(&optional, object, CLR_Exception__message),
+                MESSAGE_MAX);
+            if (!layout_ok(&optional))
                 cp_note_warning(clr->runtime.notes, "an exception's message cannot be read");
         }
         *link = cp_runtime_require(&clr->runtime,
@@ -52,7 +53,7 @@ struct cp_clr_exception *cp_clr_exception_capture(struct cp_clr *clr, uint64_t t
     }
 
     struct clrpeek_error error;
-    if (clr_check(&reader, "an exception in flight", &error) != CLRPEEK_OK)
+    if (layout_check(&reader, "an exception in flight", &error) != CLRPEEK_OK)
         cp_note_gap(clr->runtime.notes, "%s%s", error.message,
                     clr->runtime.source->live ? "; a collection may be moving it" : "");
     return first;

@@ -9,9 +9,9 @@ enum {
 static bool find_signal_context(struct cp_clr *clr, uint64_t sp, struct cp_registers *faulted)
 {
     const struct cp_cpu *cpu = clr->runtime.source->cpu;
-    struct cp_clr_reader stack = clr_reader(clr);
-    for (uint64_t depth = 0; depth < SEARCH_SIZE && clr_ok(&stack); depth += CP_POINTER_SIZE) {
-        uint64_t word = clr_pointer(&stack, sp - depth);
+    struct cp_layout_reader stack = clr_reader(clr);
+    for (uint64_t depth = 0; depth < SEARCH_SIZE && layout_ok(&stack); depth += CP_POINTER_SIZE) {
+        uint64_t word = layout_pointer(&stack, sp - depth);
         if (word % CP_POINTER_SIZE || !cp_source_find_region(clr->runtime.source, word))
             continue;
         struct cp_reader reader = cp_reader_over(&clr->runtime.snapshot->memory);
@@ -38,7 +38,7 @@ bool cp_clr_recover_fault(struct cp_clr *clr, uint64_t sp, struct cp_registers *
     if (cp_snapshot_is_frozen(clr->runtime.snapshot) && find_signal_context(clr, sp, caller))
         return true;
 
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     caller->known = CP_REGISTER_BIT(cpu->pc) | CP_REGISTER_BIT(cpu->sp);
     cp_register_load(caller, cpu->fp, &reader.bytes, slot - CP_POINTER_SIZE);
     return true;

@@ -9,11 +9,12 @@ enum {
     OFFSET_BITS = 27,
 };
 
-static uint32_t read_count(struct cp_clr_reader *reader, uint64_t ee_class, enum cp_clr_item count)
+static uint32_t read_count(struct cp_layout_reader *reader, uint64_t ee_class,
+                           enum cp_clr_item count)
 {
-    if (cp_clr_layout_has(reader->layout, CLR_EEClass_CountsOffset))
-        ee_class += clr_read(reader, ee_class, CLR_EEClass_CountsOffset);
-    return (uint32_t)clr_read(reader, ee_class, count);
+    if (layout_has(reader->layout, CLR_EEClass_CountsOffset))
+        ee_class += layout_read(reader, ee_class, CLR_EEClass_CountsOffset);
+    return (uint32_t)layout_read(reader, ee_class, count);
 }
 
 cp_status cp_clr_fields_list(struct cp_clr *clr, const struct cp_clr_type *type,
@@ -24,7 +25,7 @@ cp_status cp_clr_fields_list(struct cp_clr *clr, const struct cp_clr_type *type,
         return CLRPEEK_OK;
 
     /* The runtime's count of instance fields includes inherited ones. Its list does not. */
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint32_t inherited = 0;
     if (type->parent) {
         struct cp_clr_type *parent;
@@ -35,21 +36,21 @@ cp_status cp_clr_fields_list(struct cp_clr *clr, const struct cp_clr_type *type,
     }
     uint32_t all = read_count(&reader, type->ee_class, CLR_EEClass_NumInstanceFields);
     if (all < inherited)
-        clr_reject(&reader, type->ee_class);
+        layout_reject(&reader, type->ee_class);
     struct cp_clr_field_list found = {
-        clr_read(&reader, type->ee_class, CLR_EEClass_FieldDescList), all - inherited,
+        layout_read(&reader, type->ee_class, CLR_EEClass_FieldDescList), all - inherited,
         read_count(&reader, type->ee_class, CLR_EEClass_NumStaticFields)};
-    if (clr_ok(&reader))
+    if (layout_ok(&reader))
         *list = found;
-    return clr_check(&reader, "the fields of a type", error);
+    return layout_check(&reader, "the fields of a type", error);
 }
 
-struct cp_clr_field cp_clr_field_at(struct cp_clr_reader *reader,
+struct cp_clr_field cp_clr_field_at(struct cp_layout_reader *reader,
                                     const struct cp_clr_field_list *list, uint32_t index)
 {
-    uint64_t field = list->descriptions + index * clr_value(reader, CLR_SIZEOF_FieldDesc);
-    uint32_t first = (uint32_t)clr_read(reader, field, CLR_FieldDesc_DWord1);
-    uint32_t second = (uint32_t)clr_read(reader, field, CLR_FieldDesc_DWord2);
+    uint64_t field = list->descriptions + index * layout_value(reader, CLR_SIZEOF_FieldDesc);
+    uint32_t first = (uint32_t)layout_read(reader, field, CLR_FieldDesc_DWord1);
+    uint32_t second = (uint32_t)layout_read(reader, field, CLR_FieldDesc_DWord2);
     return (struct cp_clr_field){
         .token = cp_token(CP_TABLE_FIELD, first),
         .element = second >> OFFSET_BITS,
@@ -71,14 +72,14 @@ cp_status cp_clr_field_offset(struct cp_clr *clr, uint64_t handle, const char *n
         return status;
 
     const struct cp_metadata *metadata = cp_clr_module_get(clr, type->module)->metadata;
-    struct cp_clr_reader reader = clr_reader(clr);
-    for (uint32_t i = 0; metadata && i < list.instance_count && clr_ok(&reader); i++) {
+    struct cp_layout_reader reader = clr_reader(clr);
+    for (uint32_t i = 0; metadata && i < list.instance_count && layout_ok(&reader); i++) {
         struct cp_clr_field field = cp_clr_field_at(&reader, &list, i);
         if (strcmp(cp_metadata_field_name(metadata, field.token), name) == 0) {
-            *offset = clr_address(&reader, field.offset, CLR_Object_Data);
+            *offset = layout_address(&reader, field.offset, CLR_Object_Data);
             return CLRPEEK_OK;
         }
     }
-    status = clr_check(&reader, "the fields of a type", error);
+    status = layout_check(&reader, "the fields of a type", error);
     return status ? status : cp_fail(error, CLRPEEK_NOT_FOUND, "no field is named %s", name);
 }

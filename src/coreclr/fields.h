@@ -21,7 +21,7 @@ CP_CHECKED cp_status cp_clr_fields_list(struct cp_clr *clr, const struct cp_clr_
                                         struct cp_clr_field_list *list,
                                         struct clrpeek_error *error);
 
-struct cp_clr_field cp_clr_field_at(struct cp_clr_reader *reader,
+struct cp_clr_field cp_clr_field_at(struct cp_layout_reader *reader,
                                     const struct cp_clr_field_list *list, uint32_t index);
 
 /* Where a class's own instance field lies, from the address of the object. */

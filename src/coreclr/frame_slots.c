@@ -8,23 +8,23 @@ enum {
     WINDOW_MAX = 16 * 1024 * 1024,
 };
 
-static struct cp_unwind_function main_function(struct cp_clr_reader *reader,
+static struct cp_unwind_function main_function(struct cp_layout_reader *reader,
                                                const struct cp_clr_code *code)
 {
     struct cp_clr_function_table table = {
         .entries = code->kind == CLR_CODE_JIT
-                       ? clr_address(reader, code->header, CLR_RealCodeHeader_UnwindInfos)
-                       : clr_read(reader, code->header, CLR_ReadyToRunInfo_RuntimeFunctions),
+                       ? layout_address(reader, code->header, CLR_RealCodeHeader_UnwindInfos)
+                       : layout_read(reader, code->header, CLR_ReadyToRunInfo_RuntimeFunctions),
         .base = code->base,
     };
     return cp_clr_function_at(reader, &table, code->first_function);
 }
 
-static uint64_t find_blob(struct cp_clr *clr, struct cp_clr_reader *reader,
+static uint64_t find_blob(struct cp_clr *clr, struct cp_layout_reader *reader,
                           const struct cp_clr_code *code)
 {
     if (code->kind == CLR_CODE_JIT)
-        return clr_read(reader, code->header, CLR_RealCodeHeader_GCInfo);
+        return layout_read(reader, code->header, CLR_RealCodeHeader_GCInfo);
     return clr->runtime.source->cpu->unwind_info_end(&reader->bytes,
                                                      main_function(reader, code).unwind_info);
 }
@@ -42,10 +42,10 @@ static cp_status widen(struct cp_clr_gcinfo *info, struct clrpeek_error *error)
         if (!info->window)
             return cp_fail_no_memory(error);
 
-        struct cp_clr_reader reader = clr_reader(info->clr);
+        struct cp_layout_reader reader = clr_reader(info->clr);
         struct cp_span bytes = cp_read_some(&reader.bytes, info->address, info->window, info->size);
-        enum cp_gcinfo_version version = clr_value(&reader, CLR_GCInfoVersion);
-        status = clr_check(&reader, "a method's GC information", error);
+        enum cp_gcinfo_version version = layout_value(&reader, CLR_GCInfoVersion);
+        status = layout_check(&reader, "a method's GC information", error);
         if (status)
             return status;
         if (bytes.size < info->size)
@@ -58,12 +58,12 @@ static cp_status widen(struct cp_clr_gcinfo *info, struct clrpeek_error *error)
 cp_status cp_clr_gcinfo_open(struct cp_clr *clr, const struct cp_clr_code *code,
                              struct cp_clr_gcinfo *info, struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     *info =
         (struct cp_clr_gcinfo){.clr = clr, .code = code, .address = find_blob(clr, &reader, code)};
     if (code->is_cold)
         return cp_fail(error, CLRPEEK_UNSUPPORTED, "a frame is in the cold part of a split method");
-    cp_status status = clr_check(&reader, "a method's GC information", error);
+    cp_status status = layout_check(&reader, "a method's GC information", error);
     return status ? status : widen(info, error);
 }
 
@@ -110,15 +110,15 @@ static uint64_t parents_caller_sp(const struct cp_clr_gcinfo *info,
                                   const struct cp_gcinfo_frame *funclet)
 {
     const struct cp_cpu *cpu = info->clr->runtime.source->cpu;
-    struct cp_clr_reader reader = clr_reader(info->clr);
+    struct cp_layout_reader reader = clr_reader(info->clr);
     struct cp_unwind_function parent = main_function(&reader, info->code);
     uint64_t noted = funclet->bases[CP_GCINFO_SP] + (uint64_t)info->decoded.header.psp_sym_offset;
     struct cp_registers registers = {0};
     cp_register_set(&registers, cpu->pc, parent.code.end, 0);
-    cp_register_set(&registers, cpu->sp, clr_pointer(&reader, noted), 0);
+    cp_register_set(&registers, cpu->sp, layout_pointer(&reader, noted), 0);
     cp_register_set(&registers, cpu->fp, funclet->bases[CP_GCINFO_FRAME_REGISTER], 0);
     cpu->unwind_by_codes(&reader.bytes, &parent, false, &registers);
-    return info->decoded.header.has_psp_sym && clr_ok(&reader) ? registers.value[cpu->sp] : 0;
+    return info->decoded.header.has_psp_sym && layout_ok(&reader) ? registers.value[cpu->sp] : 0;
 }
 
 uint64_t cp_clr_generic_context_slot(const struct cp_clr_gcinfo *info,

@@ -142,18 +142,18 @@ static cp_status read_descriptor(struct cp_runtime *runtime, struct cp_arena *ar
 /* A table for another build would not lead to `string` deriving from `object`. */
 static cp_status check_layout(struct cp_clr *clr, struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader_over(clr, &clr->runtime.source->memory);
+    struct cp_layout_reader reader = clr_reader_over(clr, &clr->runtime.source->memory);
     if (!clr_has(clr, CLR_ThreadStore) || clr_global(&reader, CLR_ThreadStore) == 0 ||
         clr_global(&reader, CLR_StringMethodTable) == 0) {
-        cp_status status = clr_check(&reader, "the runtime's globals", error);
+        cp_status status = layout_check(&reader, "the runtime's globals", error);
         return status ? status
                       : cp_fail(error, CLRPEEK_CHANGED, "the runtime has not finished starting");
     }
 
     uint64_t string = clr_global(&reader, CLR_StringMethodTable);
     uint64_t object = clr_global(&reader, CLR_ObjectMethodTable);
-    uint16_t character_size = (uint16_t)clr_read(&reader, string, CLR_MethodTable_MTFlags);
-    bool agrees = clr_read(&reader, string, CLR_MethodTable_ParentMethodTable) == object &&
+    uint16_t character_size = (uint16_t)layout_read(&reader, string, CLR_MethodTable_MTFlags);
+    bool agrees = layout_read(&reader, string, CLR_MethodTable_ParentMethodTable) == object &&
                   character_size == sizeof(uint16_t);
     /* What a core lacks proves nothing either way. */
     cp_status status = reader.bytes.status;

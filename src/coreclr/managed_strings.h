@@ -5,5 +5,5 @@
 
 /* As UTF-8 in the snapshot's arena. One longer than `limit` characters is cut, and ends in "…".
  * NULL for a null reference, and on failure, which the reader latches. */
-const char *cp_clr_string_read(struct cp_clr *clr, struct cp_clr_reader *reader, uint64_t object,
+const char *cp_clr_string_read(struct cp_clr *clr, struct cp_layout_reader *reader, uint64_t object,
                                uint32_t limit);

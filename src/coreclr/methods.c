@@ -10,36 +10,36 @@ enum {
 };
 
 /* A chunk of methods holds the high bits of their rows, and each method its own low bits. */
-static uint32_t read_token(struct cp_clr_reader *reader, uint64_t method, uint64_t chunk)
+static uint32_t read_token(struct cp_layout_reader *reader, uint64_t method, uint64_t chunk)
 {
     uint64_t low_bits =
-        cp_min(clr_value(reader, CLR_MethodDescTokenRemainderBitCount), CP_ROW_BITS);
-    uint64_t low = clr_read(reader, method, CLR_MethodDesc_Flags3AndTokenRemainder);
-    uint64_t high = clr_read(reader, chunk, CLR_MethodDescChunk_FlagsAndTokenRange);
+        cp_min(layout_value(reader, CLR_MethodDescTokenRemainderBitCount), CP_ROW_BITS);
+    uint64_t low = layout_read(reader, method, CLR_MethodDesc_Flags3AndTokenRemainder);
+    uint64_t high = layout_read(reader, chunk, CLR_MethodDescChunk_FlagsAndTokenRange);
     return cp_token(CP_TABLE_METHOD, (uint32_t)(high << low_bits | low % (1U << low_bits)));
 }
 
 static void read_stored_parts(struct cp_clr *clr, struct cp_clr_method *method)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     if (method->kind == CLR_METHOD_DYNAMIC) {
         char name[STORED_NAME_SIZE];
-        uint64_t address = clr_read(&reader, method->address, CLR_DynamicMethodDesc_MethodName);
+        uint64_t address = layout_read(&reader, method->address, CLR_DynamicMethodDesc_MethodName);
         cp_read_string(&reader.bytes, address, name, sizeof(name));
-        if (clr_ok(&reader))
+        if (layout_ok(&reader))
             method->stored_name =
                 cp_runtime_require(&clr->runtime, cp_arena_strdup(clr->runtime.arena, name));
     }
 
-    uint64_t signature = clr_read(&reader, method->address, CLR_StoredSigMethodDesc_Sig);
-    uint64_t size = clr_read(&reader, method->address, CLR_StoredSigMethodDesc_cSig);
+    uint64_t signature = layout_read(&reader, method->address, CLR_StoredSigMethodDesc_Sig);
+    uint64_t size = layout_read(&reader, method->address, CLR_StoredSigMethodDesc_cSig);
     if (!signature || size > STORED_SIGNATURE_MAX)
         return;
     uint8_t *bytes = cp_runtime_require(&clr->runtime, cp_arena_alloc(clr->runtime.arena, size, 1));
     if (!bytes)
         return;
     cp_read_bytes(&reader.bytes, signature, bytes, size);
-    if (clr_ok(&reader))
+    if (layout_ok(&reader))
         method->stored_signature = (struct cp_span){bytes, size};
 }
 
@@ -50,25 +50,25 @@ cp_status cp_clr_method_get(struct cp_clr *clr, uint64_t address, struct cp_clr_
     if (*method)
         return CLRPEEK_OK;
 
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     struct cp_clr_method found = {.address = address};
-    uint64_t chunk = address - clr_value(&reader, CLR_SIZEOF_MethodDescChunk) -
-                     clr_read(&reader, address, CLR_MethodDesc_ChunkIndex) *
-                         clr_value(&reader, CLR_MethodDescAlignment);
-    uint64_t handle = clr_read(&reader, chunk, CLR_MethodDescChunk_MethodTable);
-    found.flags = (uint32_t)clr_read(&reader, address, CLR_MethodDesc_Flags);
+    uint64_t chunk = address - layout_value(&reader, CLR_SIZEOF_MethodDescChunk) -
+                     layout_read(&reader, address, CLR_MethodDesc_ChunkIndex) *
+                         layout_value(&reader, CLR_MethodDescAlignment);
+    uint64_t handle = layout_read(&reader, chunk, CLR_MethodDescChunk_MethodTable);
+    found.flags = (uint32_t)layout_read(&reader, address, CLR_MethodDesc_Flags);
     found.kind = found.flags & KIND_MASK;
     bool has_metadata = found.kind != CLR_METHOD_DYNAMIC && found.kind != CLR_METHOD_ARRAY;
     if (has_metadata)
         found.token = read_token(&reader, address, chunk);
     if (found.kind == CLR_METHOD_GENERIC) {
-        found.arguments = clr_read(&reader, address, CLR_InstantiatedMethodDesc_PerInstInfo);
+        found.arguments = layout_read(&reader, address, CLR_InstantiatedMethodDesc_PerInstInfo);
         found.argument_count =
-            (uint32_t)clr_read(&reader, address, CLR_InstantiatedMethodDesc_NumGenericArgs);
+            (uint32_t)layout_read(&reader, address, CLR_InstantiatedMethodDesc_NumGenericArgs);
     }
 
     struct cp_clr_type *type;
-    cp_status status = clr_check(&reader, "a method", error);
+    cp_status status = layout_check(&reader, "a method", error);
     if (!status)
         status = cp_clr_type_get(clr, handle, &type, error);
     if (status)
@@ -88,13 +88,13 @@ bool cp_clr_method_calls_native(const struct cp_clr_method *method)
 
 static uint64_t look_up_fcall(struct cp_clr *clr, enum cp_clr_item table, uint64_t function)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t bucket = function % cp_max(clr_value(&reader, CLR_FCallBucketCount), 1);
-    uint64_t entry = clr_pointer_at(&reader, clr_value(&reader, table), bucket);
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t bucket = function % cp_max(layout_value(&reader, CLR_FCallBucketCount), 1);
+    uint64_t entry = layout_pointer_at(&reader, layout_value(&reader, table), bucket);
     for (unsigned seen = 0; entry && seen < FCALL_CHAIN_MAX; seen++) {
-        if (clr_read(&reader, entry, CLR_ECHash_Implementation) == function)
-            return clr_read(&reader, entry, CLR_ECHash_MethodDesc);
-        entry = clr_read(&reader, entry, CLR_ECHash_Next);
+        if (layout_read(&reader, entry, CLR_ECHash_Implementation) == function)
+            return layout_read(&reader, entry, CLR_ECHash_MethodDesc);
+        entry = layout_read(&reader, entry, CLR_ECHash_Next);
     }
     return 0;
 }

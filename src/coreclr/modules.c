@@ -14,40 +14,40 @@ static struct cp_range sized_range(uint64_t start, uint64_t size)
 }
 
 /* Reflection.Emit's modules have no image, only a copy of their metadata. */
-static void locate_emitted(struct cp_clr_reader *reader, uint64_t module,
+static void locate_emitted(struct cp_layout_reader *reader, uint64_t module,
                            struct cp_image_location *location)
 {
-    uint64_t copy = clr_read(reader, module, CLR_Module_DynamicMetadata);
+    uint64_t copy = layout_read(reader, module, CLR_Module_DynamicMetadata);
     location->form = CP_IMAGE_METADATA;
-    uint64_t data = cp_clr_layout_has(reader->layout, CLR_DynamicMetadata_Data)
-                        ? clr_address(reader, copy, CLR_DynamicMetadata_Data)
-                        : clr_read(reader, copy, CLR_DynamicMetadata_DataPointer);
-    location->range = sized_range(data, clr_read(reader, copy, CLR_DynamicMetadata_Size));
+    uint64_t data = layout_has(reader->layout, CLR_DynamicMetadata_Data)
+                        ? layout_address(reader, copy, CLR_DynamicMetadata_Data)
+                        : layout_read(reader, copy, CLR_DynamicMetadata_DataPointer);
+    location->range = sized_range(data, layout_read(reader, copy, CLR_DynamicMetadata_Size));
 }
 
 /* Gives the runtime's own reader of the metadata, or 0 if that is not of the read-only kind. */
-static uint64_t locate(struct cp_clr_reader *reader, uint64_t module,
+static uint64_t locate(struct cp_layout_reader *reader, uint64_t module,
                        struct cp_image_location *location)
 {
-    uint64_t assembly = clr_read(reader, module, CLR_Module_PEAssembly);
-    uint64_t image = clr_read(reader, assembly, CLR_PEAssembly_PEImage);
+    uint64_t assembly = layout_read(reader, module, CLR_Module_PEAssembly);
+    uint64_t image = layout_read(reader, assembly, CLR_PEAssembly_PEImage);
     if (!image) {
         locate_emitted(reader, module, location);
         return 0;
     }
-    uint64_t layout = clr_read(reader, image, CLR_PEImage_LoadedImageLayout);
-    bool mapped = clr_read(reader, layout, CLR_PEImageLayout_Flags) &
-                  clr_value(reader, CLR_PEImageLayoutIsMapped);
+    uint64_t layout = layout_read(reader, image, CLR_PEImage_LoadedImageLayout);
+    bool mapped = layout_read(reader, layout, CLR_PEImageLayout_Flags) &
+                  layout_value(reader, CLR_PEImageLayoutIsMapped);
     location->form = mapped ? CP_IMAGE_LOADED : CP_IMAGE_FILE;
-    location->range = sized_range(clr_read(reader, layout, CLR_PEImageLayout_Base),
-                                  clr_read(reader, layout, CLR_PEImageLayout_Size));
+    location->range = sized_range(layout_read(reader, layout, CLR_PEImageLayout_Base),
+                                  layout_read(reader, layout, CLR_PEImageLayout_Size));
 
-    struct cp_clr_reader optional = *reader;
-    uint64_t importer = clr_read(&optional, assembly, CLR_PEAssembly_MDImport);
+    struct cp_layout_reader optional = *reader;
+    uint64_t importer = layout_read(&optional, assembly, CLR_PEAssembly_MDImport);
     struct cp_range metadata =
-        sized_range(clr_read(&optional, importer, CLR_MDInternalRO_Metadata),
-                    clr_read(&optional, importer, CLR_MDInternalRO_MetadataSize));
-    if (!clr_ok(&optional) || !cp_range_contains(location->range, metadata.start) ||
+        sized_range(layout_read(&optional, importer, CLR_MDInternalRO_Metadata),
+                    layout_read(&optional, importer, CLR_MDInternalRO_MetadataSize));
+    if (!layout_ok(&optional) || !cp_range_contains(location->range, metadata.start) ||
         metadata.end > location->range.end)
         return 0;
     location->metadata = metadata;
@@ -58,11 +58,11 @@ static uint64_t locate(struct cp_clr_reader *reader, uint64_t module,
 static bool row_counts_differ(struct cp_clr *clr, uint64_t importer,
                               const struct cp_metadata *metadata)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint32_t counts[CP_TABLE_CONSTRAINT + 1];
-    cp_read_bytes(&reader.bytes, clr_address(&reader, importer, CLR_MDInternalRO_RowCounts), counts,
-                  sizeof(counts));
-    for (size_t table = 0; table < CP_COUNT_OF(counts) && clr_ok(&reader); table++) {
+    cp_read_bytes(&reader.bytes, layout_address(&reader, importer, CLR_MDInternalRO_RowCounts),
+                  counts, sizeof(counts));
+    for (size_t table = 0; table < CP_COUNT_OF(counts) && layout_ok(&reader); table++) {
         if (counts[table] != cp_metadata_row_count(metadata, table))
             return true;
     }
@@ -72,10 +72,10 @@ static bool row_counts_differ(struct cp_clr *clr, uint64_t importer,
 static cp_status open_metadata(struct cp_clr *clr, struct cp_clr_module *module,
                                struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     struct cp_image_location location = {0};
     uint64_t importer = locate(&reader, module->address, &location);
-    cp_status status = clr_check(&reader, "its record", error);
+    cp_status status = layout_check(&reader, "its record", error);
     if (status)
         return status;
     if (location.form != CP_IMAGE_METADATA)
@@ -106,10 +106,10 @@ static const char *choose_name(struct cp_clr *clr, const struct cp_clr_module *m
     if (module->path)
         return cp_path_file_name(module->path);
 
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     char name[NAME_SIZE];
-    cp_read_string(&reader.bytes, clr_read(&reader, module->address, CLR_Module_SimpleName), name,
-                   sizeof(name));
+    cp_read_string(&reader.bytes, layout_read(&reader, module->address, CLR_Module_SimpleName),
+                   name, sizeof(name));
     const char *kept = name[0] ? cp_arena_strdup(clr->runtime.arena, name) : NULL;
     return kept ? kept : UNKNOWN_MODULE.name;
 }

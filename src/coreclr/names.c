@@ -27,13 +27,13 @@ static void append_type(void *context, uint64_t handle, struct cp_text *text)
 static struct cp_type_arguments name_arguments(struct namer *namer, uint64_t handles,
                                                uint32_t count, struct cp_text *text)
 {
-    struct cp_clr_reader reader = clr_reader(namer->clr);
+    struct cp_layout_reader reader = clr_reader(namer->clr);
     const char **names = cp_arena_new(&namer->scratch, const char *, count);
     uint64_t shared = count ? clr_global(&reader, CLR_CanonMethodTable) : 0;
     text->failed |= !names;
     for (uint32_t i = 0; i < count && !text->failed; i++) {
-        uint64_t handle = clr_pointer_at(&reader, handles, i);
-        if (handle != shared || !clr_ok(&reader)) {
+        uint64_t handle = layout_pointer_at(&reader, handles, i);
+        if (handle != shared || !layout_ok(&reader)) {
             names[i] = type_name(namer, handle);
             text->failed = !names[i];
         }
@@ -80,13 +80,13 @@ static void append_array(struct namer *namer, const struct cp_clr_type *type, st
 static void append_function_pointer(struct namer *namer, const struct cp_clr_type *type,
                                     struct cp_text *text)
 {
-    struct cp_clr_reader reader = clr_reader(namer->clr);
+    struct cp_layout_reader reader = clr_reader(namer->clr);
     cp_text_append(text, "delegate*<");
     for (uint32_t i = 1; i < type->argument_count && !text->failed; i++) {
-        append_type(namer, clr_pointer_at(&reader, type->arguments, i), text);
+        append_type(namer, layout_pointer_at(&reader, type->arguments, i), text);
         cp_text_append(text, ", ");
     }
-    append_type(namer, clr_pointer(&reader, type->arguments), text);
+    append_type(namer, layout_pointer(&reader, type->arguments), text);
     cp_text_append(text, ">");
 }
 
@@ -174,9 +174,9 @@ const char *cp_clr_signature_name(struct cp_clr *clr, const struct cp_clr_type *
 static const char *array_method_name(struct cp_clr *clr, const struct cp_clr_method *method)
 {
     static const char *const names[] = {"Get", "Set", "Address", ".ctor"};
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t index = clr_read(&reader, method->address, CLR_MethodDesc_Slot) -
-                     clr_read(&reader, method->type->handle, CLR_MethodTable_NumVirtuals);
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t index = layout_read(&reader, method->address, CLR_MethodDesc_Slot) -
+                     layout_read(&reader, method->type->handle, CLR_MethodTable_NumVirtuals);
     return names[cp_min(index, CP_COUNT_OF(names) - 1)];
 }
 

@@ -9,56 +9,58 @@ enum {
     SLOT_MAX = 16,
 };
 
-struct cp_range cp_clr_ready_to_run_section(struct cp_clr_reader *reader, uint64_t info,
+struct cp_range cp_clr_ready_to_run_section(struct cp_layout_reader *reader, uint64_t info,
                                             uint64_t base, enum cp_clr_ready_to_run_section type)
 {
-    uint64_t header = clr_read(reader, info, CLR_ReadyToRunInfo_ReadyToRunHeader);
-    uint64_t count = clr_read(reader, header, CLR_ReadyToRunHeader_NumSections);
-    uint64_t section = header + clr_value(reader, CLR_SIZEOF_ReadyToRunHeader);
-    for (uint64_t i = 0; i < cp_min(count, SECTION_MAX) && clr_ok(reader); i++) {
-        if (clr_read(reader, section, CLR_ReadyToRunSection_Type) == type) {
-            uint64_t start = base + clr_read(reader, section, CLR_ReadyToRunSection_VirtualAddress);
-            return (struct cp_range){start,
-                                     start + clr_read(reader, section, CLR_ReadyToRunSection_Size)};
+    uint64_t header = layout_read(reader, info, CLR_ReadyToRunInfo_ReadyToRunHeader);
+    uint64_t count = layout_read(reader, header, CLR_ReadyToRunHeader_NumSections);
+    uint64_t section = header + layout_value(reader, CLR_SIZEOF_ReadyToRunHeader);
+    for (uint64_t i = 0; i < cp_min(count, SECTION_MAX) && layout_ok(reader); i++) {
+        if (layout_read(reader, section, CLR_ReadyToRunSection_Type) == type) {
+            uint64_t start =
+                base + layout_read(reader, section, CLR_ReadyToRunSection_VirtualAddress);
+            return (struct cp_range){
+                start, start + layout_read(reader, section, CLR_ReadyToRunSection_Size)};
         }
-        section += clr_value(reader, CLR_SIZEOF_ReadyToRunSection);
+        section += layout_value(reader, CLR_SIZEOF_ReadyToRunSection);
     }
     return (struct cp_range){0};
 }
 
 /* The runtime's HashMap: double hashing over buckets of a few slots. The first bucket holds only
  * the count, values are stored halved, and a bucket's top value bit says that it overflowed. */
-static uint64_t method_at_entry_point(struct cp_clr_reader *reader, uint64_t info, uint64_t key)
+static uint64_t method_at_entry_point(struct cp_layout_reader *reader, uint64_t info, uint64_t key)
 {
-    uint64_t map = clr_address(reader, info, CLR_ReadyToRunInfo_EntryPointToMethodDescMap);
-    uint64_t buckets = clr_read(reader, map, CLR_HashMap_Buckets);
-    uint32_t count = (uint32_t)clr_pointer(reader, buckets);
+    uint64_t map = layout_address(reader, info, CLR_ReadyToRunInfo_EntryPointToMethodDescMap);
+    uint64_t buckets = layout_read(reader, map, CLR_HashMap_Buckets);
+    uint32_t count = (uint32_t)layout_pointer(reader, buckets);
     if (count < 2)
         return 0;
 
-    uint64_t value_mask = clr_value(reader, CLR_HashMapValueMask);
-    uint64_t slots = cp_min(clr_value(reader, CLR_HashMapSlotsPerBucket), SLOT_MAX);
+    uint64_t value_mask = layout_value(reader, CLR_HashMapValueMask);
+    uint64_t slots = cp_min(layout_value(reader, CLR_HashMapSlotsPerBucket), SLOT_MAX);
     uint32_t seed = (uint32_t)(key >> 2);
     uint32_t step = 1 + ((uint32_t)(key >> 5) + 1) % (count - 1);
     for (uint32_t probe = 0; probe < cp_min(count, PROBE_MAX); probe++, seed += step) {
-        uint64_t bucket = buckets + (1 + seed % count) * clr_value(reader, CLR_SIZEOF_Bucket);
-        uint64_t values = clr_address(reader, bucket, CLR_Bucket_Values);
+        uint64_t bucket = buckets + (1 + seed % count) * layout_value(reader, CLR_SIZEOF_Bucket);
+        uint64_t values = layout_address(reader, bucket, CLR_Bucket_Values);
         for (uint64_t slot = 0; slot < slots; slot++) {
-            if (clr_pointer_at(reader, clr_address(reader, bucket, CLR_Bucket_Keys), slot) == key)
-                return (clr_pointer_at(reader, values, slot) & value_mask) << 1;
+            if (layout_pointer_at(reader, layout_address(reader, bucket, CLR_Bucket_Keys), slot) ==
+                key)
+                return (layout_pointer_at(reader, values, slot) & value_mask) << 1;
         }
-        if (!(clr_pointer(reader, values) & ~value_mask))
+        if (!(layout_pointer(reader, values) & ~value_mask))
             break;
     }
     return 0;
 }
 
 /* Cold parts come after all hot ones. The map is sorted pairs of {cold index, hot index}. */
-static uint32_t hot_function(struct cp_clr_reader *reader, uint64_t info, uint32_t index)
+static uint32_t hot_function(struct cp_layout_reader *reader, uint64_t info, uint32_t index)
 {
     const uint64_t pair_size = 2 * sizeof(uint32_t);
-    uint64_t map = clr_read(reader, info, CLR_ReadyToRunInfo_HotColdMap);
-    uint64_t low = 0, high = clr_read(reader, info, CLR_ReadyToRunInfo_NumHotColdMap) / 2;
+    uint64_t map = layout_read(reader, info, CLR_ReadyToRunInfo_HotColdMap);
+    uint64_t low = 0, high = layout_read(reader, info, CLR_ReadyToRunInfo_NumHotColdMap) / 2;
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
         if (cp_read_u32(&reader->bytes, map + middle * pair_size) <= index)
@@ -69,14 +71,14 @@ static uint32_t hot_function(struct cp_clr_reader *reader, uint64_t info, uint32
     return low ? cp_read_u32(&reader->bytes, map + low * pair_size - sizeof(uint32_t)) : index;
 }
 
-void cp_clr_ready_to_run_find(struct cp_clr_reader *reader, uint64_t module, uint64_t address,
+void cp_clr_ready_to_run_find(struct cp_layout_reader *reader, uint64_t module, uint64_t address,
                               struct cp_clr_code *code)
 {
-    uint64_t info = clr_read(reader, clr_read(reader, module, CLR_Module_ReadyToRunInfo),
-                             CLR_ReadyToRunInfo_CompositeInfo);
+    uint64_t info = layout_read(reader, layout_read(reader, module, CLR_Module_ReadyToRunInfo),
+                                CLR_ReadyToRunInfo_CompositeInfo);
     struct cp_clr_function_table table = {
-        clr_read(reader, info, CLR_ReadyToRunInfo_RuntimeFunctions),
-        (uint32_t)clr_read(reader, info, CLR_ReadyToRunInfo_NumRuntimeFunctions), code->base};
+        layout_read(reader, info, CLR_ReadyToRunInfo_RuntimeFunctions),
+        (uint32_t)layout_read(reader, info, CLR_ReadyToRunInfo_NumRuntimeFunctions), code->base};
     struct cp_range thunks =
         cp_clr_ready_to_run_section(reader, info, code->base, CLR_SECTION_CALL_THUNKS);
     if (cp_range_contains(thunks, address) ||
@@ -85,7 +87,7 @@ void cp_clr_ready_to_run_find(struct cp_clr_reader *reader, uint64_t module, uin
 
     /* Funclets follow their method, and only the method is an entry point. */
     uint32_t hot = hot_function(reader, info, code->function_index);
-    for (uint32_t back = 0; back <= cp_min(hot, FUNCLET_MAX) && clr_ok(reader); back++) {
+    for (uint32_t back = 0; back <= cp_min(hot, FUNCLET_MAX) && layout_ok(reader); back++) {
         code->first_function = hot - back;
         code->start = cp_clr_function_at(reader, &table, code->first_function).code.start;
         code->method = method_at_entry_point(reader, info, code->start);
@@ -98,7 +100,7 @@ void cp_clr_ready_to_run_find(struct cp_clr_reader *reader, uint64_t module, uin
             return;
         }
     }
-    clr_reject(reader, address);
+    layout_reject(reader, address);
 }
 
 /* NativeFormat's integer: the count of low set bits in the first byte is the count of further
@@ -144,7 +146,7 @@ static uint64_t native_array_element(struct cp_reader *reader, uint64_t array, u
     return node;
 }
 
-uint64_t cp_clr_ready_to_run_debug_info(struct cp_clr_reader *reader,
+uint64_t cp_clr_ready_to_run_debug_info(struct cp_layout_reader *reader,
                                         const struct cp_clr_code *code)
 {
     uint64_t array =

@@ -1,14 +1,14 @@
 #include "coreclr/runtime_functions.h"
 
-static uint64_t relative_address(struct cp_clr_reader *reader,
+static uint64_t relative_address(struct cp_layout_reader *reader,
                                  const struct cp_clr_function_table *table, uint32_t index,
                                  enum cp_clr_item field)
 {
-    uint64_t entry = table->entries + index * clr_value(reader, CLR_SIZEOF_RuntimeFunction);
-    return table->base + clr_read(reader, entry, field);
+    uint64_t entry = table->entries + index * layout_value(reader, CLR_SIZEOF_RuntimeFunction);
+    return table->base + layout_read(reader, entry, field);
 }
 
-struct cp_unwind_function cp_clr_function_at(struct cp_clr_reader *reader,
+struct cp_unwind_function cp_clr_function_at(struct cp_layout_reader *reader,
                                              const struct cp_clr_function_table *table,
                                              uint32_t index)
 {
@@ -19,14 +19,15 @@ struct cp_unwind_function cp_clr_function_at(struct cp_clr_reader *reader,
     return function;
 }
 
-bool cp_clr_function_find(struct cp_clr_reader *reader, const struct cp_clr_function_table *table,
-                          uint64_t address, uint32_t *index)
+bool cp_clr_function_find(struct cp_layout_reader *reader,
+                          const struct cp_clr_function_table *table, uint64_t address,
+                          uint32_t *index)
 {
     if (table->count == 0)
         return false;
     /* The same probes as the runtime's own search, since a small core holds only those. */
     uint32_t low = 0, high = table->count - 1;
-    while (low < high && clr_ok(reader)) {
+    while (low < high && layout_ok(reader)) {
         enum {
             LINEAR_BELOW = 10
         };
@@ -38,5 +39,5 @@ bool cp_clr_function_find(struct cp_clr_reader *reader, const struct cp_clr_func
     }
     *index = low;
     return cp_range_contains(cp_clr_function_at(reader, table, low).code, address) &&
-           clr_ok(reader);
+           layout_ok(reader);
 }

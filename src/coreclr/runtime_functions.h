@@ -9,10 +9,11 @@ struct cp_clr_function_table {
     uint64_t base; /* what the entries' addresses count from */
 };
 
-struct cp_unwind_function cp_clr_function_at(struct cp_clr_reader *reader,
+struct cp_unwind_function cp_clr_function_at(struct cp_layout_reader *reader,
                                              const struct cp_clr_function_table *table,
                                              uint32_t index);
 
 /* False if no function holds `address`. */
-bool cp_clr_function_find(struct cp_clr_reader *reader, const struct cp_clr_function_table *table,
-                          uint64_t address, uint32_t *index);
+bool cp_clr_function_find(struct cp_layout_reader *reader,
+                          const struct cp_clr_function_table *table, uint64_t address,
+                          uint32_t *index);

@@ -8,7 +8,7 @@
 
 struct cp_clr {
     struct cp_runtime runtime;
-    struct cp_clr_layout layout;
+    struct cp_layout layout;
     uint64_t sync_table; /* the variable that points to it; 0 until it is first needed */
 
     /* What was learnt from the current snapshot. The records are in its arena. */
@@ -28,85 +28,25 @@ static inline struct cp_clr *clr_of(struct cp_runtime *runtime)
 
 static inline bool clr_has(const struct cp_clr *clr, enum cp_clr_item item)
 {
-    return cp_clr_layout_has(&clr->layout, item);
+    return layout_has(&clr->layout, item);
 }
 
-/* Failure latches. Asking for an item that the layout lacks is a failure too, so a gap in the
- * layout disables only what needs it, with a message that names it. */
-struct cp_clr_reader {
-    struct cp_reader bytes;
-    const struct cp_clr_layout *layout;
-    const char *missing_item;
-};
-
-static inline struct cp_clr_reader clr_reader_over(const struct cp_clr *clr,
-                                                   struct cp_memory *memory)
+static inline struct cp_layout_reader clr_reader_over(const struct cp_clr *clr,
+                                                      struct cp_memory *memory)
 {
-    return (struct cp_clr_reader){cp_reader_over(memory), &clr->layout, NULL};
+    return layout_reader(&clr->layout, memory);
 }
 
 /* Reads the current snapshot. */
-static inline struct cp_clr_reader clr_reader(const struct cp_clr *clr)
+static inline struct cp_layout_reader clr_reader(const struct cp_clr *clr)
 {
     return clr_reader_over(clr, &clr->runtime.snapshot->memory);
 }
 
-static inline bool clr_ok(const struct cp_clr_reader *reader)
-{
-    return reader->bytes.status == CLRPEEK_OK;
-}
-
-static inline uint64_t clr_value(struct cp_clr_reader *reader, enum cp_clr_item item)
-{
-    if (!cp_clr_layout_has(reader->layout, item) && clr_ok(reader)) {
-        reader->bytes.status = CLRPEEK_UNSUPPORTED;
-        reader->missing_item = cp_clr_item_name(item);
-    }
-    return reader->layout->value[item];
-}
-
-static inline uint64_t clr_address(struct cp_clr_reader *reader, uint64_t structure,
-                                   enum cp_clr_item field)
-{
-    return structure + clr_value(reader, field);
-}
-
-static inline uint64_t clr_read(struct cp_clr_reader *reader, uint64_t structure,
-                                enum cp_clr_item field)
-{
-    uint64_t address = clr_address(reader, structure, field);
-    return cp_read_uint(&reader->bytes, address, reader->layout->width[field]);
-}
-
-static inline uint64_t clr_pointer(struct cp_clr_reader *reader, uint64_t address)
-{
-    return cp_read_pointer(&reader->bytes, address);
-}
-
-static inline uint64_t clr_pointer_at(struct cp_clr_reader *reader, uint64_t array, uint64_t index)
-{
-    return clr_pointer(reader, array + index * CP_POINTER_SIZE);
-}
-
 /* The pointer that a global variable holds. */
-static inline uint64_t clr_global(struct cp_clr_reader *reader, enum cp_clr_item global)
+static inline uint64_t clr_global(struct cp_layout_reader *reader, enum cp_clr_item global)
 {
-    return clr_pointer(reader, clr_value(reader, global));
-}
-
-static inline void clr_reject(struct cp_clr_reader *reader, uint64_t address)
-{
-    cp_reader_reject(&reader->bytes, address);
-}
-
-CP_CHECKED static inline cp_status clr_check(const struct cp_clr_reader *reader, const char *what,
-                                             struct clrpeek_error *error)
-{
-    if (reader->missing_item)
-        return cp_fail(error, CLRPEEK_UNSUPPORTED,
-                       "cannot read %s: %s is not known for this build of the runtime", what,
-                       reader->missing_item);
-    return cp_reader_check(&reader->bytes, what, error);
+    return layout_pointer(reader, layout_value(reader, global));
 }
 
 /* Copies a record into the snapshot's arena, and files it under `key`. NULL if memory runs out. */

@@ -8,34 +8,35 @@ enum {
     NAME_MAX_LENGTH = 1024,
 };
 
-static struct cp_clr_thread read_thread(struct cp_clr_reader *reader, uint64_t address,
+static struct cp_clr_thread read_thread(struct cp_layout_reader *reader, uint64_t address,
                                         uint64_t state)
 {
     struct cp_clr_thread thread = {.address = address};
-    thread.managed_id = (uint32_t)clr_read(reader, address, CLR_Thread_Id);
-    thread.is_cooperative = clr_read(reader, address, CLR_Thread_PreemptiveGCDisabled);
-    thread.stack.start = clr_read(reader, address, CLR_Thread_StackLimit);
-    thread.stack.end = clr_read(reader, address, CLR_Thread_StackBase);
-    thread.first_transition = clr_read(reader, address, CLR_Thread_Frame);
-    thread.tracker = clr_read(reader, address, CLR_Thread_ExceptionTracker);
-    thread.object_handle = clr_read(reader, address, CLR_Thread_GCHandle);
-    thread.is_hijacked = state & clr_value(reader, CLR_ThreadStateHijacked);
-    thread.hijacked_slot = clr_read(reader, address, CLR_Thread_HijackedSlot);
-    thread.hijacked_return = clr_read(reader, address, CLR_Thread_HijackedReturnAddress);
+    thread.managed_id = (uint32_t)layout_read(reader, address, CLR_Thread_Id);
+    thread.is_cooperative = layout_read(reader, address, CLR_Thread_PreemptiveGCDisabled);
+    thread.stack.start = layout_read(reader, address, CLR_Thread_StackLimit);
+    thread.stack.end = layout_read(reader, address, CLR_Thread_StackBase);
+    thread.first_transition = layout_read(reader, address, CLR_Thread_Frame);
+    thread.tracker = layout_read(reader, address, CLR_Thread_ExceptionTracker);
+    thread.object_handle = layout_read(reader, address, CLR_Thread_GCHandle);
+    thread.is_hijacked = state & layout_value(reader, CLR_ThreadStateHijacked);
+    thread.hijacked_slot = layout_read(reader, address, CLR_Thread_HijackedSlot);
+    thread.hijacked_return = layout_read(reader, address, CLR_Thread_HijackedReturnAddress);
     return thread;
 }
 
-static cp_status capture_thread(struct cp_clr *clr, struct cp_clr_reader *reader, uint64_t address)
+static cp_status capture_thread(struct cp_clr *clr, struct cp_layout_reader *reader,
+                                uint64_t address)
 {
-    uint64_t state = clr_read(reader, address, CLR_Thread_State);
-    uint64_t tid = clr_read(reader, address, CLR_Thread_OSId);
+    uint64_t state = layout_read(reader, address, CLR_Thread_State);
+    uint64_t tid = layout_read(reader, address, CLR_Thread_OSId);
     uint64_t inactive =
-        clr_value(reader, CLR_ThreadStateUnstarted) | clr_value(reader, CLR_ThreadStateDead);
+        layout_value(reader, CLR_ThreadStateUnstarted) | layout_value(reader, CLR_ThreadStateDead);
     if (!tid || (state & inactive))
         return CLRPEEK_OK;
 
     struct cp_clr_thread thread = read_thread(reader, address, state);
-    if (!clr_ok(reader))
+    if (!layout_ok(reader))
         return CLRPEEK_OK;
     if (thread.tracker)
         thread.exception = cp_clr_exception_capture(clr, thread.tracker);
@@ -45,24 +46,24 @@ static cp_status capture_thread(struct cp_clr *clr, struct cp_clr_reader *reader
 
 cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint64_t store = clr_global(&reader, CLR_ThreadStore);
-    uint64_t link = clr_read(&reader, store, CLR_ThreadStore_FirstThreadLink);
+    uint64_t link = layout_read(&reader, store, CLR_ThreadStore_FirstThreadLink);
 
     /* A cycle comes back to the link that was noted at the last power of two. */
     uint64_t noted = 0;
-    for (unsigned count = 1; link && clr_ok(&reader); count++) {
+    for (unsigned count = 1; link && layout_ok(&reader); count++) {
         if (link == noted || count > THREAD_MAX)
-            clr_reject(&reader, link);
+            layout_reject(&reader, link);
         if ((count & (count - 1)) == 0)
             noted = link;
-        if (capture_thread(clr, &reader, link - clr_value(&reader, CLR_Thread_LinkNext)))
+        if (capture_thread(clr, &reader, link - layout_value(&reader, CLR_Thread_LinkNext)))
             return cp_fail_no_memory(error);
-        link = clr_pointer(&reader, link);
+        link = layout_pointer(&reader, link);
     }
 
     struct clrpeek_error damage;
-    if (clr_check(&reader, "the runtime's list of threads", &damage) != CLRPEEK_OK)
+    if (layout_check(&reader, "the runtime's list of threads", &damage) != CLRPEEK_OK)
         cp_note_gap(clr->runtime.notes, "%s", damage.message);
     return CLRPEEK_OK;
 }
@@ -71,17 +72,18 @@ cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error
  * and the handle may serve another thread by now, so each object has to prove what it is. */
 const char *cp_clr_thread_name(struct cp_clr *clr, const struct cp_clr_thread *thread)
 {
-    struct cp_clr_reader cached = clr_reader(clr);
+    struct cp_layout_reader cached = clr_reader(clr);
     uint64_t type = clr_global(&cached, CLR_ThreadMethodTable);
-    struct cp_clr_reader reader = clr_reader_over(clr, &clr->runtime.source->memory);
-    uint64_t object = clr_pointer(&reader, thread->object_handle);
+    struct cp_layout_reader reader = clr_reader_over(clr, &clr->runtime.source->memory);
+    uint64_t object = layout_pointer(&reader, thread->object_handle);
     if (!object || !type || cp_clr_object_type(&reader, object) != type)
         return NULL;
 
     uint64_t name, owner;
     if (cp_clr_field_offset(clr, type, "_name", &name, NULL) != CLRPEEK_OK ||
         cp_clr_field_offset(clr, type, "_DONT_USE_InternalThread", &owner, NULL) != CLRPEEK_OK ||
-        clr_pointer(&reader, object + owner) != thread->address)
+        layout_pointer(&reader, object + owner) != thread->address)
         return NULL;
-    return cp_clr_string_read(clr, &reader, clr_pointer(&reader, object + name), NAME_MAX_LENGTH);
+    return cp_clr_string_read(clr, &reader, layout_pointer(&reader, object + name),
+                              NAME_MAX_LENGTH);
 }

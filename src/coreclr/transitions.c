@@ -48,25 +48,25 @@ static const struct cp_clr_transition_kind *find_kind(const struct cp_clr *clr, 
 cp_status cp_clr_transitions_read(struct cp_clr *clr, const struct cp_clr_thread *thread,
                                   struct cp_clr_transitions *chain, struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     for (uint64_t address = thread->first_transition; address != END_OF_CHAIN;) {
         struct cp_clr_transition transition = {
-            address, find_kind(clr, clr_read(&reader, address, CLR_Frame_Identifier))};
+            address, find_kind(clr, layout_read(&reader, address, CLR_Frame_Identifier))};
         /* A cycle comes back to the frame at half the length. */
         bool repeats = chain->count && chain->items[chain->count / 2].address == address;
         if (!transition.kind || repeats || chain->count == CP_FRAME_MAX)
-            clr_reject(&reader, address);
-        address = clr_read(&reader, address, CLR_Frame_Next);
-        if (!clr_ok(&reader))
+            layout_reject(&reader, address);
+        address = layout_read(&reader, address, CLR_Frame_Next);
+        if (!layout_ok(&reader))
             break;
         if (!cp_vector_push(chain, transition))
             return cp_fail_no_memory(error);
     }
-    return clr_check(&reader, "the runtime's chain of frames", error);
+    return layout_check(&reader, "the runtime's chain of frames", error);
 }
 
 struct loader {
-    struct cp_clr_reader reader;
+    struct cp_layout_reader reader;
     const struct cp_cpu *cpu;
     struct cp_registers *registers;
 };
@@ -74,7 +74,7 @@ struct loader {
 static void load(struct loader *loader, unsigned number, uint64_t structure, enum cp_clr_item field)
 {
     cp_register_load(loader->registers, number, &loader->reader.bytes,
-                     clr_address(&loader->reader, structure, field));
+                     layout_address(&loader->reader, structure, field));
 }
 
 static void load_in_order(struct loader *loader, enum cp_clr_item list, uint64_t structure,
@@ -84,7 +84,7 @@ static void load_in_order(struct loader *loader, enum cp_clr_item list, uint64_t
         NIBBLE_BITS = 4,
         NIBBLE_MASK = 0xf
     };
-    uint64_t order = clr_value(&loader->reader, list);
+    uint64_t order = layout_value(&loader->reader, list);
     for (; order; order >>= NIBBLE_BITS, structure += CP_POINTER_SIZE)
         load(loader, loader->cpu->from_encoding[order & NIBBLE_MASK], structure, field);
 }
@@ -103,7 +103,7 @@ static void follow_places(struct loader *loader, uint64_t places)
     for (uint64_t i = 0; i < loader->cpu->encoding_count; i++) {
         unsigned number = loader->cpu->from_encoding[i];
         bool survives = loader->cpu->callee_saved & CP_REGISTER_BIT(number);
-        uint64_t place = survives ? clr_pointer_at(&loader->reader, places, i) : 0;
+        uint64_t place = survives ? layout_pointer_at(&loader->reader, places, i) : 0;
         if (place && number != loader->cpu->sp)
             cp_register_load(loader->registers, number, &loader->reader.bytes, place);
     }
@@ -113,7 +113,7 @@ static void follow_places(struct loader *loader, uint64_t places)
 static void load_block(struct loader *loader, uint64_t block, enum cp_clr_item saved,
                        enum cp_clr_item size)
 {
-    uint64_t end = block + clr_value(&loader->reader, size);
+    uint64_t end = block + layout_value(&loader->reader, size);
     load_in_order(loader, CLR_CalleeSavedOrder, block, saved);
     cp_register_load(loader->registers, loader->cpu->pc, &loader->reader.bytes,
                      end - CP_POINTER_SIZE);
@@ -125,7 +125,7 @@ bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transit
 {
     const struct cp_cpu *cpu = clr->runtime.source->cpu;
     struct loader loader = {clr_reader(clr), cpu, registers};
-    struct cp_clr_reader *reader = &loader.reader;
+    struct cp_layout_reader *reader = &loader.reader;
     uint64_t frame = transition->address;
     registers->known = 0;
 
@@ -138,22 +138,24 @@ bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transit
         load(&loader, cpu->fp, frame, CLR_InlinedCallFrame_CalleeSavedFP);
         break;
     case CLR_STATE_TRANSITION_BLOCK:
-        load_block(&loader, clr_read(reader, frame, CLR_FramedMethodFrame_TransitionBlockPtr),
+        load_block(&loader, layout_read(reader, frame, CLR_FramedMethodFrame_TransitionBlockPtr),
                    CLR_TransitionBlock_CalleeSavedRegisters, CLR_SIZEOF_TransitionBlock);
         break;
     case CLR_STATE_FAULT_CONTEXT:
-        load_context(&loader, clr_address(reader, frame, CLR_FaultingExceptionFrame_TargetContext));
+        load_context(&loader,
+                     layout_address(reader, frame, CLR_FaultingExceptionFrame_TargetContext));
         break;
     case CLR_STATE_THROW_CONTEXT:
-        load_context(&loader, clr_address(reader, frame, CLR_SoftwareExceptionFrame_TargetContext));
+        load_context(&loader,
+                     layout_address(reader, frame, CLR_SoftwareExceptionFrame_TargetContext));
         follow_places(&loader,
-                      clr_address(reader, frame, CLR_SoftwareExceptionFrame_RegisterPlaces));
+                      layout_address(reader, frame, CLR_SoftwareExceptionFrame_RegisterPlaces));
         break;
     case CLR_STATE_CONTEXT_POINTER:
-        load_context(&loader, clr_read(reader, frame, CLR_ResumableFrame_TargetContextPtr));
+        load_context(&loader, layout_read(reader, frame, CLR_ResumableFrame_TargetContextPtr));
         break;
     case CLR_STATE_HIJACK_ARGUMENTS: {
-        uint64_t block = clr_read(reader, frame, CLR_HijackFrame_HijackArgsPtr);
+        uint64_t block = layout_read(reader, frame, CLR_HijackFrame_HijackArgsPtr);
         load_in_order(&loader, CLR_ReturnRegisterOrder, block, CLR_HijackArgs_ReturnRegisters);
         load_block(&loader, block, CLR_HijackArgs_CalleeSavedRegisters, CLR_SIZEOF_HijackArgs);
         break;
@@ -165,7 +167,7 @@ bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transit
         load(&loader, cpu->sp, frame, CLR_HelperMethodFrame_CapturedStackPointer);
         break;
     }
-    return clr_ok(reader) && registers->value[cpu->pc] != 0;
+    return layout_ok(reader) && registers->value[cpu->pc] != 0;
 }
 
 /* The datum may also be a tagged function pointer, a marker, or left over from an earlier call. */
@@ -179,16 +181,16 @@ static uint64_t inlined_call_target(struct cp_clr *clr, uint64_t datum)
 
 uint64_t cp_clr_transition_method(struct cp_clr *clr, const struct cp_clr_transition *transition)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint64_t frame = transition->address;
     switch (transition->kind->state) {
     case CLR_STATE_INLINED_CALL:
-        return inlined_call_target(clr, clr_read(&reader, frame, CLR_InlinedCallFrame_Datum));
+        return inlined_call_target(clr, layout_read(&reader, frame, CLR_InlinedCallFrame_Datum));
     case CLR_STATE_TRANSITION_BLOCK:
-        return clr_read(&reader, frame, CLR_FramedMethodFrame_MethodDescPtr);
+        return layout_read(&reader, frame, CLR_FramedMethodFrame_MethodDescPtr);
     case CLR_STATE_HELPER:
-        return cp_clr_method_of_fcall(clr,
-                                      clr_read(&reader, frame, CLR_HelperMethodFrame_FCallEntry));
+        return cp_clr_method_of_fcall(
+            clr, layout_read(&reader, frame, CLR_HelperMethodFrame_FCallEntry));
     default:
         return 0;
     }

@@ -43,7 +43,7 @@ CP_CHECKED cp_status cp_clr_type_get(struct cp_clr *clr, uint64_t handle, struct
                                      struct clrpeek_error *error);
 
 /* The MethodTable of an object, without the collector's marks. */
-uint64_t cp_clr_object_type(struct cp_clr_reader *reader, uint64_t object);
+uint64_t cp_clr_object_type(struct cp_layout_reader *reader, uint64_t object);
 
 /* Whether `handle` is `ancestor` or derives from it. */
-bool cp_clr_type_derives_from(struct cp_clr_reader *reader, uint64_t handle, uint64_t ancestor);
+bool cp_clr_type_derives_from(struct cp_layout_reader *reader, uint64_t handle, uint64_t ancestor);

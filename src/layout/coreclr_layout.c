@@ -11,6 +11,8 @@ enum {
     SLOT_MAX = 1024,
 };
 
+_Static_assert((int)CLR_ITEM_COUNT <= (int)CP_LAYOUT_ITEM_MAX, "the layout has too many rows");
+
 enum row_kind {
     ROW_FIELD,
     ROW_SIZE,
@@ -37,7 +39,7 @@ static const struct row {
 #include "layout/coreclr/all.def"
 };
 
-const char *cp_clr_item_name(enum cp_clr_item item)
+static const char *item_name(unsigned item)
 {
     return rows[item].label;
 }
@@ -77,7 +79,7 @@ static bool look_up(const struct cp_descriptor *descriptor, const struct row *ro
 /* One moved field means that its structure changed, and one moved slot that g_dacTable did. What
  * only the built-in table knows of them is then a guess. */
 static void distrust_neighbours(const struct cp_clr_layout_input *input, size_t moved,
-                                struct cp_clr_layout *layout)
+                                struct cp_layout *layout)
 {
     for (size_t item = 0; item < CLR_ITEM_COUNT; item++) {
         bool same_type =
@@ -107,7 +109,7 @@ static cp_status validate(size_t item, uint64_t value, uint64_t built_in,
     return CLRPEEK_OK;
 }
 
-static cp_status overlay(const struct cp_clr_layout_input *input, struct cp_clr_layout *layout,
+static cp_status overlay(const struct cp_clr_layout_input *input, struct cp_layout *layout,
                          struct clrpeek_error *error)
 {
     CP_CLEANUP(cp_descriptor_deinit) struct cp_descriptor descriptor = {0};
@@ -127,7 +129,7 @@ static cp_status overlay(const struct cp_clr_layout_input *input, struct cp_clr_
     return status;
 }
 
-cp_status cp_clr_layout_build(const struct cp_clr_layout_input *input, struct cp_clr_layout *layout,
+cp_status cp_clr_layout_build(const struct cp_clr_layout_input *input, struct cp_layout *layout,
                               struct clrpeek_error *error)
 {
     if (input->major_version < FIRST_MAJOR || input->major_version > LAST_MAJOR)
@@ -135,6 +137,7 @@ cp_status cp_clr_layout_build(const struct cp_clr_layout_input *input, struct cp
                        ".NET %u is not supported; this clrpeek reads .NET %d to %d",
                        input->major_version, FIRST_MAJOR, LAST_MAJOR);
 
+    *layout = (struct cp_layout){.item_name = item_name};
     for (size_t item = 0; item < CLR_ITEM_COUNT; item++) {
         bool present = resolve_cell(cell_of(input, item), input->dac_table, &layout->value[item]);
         layout->origin[item] = present ? CP_ORIGIN_BUILT_IN : CP_ORIGIN_ABSENT;
@@ -143,7 +146,7 @@ cp_status cp_clr_layout_build(const struct cp_clr_layout_input *input, struct cp
     cp_status status = input->descriptor.size ? overlay(input, layout, error) : CLRPEEK_OK;
 
     for (size_t item = 0; item < CLR_ITEM_COUNT; item++) {
-        if (!cp_clr_layout_has(layout, item))
+        if (!layout_has(layout, item))
             layout->value[item] = 0;
     }
     return status;

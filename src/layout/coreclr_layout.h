@@ -17,12 +17,6 @@ enum cp_clr_item {
     CLR_ITEM_COUNT
 };
 
-struct cp_clr_layout {
-    uint64_t value[CLR_ITEM_COUNT]; /* 0 where there is none */
-    uint8_t origin[CLR_ITEM_COUNT];
-    uint8_t width[CLR_ITEM_COUNT];
-};
-
 /* What the runtime says of itself. Tables are arrays of 64-bit addresses. */
 struct cp_clr_layout_input {
     unsigned major_version;
@@ -32,12 +26,4 @@ struct cp_clr_layout_input {
 };
 
 CP_CHECKED cp_status cp_clr_layout_build(const struct cp_clr_layout_input *input,
-                                         struct cp_clr_layout *layout, struct clrpeek_error *error);
-
-static inline bool cp_clr_layout_has(const struct cp_clr_layout *layout, enum cp_clr_item item)
-{
-    return layout->origin[item] >= CP_ORIGIN_BUILT_IN;
-}
-
-/* For messages, such as "Thread.Id". */
-const char *cp_clr_item_name(enum cp_clr_item item);
+                                         struct cp_layout *layout, struct clrpeek_error *error);

@@ -8,7 +8,7 @@ enum {
     FIRST_ADDRESS = 0x1000,
 };
 
-static cp_status build(unsigned major, const char *descriptor, struct cp_clr_layout *layout,
+static cp_status build(unsigned major, const char *descriptor, struct cp_layout *layout,
                        struct clrpeek_error *error)
 {
     static const uint64_t pointers[] = {0x111, 0x222};
@@ -24,16 +24,16 @@ static cp_status build(unsigned major, const char *descriptor, struct cp_clr_lay
 
 TEST(slots_count_from_either_end)
 {
-    struct cp_clr_layout layout;
+    struct cp_layout layout;
     assert_int_equal(build(8, "", &layout, NULL), CLRPEEK_OK);
     assert_int_equal(layout.value[CLR_ThreadStore], FIRST_ADDRESS + 16);
     assert_int_equal(layout.value[CLR_InlinedCallFrameIdentifier], FIRST_ADDRESS + SLOTS - 22);
-    assert_false(cp_clr_layout_has(&layout, CLR_SoftwareExceptionFrameIdentifier));
+    assert_false(layout_has(&layout, CLR_SoftwareExceptionFrameIdentifier));
 }
 
 TEST(other_major_versions_are_refused_by_number)
 {
-    struct cp_clr_layout layout;
+    struct cp_layout layout;
     struct clrpeek_error error;
     assert_int_equal(build(7, "", &layout, &error), CLRPEEK_UNSUPPORTED);
     assert_int_equal(build(11, "{}", &layout, &error), CLRPEEK_UNSUPPORTED);
@@ -42,29 +42,29 @@ TEST(other_major_versions_are_refused_by_number)
 
 TEST(a_descriptor_that_agrees_keeps_the_table)
 {
-    struct cp_clr_layout layout;
+    struct cp_layout layout;
     assert_int_equal(build(10, "{\"types\":{\"Thread\":{\"Id\":[16,\"uint32\"]}}}", &layout, NULL),
                      CLRPEEK_OK);
     assert_int_equal(layout.origin[CLR_Thread_Id], CP_ORIGIN_DESCRIPTOR);
-    assert_true(cp_clr_layout_has(&layout, CLR_Thread_StackBase));
+    assert_true(layout_has(&layout, CLR_Thread_StackBase));
 }
 
 TEST(a_moved_field_discredits_its_structure_alone)
 {
-    struct cp_clr_layout layout;
+    struct cp_layout layout;
     assert_int_equal(build(10, "{\"types\":{\"Thread\":{\"Id\":24}}}", &layout, NULL), CLRPEEK_OK);
     assert_int_equal(layout.value[CLR_Thread_Id], 24);
-    assert_false(cp_clr_layout_has(&layout, CLR_Thread_StackBase));
-    assert_true(cp_clr_layout_has(&layout, CLR_MethodTable_BaseSize));
+    assert_false(layout_has(&layout, CLR_Thread_StackBase));
+    assert_true(layout_has(&layout, CLR_MethodTable_BaseSize));
 }
 
 TEST(a_moved_global_discredits_the_other_slots)
 {
-    struct cp_clr_layout layout;
+    struct cp_layout layout;
     assert_int_equal(build(10, "{\"globals\":{\"ThreadStore\":[[1],\"pointer\"]}}", &layout, NULL),
                      CLRPEEK_OK);
     assert_int_equal(layout.value[CLR_ThreadStore], 0x222);
-    assert_false(cp_clr_layout_has(&layout, CLR_CanonMethodTable));
+    assert_false(layout_has(&layout, CLR_CanonMethodTable));
 }
 
 TEST(a_bad_descriptor_is_refused)
@@ -80,7 +80,7 @@ TEST(a_bad_descriptor_is_refused)
         {"{\"contracts\":{\"Thread\":2}}", CLRPEEK_UNSUPPORTED},
         {"{\"contracts\":{\"Thread\":\"c1\"}}", CLRPEEK_UNSUPPORTED},
     };
-    struct cp_clr_layout layout;
+    struct cp_layout layout;
     for (size_t i = 0; i < CP_COUNT_OF(cases); i++)
         assert_int_equal(build(10, cases[i].json, &layout, NULL), cases[i].status);
 }

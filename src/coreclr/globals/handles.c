@@ -37,15 +37,15 @@ struct walk {
 };
 
 /* These tables can be large and are read once, so they go past the snapshot's cache. */
-static struct cp_clr_reader bulk_reader(struct cp_clr *clr)
+static struct cp_layout_reader bulk_reader(struct cp_clr *clr)
 {
     return clr_reader_over(clr, &clr->runtime.source->memory);
 }
 
-static void note_damage(struct cp_clr *clr, const struct cp_clr_reader *reader, const char *what)
+static void note_damage(struct cp_clr *clr, const struct cp_layout_reader *reader, const char *what)
 {
     struct clrpeek_error error;
-    if (clr_check(reader, what, &error) != CLRPEEK_OK)
+    if (layout_check(reader, what, &error) != CLRPEEK_OK)
         cp_note_gap(clr->runtime.notes, "%s", error.message);
 }
 
@@ -70,25 +70,26 @@ static cp_status visit_block(const struct walk *walk, unsigned kind, uint64_t ad
     return status;
 }
 
-static cp_status visit_segment(const struct walk *walk, struct cp_clr_reader *reader,
+static cp_status visit_segment(const struct walk *walk, struct cp_layout_reader *reader,
                                uint64_t segment)
 {
     uint8_t kinds[BLOCKS_PER_SEGMENT], extras[BLOCKS_PER_SEGMENT];
-    uint64_t blocks = clr_address(reader, segment, CLR_TableSegment_Blocks);
-    uint64_t used = clr_read(reader, segment, CLR_TableSegment_EmptyLine);
+    uint64_t blocks = layout_address(reader, segment, CLR_TableSegment_Blocks);
+    uint64_t used = layout_read(reader, segment, CLR_TableSegment_EmptyLine);
     if (used > BLOCKS_PER_SEGMENT) {
-        clr_reject(reader, segment);
+        layout_reject(reader, segment);
         return CLRPEEK_OK;
     }
-    cp_read_bytes(&reader->bytes, clr_address(reader, segment, CLR_TableSegment_BlockKinds), kinds,
-                  sizeof(kinds));
-    cp_read_bytes(&reader->bytes, clr_address(reader, segment, CLR_TableSegment_BlockExtras),
+    cp_read_bytes(&reader->bytes, layout_address(reader, segment, CLR_TableSegment_BlockKinds),
+                  kinds, sizeof(kinds));
+    cp_read_bytes(&reader->bytes, layout_address(reader, segment, CLR_TableSegment_BlockExtras),
                   extras, sizeof(extras));
     cp_read_bytes(&reader->bytes, blocks, walk->blocks, used * sizeof(*walk->blocks));
 
-    uint64_t kind_count = cp_min(clr_value(reader, CLR_HandleKindCount), CP_COUNT_OF(handle_kinds));
+    uint64_t kind_count =
+        cp_min(layout_value(reader, CLR_HandleKindCount), CP_COUNT_OF(handle_kinds));
     cp_status status = CLRPEEK_OK;
-    for (size_t i = 0; i < used && !status && clr_ok(reader); i++) {
+    for (size_t i = 0; i < used && !status && layout_ok(reader); i++) {
         if (kinds[i] < kind_count)
             status =
                 visit_block(walk, kinds[i], blocks + i * sizeof(*walk->blocks), walk->blocks[i],
@@ -98,25 +99,25 @@ static cp_status visit_segment(const struct walk *walk, struct cp_clr_reader *re
 }
 
 /* Rejects a segment that is not the table's, or that was met before. */
-static void claim_segment(const struct walk *walk, struct cp_clr_reader *reader, uint64_t table,
+static void claim_segment(const struct walk *walk, struct cp_layout_reader *reader, uint64_t table,
                           uint64_t segment)
 {
-    if (clr_read(reader, segment, CLR_TableSegment_HandleTable) != table ||
+    if (layout_read(reader, segment, CLR_TableSegment_HandleTable) != table ||
         cp_map_get(&walk->seen, segment))
-        clr_reject(reader, segment);
+        layout_reject(reader, segment);
 }
 
 static cp_status visit_table(struct walk *walk, uint64_t table, uint64_t segment)
 {
-    struct cp_clr_reader reader = bulk_reader(walk->clr);
+    struct cp_layout_reader reader = bulk_reader(walk->clr);
     cp_status status = CLRPEEK_OK;
     while (segment && !status) {
         claim_segment(walk, &reader, table, segment);
-        if (!clr_ok(&reader))
+        if (!layout_ok(&reader))
             break;
         status = cp_map_put(&walk->seen, segment, walk) ? visit_segment(walk, &reader, segment)
                                                         : CLRPEEK_NO_MEMORY;
-        segment = clr_read(&reader, segment, CLR_TableSegment_NextSegment);
+        segment = layout_read(&reader, segment, CLR_TableSegment_NextSegment);
     }
     note_damage(walk->clr, &reader, "a table of handles");
     return status;
@@ -126,20 +127,21 @@ static cp_status visit_table(struct walk *walk, uint64_t table, uint64_t segment
  * that is. It is at least the number of heaps, and every table has a segment that points back. */
 static cp_status visit_tables(struct walk *walk, const struct cp_clr_collector *collector)
 {
-    struct cp_clr_reader reader = clr_reader(walk->clr);
-    uint64_t buckets = clr_read(&reader, collector->handle_table_map, CLR_HandleTableMap_Buckets);
+    struct cp_layout_reader reader = clr_reader(walk->clr);
+    uint64_t buckets =
+        layout_read(&reader, collector->handle_table_map, CLR_HandleTableMap_Buckets);
     uint64_t tables =
-        clr_read(&reader, clr_pointer(&reader, buckets), CLR_HandleTableBucket_Tables);
+        layout_read(&reader, layout_pointer(&reader, buckets), CLR_HandleTableBucket_Tables);
     note_damage(walk->clr, &reader, "the tables of handles");
 
-    size_t limit = !clr_ok(&reader) ? 0 : collector->is_server ? TABLE_MAX : 1;
+    size_t limit = !layout_ok(&reader) ? 0 : collector->is_server ? TABLE_MAX : 1;
     cp_status status = CLRPEEK_OK;
     for (size_t i = 0; i < limit && !status; i++) {
         reader = clr_reader(walk->clr);
-        uint64_t table = clr_pointer_at(&reader, tables, i);
-        uint64_t segment = clr_read(&reader, table, CLR_HandleTable_SegmentList);
+        uint64_t table = layout_pointer_at(&reader, tables, i);
+        uint64_t segment = layout_read(&reader, table, CLR_HandleTable_SegmentList);
         claim_segment(walk, &reader, table, segment);
-        if (clr_ok(&reader))
+        if (layout_ok(&reader))
             status = visit_table(walk, table, segment);
         else if (i < collector->heap_count)
             note_damage(walk->clr, &reader, "a table of handles");
@@ -175,16 +177,16 @@ cp_status cp_clr_handles_visit(struct cp_clr *clr, cp_root_visitor *visit, void 
 static cp_status visit_queue(struct cp_clr *clr, uint64_t queue, cp_root_visitor *visit,
                              void *context)
 {
-    struct cp_clr_reader reader = bulk_reader(clr);
+    struct cp_layout_reader reader = bulk_reader(clr);
     struct cp_root root = {.kind = CLRPEEK_ROOT_FINALIZER};
-    root.slot = clr_read(&reader, queue, CLR_CFinalize_WaitingStart);
+    root.slot = layout_read(&reader, queue, CLR_CFinalize_WaitingStart);
     uint64_t left =
-        (clr_read(&reader, queue, CLR_CFinalize_WaitingEnd) - root.slot) / CP_POINTER_SIZE;
+        (layout_read(&reader, queue, CLR_CFinalize_WaitingEnd) - root.slot) / CP_POINTER_SIZE;
     if (left > WAITING_MAX)
-        clr_reject(&reader, queue);
+        layout_reject(&reader, queue);
 
     cp_status status = CLRPEEK_OK;
-    while (left && !status && clr_ok(&reader)) {
+    while (left && !status && layout_ok(&reader)) {
         uint64_t values[WAITING_PER_READ];
         size_t count = cp_min(left, WAITING_PER_READ);
         cp_read_bytes(&reader.bytes, root.slot, values, count * sizeof(*values));

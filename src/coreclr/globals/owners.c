@@ -26,14 +26,14 @@ static cp_status go_on(struct cp_clr *clr, cp_status status, const struct clrpee
     return status == CLRPEEK_NO_MEMORY ? status : CLRPEEK_OK;
 }
 
-static bool add_owner(struct cp_clr *clr, struct cp_clr_reader *reader,
+static bool add_owner(struct cp_clr *clr, struct cp_layout_reader *reader,
                       const struct cp_clr_type *type, const struct cp_clr_field_list *fields,
                       bool per_thread, cp_clr_static_owners *owners)
 {
     struct cp_clr_static_owner owner = {type, clr_type_is_collectible(reader, type), NULL, 0};
     for (uint32_t i = 0; i < fields->static_count; i++) {
         struct cp_clr_field field = cp_clr_field_at(reader, fields, fields->instance_count + i);
-        if (!clr_ok(reader))
+        if (!layout_ok(reader))
             break;
         if (field.is_in_image || field.is_thread_static != per_thread)
             continue;
@@ -60,14 +60,14 @@ static cp_status examine_type(struct cp_clr *clr, uint64_t handle, struct clrpee
         return status;
 
     /* Once its context has died, a type still says where its statics used to be. */
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     if (clr_type_is_collectible(&reader, type) &&
         !clr_loader_object(&reader, clr_loader_module(&reader, handle)))
-        return clr_check(&reader, "a type's load context", error);
+        return layout_check(&reader, "a type's load context", error);
     if (!add_owner(clr, &reader, type, &fields, false, &clr->globals->plain) ||
         !add_owner(clr, &reader, type, &fields, true, &clr->globals->per_thread))
         return CLRPEEK_NO_MEMORY;
-    return clr_check(&reader, "the fields of a type", error);
+    return layout_check(&reader, "the fields of a type", error);
 }
 
 /* From .NET 9 a flag rules out most types, which saves reading the rest of their records. */
@@ -77,10 +77,10 @@ static bool may_have_statics(struct cp_clr *clr, uint64_t handle)
         return false;
     if (!clr_has(clr, CLR_MethodTableHasStatics))
         return true;
-    struct cp_clr_reader reader = clr_reader(clr);
-    return (clr_read(&reader, handle, CLR_MethodTable_MTFlags2) &
-            clr_value(&reader, CLR_MethodTableHasStatics)) ||
-           !clr_ok(&reader);
+    struct cp_layout_reader reader = clr_reader(clr);
+    return (layout_read(&reader, handle, CLR_MethodTable_MTFlags2) &
+            layout_value(&reader, CLR_MethodTableHasStatics)) ||
+           !layout_ok(&reader);
 }
 
 static cp_status on_type(void *clr, uint64_t handle)
@@ -90,11 +90,12 @@ static cp_status on_type(void *clr, uint64_t handle)
                                          : CLRPEEK_OK;
 }
 
-static cp_status visit_rows(struct cp_clr *clr, struct cp_clr_reader *reader, uint64_t table,
+static cp_status visit_rows(struct cp_clr *clr, struct cp_layout_reader *reader, uint64_t table,
                             uint64_t count, uint64_t flags)
 {
     cp_status status = CLRPEEK_OK;
-    for (uint64_t first = 0; first < count && !status && clr_ok(reader); first += ROWS_PER_READ) {
+    for (uint64_t first = 0; first < count && !status && layout_ok(reader);
+         first += ROWS_PER_READ) {
         uint64_t rows[ROWS_PER_READ];
         size_t taken = cp_min(count - first, ROWS_PER_READ);
         cp_read_bytes(&reader->bytes, table + first * sizeof(*rows), rows, taken * sizeof(*rows));
@@ -106,26 +107,26 @@ static cp_status visit_rows(struct cp_clr *clr, struct cp_clr_reader *reader, ui
 
 static cp_status visit_definitions(struct cp_clr *clr, uint64_t module, struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t block = clr_address(&reader, module, CLR_Module_TypeDefToMethodTableMap);
-    uint64_t flags = clr_read(&reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t block = layout_address(&reader, module, CLR_Module_TypeDefToMethodTableMap);
+    uint64_t flags = layout_read(&reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
     cp_status status = CLRPEEK_OK;
     for (uint64_t seen = 0; block && !status;) {
-        uint64_t count = clr_read(&reader, block, CLR_ModuleLookupMap_Count);
+        uint64_t count = layout_read(&reader, block, CLR_ModuleLookupMap_Count);
         seen += cp_max(count, 1);
         if (seen > ROW_MAX)
-            clr_reject(&reader, block);
-        status = visit_rows(clr, &reader, clr_read(&reader, block, CLR_ModuleLookupMap_TableData),
-                            count, flags);
-        block = clr_read(&reader, block, CLR_ModuleLookupMap_Next);
+            layout_reject(&reader, block);
+        status = visit_rows(
+            clr, &reader, layout_read(&reader, block, CLR_ModuleLookupMap_TableData), count, flags);
+        block = layout_read(&reader, block, CLR_ModuleLookupMap_Next);
     }
-    return status ? status : clr_check(&reader, "a module's types", error);
+    return status ? status : layout_check(&reader, "a module's types", error);
 }
 
 /* A context is named after the first module that was loaded into it. */
 static bool name_context(struct cp_clr *clr, uint64_t module)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint64_t allocator = clr_loader_object(&reader, module);
     if (!allocator || cp_map_get(&clr->globals->contexts, allocator))
         return true;

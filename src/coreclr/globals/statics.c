@@ -52,17 +52,17 @@ static bool has_references(const struct cp_clr_static_owner *owner)
     return false;
 }
 
-static void note_damage(struct walk *walk, const struct cp_clr_reader *reader)
+static void note_damage(struct walk *walk, const struct cp_layout_reader *reader)
 {
     struct clrpeek_error error;
-    cp_status status = clr_check(reader, "a type's statics", &error);
+    cp_status status = layout_check(reader, "a type's statics", &error);
     if (status)
         cp_clr_globals_note(walk->clr, status, &error);
 }
 
 static cp_status visit_owner(struct walk *walk, const struct cp_clr_static_owner *owner)
 {
-    struct cp_clr_reader reader = clr_reader(walk->clr);
+    struct cp_layout_reader reader = clr_reader(walk->clr);
     struct cp_clr_storage storage =
         cp_clr_storage_of(walk->clr, &reader, owner->type, walk->managed);
     struct cp_root root = {
@@ -75,7 +75,7 @@ static cp_status visit_owner(struct walk *walk, const struct cp_clr_static_owner
     for (size_t i = 0; storage.references && i < owner->count && !status; i++) {
         struct cp_clr_static *member = &owner->statics[i];
         root.slot = storage.references + member->field.offset;
-        root.value = is_reference(&member->field) ? clr_pointer(&reader, root.slot) : 0;
+        root.value = is_reference(&member->field) ? layout_pointer(&reader, root.slot) : 0;
         if (!root.value)
             continue;
         root.name = full_name(walk->clr, owner, member);
@@ -87,14 +87,14 @@ static cp_status visit_owner(struct walk *walk, const struct cp_clr_static_owner
 
 static cp_status visit_thread_storage(struct walk *walk)
 {
-    struct cp_clr_reader reader = clr_reader(walk->clr);
+    struct cp_layout_reader reader = clr_reader(walk->clr);
     struct cp_root root = {
         .kind = CLRPEEK_ROOT_RUNTIME,
         .slot = cp_clr_thread_storage_slot(&reader, walk->managed),
         .name = "storage of thread statics",
         .thread = walk->thread,
     };
-    root.value = root.slot ? clr_pointer(&reader, root.slot) : 0;
+    root.value = root.slot ? layout_pointer(&reader, root.slot) : 0;
     note_damage(walk, &reader);
     return walk->visit(walk->context, &root);
 }
@@ -124,7 +124,7 @@ cp_status cp_clr_statics_visit(struct cp_clr *clr, const struct cp_os_thread *th
 }
 
 /* 0 if it has no storage yet. */
-static uint64_t locate(struct cp_clr *clr, struct cp_clr_reader *reader,
+static uint64_t locate(struct cp_clr *clr, struct cp_layout_reader *reader,
                        const struct cp_clr_static_owner *owner, const struct cp_clr_field *field,
                        const struct cp_clr_thread *thread)
 {
@@ -132,8 +132,8 @@ static uint64_t locate(struct cp_clr *clr, struct cp_clr_reader *reader,
     uint64_t base = is_reference(field) ? storage.references : storage.numbers;
     if (!base || field->element != CP_ELEMENT_VALUETYPE)
         return base ? base + field->offset : 0;
-    uint64_t box = clr_pointer(reader, base + field->offset);
-    return box ? clr_address(reader, box, CLR_Object_Data) : 0;
+    uint64_t box = layout_pointer(reader, base + field->offset);
+    return box ? layout_address(reader, box, CLR_Object_Data) : 0;
 }
 
 static const struct cp_clr_field *find_field(struct cp_clr *clr,
@@ -160,14 +160,14 @@ cp_status cp_clr_find_static(struct cp_runtime *runtime, const struct cp_static_
     const struct cp_clr_thread *thread = query->thread ? clr_thread_of(clr, query->thread) : NULL;
     const cp_clr_static_owners *owners = query->thread ? &globals->per_thread : &globals->plain;
 
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     *address = 0;
     for (size_t i = 0; i < owners->count && !*address && (thread || !query->thread); i++) {
         const struct cp_clr_field *field = find_field(clr, &owners->items[i], query);
         if (field)
             *address = locate(clr, &reader, &owners->items[i], field, thread);
     }
-    cp_status status = clr_check(&reader, "a type's statics", error);
+    cp_status status = layout_check(&reader, "a type's statics", error);
     if (status || *address)
         return status;
     return cp_fail(error, CLRPEEK_NOT_FOUND, "the static %s.%s is not in use", query->type_name,

@@ -14,49 +14,49 @@ enum tls_kind {
     TLS_IN_THREAD,
 };
 
-static uint64_t follow(struct cp_clr_reader *reader, uint64_t slot)
+static uint64_t follow(struct cp_layout_reader *reader, uint64_t slot)
 {
-    return slot ? clr_pointer(reader, slot) : 0;
+    return slot ? layout_pointer(reader, slot) : 0;
 }
 
-static uint64_t elements_of(struct cp_clr_reader *reader, uint64_t array)
+static uint64_t elements_of(struct cp_layout_reader *reader, uint64_t array)
 {
-    return array ? clr_address(reader, array, CLR_SIZEOF_Array) : 0;
+    return array ? layout_address(reader, array, CLR_SIZEOF_Array) : 0;
 }
 
 /* ---- .NET 9 and later ---- */
 
-static uint64_t find_in_flight(struct cp_clr_reader *reader, uint64_t data, uint32_t index)
+static uint64_t find_in_flight(struct cp_layout_reader *reader, uint64_t data, uint32_t index)
 {
-    uint64_t node = clr_read(reader, data, CLR_ThreadLocalData_InFlightData);
-    for (unsigned count = 0; node && clr_ok(reader); count++) {
-        if (clr_read(reader, node, CLR_InFlightTLSData_TlsIndex) == index)
-            return follow(reader, clr_read(reader, node, CLR_InFlightTLSData_TLSData));
+    uint64_t node = layout_read(reader, data, CLR_ThreadLocalData_InFlightData);
+    for (unsigned count = 0; node && layout_ok(reader); count++) {
+        if (layout_read(reader, node, CLR_InFlightTLSData_TlsIndex) == index)
+            return follow(reader, layout_read(reader, node, CLR_InFlightTLSData_TLSData));
         if (count == IN_FLIGHT_MAX)
-            clr_reject(reader, node);
-        node = clr_read(reader, node, CLR_InFlightTLSData_Next);
+            layout_reject(reader, node);
+        node = layout_read(reader, node, CLR_InFlightTLSData_Next);
     }
     return 0;
 }
 
 /* An array object, from whose very start the offsets of thread statics count. */
-static uint64_t thread_base(struct cp_clr_reader *reader, uint64_t data, uint32_t index)
+static uint64_t thread_base(struct cp_layout_reader *reader, uint64_t data, uint32_t index)
 {
     uint32_t offset = index & ((1U << TLS_OFFSET_BITS) - 1);
     uint64_t base = 0;
     switch (index >> TLS_OFFSET_BITS) {
     case TLS_IN_ARRAY: {
-        uint64_t first = clr_value(reader, CLR_NumberOfTlsOffsetsNotUsedInNoncollectibleArray);
-        uint64_t array = clr_read(reader, data, CLR_ThreadLocalData_NonCollectibleTlsArrayData);
+        uint64_t first = layout_value(reader, CLR_NumberOfTlsOffsetsNotUsedInNoncollectibleArray);
+        uint64_t array = layout_read(reader, data, CLR_ThreadLocalData_NonCollectibleTlsArrayData);
         if (offset >= first &&
-            offset < clr_read(reader, data, CLR_ThreadLocalData_NonCollectibleTlsDataCount))
-            base = clr_pointer_at(reader, elements_of(reader, array), offset - first);
+            offset < layout_read(reader, data, CLR_ThreadLocalData_NonCollectibleTlsDataCount))
+            base = layout_pointer_at(reader, elements_of(reader, array), offset - first);
         break;
     }
     case TLS_IN_WEAK_HANDLE: {
-        uint64_t handles = clr_read(reader, data, CLR_ThreadLocalData_CollectibleTlsArrayData);
-        if (offset < clr_read(reader, data, CLR_ThreadLocalData_CollectibleTlsDataCount))
-            base = follow(reader, clr_pointer_at(reader, handles, offset));
+        uint64_t handles = layout_read(reader, data, CLR_ThreadLocalData_CollectibleTlsArrayData);
+        if (offset < layout_read(reader, data, CLR_ThreadLocalData_CollectibleTlsDataCount))
+            base = follow(reader, layout_pointer_at(reader, handles, offset));
         break;
     }
     case TLS_IN_THREAD:
@@ -67,30 +67,30 @@ static uint64_t thread_base(struct cp_clr_reader *reader, uint64_t data, uint32_
     return base ? base : find_in_flight(reader, data, index);
 }
 
-static struct cp_clr_storage storage_by_type(struct cp_clr_reader *reader,
+static struct cp_clr_storage storage_by_type(struct cp_layout_reader *reader,
                                              const struct cp_clr_type *type,
                                              const struct cp_clr_thread *thread)
 {
     struct cp_clr_storage storage = {0};
-    uint64_t auxiliary = clr_read(reader, type->handle, CLR_MethodTable_AuxiliaryData);
-    uint64_t info = auxiliary - clr_value(reader, CLR_SIZEOF_DynamicStaticsInfo);
-    if (clr_read(reader, info, CLR_DynamicStaticsInfo_MethodTable) != type->handle) {
-        clr_reject(reader, info);
+    uint64_t auxiliary = layout_read(reader, type->handle, CLR_MethodTable_AuxiliaryData);
+    uint64_t info = auxiliary - layout_value(reader, CLR_SIZEOF_DynamicStaticsInfo);
+    if (layout_read(reader, info, CLR_DynamicStaticsInfo_MethodTable) != type->handle) {
+        layout_reject(reader, info);
     } else if (thread) {
-        uint64_t data = clr_read(reader, thread->address, CLR_Thread_ThreadLocalDataPtr);
+        uint64_t data = layout_read(reader, thread->address, CLR_Thread_ThreadLocalDataPtr);
         if (!data)
             return storage;
-        info = auxiliary - clr_value(reader, CLR_SIZEOF_ThreadStaticsInfo);
-        uint32_t references = (uint32_t)clr_read(reader, info, CLR_ThreadStaticsInfo_GCTlsIndex);
-        uint32_t numbers = (uint32_t)clr_read(reader, info, CLR_ThreadStaticsInfo_NonGCTlsIndex);
+        info = auxiliary - layout_value(reader, CLR_SIZEOF_ThreadStaticsInfo);
+        uint32_t references = (uint32_t)layout_read(reader, info, CLR_ThreadStaticsInfo_GCTlsIndex);
+        uint32_t numbers = (uint32_t)layout_read(reader, info, CLR_ThreadStaticsInfo_NonGCTlsIndex);
         storage.holder = storage.references = thread_base(reader, data, references);
         storage.numbers = thread_base(reader, data, numbers);
     } else {
-        uint64_t mask = clr_value(reader, CLR_StaticsPointerMask);
-        storage.references = clr_read(reader, info, CLR_DynamicStaticsInfo_GCStatics) & mask;
-        storage.numbers = clr_read(reader, info, CLR_DynamicStaticsInfo_NonGCStatics) & mask;
+        uint64_t mask = layout_value(reader, CLR_StaticsPointerMask);
+        storage.references = layout_read(reader, info, CLR_DynamicStaticsInfo_GCStatics) & mask;
+        storage.numbers = layout_read(reader, info, CLR_DynamicStaticsInfo_NonGCStatics) & mask;
         if (storage.references && clr_type_is_collectible(reader, type))
-            storage.holder = storage.references - clr_value(reader, CLR_SIZEOF_Array);
+            storage.holder = storage.references - layout_value(reader, CLR_SIZEOF_Array);
     }
     return storage;
 }
@@ -98,27 +98,27 @@ static struct cp_clr_storage storage_by_type(struct cp_clr_reader *reader,
 /* ---- .NET 8 ---- */
 
 /* A tagged address of a slot, or else a place in the array of the module's managed allocator. */
-static uint64_t follow_loader_handle(struct cp_clr *clr, struct cp_clr_reader *reader,
+static uint64_t follow_loader_handle(struct cp_clr *clr, struct cp_layout_reader *reader,
                                      uint64_t module, uint64_t handle)
 {
     if (handle % 2)
-        return clr_pointer(reader, handle - 1);
+        return layout_pointer(reader, handle - 1);
     uint64_t allocator = handle ? clr_loader_object(reader, module) : 0, slots;
     if (!allocator)
         return 0;
     if (cp_clr_field_offset(clr, cp_clr_object_type(reader, allocator), "m_slots", &slots, NULL)) {
-        clr_reject(reader, allocator);
+        layout_reject(reader, allocator);
         return 0;
     }
-    uint64_t array = clr_pointer(reader, allocator + slots);
-    return clr_pointer_at(reader, elements_of(reader, array), handle / 2 - 1);
+    uint64_t array = layout_pointer(reader, allocator + slots);
+    return layout_pointer_at(reader, elements_of(reader, array), handle / 2 - 1);
 }
 
 /* The module's array is pinned, so it is known by its elements. A thread's has a handle. */
-static struct cp_clr_storage plain_storage(struct cp_clr_reader *reader, uint64_t block,
+static struct cp_clr_storage plain_storage(struct cp_layout_reader *reader, uint64_t block,
                                            enum cp_clr_item references, bool per_thread)
 {
-    struct cp_clr_storage storage = {clr_read(reader, block, references), block, 0};
+    struct cp_clr_storage storage = {layout_read(reader, block, references), block, 0};
     if (per_thread) {
         storage.holder = follow(reader, storage.references);
         storage.references = elements_of(reader, storage.holder);
@@ -127,107 +127,108 @@ static struct cp_clr_storage plain_storage(struct cp_clr_reader *reader, uint64_
 }
 
 /* They follow the vtable's chunks, and the optional slots that did not fit in the structure. */
-static uint64_t optional_members_of(struct cp_clr_reader *reader, uint64_t table)
+static uint64_t optional_members_of(struct cp_layout_reader *reader, uint64_t table)
 {
     enum {
         VIRTUALS_PER_CHUNK = 8,
         INNER_SLOTS = 2
     };
-    uint64_t virtuals = clr_read(reader, table, CLR_MethodTable_NumVirtuals);
-    uint64_t slots = clr_read(reader, table, CLR_MethodTable_MTFlags2) &
-                     clr_value(reader, CLR_MethodTableOptionalSlotsMask);
+    uint64_t virtuals = layout_read(reader, table, CLR_MethodTable_NumVirtuals);
+    uint64_t slots = layout_read(reader, table, CLR_MethodTable_MTFlags2) &
+                     layout_value(reader, CLR_MethodTableOptionalSlotsMask);
     uint64_t words = cp_align_up(virtuals, VIRTUALS_PER_CHUNK) / VIRTUALS_PER_CHUNK +
                      cp_max((uint64_t)__builtin_popcountll(slots), INNER_SLOTS) - INNER_SLOTS;
-    return clr_address(reader, table, CLR_SIZEOF_MethodTable) + words * CP_POINTER_SIZE;
+    return layout_address(reader, table, CLR_SIZEOF_MethodTable) + words * CP_POINTER_SIZE;
 }
 
-static uint64_t dynamic_id_of(struct cp_clr_reader *reader, const struct cp_clr_type *type)
+static uint64_t dynamic_id_of(struct cp_layout_reader *reader, const struct cp_clr_type *type)
 {
-    if (type->flags & clr_value(reader, CLR_MethodTableHasGenericStatics))
-        return clr_read(reader, optional_members_of(reader, type->handle),
-                        CLR_GenericsStaticsInfo_DynamicId);
-    uint64_t optional = clr_read(reader, type->ee_class, CLR_EEClass_OptionalFields);
-    return optional ? clr_read(reader, optional, CLR_EEClassOptionalFields_DynamicId) : UINT64_MAX;
+    if (type->flags & layout_value(reader, CLR_MethodTableHasGenericStatics))
+        return layout_read(reader, optional_members_of(reader, type->handle),
+                           CLR_GenericsStaticsInfo_DynamicId);
+    uint64_t optional = layout_read(reader, type->ee_class, CLR_EEClass_OptionalFields);
+    return optional ? layout_read(reader, optional, CLR_EEClassOptionalFields_DynamicId)
+                    : UINT64_MAX;
 }
 
-static struct cp_clr_storage dynamic_storage(struct cp_clr *clr, struct cp_clr_reader *reader,
+static struct cp_clr_storage dynamic_storage(struct cp_clr *clr, struct cp_layout_reader *reader,
                                              uint64_t module, uint64_t info, bool per_thread)
 {
-    uint64_t entry = clr_read(reader, info, CLR_DynamicClassInfo_Entry);
+    uint64_t entry = layout_read(reader, info, CLR_DynamicClassInfo_Entry);
     if (!entry)
         return (struct cp_clr_storage){0};
-    if (!(clr_read(reader, info, CLR_DynamicClassInfo_Flags) &
-          clr_value(reader, CLR_DynamicClassIsCollectible)))
+    if (!(layout_read(reader, info, CLR_DynamicClassInfo_Flags) &
+          layout_value(reader, CLR_DynamicClassIsCollectible)))
         return plain_storage(reader, entry, CLR_DynamicEntry_GCStatics, per_thread);
 
-    uint64_t references = follow_loader_handle(clr, reader, module,
-                                               clr_read(reader, entry, CLR_DynamicEntry_GCStatics));
-    uint64_t numbers = follow_loader_handle(clr, reader, module,
-                                            clr_read(reader, entry, CLR_DynamicEntry_NonGCStatics));
+    uint64_t references = follow_loader_handle(
+        clr, reader, module, layout_read(reader, entry, CLR_DynamicEntry_GCStatics));
+    uint64_t numbers = follow_loader_handle(
+        clr, reader, module, layout_read(reader, entry, CLR_DynamicEntry_NonGCStatics));
     if (numbers)
-        numbers = elements_of(reader, numbers) - clr_value(reader, CLR_DynamicEntryDataOffset);
+        numbers = elements_of(reader, numbers) - layout_value(reader, CLR_DynamicEntryDataOffset);
     return (struct cp_clr_storage){elements_of(reader, references), numbers, references};
 }
 
-static uint64_t thread_block_of(struct cp_clr_reader *reader, const struct cp_clr_thread *thread,
+static uint64_t thread_block_of(struct cp_layout_reader *reader, const struct cp_clr_thread *thread,
                                 uint64_t module_block)
 {
-    uint64_t index = clr_read(reader, module_block, CLR_DomainLocalModule_Index);
-    if (index >= clr_read(reader, thread->address, CLR_Thread_LocalModuleCount))
+    uint64_t index = layout_read(reader, module_block, CLR_DomainLocalModule_Index);
+    if (index >= layout_read(reader, thread->address, CLR_Thread_LocalModuleCount))
         return 0;
-    return clr_pointer_at(reader, clr_read(reader, thread->address, CLR_Thread_LocalModules),
-                          index);
+    return layout_pointer_at(reader, layout_read(reader, thread->address, CLR_Thread_LocalModules),
+                             index);
 }
 
-static struct cp_clr_storage storage_by_module(struct cp_clr *clr, struct cp_clr_reader *reader,
+static struct cp_clr_storage storage_by_module(struct cp_clr *clr, struct cp_layout_reader *reader,
                                                const struct cp_clr_type *type,
                                                const struct cp_clr_thread *thread)
 {
     uint64_t module = clr_loader_module(reader, type->handle);
-    uint64_t block = clr_read(reader, module, CLR_Module_DomainLocalModule);
+    uint64_t block = layout_read(reader, module, CLR_Module_DomainLocalModule);
     if (block && thread)
         block = thread_block_of(reader, thread, block);
     if (!block)
         return (struct cp_clr_storage){0};
-    if (!(type->flags & clr_value(reader, CLR_MethodTableHasDynamicStatics)))
+    if (!(type->flags & layout_value(reader, CLR_MethodTableHasDynamicStatics)))
         return plain_storage(
             reader, block,
             thread ? CLR_ThreadLocalModule_GCStatics : CLR_DomainLocalModule_GCStatics, thread);
 
     uint64_t id = dynamic_id_of(reader, type);
-    if (id >= clr_read(reader, block,
-                       thread ? CLR_ThreadLocalModule_DynamicClassCount
-                              : CLR_DomainLocalModule_DynamicClassCount))
+    if (id >= layout_read(reader, block,
+                          thread ? CLR_ThreadLocalModule_DynamicClassCount
+                                 : CLR_DomainLocalModule_DynamicClassCount))
         return (struct cp_clr_storage){0};
-    uint64_t table = clr_read(reader, block,
-                              thread ? CLR_ThreadLocalModule_DynamicClasses
-                                     : CLR_DomainLocalModule_DynamicClasses);
-    uint64_t info = table + id * clr_value(reader, CLR_SIZEOF_DynamicClassInfo);
+    uint64_t table = layout_read(reader, block,
+                                 thread ? CLR_ThreadLocalModule_DynamicClasses
+                                        : CLR_DomainLocalModule_DynamicClasses);
+    uint64_t info = table + id * layout_value(reader, CLR_SIZEOF_DynamicClassInfo);
     return dynamic_storage(clr, reader, module, info, thread);
 }
 
 /* ---- Either ---- */
 
-static bool is_kept_by_module(const struct cp_clr_reader *reader)
+static bool is_kept_by_module(const struct cp_layout_reader *reader)
 {
-    return cp_clr_layout_has(reader->layout, CLR_DomainLocalModule_GCStatics);
+    return layout_has(reader->layout, CLR_DomainLocalModule_GCStatics);
 }
 
-struct cp_clr_storage cp_clr_storage_of(struct cp_clr *clr, struct cp_clr_reader *reader,
+struct cp_clr_storage cp_clr_storage_of(struct cp_clr *clr, struct cp_layout_reader *reader,
                                         const struct cp_clr_type *type,
                                         const struct cp_clr_thread *thread)
 {
     struct cp_clr_storage storage = is_kept_by_module(reader)
                                         ? storage_by_module(clr, reader, type, thread)
                                         : storage_by_type(reader, type, thread);
-    return clr_ok(reader) ? storage : (struct cp_clr_storage){0};
+    return layout_ok(reader) ? storage : (struct cp_clr_storage){0};
 }
 
-uint64_t cp_clr_thread_storage_slot(struct cp_clr_reader *reader,
+uint64_t cp_clr_thread_storage_slot(struct cp_layout_reader *reader,
                                     const struct cp_clr_thread *thread)
 {
     if (is_kept_by_module(reader))
         return 0;
-    uint64_t data = clr_read(reader, thread->address, CLR_Thread_ThreadLocalDataPtr);
-    return data ? clr_address(reader, data, CLR_ThreadLocalData_NonCollectibleTlsArrayData) : 0;
+    uint64_t data = layout_read(reader, thread->address, CLR_Thread_ThreadLocalDataPtr);
+    return data ? layout_address(reader, data, CLR_ThreadLocalData_NonCollectibleTlsArrayData) : 0;
 }

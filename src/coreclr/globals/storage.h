@@ -13,10 +13,10 @@ struct cp_clr_storage {
 
 /* Gives the thread statics of `thread`, or if that is NULL the plain ones. The type must have some
  * of that kind. A failure latches in `reader`. */
-struct cp_clr_storage cp_clr_storage_of(struct cp_clr *clr, struct cp_clr_reader *reader,
+struct cp_clr_storage cp_clr_storage_of(struct cp_clr *clr, struct cp_layout_reader *reader,
                                         const struct cp_clr_type *type,
                                         const struct cp_clr_thread *thread);
 
 /* The slot through which the collector reaches a thread's statics, or 0 if handles do that. */
-uint64_t cp_clr_thread_storage_slot(struct cp_clr_reader *reader,
+uint64_t cp_clr_thread_storage_slot(struct cp_layout_reader *reader,
                                     const struct cp_clr_thread *thread);

@@ -4,49 +4,52 @@ enum {
     HEAP_MAX = 4096,
 };
 
-static uint64_t variable(struct cp_clr_reader *reader, uint64_t variables, enum cp_clr_item item)
+static uint64_t variable(struct cp_layout_reader *reader, uint64_t variables, enum cp_clr_item item)
 {
-    return clr_pointer(reader, clr_read(reader, variables, item));
+    return layout_pointer(reader, layout_read(reader, variables, item));
 }
 
-static struct cp_clr_gc_heap read_workstation_heap(struct cp_clr_reader *reader, uint64_t variables)
+static struct cp_clr_gc_heap read_workstation_heap(struct cp_layout_reader *reader,
+                                                   uint64_t variables)
 {
     return (struct cp_clr_gc_heap){
-        .generation_table = clr_read(reader, variables, CLR_GcDacVars_GenerationTable),
+        .generation_table = layout_read(reader, variables, CLR_GcDacVars_GenerationTable),
         .ephemeral_segment = variable(reader, variables, CLR_GcDacVars_EphemeralSegment),
         .ephemeral_end = variable(reader, variables, CLR_GcDacVars_EphemeralEnd),
         .finalize_queue = variable(reader, variables, CLR_GcDacVars_FinalizeQueue),
     };
 }
 
-static struct cp_clr_gc_heap read_server_heap(struct cp_clr_reader *reader, uint64_t variables,
+static struct cp_clr_gc_heap read_server_heap(struct cp_layout_reader *reader, uint64_t variables,
                                               size_t index)
 {
-    uint64_t heap = clr_pointer_at(reader, variable(reader, variables, CLR_GcDacVars_Heaps), index);
-    uint64_t offsets = clr_read(reader, variables, CLR_GcDacVars_HeapOffsets);
-    uint64_t segment = heap + clr_read(reader, offsets, CLR_GcHeapOffsets_EphemeralSegment);
-    uint64_t end = heap + clr_read(reader, offsets, CLR_GcHeapOffsets_EphemeralEnd);
-    uint64_t queue = heap + clr_read(reader, offsets, CLR_GcHeapOffsets_FinalizeQueue);
+    uint64_t heap =
+        layout_pointer_at(reader, variable(reader, variables, CLR_GcDacVars_Heaps), index);
+    uint64_t offsets = layout_read(reader, variables, CLR_GcDacVars_HeapOffsets);
+    uint64_t segment = heap + layout_read(reader, offsets, CLR_GcHeapOffsets_EphemeralSegment);
+    uint64_t end = heap + layout_read(reader, offsets, CLR_GcHeapOffsets_EphemeralEnd);
+    uint64_t queue = heap + layout_read(reader, offsets, CLR_GcHeapOffsets_FinalizeQueue);
     return (struct cp_clr_gc_heap){
-        .generation_table = heap + clr_read(reader, offsets, CLR_GcHeapOffsets_GenerationTable),
-        .ephemeral_segment = clr_pointer(reader, segment),
-        .ephemeral_end = clr_pointer(reader, end),
-        .finalize_queue = clr_pointer(reader, queue),
+        .generation_table = heap + layout_read(reader, offsets, CLR_GcHeapOffsets_GenerationTable),
+        .ephemeral_segment = layout_pointer(reader, segment),
+        .ephemeral_end = layout_pointer(reader, end),
+        .finalize_queue = layout_pointer(reader, queue),
     };
 }
 
 static cp_status read_collector(struct cp_clr *clr, struct cp_clr_collector *collector,
                                 struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint64_t variables = clr_global(&reader, CLR_GcVariables);
-    bool is_server = cp_read_u32(&reader.bytes, clr_value(&reader, CLR_GcKind)) ==
-                     clr_value(&reader, CLR_GcKindServer);
+    bool is_server = cp_read_u32(&reader.bytes, layout_value(&reader, CLR_GcKind)) ==
+                     layout_value(&reader, CLR_GcKindServer);
     size_t count = 1;
     if (is_server)
-        count = cp_read_u32(&reader.bytes, clr_read(&reader, variables, CLR_GcDacVars_HeapCount));
+        count =
+            cp_read_u32(&reader.bytes, layout_read(&reader, variables, CLR_GcDacVars_HeapCount));
     if (count == 0 || count > HEAP_MAX) {
-        clr_reject(&reader, variables);
+        layout_reject(&reader, variables);
         count = 1;
     }
 
@@ -61,9 +64,9 @@ static cp_status read_collector(struct cp_clr *clr, struct cp_clr_collector *col
         .is_server = is_server,
         .heaps = heaps,
         .heap_count = count,
-        .handle_table_map = clr_read(&reader, variables, CLR_GcDacVars_HandleTableMap),
+        .handle_table_map = layout_read(&reader, variables, CLR_GcDacVars_HandleTableMap),
     };
-    return clr_check(&reader, "the collector's variables", error);
+    return layout_check(&reader, "the collector's variables", error);
 }
 
 cp_status cp_clr_collector_get(struct cp_clr *clr, const struct cp_clr_collector **collector,

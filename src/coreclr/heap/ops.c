@@ -15,22 +15,22 @@ static bool may_be_allocating(struct cp_clr *clr, const struct cp_os_thread *thr
     return cp_clr_code_find(clr, pc, &code, NULL) != CLRPEEK_OK || code->kind == CLR_CODE_NONE;
 }
 
-static uint32_t read_counter(struct cp_clr_reader *reader, enum cp_clr_item variable)
+static uint32_t read_counter(struct cp_layout_reader *reader, enum cp_clr_item variable)
 {
     uint64_t variables = clr_global(reader, CLR_GcVariables);
-    return cp_read_u32(&reader->bytes, clr_read(reader, variables, variable));
+    return cp_read_u32(&reader->bytes, layout_read(reader, variables, variable));
 }
 
 static enum cp_heap_state read_state(struct cp_runtime *runtime)
 {
     struct cp_clr *clr = clr_of(runtime);
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     if (read_counter(&reader, CLR_GcDacVars_InvalidCount))
         return CP_HEAP_COLLECTING;
     uint32_t background = read_counter(&reader, CLR_GcDacVars_BackgroundState);
-    if (clr_ok(&reader) && background != clr_value(&reader, CLR_GcBackgroundIdle))
+    if (layout_ok(&reader) && background != layout_value(&reader, CLR_GcBackgroundIdle))
         return CP_HEAP_CONCURRENT;
-    if (clr_read(&reader, clr_global(&reader, CLR_ThreadStore), CLR_ThreadStore_LockHolder))
+    if (layout_read(&reader, clr_global(&reader, CLR_ThreadStore), CLR_ThreadStore_LockHolder))
         return CP_HEAP_SUSPENDED;
     CP_FOR_EACH(thread, &runtime->snapshot->threads) {
         if (may_be_allocating(clr, thread))

@@ -14,7 +14,7 @@ static const uint32_t NO_OFFSET = UINT32_MAX;
 struct survey {
     struct cp_clr *clr;
     struct cp_heap *heap;
-    struct cp_clr_reader reader;
+    struct cp_layout_reader reader;
     uint64_t generation_size, offsets;
     bool has_regions, is_closed_off, out_of_memory;
     size_t segment_count;
@@ -25,7 +25,7 @@ static uint64_t generation_field(struct survey *survey, const struct cp_clr_gc_h
                                  unsigned generation, enum cp_clr_item field)
 {
     return gc_heap->generation_table + generation * survey->generation_size +
-           clr_read(&survey->reader, survey->offsets, field);
+           layout_read(&survey->reader, survey->offsets, field);
 }
 
 static void add_range(struct survey *survey, struct cp_range range, unsigned generation)
@@ -41,7 +41,7 @@ static void split_ephemeral(struct survey *survey, const struct cp_clr_gc_heap *
     for (unsigned generation = CLR_GENERATION_0; generation < CLR_GENERATION_2; generation++) {
         uint64_t field =
             generation_field(survey, gc_heap, generation, CLR_GcGenerationOffsets_Start);
-        uint64_t start = clr_pointer(&survey->reader, field);
+        uint64_t start = layout_pointer(&survey->reader, field);
         if (start < rest.start || start > rest.end)
             break;
         add_range(survey, (struct cp_range){start, rest.end}, generation);
@@ -53,19 +53,20 @@ static void split_ephemeral(struct survey *survey, const struct cp_clr_gc_heap *
 static void add_segment(struct survey *survey, const struct cp_clr_gc_heap *gc_heap,
                         uint64_t segment, unsigned generation)
 {
-    struct cp_clr_reader *reader = &survey->reader;
+    struct cp_layout_reader *reader = &survey->reader;
     bool is_ephemeral = segment == gc_heap->ephemeral_segment;
-    struct cp_range objects = {clr_read(reader, segment, CLR_HeapSegment_Mem),
-                               clr_read(reader, segment, CLR_HeapSegment_Allocated)};
+    struct cp_range objects = {layout_read(reader, segment, CLR_HeapSegment_Mem),
+                               layout_read(reader, segment, CLR_HeapSegment_Allocated)};
     if (is_ephemeral && !survey->is_closed_off)
         objects.end = gc_heap->ephemeral_end;
-    struct cp_range whole = {objects.start, clr_read(reader, segment, CLR_HeapSegment_Reserved)};
-    if (clr_read(reader, segment, CLR_HeapSegment_Flags) & clr_value(reader, CLR_HeapSegmentFrozen))
+    struct cp_range whole = {objects.start, layout_read(reader, segment, CLR_HeapSegment_Reserved)};
+    if (layout_read(reader, segment, CLR_HeapSegment_Flags) &
+        layout_value(reader, CLR_HeapSegmentFrozen))
         generation = CLR_GENERATION_FROZEN;
     if (objects.start > objects.end || objects.end > whole.end || whole.end > INT64_MAX ||
         (objects.start | objects.end) % CP_OBJECT_ALIGNMENT)
-        clr_reject(reader, segment);
-    if (!clr_ok(reader))
+        layout_reject(reader, segment);
+    if (!layout_ok(reader))
         return;
 
     whole.start = cp_align_down(whole.start, 4096);
@@ -79,7 +80,7 @@ static void add_segment(struct survey *survey, const struct cp_clr_gc_heap *gc_h
 static void note_failure(struct survey *survey, const char *what)
 {
     struct clrpeek_error damage;
-    if (clr_check(&survey->reader, what, &damage) != CLRPEEK_OK)
+    if (layout_check(&survey->reader, what, &damage) != CLRPEEK_OK)
         cp_note_gap(survey->clr->runtime.notes, "%s", damage.message);
     survey->reader = clr_reader(survey->clr);
 }
@@ -87,17 +88,18 @@ static void note_failure(struct survey *survey, const char *what)
 static void add_generation(struct survey *survey, const struct cp_clr_gc_heap *gc_heap,
                            unsigned generation)
 {
-    struct cp_clr_reader *reader = &survey->reader;
-    uint64_t segment = clr_pointer(reader, generation_field(survey, gc_heap, generation,
-                                                            CLR_GcGenerationOffsets_FirstSegment));
+    struct cp_layout_reader *reader = &survey->reader;
+    uint64_t segment =
+        layout_pointer(reader, generation_field(survey, gc_heap, generation,
+                                                CLR_GcGenerationOffsets_FirstSegment));
     /* A cycle comes back to the segment that was noted at the last power of two. */
-    for (uint64_t count = 1, noted = 0; segment && clr_ok(reader); count++) {
+    for (uint64_t count = 1, noted = 0; segment && layout_ok(reader); count++) {
         if (segment == noted || ++survey->segment_count > SEGMENT_MAX)
-            clr_reject(reader, segment);
+            layout_reject(reader, segment);
         if ((count & (count - 1)) == 0)
             noted = segment;
         add_segment(survey, gc_heap, segment, generation);
-        segment = clr_read(reader, segment, CLR_HeapSegment_Next);
+        segment = layout_read(reader, segment, CLR_HeapSegment_Next);
     }
     note_failure(survey, "the list of the heap's regions");
 }
@@ -105,29 +107,29 @@ static void add_generation(struct survey *survey, const struct cp_clr_gc_heap *g
 /* Past its limit, a context has room for the free object that will close it. */
 static void add_context(struct survey *survey, uint64_t context)
 {
-    struct cp_clr_reader *reader = &survey->reader;
+    struct cp_layout_reader *reader = &survey->reader;
     struct cp_range unused = {
-        clr_read(reader, context, CLR_GCAllocContext_Pointer),
-        clr_read(reader, context, CLR_GCAllocContext_Limit) +
-            clr_value(reader, CLR_ObjectMinimumSize),
+        layout_read(reader, context, CLR_GCAllocContext_Pointer),
+        layout_read(reader, context, CLR_GCAllocContext_Limit) +
+            layout_value(reader, CLR_ObjectMinimumSize),
     };
-    if (unused.start && unused.start < unused.end && clr_ok(reader))
+    if (unused.start && unused.start < unused.end && layout_ok(reader))
         survey->out_of_memory |= !cp_vector_push(&survey->unused, unused);
 }
 
 static uint64_t context_of_thread(struct survey *survey, uint64_t thread)
 {
-    struct cp_clr_reader *reader = &survey->reader;
+    struct cp_layout_reader *reader = &survey->reader;
     if (clr_has(survey->clr, CLR_Thread_InlineAllocContext))
-        return clr_address(reader, thread, CLR_Thread_InlineAllocContext);
-    uint64_t locals = clr_read(reader, thread, CLR_Thread_RuntimeThreadLocals);
-    return locals ? clr_address(reader, locals, CLR_RuntimeThreadLocals_AllocContext) : 0;
+        return layout_address(reader, thread, CLR_Thread_InlineAllocContext);
+    uint64_t locals = layout_read(reader, thread, CLR_Thread_RuntimeThreadLocals);
+    return locals ? layout_address(reader, locals, CLR_RuntimeThreadLocals_AllocContext) : 0;
 }
 
 static void add_runtime_contexts(struct survey *survey)
 {
-    struct cp_clr_reader *reader = &survey->reader;
-    uint64_t inner = clr_value(reader, CLR_EEAllocContext_GCAllocationContext);
+    struct cp_layout_reader *reader = &survey->reader;
+    uint64_t inner = layout_value(reader, CLR_EEAllocContext_GCAllocationContext);
     const struct cp_map *threads = &survey->clr->threads;
     for (size_t i = 0; i < threads->capacity; i++) {
         const struct cp_clr_thread *thread = threads->entries[i].value;
@@ -136,7 +138,7 @@ static void add_runtime_contexts(struct survey *survey)
             add_context(survey, context + inner);
         note_failure(survey, "a thread's allocation context");
     }
-    add_context(survey, clr_value(reader, CLR_GlobalAllocContext) + inner);
+    add_context(survey, layout_value(reader, CLR_GlobalAllocContext) + inner);
     note_failure(survey, "the shared allocation context");
 }
 
@@ -144,14 +146,15 @@ static void add_runtime_contexts(struct survey *survey)
  * to the account of the process's memory, so a failure is no gap. */
 static void add_reservations(struct survey *survey, uint64_t variables)
 {
-    struct cp_clr_reader reader = clr_reader(survey->clr);
-    uint64_t info = clr_pointer(&reader, clr_read(&reader, variables, CLR_GcDacVars_Bookkeeping));
-    struct cp_range tables = {info, info + clr_read(&reader, info, CLR_CardTableInfo_Size)};
-    struct cp_range covered = {clr_read(&reader, info, CLR_CardTableInfo_LowestAddress),
-                               clr_read(&reader, info, CLR_CardTableInfo_HighestAddress)};
+    struct cp_layout_reader reader = clr_reader(survey->clr);
+    uint64_t info =
+        layout_pointer(&reader, layout_read(&reader, variables, CLR_GcDacVars_Bookkeeping));
+    struct cp_range tables = {info, info + layout_read(&reader, info, CLR_CardTableInfo_Size)};
+    struct cp_range covered = {layout_read(&reader, info, CLR_CardTableInfo_LowestAddress),
+                               layout_read(&reader, info, CLR_CardTableInfo_HighestAddress)};
     uint64_t segment = survey->clr->heap->collector.heaps[0].ephemeral_segment;
-    if (!cp_range_contains(covered, clr_read(&reader, segment, CLR_HeapSegment_Mem)) ||
-        !clr_ok(&reader))
+    if (!cp_range_contains(covered, layout_read(&reader, segment, CLR_HeapSegment_Mem)) ||
+        !layout_ok(&reader))
         return;
     survey->heap->bookkeeping = tables;
     if (survey->has_regions)
@@ -186,12 +189,13 @@ cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
         return status;
 
     struct survey survey = {.clr = clr, .heap = heap, .reader = clr_reader(clr)};
-    struct cp_clr_reader *reader = &survey.reader;
-    survey.generation_size = clr_read(reader, collector->variables, CLR_GcDacVars_GenerationSize);
-    survey.offsets = clr_read(reader, collector->variables, CLR_GcDacVars_GenerationOffsets);
+    struct cp_layout_reader *reader = &survey.reader;
+    survey.generation_size =
+        layout_read(reader, collector->variables, CLR_GcDacVars_GenerationSize);
+    survey.offsets = layout_read(reader, collector->variables, CLR_GcDacVars_GenerationOffsets);
     survey.has_regions =
-        clr_read(reader, survey.offsets, CLR_GcGenerationOffsets_Start) == NO_OFFSET;
-    if ((status = clr_check(reader, "the collector's generations", error)))
+        layout_read(reader, survey.offsets, CLR_GcGenerationOffsets_Start) == NO_OFFSET;
+    if ((status = layout_check(reader, "the collector's generations", error)))
         return status;
 
     /* A collection takes back every allocation context and writes the end of allocation into its

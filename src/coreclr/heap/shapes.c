@@ -29,13 +29,13 @@ static int compare_runs(const void *a, const void *b)
 }
 
 /* A series' size is stored less the size of the object, so that one series fits any array. */
-static bool read_fields(struct cp_clr_reader *reader, const struct cp_heap_type *type,
+static bool read_fields(struct cp_layout_reader *reader, const struct cp_heap_type *type,
                         uint64_t series, uint64_t count, slot_runs *runs)
 {
-    uint64_t limit = type->base_size - clr_value(reader, CLR_ObjectHeaderSize);
-    for (uint64_t i = 0; i < count; i++, series -= clr_value(reader, CLR_SIZEOF_GCDescSeries)) {
-        uint64_t offset = clr_read(reader, series, CLR_GCDescSeries_Offset);
-        uint64_t size = clr_read(reader, series, CLR_GCDescSeries_Size) + type->base_size;
+    uint64_t limit = type->base_size - layout_value(reader, CLR_ObjectHeaderSize);
+    for (uint64_t i = 0; i < count; i++, series -= layout_value(reader, CLR_SIZEOF_GCDescSeries)) {
+        uint64_t offset = layout_read(reader, series, CLR_GCDescSeries_Offset);
+        uint64_t size = layout_read(reader, series, CLR_GCDescSeries_Size) + type->base_size;
         if (offset < CP_POINTER_SIZE || size % CP_POINTER_SIZE ||
             !add_run(runs, offset, size / CP_POINTER_SIZE, limit))
             return false;
@@ -49,25 +49,25 @@ static bool read_fields(struct cp_clr_reader *reader, const struct cp_heap_type 
 }
 
 /* For an array of structs, items of references and a skip take the place of the series' size. */
-static bool read_elements(struct cp_clr_reader *reader, const struct cp_heap_type *type,
+static bool read_elements(struct cp_layout_reader *reader, const struct cp_heap_type *type,
                           uint64_t series, uint64_t count, slot_runs *runs)
 {
-    uint64_t offset = clr_read(reader, series, CLR_GCDescSeries_Offset) - type->elements_offset;
-    for (uint64_t i = 0; i < count; i++, series -= clr_value(reader, CLR_SIZEOF_GCDescItem)) {
-        uint64_t references = clr_read(reader, series, CLR_GCDescItem_References);
+    uint64_t offset = layout_read(reader, series, CLR_GCDescSeries_Offset) - type->elements_offset;
+    for (uint64_t i = 0; i < count; i++, series -= layout_value(reader, CLR_SIZEOF_GCDescItem)) {
+        uint64_t references = layout_read(reader, series, CLR_GCDescItem_References);
         if (!add_run(runs, offset, references, type->element_size))
             return false;
-        offset += references * CP_POINTER_SIZE + clr_read(reader, series, CLR_GCDescItem_Skip);
+        offset += references * CP_POINTER_SIZE + layout_read(reader, series, CLR_GCDescItem_Skip);
     }
     return true;
 }
 
-static bool read_runs(struct cp_clr_reader *reader, const struct cp_heap_type *type,
+static bool read_runs(struct cp_layout_reader *reader, const struct cp_heap_type *type,
                       slot_runs *runs)
 {
     uint64_t counter = type->id - CP_POINTER_SIZE;
-    uint64_t series = counter - clr_value(reader, CLR_SIZEOF_GCDescSeries);
-    int64_t count = (int64_t)clr_pointer(reader, counter);
+    uint64_t series = counter - layout_value(reader, CLR_SIZEOF_GCDescSeries);
+    int64_t count = (int64_t)layout_pointer(reader, counter);
     if (count < -RUN_MAX || count > RUN_MAX)
         return false;
     if (count < 0)
@@ -77,12 +77,12 @@ static bool read_runs(struct cp_clr_reader *reader, const struct cp_heap_type *t
     return read_fields(reader, type, series, (uint64_t)count, runs);
 }
 
-static void find_references(struct cp_clr *clr, struct cp_clr_reader *reader,
+static void find_references(struct cp_clr *clr, struct cp_layout_reader *reader,
                             struct cp_heap_type *type)
 {
     slot_runs runs = {0};
     if (!read_runs(reader, type, &runs))
-        clr_reject(reader, type->id);
+        layout_reject(reader, type->id);
     else if (runs.count) {
         size_t size = runs.count * sizeof(*runs.items);
         type->runs =
@@ -95,23 +95,24 @@ static void find_references(struct cp_clr *clr, struct cp_clr_reader *reader,
 /* The LoaderAllocator of a type that can be unloaded has a managed twin, which instances keep. */
 static uint64_t find_loader_object(struct cp_clr *clr, uint64_t table)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint64_t object = clr_loader_object(&reader, clr_loader_module(&reader, table));
     struct clrpeek_error damage;
-    if (clr_check(&reader, "the loader of a collectible type", &damage) != CLRPEEK_OK)
+    if (layout_check(&reader, "the loader of a collectible type", &damage) != CLRPEEK_OK)
         cp_note_gap(clr->runtime.notes, "%s", damage.message);
     return object;
 }
 
-static void describe_elements(struct cp_clr_reader *reader, struct cp_heap_type *type)
+static void describe_elements(struct cp_layout_reader *reader, struct cp_heap_type *type)
 {
-    type->length_offset = (uint32_t)clr_value(reader, CLR_Array_m_NumComponents);
+    type->length_offset = (uint32_t)layout_value(reader, CLR_Array_m_NumComponents);
     if (type->id == clr_global(reader, CLR_StringMethodTable)) {
         type->flags = CP_HEAP_TYPE_STRING;
-        type->elements_offset = (uint32_t)clr_value(reader, CLR_String_m_FirstChar);
+        type->elements_offset = (uint32_t)layout_value(reader, CLR_String_m_FirstChar);
     } else {
         type->flags = CP_HEAP_TYPE_ARRAY;
-        type->elements_offset = type->base_size - (uint32_t)clr_value(reader, CLR_ObjectHeaderSize);
+        type->elements_offset =
+            type->base_size - (uint32_t)layout_value(reader, CLR_ObjectHeaderSize);
     }
 }
 
@@ -119,8 +120,8 @@ cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type 
                                 struct clrpeek_error *error)
 {
     struct cp_clr *clr = clr_of(runtime);
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint32_t smallest = (uint32_t)clr_value(&reader, CLR_ObjectMinimumSize);
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint32_t smallest = (uint32_t)layout_value(&reader, CLR_ObjectMinimumSize);
     if (type->id == clr_global(&reader, CLR_FreeObjectMethodTable)) {
         *type = (struct cp_heap_type){
             .id = type->id, .flags = CP_HEAP_TYPE_FREE, .base_size = smallest, .element_size = 1};
@@ -139,10 +140,10 @@ cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type 
         describe_elements(&reader, type);
     if (cp_align_up(type->base_size, CP_OBJECT_ALIGNMENT) < smallest ||
         (!type->element_size && type->base_size % CP_OBJECT_ALIGNMENT))
-        clr_reject(&reader, type->id);
+        layout_reject(&reader, type->id);
     else if (table->flags & CLR_TYPE_HAS_REFERENCES)
         find_references(clr, &reader, type);
-    if (clr_ok(&reader) && clr_type_is_collectible(&reader, table))
+    if (layout_ok(&reader) && clr_type_is_collectible(&reader, table))
         type->loader_object = find_loader_object(clr, type->id);
-    return clr_check(&reader, "a type", error);
+    return layout_check(&reader, "a type", error);
 }

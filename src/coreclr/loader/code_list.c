@@ -26,11 +26,11 @@ struct lister {
     bool has_gap; /* a small core has hundreds, and the first tells enough */
 };
 
-static void note_failure(struct lister *lister, const struct cp_clr_reader *reader,
+static void note_failure(struct lister *lister, const struct cp_layout_reader *reader,
                          const char *what)
 {
     struct clrpeek_error error;
-    if (lister->has_gap || clr_check(reader, what, &error) == CLRPEEK_OK)
+    if (lister->has_gap || layout_check(reader, what, &error) == CLRPEEK_OK)
         return;
     lister->has_gap = true;
     cp_note_gap(lister->clr->runtime.notes, "some compiled code is not listed: %s", error.message);
@@ -45,12 +45,13 @@ static bool is_new(struct lister *lister, uint64_t address)
     return !lister->status;
 }
 
-static void report(struct lister *lister, struct cp_clr_reader *reader, struct cp_code_range code)
+static void report(struct lister *lister, struct cp_layout_reader *reader,
+                   struct cp_code_range code)
 {
     struct cp_clr_method *method;
-    if (!clr_ok(reader) || code.range.end <= code.range.start ||
+    if (!layout_ok(reader) || code.range.end <= code.range.start ||
         cp_clr_method_get(lister->clr, code.method, &method, NULL) != CLRPEEK_OK) {
-        clr_reject(reader, code.range.start);
+        layout_reject(reader, code.range.start);
         note_failure(lister, reader, "a method's code");
         return;
     }
@@ -61,36 +62,36 @@ static void report(struct lister *lister, struct cp_clr_reader *reader, struct c
 
 static void list_jitted(struct lister *lister, uint64_t base, uint64_t start)
 {
-    struct cp_clr_reader reader = clr_reader(lister->clr);
-    uint64_t header = clr_pointer(&reader, start - CP_POINTER_SIZE);
-    if (clr_ok(&reader) && header <= clr_value(&reader, CLR_StubCodeBlockLast))
+    struct cp_layout_reader reader = clr_reader(lister->clr);
+    uint64_t header = layout_pointer(&reader, start - CP_POINTER_SIZE);
+    if (layout_ok(&reader) && header <= layout_value(&reader, CLR_StubCodeBlockLast))
         return;
     struct cp_clr_function_table table = {
-        clr_address(&reader, header, CLR_RealCodeHeader_UnwindInfos),
-        (uint32_t)clr_read(&reader, header, CLR_RealCodeHeader_NumUnwindInfos), base};
+        layout_address(&reader, header, CLR_RealCodeHeader_UnwindInfos),
+        (uint32_t)layout_read(&reader, header, CLR_RealCodeHeader_NumUnwindInfos), base};
     /* The funclets follow the main body. */
     struct cp_code_range code = {
         .range = {start, cp_clr_function_at(&reader, &table, table.count - 1).code.end},
         .kind = "jit",
-        .method = clr_read(&reader, header, CLR_RealCodeHeader_MethodDesc),
+        .method = layout_read(&reader, header, CLR_RealCodeHeader_MethodDesc),
     };
-    if (clr_ok(&reader))
+    if (layout_ok(&reader))
         code.tier = cp_clr_tier_of(lister->clr, &lister->tiers, code.method, start);
     report(lister, &reader, code);
 }
 
-static void list_code_heap(struct lister *lister, struct cp_clr_reader *reader, uint64_t section)
+static void list_code_heap(struct lister *lister, struct cp_layout_reader *reader, uint64_t section)
 {
-    uint64_t base = clr_read(reader, section, CLR_RangeSection_RangeBegin);
-    uint64_t heap = clr_read(reader, section, CLR_RangeSection_HeapList);
-    uint64_t map = clr_read(reader, heap, CLR_CodeHeapListNode_HeaderMap);
-    uint64_t map_base = clr_read(reader, heap, CLR_CodeHeapListNode_MapBase);
-    uint64_t size = clr_read(reader, heap, CLR_CodeHeapListNode_EndAddress) - map_base;
+    uint64_t base = layout_read(reader, section, CLR_RangeSection_RangeBegin);
+    uint64_t heap = layout_read(reader, section, CLR_RangeSection_HeapList);
+    uint64_t map = layout_read(reader, heap, CLR_CodeHeapListNode_HeaderMap);
+    uint64_t map_base = layout_read(reader, heap, CLR_CodeHeapListNode_MapBase);
+    uint64_t size = layout_read(reader, heap, CLR_CodeHeapListNode_EndAddress) - map_base;
     if (size > CODE_HEAP_MAX_SIZE)
-        clr_reject(reader, heap);
+        layout_reject(reader, heap);
 
     uint64_t word_count = cp_align_up(size, WORD_COVERAGE) / WORD_COVERAGE;
-    for (uint64_t first = 0; first < word_count && clr_ok(reader); first += MAP_WORDS_AT_ONCE) {
+    for (uint64_t first = 0; first < word_count && layout_ok(reader); first += MAP_WORDS_AT_ONCE) {
         uint32_t words[MAP_WORDS_AT_ONCE];
         size_t count = cp_min(word_count - first, MAP_WORDS_AT_ONCE);
         cp_read_bytes(&reader->bytes, map + first * sizeof(*words), words, count * sizeof(*words));
@@ -110,18 +111,18 @@ static void list_code_heap(struct lister *lister, struct cp_clr_reader *reader, 
 static void list_precompiled(struct lister *lister, const struct cp_clr_function_table *table,
                              uint64_t start, uint64_t method)
 {
-    struct cp_clr_reader reader = clr_reader(lister->clr);
+    struct cp_layout_reader reader = clr_reader(lister->clr);
     uint32_t index = 0;
     if (!cp_clr_function_find(&reader, table, start, &index))
-        clr_reject(&reader, start);
+        layout_reject(&reader, start);
     uint64_t gc_info = lister->clr->runtime.source->cpu->unwind_info_end(
         &reader.bytes, cp_clr_function_at(&reader, table, index).unwind_info);
     uint8_t bytes[CP_GCINFO_HEADER_MAX];
     struct cp_gcinfo_header header = {0};
-    if (cp_gcinfo_read_header(&cp_gcinfo_x86_64, clr_value(&reader, CLR_GCInfoVersion),
+    if (cp_gcinfo_read_header(&cp_gcinfo_x86_64, layout_value(&reader, CLR_GCInfoVersion),
                               cp_read_some(&reader.bytes, gc_info, bytes, sizeof(bytes)), &header,
                               NULL) != CLRPEEK_OK)
-        clr_reject(&reader, gc_info);
+        layout_reject(&reader, gc_info);
     report(lister, &reader,
            (struct cp_code_range){
                .range = {start, start + header.code_length}, .kind = "aot", .method = method});
@@ -129,47 +130,48 @@ static void list_precompiled(struct lister *lister, const struct cp_clr_function
 
 /* The runtime files an entry point when it first prepares the method. ready_to_run.c describes the
  * hash map. */
-static void list_image(struct lister *lister, struct cp_clr_reader *reader, uint64_t section)
+static void list_image(struct lister *lister, struct cp_layout_reader *reader, uint64_t section)
 {
-    uint64_t module = clr_read(reader, section, CLR_RangeSection_R2RModule);
-    uint64_t info = clr_read(reader, clr_read(reader, module, CLR_Module_ReadyToRunInfo),
-                             CLR_ReadyToRunInfo_CompositeInfo);
-    if (!clr_ok(reader) || !is_new(lister, info))
+    uint64_t module = layout_read(reader, section, CLR_RangeSection_R2RModule);
+    uint64_t info = layout_read(reader, layout_read(reader, module, CLR_Module_ReadyToRunInfo),
+                                CLR_ReadyToRunInfo_CompositeInfo);
+    if (!layout_ok(reader) || !is_new(lister, info))
         return;
-    if (clr_read(reader, info, CLR_ReadyToRunInfo_NumHotColdMap))
+    if (layout_read(reader, info, CLR_ReadyToRunInfo_NumHotColdMap))
         cp_note_gap(lister->clr->runtime.notes,
                     "an image keeps cold code apart; its methods' ranges may be too long");
     struct cp_clr_function_table table = {
-        clr_read(reader, info, CLR_ReadyToRunInfo_RuntimeFunctions),
-        (uint32_t)clr_read(reader, info, CLR_ReadyToRunInfo_NumRuntimeFunctions),
-        clr_read(reader, section, CLR_RangeSection_RangeBegin)};
-    uint64_t buckets =
-        clr_read(reader, clr_address(reader, info, CLR_ReadyToRunInfo_EntryPointToMethodDescMap),
-                 CLR_HashMap_Buckets);
-    uint64_t count = clr_pointer(reader, buckets);
+        layout_read(reader, info, CLR_ReadyToRunInfo_RuntimeFunctions),
+        (uint32_t)layout_read(reader, info, CLR_ReadyToRunInfo_NumRuntimeFunctions),
+        layout_read(reader, section, CLR_RangeSection_RangeBegin)};
+    uint64_t buckets = layout_read(
+        reader, layout_address(reader, info, CLR_ReadyToRunInfo_EntryPointToMethodDescMap),
+        CLR_HashMap_Buckets);
+    uint64_t count = layout_pointer(reader, buckets);
     if (count > BUCKET_MAX)
-        clr_reject(reader, buckets);
+        layout_reject(reader, buckets);
 
-    uint64_t slots = cp_min(clr_value(reader, CLR_HashMapSlotsPerBucket), SLOT_MAX);
-    for (uint64_t i = 1; i <= count && clr_ok(reader); i++) {
-        uint64_t bucket = buckets + i * clr_value(reader, CLR_SIZEOF_Bucket);
-        uint64_t keys = clr_address(reader, bucket, CLR_Bucket_Keys);
-        uint64_t values = clr_address(reader, bucket, CLR_Bucket_Values);
+    uint64_t slots = cp_min(layout_value(reader, CLR_HashMapSlotsPerBucket), SLOT_MAX);
+    for (uint64_t i = 1; i <= count && layout_ok(reader); i++) {
+        uint64_t bucket = buckets + i * layout_value(reader, CLR_SIZEOF_Bucket);
+        uint64_t keys = layout_address(reader, bucket, CLR_Bucket_Keys);
+        uint64_t values = layout_address(reader, bucket, CLR_Bucket_Values);
         for (uint64_t slot = 0; slot < slots && !lister->status; slot++) {
-            uint64_t start = clr_pointer_at(reader, keys, slot);
+            uint64_t start = layout_pointer_at(reader, keys, slot);
             if (start > DELETED_KEY)
-                list_precompiled(lister, &table, start, clr_pointer_at(reader, values, slot) << 1);
+                list_precompiled(lister, &table, start,
+                                 layout_pointer_at(reader, values, slot) << 1);
         }
     }
 }
 
 static void list_section(struct lister *lister, uint64_t section)
 {
-    struct cp_clr_reader reader = clr_reader(lister->clr);
-    uint64_t flags = clr_read(&reader, section, CLR_RangeSection_Flags);
-    if (flags & clr_value(&reader, CLR_RangeSectionIsCodeHeap))
+    struct cp_layout_reader reader = clr_reader(lister->clr);
+    uint64_t flags = layout_read(&reader, section, CLR_RangeSection_Flags);
+    if (flags & layout_value(&reader, CLR_RangeSectionIsCodeHeap))
         list_code_heap(lister, &reader, section);
-    else if (!(flags & clr_value(&reader, CLR_RangeSectionIsRangeList)))
+    else if (!(flags & layout_value(&reader, CLR_RangeSectionIsRangeList)))
         list_image(lister, &reader, section);
     note_failure(lister, &reader, "a region of compiled code");
 }
@@ -177,8 +179,8 @@ static void list_section(struct lister *lister, uint64_t section)
 /* `node` is a table of the given level of the range map; below the last, a list of fragments. */
 static void list_map(struct lister *lister, uint64_t node, unsigned level)
 {
-    struct cp_clr_reader reader = clr_reader(lister->clr);
-    while (node && !lister->status && clr_ok(&reader)) {
+    struct cp_layout_reader reader = clr_reader(lister->clr);
+    while (node && !lister->status && layout_ok(&reader)) {
         if (++lister->map_steps > MAP_STEPS_MAX) {
             cp_note_gap(lister->clr->runtime.notes, "the runtime's map of its code has no end");
             return;
@@ -190,10 +192,10 @@ static void list_map(struct lister *lister, uint64_t node, unsigned level)
                 list_map(lister, clr_map_untagged(children[i]), level + 1);
             break;
         }
-        uint64_t section = clr_read(&reader, node, CLR_RangeSectionFragment_RangeSection);
+        uint64_t section = layout_read(&reader, node, CLR_RangeSectionFragment_RangeSection);
         if (section && is_new(lister, section))
             list_section(lister, section);
-        node = clr_map_untagged(clr_read(&reader, node, CLR_RangeSectionFragment_Next));
+        node = clr_map_untagged(layout_read(&reader, node, CLR_RangeSectionFragment_Next));
     }
     note_failure(lister, &reader, "the runtime's map of its code");
 }
@@ -201,10 +203,11 @@ static void list_map(struct lister *lister, uint64_t node, unsigned level)
 cp_status cp_clr_code_visit(struct cp_clr *clr, cp_code_visitor *visit, void *context,
                             struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t top = clr_address(&reader, clr_value(&reader, CLR_ExecutionManagerCodeRangeMapAddress),
-                               CLR_RangeSectionMap_TopLevelData);
-    cp_status status = clr_check(&reader, "the runtime's map of its code", error);
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t top =
+        layout_address(&reader, layout_value(&reader, CLR_ExecutionManagerCodeRangeMapAddress),
+                       CLR_RangeSectionMap_TopLevelData);
+    cp_status status = layout_check(&reader, "the runtime's map of its code", error);
     if (status)
         return status;
 

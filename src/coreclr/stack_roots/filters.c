@@ -11,25 +11,25 @@ struct clauses {
     enum cp_clr_item filter_offset;
 };
 
-static struct clauses jit_clauses(struct cp_clr_reader *reader, const struct cp_clr_code *code)
+static struct clauses jit_clauses(struct cp_layout_reader *reader, const struct cp_clr_code *code)
 {
-    uint64_t list = clr_read(reader, code->header, CLR_RealCodeHeader_EHInfo);
-    return (struct clauses){clr_address(reader, list, CLR_JitClauses_First),
-                            list ? clr_pointer(reader, list - CP_POINTER_SIZE) : 0,
-                            clr_value(reader, CLR_SIZEOF_JitClause), CLR_JitClause_FilterOffset};
+    uint64_t list = layout_read(reader, code->header, CLR_RealCodeHeader_EHInfo);
+    return (struct clauses){layout_address(reader, list, CLR_JitClauses_First),
+                            list ? layout_pointer(reader, list - CP_POINTER_SIZE) : 0,
+                            layout_value(reader, CLR_SIZEOF_JitClause), CLR_JitClause_FilterOffset};
 }
 
 /* The section is sorted pairs of a method and its clauses, which end where the next pair's begin.
  */
-static struct clauses ready_to_run_clauses(struct cp_clr_reader *reader,
+static struct clauses ready_to_run_clauses(struct cp_layout_reader *reader,
                                            const struct cp_clr_code *code)
 {
     const uint64_t pair_size = 2 * sizeof(uint32_t);
     struct cp_range table =
         cp_clr_ready_to_run_section(reader, code->header, code->base, CLR_SECTION_EXCEPTION_INFO);
-    uint64_t size = cp_max(clr_value(reader, CLR_SIZEOF_ReadyToRunClause), 1);
+    uint64_t size = cp_max(layout_value(reader, CLR_SIZEOF_ReadyToRunClause), 1);
     uint64_t low = 0, high = cp_range_size(table) / pair_size;
-    while (low < high && clr_ok(reader)) {
+    while (low < high && layout_ok(reader)) {
         uint64_t middle = low + (high - low) / 2, pair = table.start + middle * pair_size;
         uint64_t method = code->base + cp_read_u32(&reader->bytes, pair);
         if (method == code->start) {
@@ -46,18 +46,19 @@ static struct clauses ready_to_run_clauses(struct cp_clr_reader *reader,
     return (struct clauses){0};
 }
 
-bool cp_clr_code_is_filter(struct cp_clr_reader *reader, const struct cp_clr_code *code)
+bool cp_clr_code_is_filter(struct cp_layout_reader *reader, const struct cp_clr_code *code)
 {
     if (!code->is_funclet)
         return false;
     struct clauses clauses =
         code->kind == CLR_CODE_JIT ? jit_clauses(reader, code) : ready_to_run_clauses(reader, code);
     if (clauses.count > CLAUSE_MAX)
-        clr_reject(reader, clauses.first);
-    for (uint64_t i = 0; i < clauses.count && clr_ok(reader); i++) {
+        layout_reject(reader, clauses.first);
+    for (uint64_t i = 0; i < clauses.count && layout_ok(reader); i++) {
         uint64_t clause = clauses.first + i * clauses.size;
-        if ((clr_read(reader, clause, CLR_Clause_Flags) & clr_value(reader, CLR_ClauseIsFilter)) &&
-            code->start + clr_read(reader, clause, clauses.filter_offset) ==
+        if ((layout_read(reader, clause, CLR_Clause_Flags) &
+             layout_value(reader, CLR_ClauseIsFilter)) &&
+            code->start + layout_read(reader, clause, clauses.filter_offset) ==
                 code->function.code.start)
             return true;
     }

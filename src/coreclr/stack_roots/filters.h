@@ -3,4 +3,4 @@
 
 #include "coreclr/code.h"
 
-bool cp_clr_code_is_filter(struct cp_clr_reader *reader, const struct cp_clr_code *code);
+bool cp_clr_code_is_filter(struct cp_layout_reader *reader, const struct cp_clr_code *code);

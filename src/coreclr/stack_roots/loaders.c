@@ -5,7 +5,7 @@
 
 static const char LOAD_CONTEXT[] = "the load context of running code";
 
-static uint64_t loader_of_type(struct cp_clr_scan *scan, struct cp_clr_reader *reader,
+static uint64_t loader_of_type(struct cp_clr_scan *scan, struct cp_layout_reader *reader,
                                uint64_t handle)
 {
     struct cp_clr_type *type;
@@ -21,37 +21,38 @@ static uint64_t loader_of_type(struct cp_clr_scan *scan, struct cp_clr_reader *r
 
 void cp_clr_report_type_loader(struct cp_clr_scan *scan, uint64_t type)
 {
-    struct cp_clr_reader reader = clr_reader(scan->clr);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
     if (type)
         cp_clr_report_derived(scan, loader_of_type(scan, &reader, type), LOAD_CONTEXT);
     cp_clr_scan_check(scan, &reader, "a type's load context");
 }
 
-static bool is_dynamic_method(struct cp_clr_reader *reader, const struct cp_clr_method *method)
+static bool is_dynamic_method(struct cp_layout_reader *reader, const struct cp_clr_method *method)
 {
     return method->kind == CLR_METHOD_DYNAMIC &&
-           (clr_read(reader, method->address, CLR_StoredSigMethodDesc_ExtendedFlags) &
-            clr_value(reader, CLR_DynamicMethodIsCollectible));
+           (layout_read(reader, method->address, CLR_StoredSigMethodDesc_ExtendedFlags) &
+            layout_value(reader, CLR_DynamicMethodIsCollectible));
 }
 
-static void report_resolver(struct cp_clr_scan *scan, struct cp_clr_reader *reader, uint64_t method)
+static void report_resolver(struct cp_clr_scan *scan, struct cp_layout_reader *reader,
+                            uint64_t method)
 {
-    uint64_t resolver = clr_read(reader, method, CLR_DynamicMethodDesc_Resolver);
-    uint64_t handle = clr_read(reader, resolver, CLR_DynamicResolver_ObjectHandle);
+    uint64_t resolver = layout_read(reader, method, CLR_DynamicMethodDesc_Resolver);
+    uint64_t handle = layout_read(reader, resolver, CLR_DynamicResolver_ObjectHandle);
     if (handle)
-        cp_clr_report_derived(scan, clr_pointer(reader, handle), "a running dynamic method");
+        cp_clr_report_derived(scan, layout_pointer(reader, handle), "a running dynamic method");
 }
 
 /* An instantiation belongs to the context of its type or of one of its arguments. If they differ,
  * that one holds the others, so reporting them all keeps nothing more alive. */
-static void report_contexts(struct cp_clr_scan *scan, struct cp_clr_reader *reader,
+static void report_contexts(struct cp_clr_scan *scan, struct cp_layout_reader *reader,
                             const struct cp_clr_method *method)
 {
     uint64_t own = loader_of_type(scan, reader, method->type->handle), last = own;
     cp_clr_report_derived(scan, own, LOAD_CONTEXT);
-    for (uint32_t i = 0; i < method->argument_count && clr_ok(reader); i++) {
+    for (uint32_t i = 0; i < method->argument_count && layout_ok(reader); i++) {
         uint64_t loader =
-            loader_of_type(scan, reader, clr_pointer_at(reader, method->arguments, i));
+            loader_of_type(scan, reader, layout_pointer_at(reader, method->arguments, i));
         if (loader && loader != own && loader != last)
             cp_clr_report_derived(scan, last = loader, LOAD_CONTEXT);
     }
@@ -67,7 +68,7 @@ void cp_clr_report_method_loader(struct cp_clr_scan *scan, uint64_t method)
         cp_clr_scan_gap(scan, &error);
         return;
     }
-    struct cp_clr_reader reader = clr_reader(scan->clr);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
     if (is_dynamic_method(&reader, record))
         report_resolver(scan, &reader, method);
     else

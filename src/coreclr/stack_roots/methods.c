@@ -53,11 +53,11 @@ static void report_generic_context(struct cp_clr_scan *scan, const struct cp_clr
 {
     uint64_t slot = cp_clr_generic_context_slot(info, place);
     enum cp_gcinfo_context kind = info->decoded.header.context;
-    struct cp_clr_reader reader = clr_reader(scan->clr);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
     if (slot && kind == CP_GCINFO_CONTEXT_METHOD_DESC)
-        cp_clr_report_method_loader(scan, clr_pointer(&reader, slot));
+        cp_clr_report_method_loader(scan, layout_pointer(&reader, slot));
     if (slot && kind == CP_GCINFO_CONTEXT_METHOD_TABLE)
-        cp_clr_report_type_loader(scan, clr_pointer(&reader, slot));
+        cp_clr_report_type_loader(scan, layout_pointer(&reader, slot));
 }
 
 static void adjust_for_duty(const struct cp_clr_method_frame *frame, const struct cp_gcinfo *info,

@@ -16,42 +16,45 @@ enum {
     HELPER_ARGUMENTS = 2,
 };
 
-static void report_run(struct cp_clr_scan *scan, struct cp_clr_reader *reader, uint64_t first,
+static void report_run(struct cp_clr_scan *scan, struct cp_layout_reader *reader, uint64_t first,
                        uint64_t count, uint32_t flags)
 {
     if (count > PROTECTED_MAX)
-        clr_reject(reader, first);
-    for (uint64_t i = 0; i < count && clr_ok(reader); i++)
+        layout_reject(reader, first);
+    for (uint64_t i = 0; i < count && layout_ok(reader); i++)
         cp_clr_report_slot(scan, first + i * CP_POINTER_SIZE, flags);
 }
 
-static void report_variables(struct cp_clr_scan *scan, struct cp_clr_reader *reader, uint64_t frame,
-                             uint64_t count)
+static void report_variables(struct cp_clr_scan *scan, struct cp_layout_reader *reader,
+                             uint64_t frame, uint64_t count)
 {
-    uint64_t pointers = clr_address(reader, frame, CLR_HelperMethodFrame_Protected);
+    uint64_t pointers = layout_address(reader, frame, CLR_HelperMethodFrame_Protected);
     for (uint64_t i = 0; i < count; i++)
-        report_run(scan, reader, clr_pointer_at(reader, pointers, i), 1, 0);
+        report_run(scan, reader, layout_pointer_at(reader, pointers, i), 1, 0);
 }
 
-static void report_structs(struct cp_clr_scan *scan, struct cp_clr_reader *reader, uint64_t frame)
+static void report_structs(struct cp_clr_scan *scan, struct cp_layout_reader *reader,
+                           uint64_t frame)
 {
-    uint64_t info = clr_read(reader, frame, CLR_ProtectValueClassFrame_First);
-    for (unsigned seen = 0; info && clr_ok(reader); seen++) {
+    uint64_t info = layout_read(reader, frame, CLR_ProtectValueClassFrame_First);
+    for (unsigned seen = 0; info && layout_ok(reader); seen++) {
         if (seen == UINT16_MAX)
-            clr_reject(reader, info);
-        cp_clr_report_struct(scan, clr_read(reader, info, CLR_ValueClassInfo_MethodTable),
-                             clr_read(reader, info, CLR_ValueClassInfo_Data));
-        info = clr_read(reader, info, CLR_ValueClassInfo_Next);
+            layout_reject(reader, info);
+        cp_clr_report_struct(scan, layout_read(reader, info, CLR_ValueClassInfo_MethodTable),
+                             layout_read(reader, info, CLR_ValueClassInfo_Data));
+        info = layout_read(reader, info, CLR_ValueClassInfo_Next);
     }
 }
 
-static void report_returned(struct cp_clr_scan *scan, struct cp_clr_reader *reader, uint64_t frame)
+static void report_returned(struct cp_clr_scan *scan, struct cp_layout_reader *reader,
+                            uint64_t frame)
 {
     if (!clr_has(scan->clr, CLR_Thread_HijackReturnKind))
         return;
-    uint64_t kinds = clr_read(reader, scan->thread->address, CLR_Thread_HijackReturnKind);
-    uint64_t slot = clr_address(reader, clr_read(reader, frame, CLR_HijackFrame_HijackArgsPtr),
-                                CLR_HijackArgs_ReturnRegisters);
+    uint64_t kinds = layout_read(reader, scan->thread->address, CLR_Thread_HijackReturnKind);
+    uint64_t slot =
+        layout_address(reader, layout_read(reader, frame, CLR_HijackFrame_HijackArgsPtr),
+                       CLR_HijackArgs_ReturnRegisters);
     for (unsigned i = 0; i < RETURN_REGISTERS; i++, slot += CP_POINTER_SIZE) {
         uint64_t kind = kinds >> (i * RETURN_KIND_BITS) & RETURN_KIND_MASK;
         if (kind == CP_GCINFO_RETURN_OBJECT || kind == CP_GCINFO_RETURN_INTERIOR)
@@ -61,7 +64,7 @@ static void report_returned(struct cp_clr_scan *scan, struct cp_clr_reader *read
 }
 
 /* Sets the method that introduces or overrides a virtual slot, and the type that declares it. */
-static void find_virtual(struct cp_clr *clr, struct cp_clr_reader *reader, uint64_t slot,
+static void find_virtual(struct cp_clr *clr, struct cp_layout_reader *reader, uint64_t slot,
                          struct cp_clr_call *call)
 {
     struct cp_clr_type *type;
@@ -71,53 +74,53 @@ static void find_virtual(struct cp_clr *clr, struct cp_clr_reader *reader, uint6
         const struct cp_metadata *metadata = cp_clr_module_get(clr, type->module)->metadata;
         struct cp_rows rows =
             metadata ? cp_metadata_type_methods(metadata, type->token) : (struct cp_rows){0};
-        for (uint32_t i = 0; i < rows.count && clr_ok(reader); i++) {
+        for (uint32_t i = 0; i < rows.count && layout_ok(reader); i++) {
             uint32_t row = cp_token_row(cp_rows_token(&rows, i));
             call->method = cp_clr_lookup(reader, type->module, CLR_Module_MethodDefToDescMap, row);
-            if (call->method && clr_read(reader, call->method, CLR_MethodDesc_Slot) == slot)
+            if (call->method && layout_read(reader, call->method, CLR_MethodDesc_Slot) == slot)
                 return;
         }
     }
-    clr_reject(reader, call->type);
+    layout_reject(reader, call->type);
 }
 
-static void report_dispatch(struct cp_clr_scan *scan, struct cp_clr_reader *reader, uint64_t frame,
-                            struct cp_clr_call *call)
+static void report_dispatch(struct cp_clr_scan *scan, struct cp_layout_reader *reader,
+                            uint64_t frame, struct cp_clr_call *call)
 {
-    uint64_t cell = clr_read(reader, frame, CLR_StubDispatchFrame_Indirection);
+    uint64_t cell = layout_read(reader, frame, CLR_StubDispatchFrame_Indirection);
     if (cp_clr_report_by_import(scan, call->block, cell))
         return;
     call->is_unresolved = true;
-    uint64_t type = clr_read(reader, frame, CLR_StubDispatchFrame_RepresentativeMethodTable);
+    uint64_t type = layout_read(reader, frame, CLR_StubDispatchFrame_RepresentativeMethodTable);
     if (!call->method && type) {
         call->type = type;
         find_virtual(scan->clr, reader,
-                     clr_read(reader, frame, CLR_StubDispatchFrame_RepresentativeSlot), call);
+                     layout_read(reader, frame, CLR_StubDispatchFrame_RepresentativeSlot), call);
     }
-    if (call->method && clr_ok(reader))
+    if (call->method && layout_ok(reader))
         cp_clr_report_by_signature(scan, call);
 }
 
-static void report_call(struct cp_clr_scan *scan, struct cp_clr_reader *reader,
+static void report_call(struct cp_clr_scan *scan, struct cp_layout_reader *reader,
                         const struct cp_clr_transition *transition)
 {
     uint64_t frame = transition->address;
     struct cp_clr_call call = {
-        .block = clr_read(reader, frame, CLR_FramedMethodFrame_TransitionBlockPtr),
-        .method = clr_read(reader, frame, CLR_FramedMethodFrame_MethodDescPtr),
+        .block = layout_read(reader, frame, CLR_FramedMethodFrame_TransitionBlockPtr),
+        .method = layout_read(reader, frame, CLR_FramedMethodFrame_MethodDescPtr),
     };
     switch (transition->kind->identifier) {
     case CLR_StubDispatchFrameIdentifier:
         report_dispatch(scan, reader, frame, &call);
         break;
     case CLR_ExternalMethodFrameIdentifier: {
-        uint64_t cell = clr_read(reader, frame, CLR_ExternalMethodFrame_Indirection);
+        uint64_t cell = layout_read(reader, frame, CLR_ExternalMethodFrame_Indirection);
         if (cell && !cp_clr_report_by_import(scan, call.block, cell))
-            clr_reject(reader, cell);
+            layout_reject(reader, cell);
         break;
     }
     case CLR_DynamicHelperFrameIdentifier: {
-        uint64_t objects = clr_read(reader, frame, CLR_DynamicHelperFrame_ObjectArguments);
+        uint64_t objects = layout_read(reader, frame, CLR_DynamicHelperFrame_ObjectArguments);
         for (uint64_t i = 0; i < HELPER_ARGUMENTS; i++)
             report_run(scan, reader, call.block + i * CP_POINTER_SIZE, objects >> i & 1, 0);
         break;
@@ -125,9 +128,9 @@ static void report_call(struct cp_clr_scan *scan, struct cp_clr_reader *reader,
     case CLR_PInvokeCalliFrameIdentifier:
         /* Its arguments are on their way to native code, once a stub has been made for them. */
         cp_clr_guess_slots(
-            scan,
-            (struct cp_range){call.block, clr_address(reader, call.block,
-                                                      CLR_TransitionBlock_CalleeSavedRegisters)});
+            scan, (struct cp_range){call.block,
+                                    layout_address(reader, call.block,
+                                                   CLR_TransitionBlock_CalleeSavedRegisters)});
         break;
     default:
         cp_clr_report_by_signature(scan, &call);
@@ -136,7 +139,7 @@ static void report_call(struct cp_clr_scan *scan, struct cp_clr_reader *reader,
 
 void cp_clr_report_transition(struct cp_clr_scan *scan, const struct cp_clr_transition *transition)
 {
-    struct cp_clr_reader reader = clr_reader(scan->clr);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
     uint64_t frame = transition->address;
     switch (transition->kind->identifier) {
     case CLR_HelperMethodFrame_1OBJIdentifier:
@@ -149,10 +152,10 @@ void cp_clr_report_transition(struct cp_clr_scan *scan, const struct cp_clr_tran
         report_variables(scan, &reader, frame, 3);
         break;
     case CLR_HelperMethodFrame_PROTECTOBJIdentifier:
-        report_run(
-            scan, &reader,
-            clr_pointer(&reader, clr_address(&reader, frame, CLR_HelperMethodFrame_Protected)),
-            clr_read(&reader, frame, CLR_HelperMethodFrame_ProtectedCount), 0);
+        report_run(scan, &reader,
+                   layout_pointer(&reader,
+                                  layout_address(&reader, frame, CLR_HelperMethodFrame_Protected)),
+                   layout_read(&reader, frame, CLR_HelperMethodFrame_ProtectedCount), 0);
         break;
     case CLR_ProtectValueClassFrameIdentifier:
         report_structs(scan, &reader, frame);
@@ -167,12 +170,12 @@ void cp_clr_report_transition(struct cp_clr_scan *scan, const struct cp_clr_tran
     cp_clr_scan_check(scan, &reader, "a transition frame");
 }
 
-static bool is_tracked_exception(struct cp_clr_reader *reader, const cp_clr_trackers *trackers,
+static bool is_tracked_exception(struct cp_layout_reader *reader, const cp_clr_trackers *trackers,
                                  uint64_t slot)
 {
     CP_FOR_EACH(tracker, trackers) {
         if (tracker->is_on_stack &&
-            slot == clr_address(reader, tracker->address, CLR_ExceptionInfo_Exception))
+            slot == layout_address(reader, tracker->address, CLR_ExceptionInfo_Exception))
             return true;
     }
     return false;
@@ -180,24 +183,25 @@ static bool is_tracked_exception(struct cp_clr_reader *reader, const cp_clr_trac
 
 void cp_clr_report_gc_frames(struct cp_clr_scan *scan, const cp_clr_trackers *trackers)
 {
-    struct cp_clr_reader reader = clr_reader(scan->clr);
-    uint64_t frame = clr_read(&reader, scan->thread->address, CLR_Thread_GCFrame);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
+    uint64_t frame = layout_read(&reader, scan->thread->address, CLR_Thread_GCFrame);
     /* A cycle comes back to the frame that was noted at the last power of two. */
     uint64_t noted = 0;
-    for (unsigned count = 1; frame && frame != UINT64_MAX && clr_ok(&reader); count++) {
+    for (unsigned count = 1; frame && frame != UINT64_MAX && layout_ok(&reader); count++) {
         if (frame == noted || count > PROTECTED_MAX)
-            clr_reject(&reader, frame);
+            layout_reject(&reader, frame);
         if ((count & (count - 1)) == 0)
             noted = frame;
 
-        uint64_t first = clr_read(&reader, frame, CLR_GCFrame_References);
+        uint64_t first = layout_read(&reader, frame, CLR_GCFrame_References);
         bool is_exception = is_tracked_exception(&reader, trackers, first);
         scan->origin.name = is_exception ? "an exception in flight" : "a variable of the runtime";
         scan->origin.frame_kinds =
             is_exception ? CLRPEEK_ROOT_IN_EXCEPTION_TRACKER : CLRPEEK_ROOT_IN_GC_FRAME;
-        report_run(scan, &reader, first, clr_read(&reader, frame, CLR_GCFrame_Count),
-                   clr_read(&reader, frame, CLR_GCFrame_MayBeInterior) ? CLRPEEK_ROOT_INTERIOR : 0);
-        frame = clr_read(&reader, frame, CLR_GCFrame_Next);
+        report_run(scan, &reader, first, layout_read(&reader, frame, CLR_GCFrame_Count),
+                   layout_read(&reader, frame, CLR_GCFrame_MayBeInterior) ? CLRPEEK_ROOT_INTERIOR
+                                                                          : 0);
+        frame = layout_read(&reader, frame, CLR_GCFrame_Next);
     }
     cp_clr_scan_check(scan, &reader, "the runtime's variables");
 }

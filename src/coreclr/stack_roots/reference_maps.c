@@ -21,14 +21,14 @@ static void report_position(void *context, uint32_t position, enum cp_gcrefmap_k
 {
     const struct mapped_arguments *arguments = context;
     struct cp_clr_scan *scan = arguments->scan;
-    struct cp_clr_reader reader = clr_reader(scan->clr);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
     uint64_t slot = arguments->first + (uint64_t)position * CP_POINTER_SIZE;
     if (kind == CP_GCREFMAP_METHOD_DESC)
-        cp_clr_report_method_loader(scan, clr_pointer(&reader, slot));
+        cp_clr_report_method_loader(scan, layout_pointer(&reader, slot));
     else if (kind == CP_GCREFMAP_METHOD_TABLE)
-        cp_clr_report_type_loader(scan, clr_pointer(&reader, slot));
+        cp_clr_report_type_loader(scan, layout_pointer(&reader, slot));
     else if (kind == CP_GCREFMAP_VARARG_COOKIE) /* the runtime has no varargs on Linux */
-        clr_reject(&reader, slot);
+        layout_reject(&reader, slot);
     else if (!arguments->instantiation_only)
         cp_clr_report_slot(scan, slot, kind == CP_GCREFMAP_INTERIOR ? CLRPEEK_ROOT_INTERIOR : 0);
     cp_clr_scan_check(scan, &reader, "an argument");
@@ -40,12 +40,12 @@ static void report_map(struct mapped_arguments *arguments, uint64_t address, con
     struct clrpeek_error error;
     cp_status status = CLRPEEK_TRUNCATED;
     for (size_t size = FIRST_WINDOW; status == CLRPEEK_TRUNCATED && size <= WINDOW_MAX; size *= 4) {
-        struct cp_clr_reader reader = clr_reader(arguments->scan->clr);
+        struct cp_layout_reader reader = clr_reader(arguments->scan->clr);
         uint8_t *buffer = cp_runtime_require(&arguments->scan->clr->runtime, malloc(size));
         if (!buffer)
             return;
         struct cp_span map = cp_read_some(&reader.bytes, address, buffer, size);
-        status = clr_check(&reader, "the map of a call's arguments", &error);
+        status = layout_check(&reader, "the map of a call's arguments", &error);
         if (!status && index)
             status = cp_gcrefmap_find(map, *index, &map, &error);
         if (!status)
@@ -59,24 +59,24 @@ static void report_map(struct mapped_arguments *arguments, uint64_t address, con
 /* The frame caches the map only once a collection has asked for it. */
 bool cp_clr_report_by_import(struct cp_clr_scan *scan, uint64_t block, uint64_t cell)
 {
-    struct cp_clr_reader reader = clr_reader(scan->clr);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
     uint64_t module = cp_clr_ready_to_run_module_at(&reader, cell);
     const struct cp_clr_code *image;
     if (!module || cp_clr_code_find(scan->clr, cell, &image, NULL) != CLRPEEK_OK)
         return false;
 
-    uint64_t info = clr_read(&reader, clr_read(&reader, module, CLR_Module_ReadyToRunInfo),
-                             CLR_ReadyToRunInfo_CompositeInfo);
+    uint64_t info = layout_read(&reader, layout_read(&reader, module, CLR_Module_ReadyToRunInfo),
+                                CLR_ReadyToRunInfo_CompositeInfo);
     struct cp_range table =
         cp_clr_ready_to_run_section(&reader, info, image->base, CLR_SECTION_IMPORTS);
-    uint64_t size = cp_max(clr_value(&reader, CLR_SIZEOF_ImportSection), 1);
+    uint64_t size = cp_max(layout_value(&reader, CLR_SIZEOF_ImportSection), 1);
     uint64_t count = cp_min(cp_range_size(table) / size, IMPORT_SECTION_MAX);
-    for (uint64_t section = table.start; count-- && clr_ok(&reader); section += size) {
+    for (uint64_t section = table.start; count-- && layout_ok(&reader); section += size) {
         uint64_t offset =
-            cell - image->base - clr_read(&reader, section, CLR_ImportSection_VirtualAddress);
-        uint64_t entry_size = clr_read(&reader, section, CLR_ImportSection_EntrySize);
-        uint64_t maps = clr_read(&reader, section, CLR_ImportSection_AuxiliaryData);
-        if (offset < clr_read(&reader, section, CLR_ImportSection_Size) && entry_size && maps) {
+            cell - image->base - layout_read(&reader, section, CLR_ImportSection_VirtualAddress);
+        uint64_t entry_size = layout_read(&reader, section, CLR_ImportSection_EntrySize);
+        uint64_t maps = layout_read(&reader, section, CLR_ImportSection_AuxiliaryData);
+        if (offset < layout_read(&reader, section, CLR_ImportSection_Size) && entry_size && maps) {
             uint32_t index = (uint32_t)(offset / entry_size);
             report_map(&(struct mapped_arguments){scan, block, false}, image->base + maps, &index);
             return true;
@@ -87,16 +87,16 @@ bool cp_clr_report_by_import(struct cp_clr_scan *scan, uint64_t block, uint64_t 
 
 void cp_clr_report_tail_call(struct cp_clr_scan *scan)
 {
-    struct cp_clr_reader reader = clr_reader(scan->clr);
-    uint64_t buffer = clr_read(&reader, scan->thread->address, CLR_Thread_TailCallArgBuffer);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
+    uint64_t buffer = layout_read(&reader, scan->thread->address, CLR_Thread_TailCallArgBuffer);
     if (buffer) {
-        uint64_t state = clr_read(&reader, buffer, CLR_TailCallArgBuffer_State);
-        uint64_t map = clr_read(&reader, buffer, CLR_TailCallArgBuffer_GCRefMap);
+        uint64_t state = layout_read(&reader, buffer, CLR_TailCallArgBuffer_State);
+        uint64_t map = layout_read(&reader, buffer, CLR_TailCallArgBuffer_GCRefMap);
         struct mapped_arguments arguments = {
-            scan, clr_address(&reader, buffer, CLR_TailCallArgBuffer_Arguments),
-            state == clr_value(&reader, CLR_TailCallHoldsInstantiation)};
+            scan, layout_address(&reader, buffer, CLR_TailCallArgBuffer_Arguments),
+            state == layout_value(&reader, CLR_TailCallHoldsInstantiation)};
         if (map && (arguments.instantiation_only ||
-                    state == clr_value(&reader, CLR_TailCallHoldsArguments)))
+                    state == layout_value(&reader, CLR_TailCallHoldsArguments)))
             report_map(&arguments, map, NULL);
     }
     cp_clr_scan_check(scan, &reader, "the arguments of a tail call");

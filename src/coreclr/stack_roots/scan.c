@@ -14,11 +14,11 @@ static void report(struct cp_clr_scan *scan, const struct cp_root *root)
 
 void cp_clr_report_slot(struct cp_clr_scan *scan, uint64_t slot, uint32_t flags)
 {
-    struct cp_clr_reader reader = clr_reader(scan->clr);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
     struct cp_root root = scan->origin;
     root.flags = flags;
     root.slot = slot;
-    root.value = clr_pointer(&reader, slot);
+    root.value = layout_pointer(&reader, slot);
     if (cp_clr_scan_check(scan, &reader, "a reference"))
         report(scan, &root);
 }
@@ -50,14 +50,14 @@ void cp_clr_report_derived(struct cp_clr_scan *scan, uint64_t object, const char
 
 void cp_clr_guess_slots(struct cp_clr_scan *scan, struct cp_range stack)
 {
-    struct cp_clr_reader reader = clr_reader(scan->clr);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
     if (stack.end < stack.start || cp_range_size(stack) > GUESSED_SIZE_MAX)
-        clr_reject(&reader, stack.start);
+        layout_reject(&reader, stack.start);
     struct cp_root root = scan->origin;
     root.flags = GUESSED;
     root.slot = cp_align_up(stack.start, CP_POINTER_SIZE);
-    for (; root.slot < stack.end && clr_ok(&reader); root.slot += CP_POINTER_SIZE) {
-        root.value = clr_pointer(&reader, root.slot);
+    for (; root.slot < stack.end && layout_ok(&reader); root.slot += CP_POINTER_SIZE) {
+        root.value = layout_pointer(&reader, root.slot);
         report(scan, &root);
     }
     cp_clr_scan_check(scan, &reader, "a frame");
@@ -77,11 +77,11 @@ void cp_clr_scan_gap(struct cp_clr_scan *scan, const struct clrpeek_error *error
                 scan->origin.thread->tid, error->message);
 }
 
-bool cp_clr_scan_check(struct cp_clr_scan *scan, const struct cp_clr_reader *reader,
+bool cp_clr_scan_check(struct cp_clr_scan *scan, const struct cp_layout_reader *reader,
                        const char *what)
 {
     struct clrpeek_error error;
-    if (clr_check(reader, what, &error) == CLRPEEK_OK)
+    if (layout_check(reader, what, &error) == CLRPEEK_OK)
         return true;
     cp_clr_scan_gap(scan, &error);
     return false;

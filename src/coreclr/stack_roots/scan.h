@@ -31,5 +31,5 @@ void cp_clr_guess_registers(struct cp_clr_scan *scan, const struct cp_registers 
 void cp_clr_scan_gap(struct cp_clr_scan *scan, const struct clrpeek_error *error);
 
 /* Likewise if the reader has failed. Returns whether all was well. */
-bool cp_clr_scan_check(struct cp_clr_scan *scan, const struct cp_clr_reader *reader,
+bool cp_clr_scan_check(struct cp_clr_scan *scan, const struct cp_layout_reader *reader,
                        const char *what);

@@ -13,7 +13,7 @@ enum {
 
 struct callee {
     struct cp_clr_scan *scan;
-    struct cp_clr_reader reader;
+    struct cp_layout_reader reader;
     struct cp_clr_scope scope;
     const struct cp_metadata *metadata; /* NULL for a method that has none */
     struct cp_sig_method signature;
@@ -22,24 +22,24 @@ struct callee {
 
 static bool is_unboxing_stub(struct callee *callee)
 {
-    return clr_read(&callee->reader, callee->scope.method->address,
-                    CLR_MethodDesc_Flags3AndTokenRemainder) &
-           clr_value(&callee->reader, CLR_MethodDescIsUnboxingStub);
+    return layout_read(&callee->reader, callee->scope.method->address,
+                       CLR_MethodDesc_Flags3AndTokenRemainder) &
+           layout_value(&callee->reader, CLR_MethodDescIsUnboxingStub);
 }
 
 /* Shared code is told its instantiation, unless it can take that from an object's type. */
 static bool needs_instantiation(struct callee *callee)
 {
-    struct cp_clr_reader *reader = &callee->reader;
+    struct cp_layout_reader *reader = &callee->reader;
     const struct cp_clr_method *method = callee->scope.method;
     uint64_t kind = 0;
     if (method->kind == CLR_METHOD_GENERIC)
-        kind = clr_read(reader, method->address, CLR_InstantiatedMethodDesc_Flags2) &
-               clr_value(reader, CLR_InstantiationKindMask);
-    if (!callee->metadata || kind == clr_value(reader, CLR_InstantiationIsStub) ||
+        kind = layout_read(reader, method->address, CLR_InstantiatedMethodDesc_Flags2) &
+               layout_value(reader, CLR_InstantiationKindMask);
+    if (!callee->metadata || kind == layout_value(reader, CLR_InstantiationIsStub) ||
         is_unboxing_stub(callee))
         return false;
-    if (kind == clr_value(reader, CLR_InstantiationIsShared))
+    if (kind == layout_value(reader, CLR_InstantiationIsShared))
         return true;
 
     uint32_t flags = method->type->flags;
@@ -93,7 +93,7 @@ static void report_hidden(struct callee *callee, const struct cp_sysv_call *call
     if (registers[CP_SYSV_INSTANTIATION] < 0 || callee->signature.has_instantiation_argument)
         return;
     uint64_t instantiation =
-        clr_pointer(&callee->reader, register_slot(callee, registers[CP_SYSV_INSTANTIATION]));
+        layout_pointer(&callee->reader, register_slot(callee, registers[CP_SYSV_INSTANTIATION]));
     if (method->argument_count)
         cp_clr_report_method_loader(callee->scan, instantiation);
     else
@@ -110,8 +110,8 @@ static cp_status report_parameter(struct callee *callee, struct cp_sysv_call *ca
         return status;
 
     struct cp_sysv_location place = cp_sysv_place_argument(call, shape);
-    uint64_t on_stack =
-        callee->block + clr_value(&callee->reader, CLR_SIZEOF_TransitionBlock) + place.stack_offset;
+    uint64_t on_stack = callee->block + layout_value(&callee->reader, CLR_SIZEOF_TransitionBlock) +
+                        place.stack_offset;
     if (place.on_stack && slot.kind == CP_SLOT_STRUCT)
         cp_clr_report_struct(callee->scan, slot.type, on_stack);
     else if (place.on_stack)
@@ -143,7 +143,7 @@ static cp_status report_arguments(struct callee *callee, bool is_unresolved,
     report_hidden(callee, &call);
     for (uint32_t i = 0; i < signature->parameter_count && !status; i++)
         status = report_parameter(callee, &call, &signature->parameters[i], error);
-    return status ? status : clr_check(&callee->reader, "the arguments of a call", error);
+    return status ? status : layout_check(&callee->reader, "the arguments of a call", error);
 }
 
 static cp_status report_call(struct cp_clr_scan *scan, const struct cp_clr_call *call,

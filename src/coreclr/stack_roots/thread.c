@@ -38,7 +38,7 @@ static void begin_frame(struct cp_clr_scan *scan, const struct cp_frame *frame, 
 
 static enum cp_clr_stop stop_at(struct cp_clr *clr, const struct cp_clr_transition *transition)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     switch (transition->kind->state) {
     case CLR_STATE_FAULT_CONTEXT:
         return CLR_STOP_FAULTED;
@@ -49,8 +49,8 @@ static enum cp_clr_stop stop_at(struct cp_clr *clr, const struct cp_clr_transiti
     case CLR_STATE_HIJACK_ARGUMENTS:
         return clr_has(clr, CLR_Thread_HijackReturnKind) ? CLR_STOP_IN_CALL : CLR_STOP_SUSPENDED;
     case CLR_STATE_HELPER:
-        return clr_read(&reader, transition->address, CLR_HelperMethodFrame_Attributes) &
-                       clr_value(&reader, CLR_HelperMethodFrameThrows)
+        return layout_read(&reader, transition->address, CLR_HelperMethodFrame_Attributes) &
+                       layout_value(&reader, CLR_HelperMethodFrameThrows)
                    ? CLR_STOP_THREW
                    : CLR_STOP_IN_CALL;
     default:
@@ -112,7 +112,8 @@ static struct way_in take_way_in(struct thread_scan *state, const struct cp_clr_
     return way;
 }
 
-static uint32_t kinds_of(const struct cp_clr_method_frame *frame, const struct way_in *way, bool is_filtering)
+static uint32_t kinds_of(const struct cp_clr_method_frame *frame, const struct way_in *way,
+                         bool is_filtering)
 {
     bool is_active = frame->stop == CLR_STOP_SUSPENDED || frame->stop == CLR_STOP_ANYWHERE;
     bool is_parent = frame->duty > CLR_REPORT_ALL || is_filtering;
@@ -132,7 +133,7 @@ static void scan_method(struct thread_scan *state, const struct cp_clr_frame *fo
     if (!way.exists || !found->caller)
         return;
 
-    struct cp_clr_reader reader = clr_reader(scan->clr);
+    struct cp_layout_reader reader = clr_reader(scan->clr);
     struct cp_clr_method_frame frame = {
         .code = found->code,
         .registers = *found->registers,
@@ -156,7 +157,8 @@ static void scan_method(struct thread_scan *state, const struct cp_clr_frame *fo
     if (frame.duty == CLR_REPORT_AS_PARENT && state->funclet_was_guessed)
         frame.duty = CLR_REPORT_GUESS;
 
-    begin_frame(scan, record, kinds_of(&frame, &way, is_filtering), way.pc ? "InlinedCallFrame" : NULL);
+    begin_frame(scan, record, kinds_of(&frame, &way, is_filtering),
+                way.pc ? "InlinedCallFrame" : NULL);
     if (way.stop == CLR_STOP_IN_HELPER) {
         /* A stub or helper that has not announced itself may hold references anywhere. */
         cp_clr_guess_registers(scan, &state->helper);

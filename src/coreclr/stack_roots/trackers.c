@@ -6,53 +6,55 @@ enum {
     SECOND_PASS = 2,
 };
 
-static void read_stack_parts(struct cp_clr_reader *reader, struct cp_clr_tracker *tracker)
+static void read_stack_parts(struct cp_layout_reader *reader, struct cp_clr_tracker *tracker)
 {
     uint64_t address = tracker->address;
-    tracker->is_unwinding = clr_read(reader, address, CLR_ExceptionInfo_Pass) == SECOND_PASS;
-    if (!tracker->is_unwinding ||
-        !cp_clr_layout_has(reader->layout, CLR_ExceptionInfo_SavedFuncletPc))
+    tracker->is_unwinding = layout_read(reader, address, CLR_ExceptionInfo_Pass) == SECOND_PASS;
+    if (!tracker->is_unwinding || !layout_has(reader->layout, CLR_ExceptionInfo_SavedFuncletPc))
         return;
-    tracker->saved_pc = clr_read(reader, address, CLR_ExceptionInfo_SavedFuncletPc);
-    tracker->saved_fp = clr_read(reader, address, CLR_ExceptionInfo_SavedFuncletFp);
-    uint64_t flags = clr_read(reader, address, CLR_ExceptionInfo_SavedFuncletFlags);
-    tracker->saved_was_active = flags & clr_value(reader, CLR_CodeManagerActiveFrame);
-    tracker->saved_was_aborted = flags & clr_value(reader, CLR_CodeManagerAborted);
+    tracker->saved_pc = layout_read(reader, address, CLR_ExceptionInfo_SavedFuncletPc);
+    tracker->saved_fp = layout_read(reader, address, CLR_ExceptionInfo_SavedFuncletFp);
+    uint64_t flags = layout_read(reader, address, CLR_ExceptionInfo_SavedFuncletFlags);
+    tracker->saved_was_active = flags & layout_value(reader, CLR_CodeManagerActiveFrame);
+    tracker->saved_was_aborted = flags & layout_value(reader, CLR_CodeManagerAborted);
 }
 
-static void read_heap_parts(struct cp_clr_reader *reader, struct cp_clr_tracker *tracker)
+static void read_heap_parts(struct cp_layout_reader *reader, struct cp_clr_tracker *tracker)
 {
     uint64_t address = tracker->address;
-    tracker->is_unwinding = clr_read(reader, address, CLR_ExceptionInfo_Flags) &
-                            clr_value(reader, CLR_ExceptionInfoIsUnwinding);
-    tracker->in_filter = clr_read(reader, address, CLR_ExceptionInfo_ClauseKind) ==
-                         clr_value(reader, CLR_ClauseKindFilter);
-    tracker->funclet_entered = clr_read(reader, address, CLR_ExceptionInfo_FuncletEntered);
-    tracker->collapsed_funclet = clr_read(reader, address, CLR_ExceptionInfo_CollapsedFunclet);
-    tracker->collapsed_parent = clr_read(reader, address, CLR_ExceptionInfo_CollapsedFuncletParent);
-    tracker->current_establisher = clr_read(reader, address, CLR_ExceptionInfo_CurrentEstablisher);
-    tracker->unwound_establisher = clr_read(reader, address, CLR_ExceptionInfo_UnwoundEstablisher);
-    uint64_t first = clr_read(reader, address, CLR_ExceptionInfo_FirstTransition);
+    tracker->is_unwinding = layout_read(reader, address, CLR_ExceptionInfo_Flags) &
+                            layout_value(reader, CLR_ExceptionInfoIsUnwinding);
+    tracker->in_filter = layout_read(reader, address, CLR_ExceptionInfo_ClauseKind) ==
+                         layout_value(reader, CLR_ClauseKindFilter);
+    tracker->funclet_entered = layout_read(reader, address, CLR_ExceptionInfo_FuncletEntered);
+    tracker->collapsed_funclet = layout_read(reader, address, CLR_ExceptionInfo_CollapsedFunclet);
+    tracker->collapsed_parent =
+        layout_read(reader, address, CLR_ExceptionInfo_CollapsedFuncletParent);
+    tracker->current_establisher =
+        layout_read(reader, address, CLR_ExceptionInfo_CurrentEstablisher);
+    tracker->unwound_establisher =
+        layout_read(reader, address, CLR_ExceptionInfo_UnwoundEstablisher);
+    uint64_t first = layout_read(reader, address, CLR_ExceptionInfo_FirstTransition);
     if (first)
-        tracker->unwound_transitions =
-            (struct cp_range){first, clr_read(reader, address, CLR_ExceptionInfo_LimitTransition)};
+        tracker->unwound_transitions = (struct cp_range){
+            first, layout_read(reader, address, CLR_ExceptionInfo_LimitTransition)};
 }
 
-static struct cp_clr_tracker read_tracker(struct cp_clr_reader *reader, uint64_t address)
+static struct cp_clr_tracker read_tracker(struct cp_layout_reader *reader, uint64_t address)
 {
     struct cp_clr_tracker tracker = {.address = address};
-    tracker.scanned.start = clr_read(reader, address, CLR_ExceptionInfo_ScannedLow);
-    tracker.scanned.end = clr_read(reader, address, CLR_ExceptionInfo_ScannedHigh);
+    tracker.scanned.start = layout_read(reader, address, CLR_ExceptionInfo_ScannedLow);
+    tracker.scanned.end = layout_read(reader, address, CLR_ExceptionInfo_ScannedHigh);
     tracker.has_scanned = tracker.scanned.start != UINT64_MAX || tracker.scanned.end;
-    tracker.funclet = clr_read(reader, address, CLR_ExceptionInfo_Funclet);
-    tracker.funclet_parent = clr_read(reader, address, CLR_ExceptionInfo_FuncletParent);
-    tracker.catching_frame = clr_read(reader, address, CLR_ExceptionInfo_CatchingFrame);
+    tracker.funclet = layout_read(reader, address, CLR_ExceptionInfo_Funclet);
+    tracker.funclet_parent = layout_read(reader, address, CLR_ExceptionInfo_FuncletParent);
+    tracker.catching_frame = layout_read(reader, address, CLR_ExceptionInfo_CatchingFrame);
 
-    uint64_t clause = clr_address(reader, address, CLR_ExceptionInfo_CatchClause);
-    tracker.catch_start = (uint32_t)clr_read(reader, clause, CLR_Clause_HandlerStart);
-    tracker.catch_end = (uint32_t)clr_read(reader, clause, CLR_Clause_HandlerEnd);
+    uint64_t clause = layout_address(reader, address, CLR_ExceptionInfo_CatchClause);
+    tracker.catch_start = (uint32_t)layout_read(reader, clause, CLR_Clause_HandlerStart);
+    tracker.catch_end = (uint32_t)layout_read(reader, clause, CLR_Clause_HandlerEnd);
 
-    tracker.is_on_stack = cp_clr_layout_has(reader->layout, CLR_ExceptionInfo_Pass);
+    tracker.is_on_stack = layout_has(reader->layout, CLR_ExceptionInfo_Pass);
     if (tracker.is_on_stack)
         read_stack_parts(reader, &tracker);
     else
@@ -63,18 +65,18 @@ static struct cp_clr_tracker read_tracker(struct cp_clr_reader *reader, uint64_t
 cp_status cp_clr_trackers_read(struct cp_clr *clr, const struct cp_clr_thread *thread,
                                cp_clr_trackers *trackers, struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     for (uint64_t address = thread->tracker; address;) {
         struct cp_clr_tracker tracker = read_tracker(&reader, address);
         if (trackers->count == TRACKER_MAX)
-            clr_reject(&reader, address);
-        address = clr_read(&reader, address, CLR_ExceptionInfo_PreviousNestedInfo);
-        if (!clr_ok(&reader))
+            layout_reject(&reader, address);
+        address = layout_read(&reader, address, CLR_ExceptionInfo_PreviousNestedInfo);
+        if (!layout_ok(&reader))
             break;
         if (!cp_vector_push(trackers, tracker))
             return cp_fail_no_memory(error);
     }
-    return clr_check(&reader, "an exception's tracker", error);
+    return layout_check(&reader, "an exception's tracker", error);
 }
 
 static bool has_passed(const struct cp_clr_tracker *tracker, uint64_t address)

@@ -23,8 +23,8 @@ static uint64_t read_reported(struct cp_clr *clr, const struct cp_clr_frame *fra
     *kind = info.decoded.header.context;
     if (!address || (*kind == CP_GCINFO_CONTEXT_THIS && !cp_clr_slot_is_live(clr, frame, address)))
         return 0;
-    struct cp_clr_reader reader = clr_reader(clr);
-    return clr_pointer(&reader, address);
+    struct cp_layout_reader reader = clr_reader(clr);
+    return layout_pointer(&reader, address);
 }
 
 /* The hidden argument or `this`, for as long as the code has a use for it. */
@@ -100,7 +100,7 @@ struct cp_clr_method *cp_clr_actual_method(struct cp_clr *clr, const struct cp_c
                     actual->type->ee_class == method->type->ee_class;
         return fits ? actual : method;
     }
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     if (kind == CP_GCINFO_CONTEXT_THIS)
         context = cp_clr_object_type(&reader, context);
     return on_type(clr, method, instance_of(clr, context, method->type));

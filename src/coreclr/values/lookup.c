@@ -7,25 +7,25 @@ enum {
     END_OF_CHAIN = 1, /* the tag of a link that leads to no entry */
 };
 
-uint64_t cp_clr_lookup(struct cp_clr_reader *reader, uint64_t module, enum cp_clr_item map,
+uint64_t cp_clr_lookup(struct cp_layout_reader *reader, uint64_t module, enum cp_clr_item map,
                        uint32_t row)
 {
-    uint64_t block = clr_address(reader, module, map);
-    uint64_t flags = clr_read(reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
+    uint64_t block = layout_address(reader, module, map);
+    uint64_t flags = layout_read(reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
     for (unsigned seen = 0; block && seen < MAP_BLOCKS_MAX; seen++) {
-        uint32_t count = (uint32_t)clr_read(reader, block, CLR_ModuleLookupMap_Count);
+        uint32_t count = (uint32_t)layout_read(reader, block, CLR_ModuleLookupMap_Count);
         if (row < count) {
-            uint64_t table = clr_read(reader, block, CLR_ModuleLookupMap_TableData);
-            return clr_pointer_at(reader, table, row) & ~flags;
+            uint64_t table = layout_read(reader, block, CLR_ModuleLookupMap_TableData);
+            return layout_pointer_at(reader, table, row) & ~flags;
         }
         row -= count;
-        block = clr_read(reader, block, CLR_ModuleLookupMap_Next);
+        block = layout_read(reader, block, CLR_ModuleLookupMap_Next);
     }
     return 0;
 }
 
 struct table_walk {
-    struct cp_clr_reader reader;
+    struct cp_layout_reader reader;
     const uint32_t *hash; /* NULL for every entry */
     cp_clr_handle_visitor *visit;
     void *context;
@@ -35,46 +35,47 @@ struct table_walk {
 static bool take_step(struct table_walk *walk, uint64_t address)
 {
     if (++walk->steps > HASH_STEPS_MAX)
-        clr_reject(&walk->reader, address);
-    return clr_ok(&walk->reader);
+        layout_reject(&walk->reader, address);
+    return layout_ok(&walk->reader);
 }
 
 static cp_status visit_chain(struct table_walk *walk, uint64_t entry)
 {
-    struct cp_clr_reader *reader = &walk->reader;
+    struct cp_layout_reader *reader = &walk->reader;
     while (entry && !(entry & END_OF_CHAIN) && take_step(walk, entry)) {
-        uint64_t handle = clr_read(reader, entry, CLR_EETypeHashTable_VolatileEntryValue);
-        bool is_wanted = !walk->hash || *walk->hash == clr_read(reader, entry, CLR_HashEntry_Hash);
+        uint64_t handle = layout_read(reader, entry, CLR_EETypeHashTable_VolatileEntryValue);
+        bool is_wanted =
+            !walk->hash || *walk->hash == layout_read(reader, entry, CLR_HashEntry_Hash);
         cp_status status = handle && is_wanted ? walk->visit(walk->context, handle) : CLRPEEK_OK;
         if (status)
             return status;
-        entry = clr_read(reader, entry, CLR_EETypeHashTable_VolatileEntryNextEntry);
+        entry = layout_read(reader, entry, CLR_EETypeHashTable_VolatileEntryNextEntry);
     }
     return CLRPEEK_OK;
 }
 
 static cp_status walk_table(struct table_walk *walk, uint64_t module, struct clrpeek_error *error)
 {
-    struct cp_clr_reader *reader = &walk->reader;
-    uint64_t table = clr_read(reader, module, CLR_Module_AvailableTypeParams);
-    uint64_t buckets = table ? clr_read(reader, table, CLR_EETypeHashTable_Buckets) : 0;
+    struct cp_layout_reader *reader = &walk->reader;
+    uint64_t table = layout_read(reader, module, CLR_Module_AvailableTypeParams);
+    uint64_t buckets = table ? layout_read(reader, table, CLR_EETypeHashTable_Buckets) : 0;
 
     /* While a table grows, some of its entries are in the successor of its buckets. */
     for (; buckets && take_step(walk, buckets);
-         buckets = clr_read(reader, buckets, CLR_HashBuckets_Successor)) {
-        uint64_t first = 0, end = clr_read(reader, buckets, CLR_HashBuckets_Count);
+         buckets = layout_read(reader, buckets, CLR_HashBuckets_Successor)) {
+        uint64_t first = 0, end = layout_read(reader, buckets, CLR_HashBuckets_Count);
         if (walk->hash && end) {
             first = *walk->hash % end;
             end = first + 1;
         }
-        uint64_t chains = clr_address(reader, buckets, CLR_HashBuckets_Chains);
+        uint64_t chains = layout_address(reader, buckets, CLR_HashBuckets_Chains);
         for (uint64_t i = first; i < end && take_step(walk, buckets); i++) {
-            cp_status status = visit_chain(walk, clr_pointer_at(reader, chains, i));
+            cp_status status = visit_chain(walk, layout_pointer_at(reader, chains, i));
             if (status)
                 return status;
         }
     }
-    return clr_check(reader, "a module's table of generic types", error);
+    return layout_check(reader, "a module's table of generic types", error);
 }
 
 cp_status cp_clr_constructed_types(struct cp_clr *clr, uint64_t module,
@@ -100,11 +101,11 @@ static cp_status compare_candidate(void *context, uint64_t handle)
         type->module != wanted->generic->module || type->token != wanted->generic->token ||
         type->argument_count != wanted->count)
         return CLRPEEK_OK;
-    struct cp_clr_reader reader = clr_reader(search->clr);
+    struct cp_layout_reader reader = clr_reader(search->clr);
     uint64_t arguments[CLR_TYPE_ARGUMENTS_MAX];
     size_t size = wanted->count * sizeof(*arguments);
     cp_read_bytes(&reader.bytes, type->arguments, arguments, size);
-    if (clr_ok(&reader) && memcmp(arguments, wanted->arguments, size) == 0)
+    if (layout_ok(&reader) && memcmp(arguments, wanted->arguments, size) == 0)
         search->found = handle;
     return CLRPEEK_OK;
 }
@@ -131,7 +132,7 @@ uint64_t cp_clr_instantiation_in(struct cp_clr *clr, uint64_t module,
 
 uint64_t cp_clr_core_library(struct cp_clr *clr)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     struct cp_clr_type *object;
     if (cp_clr_type_get(clr, clr_global(&reader, CLR_ObjectMethodTable), &object, NULL))
         return 0;

@@ -5,7 +5,7 @@
 
 /* The entry for a metadata row in one of a module's lookup maps, such as
  * CLR_Module_TypeDefToMethodTableMap. 0 if nothing is loaded for that row. */
-uint64_t cp_clr_lookup(struct cp_clr_reader *reader, uint64_t module, enum cp_clr_item map,
+uint64_t cp_clr_lookup(struct cp_layout_reader *reader, uint64_t module, enum cp_clr_item map,
                        uint32_t row);
 
 /* A failure ends the visit. */

@@ -31,9 +31,9 @@ static const struct cp_image *find_method(struct cp_runtime *runtime, uint64_t h
 static cp_status type_of(struct cp_runtime *runtime, uint64_t object, uint64_t *type,
                          struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr_of(runtime));
+    struct cp_layout_reader reader = clr_reader(clr_of(runtime));
     *type = cp_clr_object_type(&reader, object);
-    return clr_check(&reader, "an object", error);
+    return layout_check(&reader, "an object", error);
 }
 
 /* Unless it is a plain vector, an array has its lengths, then its lower bounds, before its data. */
@@ -41,16 +41,16 @@ static cp_status dimensions(struct cp_runtime *runtime, uint64_t array,
                             const struct cp_shape *shape, struct cp_dimension *found,
                             struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr_of(runtime));
-    uint64_t lengths = array + clr_value(&reader, CLR_SIZEOF_Array);
+    struct cp_layout_reader reader = clr_reader(clr_of(runtime));
+    uint64_t lengths = array + layout_value(&reader, CLR_SIZEOF_Array);
     uint64_t bounds = lengths + shape->rank * sizeof(uint32_t);
     found[0] =
-        (struct cp_dimension){(uint32_t)clr_read(&reader, array, CLR_Array_m_NumComponents), 0};
+        (struct cp_dimension){(uint32_t)layout_read(&reader, array, CLR_Array_m_NumComponents), 0};
     for (uint32_t i = 0; i < shape->rank && lengths < array + shape->data_offset; i++) {
         found[i].length = cp_read_u32(&reader.bytes, lengths + i * sizeof(uint32_t));
         found[i].lower_bound = (int32_t)cp_read_u32(&reader.bytes, bounds + i * sizeof(uint32_t));
     }
-    return clr_check(&reader, "an array", error);
+    return layout_check(&reader, "an array", error);
 }
 
 /* A method's entry point is its code, or a stub whose data lie a page of stubs further on. The two
@@ -66,9 +66,10 @@ static struct cp_clr_method *method_at_entry(struct cp_clr *clr, uint64_t entry)
 
     static const enum cp_clr_item words[] = {CLR_FixupStubData_Method, CLR_PlainStubData_Method};
     for (size_t i = 0; i < CP_COUNT_OF(words) && code->kind == CLR_CODE_STUB; i++) {
-        struct cp_clr_reader reader = clr_reader(clr);
-        uint64_t data = entry + clr_value(&reader, CLR_StubDataDistance);
-        if (cp_clr_method_get(clr, clr_read(&reader, data, words[i]), &method, NULL) == CLRPEEK_OK)
+        struct cp_layout_reader reader = clr_reader(clr);
+        uint64_t data = entry + layout_value(&reader, CLR_StubDataDistance);
+        if (cp_clr_method_get(clr, layout_read(&reader, data, words[i]), &method, NULL) ==
+            CLRPEEK_OK)
             return method;
     }
     return NULL;
@@ -107,10 +108,10 @@ static cp_status exception_trace(struct cp_runtime *runtime, uint64_t address,
                                  struct clrpeek_error *error)
 {
     struct cp_clr *clr = clr_of(runtime);
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t holder = clr_read(&reader, address, CLR_Exception__stackTrace);
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t holder = layout_read(&reader, address, CLR_Exception__stackTrace);
     if (!holder)
-        return clr_check(&reader, "an exception", error);
+        return layout_check(&reader, "an exception", error);
 
     /* From .NET 9, it may be the first of an array of what must be kept alive for it. */
     struct cp_datum bytes = cp_object_at(runtime, holder);
@@ -120,31 +121,31 @@ static cp_status exception_trace(struct cp_runtime *runtime, uint64_t address,
         return cp_fail(error, CLRPEEK_NOT_FOUND, "cannot read its array at 0x%" PRIx64, holder);
 
     uint64_t trace = bytes.address + bytes.shape->data_offset;
-    uint64_t size = clr_value(&reader, CLR_SIZEOF_StackTraceElement);
+    uint64_t size = layout_value(&reader, CLR_SIZEOF_StackTraceElement);
     uint64_t count =
-        cp_datum_length(bytes) ? clr_read(&reader, trace, CLR_StackTraceArray_Count) : 0;
+        cp_datum_length(bytes) ? layout_read(&reader, trace, CLR_StackTraceArray_Count) : 0;
     if (count * size > cp_datum_length(bytes))
-        clr_reject(&reader, trace);
+        layout_reject(&reader, trace);
     for (uint64_t i = 0; i < count; i++) {
-        uint64_t element = clr_address(&reader, trace, CLR_StackTraceArray_Elements) + i * size;
-        uint64_t pc = clr_read(&reader, element, CLR_StackTraceElement_Ip);
-        uint64_t method = clr_read(&reader, element, CLR_StackTraceElement_MethodDesc);
-        if (!clr_ok(&reader))
+        uint64_t element = layout_address(&reader, trace, CLR_StackTraceArray_Elements) + i * size;
+        uint64_t pc = layout_read(&reader, element, CLR_StackTraceElement_Ip);
+        uint64_t method = layout_read(&reader, element, CLR_StackTraceElement_MethodDesc);
+        if (!layout_ok(&reader))
             break;
         struct clrpeek_frame record = describe_trace_element(clr, pc, method);
         cp_status status = visit(context, &record);
         if (status)
             return status;
     }
-    return clr_check(&reader, "its array", error);
+    return layout_check(&reader, "its array", error);
 }
 
 static uint64_t thread_object(struct cp_runtime *runtime, const struct cp_os_thread *thread)
 {
     struct cp_clr *clr = clr_of(runtime);
     const struct cp_clr_thread *managed = clr_thread_of(clr, thread);
-    struct cp_clr_reader reader = clr_reader(clr);
-    return managed ? clr_pointer(&reader, managed->object_handle) : 0;
+    struct cp_layout_reader reader = clr_reader(clr);
+    return managed ? layout_pointer(&reader, managed->object_handle) : 0;
 }
 
 const struct cp_value_ops cp_clr_value_ops = {

@@ -144,8 +144,8 @@ bool cp_clr_slot_is_live(struct cp_clr *clr, const struct cp_clr_frame *frame, u
 
 uint64_t cp_clr_place_read(struct cp_clr *clr, struct cp_place place)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
-    return place.kind == CP_PLACE_MEMORY ? clr_pointer(&reader, place.address) : place.bits;
+    struct cp_layout_reader reader = clr_reader(clr);
+    return place.kind == CP_PLACE_MEMORY ? layout_pointer(&reader, place.address) : place.bits;
 }
 
 /* A caller's scratch registers have been overwritten, whatever is known of them. */

@@ -17,7 +17,7 @@ struct definition {
 
 static uint64_t loaded_definition(struct cp_clr *clr, struct definition definition)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint32_t row = cp_token_row(definition.token);
     return row ? cp_clr_lookup(&reader, definition.module, CLR_Module_TypeDefToMethodTableMap, row)
                : 0;
@@ -57,7 +57,7 @@ static struct definition follow_reference(struct cp_clr *clr, uint64_t module, u
         return outer.token ? find_by_name(clr, outer.module, outer.token, name_space, name) : outer;
     }
 
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint64_t named = cp_clr_lookup(&reader, module, CLR_Module_ManifestModuleReferencesMap,
                                    cp_token_row_in(scope, CP_TABLE_ASSEMBLY_REF));
     struct definition found = find_by_name(clr, named, 0, name_space, name);
@@ -70,7 +70,7 @@ static uint64_t resolve_token(struct cp_clr *clr, uint64_t module, uint32_t toke
         return loaded_definition(clr, (struct definition){module, token});
     if (cp_token_table(token) != CP_TABLE_TYPE_REF)
         return 0;
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint64_t noted =
         cp_clr_lookup(&reader, module, CLR_Module_TypeRefToMethodTableMap, cp_token_row(token));
     return noted ? noted : loaded_definition(clr, follow_reference(clr, module, token, 0));
@@ -106,7 +106,7 @@ static uint64_t find_instantiation(struct cp_clr *clr, const struct cp_clr_insta
     uint64_t parts[SEARCH_STEPS_MAX] = {wanted->generic->handle};
     memcpy(&parts[1], wanted->arguments, wanted->count * sizeof(*parts));
     size_t count = 1 + wanted->count;
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     for (size_t i = 0; i < count; i++) {
         struct cp_clr_type *part;
         if (cp_clr_type_get(clr, parts[i], &part, NULL) != CLRPEEK_OK)
@@ -117,15 +117,15 @@ static uint64_t find_instantiation(struct cp_clr *clr, const struct cp_clr_insta
         if (part->inner && count < SEARCH_STEPS_MAX)
             parts[count++] = part->inner;
         for (uint32_t k = 0; i > 0 && k < part->argument_count && count < SEARCH_STEPS_MAX; k++)
-            parts[count++] = clr_pointer_at(&reader, part->arguments, k);
+            parts[count++] = layout_pointer_at(&reader, part->arguments, k);
     }
     return cp_clr_instantiation_in(clr, cp_clr_core_library(clr), wanted);
 }
 
 uint64_t cp_clr_canonical_type(struct cp_clr *clr, const struct cp_clr_type *type)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
-    return clr_read(&reader, type->ee_class, CLR_EEClass_MethodTable);
+    struct cp_layout_reader reader = clr_reader(clr);
+    return layout_read(&reader, type->ee_class, CLR_EEClass_MethodTable);
 }
 
 static bool names_reference(const struct cp_sig_type *signature)
@@ -139,7 +139,7 @@ static bool names_reference(const struct cp_sig_type *signature)
 static uint64_t shared_argument(struct cp_clr *clr, const struct cp_sig_type *signature,
                                 uint64_t handle)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     struct cp_clr_type *type = NULL;
     if (!names_reference(signature) && cp_clr_type_get(clr, handle, &type, NULL) != CLRPEEK_OK)
         return 0;
@@ -168,8 +168,8 @@ static uint64_t resolve_instantiation(struct cp_clr *clr, struct cp_clr_scope sc
 
 static uint64_t argument_at(struct cp_clr *clr, uint64_t arguments, uint32_t count, uint32_t index)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
-    return index < count ? clr_pointer_at(&reader, arguments, index) : 0;
+    struct cp_layout_reader reader = clr_reader(clr);
+    return index < count ? layout_pointer_at(&reader, arguments, index) : 0;
 }
 
 uint64_t cp_clr_resolve(struct cp_clr *clr, struct cp_clr_scope scope,
@@ -205,11 +205,11 @@ struct cp_slot cp_clr_slot_of_handle(struct cp_clr *clr, uint64_t handle)
     if (type->element != CP_ELEMENT_VALUETYPE || !type->ee_class)
         return cp_slot_of_element(type->element);
 
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     struct cp_slot slot = cp_slot_of_element(
-        (unsigned)clr_read(&reader, type->ee_class, CLR_EEClass_InternalCorElementType));
-    uint32_t padding = (uint32_t)clr_read(&reader, type->ee_class, CLR_EEClass_BaseSizePadding);
-    if (!clr_ok(&reader) || padding > type->base_size)
+        (unsigned)layout_read(&reader, type->ee_class, CLR_EEClass_InternalCorElementType));
+    uint32_t padding = (uint32_t)layout_read(&reader, type->ee_class, CLR_EEClass_BaseSizePadding);
+    if (!layout_ok(&reader) || padding > type->base_size)
         return (struct cp_slot){0};
     if (slot.kind == CP_SLOT_UNKNOWN)
         slot = (struct cp_slot){.kind = CP_SLOT_STRUCT, .size = type->base_size - padding};

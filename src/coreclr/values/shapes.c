@@ -24,16 +24,16 @@ static struct cp_slot named_slot(struct cp_clr *clr, uint64_t handle)
 static cp_status describe_array(struct cp_clr *clr, const struct cp_clr_type *type,
                                 struct cp_shape *shape, struct clrpeek_error *error)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     shape->kind = CP_SHAPE_ARRAY;
     shape->rank = type->rank;
-    shape->length_offset = (uint32_t)clr_value(&reader, CLR_Array_m_NumComponents);
-    shape->data_offset = type->base_size - (uint32_t)clr_value(&reader, CLR_ObjectHeaderSize);
+    shape->length_offset = (uint32_t)layout_value(&reader, CLR_Array_m_NumComponents);
+    shape->data_offset = type->base_size - (uint32_t)layout_value(&reader, CLR_ObjectHeaderSize);
     shape->element = named_slot(clr, type->inner);
     shape->element.size = type->component_size;
     if (type->rank > CP_RANK_MAX || !type->component_size)
-        clr_reject(&reader, type->handle);
-    return clr_check(&reader, "an array type", error);
+        layout_reject(&reader, type->handle);
+    return layout_check(&reader, "an array type", error);
 }
 
 /* The runtime's own record decides how the field is stored. The signature adds what it is. */
@@ -77,11 +77,11 @@ static cp_status add_fields(struct cp_clr *clr, const struct cp_clr_type *type,
             fields[i].declared_by = base->name;
     }
 
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     uint32_t origin = shape->kind == CP_SHAPE_STRUCT ? 0 : shape->data_offset;
     for (uint32_t i = 0; i < list.instance_count; i++) {
         struct cp_clr_field field = cp_clr_field_at(&reader, &list, i);
-        if (!clr_ok(&reader))
+        if (!layout_ok(&reader))
             break;
         fields[inherited + i] = (struct cp_field){
             .name = cp_metadata_field_name(metadata, field.token),
@@ -91,7 +91,7 @@ static cp_status add_fields(struct cp_clr *clr, const struct cp_clr_type *type,
     }
     shape->fields = fields;
     shape->field_count = inherited + list.instance_count;
-    return clr_check(&reader, "the fields of a type", error);
+    return layout_check(&reader, "the fields of a type", error);
 }
 
 static bool is_enum(struct cp_clr *clr, const struct cp_shape *base)
@@ -114,10 +114,10 @@ static cp_status describe_definition(struct cp_clr *clr, const struct cp_clr_typ
     if (status)
         return status;
 
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     shape->name_space = cp_metadata_type_namespace(module->metadata, type->token);
     shape->definition = cp_metadata_type_name(module->metadata, type->token);
-    shape->data_offset = (uint32_t)clr_value(&reader, CLR_Object_Data);
+    shape->data_offset = (uint32_t)layout_value(&reader, CLR_Object_Data);
     if (type->element == CP_ELEMENT_VALUETYPE) {
         shape->kind = CP_SHAPE_STRUCT;
         shape->element = named_slot(clr, type->handle);
@@ -128,15 +128,15 @@ static cp_status describe_definition(struct cp_clr *clr, const struct cp_clr_typ
 
     if (type->handle == clr_global(&reader, CLR_StringMethodTable)) {
         shape->kind = CP_SHAPE_STRING;
-        shape->length_offset = (uint32_t)clr_value(&reader, CLR_String_m_StringLength);
-        shape->data_offset = (uint32_t)clr_value(&reader, CLR_String_m_FirstChar);
+        shape->length_offset = (uint32_t)layout_value(&reader, CLR_String_m_StringLength);
+        shape->data_offset = (uint32_t)layout_value(&reader, CLR_String_m_FirstChar);
         shape->element = cp_slot_of_element(CP_ELEMENT_CHAR);
     }
     cp_shape_find_repeats(shape, module->metadata, type->token);
     if (is_enum(clr, base) &&
         !cp_shape_add_enumerators(shape, module->metadata, type->token, clr->runtime.arena))
         return cp_fail_no_memory(error);
-    return clr_check(&reader, "a type", error);
+    return layout_check(&reader, "a type", error);
 }
 
 static cp_status shape_of(struct cp_clr *clr, uint64_t handle, unsigned depth,

@@ -7,18 +7,18 @@ static enum cp_thread_mode mode(struct cp_runtime *runtime, const struct cp_os_t
 {
     struct cp_clr *clr = clr_of(runtime);
     const struct cp_clr_thread *managed = clr_thread_of(clr, thread);
-    struct cp_clr_reader reader = clr_reader(clr);
-    bool waits = managed && (clr_read(&reader, managed->address, CLR_Thread_State) &
-                             clr_value(&reader, CLR_ThreadStateInterruptible));
+    struct cp_layout_reader reader = clr_reader(clr);
+    bool waits = managed && (layout_read(&reader, managed->address, CLR_Thread_State) &
+                             layout_value(&reader, CLR_ThreadStateInterruptible));
     return waits ? CP_MODE_WAITING : CP_MODE_ORDINARY;
 }
 
 /* The record at `address` may have been freed. */
 static const struct cp_clr_thread *living_thread_at(struct cp_clr *clr, uint64_t address)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     const struct cp_clr_thread *thread =
-        cp_map_get(&clr->threads, clr_read(&reader, address, CLR_Thread_OSId));
+        cp_map_get(&clr->threads, layout_read(&reader, address, CLR_Thread_OSId));
     return thread && thread->address == address ? thread : NULL;
 }
 
@@ -26,11 +26,11 @@ static const struct cp_clr_thread *living_thread_at(struct cp_clr *clr, uint64_t
 static uint64_t sync_block_through(struct cp_clr *clr, uint64_t variable, uint64_t index,
                                    uint64_t object)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t entry =
-        clr_pointer(&reader, variable) + index * clr_value(&reader, CLR_SIZEOF_SyncTableEntry);
-    return clr_read(&reader, entry, CLR_SyncTableEntry_Object) == object
-               ? clr_read(&reader, entry, CLR_SyncTableEntry_SyncBlock)
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t entry = layout_pointer(&reader, variable) +
+                     index * layout_value(&reader, CLR_SIZEOF_SyncTableEntry);
+    return layout_read(&reader, entry, CLR_SyncTableEntry_Object) == object
+               ? layout_read(&reader, entry, CLR_SyncTableEntry_SyncBlock)
                : 0;
 }
 
@@ -46,9 +46,9 @@ static uint64_t find_sync_block(struct cp_clr *clr, uint64_t index, uint64_t obj
     if (!cp_elf_image_export(clr->runtime.source, &clr->runtime.identity.image, "g_dacTable",
                              &exports))
         return 0;
-    struct cp_clr_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(clr);
     for (size_t i = 0; i < cp_min(cp_range_size(exports) / CP_POINTER_SIZE, VARIABLE_MAX); i++) {
-        uint64_t variable = clr_pointer_at(&reader, exports.start, i);
+        uint64_t variable = layout_pointer_at(&reader, exports.start, i);
         uint64_t block = sync_block_through(clr, variable, index, object);
         if (block) {
             clr->sync_table = variable;
@@ -58,16 +58,16 @@ static uint64_t find_sync_block(struct cp_clr *clr, uint64_t index, uint64_t obj
     return 0;
 }
 
-static struct cp_holder holder_of_block(struct cp_clr *clr, struct cp_clr_reader *reader,
+static struct cp_holder holder_of_block(struct cp_clr *clr, struct cp_layout_reader *reader,
                                         uint64_t block)
 {
     /* Ids and records are reused, so the kernel's id for the thread has to agree. */
-    uint64_t tid = clr_read(reader, block, CLR_AwareLock_HoldingOSThreadId);
+    uint64_t tid = layout_read(reader, block, CLR_AwareLock_HoldingOSThreadId);
     bool is_by_id = clr_has(clr, CLR_AwareLock_HoldingThreadId);
-    uint64_t holder = clr_read(reader, block,
-                               is_by_id ? CLR_AwareLock_HoldingThreadId : CLR_AwareLock_HoldingThread);
+    uint64_t holder = layout_read(
+        reader, block, is_by_id ? CLR_AwareLock_HoldingThreadId : CLR_AwareLock_HoldingThread);
     bool is_held =
-        clr_read(reader, block, CLR_AwareLock_State) & clr_value(reader, CLR_AwareLockIsHeld);
+        layout_read(reader, block, CLR_AwareLock_State) & layout_value(reader, CLR_AwareLockIsHeld);
     if (!is_held || !holder || !tid)
         return (struct cp_holder){0};
     const struct cp_clr_thread *thread = cp_map_get(&clr->threads, tid);
@@ -79,15 +79,15 @@ static struct cp_holder holder_of_block(struct cp_clr *clr, struct cp_clr_reader
 static struct cp_holder monitor_holder(struct cp_runtime *runtime, uint64_t object)
 {
     struct cp_clr *clr = clr_of(runtime);
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint32_t header =
-        cp_read_u32(&reader.bytes, object - clr_value(&reader, CLR_SyncBlockValueToObjectOffset));
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint32_t header = cp_read_u32(&reader.bytes,
+                                  object - layout_value(&reader, CLR_SyncBlockValueToObjectOffset));
     struct cp_holder holder = {0};
-    if (!(header & clr_value(&reader, CLR_HeaderIsHashOrIndex))) {
-        holder.managed_id = header & (uint32_t)clr_value(&reader, CLR_HeaderThreadIdMask);
-    } else if (!(header & clr_value(&reader, CLR_HeaderIsHash))) {
+    if (!(header & layout_value(&reader, CLR_HeaderIsHashOrIndex))) {
+        holder.managed_id = header & (uint32_t)layout_value(&reader, CLR_HeaderThreadIdMask);
+    } else if (!(header & layout_value(&reader, CLR_HeaderIsHash))) {
         uint64_t block =
-            find_sync_block(clr, header & clr_value(&reader, CLR_HeaderIndexMask), object);
+            find_sync_block(clr, header & layout_value(&reader, CLR_HeaderIndexMask), object);
         if (!block) {
             cp_note_gap(runtime->notes, "the sync block of 0x%" PRIx64 " cannot be read", object);
             return holder;
@@ -95,7 +95,7 @@ static struct cp_holder monitor_holder(struct cp_runtime *runtime, uint64_t obje
         holder = holder_of_block(clr, &reader, block);
     }
     struct clrpeek_error error;
-    if (clr_check(&reader, "an object's lock", &error) == CLRPEEK_OK)
+    if (layout_check(&reader, "an object's lock", &error) == CLRPEEK_OK)
         return holder;
     cp_note_gap(runtime->notes, "%s", error.message);
     return (struct cp_holder){0};
@@ -106,14 +106,14 @@ static bool awaits_initializer(struct cp_runtime *runtime, const struct cp_sleep
 {
     struct cp_clr *clr = clr_of(runtime);
     const struct cp_clr_thread *thread = clr_thread_of(clr, sleeper->thread);
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t entry = thread ? clr_read(&reader, thread->address, CLR_Thread_BlockingLock) : 0;
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t entry = thread ? layout_read(&reader, thread->address, CLR_Thread_BlockingLock) : 0;
     if (!entry)
         return false;
     const struct cp_clr_thread *owner =
-        living_thread_at(clr, clr_read(&reader, entry, CLR_ListLockEntry_HoldingThread));
+        living_thread_at(clr, layout_read(&reader, entry, CLR_ListLockEntry_HoldingThread));
     /* The locks for compiling and loading have something other than a type here. */
-    uint64_t handle = clr_read(&reader, entry, CLR_ListLockEntry_Data);
+    uint64_t handle = layout_read(&reader, entry, CLR_ListLockEntry_Data);
     struct cp_clr_type *found;
     if (!owner || owner == thread || cp_clr_type_get(clr, handle, &found, NULL) != CLRPEEK_OK ||
         !found->ee_class)
