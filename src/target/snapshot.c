@@ -59,11 +59,11 @@ static struct cp_span cached_bytes(struct cache *cache, size_t block_size, struc
 static struct cp_span remembered_bytes(struct snapshot *snapshot, uint64_t address)
 {
     struct cp_memory *memory = &snapshot->base.source->memory;
-    bool pausing = snapshot->pause.active && !snapshot->base.is_sweeping;
     bool has_room = snapshot->paused.blocks.count < PAUSED_BYTES_MAX / PAUSED_BLOCK;
+    bool keeps = snapshot->pause.active && !snapshot->base.is_sweeping && has_room;
     struct cp_span bytes =
-        cached_bytes(&snapshot->paused, PAUSED_BLOCK, pausing && has_room ? memory : NULL, address);
-    if (bytes.data || pausing)
+        cached_bytes(&snapshot->paused, PAUSED_BLOCK, keeps ? memory : NULL, address);
+    if (bytes.data || keeps)
         return bytes;
 
     if (snapshot->later.blocks.count >= LATER_BYTES_MAX / LATER_BLOCK)
