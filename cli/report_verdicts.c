@@ -144,14 +144,14 @@ static void judge_deadlock(struct report *report, const struct clrpeek_deadlock 
 static void judge_hazard(struct report *report, const struct clrpeek_hazard *hazard)
 {
     bool starves = hazard->kind == CLRPEEK_HAZARD_STARVATION;
-    const char *label = starves ? "Starved" : hazard->is_hang ? "Hung" : "At risk";
+    const char *label = starves ? "" : hazard->is_hang ? "Hung: " : "At risk: ";
     char *who = hazard->thread ? thread_words(hazard->thread) : NULL;
     struct verdict *verdict = add_verdict(
         report,
         starves           ? "starvation"
         : hazard->is_hang ? "hang"
                           : "hazard",
-        format_text("%s: %s%s%s", label, who ? who : "", who ? ". " : "", hazard->description));
+        format_text("%s%s%s%s", label, who ? who : "", who ? ". " : "", hazard->description));
     free(who);
     verdict->is_hang = hazard->is_hang;
     verdict->tid = hazard->thread ? hazard->thread->thread->tid : 0;

@@ -49,10 +49,13 @@ struct cp_datum cp_datum_object(struct cp_datum datum)
 static bool is_among(const char *name, const char *names)
 {
     for (;; names++) {
-        size_t length = strcspn(names, "|");
-        if (strncmp(name, names, length) == 0 && name[length] == '\0')
+        const char *rest = name;
+        for (; *rest && *rest == *names && *names != '|'; rest++)
+            names++;
+        if (!*rest && (!*names || *names == '|'))
             return true;
-        names += length;
+        while (*names && *names != '|')
+            names++;
         if (!*names)
             return false;
     }

@@ -70,7 +70,7 @@ struct cp_async_call {
 /* Whether objects of this type are state machines, or have one inside. */
 bool cp_async_holds_machine(const struct cp_shape *shape);
 
-/* False unless the object holds a call that is pending. */
+/* False unless the object holds a call that is pending. It is no task that is complete. */
 bool cp_async_call_read(struct cp_async_graph *graph, struct cp_datum holder,
                         struct cp_async_call *call);
 

@@ -8,13 +8,20 @@ enum {
     POLL_INTERVAL = 1024
 };
 
-/* A method whose await is to be linked, once every method has its node. */
+/* These two are linked once every method has its node. */
 struct suspension {
     struct cp_async_node *node;
     struct cp_datum awaiter;
 };
 
-typedef CP_VECTOR(struct suspension) suspensions;
+struct continued_task {
+    uint64_t address, continuation, source;
+};
+
+struct work {
+    CP_VECTOR(struct suspension) suspensions;
+    CP_VECTOR(struct continued_task) tasks;
+};
 
 void cp_async_graph_deinit(struct cp_async_graph *graph)
 {
@@ -68,10 +75,11 @@ static struct cp_async_node *add_node(struct cp_async_graph *graph, uint64_t obj
     return node;
 }
 
-static struct cp_async_node *node_of(struct cp_async_graph *graph, struct cp_datum object)
+static struct cp_async_node *node_of(struct cp_async_graph *graph, uint64_t address)
 {
-    struct cp_async_node *node = cp_map_get(&graph->by_object, object.address);
-    if (!node && (node = add_node(graph, object.address)))
+    struct cp_async_node *node = cp_map_get(&graph->by_object, address);
+    struct cp_datum object = cp_object_at(graph->runtime, node ? 0 : address);
+    if (object.shape && (node = add_node(graph, address)))
         cp_async_describe(graph, object, node);
     return node;
 }
@@ -88,10 +96,10 @@ static void add_edge(struct cp_async_graph *graph, struct cp_async_node *awaited
         waiter->first_awaited = awaited;
 }
 
-static void add_call(struct cp_async_graph *graph, struct cp_datum holder, suspensions *suspended)
+static void add_call(struct cp_async_graph *graph, struct cp_datum holder, struct work *work)
 {
     struct cp_async_call call;
-    if (!holder.shape || !cp_async_holds_machine(holder.shape) ||
+    if (!cp_async_holds_machine(holder.shape) ||
         !cp_async_call_read(graph, holder, &call))
         return;
     struct cp_async_node *node = add_node(graph, holder.address);
@@ -104,7 +112,26 @@ static void add_call(struct cp_async_graph *graph, struct cp_datum holder, suspe
     if (call.task && call.task != holder.address)
         graph->lacks_memory |= !cp_map_put(&graph->by_object, call.task, node);
     if (call.awaiter.slot)
-        graph->lacks_memory |= !cp_vector_push(suspended, (struct suspension){node, call.awaiter});
+        graph->lacks_memory |= !cp_vector_push(&work->suspensions, (struct suspension){node, call.awaiter});
+}
+
+static void add_object(struct cp_async_graph *graph, struct cp_datum object, struct work *work)
+{
+    /* A state machine's fields may have any names, a task's among them. */
+    bool is_task = object.shape && cp_async_is_task(graph->runtime, object.shape);
+    if (!object.shape || (is_task && cp_async_is_complete(object)))
+        return;
+    add_call(graph, object, work);
+    if (!is_task)
+        return;
+    struct continued_task task = {
+        .address = object.address,
+        .continuation = cp_datum_bits(cp_datum_field(object, "m_continuationObject")),
+    };
+    if (cp_starts_with(object.shape->definition, "ValueTaskSourceAsTask"))
+        task.source = cp_datum_bits(cp_datum_field(object, "_source"));
+    if (task.continuation || task.source)
+        graph->lacks_memory |= !cp_vector_push(&work->tasks, task);
 }
 
 static void link_await(struct cp_async_graph *graph, const struct suspension *suspension)
@@ -118,42 +145,36 @@ static void link_await(struct cp_async_graph *graph, const struct suspension *su
         return;
     }
     node->names_its_await = true;
-    add_edge(graph, node_of(graph, awaited), node);
+    add_edge(graph, node_of(graph, awaited.address), node);
 }
 
-static void link_continuation(struct cp_async_graph *graph, struct cp_datum task,
-                              struct cp_datum continuation)
+static void link_continuation(struct cp_async_graph *graph, uint64_t task, uint64_t continuation)
 {
-    struct cp_async_node *waiter = cp_map_get(&graph->by_object, cp_datum_bits(continuation));
+    struct cp_async_node *waiter = cp_map_get(&graph->by_object, continuation);
     if (!waiter) {
-        struct cp_datum object = cp_async_waiter_of(continuation);
-        waiter = object.shape ? node_of(graph, object) : NULL;
+        struct cp_datum object = cp_async_waiter_of(cp_object_at(graph->runtime, continuation));
+        waiter = object.shape ? node_of(graph, object.address) : NULL;
     }
     if (waiter && !waiter->names_its_await)
         add_edge(graph, node_of(graph, task), waiter);
 }
 
-static void link_task(struct cp_async_graph *graph, struct cp_datum task)
+static void link_task(struct cp_async_graph *graph, const struct continued_task *task)
 {
-    struct cp_datum first = cp_datum_field(task, "m_continuationObject");
-    if (!cp_datum_bits(first) || cp_async_is_complete(task))
-        return;
-    first = cp_datum_object(first);
-    if (first.shape && strcmp(first.shape->definition, "List`1") == 0) {
-        struct cp_datum items = cp_datum_object(cp_datum_field(first, "_items")), item;
-        uint64_t count = cp_datum_bits(cp_datum_field(first, "_size"));
-        for (uint64_t i = 0; i < count && cp_datum_exists(item = cp_datum_element(items, i)); i++)
-            link_continuation(graph, task, item);
-    } else {
-        link_continuation(graph, task, first);
-    }
+    /* What ValueTask.AsTask() wraps is no task, and so has no continuations to read. */
+    if (task->source)
+        add_edge(graph, node_of(graph, task->source), node_of(graph, task->address));
 
-    /* What ValueTask.AsTask() wraps is no task, and so has no such list. */
-    if (cp_starts_with(task.shape->definition, "ValueTaskSourceAsTask")) {
-        struct cp_datum source = cp_datum_object(cp_datum_field(task, "_source"));
-        if (source.shape)
-            add_edge(graph, node_of(graph, source), node_of(graph, task));
+    bool is_known = cp_map_get(&graph->by_object, task->continuation);
+    struct cp_datum list = cp_object_at(graph->runtime, is_known ? 0 : task->continuation);
+    if (!list.shape || strcmp(list.shape->definition, "List`1") != 0) {
+        link_continuation(graph, task->address, task->continuation);
+        return;
     }
+    struct cp_datum items = cp_datum_object(cp_datum_field(list, "_items")), item;
+    uint64_t count = cp_datum_bits(cp_datum_field(list, "_size"));
+    for (uint64_t i = 0; i < count && cp_datum_exists(item = cp_datum_element(items, i)); i++)
+        link_continuation(graph, task->address, cp_datum_bits(item));
 }
 
 static bool is_wanted(struct cp_runtime *runtime, const struct cp_shape *shape)
@@ -176,21 +197,24 @@ cp_status cp_async_graph_read(struct cp_async_graph *graph, struct cp_heap *heap
 {
     struct cp_runtime *runtime = graph->runtime;
     cp_addresses objects = {0};
-    suspensions suspended = {0};
+    struct work work = {0};
     cp_status status = cp_instances_by_shape(heap, is_wanted, &objects, error);
+    runtime->snapshot->is_sweeping = true;
     for (size_t i = 0; !status && i < objects.count; i++) {
-        add_call(graph, cp_object_at(runtime, objects.items[i]), &suspended);
+        add_object(graph, cp_object_at(runtime, objects.items[i]), &work);
         status = poll(graph, "reading async methods", i + 1, objects.count, error);
     }
-    for (size_t i = 0; !status && i < suspended.count; i++) {
-        link_await(graph, &suspended.items[i]);
-        status = poll(graph, "reading awaits", i + 1, suspended.count, error);
+    for (size_t i = 0; !status && i < work.suspensions.count; i++) {
+        link_await(graph, &work.suspensions.items[i]);
+        status = poll(graph, "reading awaits", i + 1, work.suspensions.count, error);
     }
-    for (size_t i = 0; !status && i < objects.count; i++) {
-        link_task(graph, cp_object_at(runtime, objects.items[i]));
-        status = poll(graph, "reading tasks", i + 1, objects.count, error);
+    for (size_t i = 0; !status && i < work.tasks.count; i++) {
+        link_task(graph, &work.tasks.items[i]);
+        status = poll(graph, "reading tasks", i + 1, work.tasks.count, error);
     }
+    runtime->snapshot->is_sweeping = false;
     cp_vector_deinit(&objects);
-    cp_vector_deinit(&suspended);
+    cp_vector_deinit(&work.suspensions);
+    cp_vector_deinit(&work.tasks);
     return status;
 }

@@ -141,7 +141,7 @@ static const struct clrpeek_frame *frame_at(struct cp_async_graph *graph,
  * await. A box from a pool is no task, but its builder refers to it while it is in use. */
 static bool is_pending(struct cp_datum holder, struct cp_datum task, int64_t state)
 {
-    if (cp_async_is_complete(task))
+    if (task.address != holder.address && cp_async_is_complete(task))
         return false;
     if (inner_machine(holder.shape) || state == STATE_RUNNING)
         return task.shape && state >= STATE_RUNNING;

@@ -113,7 +113,6 @@ void cp_async_describe(struct cp_async_graph *graph, struct cp_datum object,
 
 struct cp_datum cp_async_waiter_of(struct cp_datum continuation)
 {
-    continuation = cp_datum_object(continuation);
     const struct cp_shape *shape = continuation.shape;
     if (!shape || strcmp(shape->definition, BLOCKED_THREAD) == 0)
         return continuation;

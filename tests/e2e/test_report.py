@@ -1,0 +1,176 @@
+"""`clrpeek report`: its verdicts, its parts, and what it leaves out."""
+
+import json
+
+import pytest
+
+import mono
+from harness import (LATEST, NEWEST, clrpeek, clrpeek_json, core_of, crash_core, mono_program,
+                     start, start_mono)
+from harness.browser import chromium
+
+PARTS = ["stack", "threads", "async", "heap", "exceptions"]
+SECRET = "4111-secret"
+HOSTILE_NAME = "</pre><img src=x>"
+
+
+def troubled(runtime, *faults):
+    starter = start_mono if isinstance(runtime, mono.Mono) else start
+    return starter(mono_program("troubled", "pdb"), runtime, *faults)
+
+
+def line_of(text):
+    lines = (mono.PROGRAMS / "troubled/Program.cs").read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if text in line)
+    return number
+
+
+def kinds(answer):
+    return [verdict["kind"] for verdict in answer["verdicts"]]
+
+
+def parts(answer):
+    return [part for part in PARTS if part in answer]
+
+
+@pytest.fixture(scope="module")
+def latest():
+    with troubled(LATEST, "deadlock", "leak") as target:
+        yield target
+
+
+@pytest.fixture(scope="module")
+def healthy():
+    with troubled(LATEST) as target:
+        yield target
+
+
+@pytest.mark.parametrize("each", [*NEWEST, *mono.VERSIONS], ids=str)
+def test_a_deadlock_and_a_leak(each, keep):
+    target = keep(troubled(each, "deadlock", "leak"))
+    core = keep(core_of(target, "withheap" if target.runtime else "gcore"))
+    for subject in target, core:
+        answer = clrpeek_json("report", subject, status=4)
+        assert answer["complete"] and parts(answer) == PARTS
+        assert kinds(answer) == ["deadlock", "heap"]
+        deadlock, heap = answer["verdicts"]
+        story = "\n".join(deadlock["details"])
+        assert '"checkout" waits' in story and '"restock" waits' in story
+        assert story.count(f"Program.cs:{line_of('lock (second)')}") == 2
+        assert heap["text"] == "Shop.Cache holds most of the heap."
+
+        assert [chain["count"] for chain in answer["async"]["chains"]] == [3]
+        thrown = [group for group in answer["exceptions"]["groups"]
+                  if group["type"] == "System.InvalidOperationException"]
+        assert [group["count"] for group in thrown] == [8]
+        assert thrown[0]["frames"][0]["line"] == line_of("void Charge()")
+        assert not any("Timeout" in group["type"] for group in answer["exceptions"]["groups"])
+        assert SECRET not in json.dumps(answer)
+
+
+def test_the_parts_are_the_other_commands_answers(latest, keep):
+    core = keep(core_of(latest))
+    report = clrpeek_json("report", core, status=4)
+    report["stack"] = clrpeek_json("report", core, "--strings", status=4)["stack"]
+    for command, *options in ["stack", "--group"], ["threads"], ["async"], ["heap", "--retained"]:
+        alone = clrpeek_json(command, core, *options, status=4 if command == "threads" else 0)
+        for common in "schema", "complete", "warnings", "target":
+            del alone[common]
+        assert report[command] == alone
+
+
+def test_strings_only_when_asked(latest, tmp_path):
+    page = tmp_path / "report.html"
+    for options, expected in ([], False), (["--strings"], True):
+        text = clrpeek("report", latest, *options, status=4).stdout
+        clrpeek("report", latest, "--html", page, *options, status=4)
+        assert (SECRET in text, SECRET in page.read_text()) == (expected, expected)
+        assert "Exception: System.InvalidOperationException" in text and "\x1b" not in text
+        assert text.splitlines()[2] == "Deadlocked: 2 threads wait for each other."
+
+
+def test_nothing_found(healthy):
+    (verdict,) = clrpeek_json("report", healthy)["verdicts"]
+    assert verdict["text"].startswith("Nothing found: ")
+    assert "3 async chains wait for a SemaphoreSlim" in verdict["details"][0]
+
+
+def test_starvation(keep):
+    answer = clrpeek_json("report", keep(troubled(LATEST, "starve")))
+    assert kinds(answer) == ["starvation"]
+    assert answer["threads"]["thread_pool"]["queued"] == 50
+
+
+def test_an_async_deadlock(keep):
+    (verdict,) = clrpeek_json("report", keep(start("awaits", LATEST, "cycle")), status=4)["verdicts"]
+    assert verdict["text"] == "Deadlocked: async methods await one another."
+
+
+def test_without_retained_sizes_the_largest_type_is_named(latest):
+    answer = clrpeek_json("report", latest, "--no-retained", status=4)
+    assert answer["verdicts"][1]["text"] == "byte[] holds most of the heap."
+    assert "suspects" not in answer["heap"]
+
+
+@pytest.mark.parametrize("how, expected", [
+    ("segv", ["in faults_store at ", "called from Crashes.Program.Crash(string) at "]),
+    ("unhandled", ["Exception: System.InvalidOperationException", "Caused by: System.Format",
+                   "in Crashes.Program.Crash(string) at "]),
+    ("overflow", ["in Crashes.Program.Recurse() at ", "Its stack is "]),
+])
+def test_crashes(how, expected, keep):
+    target, core = keep(crash_core("crashes", LATEST, how))
+    answer = clrpeek_json("report", core)
+    (verdict,) = answer["verdicts"]
+    assert (verdict["kind"], verdict["tid"]) == ("crash", target.info["facts"]["tid"])
+    assert [line[:len(start)] for line, start in zip(verdict["details"], expected)] == expected
+    assert "nobody catches" not in json.dumps(answer)
+
+
+def test_a_core_without_a_heap(healthy, keep):
+    answer = clrpeek_json("report", keep(core_of(healthy, "normal")), status=3)
+    assert "stack" in answer
+    assert answer["verdicts"][0]["text"].startswith("Nothing found, but not all")
+
+
+def test_boehm_costs_only_the_heap(keep):
+    answer = clrpeek_json("report", keep(troubled(mono.BOEHM, "deadlock")), status=4)
+    assert (kinds(answer), parts(answer)) == (["deadlock"], ["stack", "threads"])
+    assert not answer["complete"] and "Boehm" in answer["warnings"][0]
+
+
+def test_limits_cost_only_some_parts(keep):
+    target = keep(start("awaits", LATEST, "many", 100_000))
+    answer = clrpeek_json("report", target, "--memory-limit", 1, status=3)
+    assert parts(answer) == PARTS and answer["async"]["chains"][0]["count"] == 100_000
+    assert answer["warnings"][0].startswith("the report lacks retained sizes: ")
+
+    # Stopping the threads takes a small part of the whole pause, however loaded the machine is.
+    limit_ms = answer["target"]["pause_us"] / 1000 / 8
+    answer = clrpeek_json("report", target, "--max-pause", limit_ms, status=3)
+    assert parts(answer)[0] == "stack" and "exceptions" not in answer
+    assert "the report lacks " in answer["warnings"][0] and "pause" in answer["warnings"][0]
+    assert target.ask("alive") == "alive"
+
+
+def test_a_page_that_cannot_be_written(healthy, tmp_path):
+    result = clrpeek("report", healthy, "--html", tmp_path / "absent/report.html", status=1)
+    assert "absent/report.html" in result.stderr and not result.stdout
+
+
+def test_the_page(latest, tmp_path, keep):
+    page = tmp_path / "report.html"
+    printed = clrpeek("report", latest, "--html", page, status=4).stdout
+    assert "Deadlocked" in printed and "====" not in printed
+    browser = keep(chromium())
+    browser.get(page.as_uri())
+
+    def texts(selector):
+        return [element.text for element in browser.find_elements("css selector", selector)]
+
+    assert texts(".verdict h3") == ["Deadlocked: 2 threads wait for each other.",
+                                    "Shop.Cache holds most of the heap."]
+    assert HOSTILE_NAME in texts("#stack pre")[0] and not texts("img")
+    assert "Shop.Program.Query()" in texts("#async .emphasis")
+    assert any("Shop.Cache" in box for box in texts("#treemap div"))
+    assert browser.get_log("browser") == []
