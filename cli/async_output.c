@@ -80,9 +80,9 @@ static void print_chain(const struct clrpeek_chain *chain)
 void chains_print(const struct clrpeek_chains *chains, struct chain_choice choice)
 {
     putchar('\n');
-    print_styled(STYLE_HEADING, "%s async method%s pending",
-                 chains->method_count ? count_text(chains->method_count).text : "No",
-                 chains->method_count > 1 ? "s are" : " is");
+    print_styled(STYLE_HEADING, "Found %s pending async method%s",
+                 chains->method_count ? count_text(chains->method_count).text : "no",
+                 plural(chains->method_count));
     putchar('\n');
     size_t matched = 0;
     for (size_t i = 0; i < chains->chain_count; i++) {

@@ -99,7 +99,7 @@ static void print_exceptions(const struct report *report)
     for (size_t i = 0; i < shown; i++)
         print_exception(found->groups[i], report->shows_messages);
     if (!found->group_count)
-        puts("\nNo thrown exception is on the heap.");
+        puts("\nFound no thrown exception on the heap.");
     else if (!report->shows_messages)
         puts("\nMessages are left out; --strings adds them.");
     if (shown < found->group_count)

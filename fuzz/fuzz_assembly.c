@@ -1,6 +1,7 @@
 /* Any bytes as each form of image, with its types and methods named. Seed it with assemblies. */
 #include "format/metadata.h"
 #include "symbols/assembly.h"
+#include "symbols/awaits.h"
 #include "symbols/csharp_names.h"
 
 enum {
@@ -21,6 +22,10 @@ static void use_row(struct cp_assembly *assembly, uint32_t row)
     cp_name_type_def(&type_name, &scope, cp_token(CP_TABLE_TYPE_DEF, row));
     cp_name_method_def(&method_name, &scope, method);
     cp_assembly_local_signature(assembly, method);
+    cp_metadata_find_method(scope.metadata, cp_token(CP_TABLE_TYPE_DEF, row), "MoveNext");
+    struct cp_cursor code = cp_cursor_at(cp_assembly_il(assembly, method), 0);
+    for (struct cp_await await; cp_await_next(&code, scope.metadata, "<>1__state", &await);)
+        continue;
     struct cp_source_line line;
     cp_assembly_find_line(assembly, method, row, &line);
 }

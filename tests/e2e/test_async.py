@@ -71,7 +71,7 @@ def test_chains_on_mono(version, symbols, keep):
 def test_text_and_choice(latest):
     text = clrpeek("async", latest, "--match", "optimised.cases.all(").stdout
     assert re.fullmatch(
-        r"Process .*\n\n\d+ async methods are pending\n\n"
+        r"Process .*\n\nFound \d+ pending async methods\n\n"
         r"5 chains wait for a TaskCompletionSource that has not been set \(.*\)\n"
         r"    Optimised.Cases.Leaf\(Optimised.Trail\)  at .*/Cases.cs:\d+\n"
         r"    Optimised.Cases.Plain\(.*\n    \[Task.WhenAll\]\n    Optimised.Cases.All\(.*\n", text)
@@ -100,8 +100,8 @@ def test_shared_and_joined_tasks_do_not_multiply(keep):
 
 
 def test_a_core_without_a_heap_is_not_called_idle(latest, keep):
-    result = clrpeek("async", keep(core_of(latest, "normal")), status=(1, 3))
-    assert "heap" in result.stderr
+    result = clrpeek("async", keep(core_of(latest, "normal")), status=3)
+    assert "written without the heap" in result.stderr
 
 
 def test_hung_requests_of_a_server(runtime, keep):

@@ -172,5 +172,5 @@ def test_the_page(latest, tmp_path, keep):
                                     "Shop.Cache holds most of the heap."]
     assert HOSTILE_NAME in texts("#stack pre")[0] and not texts("img")
     assert "Shop.Program.Query()" in texts("#async .emphasis")
-    assert any("Shop.Cache" in box for box in texts("#treemap div"))
+    assert any(box.startswith("Cache ") for box in texts("#treemap div"))
     assert browser.get_log("browser") == []

@@ -169,7 +169,7 @@ namespace Optimised
         static async Task Finished(Task first) => await first;
 
 #if !__MonoCS__
-        static async ValueTask<int> Value(Trail trail) => await Leaf(trail.At());
+        static async ValueTask<int> Value(Trail trail) => await Arrive(Leaf(trail.At()));
 
         static async IAsyncEnumerable<int> Stream(Task first, Trail trail)
         {
@@ -201,7 +201,7 @@ namespace Optimised
         }
 #endif
 
-        static Task Arrive(Task task)
+        static T Arrive<T>(T task)
         {
             arrivals.Release();
             return task;
@@ -218,6 +218,7 @@ namespace Optimised
         /// <summary>Gives the chains, as the items of a JSON array.</summary>
         public static string Suspend()
         {
+            int elsewhere = 4; // cases that go on to other threads
             var top = new Trail();
             var first = new TaskCompletionSource<string>();
             var second = new TaskCompletionSource<int>();
@@ -232,6 +233,7 @@ namespace Optimised
                 Finished(first.Task), AwaitsBusy(wakeBusy.Task, top), Run(top), Working(top),
             });
 #if !__MonoCS__
+            elsewhere++;
             Trail.Keep(Consume(first.Task, top));
             Trail.Keep(Stream(first.Task, top).GetAsyncEnumerator()).MoveNextAsync(); // rests at a yield
 #endif
@@ -247,7 +249,7 @@ namespace Optimised
 
             Start(() => wakeBusy.SetResult(0));
             Start(() => Arrive(Plain(top.Via("a thread blocked in Wait or Result"))).Wait());
-            for (int i = 0; i < 4; i++)
+            for (int i = 0; i < elsewhere; i++)
                 arrivals.Wait();
             return string.Join(", ", Trail.Chains);
         }
