@@ -176,8 +176,6 @@ static void print_row(struct row row)
     }
     if (row.count > LISTED_THREADS)
         printf(" and %zu more", row.count - LISTED_THREADS);
-    if (first->flags & CLRPEEK_ACTIVITY_DEADLOCKED)
-        print_styled(STYLE_ALERT, "  [deadlocked]");
     if (first->flags & CLRPEEK_ACTIVITY_BEHIND_DEADLOCK)
         print_styled(STYLE_ALERT, "  [behind a deadlock]");
     putchar('\n');
@@ -199,8 +197,9 @@ void threads_print_activities(const struct clrpeek_threads *threads, bool only_w
     struct row *rows = allocate(threads->thread_count, sizeof(*rows));
     size_t count = 0, row_count = 0;
     for (size_t i = 0; i < threads->thread_count; i++) {
-        if (!only_waiting || threads->threads[i]->wait)
-            sorted[count++] = threads->threads[i];
+        const struct clrpeek_activity *each = threads->threads[i];
+        if ((!only_waiting || each->wait) && !(each->flags & CLRPEEK_ACTIVITY_DEADLOCKED))
+            sorted[count++] = each;
     }
     qsort(sorted, count, sizeof(*sorted), compare_activities);
     for (size_t i = 0; i < count; i++) {

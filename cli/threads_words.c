@@ -62,17 +62,19 @@ static void write_subject(FILE *out, const struct clrpeek_wait *wait)
         fputs(WAIT_WORDS[wait->kind].unknown, out);
         return;
     }
-    /* Task.WaitAll has a list, and the compiler's type for an async method says little. */
+    /* The type of a task says little. */
     bool is_task = wait->kind == CLRPEEK_WAIT_TASK;
     if (is_task && strncmp(type, "System.Collections.", strlen("System.Collections.")) == 0) {
         fprintf(out, "all tasks in the list 0x%" PRIx64, wait->object);
         return;
     }
-    if (is_task && strstr(type, "AsyncStateMachineBox"))
-        type = "async";
     fprintf(out, "%s ", WAIT_WORDS[wait->kind].before);
     if (!wait->object)
         fputs(type, out);
+    else if (is_task && wait->field)
+        fprintf(out, "%s (0x%" PRIx64 ")", wait->field, wait->object);
+    else if (is_task)
+        fprintf(out, "0x%" PRIx64, wait->object);
     else if (wait->field)
         fprintf(out, "%s (%s 0x%" PRIx64 ")", wait->field, type, wait->object);
     else

@@ -242,6 +242,7 @@ static bool read_role(struct cp_surveyed *thread)
         has_methods |= has_method(frame);
         has_users |= is_users(frame);
         is_service |= starts_with_any(frame->method, SERVICE_METHODS);
+        is_service |= i + 1 < stack->frame_count && is_in_libc(stack->frames[i + 1]) && frame->module && cp_starts_with(frame->module, "libSystem.");
         is_worker |= is_named(frame, CP_THREADING ".PortableThreadPool.WorkerThread.");
         thread->is_in_work_item |= is_named(frame, CP_THREADING ".ThreadPoolWorkQueue.Dispatch");
     }
@@ -249,7 +250,7 @@ static bool read_role(struct cp_surveyed *thread)
         thread->activity.flags |= CLRPEEK_ACTIVITY_POOL_WORKER;
     thread->is_in_work_item |= is_worker && has_users;
     if (!has_methods)
-        return !thread->sleeper->is_in_foreign_code && !stack->problem;
+        return (is_service || !thread->sleeper->is_in_foreign_code) && !stack->problem;
     return is_service && !has_users && !thread->is_in_work_item;
 }
 

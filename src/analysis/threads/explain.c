@@ -40,6 +40,14 @@ static void settle_timeout(struct cp_survey *survey, struct cp_surveyed *thread)
         thread->wait.flags = CLRPEEK_WAIT_ENDLESS;
 }
 
+/* A live thread may just be waking from an event, whose record of it is gone. */
+static bool lacks_subject(const struct cp_survey *survey, const struct cp_surveyed *thread)
+{
+    bool is_lock = thread->wait.kind < CLRPEEK_WAIT_THREAD;
+    return !thread->wait.object && thread->call != CP_CALL_HANDLES &&
+           (!survey->runtime->source->live || (is_lock && thread->is_on_condition));
+}
+
 static cp_status find_waits(struct cp_survey *survey, bool are_objects_sound,
                             struct clrpeek_error *error)
 {
@@ -53,8 +61,8 @@ static cp_status find_waits(struct cp_survey *survey, bool are_objects_sound,
         if (are_objects_sound)
             cp_survey_find_subject(survey, thread);
         settle_timeout(survey, thread);
-        if (!thread->wait.object && thread->call != CP_CALL_HANDLES && !snapshot->source->live)
-            cp_note_gap(survey->runtime->notes, "the core does not show what thread %d waits for",
+        if (are_objects_sound && lacks_subject(survey, thread))
+            cp_note_gap(survey->runtime->notes, "what thread %d waits for cannot be read",
                         thread->activity.thread->tid);
         status = cp_snapshot_poll(snapshot, ACTIVITY, i, survey->count, error);
     }

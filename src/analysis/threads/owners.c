@@ -7,10 +7,6 @@ enum {
     WRITERS_ARE_WAITING = 0x60000000,
 };
 
-enum {
-    READ_LOCKS_MAX = 100 * 1000 /* of one thread */
-};
-
 static uint64_t number_in(struct cp_datum object, const char *field)
 {
     return cp_datum_bits(cp_datum_field(object, field));
@@ -50,13 +46,10 @@ static void list_readers(struct cp_survey *survey)
         struct cp_surveyed *thread = &survey->threads[i];
         struct cp_datum count =
             cp_survey_static(survey, CP_THREADING ".ReaderWriterLockSlim", "t_rwc", thread);
-        uint64_t noted = 0;
-        for (unsigned n = 1; count.shape && count.address != noted && n <= READ_LOCKS_MAX; n++) {
+        for (struct cp_object_walk walk = {0}; cp_object_walk_continues(&walk, count);) {
             struct cp_reading reading = {number_in(count, "lockID"), thread};
             if (number_in(count, "readercount"))
                 cp_survey_check(survey, cp_vector_push(&survey->readers, reading));
-            if ((n & (n - 1)) == 0)
-                noted = count.address;
             count = cp_datum_object(cp_datum_field(count, "next"));
         }
     }
@@ -67,8 +60,8 @@ static void list_readers(struct cp_survey *survey)
 static void add_readers(struct cp_survey *survey, struct cp_surveyed *thread,
                         const struct cp_surveyed *upgrader)
 {
-    uint64_t expected = number_in(thread->subject, "_owners") & READER_COUNT_MASK;
-    uint64_t id = number_in(thread->subject, "_lockID"), found = upgrader != NULL;
+    uint64_t expected = number_in(thread->subject, "_owners|owners") & READER_COUNT_MASK;
+    uint64_t id = number_in(thread->subject, "_lockID|lockID"), found = upgrader != NULL;
     size_t before = thread->owners.count;
     list_readers(survey);
     CP_FOR_EACH(reading, &survey->readers) {
@@ -88,7 +81,7 @@ static void add_readers(struct cp_survey *survey, struct cp_surveyed *thread,
 /* A waiting writer keeps new readers out. */
 static void add_waiting_writers(struct cp_survey *survey, struct cp_surveyed *thread)
 {
-    if (!(number_in(thread->subject, "_owners") & WRITERS_ARE_WAITING))
+    if (!(number_in(thread->subject, "_owners|owners") & WRITERS_ARE_WAITING))
         return;
     for (size_t i = 0; i < survey->count; i++) {
         const struct cp_surveyed *other = &survey->threads[i];
@@ -99,8 +92,8 @@ static void add_waiting_writers(struct cp_survey *survey, struct cp_surveyed *th
 
 static void find_reader_writer_owners(struct cp_survey *survey, struct cp_surveyed *thread)
 {
-    int64_t writer = (int64_t)number_in(thread->subject, "_writeLockOwnerId");
-    int64_t upgrader_id = (int64_t)number_in(thread->subject, "_upgradeLockOwnerId");
+    int64_t writer = (int64_t)number_in(thread->subject, "_writeLockOwnerId|writeLockOwnerId");
+    int64_t upgrader_id = (int64_t)number_in(thread->subject, "_upgradeLockOwnerId|upgradeLockOwnerId");
     const struct cp_surveyed *upgrader = cp_map_get(&survey->by_managed_id, (uint64_t)upgrader_id);
     if (writer > 0) {
         add_holder(survey, thread, cp_map_get(&survey->by_managed_id, (uint64_t)writer));

@@ -4,7 +4,6 @@
 #include "analysis/threads/survey.h"
 
 enum {
-    SEGMENT_MAX = 1000 * 1000,
     QUEUE_MAX = 200 * 1000,
     MONO_INDEX_BITS = 16,
 };
@@ -42,14 +41,10 @@ static uint32_t count_segment(struct tally *tally, struct cp_datum segment)
 
 static void count_segments(struct tally *tally, struct cp_datum segment)
 {
-    uint64_t noted = 0;
-    for (unsigned n = 1; segment.shape && !tally->is_damaged; n++) {
-        tally->is_damaged |= segment.address == noted || n > SEGMENT_MAX;
-        if ((n & (n - 1)) == 0)
-            noted = segment.address;
+    struct cp_object_walk walk = {0};
+    for (; cp_object_walk_continues(&walk, segment); segment = object_in(segment, "_nextSegment|Next"))
         tally->items += count_segment(tally, segment);
-        segment = object_in(segment, "_nextSegment|Next");
-    }
+    tally->is_damaged |= walk.is_damaged;
 }
 
 static void count_shared_queues(struct tally *tally, struct cp_datum pool)

@@ -11,6 +11,8 @@ enum {
 struct search {
     struct cp_survey *survey;
     struct cp_surveyed *thread;
+    size_t held_by_caller;     /* like `held_by_call`, with one frame more */
+    uint64_t protected_object; /* the innermost that the runtime's native code holds */
 };
 
 static bool hold(struct search *search, uint64_t address)
@@ -32,14 +34,20 @@ static cp_status hold_root(void *context, const struct cp_root *root)
 {
     struct search *search = context;
     struct cp_surveyed *thread = search->thread;
-    if (root->kind != CLRPEEK_ROOT_STACK)
+    if (root->kind == CLRPEEK_ROOT_THREAD_STATIC)
         return CLRPEEK_CANCELLED;
-    if (!root->frame || (root->flags & (CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_CONSERVATIVE)))
+    if (root->flags & (CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_CONSERVATIVE))
         return CLRPEEK_OK;
-    bool has_room = hold(search, root->value);
+    if ((root->frame_kinds & CLRPEEK_ROOT_IN_GC_FRAME) && root->slot < thread->call_end && !search->protected_object)
+        search->protected_object = root->value;
+    if (!root->frame || thread->held.count == HELD_MAX)
+        return CLRPEEK_OK;
+    hold(search, root->value);
     if (root->frame->sp < thread->call_end)
         thread->held_by_call = thread->held.count;
-    return has_room ? CLRPEEK_OK : CLRPEEK_CANCELLED;
+    if (root->frame->sp <= thread->call_end)
+        search->held_by_caller = thread->held.count;
+    return CLRPEEK_OK;
 }
 
 static void hold_words(struct search *search)
@@ -88,8 +96,7 @@ static bool is_slim_event(const struct search *search, struct cp_datum object)
 
 static bool is_reader_writer_lock(const struct search *search, struct cp_datum object)
 {
-    static const char *const events[] = {"_writeEvent", "_readEvent", "_upgradeEvent",
-                                         "_waitUpgradeEvent"};
+    static const char *const events[] = {"_writeEvent|writeEvent", "_readEvent|readEvent", "_upgradeEvent|upgradeEvent", "_waitUpgradeEvent|waitUpgradeEvent"};
     if (!cp_is_instance(object, CP_THREADING, "ReaderWriterLockSlim"))
         return false;
     for (size_t i = 0; i < CP_COUNT_OF(events); i++) {
@@ -191,10 +198,32 @@ static bool find_among_held(struct search *search, enum cp_call call)
     return false;
 }
 
+/* Where the compiler has inlined all of a call but its native part, the call's frames hold nothing.
+ * The runtime holds the object of a monitor, and the caller the thread that it joins. */
+static bool find_inlined(struct search *search)
+{
+    struct cp_surveyed *thread = search->thread;
+    struct cp_datum found = {0};
+    size_t count = 0;
+    if (thread->call == CP_CALL_MONITOR || thread->call == CP_CALL_PULSE) {
+        found = cp_object_at(search->survey->runtime, search->protected_object);
+        count = found.shape != NULL;
+    }
+    for (size_t i = 0; thread->call == CP_CALL_JOIN && i < search->held_by_caller; i++) {
+        if (is_subject(search, thread->call, thread->held.items[i])) {
+            found = thread->held.items[i];
+            count++;
+        }
+    }
+    if (count == 1)
+        cp_survey_set_subject(thread, found);
+    return count == 1;
+}
+
 void cp_survey_find_subject(struct cp_survey *survey, struct cp_surveyed *thread)
 {
     struct cp_runtime *runtime = survey->runtime;
-    struct search search = {survey, thread};
+    struct search search = {.survey = survey, .thread = thread};
     struct clrpeek_error error;
     if (thread->call == CP_CALL_HANDLES)
         return;
@@ -206,10 +235,12 @@ void cp_survey_find_subject(struct cp_survey *survey, struct cp_surveyed *thread
         if (status && status != CLRPEEK_CANCELLED && !thread->activity.thread->problem)
             cp_note_gap(runtime->notes, "%s", error.message);
     }
-    if (find_among_held(&search, thread->call))
+    bool is_found = find_among_held(&search, thread->call) || find_inlined(&search);
+    if (thread->call != CP_CALL_PULSE)
         return;
     /* After a pulse, Monitor.Wait has to enter the monitor again. */
-    if (thread->call == CP_CALL_PULSE && find_among_held(&search, CP_CALL_MONITOR)) {
+    if (is_found ? survey->ops->reenters && survey->ops->reenters(runtime, thread->sleeper->thread, thread->wait.object)
+                 : find_among_held(&search, CP_CALL_MONITOR)) {
         thread->call = CP_CALL_MONITOR;
         thread->wait.kind = CLRPEEK_WAIT_MONITOR;
     }

@@ -14,6 +14,20 @@ struct cp_datum cp_survey_static(struct cp_survey *survey, const char *type, con
     return cp_object_at(runtime, status ? 0 : cp_read_pointer(&reader, address));
 }
 
+bool cp_object_walk_continues(struct cp_object_walk *walk, struct cp_datum node)
+{
+    enum {
+        NODE_MAX = 1000 * 1000
+    };
+    if (!node.shape)
+        return false;
+    /* A cycle comes back to the node that was noted at the last power of two. */
+    walk->is_damaged = node.address == walk->noted || ++walk->count > NODE_MAX;
+    if ((walk->count & (walk->count - 1)) == 0)
+        walk->noted = node.address;
+    return !walk->is_damaged;
+}
+
 void *cp_survey_copy(struct cp_survey *survey, const void *data, size_t size)
 {
     void *kept = size ? cp_arena_copy(survey->runtime->arena, data, size) : NULL;

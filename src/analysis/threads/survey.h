@@ -81,6 +81,14 @@ static inline bool cp_is_instance(struct cp_datum object, const char *name_space
 struct cp_datum cp_survey_static(struct cp_survey *survey, const char *type, const char *field,
                                  const struct cp_surveyed *thread);
 
+/* Bounds the walk of a list of objects. A zeroed walk is ready. */
+struct cp_object_walk {
+    uint64_t count, noted;
+    bool is_damaged; /* the list has a cycle, or is too long to be real */
+};
+
+bool cp_object_walk_continues(struct cp_object_walk *walk, struct cp_datum node);
+
 /* The record is copied. A NULL description stands for a lack of memory. */
 void cp_survey_add_hazard(struct cp_survey *survey, struct clrpeek_hazard hazard);
 

@@ -1,16 +1,16 @@
 /* From a task that a thread waits for, through the async methods that await one another, to the
  * thread that runs the last. */
+#include "analysis/async/async.h"
 #include "analysis/threads/survey.h"
 
 enum {
-    TASK_IS_COMPLETE = 0x1600000, /* in m_stateFlags: done, faulted or cancelled */
     CHAIN_MAX = 1000,
     TASK_MAX = 200 * 1000,
 };
 
 static bool is_pending(struct cp_datum task)
 {
-    return task.shape && !(cp_datum_bits(cp_datum_field(task, "m_stateFlags")) & TASK_IS_COMPLETE);
+    return task.shape && !cp_async_is_complete(task);
 }
 
 static const struct cp_surveyed *runner_of(struct cp_survey *survey, struct cp_datum task)
@@ -46,9 +46,7 @@ static struct cp_datum awaited_by(struct cp_datum task, bool *keeps_context)
         if (!cp_starts_with(field->name, "<>u__"))
             continue;
         struct cp_datum awaiter = cp_datum_field(cp_datum_field(task, "StateMachine"), field->name);
-        struct cp_datum awaited = cp_datum_object(cp_datum_field(awaiter, "m_task"));
-        if (!awaited.shape)
-            awaited = cp_datum_object(cp_datum_field(cp_datum_field(awaiter, "_value"), "_obj"));
+        struct cp_datum awaited = cp_async_awaited_by(awaiter);
         *keeps_context = field->slot.type_name && !strstr(field->slot.type_name, "Configured");
         if (cp_is_instance(awaited, CP_THREADING ".Tasks", "Task"))
             return awaited;
@@ -56,7 +54,6 @@ static struct cp_datum awaited_by(struct cp_datum task, bool *keeps_context)
     return cp_object_at(task.runtime, 0);
 }
 
-/* The compiler names a state machine `Type.<Method>d__3`. */
 static const char *method_of(struct cp_datum task)
 {
     struct cp_runtime *runtime = task.runtime;
@@ -65,12 +62,8 @@ static const char *method_of(struct cp_datum task)
         uint64_t action = cp_datum_bits(cp_datum_field(task, "m_action"));
         return action ? runtime->backend->values->delegate_method(runtime, action) : NULL;
     }
-    const char *start = machine->name ? strstr(machine->name, ".<") : NULL;
-    const char *end = start ? strstr(start, ">d") : NULL;
-    if (!end)
-        return machine->name;
-    return cp_arena_printf(runtime->arena, "%.*s.%.*s", (int)(start - machine->name), machine->name,
-                           (int)(end - start - 2), start + 2);
+    struct clrpeek_frame frame = {0};
+    return runtime->backend->values->find_method(runtime, machine->type, "MoveNext", &frame) ? frame.method : machine->name;
 }
 
 static const char *context_of(struct cp_runtime *runtime, const struct cp_os_thread *thread)

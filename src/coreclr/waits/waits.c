@@ -2,6 +2,7 @@
 
 #include "coreclr/names.h"
 #include "coreclr/threads.h"
+#include "runtime/roots.h"
 
 static enum cp_thread_mode mode(struct cp_runtime *runtime, const struct cp_os_thread *thread)
 {
@@ -68,9 +69,13 @@ static struct cp_holder holder_of_block(struct cp_clr *clr, struct cp_layout_rea
         reader, block, is_by_id ? CLR_AwareLock_HoldingThreadId : CLR_AwareLock_HoldingThread);
     bool is_held =
         layout_read(reader, block, CLR_AwareLock_State) & layout_value(reader, CLR_AwareLockIsHeld);
-    if (!is_held || !holder || !tid)
+    if (!is_held || !holder)
         return (struct cp_holder){0};
-    const struct cp_clr_thread *thread = cp_map_get(&clr->threads, tid);
+    /* There is no such id while the lock is being taken, or if a thin lock's holder had ended. */
+    if (!tid && is_by_id)
+        return (struct cp_holder){.managed_id = (uint32_t)holder};
+    const struct cp_clr_thread *thread =
+        tid ? cp_map_get(&clr->threads, tid) : living_thread_at(clr, holder);
     if (thread && holder == (is_by_id ? thread->managed_id : thread->address))
         return (struct cp_holder){.managed_id = thread->managed_id};
     return (struct cp_holder){.is_gone = !thread};
@@ -101,6 +106,29 @@ static struct cp_holder monitor_holder(struct cp_runtime *runtime, uint64_t obje
     return (struct cp_holder){0};
 }
 
+struct protection {
+    uint64_t object;
+    unsigned count;
+};
+
+static cp_status count_protections(void *context, const struct cp_root *root)
+{
+    struct protection *protection = context;
+    protection->count +=
+        (root->frame_kinds & CLRPEEK_ROOT_IN_GC_FRAME) && root->value == protection->object;
+    return root->kind == CLRPEEK_ROOT_THREAD_STATIC ? CLRPEEK_CANCELLED : CLRPEEK_OK;
+}
+
+/* The runtime's code protects the object once for the wait, and once more to contend for it. */
+static bool reenters(struct cp_runtime *runtime, const struct cp_os_thread *thread, uint64_t object)
+{
+    struct protection protection = {.object = object};
+    struct clrpeek_error ignored;
+    runtime->backend->roots->thread_roots(runtime, thread, count_protections, &protection,
+                                          &ignored);
+    return protection.count > 1;
+}
+
 static bool awaits_initializer(struct cp_runtime *runtime, const struct cp_sleeper *sleeper,
                                struct cp_holder *holder, const char **type)
 {
@@ -126,5 +154,6 @@ static bool awaits_initializer(struct cp_runtime *runtime, const struct cp_sleep
 const struct cp_wait_ops cp_clr_wait_ops = {
     .mode = mode,
     .monitor_holder = monitor_holder,
+    .reenters = reenters,
     .awaits_initializer = awaits_initializer,
 };

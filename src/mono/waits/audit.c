@@ -33,6 +33,8 @@ struct audit {
     bool is_stopping; /* a collection has begun to suspend threads */
     bool has_signal;
     uint32_t suspend_signal; /* 0 if it was not found */
+    const struct cp_os_thread *silent; /* one that has not answered the signal */
+    bool has_findings;
     cp_hazard_visitor *visit;
     void *context;
     cp_status status;
@@ -98,6 +100,7 @@ static void report(struct audit *audit, const struct cp_os_thread *thread,
                    struct clrpeek_hazard hazard)
 {
     const char *cause = hazard.description;
+    audit->has_findings = true;
     hazard.description =
         cause ? cp_arena_printf(audit->mono->runtime.arena, "%s %s", cause,
                                 hazard.is_hang ? "A collection is waiting for it, and the rest of "
@@ -112,8 +115,13 @@ static void report(struct audit *audit, const struct cp_os_thread *thread,
 static void check_stack(struct audit *audit, const struct cp_mono_thread *thread,
                         const struct cp_sleeper *sleeper)
 {
-    uint64_t sp = sleeper->registers.value[audit->mono->runtime.source->cpu->sp];
-    if (cp_range_contains(thread->stack, sp))
+    /* A collection does not wait for a thread that is in no domain. If it sends no signals, it looks
+     * only at where the thread entered safe code. */
+    struct cp_layout_reader reader = mono_reader(audit->mono);
+    uint64_t sp = audit->policy == POLICY_COOPERATIVE && thread->state >= STATE_SAFE
+                      ? layout_read(&reader, thread->info, MONO_ThreadInfo_SafeStackPointer)
+                      : sleeper->registers.value[audit->mono->runtime.source->cpu->sp];
+    if (!layout_read(&reader, thread->info, MONO_ThreadInfo_Domain) || cp_range_contains(thread->stack, sp))
         return;
     report(audit, thread->os,
            (struct clrpeek_hazard){
@@ -145,6 +153,10 @@ static void check_attachment(struct audit *audit, const struct cp_mono_thread *t
                       "MONO_THREADS_SUSPEND=preemptive also avoids it."});
 }
 
+static const char UNBLOCK_SIGNALS[] =
+    "Unblock the real-time signals with pthread_sigmask on each thread that calls Mono. A new "
+    "thread inherits its creator's mask.";
+
 static void check_signals(struct audit *audit, const struct cp_mono_thread *thread,
                           const struct cp_sleeper *sleeper)
 {
@@ -154,23 +166,16 @@ static void check_signals(struct audit *audit, const struct cp_mono_thread *thre
     /* Mono's own handler blocks every signal. */
     if (!gets_signal || sleeper->is_in_handler || is_suspended(thread->state))
         return;
-    struct clrpeek_hazard hazard = {
-        CLRPEEK_HAZARD_SIGNALS_BLOCKED,
-        .fix = "Unblock the real-time signals with pthread_sigmask on each thread that calls Mono. "
-               "A new thread inherits its creator's mask."};
-    if (blocks_suspend_signal(audit, thread->os)) {
-        hazard.is_hang = is_asked(thread->state);
-        hazard.description =
-            cp_arena_printf(audit->mono->runtime.arena,
-                            "It blocks signal %" PRIu32 ", with which Mono suspends threads.",
-                            audit->suspend_signal);
-        report(audit, thread->os, hazard);
-    } else if (!audit->mono->runtime.source->live && !thread->os->blocked_signals &&
-               is_asked(thread->state)) {
-        hazard.description = "It has not answered Mono's suspend signal. It may be blocking that, "
-                             "which not every core records.";
-        report(audit, thread->os, hazard);
-    }
+    if (is_asked(thread->state) && !thread->os->blocked_signals)
+        audit->silent = thread->os;
+    if (blocks_suspend_signal(audit, thread->os))
+        report(audit, thread->os,
+               (struct clrpeek_hazard){
+                   CLRPEEK_HAZARD_SIGNALS_BLOCKED, is_asked(thread->state),
+                   .description = cp_arena_printf(audit->mono->runtime.arena,
+                                                  "It blocks signal %" PRIu32 ", with which Mono suspends threads.",
+                                                  audit->suspend_signal),
+                   .fix = UNBLOCK_SIGNALS});
 }
 
 static void report_gone(struct audit *audit, const struct cp_mono_thread *thread)
@@ -184,6 +189,14 @@ static void report_gone(struct audit *audit, const struct cp_mono_thread *thread
                                               thread->pthread),
                .fix = "End an attached thread by returning or with pthread_exit, so that Mono "
                       "learns of it, and never with a bare exit system call."});
+}
+
+/* The thread that collects notes where its own stack is before it stops the others. */
+static bool shows_collection(const struct cp_mono *mono, const struct cp_mono_thread *thread)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    return is_suspended(thread->state) || is_asked(thread->state) ||
+           (!mono->is_boehm && layout_read(&reader, thread->info, MONO_SgenThread_SuspendedAt));
 }
 
 cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_sleeper *sleepers,
@@ -202,7 +215,7 @@ cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_slee
     CP_FOR_EACH(thread, threads)
         knows_all &= thread->registers.known != 0;
     CP_FOR_EACH(each, &mono->learnt.threads)
-        audit.is_stopping |= is_suspended((*each)->state) || is_asked((*each)->state);
+        audit.is_stopping |= shows_collection(mono, *each);
 
     CP_FOR_EACH(each, &mono->learnt.threads) {
         const struct cp_mono_thread *thread = *each;
@@ -213,11 +226,17 @@ cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_slee
         const struct cp_sleeper *sleeper = thread->os ? &sleepers[thread->os - threads->items] : NULL;
         if (!sleeper && knows_all)
             report_gone(&audit, thread);
+        if (sleeper && (sleeper->is_asleep || sleeper->is_in_foreign_code))
+            check_stack(&audit, thread, sleeper);
         if (!sleeper || !sleeper->is_asleep)
             continue;
-        check_stack(&audit, thread, sleeper);
         check_attachment(&audit, thread, sleeper);
         check_signals(&audit, thread, sleeper);
     }
+    if (audit.silent && !audit.has_findings && !runtime->source->live)
+        report(&audit, audit.silent,
+               (struct clrpeek_hazard){CLRPEEK_HAZARD_SIGNALS_BLOCKED,
+                                       .description = "It has not answered Mono's suspend signal. It may be blocking that, which not every core records.",
+                                       .fix = UNBLOCK_SIGNALS});
     return audit.status;
 }

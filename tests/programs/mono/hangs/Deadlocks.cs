@@ -41,6 +41,11 @@ static class Deadlocks
         Start("ring-a", () => Both(a, b));
         Start("ring-b", () => Both(b, c));
         Start("ring-c", () => Both(c, a));
+
+        // Monitor.Wait lets go of one lock only, and has to take it again.
+        object outer = new object(), inner = new object();
+        Start("pulse-a", () => { lock (outer) lock (inner) { Arrive(); Monitor.Wait(inner); } }); // @pulse-a
+        Start("pulse-b", () => { lock (inner) { Monitor.Pulse(inner); Pause(); lock (outer) { } } }); // @pulse-b
     }
 
     [MethodImpl(Park.NoInlining)]
@@ -69,6 +74,14 @@ static class Deadlocks
         var gate = new object();
         Start("upgrade-a", () => { shared.EnterReadLock(); Pause(); lock (gate) { } }); // @upgrade-a
         Start("upgrade-b", () => { lock (gate) { shared.EnterUpgradeableReadLock(); Pause(); shared.EnterWriteLock(); } }); // @upgrade-b
+
+        // A waiting writer keeps the second reader out.
+        var fair = new ReaderWriterLockSlim();
+        var turnstile = new object();
+        Start("queue-a", () => { fair.EnterReadLock(); Pause(); lock (turnstile) { } }); // @queue-a
+        Start("queue-c", () => { Arrive(); fair.EnterWriteLock(); Stay(); }); // @queue-c
+        SpinWait.SpinUntil(() => fair.WaitingWriteCount > 0);
+        Start("queue-b", () => { lock (turnstile) { Pause(); fair.EnterReadLock(); } }); // @queue-b
     }
 
     static void Joins()

@@ -90,3 +90,20 @@ static class Busy
             ThreadPool.QueueUserWorkItem(_ => Chew());
     }
 }
+
+/// <summary>Many threads, half of them behind one lock and half at one semaphore.</summary>
+static class Crowd
+{
+    static readonly object door = new object();
+    static readonly SemaphoreSlim seats = new SemaphoreSlim(0);
+
+    public static void Start(int count)
+    {
+        Program.Start("keeper", () => { lock (door) Stay(); });
+        for (int i = 0; i < count; i += 2)
+        {
+            Program.Start("locker" + i, () => { Arrive(); lock (door) { } });
+            Program.Start("sitter" + i, () => { Arrive(); seats.Wait(); Stay(); });
+        }
+    }
+}

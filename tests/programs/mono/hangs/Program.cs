@@ -40,6 +40,7 @@ static class Program
             case "waits": Waits.Start(); break;
             case "deadlocks": Deadlocks.Start(); break;
             case "starved": facts = Pool.Starve(); break;
+            case "crowd": Crowd.Start(int.Parse(arguments[1])); break;
             case "busy": Busy.Start(); break;
         }
         lock (tids)
