@@ -6,7 +6,8 @@ static bool knows_every_holder(const struct clrpeek_threads *threads)
 {
     for (size_t i = 0; i < threads->thread_count; i++) {
         const struct clrpeek_activity *each = threads->threads[i];
-        if (each->state == CLRPEEK_THREAD_BLOCKED && (each->wait->flags & CLRPEEK_WAIT_OWNER_UNKNOWN))
+        if (each->state == CLRPEEK_THREAD_BLOCKED &&
+            (each->wait->flags & CLRPEEK_WAIT_OWNER_UNKNOWN))
             return false;
     }
     return true;
@@ -18,8 +19,9 @@ static void print_text(const struct clrpeek_threads *threads, bool is_complete)
     if (!threads->deadlock_count && !threads->hazard_count) {
         putchar('\n');
         print_styled(STYLE_HEADING, "%s",
-                     is_complete && knows_every_holder(threads) ? "No deadlock found."
-                                 : "No deadlock found, but not all could be checked.");
+                     is_complete && knows_every_holder(threads)
+                         ? "No deadlock found."
+                         : "No deadlock found, but not all could be checked.");
         putchar('\n');
     }
     threads_print_pool(threads);

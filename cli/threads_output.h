@@ -30,7 +30,8 @@ char *pool_words(const struct clrpeek_thread_pool *pool);
 void threads_print_findings(const struct clrpeek_threads *threads);
 void threads_print_pool(const struct clrpeek_threads *threads);
 
-/* Those that are in no deadlock, merged where they do the same. With `only_waiting`, those with no wait are left out. */
+/* Those that are in no deadlock, merged where they do the same. With `only_waiting`, those with no
+ * wait are left out. */
 void threads_print_activities(const struct clrpeek_threads *threads, bool only_waiting);
 
 /* ---- threads_json.c ---- */

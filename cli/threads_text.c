@@ -38,7 +38,8 @@ static void print_deadlock(const struct clrpeek_deadlock *deadlock)
     if (deadlock->thread_count == 1)
         print_styled(STYLE_ALERT, "Deadlock: a thread waits for itself.");
     else
-        print_styled(STYLE_ALERT, "Deadlock: %zu threads wait for each other.", deadlock->thread_count);
+        print_styled(STYLE_ALERT, "Deadlock: %zu threads wait for each other.",
+                     deadlock->thread_count);
     putchar('\n');
     for (size_t i = 0; i < deadlock->thread_count; i++) {
         print_styled(STYLE_HEADING, "  Thread ");
@@ -95,9 +96,9 @@ struct row {
 static unsigned urgency(const struct clrpeek_activity *activity)
 {
     static const uint8_t order[] = {
-        [CLRPEEK_THREAD_BLOCKED] = 7,  [CLRPEEK_THREAD_RUNNING] = 6, [CLRPEEK_THREAD_WAITING] = 5,
-        [CLRPEEK_THREAD_NATIVE] = 4,   [CLRPEEK_THREAD_SUSPENDED] = 3,
-        [CLRPEEK_THREAD_SLEEPING] = 2, [CLRPEEK_THREAD_UNKNOWN] = 1,
+        [CLRPEEK_THREAD_BLOCKED] = 7, [CLRPEEK_THREAD_RUNNING] = 6,   [CLRPEEK_THREAD_WAITING] = 5,
+        [CLRPEEK_THREAD_NATIVE] = 4,  [CLRPEEK_THREAD_SUSPENDED] = 3, [CLRPEEK_THREAD_SLEEPING] = 2,
+        [CLRPEEK_THREAD_UNKNOWN] = 1,
     };
     return order[activity->state];
 }
@@ -131,7 +132,8 @@ static int compare_doings(const struct clrpeek_activity *a, const struct clrpeek
     if (!order)
         order = compare_waits(a->wait, b->wait);
     if (!order && !a->wait)
-        order = compare_optional(a->call ? a->call->method : NULL, b->call ? b->call->method : NULL);
+        order =
+            compare_optional(a->call ? a->call->method : NULL, b->call ? b->call->method : NULL);
     if (order || !a->frame || !b->frame)
         return order ? order : compare_numbers(a->frame != NULL, b->frame != NULL);
     return compare_frames(a->frame, b->frame);

@@ -97,7 +97,8 @@ static void write_owners(FILE *out, const struct clrpeek_wait *wait)
     else if ((wait->flags & CLRPEEK_WAIT_OWNER_UNKNOWN) && wait->owner_count)
         fputs(" and others unknown", out);
     else if (wait->flags & CLRPEEK_WAIT_OWNER_UNKNOWN)
-        fputs(wait->kind == CLRPEEK_WAIT_TASK ? ", which no known thread runs" : ", owner unknown", out);
+        fputs(wait->kind == CLRPEEK_WAIT_TASK ? ", which no known thread runs" : ", owner unknown",
+              out);
 }
 
 char *wait_words(const struct clrpeek_wait *wait)
@@ -128,7 +129,8 @@ char *pool_words(const struct clrpeek_thread_pool *pool)
 {
     return format_text("%" PRIu32 " worker%s (%" PRIu32 " running, %" PRIu32 " blocked, %" PRIu32
                        " idle), %s work item%s queued",
-                       pool->workers, plural(pool->workers), pool->running, pool->blocked, pool->idle,
+                       pool->workers, plural(pool->workers), pool->running, pool->blocked,
+                       pool->idle,
                        pool->has_queued ? count_text(pool->queued).text : "an unknown number of",
                        plural(pool->queued));
 }

@@ -64,7 +64,8 @@ static bool is_in_system_call(const struct cp_registers *registers)
         return false;
     uint64_t after = registers->value[CP_RCX], pc = registers->value[CP_RIP];
     int64_t result = (int64_t)registers->value[CP_RAX];
-    bool was_cut_short = result == INTERRUPTED || (result >= FIRST_RESTART && result <= LAST_RESTART);
+    bool was_cut_short =
+        result == INTERRUPTED || (result >= FIRST_RESTART && result <= LAST_RESTART);
     /* To make it again, the kernel steps back to the instruction. */
     return (pc == after && was_cut_short) || pc == after - INSTRUCTION_SIZE;
 }

@@ -46,7 +46,8 @@ struct cp_wait_ops {
 
     /* May be NULL where `sleeps_on` tells. Whether a thread in Monitor.Wait has been woken, and now
      * waits to enter the object's monitor again. */
-    bool (*reenters)(struct cp_runtime *runtime, const struct cp_os_thread *thread, uint64_t object);
+    bool (*reenters)(struct cp_runtime *runtime, const struct cp_os_thread *thread,
+                     uint64_t object);
 
     /* May be NULL. `handle` is the number in a Mutex's SafeWaitHandle. */
     struct cp_holder (*mutex_holder)(struct cp_runtime *runtime, uint64_t handle);

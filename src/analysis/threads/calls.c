@@ -158,7 +158,8 @@ static cp_status find_registers(void *context, const struct cp_frame *frame)
     struct cp_sleeper *sleeper = context;
     if (frame->flags & CLRPEEK_FRAME_SIGNAL)
         sleeper->is_in_handler = true;
-    else if ((frame->flags & CLRPEEK_FRAME_INTERRUPTED) && sleeper->is_in_handler && frame->registers)
+    else if ((frame->flags & CLRPEEK_FRAME_INTERRUPTED) && sleeper->is_in_handler &&
+             frame->registers)
         sleeper->registers = *frame->registers;
     return frame->method ? CLRPEEK_CANCELLED : CLRPEEK_OK;
 }
@@ -180,13 +181,16 @@ static void read_native_frames(struct cp_runtime *runtime, struct cp_surveyed *t
         } else if (frame->kind == CLRPEEK_FRAME_NATIVE && !is_in_libc(frame)) {
             has_foreign = true;
         } else if (frame->method && strstr(frame->method, "pthread_cond_")) {
-            bool is_timed = strstr(frame->method, "timedwait") || strstr(frame->method, "clockwait");
+            bool is_timed =
+                strstr(frame->method, "timedwait") || strstr(frame->method, "clockwait");
             thread->wait.flags |= is_timed ? CLRPEEK_WAIT_TIMED : 0;
             thread->is_on_condition |= strstr(frame->method, "cond_wait") != NULL;
         }
     }
     /* Mono's files and sockets are part of the runtime. */
-    bool is_in_native_method = i < stack->frame_count && (is_named(stack->frames[i], "System.IO.") || is_named(stack->frames[i], "System.Net."));
+    bool is_in_native_method =
+        i < stack->frame_count &&
+        (is_named(stack->frames[i], "System.IO.") || is_named(stack->frames[i], "System.Net."));
     struct clrpeek_error ignored;
     sleeper->registers = sleeper->thread->registers;
     if (has_signal)
@@ -242,7 +246,8 @@ static bool read_role(struct cp_surveyed *thread)
         has_methods |= has_method(frame);
         has_users |= is_users(frame);
         is_service |= starts_with_any(frame->method, SERVICE_METHODS);
-        is_service |= i + 1 < stack->frame_count && is_in_libc(stack->frames[i + 1]) && frame->module && cp_starts_with(frame->module, "libSystem.");
+        is_service |= i + 1 < stack->frame_count && is_in_libc(stack->frames[i + 1]) &&
+                      frame->module && cp_starts_with(frame->module, "libSystem.");
         is_worker |= is_named(frame, CP_THREADING ".PortableThreadPool.WorkerThread.");
         thread->is_in_work_item |= is_named(frame, CP_THREADING ".ThreadPoolWorkQueue.Dispatch");
     }
@@ -270,7 +275,8 @@ void cp_survey_read_frames(struct cp_survey *survey, struct cp_surveyed *thread,
     if (!sleeper->registers.known)
         activity->state = CLRPEEK_THREAD_UNKNOWN;
     else if (!sleeper->is_asleep)
-        activity->state = mode == CP_MODE_SUSPENDED ? CLRPEEK_THREAD_SUSPENDED : CLRPEEK_THREAD_RUNNING;
+        activity->state =
+            mode == CP_MODE_SUSPENDED ? CLRPEEK_THREAD_SUSPENDED : CLRPEEK_THREAD_RUNNING;
     else if (is_service)
         activity->state = CLRPEEK_THREAD_IDLE;
     else if (thread->call == CP_CALL_SLEEP)

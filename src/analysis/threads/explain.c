@@ -105,7 +105,8 @@ static cp_status run_survey(struct cp_survey *survey, struct clrpeek_threads *an
 
     bool are_objects_sound = runtime->backend->heap->state(runtime) != CP_HEAP_COLLECTING;
     if (!are_objects_sound)
-        cp_note_gap(runtime->notes, "a collection is moving objects, so locks and queues are not read");
+        cp_note_gap(runtime->notes,
+                    "a collection is moving objects, so locks and queues are not read");
     cp_status status = find_waits(survey, are_objects_sound, error);
     if (status)
         return status;

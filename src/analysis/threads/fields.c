@@ -101,7 +101,8 @@ void cp_survey_name_subjects(struct cp_survey *survey)
     list_wanted(&naming);
     if (naming.wanted.count &&
         runtime->backend->roots->global_roots(runtime, offer_static, &naming, &error))
-        cp_note_warning(runtime->notes, "locks are not named after static fields: %s", error.message);
+        cp_note_warning(runtime->notes, "locks are not named after static fields: %s",
+                        error.message);
     for (size_t i = 0; i < survey->count; i++) {
         CP_FOR_EACH(object, &survey->threads[i].held)
             offer_fields(&naming, *object);

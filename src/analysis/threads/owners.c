@@ -85,7 +85,8 @@ static void add_waiting_writers(struct cp_survey *survey, struct cp_surveyed *th
         return;
     for (size_t i = 0; i < survey->count; i++) {
         const struct cp_surveyed *other = &survey->threads[i];
-        if (other->wait.kind == CLRPEEK_WAIT_WRITE_LOCK && other->wait.object == thread->wait.object)
+        if (other->wait.kind == CLRPEEK_WAIT_WRITE_LOCK &&
+            other->wait.object == thread->wait.object)
             add_owner(survey, thread, other);
     }
 }
@@ -93,7 +94,8 @@ static void add_waiting_writers(struct cp_survey *survey, struct cp_surveyed *th
 static void find_reader_writer_owners(struct cp_survey *survey, struct cp_surveyed *thread)
 {
     int64_t writer = (int64_t)number_in(thread->subject, "_writeLockOwnerId|writeLockOwnerId");
-    int64_t upgrader_id = (int64_t)number_in(thread->subject, "_upgradeLockOwnerId|upgradeLockOwnerId");
+    int64_t upgrader_id =
+        (int64_t)number_in(thread->subject, "_upgradeLockOwnerId|upgradeLockOwnerId");
     const struct cp_surveyed *upgrader = cp_map_get(&survey->by_managed_id, (uint64_t)upgrader_id);
     if (writer > 0) {
         add_holder(survey, thread, cp_map_get(&survey->by_managed_id, (uint64_t)writer));
@@ -152,8 +154,8 @@ static bool find_initializer(struct cp_survey *survey, struct cp_surveyed *threa
     if (thread->wait.object || !thread->sleeper->is_asleep ||
         !survey->ops->awaits_initializer(survey->runtime, thread->sleeper, &holder, &type))
         return false;
-    thread->wait = (struct clrpeek_wait){CLRPEEK_WAIT_STATIC_CONSTRUCTOR, CLRPEEK_WAIT_ENDLESS,
-                                         .type = type};
+    thread->wait =
+        (struct clrpeek_wait){CLRPEEK_WAIT_STATIC_CONSTRUCTOR, CLRPEEK_WAIT_ENDLESS, .type = type};
     thread->activity.wait = &thread->wait;
     add_runtime_holder(survey, thread, holder);
     return true;

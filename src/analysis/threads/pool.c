@@ -42,7 +42,8 @@ static uint32_t count_segment(struct tally *tally, struct cp_datum segment)
 static void count_segments(struct tally *tally, struct cp_datum segment)
 {
     struct cp_object_walk walk = {0};
-    for (; cp_object_walk_continues(&walk, segment); segment = object_in(segment, "_nextSegment|Next"))
+    for (; cp_object_walk_continues(&walk, segment);
+         segment = object_in(segment, "_nextSegment|Next"))
         tally->items += count_segment(tally, segment);
     tally->is_damaged |= walk.is_damaged;
 }
@@ -74,15 +75,16 @@ static void count_local_queues(struct cp_survey *survey, struct tally *tally)
         if (!queue.shape)
             continue;
         /* A worker that takes the last item makes this -1 for a moment. */
-        int32_t count =
-            (int32_t)(index_in(tally, queue, "m_tailIndex") - index_in(tally, queue, "m_headIndex"));
+        int32_t count = (int32_t)(index_in(tally, queue, "m_tailIndex") -
+                                  index_in(tally, queue, "m_headIndex"));
         tally->items += count > 0 ? (uint32_t)count : 0;
     }
 }
 
 static void count_queued(struct cp_survey *survey, struct clrpeek_thread_pool *pool)
 {
-    struct cp_datum queue = cp_survey_static(survey, CP_THREADING ".ThreadPool", "s_workQueue", NULL);
+    struct cp_datum queue =
+        cp_survey_static(survey, CP_THREADING ".ThreadPool", "s_workQueue", NULL);
     if (!queue.shape)
         queue = cp_survey_static(survey, CP_THREADING ".ThreadPoolGlobals", "workQueue", NULL);
     struct tally tally = {.is_damaged = !queue.shape};
@@ -112,7 +114,8 @@ const struct clrpeek_thread_pool *cp_survey_pool(struct cp_survey *survey)
         pool.workers++;
         if (!thread->is_in_work_item)
             pool.idle++;
-        else if (thread->activity.wait || thread->is_in_own_call || state == CLRPEEK_THREAD_WAITING || state == CLRPEEK_THREAD_SLEEPING)
+        else if (thread->activity.wait || thread->is_in_own_call ||
+                 state == CLRPEEK_THREAD_WAITING || state == CLRPEEK_THREAD_SLEEPING)
             pool.blocked++;
         else
             pool.running++;

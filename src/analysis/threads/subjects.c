@@ -1,5 +1,6 @@
 /* The object that a waiting thread works on. With exact roots it is the one of the right type that
- * the call's own frames hold. Otherwise it is one on the stack that the thread provably sleeps on. */
+ * the call's own frames hold. Otherwise it is one on the stack that the thread provably sleeps on.
+ */
 #include "analysis/threads/survey.h"
 
 enum {
@@ -38,7 +39,8 @@ static cp_status hold_root(void *context, const struct cp_root *root)
         return CLRPEEK_CANCELLED;
     if (root->flags & (CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_CONSERVATIVE))
         return CLRPEEK_OK;
-    if ((root->frame_kinds & CLRPEEK_ROOT_IN_GC_FRAME) && root->slot < thread->call_end && !search->protected_object)
+    if ((root->frame_kinds & CLRPEEK_ROOT_IN_GC_FRAME) && root->slot < thread->call_end &&
+        !search->protected_object)
         search->protected_object = root->value;
     if (!root->frame || thread->held.count == HELD_MAX)
         return CLRPEEK_OK;
@@ -75,11 +77,13 @@ struct cp_datum cp_safe_handle_of(struct cp_datum wait_handle)
     return cp_datum_object(cp_datum_field(wait_handle, "_waitHandle|safeWaitHandle"));
 }
 
-static bool sleeps_on(const struct search *search, enum cp_primitive primitive, struct cp_datum datum)
+static bool sleeps_on(const struct search *search, enum cp_primitive primitive,
+                      struct cp_datum datum)
 {
     const struct cp_survey *survey = search->survey;
-    return !survey->ops->sleeps_on || survey->ops->sleeps_on(survey->runtime, search->thread->sleeper,
-                                                             primitive, cp_datum_bits(datum));
+    return !survey->ops->sleeps_on ||
+           survey->ops->sleeps_on(survey->runtime, search->thread->sleeper, primitive,
+                                  cp_datum_bits(datum));
 }
 
 static bool sleeps_on_handle(const struct search *search, struct cp_datum wait_handle)
@@ -96,7 +100,9 @@ static bool is_slim_event(const struct search *search, struct cp_datum object)
 
 static bool is_reader_writer_lock(const struct search *search, struct cp_datum object)
 {
-    static const char *const events[] = {"_writeEvent|writeEvent", "_readEvent|readEvent", "_upgradeEvent|upgradeEvent", "_waitUpgradeEvent|waitUpgradeEvent"};
+    static const char *const events[] = {"_writeEvent|writeEvent", "_readEvent|readEvent",
+                                         "_upgradeEvent|upgradeEvent",
+                                         "_waitUpgradeEvent|waitUpgradeEvent"};
     if (!cp_is_instance(object, CP_THREADING, "ReaderWriterLockSlim"))
         return false;
     for (size_t i = 0; i < CP_COUNT_OF(events); i++) {
@@ -149,7 +155,8 @@ static bool is_subject(const struct search *search, enum cp_call call, struct cp
         /* Optimised code lets go of the WaitHandle itself. fields.c looks for it. */
         if (is_exact)
             return cp_is_instance(object, "Microsoft.Win32.SafeHandles", "SafeWaitHandle");
-        return cp_is_instance(object, CP_THREADING, "WaitHandle") && sleeps_on_handle(search, object);
+        return cp_is_instance(object, CP_THREADING, "WaitHandle") &&
+               sleeps_on_handle(search, object);
     case CP_CALL_SLIM_EVENT:
         return is_slim_event(search, object);
     case CP_CALL_SLIM_SEMAPHORE:
@@ -239,7 +246,8 @@ void cp_survey_find_subject(struct cp_survey *survey, struct cp_surveyed *thread
     if (thread->call != CP_CALL_PULSE)
         return;
     /* After a pulse, Monitor.Wait has to enter the monitor again. */
-    if (is_found ? survey->ops->reenters && survey->ops->reenters(runtime, thread->sleeper->thread, thread->wait.object)
+    if (is_found ? survey->ops->reenters &&
+                       survey->ops->reenters(runtime, thread->sleeper->thread, thread->wait.object)
                  : find_among_held(&search, CP_CALL_MONITOR)) {
         thread->call = CP_CALL_MONITOR;
         thread->wait.kind = CLRPEEK_WAIT_MONITOR;

@@ -30,10 +30,10 @@ struct cp_surveyed {
     const struct cp_sleeper *sleeper;
 
     enum cp_call call;
-    uint64_t call_end;     /* the frames of the call lie below this stack address */
-    bool is_on_condition;  /* asleep on a condition variable, with no timeout */
-    bool is_in_own_call;   /* asleep in native code that the program called, not the runtime */
-    bool is_in_work_item;  /* of the thread pool */
+    uint64_t call_end;    /* the frames of the call lie below this stack address */
+    bool is_on_condition; /* asleep on a condition variable, with no timeout */
+    bool is_in_own_call;  /* asleep in native code that the program called, not the runtime */
+    bool is_in_work_item; /* of the thread pool */
 
     /* The objects on its stack, innermost first. The call's own come first. */
     CP_VECTOR(struct cp_datum) held;
@@ -44,8 +44,8 @@ struct cp_surveyed {
 
 /* A thread that holds a ReaderWriterLockSlim for reading. */
 struct cp_reading {
- uint64_t lock_id;
- struct cp_surveyed *thread;
+    uint64_t lock_id;
+    struct cp_surveyed *thread;
 };
 
 struct cp_survey {

@@ -63,7 +63,9 @@ static const char *method_of(struct cp_datum task)
         return action ? runtime->backend->values->delegate_method(runtime, action) : NULL;
     }
     struct clrpeek_frame frame = {0};
-    return runtime->backend->values->find_method(runtime, machine->type, "MoveNext", &frame) ? frame.method : machine->name;
+    return runtime->backend->values->find_method(runtime, machine->type, "MoveNext", &frame)
+               ? frame.method
+               : machine->name;
 }
 
 static const char *context_of(struct cp_runtime *runtime, const struct cp_os_thread *thread)
@@ -87,11 +89,11 @@ static void report_unresumed(struct cp_survey *survey, struct cp_surveyed *threa
         "finished, and the method has not been resumed. If that context runs its work only on this "
         "thread, it never will be.",
         thread->wait.context, method ? method : "an async method");
-    cp_survey_add_hazard(survey, (struct clrpeek_hazard){
-                                     CLRPEEK_HAZARD_SYNC_OVER_ASYNC, false, &thread->activity,
-                                     description,
-                                     "Await the task instead of calling Wait or Result, or add "
-                                     "ConfigureAwait(false) to the awaits beneath it."});
+    cp_survey_add_hazard(
+        survey, (struct clrpeek_hazard){CLRPEEK_HAZARD_SYNC_OVER_ASYNC, false, &thread->activity,
+                                        description,
+                                        "Await the task instead of calling Wait or Result, or add "
+                                        "ConfigureAwait(false) to the awaits beneath it."});
 }
 
 /* False if the thread that will finish the task is not known. */

@@ -32,7 +32,7 @@ struct audit {
     unsigned policy;
     bool is_stopping; /* a collection has begun to suspend threads */
     bool has_signal;
-    uint32_t suspend_signal; /* 0 if it was not found */
+    uint32_t suspend_signal;           /* 0 if it was not found */
     const struct cp_os_thread *silent; /* one that has not answered the signal */
     bool has_findings;
     cp_hazard_visitor *visit;
@@ -89,8 +89,9 @@ static bool blocks_suspend_signal(struct audit *audit, const struct cp_os_thread
     if (!(mask >> (FIRST_FREE_SIGNAL - 1)))
         return false;
     if (!audit->has_signal &&
-        !cp_mono_find_global(audit->mono, &(struct cp_mono_clues){
-                                              .by_shape = true, .test = read_signals, .context = audit}))
+        !cp_mono_find_global(
+            audit->mono,
+            &(struct cp_mono_clues){.by_shape = true, .test = read_signals, .context = audit}))
         cp_note_gap(audit->mono->runtime.notes, "Mono's suspend signal was not found");
     audit->has_signal = true;
     return audit->suspend_signal && (mask >> (audit->suspend_signal - 1) & 1);
@@ -115,13 +116,14 @@ static void report(struct audit *audit, const struct cp_os_thread *thread,
 static void check_stack(struct audit *audit, const struct cp_mono_thread *thread,
                         const struct cp_sleeper *sleeper)
 {
-    /* A collection does not wait for a thread that is in no domain. If it sends no signals, it looks
-     * only at where the thread entered safe code. */
+    /* A collection does not wait for a thread that is in no domain. If it sends no signals, it
+     * looks only at where the thread entered safe code. */
     struct cp_layout_reader reader = mono_reader(audit->mono);
     uint64_t sp = audit->policy == POLICY_COOPERATIVE && thread->state >= STATE_SAFE
                       ? layout_read(&reader, thread->info, MONO_ThreadInfo_SafeStackPointer)
                       : sleeper->registers.value[audit->mono->runtime.source->cpu->sp];
-    if (!layout_read(&reader, thread->info, MONO_ThreadInfo_Domain) || cp_range_contains(thread->stack, sp))
+    if (!layout_read(&reader, thread->info, MONO_ThreadInfo_Domain) ||
+        cp_range_contains(thread->stack, sp))
         return;
     report(audit, thread->os,
            (struct clrpeek_hazard){
@@ -170,12 +172,13 @@ static void check_signals(struct audit *audit, const struct cp_mono_thread *thre
         audit->silent = thread->os;
     if (blocks_suspend_signal(audit, thread->os))
         report(audit, thread->os,
-               (struct clrpeek_hazard){
-                   CLRPEEK_HAZARD_SIGNALS_BLOCKED, is_asked(thread->state),
-                   .description = cp_arena_printf(audit->mono->runtime.arena,
-                                                  "It blocks signal %" PRIu32 ", with which Mono suspends threads.",
-                                                  audit->suspend_signal),
-                   .fix = UNBLOCK_SIGNALS});
+               (struct clrpeek_hazard){CLRPEEK_HAZARD_SIGNALS_BLOCKED, is_asked(thread->state),
+                                       .description =
+                                           cp_arena_printf(audit->mono->runtime.arena,
+                                                           "It blocks signal %" PRIu32
+                                                           ", with which Mono suspends threads.",
+                                                           audit->suspend_signal),
+                                       .fix = UNBLOCK_SIGNALS});
 }
 
 static void report_gone(struct audit *audit, const struct cp_mono_thread *thread)
@@ -223,7 +226,8 @@ cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_slee
         if (layout_read(&reader, thread->info, MONO_SgenThread_Flags) &
             layout_value(&reader, MONO_ThreadFlagNoGc))
             continue;
-        const struct cp_sleeper *sleeper = thread->os ? &sleepers[thread->os - threads->items] : NULL;
+        const struct cp_sleeper *sleeper =
+            thread->os ? &sleepers[thread->os - threads->items] : NULL;
         if (!sleeper && knows_all)
             report_gone(&audit, thread);
         if (sleeper && (sleeper->is_asleep || sleeper->is_in_foreign_code))
@@ -236,7 +240,9 @@ cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_slee
     if (audit.silent && !audit.has_findings && !runtime->source->live)
         report(&audit, audit.silent,
                (struct clrpeek_hazard){CLRPEEK_HAZARD_SIGNALS_BLOCKED,
-                                       .description = "It has not answered Mono's suspend signal. It may be blocking that, which not every core records.",
+                                       .description =
+                                           "It has not answered Mono's suspend signal. It may be "
+                                           "blocking that, which not every core records.",
                                        .fix = UNBLOCK_SIGNALS});
     return audit.status;
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 struct initializer {
- uint64_t klass, lock;
+    uint64_t klass, lock;
 };
 
 struct cp_mono_waits {
@@ -101,7 +101,8 @@ static bool is_on_condition(struct probe *probe, uint64_t condition)
 {
     uint64_t size = layout_value(&probe->reader, MONO_SIZEOF_CoopCond);
     for (unsigned i = 0; condition && layout_ok(&probe->reader) && i < CP_REGISTER_MAX; i++) {
-        /* Its start may be left over from a call that only signalled it. The futex is further in. */
+        /* Its start may be left over from a call that only signalled it. The futex is further in.
+         */
         uint64_t offset = probe->registers->value[i] - condition;
         if (cp_register_known(probe->registers, i) && offset > 0 && offset < size)
             return true;
@@ -151,15 +152,15 @@ static bool sleeps_on(struct cp_runtime *runtime, const struct cp_sleeper *sleep
     if (primitive == CP_PRIMITIVE_HANDLE)
         return is_on_handle(&probe, subject);
     if (primitive == CP_PRIMITIVE_THREAD)
-        return is_among_joiners(&probe, cp_datum_bits(cp_datum_field(
-                                            cp_object_at(runtime, subject), "internal_thread")));
+        return is_among_joiners(&probe, cp_datum_bits(cp_datum_field(cp_object_at(runtime, subject),
+                                                                     "internal_thread")));
     uint64_t monitor = monitor_of(&probe.reader, subject);
     if (!monitor)
         return false;
     return primitive == CP_PRIMITIVE_PULSE
                ? is_in_wait_list(&probe, monitor)
-               : is_on_condition(&probe, layout_read(&probe.reader, monitor,
-                                                     MONO_ThreadsSync_EntryCondition));
+               : is_on_condition(
+                     &probe, layout_read(&probe.reader, monitor, MONO_ThreadsSync_EntryCondition));
 }
 
 /* The table of running static constructors maps each vtable to a lock that names a thread. This
@@ -197,9 +198,9 @@ static bool awaits_initializer(struct cp_runtime *runtime, const struct cp_sleep
     if (!waits)
         return false;
     if (!waits->has_initializers)
-        cp_mono_find_global(mono, &(struct cp_mono_clues){
-                                      "type_initialization_hash", "mono_runtime_class_init",
-                                      .depth = 2, .test = read_initializers, .context = mono});
+        cp_mono_find_global(
+            mono, &(struct cp_mono_clues){"type_initialization_hash", "mono_runtime_class_init",
+                                          .depth = 2, .test = read_initializers, .context = mono});
     waits->has_initializers = true;
 
     CP_FOR_EACH(each, &waits->initializers) {
