@@ -87,7 +87,7 @@ def settle(target, tids, waiters):
     """Threads nap between their spins, so that all sleep does not prove that all have arrived."""
     def is_on_condition(thread):
         methods = [frame.get("method", "") for frame in thread["frames"]]
-        naps = any(re.match(r"System\.Threading\.(Thread\.Sleep|SpinWait)", each) for each in methods)
+        naps = any(re.search(r"\.(Thread\.Sleep|SpinWait)", each) for each in methods)
         return not naps and any(each.startswith("pthread_") for each in methods)
 
     def has_settled():
@@ -215,7 +215,8 @@ def test_deadlocks_in_other_builds(runtime, options, keep):
 
 def test_boehm_has_the_cycles_that_need_no_thread_statics(keep):
     target = start_deadlocks(keep, mono.BOEHM)
-    cycles = {name: kinds for name, kinds in CYCLES.items() if not {"write-lock", "task"} & {*kinds}}
+    cycles = {name: kinds for name, kinds in CYCLES.items()
+              if not {"write-lock", "task"} & {*kinds}}
     check_cycles(clrpeek_json("threads", target, status=4), target.info["tids"], cycles,
                  "mono/hangs")
 

@@ -134,6 +134,7 @@ static void survey_deinit(struct cp_survey *survey)
     }
     cp_map_deinit(&survey->by_managed_id);
     cp_map_deinit(&survey->by_namespace_tid);
+    cp_map_deinit(&survey->non_objects);
     cp_map_deinit(&survey->runners);
     cp_vector_deinit(&survey->readers);
     cp_vector_deinit(&survey->deadlocks);

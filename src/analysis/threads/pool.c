@@ -96,10 +96,11 @@ static void count_queued(struct cp_survey *survey, struct clrpeek_thread_pool *p
         cp_note_gap(survey->runtime->notes, "the thread pool's queues cannot be read");
 }
 
-/* Work waits that no idle worker will take, and three in four of the others do not compute. */
+/* Work waits that no idle worker will take, and three in four of the others do not compute. One
+ * blocked worker proves nothing: it may have met a short lock of the pool's own. */
 static bool is_starved(const struct clrpeek_thread_pool *pool)
 {
-    return pool->queued > pool->idle && pool->blocked > pool->idle &&
+    return pool->queued > pool->idle && pool->blocked > cp_max(pool->idle, 1) &&
            pool->blocked >= 3 * (uint64_t)pool->running;
 }
 

@@ -19,15 +19,17 @@ struct search {
 static bool hold(struct search *search, uint64_t address)
 {
     struct cp_surveyed *thread = search->thread;
-    if (address % CP_POINTER_SIZE)
+    struct cp_survey *survey = search->survey;
+    if (address % CP_POINTER_SIZE || !cp_source_find_region(survey->runtime->source, address) ||
+        cp_map_get(&survey->non_objects, address))
         return true;
     CP_FOR_EACH(each, &thread->held) {
         if (each->address == address)
             return true;
     }
-    struct cp_datum object = cp_object_at(search->survey->runtime, address);
-    if (object.shape)
-        cp_survey_check(search->survey, cp_vector_push(&thread->held, object));
+    struct cp_datum object = cp_object_at(survey->runtime, address);
+    cp_survey_check(survey, object.shape ? cp_vector_push(&thread->held, object)
+                                         : cp_map_put(&survey->non_objects, address, survey));
     return thread->held.count < HELD_MAX;
 }
 

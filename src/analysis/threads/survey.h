@@ -54,6 +54,7 @@ struct cp_survey {
     struct cp_surveyed *threads; /* in the arena, in the order of the stacks */
     size_t count;
     struct cp_map by_managed_id, by_namespace_tid;
+    struct cp_map non_objects; /* words of stacks, most of which recur in every thread */
     CP_VECTOR(const struct clrpeek_deadlock *) deadlocks;
     CP_VECTOR(const struct clrpeek_hazard *) hazards;
     bool is_out_of_memory;

@@ -18,6 +18,7 @@ struct initializer {
 
 struct cp_mono_waits {
     struct cp_map threads_by_small_id;
+    struct cp_map monitors, monitors_by_condition; /* those whose wait lists have been read */
     bool has_initializers;
     CP_VECTOR(struct initializer) initializers;
 };
@@ -26,6 +27,8 @@ static void free_waits(void *data)
 {
     struct cp_mono_waits *waits = data;
     cp_map_deinit(&waits->threads_by_small_id);
+    cp_map_deinit(&waits->monitors);
+    cp_map_deinit(&waits->monitors_by_condition);
     cp_vector_deinit(&waits->initializers);
 }
 
@@ -116,15 +119,39 @@ static bool is_on_handle(struct probe *probe, uint64_t handle)
            is_on_condition(probe, layout_address(&probe->reader, handle, MONO_W32Handle_Condition));
 }
 
-static bool is_in_wait_list(struct probe *probe, uint64_t monitor)
+/* Each thread in Monitor.Wait has an event of its own in the monitor's list. */
+static const void *index_wait_list(struct cp_mono *mono, struct cp_mono_waits *waits,
+                                   uint64_t monitor)
 {
-    struct cp_layout_reader *reader = &probe->reader;
+    void *mark = cp_map_get(&waits->monitors, monitor);
+    if (mark)
+        return mark;
+    mark = mono_remember(mono, &waits->monitors, monitor, &monitor, sizeof(monitor));
+    struct cp_layout_reader reader = mono_reader(mono);
     struct cp_list_guard guard = {0};
-    for (uint64_t node = layout_read(reader, monitor, MONO_ThreadsSync_WaitList);
-         layout_list_continues(reader, &guard, node, WAITER_MAX);
-         node = layout_read(reader, node, MONO_WaitListNode_Next)) {
-        if (is_on_handle(probe, layout_read(reader, node, MONO_WaitListNode_Handle)))
-            return true;
+    for (uint64_t node = layout_read(&reader, monitor, MONO_ThreadsSync_WaitList);
+         mark && layout_list_continues(&reader, &guard, node, WAITER_MAX);
+         node = layout_read(&reader, node, MONO_WaitListNode_Next)) {
+        uint64_t handle = layout_read(&reader, node, MONO_WaitListNode_Handle);
+        uint64_t condition = layout_address(&reader, handle, MONO_W32Handle_Condition);
+        if (!cp_map_put(&waits->monitors_by_condition, condition, mark))
+            return cp_runtime_require(&mono->runtime, NULL);
+    }
+    return mark;
+}
+
+static bool is_in_wait_list(struct cp_mono *mono, struct probe *probe, uint64_t monitor)
+{
+    struct cp_mono_waits *waits = waits_of(mono);
+    const void *mark = waits ? index_wait_list(mono, waits, monitor) : NULL;
+    uint64_t size = layout_value(&probe->reader, MONO_SIZEOF_CoopCond);
+    for (unsigned i = 0; mark && i < CP_REGISTER_MAX; i++) {
+        uint64_t word = cp_align_down(probe->registers->value[i], CP_POINTER_SIZE);
+        for (uint64_t back = 0; word && back < size; back += CP_POINTER_SIZE) {
+            if (cp_map_get(&waits->monitors_by_condition, word - back) == mark &&
+                is_on_condition(probe, word - back))
+                return true;
+        }
     }
     return false;
 }
@@ -158,7 +185,7 @@ static bool sleeps_on(struct cp_runtime *runtime, const struct cp_sleeper *sleep
     if (!monitor)
         return false;
     return primitive == CP_PRIMITIVE_PULSE
-               ? is_in_wait_list(&probe, monitor)
+               ? is_in_wait_list(mono_of(runtime), &probe, monitor)
                : is_on_condition(
                      &probe, layout_read(&probe.reader, monitor, MONO_ThreadsSync_EntryCondition));
 }
