@@ -60,9 +60,8 @@ static void print_chain(const struct clrpeek_chain *chain)
 {
     char *awaited = awaited_phrase(chain);
     putchar('\n');
-    print_styled(chain_is_deadlocked(chain) ? STYLE_ALERT : STYLE_HEADING,
-                 "%s chain%s for %s", count_text(chain->count).text,
-                 chain->count == 1 ? " waits" : "s wait", awaited);
+    print_styled(chain_is_deadlocked(chain) ? STYLE_ALERT : STYLE_HEADING, "%s chain%s for %s",
+                 count_text(chain->count).text, chain->count == 1 ? " waits" : "s wait", awaited);
     print_styled(STYLE_FAINT, " (%s at 0x%" PRIx64 ")", chain->count == 1 ? "it is" : "one is",
                  chain->objects[0]);
     putchar('\n');

@@ -34,11 +34,9 @@ struct clrpeek_exception_options {
 
 /* Those that were thrown, whether they are alive or not yet collected. Needs a core, or a snapshot
  * that still holds its target. */
-CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_exceptions_find(struct clrpeek_snapshot *snapshot,
-                        const struct clrpeek_exception_options *options,
-                        const struct clrpeek_exception_groups **groups,
-                        struct clrpeek_error *error);
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status clrpeek_exceptions_find(
+    struct clrpeek_snapshot *snapshot, const struct clrpeek_exception_options *options,
+    const struct clrpeek_exception_groups **groups, struct clrpeek_error *error);
 
 #ifdef __cplusplus
 }

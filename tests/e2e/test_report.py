@@ -102,7 +102,8 @@ def test_starvation(keep):
 
 
 def test_an_async_deadlock(keep):
-    (verdict,) = clrpeek_json("report", keep(start("awaits", LATEST, "cycle")), status=4)["verdicts"]
+    target = keep(start("awaits", LATEST, "cycle"))
+    (verdict,) = clrpeek_json("report", target, status=4)["verdicts"]
     assert verdict["text"] == "Deadlocked: async methods await one another."
 
 

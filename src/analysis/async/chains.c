@@ -1,8 +1,8 @@
 /* Chains through the graph, and groups of equal ones.
  *
- * Tasks that are shared and joined can have exponentially many paths. So there is one chain for each
- * waiter of an innermost node, and one for each waiter but the first of any other node. From there
- * a chain follows first edges, both ways. Every edge is then on a chain. */
+ * Tasks that are shared and joined can have exponentially many paths. So there is one chain for
+ * each waiter of an innermost node, and one for each waiter but the first of any other node. From
+ * there a chain follows first edges, both ways. Every edge is then on a chain. */
 #include "analysis/async/async.h"
 
 enum {

@@ -99,8 +99,7 @@ static void add_edge(struct cp_async_graph *graph, struct cp_async_node *awaited
 static void add_call(struct cp_async_graph *graph, struct cp_datum holder, struct work *work)
 {
     struct cp_async_call call;
-    if (!cp_async_holds_machine(holder.shape) ||
-        !cp_async_call_read(graph, holder, &call))
+    if (!cp_async_holds_machine(holder.shape) || !cp_async_call_read(graph, holder, &call))
         return;
     struct cp_async_node *node = add_node(graph, holder.address);
     if (!node)
@@ -112,7 +111,8 @@ static void add_call(struct cp_async_graph *graph, struct cp_datum holder, struc
     if (call.task && call.task != holder.address)
         graph->lacks_memory |= !cp_map_put(&graph->by_object, call.task, node);
     if (call.awaiter.slot)
-        graph->lacks_memory |= !cp_vector_push(&work->suspensions, (struct suspension){node, call.awaiter});
+        graph->lacks_memory |=
+            !cp_vector_push(&work->suspensions, (struct suspension){node, call.awaiter});
 }
 
 static void add_object(struct cp_async_graph *graph, struct cp_datum object, struct work *work)

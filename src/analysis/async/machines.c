@@ -84,7 +84,8 @@ static void list_awaits(struct cp_async_graph *graph, struct machine_type *type,
     const struct cp_assembly *assembly = type->image->assembly;
     struct cp_cursor code = cp_cursor_at(cp_assembly_il(assembly, type->move_next.token), 0);
     CP_VECTOR(struct place) found = {0};
-    for (struct cp_await at; cp_await_next(&code, cp_assembly_metadata(assembly), state_field, &at);)
+    for (struct cp_await at;
+         cp_await_next(&code, cp_assembly_metadata(assembly), state_field, &at);)
         graph->lacks_memory |=
             !cp_vector_push(&found, (struct place){at.state, at.il_offset, at.awaiter, NULL});
     cp_vector_sort(&found, compare_places);
@@ -117,10 +118,9 @@ static struct machine_type *type_of(struct cp_async_graph *graph, const struct c
 static struct place *place_of(struct machine_type *type, int32_t state)
 {
     struct place key = {.state = state};
-    struct place *found =
-        type->await_count
-            ? bsearch(&key, type->awaits, type->await_count, sizeof(key), compare_places)
-            : NULL;
+    struct place *found = type->await_count ? bsearch(&key, type->awaits, type->await_count,
+                                                      sizeof(key), compare_places)
+                                            : NULL;
     return found ? found : &type->elsewhere;
 }
 
