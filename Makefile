@@ -31,7 +31,8 @@ demo:
 test:
 	@tools/packages.sh install build test
 	@$(MAKE) all
-	meson configure $(BUILD) -Dtests=enabled
+	meson setup --reconfigure $(BUILD) -Dtests=enabled -Dembed=enabled \
+	    -Dittapi="$$($(PYTHON) tools/ittapi.py)"
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTHON) tools/prepare.py
 	$(PYTHON) -m pytest -n auto --dist loadfile $(PYTEST_OPTIONS)
@@ -39,6 +40,7 @@ test:
 bench:
 	@tools/packages.sh install build bench
 	@$(MAKE) all
+	@meson setup --reconfigure $(BUILD) -Dembed=enabled >/dev/null && $(MAKE) all
 	@PYTHONPATH=tools:tests/e2e $(PYTHON) bench/run.py $(ONLY)
 
 stress:

@@ -20,6 +20,11 @@ ALLOWED = {folder: {lower for below in LEVELS[:level] for lower in below}
 # Analysis sees a runtime only through the back-end interface, and the command only the public API.
 ALLOWED["src/analysis"] -= {"src/coreclr", "src/mono"}
 ALLOWED["cli"] = {"include/clrpeek"}
+# What runs inside Mono takes only decoders, and the part of the Mono unwinder that never allocates.
+IN_PROCESS = {"include/clrpeek", "src/base", "src/format", "src/arch", "src/layout", "src/symbols"}
+ALLOWED["embed/shared"] = IN_PROCESS
+ALLOWED["embed/profiler"] = IN_PROCESS | {"embed/shared"}
+ALLOWED["embed/library"] = IN_PROCESS | {"embed/shared", "src/mono/unwind"}
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -29,7 +34,7 @@ def _layer(path: Path, root: Path) -> str | None:
 
 
 def violations(root: Path) -> Iterator[str]:
-    for source in sorted(path for top in ("include", "src", "cli")
+    for source in sorted(path for top in ("include", "src", "cli", "embed")
                          for path in (root / top).rglob("*") if path.suffix in (".c", ".h")):
         name = source.relative_to(root)
         layer = _layer(source, root)
@@ -39,7 +44,9 @@ def violations(root: Path) -> Iterator[str]:
         for number, line in enumerate(source.read_text().splitlines(), 1):
             if not (match := INCLUDE.match(line)):
                 continue
-            places = (base / match[1] for base in (source.parent, root / "src", root / "include"))
+            places = (base / match[1]
+                      for base in (source.parent, root / "src", root / "include", root / "embed"))
             header = next((place.resolve() for place in places if place.is_file()), None)
-            if header and _layer(header, root) not in {layer, *ALLOWED[layer]}:
+            if header and not any(header.is_relative_to(root / folder)
+                                  for folder in (layer, *ALLOWED[layer])):
                 yield f"{name}:{number}: {layer} may not include {match[1]}"

@@ -12,12 +12,12 @@ packages_of() {
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
     test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest python3-pytest-xdist \
         util-linux procps chromium chromium-driver python3-selenium python3-pyte golang-go \
-        linux-perf "$(packages_of mono)" ;;
+        linux-perf lcov "$(packages_of mono)" ;;
     mono) echo mono-devel mono-utils mono-runtime-boehm mono-csharp-shell libmono-2.0-dev \
         libmono-profiler ;;
     bench) echo "$(packages_of demo)" g++ time "$(packages_of mono)" ;;
     lint) echo g++ binutils clang clang-format clang-tidy libclang-rt-dev libcmocka-dev flake8 \
-        mypy ;;
+        mypy libmono-2.0-dev ;;
     *) echo "packages.sh: no group '$1'" >&2 && exit 2 ;;
     esac
 }

@@ -53,6 +53,9 @@ def test_installs_command_libraries_header_and_pkg_config_file(tmp_path):
     ("src/target/a.c", "../symbols/b.h", False),
     ("src/analysis/a.c", "coreclr/b.h", False),
     ("cli/a.c", "base/b.h", False),
+    ("embed/library/a.c", "mono/unwind/b.h", True),
+    ("embed/library/a.c", "mono/b.h", False),
+    ("embed/library/a.c", "target/b.h", False),
 ])
 def test_layer_check(tmp_path, source, header, allowed):
     for path, text in [(tmp_path / source, f'#include "{header}"\n'),
