@@ -41,6 +41,7 @@ WAITS = {
     "context": ("task", None, []),
     "join": ("thread", None, ["sleeper"]),
     "static": ("static-constructor", None, ["initialiser"]),
+    "first-use": ("static-constructor", None, ["initialiser"]),
 }
 # Mono records a mutex's owner, and its tasks do not lead to their async methods.
 MONO_OWNERS = {"mutex": ["mutex-holder"], "awaiter": []}
@@ -244,6 +245,13 @@ def test_text_opens_with_the_deadlocks(keep):
         rf'Thread {tids["pair-a"]} "pair-a" waits for the lock on Deadlocks\.ledger '
         rf'\(Ledger 0x\w+\), held by thread {tids["pair-b"]} "pair-b"\n'
         rf' +in .*Deadlocks\.cs:{place_of("pair-a")[1]}\n', pair + "\n")
+
+
+def test_a_stopped_process_is_read_and_stays_stopped(keep):
+    target = start_deadlocks(keep, LATEST)
+    with target.stopped():
+        check_deadlocks(clrpeek_json("threads", target, status=4), target.info["tids"])
+        wait_until(lambda: target.states() == {"T"}, "every thread is stopped again")
 
 
 def test_a_core_without_the_heap_invents_no_owner(keep):

@@ -25,6 +25,8 @@ class Till
 
 static class Slow
 {
+    public static int Value = 1;
+
     static Slow() => Stay();
 
     [MethodImpl(Park.NoInlining)]
@@ -149,6 +151,7 @@ static class Waits
         Start("join", () => { Arrive(); sleeper.Join(); Stay(); }); // @join
         Start("initialiser", () => Slow.Use());
         Start("static", () => { Arrive(); RuntimeHelpers.RunClassConstructor(typeof(Slow).TypeHandle); Stay(); }); // @static
+        Start("first-use", () => { Arrive(); Func<int> get = () => Slow.Value; Console.WriteLine(get()); }); // @first-use
     }
 
     static Thread Start(string name, Action body) => Program.Start(name, body);
