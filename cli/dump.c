@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <string.h>
 
 #include "inspection.h"
 #include "terminal.h"
@@ -24,6 +25,10 @@ static enum exit_code run(const struct arguments *arguments)
     const char *path = option_value(arguments, "output");
     if (!path || !*path) {
         report_error("usage: clrpeek dump [OPTIONS] PID -o FILE");
+        return EXIT_USAGE;
+    }
+    if (strcmp(path, "-") == 0) {
+        report_error("a core cannot go to standard output; name a file");
         return EXIT_USAGE;
     }
     /* So that passing `ulimit -f` is an error with a message. */

@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import signal
 import stat
 import struct
 import subprocess
@@ -218,6 +219,22 @@ def test_failure_leaves_things_as_they_were(idle, tmp_path):
         assert core.read_text() == "old"
         assert idle.ask("alive") == "alive"
     clrpeek("dump", idle, status=2)
+    assert "standard output" in clrpeek("dump", idle, "-o", "-", status=2, cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize("open_files", [1024, 32])
+def test_process_that_ends_as_it_resumes(keep, tmp_path, open_files):
+    """As when a supervisor has given up on it during the pause."""
+    target, core = keep(start("idle", LATEST, 1)), tmp_path / "core"
+    command = ["prlimit", f"--nofile={open_files}", CLRPEEK, "dump", "--now", target, "-o", core]
+    with subprocess.Popen([str(word) for word in command], stderr=subprocess.PIPE) as dump:
+        while dump.poll() is None and target.states() != {"t"}:
+            pass
+        target.process.send_signal(signal.SIGUSR2)
+        assert (dump.communicate()[1], dump.returncode) == (b"", 0)
+    assert target.process.wait() == -signal.SIGUSR2
+    assert "The heap is sound." in clrpeek("verify", core).stdout
+    core.unlink()
 
 
 def test_full_disk(idle, tmp_path):

@@ -69,9 +69,13 @@ static bool take_chunk(struct copy *copy, struct chunk *chunk)
 static size_t read_file(struct worker *worker, const struct chunk *chunk)
 {
     const struct cp_region *region = chunk->piece->region;
-    cp_open_file_switch(&worker->file, worker->copy->snapshot->source, region);
-    ssize_t count = pread(worker->file.fd, worker->buffer, chunk->size,
-                          (off_t)cp_region_offset_of(region, chunk->address));
+    int fd = chunk->piece->module_fd;
+    if (chunk->piece->origin != CP_PIECE_MODULE_FILE) {
+        cp_open_file_switch(&worker->file, worker->copy->snapshot->source, region);
+        fd = worker->file.fd;
+    }
+    ssize_t count =
+        pread(fd, worker->buffer, chunk->size, (off_t)cp_region_offset_of(region, chunk->address));
     if (count < 0)
         return 0;
     memset(worker->buffer + count, 0, chunk->size - (size_t)count);
@@ -224,7 +228,7 @@ cp_status cp_dump_write(struct cp_snapshot *snapshot, const struct cp_dump_conte
         status = cp_core_lay_out(snapshot, &pieces, &layout) ? fill(&copy, error)
                                                              : cp_fail_no_memory(error);
     cp_snapshot_resume(snapshot);
-    cp_vector_deinit(&pieces);
+    cp_pieces_deinit(&pieces);
     pthread_mutex_destroy(&copy.lock);
     if (status)
         return status;

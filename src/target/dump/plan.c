@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -34,6 +35,8 @@ struct planner {
 
     struct cp_open_file file;
     bool is_module;
+    int held_fd; /* the copy of the file's descriptor that its pieces have, or -1 */
+    uint64_t spare_fds;
     struct cp_range marks[CP_FILE_MARKS_MAX + 1]; /* where the module says which build it is */
     size_t mark_count;
 };
@@ -52,19 +55,44 @@ bool cp_open_file_switch(struct cp_open_file *file, struct cp_source *source,
     return true;
 }
 
+void cp_pieces_deinit(cp_pieces *pieces)
+{
+    int closed = -1;
+    CP_FOR_EACH(piece, pieces) {
+        if (piece->origin == CP_PIECE_MODULE_FILE && piece->module_fd != closed)
+            close(closed = piece->module_fd);
+    }
+    cp_vector_deinit(pieces);
+}
+
+static bool hold_module(struct planner *planner)
+{
+    if (planner->held_fd < 0 && planner->spare_fds) {
+        planner->held_fd = fcntl(planner->file.fd, F_DUPFD_CLOEXEC, 0);
+        planner->spare_fds--;
+    }
+    return planner->held_fd >= 0;
+}
+
 static void add(struct planner *planner, const struct cp_region *region, struct cp_range range,
                 enum cp_piece_origin origin)
 {
     cp_pieces *pieces = planner->pieces;
-    struct cp_piece *last = pieces->count ? &pieces->items[pieces->count - 1] : NULL;
     if (range.start >= range.end)
         return;
+    if (!cp_vector_reserve(pieces, pieces->count + 1) || !pieces->items) {
+        planner->out_of_memory = true;
+        return;
+    }
+    /* A module that cannot be kept open is copied before the process resumes. */
+    if (origin == CP_PIECE_MODULE_FILE && !hold_module(planner))
+        origin = CP_PIECE_SHARED_FILE;
+    struct cp_piece *last = pieces->count ? &pieces->items[pieces->count - 1] : NULL;
     if (last && last->region == region && last->origin == origin)
         last->range.end = range.end;
-    else if (cp_vector_reserve(pieces, pieces->count + 1) && pieces->items)
-        pieces->items[pieces->count++] = (struct cp_piece){range, origin, region, 0, 0};
     else
-        planner->out_of_memory = true;
+        pieces->items[pieces->count++] =
+            (struct cp_piece){range, origin, region, .module_fd = planner->held_fd};
 }
 
 static void find_marks(struct planner *planner)
@@ -87,6 +115,7 @@ static void examine_file(struct planner *planner, const struct cp_region *region
 {
     if (!cp_open_file_switch(&planner->file, planner->snapshot->source, region))
         return;
+    planner->held_fd = -1;
     char magic[SELFMAG];
     planner->is_module = pread(planner->file.fd, magic, sizeof(magic), 0) == sizeof(magic) &&
                          (memcmp(magic, ELFMAG, SELFMAG) == 0 || memcmp(magic, "MZ", 2) == 0);
@@ -258,6 +287,8 @@ cp_status cp_dump_plan(struct cp_snapshot *snapshot, const struct cp_dump_conten
     CP_AUTO_CLOSE int pagemap = cp_proc_open(cp_process_of(source)->agent, "pagemap", O_RDONLY);
     if (pagemap < 0)
         return cp_fail_errno(error, "cannot read which pages process %d uses", source->pid);
+    struct rlimit open_files = {0};
+    getrlimit(RLIMIT_NOFILE, &open_files);
     struct planner planner = {
         .snapshot = snapshot,
         .content = content,
@@ -265,6 +296,8 @@ cp_status cp_dump_plan(struct cp_snapshot *snapshot, const struct cp_dump_conten
         .page_size = (uint64_t)getpagesize(),
         .pagemap = pagemap,
         .file = {.fd = -1},
+        .held_fd = -1,
+        .spare_fds = open_files.rlim_cur / 2,
     };
     cp_status status = CLRPEEK_OK;
     for (size_t i = 0; i < source->regions.count && !status && !planner.out_of_memory; i++)

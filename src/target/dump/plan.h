@@ -16,6 +16,7 @@ struct cp_piece {
     struct cp_range range;
     enum cp_piece_origin origin;
     const struct cp_region *region;
+    int module_fd; /* held for CP_PIECE_MODULE_FILE, since the process may end once it resumes */
 
     /* Its place in the core, once that is laid out. */
     size_t segment;
@@ -24,6 +25,8 @@ struct cp_piece {
 
 /* They cover every mapping, in order. */
 typedef CP_VECTOR(struct cp_piece) cp_pieces;
+
+void cp_pieces_deinit(cp_pieces *pieces);
 
 static inline bool cp_piece_is_copied(const struct cp_piece *piece)
 {
