@@ -1,5 +1,6 @@
 #include "result_file.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,8 +13,27 @@ static void describe_failure(const char *path, struct clrpeek_error *error)
              strerror(error->os_error));
 }
 
+static bool is_core(const char *path)
+{
+    struct stat info;
+    FILE *file = stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    Elf64_Ehdr header;
+    bool has_header = fread(&header, sizeof(header), 1, file) == 1;
+    fclose(file);
+    return has_header && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_type == ET_CORE;
+}
+
 FILE *result_file_open(const char *path, struct clrpeek_error *error)
 {
+    /* A slip of the hand must not cost the only record of a crash. */
+    if (is_core(path)) {
+        *error = (struct clrpeek_error){.status = CLRPEEK_SYSTEM, .os_error = EEXIST};
+        snprintf(error->message, sizeof(error->message),
+                 "will not write over %s, which is a core; name another file", path);
+        return NULL;
+    }
     FILE *file = fopen(path, "we");
     if (!file)
         describe_failure(path, error);

@@ -156,6 +156,16 @@ def test_a_file_that_cannot_be_finished_is_not_left(leaks, tmp_path, option):
     assert "No such file" in clrpeek("heap", leaks, option, tmp_path / "no/out", status=1).stderr
 
 
+@pytest.mark.parametrize("option", ["--html", "--heapsnapshot"])
+def test_a_core_is_never_written_over(leaks, tmp_path, option):
+    core = tmp_path / "core"
+    clrpeek("dump", leaks, "--no-heap", "-o", core)
+    size = core.stat().st_size
+    assert "is a core" in clrpeek("heap", core, option, core, status=1).stderr
+    assert core.stat().st_size == size
+    core.unlink()
+
+
 def test_the_target_runs_during_the_work_and_ctrl_c_ends_it(keep, tmp_path):
     target = keep(start("graphs", LATEST, "list", 1_000_000))
     os.mkfifo(tmp_path / "pipe")
