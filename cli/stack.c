@@ -22,10 +22,9 @@ static enum exit_code run(const struct arguments *arguments)
     struct inspection inspection;
     const struct clrpeek_stacks *stacks;
     struct clrpeek_stack_options options = {sizeof(options), walk_flags(arguments)};
-    bool reads_objects = options.flags & CLRPEEK_STACK_ACTUAL_METHODS;
+    uint64_t hold = options.flags & CLRPEEK_STACK_ACTUAL_METHODS ? CLRPEEK_SNAPSHOT_AWAIT_HEAP : 0;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !(reads_objects ? inspection_hold(&inspection, arguments)
-                        : inspection_take_snapshot(&inspection, 0)) ||
+        !inspection_hold_with(&inspection, arguments, hold) ||
         clrpeek_stacks_walk(inspection.snapshot, &options, &stacks, &inspection.error) !=
             CLRPEEK_OK)
         return inspection_fail(&inspection);

@@ -67,6 +67,29 @@ def test_max_pause_gives_up_without_an_answer(heap, command, budget):
     assert_unharmed(heap)
 
 
+@pytest.mark.parametrize("words", [
+    ["stack"], ["stack", "--args"], ["roots"], ["heap", "--retained"], ["why", "string"],
+    ["show", "string"],
+], ids=" ".join)
+def test_every_command_obeys_max_pause(heap, words):
+    command = [words[0], heap, *words[1:], "--max-pause"]
+    result = clrpeek(*command, "0.001", status=1)
+    assert result.stdout == "" and "gave up" in result.stderr
+    assert "--max-pause" in clrpeek(*command, "soon", status=2).stderr
+    assert_unharmed(heap)
+
+
+def test_dump_now_does_not_wait_for_a_collection(heap, tmp_path):
+    core = tmp_path / "core"
+    heap.ask("collecting on")
+    try:
+        clrpeek("dump", heap, "--now", "-o", core)
+    finally:
+        heap.ask("collecting off")
+    assert "collection was in progress" in clrpeek("verify", core, status=3).stderr
+    core.unlink()
+
+
 def test_ample_budget_changes_nothing(heap):
     answer = clrpeek_json("heap", heap, "--max-pause", 100_000)
     assert answer["objects"] > 1_000_000 and 0 < answer["target"]["pause_us"] < 100_000_000
