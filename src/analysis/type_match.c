@@ -7,55 +7,110 @@
 
 static const char PUNCTUATION[] = "<>,[]()*&? ";
 
-/* Whether the `given` bytes of `wanted` are the last parts of a dotted name. */
-static bool ends_with(const char *name, size_t whole, const char *wanted, size_t given)
-{
-    return given && given <= whole && memcmp(name + whole - given, wanted, given) == 0 &&
-           (given == whole || name[whole - given - 1] == '.');
-}
-
 /* Other tools call a `string` System.String. */
 static bool is_class_of(const char *name, size_t whole, const char *wanted, size_t given)
 {
-    char text[sizeof("System.TypedReference")];
-    if (whole >= sizeof(text))
+    static const char SYSTEM[] = "System.";
+    char keyword[sizeof("System.TypedReference")];
+    if (whole >= sizeof(keyword))
         return false;
-    snprintf(text, sizeof(text), "%.*s", (int)whole, name);
-    const struct cp_primitive *primitive = cp_primitive_of_keyword(text);
-    if (!primitive)
-        return false;
-    snprintf(text, sizeof(text), "System.%s", primitive->system_name);
-    return ends_with(text, strlen(text), wanted, given);
+    snprintf(keyword, sizeof(keyword), "%.*s", (int)whole, name);
+    const struct cp_primitive *primitive = cp_primitive_of_keyword(keyword);
+    size_t prefix = strncmp(wanted, SYSTEM, strlen(SYSTEM)) == 0 ? strlen(SYSTEM) : 0;
+    return primitive && given - prefix == strlen(primitive->system_name) &&
+           memcmp(wanted + prefix, primitive->system_name, given - prefix) == 0;
+}
+
+/* From a '<' to just after its '>'. */
+static const char *skip_brackets(const char *text)
+{
+    size_t depth = 0;
+    do
+        depth += (size_t)((*text == '<') - (*text == '>'));
+    while (*++text && depth > 0);
+    return text;
+}
+
+/* The part after the next namespace or outer type. NULL in a type's last part. */
+static const char *next_part(const char *text)
+{
+    while (*(text += strcspn(text, ".+<>,[")) == '<')
+        text = skip_brackets(text);
+    return *text == '.' || *text == '+' ? text + 1 : NULL;
+}
+
+static size_t count_parts(const char *text)
+{
+    size_t count = 0;
+    for (; text; text = next_part(text))
+        count++;
+    return count;
+}
+
+/* At the start of a type, passes what `wanted` leaves out or spells another way. */
+static bool skip_difference(const char **name, const char **wanted)
+{
+    size_t whole = strcspn(*name, PUNCTUATION), given = strcspn(*wanted, PUNCTUATION);
+    if (is_class_of(*name, whole, *wanted, given)) {
+        *name += whole;
+        *wanted += given;
+        return true;
+    }
+    size_t parts = count_parts(*name), kept = count_parts(*wanted);
+    for (size_t i = kept; i < parts; i++)
+        *name = next_part(*name);
+    return kept < parts;
+}
+
+/* Passes "`2", "<,>" or nothing, which stand for any type arguments. NULL if some are given. */
+static const char *skip_any_arguments(const char *wanted)
+{
+    if (*wanted == '`')
+        return wanted + 1 + strspn(wanted + 1, "0123456789");
+    if (*wanted != '<')
+        return wanted;
+    wanted += 1 + strspn(wanted + 1, ", ");
+    return *wanted == '>' ? wanted + 1 : NULL;
 }
 
 enum cp_type_match cp_type_match(const char *name, const char *wanted)
 {
     enum cp_type_match match = CP_TYPE_MATCH_EXACT;
-    for (;;) {
+    for (char last = ','; *name; last = *name++, wanted++) {
         name += strspn(name, " ");
         wanted += strspn(wanted, " ");
-        if (!*wanted || !*name)
-            break;
-
-        /* Each turn takes a dotted name, of which `wanted` may have just the end, or one sign. */
-        size_t whole = strcspn(name, PUNCTUATION), given = strcspn(wanted, PUNCTUATION);
-        if (!whole && !given)
-            whole = given = 1;
-        if (!ends_with(name, whole, wanted, given) && !is_class_of(name, whole, wanted, given))
-            return CP_TYPE_MATCH_NONE;
-        if (given != whole || memcmp(name, wanted, given) != 0)
+        bool starts_type = last == ',' || last == '<';
+        if (starts_type && skip_difference(&name, &wanted) && match == CP_TYPE_MATCH_EXACT)
             match = CP_TYPE_MATCH_SHORT;
-        name += whole;
-        wanted += given;
-    }
-    if (*wanted || !*name)
-        return *wanted ? CP_TYPE_MATCH_NONE : match;
 
-    /* All that is left must be one list of type arguments. */
-    int depth = 0;
-    do
-        depth += (*name == '<') - (*name == '>');
-    while (*++name && depth > 0);
-    bool only_arguments = !*name && name[-1] == '>' && depth == 0;
-    return only_arguments ? CP_TYPE_MATCH_DEFINITION : CP_TYPE_MATCH_NONE;
+        /* The names that a compiler makes up start with a '<' too. */
+        const char *rest = skip_any_arguments(wanted);
+        if (*name == '<' && !starts_type && last != '.' && rest) {
+            name = skip_brackets(name);
+            wanted = rest;
+            match = CP_TYPE_MATCH_DEFINITION;
+        }
+        if (!*name)
+            break;
+        if (*name != *wanted && !(*name == '.' && *wanted == '+'))
+            return CP_TYPE_MATCH_NONE;
+    }
+    return wanted[strspn(wanted, " ")] ? CP_TYPE_MATCH_NONE : match;
+}
+
+const char *cp_type_nearer(const char *nearest, const char *name, const char *wanted)
+{
+    return strcasestr(name, wanted) && (!nearest || strlen(name) < strlen(nearest)) ? name
+                                                                                    : nearest;
+}
+
+cp_status cp_type_fail_absent(const char *wanted, const char *nearest, bool is_whole,
+                              struct clrpeek_error *error)
+{
+    const char *heap = is_whole ? "the heap" : "the part of the heap that could be read";
+    if (nearest)
+        return cp_fail(error, CLRPEEK_NOT_FOUND, "%s holds no instance of %s; did you mean %s?",
+                       heap, wanted, nearest);
+    return cp_fail(error, CLRPEEK_NOT_FOUND,
+                   "%s holds no instance of %s; `clrpeek heap` lists the types", heap, wanted);
 }

@@ -232,7 +232,8 @@ def test_text(latest):
 
 
 @pytest.mark.parametrize("words, status, message", [
-    (["No.Such.Type"], 1, "no object whose type is named No.Such.Type"),
+    (["No.Such.Type"], 1, "no instance of No.Such.Type; `clrpeek heap` lists"),
+    (["objects.collect"], 1, "did you mean Objects.Collections?"),
     (["0x10"], 1, "0x10"),
     (["0xnope"], 2, "neither an address"),
     (["Node", "--depth", "33"], 2, "--depth takes a whole number up to 32"),
@@ -255,3 +256,14 @@ def test_damaged_fields_are_marked_and_the_rest_is_shown(keep):
     # A list that is longer than its array is not believed, and is shown as it is.
     assert found["fields"]["List"]["fields"]["_size"] == 2**31 - 1
     assert contents(found["fields"]["Queue"]) == [2, 3, 4]
+
+
+def test_array_with_a_damaged_length_ends_where_memory_does(keep):
+    target = keep(start("objects", LATEST))
+    numbers = show_one(target, "Collections", *PREVIEW)["fields"]["Numbers"]["object"]
+    with target.stopped(), open(f"/proc/{target}/mem", "r+b", buffering=0) as memory:
+        os.pwrite(memory.fileno(), (2**31 - 1).to_bytes(4, "little"), int(numbers, 16) + 8)
+        answer = clrpeek_json("show", target, numbers, status=3)
+    [found] = answer["objects"]
+    assert found["items"][:3] == [1, 2, 3] and found["cut"]
+    assert [item for item in found["items"] if isinstance(item, dict)] == found["items"][-1:]

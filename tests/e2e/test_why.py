@@ -118,6 +118,7 @@ def test_an_address_inside_an_object_stands_for_it(latest):
     (["0x1000"], 1, "no object at 0x1000: that is outside the heap"),
     (["0"], 1, "no object at 0x0"),
     (["Leaks.Nothing"], 1, "no instance of Leaks.Nothing"),
+    (["ticke"], 1, "did you mean Leaks.Ticket?"),
     (["0x12g"], 2, "neither an address"),
     (["Ticket", "--memory-limit", "lots"], 2, "whole number of megabytes"),
     (["Ticket", "--memory-limit", "33"], 1, "MB, and the limit that was given is 33 MB"),

@@ -32,6 +32,20 @@ TEST(names_match_as_a_user_would_write_them)
         {TABLE, "Order[]", CP_TYPE_MATCH_NONE},
         {ENTRY, "Dictionary<int, Order>.Entry[]", CP_TYPE_MATCH_SHORT},
         {ENTRY, "Dictionary", CP_TYPE_MATCH_NONE},
+        {ENTRY, "Entry[]", CP_TYPE_MATCH_SHORT},
+        {ENTRY, "Entry", CP_TYPE_MATCH_NONE},
+        {ENTRY, "Dictionary.Entry[]", CP_TYPE_MATCH_DEFINITION},
+        {ENTRY, "Dictionary<System.Int32, Shop.Order>+Entry[]", CP_TYPE_MATCH_SHORT},
+        {ENTRY, "Dictionary`2+Entry[]", CP_TYPE_MATCH_DEFINITION},
+        {TABLE, "Dictionary<,>", CP_TYPE_MATCH_DEFINITION},
+        {TABLE, "Dict", CP_TYPE_MATCH_NONE},
+        {TABLE, "Dictionary<", CP_TYPE_MATCH_NONE},
+        {"Shop.Outer.Inner", "Shop.Outer+Inner", CP_TYPE_MATCH_EXACT},
+        {"Shop.Outer<int>.Inner<string>", "Inner", CP_TYPE_MATCH_DEFINITION},
+        {"Shop.Outer<int>.Inner<string>", "Inner<int>", CP_TYPE_MATCH_NONE},
+        {"Shop.Cart.<Pay>d__3", "<Pay>d__3", CP_TYPE_MATCH_SHORT},
+        {"Shop.Cart.<Pay>d__3", "Cart.d__3", CP_TYPE_MATCH_NONE},
+        {"int[,]", "int[]", CP_TYPE_MATCH_NONE},
     };
     for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
         if (cp_type_match(cases[i].name, cases[i].wanted) != cases[i].match)

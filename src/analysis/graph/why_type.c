@@ -56,9 +56,10 @@ static cp_status find_instances(struct type_search *search, const char *wanted,
     }
     if (answer->count)
         return CLRPEEK_OK;
-    return cp_fail(error, CLRPEEK_NOT_FOUND,
-                   "%s holds no instance of %s; `clrpeek heap` lists the types",
-                   graph->whole ? "the heap" : "the part of the heap that could be read", wanted);
+    const char *nearest = NULL;
+    CP_FOR_EACH(each, &graph->size_classes)
+        nearest = cp_type_nearer(nearest, cp_heap_type_name(graph->heap, each->type), wanted);
+    return cp_type_fail_absent(wanted, nearest, graph->whole, error);
 }
 
 static const struct clrpeek_path *make_path(void *context, size_t index)

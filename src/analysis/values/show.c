@@ -84,6 +84,17 @@ static uint64_t match_types(struct cp_heap *heap, const char *wanted, uint8_t *m
     return total;
 }
 
+static cp_status fail_absent(struct cp_heap *heap, const char *wanted, size_t type_count,
+                             struct clrpeek_error *error)
+{
+    const char *nearest = NULL;
+    for (uint32_t type = 0; type < type_count; type++) {
+        if (cp_instances_count(heap, type))
+            nearest = cp_type_nearer(nearest, cp_heap_type_name(heap, type), wanted);
+    }
+    return cp_type_fail_absent(wanted, nearest, !heap->runtime->notes->incomplete, error);
+}
+
 cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
                             const struct clrpeek_show_options *options,
                             const struct clrpeek_objects **objects, struct clrpeek_error *error)
@@ -103,9 +114,7 @@ cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
     answer->total_count = match_types(heap, type, matches, type_count);
     uint64_t limit = cp_min(answer->total_count, options->max_objects);
     if (answer->total_count == 0)
-        return cp_fail(error, CLRPEEK_NOT_FOUND, "%s holds no object whose type is named %s",
-                       runtime->notes->incomplete ? "what can be read of the heap" : "the heap",
-                       type);
+        return fail_absent(heap, type, type_count, error);
     if (limit > CP_VALUES_MAX)
         return cp_fail(error, CLRPEEK_LIMIT,
                        "%" PRIu64 " objects are more than the %d values that one answer may hold; "

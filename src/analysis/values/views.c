@@ -42,9 +42,13 @@ static void open_array(struct cp_value_reader *reader, struct cp_datum array,
                           array.runtime, array.address, shape, dimensions, NULL) == CLRPEEK_OK &&
                       (shape->rank > 1 || dimensions[0].lower_bound);
     struct cp_value_list items = {0};
-    for (uint64_t i = 0; i < value->length && cp_value_list_has_room(reader, &items); i++) {
+    /* It ends with the first item that is missing, or a damaged length would give millions. */
+    struct cp_reader memory = cp_reader_over(&array.runtime->snapshot->memory);
+    for (uint64_t i = 0;
+         i < value->length && !memory.status && cp_value_list_has_room(reader, &items); i++) {
         struct cp_place place = {CP_PLACE_MEMORY, .address = array.address + shape->data_offset +
                                                              i * shape->element.size};
+        cp_read_u8(&memory, place.address);
         struct clrpeek_value *item = cp_value_at(reader, &shape->element, place);
         item->name = has_bounds ? index_name(reader, dimensions, shape->rank, i) : NULL;
         cp_value_list_add(reader, &items, item);
