@@ -141,6 +141,8 @@ const char *cp_heap_type_name(struct cp_heap *heap, uint32_t index)
 {
     struct cp_runtime *runtime = heap->runtime;
     struct cp_heap_type *type = heap->types.items[index];
+    if (type->flags & CP_HEAP_TYPE_FREE)
+        return "free space";
     if (!type->name)
         type->name = runtime->backend->heap->type_name(runtime, type->id);
     if (!type->name)

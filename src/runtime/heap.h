@@ -162,6 +162,7 @@ struct cp_heap {
     /* Of the last census, by type index. Types that were met later have no entry. */
     CP_VECTOR(struct cp_tally) census[CP_GENERATION_MAX];
     bool has_census;
+    bool noted_unreadable;
 
     /* Private. */
     pthread_mutex_t lock;

@@ -182,7 +182,7 @@ static void excuse_missing_types(struct cp_heap *heap)
     }
 }
 
-static void note_damage(const struct cp_heap *heap, bool is_expected)
+static void note_damage(struct cp_heap *heap, bool is_expected)
 {
     uint64_t unreadable = 0, skipped = 0, first = 0;
     CP_FOR_EACH(damage, &heap->damage) {
@@ -193,11 +193,13 @@ static void note_damage(const struct cp_heap *heap, bool is_expected)
             first = first ? first : damage->range.start;
         }
     }
-    if (unreadable)
+    /* A later scan may count a few bytes more. */
+    if (unreadable && !heap->noted_unreadable)
         cp_note_gap(heap->runtime->notes, "%" PRIu64 " bytes of the heap %s", unreadable,
                     heap->runtime->source->live
                         ? "could not be read"
                         : "are not in the core; it was cut short, or written without the heap");
+    heap->noted_unreadable |= unreadable != 0;
     if (skipped && !is_expected)
         cp_note_gap(heap->runtime->notes,
                     "%" PRIu64 " bytes of the heap hold no sound objects and were skipped, first "

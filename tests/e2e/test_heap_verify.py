@@ -85,6 +85,23 @@ def test_references_and_roots_to_what_is_no_object(damaged):
                                              offset(places["root"]["buffer"], 16))
 
 
+def test_root_that_points_at_free_space(keep):
+    target = keep(start("heap", LATEST, 5000))
+    handle = json.loads(target.ask("damage free"))["handle"]
+    answer = clrpeek_json("roots", target)
+    assert [root["type"] for root in answer["roots"] if root.get("slot") == handle] == [
+        "free space"]
+    (problem,) = clrpeek_json("verify", target, status=4)["problems"]
+    assert (problem["kind"], problem["slot"]) == ("root", handle)
+
+
+def test_core_without_the_heap_says_so_once(damaged, tmp_path):
+    clrpeek("dump", damaged[0], "--no-heap", "-o", tmp_path / "core")
+    warnings = clrpeek_json("verify", tmp_path / "core", status=(3, 4))["warnings"]
+    (tmp_path / "core").unlink()
+    assert sum("of the heap are not in the core" in warning for warning in warnings) == 1
+
+
 def test_census_skips_only_the_damaged_objects(damaged):
     target, _, _ = damaged
     answer = clrpeek_json("heap", target, status=3)

@@ -99,9 +99,7 @@ static const char *name_type_at(struct cp_heap *heap, uint64_t object)
     if (runtime->backend->values->type_of(runtime, object, &id, NULL) != CLRPEEK_OK)
         return NULL;
     const struct cp_heap_type *type = cp_heap_type_of(heap, id);
-    return !type                             ? NULL
-           : type->flags & CP_HEAP_TYPE_FREE ? "free space"
-                                             : cp_heap_type_name(heap, type->index);
+    return type ? cp_heap_type_name(heap, type->index) : NULL;
 }
 
 static void explain_damage(struct writer *writer, const struct cp_heap_damage *damage,

@@ -90,6 +90,10 @@ static unsafe class Damage
                 handle = GCHandle.ToIntPtr(GCHandle.Alloc(four[0]));
                 *(byte**)handle = buffer;
                 break;
+            case "free": // to the filler that the collector puts before each large object
+                handle = GCHandle.ToIntPtr(GCHandle.Alloc(new byte[100_000]));
+                *(byte**)handle -= 32;
+                break;
         }
         Array.Clear(four);
         return JsonSerializer.Serialize(new
