@@ -61,6 +61,17 @@ void command_print_help(const struct command *command)
     }
 }
 
+/* Within a run of letters, such as -xy, getopt has yet to pass the word. */
+static void report_misuse(const struct command *command, int found, const char *last_word,
+                          const char *letters)
+{
+    char letter[] = {'-', (char)optopt, '\0'};
+    bool is_letter = optopt && optopt < FIRST_LONG_ONLY && !strchr(letters, optopt);
+    report_error("%s '%s'; see `clrpeek %s --help`",
+                 found == ':' ? "a value must follow" : "unknown option",
+                 is_letter ? letter : last_word, command->name);
+}
+
 /* False for a word that is no option of the command, or an option without its value. */
 static bool parse(const struct command *command, int count, char **words,
                   struct arguments *arguments)
@@ -83,9 +94,7 @@ static bool parse(const struct command *command, int count, char **words,
         while (option->name && option->val != found)
             option++;
         if (!option->name) {
-            report_error("%s '%s'; see `clrpeek %s --help`",
-                         found == ':' ? "a value must follow" : "unknown option", words[optind - 1],
-                         command->name);
+            report_misuse(command, found, words[optind - 1], letters);
             return false;
         }
         arguments->options = reallocate(arguments->options, arguments->option_count + 1,

@@ -21,7 +21,7 @@ static void print_help(FILE *stream)
         SUMMARY_COLUMN = 28
     };
     fprintf(stream, "Usage: clrpeek COMMAND [OPTIONS] ...\n\n"
-                    "Looks inside a running or crashed .NET program, from outside.\n\n"
+                    "Looks inside a running or crashed .NET or Mono program, from outside.\n\n"
                     "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         int width = fprintf(stream, "  %s %s", commands[i]->name, commands[i]->operands);

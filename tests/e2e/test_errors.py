@@ -33,6 +33,12 @@ def test_wrong_usage(arguments):
     assert result.stdout == "" and result.stderr != ""
 
 
+@pytest.mark.parametrize("word, named", [("-xy", "-x"), ("--nope", "--nope"),
+                                         ("--json=1", "--json=1"), ("--help=1", "--help=1")])
+def test_unknown_option_is_named(word, named):
+    assert_one_message(clrpeek("stack", "core", word, status=2), f"unknown option '{named}'")
+
+
 def test_help_and_version():
     assert re.search(r"\bstack\b", clrpeek("--help").stdout)
     assert "--group" in clrpeek("stack", "--help").stdout
