@@ -159,8 +159,11 @@ static void try_pdb_files(struct hunt *hunt, const char *image_path)
     /* The assembly and its PDB may have been renamed together. */
     const char *image_name = cp_path_file_name(image_path);
     const char *dot = strrchr(image_name, '.');
+    /* Any other file is a single-file program, whose name says nothing of an assembly in it. */
+    if (!dot || (strcasecmp(dot, ".dll") != 0 && strcasecmp(dot, ".exe") != 0))
+        return;
     CP_AUTO_TEXT struct cp_text name = {0};
-    cp_text_append_bytes(&name, image_name, dot ? (size_t)(dot - image_name) : strlen(image_name));
+    cp_text_append_bytes(&name, image_name, (size_t)(dot - image_name));
     cp_text_append(&name, ".pdb");
     if (!name.failed && strcmp(name.data, built_name) != 0)
         try_name(hunt, image_path, name.data);
