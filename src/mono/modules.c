@@ -1,6 +1,9 @@
 #include "mono/modules.h"
 
+#include <ctype.h>
+
 #include "base/file.h"
+#include "format/guid.h"
 #include "runtime/modules.h"
 
 enum {
@@ -75,6 +78,32 @@ cp_status cp_mono_images_visit(struct cp_mono *mono, uint64_t domain, cp_mono_im
     return status;
 }
 
+/* A core may hold nothing of a mapped file, but Mono keeps a copy of its MVID. */
+static cp_status confirm_build(struct cp_mono *mono, uint64_t address, const struct cp_image *image,
+                               struct clrpeek_error *error)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    const char *text =
+        cp_mono_text_read(mono, &reader, layout_read(&reader, address, MONO_Image_Mvid));
+    struct cp_guid_text loaded = {0};
+    size_t count = 0;
+    for (; text && *text && count < CP_GUID_DIGITS; text++) {
+        if (isxdigit((uint8_t)*text))
+            loaded.digits[count++] = (char)tolower((uint8_t)*text);
+    }
+    struct cp_span on_disk = cp_metadata_mvid(cp_assembly_metadata(image->assembly));
+    if (count < CP_GUID_DIGITS || !on_disk.data)
+        cp_note_warning(mono->runtime.notes,
+                        "%s was used, though the core cannot confirm that it is the same file",
+                        image->path);
+    else if (strcmp(loaded.digits, cp_guid_text(on_disk.data).digits) != 0)
+        return cp_fail(error, CLRPEEK_NOT_FOUND,
+                       "%s is not the build that ran, whose MVID is %s; give a folder with the "
+                       "process's files as --sysroot",
+                       image->path, loaded.digits);
+    return CLRPEEK_OK;
+}
+
 static cp_status open_module(struct cp_mono *mono, struct cp_mono_module *module,
                              struct clrpeek_error *error)
 {
@@ -88,10 +117,15 @@ static cp_status open_module(struct cp_mono *mono, struct cp_mono_module *module
 
     module->path = cp_images_path_at(mono->runtime.images, start);
     struct cp_image_location location = {{start, start + size}, CP_IMAGE_FILE, {0}};
-    status = cp_images_open(mono->runtime.images, &location, &module->image, error);
-    if (!status)
-        module->metadata = cp_assembly_metadata(module->image->assembly);
-    return status;
+    const struct cp_image *image;
+    status = cp_images_open(mono->runtime.images, &location, &image, error);
+    if (!status && !image->verified)
+        status = confirm_build(mono, module->address, image, error);
+    if (status)
+        return status;
+    module->image = image;
+    module->metadata = cp_assembly_metadata(image->assembly);
+    return CLRPEEK_OK;
 }
 
 static const char *name_module(struct cp_mono *mono, const struct cp_mono_module *module)
@@ -120,10 +154,6 @@ const struct cp_mono_module *cp_mono_module_get(struct cp_mono *mono, uint64_t i
         module.name = unknown.name;
     if (status)
         cp_note_gap(mono->runtime.notes, "no metadata for %s: %s", module.name, error.message);
-    else if (module.image && !module.image->verified)
-        cp_note_warning(mono->runtime.notes,
-                        "%s was used, though the core cannot confirm that it is the same file",
-                        module.path);
     known = mono_remember(mono, &mono->learnt.modules, image, &module, sizeof(module));
     return known ? known : &unknown;
 }

@@ -93,15 +93,15 @@ static bool unwind_stub(struct cp_mono *mono, const struct cp_mono_position *fro
 
 /* The runtime handles a fault on the thread's own stack, in a made-up frame that seems to return
  * to the faulting instruction. The true state is in that frame or in the thread's record, by the
- * version and the signal. */
-static void return_to_fault(struct cp_mono *mono, const struct cp_mono_thread *thread,
+ * version and the signal. A fault in native code goes the same way, and ends in a crash. */
+static bool return_to_fault(struct cp_mono *mono, const struct cp_mono_thread *thread,
                             struct cp_mono_position *caller)
 {
     const struct cp_cpu *cpu = cpu_of(mono);
     uint64_t pc = caller->registers.value[cpu->pc], sp = caller->registers.value[cpu->sp];
     const struct cp_mono_code *code = is_in_runtime(mono, pc) ? NULL : method_at(mono, pc);
-    if (!code || cp_mono_wrapper_of(mono, code) == MONO_WRAPS_NATIVE_CODE)
-        return;
+    if (code && cp_mono_wrapper_of(mono, code) == MONO_WRAPS_NATIVE_CODE)
+        return false;
 
     const uint64_t *offsets = mono->layout.value;
     uint64_t record = thread ? thread->jit_data : 0;
@@ -115,8 +115,9 @@ static void return_to_fault(struct cp_mono *mono, const struct cp_mono_thread *t
             continue;
         cp_mono_context_load(cpu, &reader, contexts[i], &caller->registers);
         caller->interrupted = caller->faulted = true;
-        return;
+        return true;
     }
+    return false;
 }
 
 static cp_status unwind_native(struct cp_mono *mono, const struct cp_mono_thread *thread,
@@ -131,8 +132,10 @@ static cp_status unwind_native(struct cp_mono *mono, const struct cp_mono_thread
         return status;
     step->is_outermost = kind == CP_NATIVE_OUTERMOST;
     step->is_signal_frame = step->caller.interrupted = kind == CP_NATIVE_INTERRUPTED;
-    if (kind == CP_NATIVE_CALLER && is_in_runtime(mono, from->registers.value[cpu_of(mono)->pc]))
-        return_to_fault(mono, thread, &step->caller);
+    /* After a call through a null pointer, the made-up frame looks like the outermost. */
+    if (!step->is_signal_frame && is_in_runtime(mono, from->registers.value[cpu_of(mono)->pc]) &&
+        return_to_fault(mono, thread, &step->caller))
+        step->is_outermost = false;
     return CLRPEEK_OK;
 }
 
