@@ -102,6 +102,15 @@ def test_stack_that_mono_prints_without_offsets_is_not_given_as_certain():
     assert PLACE.search(last) and " or " not in last
 
 
+def test_a_stack_trace_that_the_program_took_is_not_given_as_certain():
+    each = traces.on_mono("Taken")
+    assert each.log.read_text().count("[0x00000]") == 5
+    frames = [line for line in clrpeek("symbolicate", each.build, each.log).stdout.splitlines()
+              if OURS.match(line)]
+    assert [line.endswith(" or elsewhere") for line in frames] == [True] * 4 + [False] * 2
+    assert '"thrown"' in source(PLACE.findall(frames[4])[0])
+
+
 @pytest.mark.parametrize("version", mono.VERSIONS, ids=str)
 def test_thread_dump_in_the_runtimes_own_spelling(version):
     live = traces.build("Live", "mdb")

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "format/il.h"
+#include "symbols/traces/stack_takers.h"
 
 enum {
     NAME_SHOWN = 200,
@@ -242,6 +243,8 @@ static void try_method(void *context, uint32_t method)
     search->named = search->module;
     uint32_t body = cp_frame_body(&search->module->types, search->frame, method);
     search->places.in_state_machine |= body != method;
+    if (search->frame->form == CP_FRAME_MONO_IL && !search->frame->offset)
+        search->places.lacks_offsets |= cp_takes_stack_trace(search->module->assembly, body);
     if (search->frame->form == CP_FRAME_MONO_NATIVE)
         add_native_offset(search, body);
     else

@@ -13,6 +13,7 @@ struct cp_places {
     size_t count;
     bool has_others;       /* it may also stand for code whose line is not in the list */
     bool in_state_machine; /* the lines are those of the named method's MoveNext */
+    bool lacks_offsets;    /* it may start a trace in which Mono gives 0 for every offset */
 };
 
 /* Says in `notes`, once for each module, why a frame has no line. */

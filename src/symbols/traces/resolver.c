@@ -14,7 +14,7 @@ static const char OTHERS[] = " or elsewhere";
 struct answer {
     struct cp_name_part frame;
     struct cp_name_part location; /* ends with OTHERS, which is cut off unless it applies */
-    bool has_several, has_others, in_state_machine, is_async_start;
+    bool has_several, has_others, in_state_machine, is_async_start, lacks_offsets;
 };
 
 void cp_resolver_init(struct cp_resolver *resolver, const char *folder)
@@ -128,6 +128,8 @@ static const struct answer *work_out(struct cp_resolver *resolver,
         .has_others = places.has_others,
         .in_state_machine = places.in_state_machine,
         .is_async_start = contains(frame->name, "MethodBuilder") && contains(frame->name, ".Start"),
+        .lacks_offsets =
+            places.lacks_offsets || cp_name_is(frame->name, "System.Environment.get_StackTrace"),
     };
     return answer;
 }
@@ -166,11 +168,10 @@ struct cp_name_part cp_resolve_frame(struct cp_resolver *resolver,
     resolver->last_line_number = line_number;
     resolver->frame_count++;
 
-    /* Without --debug, Mono gives each frame of Environment.StackTrace the offset 0. */
+    /* Without --debug, Mono gives each frame of a running thread's stack the offset 0. */
     resolver->in_trace_without_offsets =
         frame->form == CP_FRAME_MONO_IL && !frame->offset &&
-        ((same_trace && resolver->in_trace_without_offsets) ||
-         cp_name_is(frame->name, "System.Environment.get_StackTrace"));
+        ((same_trace && resolver->in_trace_without_offsets) || answer->lacks_offsets);
 
     /* An async method's own code only starts its state machine, and has no line. Its frame reads
      * just like one of the state machine, but follows that of a builder's Start. */
