@@ -1,5 +1,5 @@
 /* Any bytes as each form of image, with its types and methods named. Seed it with assemblies. */
-#include "format/metadata.h"
+#include "format/il.h"
 #include "symbols/assembly.h"
 #include "symbols/awaits.h"
 #include "symbols/csharp_names.h"
@@ -26,6 +26,7 @@ static void use_row(struct cp_assembly *assembly, uint32_t row)
     struct cp_cursor code = cp_cursor_at(cp_assembly_il(assembly, method), 0);
     for (struct cp_await await; cp_await_next(&code, scope.metadata, "<>1__state", &await);)
         continue;
+    cp_assembly_il_clause(assembly, method, row % 3, &(struct cp_il_clause){0});
     struct cp_source_line line;
     cp_assembly_find_line(assembly, method, row, &line);
 }

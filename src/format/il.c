@@ -7,6 +7,13 @@ enum {
     FORMAT_FAT = 0x3,
     TINY_SIZE_SHIFT = 2,
     FAT_HEADER_WORDS_SHIFT = 12,
+    HAS_SECTIONS = 0x8,
+
+    SECTION_HAS_CLAUSES = 0x1,
+    SECTION_IS_FAT = 0x40,
+    SECTION_SIZE_SHIFT = 8,
+    SMALL_CLAUSE_SIZE = 12,
+    FAT_CLAUSE_SIZE = 24,
 
     OPCODE_LDC_I4_0 = 0x16,
     OPCODE_LDC_I4_S = 0x1f,
@@ -38,9 +45,30 @@ struct cp_il_body cp_il_body(const struct cp_pe *pe, const struct cp_metadata *m
         uint32_t locals = cp_cursor_u32(&header);
         size_t header_size = (flags >> FAT_HEADER_WORDS_SHIFT) * sizeof(uint32_t);
         if (!header.failed && header_size >= header.position)
-            body = (struct cp_il_body){cp_span_slice(bytes, header_size, size), locals};
+            body = (struct cp_il_body){cp_span_slice(bytes, header_size, size), .locals = locals};
+        if (body.code.data && (flags & HAS_SECTIONS))
+            body.sections = cp_span_from(bytes, cp_align_up(header_size + size, sizeof(uint32_t)));
     }
     return body;
+}
+
+bool cp_il_clause(struct cp_il_body body, uint32_t index, struct cp_il_clause *clause)
+{
+    struct cp_cursor cursor = cp_cursor_at(body.sections, 0);
+    uint32_t header = cp_cursor_u32(&cursor);
+    bool is_fat = header & SECTION_IS_FAT;
+    uint32_t size = is_fat ? header >> SECTION_SIZE_SHIFT : (uint8_t)(header >> SECTION_SIZE_SHIFT);
+    size_t step = is_fat ? FAT_CLAUSE_SIZE : SMALL_CLAUSE_SIZE;
+    if (!(header & SECTION_HAS_CLAUSES) || index >= size / step)
+        return false;
+    cp_cursor_skip(&cursor, index * step);
+    clause->kind = is_fat ? cp_cursor_u32(&cursor) : cp_cursor_u16(&cursor);
+    clause->try_offset = is_fat ? cp_cursor_u32(&cursor) : cp_cursor_u16(&cursor);
+    clause->try_size = is_fat ? cp_cursor_u32(&cursor) : cp_cursor_u8(&cursor);
+    clause->handler_offset = is_fat ? cp_cursor_u32(&cursor) : cp_cursor_u16(&cursor);
+    clause->handler_size = is_fat ? cp_cursor_u32(&cursor) : cp_cursor_u8(&cursor);
+    clause->operand = cp_cursor_u32(&cursor);
+    return !cursor.failed;
 }
 
 static bool refers_to_member(unsigned opcode)

@@ -5,12 +5,29 @@
 #include "format/pe.h"
 
 struct cp_il_body {
-    struct cp_span code; /* `data` is NULL if the method has no IL, or it is damaged */
-    uint32_t locals;     /* a token of CP_TABLE_SIGNATURE, or 0 */
+    struct cp_span code;     /* `data` is NULL if the method has no IL, or it is damaged */
+    uint32_t locals;         /* a token of CP_TABLE_SIGNATURE, or 0 */
+    struct cp_span sections; /* starts with its exception clauses; empty if it has none */
 };
 
 struct cp_il_body cp_il_body(const struct cp_pe *pe, const struct cp_metadata *metadata,
                              uint32_t method);
+
+enum cp_il_clause_kind {
+    CP_IL_CATCH = 0,
+    CP_IL_FILTER = 1,
+    CP_IL_FINALLY = 2,
+    CP_IL_FAULT = 4,
+};
+
+struct cp_il_clause {
+    uint32_t kind; /* enum cp_il_clause_kind, unless it is damaged */
+    uint32_t try_offset, try_size, handler_offset, handler_size;
+    uint32_t operand; /* the type that it catches, or the offset of its filter */
+};
+
+/* Inner clauses come before those around them. False past the last. */
+bool cp_il_clause(struct cp_il_body body, uint32_t index, struct cp_il_clause *clause);
 
 /* Passes over instructions up to the next that refers to a method or field, and gives its token.
  * 0 at the end of the code. */

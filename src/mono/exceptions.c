@@ -1,5 +1,6 @@
 #include "mono/exceptions.h"
 
+#include "format/il.h"
 #include "mono/code.h"
 #include "mono/frames.h"
 #include "mono/names.h"
@@ -14,7 +15,8 @@ enum {
     SEARCHED_BYTES_MAX = 16 * 1024,
 };
 
-/* Mono keeps no record of an exception in flight, so it is taken from the frames that throw it. */
+/* Mono keeps no record of an exception in flight, so it is taken from the frames that throw or
+ * catch it. */
 struct search {
     struct cp_mono *mono;
     const struct cp_mono_thread *thread;
@@ -89,6 +91,51 @@ static void search_behind_handler(struct search *search, struct cp_range part)
     }
 }
 
+/* The runtime's record of the innermost catch block that a frame is in, or 0. */
+static uint64_t find_catch(struct cp_mono *mono, const struct cp_mono_frame *frame)
+{
+    const struct cp_mono_code *code = frame->code;
+    const struct cp_mono_method *method = cp_mono_method_of(mono, code);
+    if (method->wrapper || !method->module || !method->module->image)
+        return 0;
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint32_t offset = mono_offset_in_code(mono, frame);
+    uint32_t il_offset = cp_mono_il_offset(mono, code, offset);
+    uint64_t around = 0, entered = 0, entered_at = 0;
+    struct cp_il_clause clause;
+    for (uint32_t i = 0;
+         i < code->clause_count && il_offset != CLRPEEK_NO_OFFSET &&
+         cp_assembly_il_clause(method->module->image->assembly, method->token, i, &clause);
+         i++) {
+        if (clause.kind != CP_IL_CATCH && clause.kind != CP_IL_FILTER)
+            continue;
+        uint64_t record = code->clauses + i * layout_value(&reader, MONO_SIZEOF_Clause);
+        if (!around && il_offset - clause.handler_offset < clause.handler_size)
+            around = record;
+        /* Until its first sequence point, a block has the IL offset of the code before it. */
+        uint64_t start = layout_read(&reader, record, MONO_Clause_Handler) - code->range.start;
+        if (start > entered_at && start <= offset) {
+            entered = record;
+            entered_at = start;
+        }
+    }
+    bool is_at_start = entered && cp_mono_il_offset(mono, code, (uint32_t)entered_at) == il_offset;
+    return is_at_start ? entered : around;
+}
+
+/* Each catch block keeps its exception in a variable of its own, for `throw;`. */
+static uint64_t search_catch(struct cp_mono *mono, const struct cp_mono_frame *frame)
+{
+    uint64_t clause = frame->code->clauses ? find_catch(mono, frame) : 0;
+    if (!clause)
+        return 0;
+    struct cp_layout_reader reader = mono_reader(mono);
+    int64_t variable = (int32_t)layout_read(&reader, clause, MONO_Clause_Variable);
+    uint64_t base = frame->position->registers.value[mono->runtime.source->cpu->fp];
+    uint64_t object = layout_pointer(&reader, base + (uint64_t)variable);
+    return is_exception(mono, object) ? object : 0;
+}
+
 static cp_status search_frame(void *context, const struct cp_mono_frame *frame)
 {
     struct search *search = context;
@@ -109,6 +156,8 @@ static cp_status search_frame(void *context, const struct cp_mono_frame *frame)
             return CLRPEEK_CANCELLED;
         if (!search->found && frame->code->clause_count)
             search_behind_handler(search, part);
+        if (!search->found && frame->code->clause_count)
+            search->found = search_catch(search->mono, frame);
         search->past_trampoline = false;
     }
     return search->found ? CLRPEEK_CANCELLED : CLRPEEK_OK;

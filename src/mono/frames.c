@@ -29,22 +29,26 @@ void cp_mono_describe_method(struct cp_mono *mono, const struct cp_mono_method *
         cp_image_find_line(method->module->image, record, mono->runtime.notes);
 }
 
-static void find_recorded_il_offset(struct cp_mono *mono, uint64_t domain, uint64_t method,
-                                    uint64_t start, uint32_t offset, struct clrpeek_frame *record)
+static uint32_t recorded_il_offset(struct cp_mono *mono, uint64_t domain, uint64_t method,
+                                   uint64_t start, uint32_t offset)
 {
+    uint32_t il_offset = CLRPEEK_NO_OFFSET;
     const struct cp_mono_debug_info *info = cp_mono_debug_info_get(mono, domain, method, start);
     if (info)
-        cp_mono_debug_il_offset(info, offset, &record->il_offset);
+        cp_mono_debug_il_offset(info, offset, &il_offset);
+    return il_offset;
 }
 
 /* The table that --debug adds has every instruction, and so is more exact than sequence points. */
-static void find_il_offset(struct cp_mono *mono, const struct cp_mono_code *code, uint32_t offset,
-                           struct clrpeek_frame *record)
+uint32_t cp_mono_il_offset(struct cp_mono *mono, const struct cp_mono_code *code, uint32_t offset)
 {
-    if (code->kind == MONO_CODE_JIT)
-        find_recorded_il_offset(mono, code->domain, code->owner, code->range.start, offset, record);
-    if (record->il_offset == CLRPEEK_NO_OFFSET)
-        cp_mono_code_il_offset(mono, code, offset, &record->il_offset);
+    uint32_t il_offset =
+        code->kind == MONO_CODE_JIT
+            ? recorded_il_offset(mono, code->domain, code->owner, code->range.start, offset)
+            : CLRPEEK_NO_OFFSET;
+    if (il_offset == CLRPEEK_NO_OFFSET)
+        cp_mono_code_il_offset(mono, code, offset, &il_offset);
+    return il_offset;
 }
 
 void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code, uint64_t flags,
@@ -55,7 +59,7 @@ void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code
     /* A return address may belong to the next statement; the call before it does not. */
     uint32_t offset = record->native_offset - !(record->flags & CLRPEEK_FRAME_INTERRUPTED);
     if (!(flags & CLRPEEK_STACK_NO_IL_OFFSETS))
-        find_il_offset(mono, code, offset, record);
+        record->il_offset = cp_mono_il_offset(mono, code, offset);
     cp_mono_describe_method(mono, cp_mono_method_of(mono, code), record);
 }
 
@@ -66,8 +70,8 @@ static void describe_interpreted(struct cp_mono *mono, const struct cp_mono_inte
     if (frame->ip && !frame->is_running) {
         record->native_offset = (uint32_t)(frame->ip - frame->code);
         if (!(flags & CLRPEEK_STACK_NO_IL_OFFSETS))
-            find_recorded_il_offset(mono, frame->domain, frame->method, frame->code,
-                                    record->native_offset, record);
+            record->il_offset = recorded_il_offset(mono, frame->domain, frame->method, frame->code,
+                                                   record->native_offset);
     }
     cp_mono_describe_method(mono, cp_mono_method_get(mono, frame->method), record);
 }

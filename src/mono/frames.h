@@ -5,6 +5,19 @@
 #include "mono/walk.h"
 #include "runtime/values.h"
 
+/* Where a frame of compiled code is, counted from the code's start: inside the call, if it made
+ * one. */
+static inline uint32_t mono_offset_in_code(const struct cp_mono *mono,
+                                           const struct cp_mono_frame *frame)
+{
+    const struct cp_mono_position *position = frame->position;
+    uint64_t pc = position->registers.value[mono->runtime.source->cpu->pc];
+    return (uint32_t)(pc - !position->interrupted - frame->code->range.start);
+}
+
+/* For an offset in a method's code. CLRPEEK_NO_OFFSET if it is not known. */
+uint32_t cp_mono_il_offset(struct cp_mono *mono, const struct cp_mono_code *code, uint32_t offset);
+
 /* Fills in the names, and the line for the record's IL offset. */
 void cp_mono_describe_method(struct cp_mono *mono, const struct cp_mono_method *method,
                              struct clrpeek_frame *record);
@@ -26,4 +39,3 @@ const char *cp_mono_actual_method(struct cp_mono *mono, const struct cp_mono_fra
 cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_frame *frame,
                                   const struct clrpeek_frame *record, cp_variable_visitor *visit,
                                   void *context, struct clrpeek_error *error);
-const char *cp_mono_delegate_method(struct cp_runtime *runtime, uint64_t delegate);

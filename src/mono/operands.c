@@ -23,7 +23,10 @@ cp_status cp_mono_decoder_open(struct cp_mono_decoder **decoder, struct clrpeek_
 {
     void *library = dlopen(LIBRARY(CS_API_MAJOR), RTLD_LAZY | RTLD_NODELETE);
     if (!library)
-        return cp_fail(error, CLRPEEK_UNSUPPORTED, "reading Mono needs capstone: %s", dlerror());
+        return cp_fail(error, CLRPEEK_UNSUPPORTED,
+                       "reading Mono needs the capstone library; install it (libcapstone%d on "
+                       "Debian and Ubuntu): %s",
+                       CS_API_MAJOR, dlerror());
     __typeof__(cs_open) *open = dlsym(library, "cs_open");
     __typeof__(cs_option) *set_option = dlsym(library, "cs_option");
     __typeof__(cs_malloc) *allocate = dlsym(library, "cs_malloc");

@@ -11,13 +11,6 @@ enum {
     ANCESTOR_MAX = 1024
 };
 
-static uint32_t offset_in_code(const struct cp_mono *mono, const struct cp_mono_frame *frame)
-{
-    const struct cp_mono_position *position = frame->position;
-    uint64_t pc = position->registers.value[mono->runtime.source->cpu->pc];
-    return (uint32_t)(pc - !position->interrupted - frame->code->range.start);
-}
-
 static struct cp_place place_of(const struct cp_mono *mono, const struct cp_mono_frame *frame,
                                 struct cp_mono_location location)
 {
@@ -64,7 +57,7 @@ const char *cp_mono_actual_method(struct cp_mono *mono, const struct cp_mono_fra
     const struct cp_mono_method *method = cp_mono_method_of(mono, code);
     struct cp_layout_reader reader = mono_reader(mono);
     struct cp_mono_location location;
-    uint32_t offset = offset_in_code(mono, frame);
+    uint32_t offset = mono_offset_in_code(mono, frame);
     bool has_context = code->kind == MONO_CODE_AOT
                            ? cp_mono_aot_context(&reader, code, offset, &location)
                            : cp_mono_jit_info_context(&reader, code, offset, &location);
@@ -201,8 +194,12 @@ cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_fr
     const struct cp_mono_code *code = found->code;
     if (found->interpreted)
         cp_note_warning(runtime->notes, "no values for interpreted methods");
-    if (!code || code->kind != MONO_CODE_JIT || cp_mono_wrapper_of(mono, code))
+    if (!code || !mono_code_is_method(code) || cp_mono_wrapper_of(mono, code))
         return CLRPEEK_OK;
+    if (code->kind == MONO_CODE_AOT) {
+        cp_note_warning(runtime->notes, "no values for methods that were compiled ahead of time");
+        return CLRPEEK_OK;
+    }
 
     const struct cp_mono_debug_info *info =
         cp_mono_debug_info_get(mono, code->domain, code->owner, code->range.start);
@@ -217,7 +214,7 @@ cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_fr
         .method = cp_mono_method_of(mono, code),
         .il_offset = record->il_offset,
         .is_in_body = !found->position->interrupted ||
-                      cp_range_contains(info->body, offset_in_code(mono, found)),
+                      cp_range_contains(info->body, mono_offset_in_code(mono, found)),
         .visit = visit,
         .context = context,
     };
@@ -229,12 +226,4 @@ cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_fr
         listing.locals.count = 0;
     cp_mono_debug_variables_visit(info, list_variable, &listing);
     return listing.status;
-}
-
-const char *cp_mono_delegate_method(struct cp_runtime *runtime, uint64_t delegate)
-{
-    struct cp_mono *mono = mono_of(runtime);
-    struct cp_layout_reader reader = mono_reader(mono);
-    uint64_t method = layout_read(&reader, delegate, MONO_Delegate_Method);
-    return method ? cp_mono_method_get(mono, method)->name : NULL;
 }

@@ -209,6 +209,13 @@ struct cp_span cp_assembly_il(const struct cp_assembly *assembly, uint32_t metho
     return cp_il_body(&assembly->image, &assembly->metadata, method_token).code;
 }
 
+bool cp_assembly_il_clause(const struct cp_assembly *assembly, uint32_t method_token,
+                           uint32_t index, struct cp_il_clause *clause)
+{
+    return cp_il_clause(cp_il_body(&assembly->image, &assembly->metadata, method_token), index,
+                        clause);
+}
+
 struct cp_span cp_assembly_local_signature(const struct cp_assembly *assembly,
                                            uint32_t method_token)
 {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 struct cp_assembly;
+struct cp_il_clause;
 struct cp_metadata;
 struct cp_origins;
 
@@ -73,6 +74,10 @@ const struct cp_metadata *cp_assembly_pdb(struct cp_assembly *assembly);
 
 /* A method's instructions. `data` is NULL if it has none. */
 struct cp_span cp_assembly_il(const struct cp_assembly *assembly, uint32_t method_token);
+
+/* One of a method's exception clauses. False past the last. */
+bool cp_assembly_il_clause(const struct cp_assembly *assembly, uint32_t method_token,
+                           uint32_t index, struct cp_il_clause *clause);
 
 /* The blob for cp_sig_decode_locals. Its `data` is NULL if the method has no IL body or no locals.
  */

@@ -94,6 +94,8 @@ def test_show(target):
     assert order["grid"]["items"][4] == {"index": "[1,1]", "value": 5}
     assert order["grid"]["size"] == 32 + 6 * 4 + 2 * 8
     assert order["shipped"]["items"][0]["method"] == "Shop.Order.Ship()"
+    assert [call["method"] for call in order["closed"]["items"]] == [
+        "Shop.Order.Cancel()", "Shop.Order.System.IDisposable.Dispose()", "Shop.Order.Log<int>()"]
     assert order["failure"]["message"] == "out of tea"
     assert [frame["method"] for frame in order["failure"]["trace"]] == [
         "Program.Fail()", "Program.NewOrder()"]
@@ -248,6 +250,22 @@ def test_what_a_core_lacks_is_not_corruption(core, walked, tmp_path, lost):
     answer = clrpeek_json("heap", cut, status=(0, 3) if lost == "vtable" else 3)
     assert answer["objects"] and (answer["objects"] == len(walked[0]) or not answer["complete"])
     assert clrpeek_json("verify", cut, status=3)["problems"] == []
+
+
+def test_a_collector_of_another_shape_is_refused_by_name(target, core, tmp_path):
+    changed = Core(shutil.copy(core, tmp_path / "changed"))
+    with open(f"/proc/{target}/maps") as maps:
+        data = next(line for line in maps if " rw" in line and line.endswith("mono-sgen\n"))
+    start = int(data.split("-")[0], 16)
+    # The major collector's record, in the runtime's zeroed data, starts with the size of a block.
+    while (found := changed.read(start, 8)) is not None:
+        if found == word(BLOCK_SIZE):
+            changed.write(start, word(2 * BLOCK_SIZE))
+        start += 8
+    version = clrpeek_json("stack", tmp_path / "changed")["target"]["version"]
+    for command in "heap", "roots", "verify":
+        (message,) = clrpeek(command, tmp_path / "changed", status=1).stderr.splitlines()
+        assert f"this build of Mono {version} (" in message and "major collector" in message
 
 
 @contextlib.contextmanager

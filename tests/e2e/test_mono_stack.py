@@ -1,5 +1,7 @@
 """Stacks of parked Mono programs, against what the runtime says of itself."""
 
+import ctypes.util
+import os
 import re
 import shutil
 
@@ -15,6 +17,8 @@ from harness.soft_debugger import SoftDebugger
 from harness.thread_dump import assert_same_as_dump, thread_dump
 
 EXTERN_METHODS = {"call_back", "InternalInvoke"}
+NOT_KEPT = ("no values for some methods: Mono keeps the locations of variables only under "
+            "--debug=mdb-optimizations")
 
 
 @pytest.fixture(scope="module", params=mono.VERSIONS, ids=str)
@@ -125,13 +129,21 @@ def test_text_folds_wrappers(target):
     assert "Shop.Program.Alone()  [synchronized]" in clrpeek("stack", "--all-frames", target).stdout
 
 
-def test_exceptions_in_flight(threads):
+@pytest.mark.parametrize("runtime, symbols, options", [
+    (mono.DEBIAN, "mdb", []), (mono.DEBIAN, "pdb", []), (mono.CONDA, "pdb", []),
+    (mono.CONDA, "mdb", ["--debug"])], ids=str)
+def test_exceptions_in_flight(runtime, symbols, options, keep):
+    target = keep(start_mono(mono_program("stacks", symbols), runtime, options=options))
+    threads = parked(clrpeek_json("stack", target), target)
     thrown = {name: thread["exception"]["type"] for name, thread in threads.items()
               if "exception" in thread}
     assert thrown == {"finally": "System.InvalidOperationException",
                       "filter": "System.InvalidOperationException",
                       "null": "System.NullReferenceException",
                       "division": "System.DivideByZeroException",
+                      "catch": "System.NullReferenceException",
+                      "inner catch": "System.InvalidOperationException",
+                      "second catch": "System.IndexOutOfRangeException",
                       "bounds": "System.IndexOutOfRangeException"}
     exception = threads["finally"]["exception"]
     assert (exception["message"], exception["inner"]["message"]) == ("out of stock", "bad count")
@@ -227,7 +239,26 @@ def test_arguments_and_locals(runtime, keep):
 
 def test_arguments_that_were_not_kept(target):
     answer = clrpeek_json("stack", "--args", target)
-    assert any("--debug=mdb-optimizations" in warning for warning in answer["warnings"])
+    assert sorted(answer["warnings"]) == [
+        "no values for methods that were compiled ahead of time", NOT_KEPT]
+
+
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_plain_debug_keeps_no_locations(runtime, keep):
+    target = keep(start_mono("idle", runtime, options=["--debug"]))
+    assert NOT_KEPT in clrpeek_json("stack", "--args", target)["warnings"]
+
+
+def test_missing_capstone_is_one_message(target, tmp_path):
+    # The loader stops at the first file of that name, whether or not it is a library.
+    (tmp_path / ctypes.util.find_library("capstone")).touch()
+    without = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}
+    for command in "stack", "heap":
+        result = clrpeek(command, target, status=1, env=without)
+        (message,) = result.stderr.splitlines()
+        assert "needs the capstone library; install it" in message and not result.stdout
+    assert {each["runtime"] for each in clrpeek_json("ps", status=(0, 3), env=without)["processes"]
+            if each["pid"] == target.pid} == {"mono"}
 
 
 @pytest.mark.parametrize("runtime, options", [

@@ -22,6 +22,7 @@ struct cp_mono_code {
     uint64_t owner; /* the MonoMethod, the MonoTrampInfo, or for AOT code the MonoImage */
     uint32_t aot_index;
     uint32_t clause_count;
+    uint64_t clauses;  /* of JIT code, in the order of the IL's */
     bool may_be_freed; /* with its domain, or because the method is dynamic */
 
     struct cp_range program; /* its unwind program; empty if it has none */

@@ -133,8 +133,8 @@ static void read_seq_points(struct cp_layout_reader *reader, uint64_t address,
 static void read_optional_records(struct cp_layout_reader *reader, uint64_t jit_info,
                                   struct cp_mono_code *code)
 {
-    uint64_t next = layout_address(reader, jit_info, MONO_JitInfo_Clauses) +
-                    code->clause_count * layout_value(reader, MONO_SIZEOF_Clause);
+    code->clauses = layout_address(reader, jit_info, MONO_JitInfo_Clauses);
+    uint64_t next = code->clauses + code->clause_count * layout_value(reader, MONO_SIZEOF_Clause);
     if (layout_read(reader, jit_info, MONO_JitInfo_HasGenericInfo)) {
         code->generic_info = next;
         next += layout_value(reader, MONO_SIZEOF_GenericJitInfo);

@@ -4,6 +4,7 @@
 #include "mono/heap/vtables.h"
 #include "mono/modules.h"
 #include "mono/names.h"
+#include "mono/values/delegates.h"
 #include "mono/values/fields.h"
 #include "mono/values/shapes.h"
 

@@ -55,6 +55,9 @@ public static class Program
     {
         var order = new Order();
         order.shipped = order.Ship;
+        order.closed = ((Entity)order).Cancel;
+        order.closed += ((IDisposable)order).Dispose;
+        order.closed += Order.Log<int>;
         try { Fail(); }
         catch (InvalidOperationException failure) { order.failure = failure; }
         return order;

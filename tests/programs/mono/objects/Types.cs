@@ -103,9 +103,11 @@ namespace Shop
     public class Entity
     {
         public int id = 42;
+
+        public virtual void Cancel() { }
     }
 
-    public class Order : Entity
+    public class Order : Entity, IDisposable
     {
         public string customer = "Zo\u00eb";
         public bool paid = true;
@@ -121,10 +123,16 @@ namespace Shop
         public Dictionary<string, int> stock = new Dictionary<string, int> { { "cups", 6 } };
         public int[] sizes = { 1, 2, 3 };
         public int[,] grid = { { 1, 2, 3 }, { 4, 5, 6 } };
-        public Action shipped;
+        public Action shipped, closed;
         public Exception failure;
 
         public void Ship() { }
+
+        public override void Cancel() { }
+
+        public static void Log<T>() { }
+
+        void IDisposable.Dispose() { }
     }
 
     /// <summary>No compiled code uses these, so Mono never lays out the fields of their types.</summary>

@@ -156,6 +156,36 @@ namespace Shop
             InFinally(() => { });
         }
 
+        [MethodImpl(Park.NoInlining)]
+        static void Report(Exception failure) => Park.Here();
+
+        [MethodImpl(Park.NoInlining)]
+        static void InCatch(bool nested)
+        {
+            try { missing.Price++; }
+            catch (FormatException) { }
+            catch (NullReferenceException)
+            {
+                try { Fail(); }
+                catch (InvalidOperationException) when (nested) { Park.Here(); }
+                catch (Exception) { zero = 0; }
+                Park.Here();
+            }
+        }
+
+        [MethodImpl(Park.NoInlining)]
+        static void CatchTwice(bool park)
+        {
+            for (int round = 0; round < 2; round++)
+            {
+                try { zero /= round == 0 ? zero : (new int[zero])[1]; }
+                catch (DivideByZeroException) { zero = 0; }
+                catch (Exception failure) when (park) { Report(failure); }
+                catch (Exception) { zero = 0; }
+            }
+            Park.Here();
+        }
+
         static void Main(string[] arguments)
         {
             long total = 1L << 40;
@@ -176,6 +206,10 @@ namespace Shop
             Park.Start("null", () => InFinally(() => missing.Price++));
             Park.Start("division", () => InFilter(() => zero /= zero));
             Park.Start("bounds", () => InFinally(() => (new int[zero])[1]++));
+            Park.Start("catch", () => InCatch(false));
+            Park.Start("inner catch", () => InCatch(true));
+            Park.Start("second catch", () => CatchTwice(true));
+            Park.Start("past its catches", () => CatchTwice(false));
             Park.Start("caught", AfterCatch);
             Park.Start("naïve ☃ and longer than the kernel allows", () => Park.Here());
             if (arguments.Contains("blind"))
