@@ -46,7 +46,7 @@ static bool decode(struct cp_span bytes, struct cp_mono_debug_info *info)
 }
 
 const struct cp_mono_debug_info *cp_mono_debug_info_get(struct cp_mono *mono, uint64_t domain,
-                                                        uint64_t method, uint64_t start)
+                                                        uint64_t method, struct cp_range code)
 {
     struct cp_layout_reader reader = mono_reader(mono);
     uint64_t tables = layout_read(&reader, domain, MONO_Domain_DebugInfo);
@@ -54,7 +54,11 @@ const struct cp_mono_debug_info *cp_mono_debug_info_get(struct cp_mono *mono, ui
         tables
             ? look_up(&reader, layout_read(&reader, tables, MONO_DebugDomainInfo_Methods), method)
             : 0;
-    if (!record || layout_read(&reader, record, MONO_DebugMethodAddress_CodeStart) != start)
+    /* Threads that compile a method at once each file a record, and the one that stays may be of a
+     * copy that was dropped. A copy of the same size is taken to be the same code. */
+    if (!record ||
+        (layout_read(&reader, record, MONO_DebugMethodAddress_CodeStart) != code.start &&
+         layout_read(&reader, record, MONO_DebugMethodAddress_CodeSize) != code.end - code.start))
         return NULL;
     const struct cp_mono_debug_info *known = cp_map_get(&mono->learnt.debug_infos, record);
     if (known)

@@ -12,10 +12,9 @@ struct cp_mono_debug_info {
     struct cp_cursor variables;
 };
 
-/* The record for the code of `method` that starts at `start`, or NULL. It lasts as long as the
- * snapshot. */
+/* The record for that code of `method`, or NULL. It lasts as long as the snapshot. */
 const struct cp_mono_debug_info *cp_mono_debug_info_get(struct cp_mono *mono, uint64_t domain,
-                                                        uint64_t method, uint64_t start);
+                                                        uint64_t method, struct cp_range code);
 
 bool cp_mono_debug_il_offset(const struct cp_mono_debug_info *info, uint32_t offset,
                              uint32_t *il_offset);

@@ -200,6 +200,7 @@ struct tracer {
     cp_trace_visitor *visit;
     void *context;
     uint64_t budget;
+    uint64_t domain; /* the exception's */
 };
 
 /* The length of an array, which may be null, as far as the budget allows. */
@@ -257,9 +258,15 @@ static cp_status visit_entry(struct tracer *tracer, uint64_t entry)
     if (!cp_mono_code_find(mono, record.pc, &code, NULL) && mono_code_is_method(code)) {
         cp_mono_describe_code(mono, code, 0, &record);
     } else if (layout_read(&optional, jit_info, MONO_JitInfo_IsInterpreted)) {
-        uint64_t method = layout_read(&optional, jit_info, MONO_JitInfo_Owner);
+        struct cp_mono_interpreted frame = {
+            .method = layout_read(&optional, jit_info, MONO_JitInfo_Owner),
+            .domain = tracer->domain,
+            .code = layout_read(&optional, jit_info, MONO_JitInfo_CodeStart),
+            .ip = record.pc,
+            .jit_info = jit_info,
+        };
         record.kind = CLRPEEK_FRAME_INTERPRETED;
-        cp_mono_describe_method(mono, cp_mono_method_get(mono, method), &record);
+        cp_mono_describe_interpreted(mono, &frame, 0, &record);
     }
     return layout_ok(&tracer->reader) ? tracer->visit(tracer->context, &record) : CLRPEEK_OK;
 }
@@ -269,8 +276,10 @@ cp_status cp_mono_exception_trace(struct cp_runtime *runtime, uint64_t exception
                                   struct clrpeek_error *error)
 {
     struct cp_mono *mono = mono_of(runtime);
-    struct tracer tracer = {mono, mono_reader(mono), visit, context, CP_FRAME_MAX};
+    struct tracer tracer = {mono, mono_reader(mono), visit, context, .budget = CP_FRAME_MAX};
     struct cp_layout_reader *reader = &tracer.reader;
+    uint64_t vtable = layout_read(reader, exception, MONO_Object_VTable) & ~(uint64_t)CP_MONO_TAGS;
+    tracer.domain = layout_read(reader, vtable, MONO_VTable_Domain);
     cp_status status =
         visit_captured(&tracer, layout_read(reader, exception, MONO_Exception_CapturedTraces));
 

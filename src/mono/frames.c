@@ -30,10 +30,10 @@ void cp_mono_describe_method(struct cp_mono *mono, const struct cp_mono_method *
 }
 
 static uint32_t recorded_il_offset(struct cp_mono *mono, uint64_t domain, uint64_t method,
-                                   uint64_t start, uint32_t offset)
+                                   struct cp_range code, uint32_t offset)
 {
     uint32_t il_offset = CLRPEEK_NO_OFFSET;
-    const struct cp_mono_debug_info *info = cp_mono_debug_info_get(mono, domain, method, start);
+    const struct cp_mono_debug_info *info = cp_mono_debug_info_get(mono, domain, method, code);
     if (info)
         cp_mono_debug_il_offset(info, offset, &il_offset);
     return il_offset;
@@ -44,7 +44,7 @@ uint32_t cp_mono_il_offset(struct cp_mono *mono, const struct cp_mono_code *code
 {
     uint32_t il_offset =
         code->kind == MONO_CODE_JIT
-            ? recorded_il_offset(mono, code->domain, code->owner, code->range.start, offset)
+            ? recorded_il_offset(mono, code->domain, code->owner, code->range, offset)
             : CLRPEEK_NO_OFFSET;
     if (il_offset == CLRPEEK_NO_OFFSET)
         cp_mono_code_il_offset(mono, code, offset, &il_offset);
@@ -63,15 +63,18 @@ void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code
     cp_mono_describe_method(mono, cp_mono_method_of(mono, code), record);
 }
 
-static void describe_interpreted(struct cp_mono *mono, const struct cp_mono_interpreted *frame,
-                                 uint64_t flags, struct clrpeek_frame *record)
+void cp_mono_describe_interpreted(struct cp_mono *mono, const struct cp_mono_interpreted *frame,
+                                  uint64_t flags, struct clrpeek_frame *record)
 {
     record->domain = domain_name(mono, frame->domain);
     if (frame->ip && !frame->is_running) {
         record->native_offset = (uint32_t)(frame->ip - frame->code);
+        struct cp_layout_reader reader = mono_reader(mono);
+        struct cp_range code = {frame->code,
+                                frame->code + mono_interpreted_units(&reader, frame->jit_info)};
         if (!(flags & CLRPEEK_STACK_NO_IL_OFFSETS))
-            record->il_offset = recorded_il_offset(mono, frame->domain, frame->method, frame->code,
-                                                   record->native_offset);
+            record->il_offset =
+                recorded_il_offset(mono, frame->domain, frame->method, code, record->native_offset);
     }
     cp_mono_describe_method(mono, cp_mono_method_get(mono, frame->method), record);
 }
@@ -82,7 +85,7 @@ void cp_mono_describe_frame(struct cp_runtime *runtime, const struct cp_frame *f
     struct cp_mono *mono = mono_of(runtime);
     const struct cp_mono_frame *found = frame->detail;
     if (found && found->interpreted) {
-        describe_interpreted(mono, found->interpreted, flags, record);
+        cp_mono_describe_interpreted(mono, found->interpreted, flags, record);
         return;
     }
 

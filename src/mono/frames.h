@@ -26,6 +26,10 @@ void cp_mono_describe_method(struct cp_mono *mono, const struct cp_mono_method *
 void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code, uint64_t flags,
                            struct clrpeek_frame *record);
 
+/* The same for a frame of the interpreter. */
+void cp_mono_describe_interpreted(struct cp_mono *mono, const struct cp_mono_interpreted *frame,
+                                  uint64_t flags, struct clrpeek_frame *record);
+
 /* For struct cp_backend. */
 void cp_mono_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame,
                             uint64_t flags, struct clrpeek_frame *record);

@@ -35,10 +35,8 @@ struct cp_mono_interpreted cp_mono_interpreted_read(struct cp_layout_reader *rea
     found.code = layout_read(reader, record, MONO_InterpMethod_Code);
     found.ip = layout_read(reader, frame, MONO_InterpFrame_Ip);
 
-    /* The size is in instructions' 16-bit units. */
-    uint64_t jit_info = layout_read(reader, record, MONO_InterpMethod_JitInfo);
-    if (found.ip - found.code >
-        layout_read(reader, jit_info, MONO_JitInfo_CodeSize) * sizeof(uint16_t))
+    found.jit_info = layout_read(reader, record, MONO_InterpMethod_JitInfo);
+    if (found.ip - found.code > mono_interpreted_units(reader, found.jit_info) * sizeof(uint16_t))
         found.ip = 0;
     return found;
 }

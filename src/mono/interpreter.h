@@ -10,8 +10,16 @@ struct cp_mono_interpreted {
     uint64_t method;       /* 0 if the frame stands for no method yet */
     uint64_t domain;
     uint64_t code, ip; /* of the interpreter's own instructions */
-    bool is_running;   /* then the true ip is in a register, which is not known */
+    uint64_t jit_info;
+    bool is_running; /* then the true ip is in a register, which is not known */
 };
+
+/* The length of an interpreted method's code, in 16-bit units. */
+static inline uint64_t mono_interpreted_units(struct cp_layout_reader *reader, uint64_t jit_info)
+{
+    return layout_read(reader, jit_info, MONO_JitInfo_CodeSize) /
+           reader->layout->value[MONO_InterpUnitSize];
+}
 
 /* Failure latches in the reader. */
 struct cp_mono_interpreted cp_mono_interpreted_read(struct cp_layout_reader *reader,

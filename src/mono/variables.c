@@ -202,7 +202,7 @@ cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_fr
     }
 
     const struct cp_mono_debug_info *info =
-        cp_mono_debug_info_get(mono, code->domain, code->owner, code->range.start);
+        cp_mono_debug_info_get(mono, code->domain, code->owner, code->range);
     if (!info || !info->has_variables) {
         cp_note_warning(runtime->notes, "no values for some methods: Mono keeps the locations of "
                                         "variables only under --debug=mdb-optimizations");

@@ -287,3 +287,36 @@ def test_unknown_layout_is_refused_by_name(keep):
     Core(path).write(root_domain, bytes(range(256)) * 2)
     message = clrpeek("stack", path, status=1).stderr
     assert "this build of Mono 6.8.0.105 (/usr/bin/mono-sgen) is not one" in message
+
+
+@pytest.mark.parametrize("options", [[], ["--debug", "--interpreter"]], ids=str)
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_the_trace_that_an_exception_holds_has_lines(runtime, options, keep):
+    # mcs gives no line to a body that is an expression.
+    target = keep(start_mono(mono_program("stacks", "pdb"), runtime, options=options))
+    thrown = clrpeek_json("show", target, "System.InvalidOperationException")["objects"]
+    source = (mono.PROGRAMS / "stacks/Program.cs").read_text().splitlines()
+    trace = next(each["trace"] for each in thrown
+                 if "Shop.Program.AfterCatch()" in methods({"frames": each.get("trace", [])}))
+    assert len(trace) == 2
+    assert "throw new InvalidOperationException" in source[trace[0]["line"] - 1]
+    assert "try { Fail(); }" in source[trace[1]["line"] - 1]
+
+
+@pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)
+def test_a_method_that_threads_translated_at_once_has_lines(runtime, tmp_path, keep):
+    # The method is long, so that the threads overlap while they translate it.
+    lines = ["using System.Threading; class Race { static int n; static void Long() {",
+             *(f"if (n == {i}) n += {i};" for i in range(1, 3000)),
+             "done.Signal(); Thread.Sleep(-1); }",
+             "static Barrier start = new Barrier(8);",
+             "static CountdownEvent done = new CountdownEvent(8);",
+             "static void Main() { for (int i = 0; i < 8; i++)",
+             "new Thread(() => { start.SignalAndWait(); Long(); }).Start();",
+             'done.Wait(); System.Console.WriteLine("READY"); } }']
+    (tmp_path / "Race.cs").write_text("\n".join(lines))
+    run("mcs", "-debug", tmp_path / "Race.cs")
+    target = keep(start_mono(tmp_path / "Race.exe", runtime,
+                             options=["--debug", "--interp=-inline"]))
+    assert [frame.get("line") for thread in clrpeek_json("stack", target)["threads"]
+            for frame in thread["frames"] if frame.get("method") == "Race.Long()"] == [3001] * 8
