@@ -6,6 +6,7 @@ import mono
 import pytest
 from harness import clrpeek, clrpeek_json, mono_program, start_mono
 from harness.commands import run
+from harness.cores import MAX_CORE_BYTES
 from harness.elfcore import Core
 from harness.frames import assert_reaches_thread_start, by_tid, frame_of, in_order, methods
 
@@ -13,8 +14,9 @@ from harness.frames import assert_reaches_thread_start, by_tid, frame_of, in_ord
 def crash(target, how):
     """gdb writes the core as the runtime's crash handler aborts, whatever core_pattern says."""
     core = target.scratch / "core"
-    run("gdb", "--nx", "--batch", "--readnever", "-iex", "set debuginfod enabled off",
-        "-iex", "set auto-solib-add off", "-p", target, "-ex", "handle all nostop noprint pass",
+    run("prlimit", f"--fsize={MAX_CORE_BYTES}", "gdb", "--nx", "--batch", "--readnever",
+        "-iex", "set debuginfod enabled off", "-iex", "set auto-solib-add off",
+        "-p", target, "-ex", "handle all nostop noprint pass",
         "-ex", "handle SIGABRT stop", "-ex", f"shell echo {how} > /proc/{target}/fd/0",
         "-ex", "continue", *(["-ex", "continue"] if how == "abort" else []),
         "-ex", f"gcore {core}", "-ex", "kill")
