@@ -106,6 +106,11 @@ static bool parse(const struct command *command, int count, char **words,
     return true;
 }
 
+static enum exit_code wrong_usage(const struct command *command)
+{
+    return command->exits_as_pedump ? EXIT_NO_ANSWER : EXIT_USAGE;
+}
+
 static enum exit_code run_parsed(const struct command *command, const struct arguments *arguments)
 {
     if (option_given(arguments, "help")) {
@@ -115,7 +120,7 @@ static enum exit_code run_parsed(const struct command *command, const struct arg
     if (arguments->operand_count < command->min_operands ||
         arguments->operand_count > command->max_operands) {
         report_error("usage: clrpeek %s [OPTIONS] %s", command->name, command->operands);
-        return EXIT_USAGE;
+        return wrong_usage(command);
     }
     return command->run(arguments);
 }
@@ -123,8 +128,8 @@ static enum exit_code run_parsed(const struct command *command, const struct arg
 enum exit_code command_run(const struct command *command, int count, char **words)
 {
     struct arguments arguments = {0};
-    enum exit_code code =
-        parse(command, count, words, &arguments) ? run_parsed(command, &arguments) : EXIT_USAGE;
+    enum exit_code code = parse(command, count, words, &arguments) ? run_parsed(command, &arguments)
+                                                                   : wrong_usage(command);
     free(arguments.options);
     return code;
 }

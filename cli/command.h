@@ -37,6 +37,7 @@ struct command {
     const char *summary;
     const struct option_spec *options; /* may be NULL */
     bool opens_target;                 /* and so takes the options for that */
+    bool exits_as_pedump;              /* so wrong usage is EXIT_NO_ANSWER */
     enum exit_code (*run)(const struct arguments *arguments);
 };
 
@@ -56,6 +57,7 @@ extern const struct command record_command;
 extern const struct command top_command;
 extern const struct command perf_map_command;
 extern const struct command methods_command;
+extern const struct command verify_il_command;
 extern const struct command symbolicate_command;
 extern const struct command store_symbols_command;
 

@@ -6,13 +6,14 @@
 #include "mono_symbolicate.h"
 #include "support.h"
 #include "terminal.h"
+#include "verify_il.h"
 
 static const struct command *const commands[] = {
-    &ps_command,          &report_command,        &stack_command,    &threads_command,
-    &async_command,       &roots_command,         &heap_command,     &why_command,
-    &show_command,        &diff_command,          &verify_command,   &dump_command,
-    &record_command,      &top_command,           &perf_map_command, &methods_command,
-    &symbolicate_command, &store_symbols_command,
+    &ps_command,        &report_command,      &stack_command,         &threads_command,
+    &async_command,     &roots_command,       &heap_command,          &why_command,
+    &show_command,      &diff_command,        &verify_command,        &dump_command,
+    &record_command,    &top_command,         &perf_map_command,      &methods_command,
+    &verify_il_command, &symbolicate_command, &store_symbols_command,
 };
 
 static void print_help(FILE *stream)
@@ -74,7 +75,8 @@ int main(int argc, char **argv)
     terminal_init();
     enum exit_code code = argc && is_mono_symbolicate(argv[0])
                               ? mono_symbolicate_run(argc - 1, argv + 1)
-                              : dispatch(argc - 1, argv + 1);
+                          : argc && is_pedump(argv[0]) ? pedump_run(argc - 1, argv + 1)
+                                                       : dispatch(argc - 1, argv + 1);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return code;
     /* A reader that has seen enough is no error, even where SIGPIPE is ignored. */

@@ -21,7 +21,7 @@ def seed(name: str) -> bytes:
     """A valid input, for the formats that mutation would never find its way into."""
     if name == "descriptor":
         return DESCRIPTOR
-    if name not in ("assembly", "methods", "pdb"):
+    if name not in ("assembly", "methods", "pdb", "verify_il"):
         return b""
     assembly = csharp.build(csharp.PROGRAMS / "naming")
     if name == "pdb":

@@ -35,5 +35,6 @@
 #include <clrpeek/threads.h>
 #include <clrpeek/traces.h>
 #include <clrpeek/values.h>
+#include <clrpeek/verify_il.h>
 
 #endif

@@ -1,6 +1,7 @@
 #include "base/parallel.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 enum {
@@ -13,6 +14,14 @@ struct job {
     void (*work)(void *context, size_t index);
     void *context;
 };
+
+unsigned cp_usable_cpus(void)
+{
+    cpu_set_t cpus;
+    /* It fails only where there are more than the set can hold. */
+    return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus)
+                                                          : CPU_SETSIZE;
+}
 
 static void *take_turns(void *argument)
 {

@@ -8,6 +8,8 @@ struct cp_il_body {
     struct cp_span code;     /* `data` is NULL if the method has no IL, or it is damaged */
     uint32_t locals;         /* a token of CP_TABLE_SIGNATURE, or 0 */
     struct cp_span sections; /* starts with its exception clauses; empty if it has none */
+    uint32_t max_stack;
+    bool zeroes_locals;
 };
 
 struct cp_il_body cp_il_body(const struct cp_pe *pe, const struct cp_metadata *metadata,
@@ -28,6 +30,9 @@ struct cp_il_clause {
 
 /* Inner clauses come before those around them. False past the last. */
 bool cp_il_clause(struct cp_il_body body, uint32_t index, struct cp_il_clause *clause);
+
+/* Whether the body has a section that holds no clauses, or is cut short. */
+bool cp_il_clauses_are_damaged(struct cp_il_body body);
 
 /* Passes over instructions up to the next that refers to a method or field, and gives its token.
  * 0 at the end of the code. */

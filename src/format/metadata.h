@@ -40,7 +40,7 @@ static inline uint32_t cp_token_row_in(uint32_t token, enum cp_table table)
 }
 
 struct cp_metadata {
-    struct cp_span strings, blobs, guids;
+    struct cp_span strings, blobs, guids, user_strings;
     struct cp_span pdb_id; /* only in a portable PDB */
     struct cp_metadata_table {
         const uint8_t *rows;

@@ -41,6 +41,8 @@ static void keep_stream(struct cp_metadata *metadata, struct streams *streams, c
         metadata->strings = through_last_nul(bytes);
     } else if (strcmp(name, "#Blob") == 0) {
         metadata->blobs = bytes;
+    } else if (strcmp(name, "#US") == 0) {
+        metadata->user_strings = bytes;
     } else if (strcmp(name, "#GUID") == 0) {
         metadata->guids = bytes;
     } else if (strcmp(name, "#Pdb") == 0) {

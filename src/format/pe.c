@@ -127,7 +127,8 @@ cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, bool loaded,
     if (!cli_directory.address)
         return cp_fail(error, CLRPEEK_UNSUPPORTED, "a native PE image, with no managed code");
     struct cli_header cli;
-    cursor = cp_cursor_at(contents_of(pe, cli_directory), 0);
+    pe->cli_header = contents_of(pe, cli_directory);
+    cursor = cp_cursor_at(pe->cli_header, 0);
     if (read_record(&cursor, &cli, sizeof(cli)))
         pe->metadata = contents_of(pe, cli.metadata);
     if (!pe->metadata.data)

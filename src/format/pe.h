@@ -9,6 +9,7 @@ struct cp_pe {
     struct cp_span sections;
     struct cp_span metadata;
     struct cp_span debug_directory;
+    struct cp_span cli_header;
 };
 
 /* The machine field is not checked: metadata is alike on all, and ReadyToRun images disguise it

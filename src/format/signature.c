@@ -247,14 +247,26 @@ cp_status cp_sig_decode_type(struct cp_span blob, struct cp_arena *arena, struct
     return result_of(&decoder);
 }
 
+static cp_status decode_list(struct cp_span blob, uint8_t kind, struct cp_arena *arena,
+                             struct cp_sig_locals *list)
+{
+    struct decoder decoder = decoder_over(blob, arena);
+    expect_kind(&decoder, kind);
+    list->count = cp_compressed_uint(&decoder.cursor);
+    list->types = read_types(&decoder, list->count);
+    return result_of(&decoder);
+}
+
 cp_status cp_sig_decode_locals(struct cp_span blob, struct cp_arena *arena,
                                struct cp_sig_locals *locals)
 {
-    struct decoder decoder = decoder_over(blob, arena);
-    expect_kind(&decoder, KIND_LOCALS);
-    locals->count = cp_compressed_uint(&decoder.cursor);
-    locals->types = read_types(&decoder, locals->count);
-    return result_of(&decoder);
+    return decode_list(blob, KIND_LOCALS, arena, locals);
+}
+
+cp_status cp_sig_decode_instantiation(struct cp_span blob, struct cp_arena *arena,
+                                      struct cp_sig_locals *arguments)
+{
+    return decode_list(blob, KIND_INSTANTIATION, arena, arguments);
 }
 
 uint32_t cp_sig_next_modifier(struct cp_span *modifiers, bool *required)

@@ -97,6 +97,9 @@ CP_CHECKED cp_status cp_sig_decode_type(struct cp_span blob, struct cp_arena *ar
                                         struct cp_sig_type *type);
 CP_CHECKED cp_status cp_sig_decode_locals(struct cp_span blob, struct cp_arena *arena,
                                           struct cp_sig_locals *locals);
+/* The generic arguments of a MethodSpec. */
+CP_CHECKED cp_status cp_sig_decode_instantiation(struct cp_span blob, struct cp_arena *arena,
+                                                 struct cp_sig_locals *arguments);
 
 /* Takes the first custom modifier off `modifiers`, and gives its type's token; 0 at the end. */
 uint32_t cp_sig_next_modifier(struct cp_span *modifiers, bool *required);

@@ -2,8 +2,8 @@
 #include "runtime/heap.h"
 
 #include <inttypes.h>
-#include <sched.h>
 
+#include "base/parallel.h"
 #include "target/ranges.h"
 
 enum {
@@ -61,9 +61,7 @@ static unsigned count_workers(const struct cp_heap *heap)
     uint64_t bytes = 0;
     CP_FOR_EACH(range, &heap->ranges)
         bytes += cp_range_size(range->range);
-    cpu_set_t cpus;
-    uint64_t usable =
-        sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus) : CP_WORKER_MAX;
+    uint64_t usable = cp_usable_cpus();
     uint64_t worthwhile = cp_min(heap->ranges.count, bytes / BYTES_PER_WORKER);
     return (unsigned)cp_max(cp_min(cp_min(usable, CP_WORKER_MAX), worthwhile), 1);
 }

@@ -69,6 +69,11 @@ const struct cp_metadata *cp_assembly_metadata(const struct cp_assembly *assembl
     return &assembly->metadata;
 }
 
+const struct cp_pe *cp_assembly_image(const struct cp_assembly *assembly)
+{
+    return &assembly->image;
+}
+
 struct cp_origins *cp_assembly_origins(const struct cp_metadata *metadata)
 {
     return &CP_CONTAINER_OF(metadata, struct cp_assembly, metadata)->origins;

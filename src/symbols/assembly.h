@@ -8,6 +8,7 @@ struct cp_assembly;
 struct cp_il_clause;
 struct cp_metadata;
 struct cp_origins;
+struct cp_pe;
 
 /* Where to look for an assembly's symbols, a PDB or an mdb, besides inside it. All is borrowed. */
 struct cp_symbol_search {
@@ -33,6 +34,7 @@ CP_CHECKED cp_status cp_assembly_open(struct cp_span bytes, enum cp_image_form f
 void cp_assembly_close(struct cp_assembly *assembly);
 
 const struct cp_metadata *cp_assembly_metadata(const struct cp_assembly *assembly);
+const struct cp_pe *cp_assembly_image(const struct cp_assembly *assembly);
 
 /* The index that naming keeps for an assembly. `metadata` comes from cp_assembly_metadata. */
 struct cp_origins *cp_assembly_origins(const struct cp_metadata *metadata);

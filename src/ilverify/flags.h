@@ -1,0 +1,41 @@
+/* Flags of metadata rows (ECMA-335 II.23.1), besides those in format/metadata.h. */
+#pragma once
+
+enum {
+    CP_TYPE_VISIBILITY_MASK = 0x7,
+    CP_TYPE_PUBLIC = 0x1,
+    CP_TYPE_NESTED_PUBLIC = 0x2,
+    CP_TYPE_INTERFACE = 0x20,
+    CP_TYPE_ABSTRACT = 0x80,
+    CP_TYPE_SEALED = 0x100,
+    CP_TYPE_IMPORTED = 0x1000,
+
+    CP_FIELD_INIT_ONLY = 0x20,
+
+    CP_METHOD_FINAL = 0x20,
+    CP_METHOD_VIRTUAL = 0x40,
+    CP_METHOD_ABSTRACT = 0x400,
+    CP_METHOD_SPECIAL_NAME = 0x800,
+
+    CP_IMPL_CODE_TYPE_MASK = 0x3, /* 0 is IL */
+    CP_IMPL_INTERNAL_CALL = 0x1000,
+
+    CP_VARIABLE_COVARIANT = 0x1,
+    CP_VARIABLE_CONTRAVARIANT = 0x2,
+    CP_VARIABLE_CLASS = 0x4,
+    CP_VARIABLE_STRUCT = 0x8,
+    CP_VARIABLE_NEW = 0x10,
+    CP_VARIABLE_ALLOWS_REF_STRUCT = 0x20,
+};
+
+/* The low bits of a field's or method's flags. */
+enum cp_access {
+    CP_ACCESS_COMPILER,
+    CP_ACCESS_PRIVATE,
+    CP_ACCESS_FAMILY_AND_ASSEMBLY,
+    CP_ACCESS_ASSEMBLY,
+    CP_ACCESS_FAMILY,
+    CP_ACCESS_FAMILY_OR_ASSEMBLY,
+    CP_ACCESS_PUBLIC,
+    CP_ACCESS_MASK
+};
