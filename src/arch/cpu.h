@@ -86,6 +86,9 @@ struct cp_cpu {
     /* Whether the instruction that ends at `address` could be a call. False if unreadable. */
     bool (*follows_call)(struct cp_memory *memory, uint64_t address);
 
+    /* Whether `pc` is at the jump of an entry in a linkage table, which has no frame. */
+    bool (*is_linkage_jump)(struct cp_memory *memory, uint64_t pc);
+
     /* Whether `pc` is in the code that a signal handler returns to. */
     bool (*is_signal_return)(struct cp_memory *memory, uint64_t pc);
 

@@ -112,6 +112,7 @@ const struct cp_cpu cp_cpu_x86_64 = {
     .unwind_by_codes = cp_x86_64_unwind_by_codes,
     .unwind_info_end = cp_x86_64_unwind_info_end,
     .follows_call = cp_x86_64_follows_call,
+    .is_linkage_jump = cp_x86_64_is_linkage_jump,
     .is_signal_return = cp_x86_64_is_signal_return,
     .unwind_signal_return = unwind_signal_return,
 };

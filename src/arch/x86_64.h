@@ -43,4 +43,5 @@ bool cp_x86_64_finish_epilogue(struct cp_reader *reader, struct cp_range code,
                                struct cp_registers *registers);
 
 bool cp_x86_64_follows_call(struct cp_memory *memory, uint64_t address);
+bool cp_x86_64_is_linkage_jump(struct cp_memory *memory, uint64_t pc);
 bool cp_x86_64_is_signal_return(struct cp_memory *memory, uint64_t pc);

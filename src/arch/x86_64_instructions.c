@@ -271,6 +271,15 @@ bool cp_x86_64_follows_call(struct cp_memory *memory, uint64_t address)
     return false;
 }
 
+bool cp_x86_64_is_linkage_jump(struct cp_memory *memory, uint64_t pc)
+{
+    static const uint8_t jump_through_slot[] = {0xff, 0x25};
+    uint8_t bytes[sizeof(jump_through_slot)];
+    struct cp_reader reader = cp_reader_over(memory);
+    cp_read_bytes(&reader, pc, bytes, sizeof(bytes));
+    return memcmp(bytes, jump_through_slot, sizeof(bytes)) == 0;
+}
+
 bool cp_x86_64_is_signal_return(struct cp_memory *memory, uint64_t pc)
 {
     /* mov $SYS_rt_sigreturn, %rax; syscall */

@@ -1,6 +1,7 @@
 #include "coreclr/step.h"
 
 #include "coreclr/faults.h"
+#include "coreclr/hijacks.h"
 
 /* Dispatch stubs and import thunks push a few words, and have no unwind information. */
 enum {
@@ -100,25 +101,6 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
     return CLRPEEK_OK;
 }
 
-/* Puts back a return address that the runtime replaced. Once the method has returned, the stub
- * that it returned to has unwind rules that are one word off, and the flag may be clear already. */
-static void undo_hijack(struct cp_clr *clr, const struct cp_clr_thread *thread,
-                        const struct cp_clr_position *from, struct cp_clr_step *step)
-{
-    const struct cp_cpu *cpu = cpu_of(clr);
-    struct cp_registers *caller = &step->caller.registers;
-    uint64_t slot = caller->saved_at[cpu->pc], pc = caller->value[cpu->pc];
-    bool replaced = slot == thread->hijacked_slot && is_in_runtime(clr, pc) && thread->is_hijacked;
-    bool in_stub = slot == thread->hijacked_slot + CP_POINTER_SIZE &&
-                   is_in_runtime(clr, from->registers.value[cpu->pc]) &&
-                   (thread->is_hijacked || !could_be_code(clr, pc) || !follows_call(clr, pc));
-    if (step->caller.interrupted || (!replaced && !in_stub))
-        return;
-    cp_register_set(caller, cpu->pc, thread->hijacked_return, thread->hijacked_slot);
-    cp_register_set(caller, cpu->sp, thread->hijacked_slot + CP_POINTER_SIZE, 0);
-    step->caller.hijacked = true;
-}
-
 static cp_status unwind(struct cp_clr *clr, const struct cp_clr_thread *thread,
                         const struct cp_clr_position *from, struct cp_clr_step *step,
                         struct clrpeek_error *error)
@@ -155,9 +137,7 @@ cp_status cp_clr_step(struct cp_clr *clr, const struct cp_clr_thread *thread,
 {
     *step = (struct cp_clr_step){.code = &NOT_MANAGED, .caller.registers = from->registers};
     cp_status status = unwind(clr, thread, from, step, error);
-    if (!status && thread && !step->is_outermost)
-        undo_hijack(clr, thread, from, step);
-    return status;
+    return status || step->is_outermost ? status : cp_clr_hijack_undo(clr, thread, from, step, error);
 }
 
 cp_status cp_clr_step_verify(struct cp_clr *clr, const struct cp_clr_position *from,

@@ -68,6 +68,18 @@ cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error
     return CLRPEEK_OK;
 }
 
+uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot)
+{
+    struct cp_clr_reader reader = clr_reader(clr);
+    uint64_t link = clr_read(&reader, clr_global(&reader, CLR_ThreadStore), CLR_ThreadStore_FirstThreadLink);
+    for (unsigned count = 0; link && count < THREAD_MAX; count++, link = clr_pointer(&reader, link)) {
+        uint64_t thread = link - clr_value(&reader, CLR_Thread_LinkNext);
+        if (clr_read(&reader, thread, CLR_Thread_HijackedSlot) == slot)
+            return clr_read(&reader, thread, CLR_Thread_HijackedReturnAddress);
+    }
+    return 0;
+}
+
 /* Names are read after the pause, past the snapshot's cache. The collector may have moved things,
  * and the handle may serve another thread by now, so each object has to prove what it is. */
 const char *cp_clr_thread_name(struct cp_clr *clr, const struct cp_clr_thread *thread)

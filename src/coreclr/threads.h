@@ -22,6 +22,9 @@ struct cp_clr_thread {
 /* A damaged list is noted, and costs only what the lost records would have added. */
 CP_CHECKED cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error);
 
+/* The return address that some thread's record gives for a hijacked slot now, or 0. */
+uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot);
+
 /* NULL if the runtime does not know the thread. */
 static inline const struct cp_clr_thread *clr_thread_of(const struct cp_clr *clr,
                                                         const struct cp_os_thread *thread)

@@ -34,6 +34,7 @@ struct cp_watch {
  * A back end may then remember only code that is never freed. */
 struct cp_sampling {
     struct cp_memory lasting_code, other_code; /* see cp_snapshot_for_unwinding() */
+    uint64_t time_ns;                          /* of the current sample */
     struct cp_arena arena;                     /* lasts for one sample */
 };
 

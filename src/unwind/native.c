@@ -171,13 +171,17 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
     find_rules(native, site, pc, interrupted);
     if (is_in_clone(site, interrupted))
         return unwind_clone(cpu, memory, registers, step, error);
-    if (site->rules_status)
+    /* Some linkers do not describe the table through which a library calls others. */
+    bool is_frameless = interrupted && site->rules_status == CLRPEEK_NOT_FOUND && cpu->is_linkage_jump(memory, pc);
+    if (site->rules_status && !is_frameless)
         return fail_without_rules(site->rules_status, site, pc, error);
 
     struct cp_reader reader = cp_reader_over(memory);
     struct cp_registers caller = *registers;
-    *step = CP_NATIVE_INTERRUPTED;
-    if (site->signal_return)
+    *step = is_frameless ? CP_NATIVE_CALLER : CP_NATIVE_INTERRUPTED;
+    if (is_frameless)
+        cpu->unwind_leaf(&reader, &caller);
+    else if (site->signal_return)
         cpu->unwind_signal_return(&reader, &caller);
     else
         *step = cp_frame_rules_apply(site->rules, cpu, &reader, registers, &caller);

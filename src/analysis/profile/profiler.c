@@ -180,10 +180,9 @@ static void note_losses(const struct clrpeek_profiler *profiler, struct cp_notes
                         profile->broken, profiler->first_break.message);
     if (profile->truncated)
         cp_note_warning(
-            notes, "%" PRIu64 " samples are under [truncated stack], as %s", profile->truncated,
+            notes, "%" PRIu64 " samples are under [truncated stack]: %s", profile->truncated,
             profile->stops_threads
-                ? "only the innermost 1 MB of one stack is copied"
-                : "the kernel copies at most 64 KB of a stack; stopping threads copies 1 MB");
+                ? "at most 1 MB of one stack is copied" : "the kernel copies at most 64 KB of one stack, and --stop-threads 1 MB");
     if (profile->lost)
         cp_note_warning(notes,
                         "%" PRIu64 " samples were lost, as they came faster than they were read",

@@ -129,6 +129,7 @@ void cp_sample_view_show(struct cp_sample_view *view, const struct cp_sample *sa
 {
     cp_arena_deinit(&view->sampling.arena);
     view->sample = sample;
+    view->sampling.time_ns = sample->time_ns;
     view->serial++;
     view->overreached = false;
 }
