@@ -9,7 +9,8 @@ enum {
 };
 
 /* On x86-64 the stub pushes a word for the return address, and then rbp, rbx and r15 to r12. */
-static const uint8_t PROLOGUE[] = {0x50, 0x55, 0x53, 0x41, 0x57, 0x41, 0x56, 0x41, 0x55, 0x41, 0x54};
+static const uint8_t PROLOGUE[] = {0x50, 0x55, 0x53, 0x41, 0x57, 0x41,
+                                   0x56, 0x41, 0x55, 0x41, 0x54};
 static const uint8_t EPILOGUE_END[] = {0x5b, 0x5d, 0xc3};
 
 /* The start of the stub, if pc is in it; or 0. */
@@ -18,7 +19,8 @@ static uint64_t stub_around(struct cp_clr *clr, uint64_t pc)
     if (!cp_range_contains(clr->runtime.identity.image.range, pc))
         return 0;
     uint8_t code[STUB_SIZE_MAX + sizeof(PROLOGUE)];
-    struct cp_reader reader = cp_reader_over(cp_snapshot_for_unwinding(clr->runtime.snapshot, true));
+    struct cp_reader reader =
+        cp_reader_over(cp_snapshot_for_unwinding(clr->runtime.snapshot, true));
     cp_read_bytes(&reader, pc - STUB_SIZE_MAX, code, sizeof(code));
     const uint8_t *start = memmem(code, sizeof(code), PROLOGUE, sizeof(PROLOGUE));
     size_t offset = start ? (size_t)(code + STUB_SIZE_MAX - start) : 0;
@@ -26,10 +28,12 @@ static uint64_t stub_around(struct cp_clr *clr, uint64_t pc)
 }
 
 /* A core may lack the stub's code, but has the thread's record. */
-static bool is_replaced(struct cp_clr *clr, const struct cp_clr_thread *thread, uint64_t slot, uint64_t pc)
+static bool is_replaced(struct cp_clr *clr, const struct cp_clr_thread *thread, uint64_t slot,
+                        uint64_t pc)
 {
     return cp_range_contains(clr->runtime.identity.image.range, pc) &&
-           ((thread && thread->is_hijacked && thread->hijacked_slot == slot) || stub_around(clr, pc) == pc);
+           ((thread && thread->is_hijacked && thread->hijacked_slot == slot) ||
+            stub_around(clr, pc) == pc);
 }
 
 /* What the runtime noted for the slot, or 0. A sample has no thread's record, but that outlasts the
@@ -44,12 +48,14 @@ static uint64_t noted_return(struct cp_clr *clr, const struct cp_clr_thread *thr
 }
 
 /* Once it is in the runtime, the stub has the return address in its place again. */
-static uint64_t restored_return(struct cp_clr *clr, const struct cp_clr_position *from, uint64_t slot)
+static uint64_t restored_return(struct cp_clr *clr, const struct cp_clr_position *from,
+                                uint64_t slot)
 {
     struct cp_reader reader = cp_reader_over(&clr->runtime.snapshot->memory);
     uint64_t address = from->interrupted ? 0 : cp_read_pointer(&reader, slot);
     const struct cp_clr_code *code;
-    return address && !cp_clr_code_find(clr, address - 1, &code, NULL) && clr_code_is_method(code) &&
+    return address && !cp_clr_code_find(clr, address - 1, &code, NULL) &&
+                   clr_code_is_method(code) &&
                    clr->runtime.source->cpu->follows_call(reader.memory, address)
                ? address
                : 0;
@@ -73,7 +79,8 @@ cp_status cp_clr_hijack_undo(struct cp_clr *clr, const struct cp_clr_thread *thr
     if (!address)
         return cp_fail(error, CLRPEEK_CHANGED,
                        "the runtime had replaced the return address at 0x%" PRIx64
-                       ", to stop the thread for a collection", slot);
+                       ", to stop the thread for a collection",
+                       slot);
     cp_register_set(caller, cpu->pc, address, slot);
     cp_register_set(caller, cpu->sp, slot + CP_POINTER_SIZE, 0);
     step->caller.interrupted = false;

@@ -78,11 +78,11 @@ static cp_status open_metadata(struct cp_clr *clr, struct cp_clr_module *module,
     cp_status status = layout_check(&reader, "its record", error);
     if (status)
         return status;
-    if (location.form != CP_IMAGE_METADATA)
-        module->path = cp_images_path_at(clr->runtime.images, location.range.start);
 
     const struct cp_image *image;
     status = cp_images_open(clr->runtime.images, &location, &image, error);
+    if (location.form != CP_IMAGE_METADATA)
+        module->path = cp_images_path_at(clr->runtime.images, location.range.start);
     if (status)
         return status;
     const struct cp_metadata *metadata = cp_assembly_metadata(image->assembly);

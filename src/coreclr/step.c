@@ -137,7 +137,8 @@ cp_status cp_clr_step(struct cp_clr *clr, const struct cp_clr_thread *thread,
 {
     *step = (struct cp_clr_step){.code = &NOT_MANAGED, .caller.registers = from->registers};
     cp_status status = unwind(clr, thread, from, step, error);
-    return status || step->is_outermost ? status : cp_clr_hijack_undo(clr, thread, from, step, error);
+    return status || step->is_outermost ? status
+                                        : cp_clr_hijack_undo(clr, thread, from, step, error);
 }
 
 cp_status cp_clr_step_verify(struct cp_clr *clr, const struct cp_clr_position *from,

@@ -70,12 +70,14 @@ cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error
 
 uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot)
 {
-    struct cp_clr_reader reader = clr_reader(clr);
-    uint64_t link = clr_read(&reader, clr_global(&reader, CLR_ThreadStore), CLR_ThreadStore_FirstThreadLink);
-    for (unsigned count = 0; link && count < THREAD_MAX; count++, link = clr_pointer(&reader, link)) {
-        uint64_t thread = link - clr_value(&reader, CLR_Thread_LinkNext);
-        if (clr_read(&reader, thread, CLR_Thread_HijackedSlot) == slot)
-            return clr_read(&reader, thread, CLR_Thread_HijackedReturnAddress);
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t link =
+        layout_read(&reader, clr_global(&reader, CLR_ThreadStore), CLR_ThreadStore_FirstThreadLink);
+    for (unsigned count = 0; link && count < THREAD_MAX;
+         count++, link = layout_pointer(&reader, link)) {
+        uint64_t thread = link - layout_value(&reader, CLR_Thread_LinkNext);
+        if (layout_read(&reader, thread, CLR_Thread_HijackedSlot) == slot)
+            return layout_read(&reader, thread, CLR_Thread_HijackedReturnAddress);
     }
     return 0;
 }

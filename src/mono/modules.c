@@ -115,10 +115,10 @@ static cp_status open_module(struct cp_mono *mono, struct cp_mono_module *module
     if (status || module->is_dynamic)
         return status;
 
-    module->path = cp_images_path_at(mono->runtime.images, start);
     struct cp_image_location location = {{start, start + size}, CP_IMAGE_FILE, {0}};
     const struct cp_image *image;
     status = cp_images_open(mono->runtime.images, &location, &image, error);
+    module->path = cp_images_path_at(mono->runtime.images, start);
     if (!status && !image->verified)
         status = confirm_build(mono, module->address, image, error);
     if (status)

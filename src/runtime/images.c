@@ -16,7 +16,8 @@ static cp_status open_target_path(void *source, const char *path, int *fd,
 void cp_images_init(struct cp_images *images, struct cp_source *source, const char *const *folders,
                     size_t folder_count)
 {
-    *images = (struct cp_images){source, {folders, folder_count, open_target_path, source}, {0}};
+    *images = (struct cp_images){
+        source, {folders, folder_count, open_target_path, source}, .opened = {0}};
 }
 
 static void close_bytes(struct cp_image *image)
@@ -132,9 +133,41 @@ static cp_status open_image(struct cp_images *images, const struct cp_image_loca
     return status;
 }
 
+/* The page has the headers, with their stamp of the contents, and the first methods. */
+static uint64_t hash_first_page(struct cp_memory *memory, struct cp_range range)
+{
+    uint8_t page[PAGE];
+    struct cp_reader reader = cp_reader_over(memory);
+    struct cp_span bytes =
+        cp_read_some(&reader, range.start, page, cp_min(cp_range_size(range), PAGE));
+    return cp_hash_bytes(bytes.data, bytes.size);
+}
+
+static const struct cp_image *find_opened(const struct cp_images *images, struct cp_range range,
+                                          uint64_t hash)
+{
+    CP_FOR_EACH(each, &images->opened) {
+        const struct cp_image *image = *each;
+        if (image->assembly && image->range.start == range.start && image->range.end == range.end &&
+            image->first_page_hash == hash)
+            return image;
+    }
+    return NULL;
+}
+
 cp_status cp_images_open(struct cp_images *images, const struct cp_image_location *location,
                          const struct cp_image **image, struct clrpeek_error *error)
 {
+    uint64_t hash = 0;
+    if (images->watch.memory) {
+        hash = hash_first_page(images->watch.memory, location->range);
+        const struct cp_image *known = find_opened(images, location->range, hash);
+        if (known) {
+            *image = known;
+            return CLRPEEK_OK;
+        }
+        images->watch.refresh_mappings(images->watch.context);
+    }
     struct cp_image *opened = calloc(1, sizeof(*opened));
     if (!opened || !cp_vector_push(&images->opened, opened)) {
         free(opened);
@@ -145,6 +178,7 @@ cp_status cp_images_open(struct cp_images *images, const struct cp_image_locatio
 
     cp_status status = open_image(images, location, opened, error);
     opened->range = location->range;
+    opened->first_page_hash = hash;
     if (status)
         close_bytes(opened);
     else

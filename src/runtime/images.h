@@ -12,10 +12,20 @@ enum {
     CP_IMAGE_MAX_SIZE = 1 << 30
 };
 
+/* For a target that runs on, and loads and unloads assemblies, while its images stay open. */
+struct cp_image_watch {
+    /* An image is opened once, and serves again while its first page reads the same through this.
+     */
+    struct cp_memory *memory;
+    void (*refresh_mappings)(void *context);
+    void *context;
+};
+
 struct cp_images {
     struct cp_source *source;
     struct cp_symbol_search search;
     CP_VECTOR(struct cp_image *) opened;
+    struct cp_image_watch watch; /* zeroed for a snapshot */
 };
 
 /* Where a runtime says that an assembly is. */
@@ -27,14 +37,15 @@ struct cp_image_location {
 
 struct cp_image {
     struct cp_assembly *assembly;
-    const char *path;      /* NULL if it was not loaded from a file */
-    bool verified;         /* false for a file that a core holds too little of to vouch for */
-    struct cp_range range; /* where the target has it */
-    bool is_bundled;       /* the file is a single-file program that holds it */
+    const char *path; /* NULL if it was not loaded from a file */
+    bool verified;    /* false for a file that a core holds too little of to vouch for */
+    bool is_bundled;  /* the file is a single-file program that holds it */
 
     /* Private. */
     struct cp_span mapped_file;
     void *copy;
+    struct cp_range range;
+    uint64_t first_page_hash;
 };
 
 /* `folders` is borrowed. */

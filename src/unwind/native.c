@@ -172,7 +172,8 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
     if (is_in_clone(site, interrupted))
         return unwind_clone(cpu, memory, registers, step, error);
     /* Some linkers do not describe the table through which a library calls others. */
-    bool is_frameless = interrupted && site->rules_status == CLRPEEK_NOT_FOUND && cpu->is_linkage_jump(memory, pc);
+    bool is_frameless =
+        interrupted && site->rules_status == CLRPEEK_NOT_FOUND && cpu->is_linkage_jump(memory, pc);
     if (site->rules_status && !is_frameless)
         return fail_without_rules(site->rules_status, site, pc, error);
 

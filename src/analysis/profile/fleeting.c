@@ -2,14 +2,7 @@
  * serves again only while those bytes are the same. */
 #include "analysis/profile/fleeting.h"
 
-#include "base/clock.h"
-
-enum {
-    /* To be replaced, a method must return, be collected and finalized, and give way to the JIT. */
-    QUICKEST_REPLACEMENT = CP_MILLISECOND,
-    /* An assembly's headers, which have a stamp of its contents, and its first methods. */
-    IMAGE_WITNESS_SIZE = 4096,
-};
+#include "analysis/profile/sighting.h"
 
 struct method {
     const struct clrpeek_function *function;
@@ -24,29 +17,16 @@ struct site {
     struct cp_range ranges[];
 };
 
-static bool log_images(struct cp_fleeting *fleeting)
-{
-    CP_FOR_EACH(image, &fleeting->namer.images.opened) {
-        struct cp_range range = (*image)->range;
-        range.end = cp_min(range.end, range.start + IMAGE_WITNESS_SIZE);
-        if (!cp_vector_push(&fleeting->log, range))
-            return false;
-    }
-    return true;
-}
-
 static struct site *describe(struct cp_fleeting *fleeting, const struct cp_frame *frame)
 {
     fleeting->log.count = 0;
     fleeting->view->log = &fleeting->log;
     const struct clrpeek_location *location = cp_namer_locate(&fleeting->namer, frame);
     fleeting->view->log = NULL;
-    bool is_logged = location && log_images(fleeting);
     cp_namer_forget(&fleeting->namer);
 
     size_t count = fleeting->log.count, size = count * sizeof(struct cp_range);
-    struct site *site =
-        is_logged ? cp_arena_alloc(&fleeting->arena, 1, sizeof(*site) + size) : NULL;
+    struct site *site = location ? cp_arena_alloc(&fleeting->arena, 1, sizeof(*site) + size) : NULL;
     if (!site)
         return NULL;
     *site = (struct site){location, frame->method,
@@ -55,9 +35,7 @@ static struct site *describe(struct cp_fleeting *fleeting, const struct cp_frame
     return site;
 }
 
-/* The target is read a little after the sample was taken. If that was long enough for the method to
- * be replaced, it must be one that was already there before the sample. */
-static bool was_there(struct cp_fleeting *fleeting, const struct site *site, uint64_t read_ns)
+static bool was_there(struct cp_fleeting *fleeting, const struct site *site)
 {
     struct method *method = cp_map_get(&fleeting->methods, site->method);
     if (!method) {
@@ -66,8 +44,8 @@ static bool was_there(struct cp_fleeting *fleeting, const struct site *site, uin
             return false;
     }
     if (method->function != site->location->function)
-        *method = (struct method){site->location->function, read_ns};
-    return method->since_ns <= fleeting->view->sample->time_ns + QUICKEST_REPLACEMENT;
+        *method = (struct method){site->location->function, cp_now()};
+    return cp_was_there(method->since_ns, fleeting->view->sample->time_ns);
 }
 
 const struct clrpeek_location *cp_fleeting_locate(struct cp_fleeting *fleeting,
@@ -81,7 +59,7 @@ const struct clrpeek_location *cp_fleeting_locate(struct cp_fleeting *fleeting,
         if (!site || !cp_map_put(&fleeting->sites, key, site))
             return NULL;
     }
-    return was_there(fleeting, site, cp_now()) ? site->location : NULL;
+    return was_there(fleeting, site) ? site->location : NULL;
 }
 
 void cp_fleeting_forget(struct cp_fleeting *fleeting)

@@ -1,19 +1,17 @@
 #include "analysis/profile/namer.h"
 
-cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *model,
-                        struct cp_snapshot *snapshot, struct cp_places *places,
-                        struct cp_notes *warnings, struct clrpeek_error *error)
+cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *common,
+                        struct cp_places *places, struct cp_notes *warnings,
+                        struct clrpeek_error *error)
 {
-    const struct cp_symbol_search *search = &model->images->search;
-    cp_images_init(&namer->images, model->source, search->folders, search->folder_count);
     namer->places = places;
     namer->warnings = warnings;
-    struct cp_runtime common = {model->backend, model->identity, model->source, model->native,
-                                .images = &namer->images};
-    cp_status status = model->backend->open(&common, &namer->runtime, error);
+    struct cp_runtime without_snapshot = *common;
+    without_snapshot.snapshot = NULL;
+    cp_status status = common->backend->open(&without_snapshot, &namer->runtime, error);
     if (status)
         return status;
-    namer->runtime->snapshot = snapshot;
+    namer->runtime->snapshot = common->snapshot;
     namer->runtime->notes = &namer->notes;
     namer->runtime->arena = &namer->arena;
     return CLRPEEK_OK;
@@ -31,7 +29,9 @@ const struct clrpeek_location *cp_namer_locate(struct cp_namer *namer, const str
     cp_notes_deinit(&namer->notes);
     namer->runtime->backend->describe_frame(namer->runtime, frame, 0, &record);
     if (!record.method)
-        return NULL;
+        return frame->kind == CLRPEEK_FRAME_TRAMPOLINE
+                   ? cp_places_label(namer->places, CLRPEEK_FUNCTION_RUNTIME, "[stub]")
+                   : NULL;
     /* Code that was freed while it was being read is nothing to warn of. */
     if (!frame->may_be_freed || !namer->notes.incomplete) {
         CP_FOR_EACH(text, &namer->notes.texts)
@@ -49,7 +49,6 @@ void cp_namer_forget(struct cp_namer *namer)
     if (namer->runtime)
         namer->runtime->backend->release(namer->runtime);
     cp_arena_deinit(&namer->arena);
-    cp_images_close_all(&namer->images);
     cp_notes_deinit(&namer->notes);
 }
 

@@ -1,4 +1,4 @@
-/* A back end of the profiler's own, with all that it learns about addresses and files. */
+/* A back end of the profiler's own, with all that it learns about addresses. */
 #pragma once
 
 #include "analysis/profile/places.h"
@@ -6,18 +6,17 @@
 
 struct cp_namer {
     struct cp_runtime *runtime;
-    struct cp_images images;
     struct cp_arena arena;
     struct cp_notes notes; /* mostly of races with the target */
     struct cp_places *places;
     struct cp_notes *warnings;
 };
 
-/* Opens another instance of `model`, which reads `snapshot`. The namer is zeroed, and stays where
- * it is. Close it even after a failure. */
-CP_CHECKED cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *model,
-                                   struct cp_snapshot *snapshot, struct cp_places *places,
-                                   struct cp_notes *warnings, struct clrpeek_error *error);
+/* `common` has the profiler's images and snapshot. The namer is zeroed, and stays where it is.
+ * Close it even after a failure. */
+CP_CHECKED cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *common,
+                                   struct cp_places *places, struct cp_notes *warnings,
+                                   struct clrpeek_error *error);
 
 /* For a frame that has a method. NULL if it cannot be named now, or memory runs out. */
 const struct clrpeek_location *cp_namer_locate(struct cp_namer *namer,

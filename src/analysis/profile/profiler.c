@@ -182,7 +182,8 @@ static void note_losses(const struct clrpeek_profiler *profiler, struct cp_notes
         cp_note_warning(
             notes, "%" PRIu64 " samples are under [truncated stack]: %s", profile->truncated,
             profile->stops_threads
-                ? "at most 1 MB of one stack is copied" : "the kernel copies at most 64 KB of one stack, and --stop-threads 1 MB");
+                ? "at most 1 MB of one stack is copied"
+                : "the kernel copies at most 64 KB of one stack, and --stop-threads 1 MB");
     if (profile->lost)
         cp_note_warning(notes,
                         "%" PRIu64 " samples were lost, as they came faster than they were read",

@@ -8,8 +8,9 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "analysis/profile/arrivals.h"
 #include "analysis/profile/fleeting.h"
-#include "base/clock.h"
+#include "analysis/profile/sighting.h"
 #include "base/file.h"
 
 enum {
@@ -17,15 +18,18 @@ enum {
     LIBRARY_WITNESS_SIZE = 1024,
     MEMORY_SECONDS = 30,
     SITE_MAX = 20 * 1000,
+    IMAGE_MAX = 1000,
     /* Reading the mappings takes about a millisecond. */
     REFRESH_BURST = 32,
     REFRESH_INTERVAL = 200 * CP_MILLISECOND,
     WALKS_MAX = 3,
 };
 
+static const char UNLOADABLE[] = "[unloadable code]";
+
 struct library {
     struct cp_range witness;
-    uint64_t hash;
+    uint64_t hash, since_ns;
     uint64_t checked_in; /* the serial of a sample */
 };
 
@@ -40,9 +44,11 @@ struct cp_resolver {
     struct cp_places *places;
     struct cp_notes *warnings;
     struct library runtime_library;
+    struct cp_arrivals arrivals;
 
     /* All this is forgotten together. */
     struct cp_native *native;
+    struct cp_images images;
     struct cp_namer namer;
     struct cp_fleeting fleeting;
     struct cp_map sites;     /* by pc */
@@ -55,7 +61,9 @@ struct cp_resolver {
 
     /* Of the walk that is under way. */
     struct cp_resolved_stack *stack;
-    bool is_stale, last_step_overreached;
+    bool is_stale;    /* it met a library that has been replaced */
+    bool is_doubtful; /* it may go better with new mappings */
+    bool last_step_overreached;
 
     struct cp_sample_view view;
 };
@@ -64,7 +72,7 @@ static struct library library_at(struct cp_resolver *resolver, uint64_t start)
 {
     struct cp_range witness = {start, start + LIBRARY_WITNESS_SIZE};
     return (struct library){witness, cp_sample_view_hash(&resolver->view, &witness, 1),
-                            resolver->view.serial};
+                            cp_arrivals_find(&resolver->arrivals, start), resolver->view.serial};
 }
 
 static bool is_still_there(struct cp_resolver *resolver, struct library *library)
@@ -77,10 +85,12 @@ static bool is_still_there(struct cp_resolver *resolver, struct library *library
 }
 
 /* A failure leaves the old mappings, and shows itself in the walk. */
-static void refresh_mappings(struct cp_resolver *resolver)
+static void refresh_mappings(void *context)
 {
+    struct cp_resolver *resolver = context;
     if (resolver->refreshed_in != resolver->view.serial &&
-        !cp_source_refresh(resolver->source, NULL))
+        !cp_source_refresh(resolver->source, NULL) &&
+        cp_arrivals_update(&resolver->arrivals, resolver->source, cp_now()))
         resolver->refreshed_in = resolver->view.serial;
 }
 
@@ -98,6 +108,7 @@ static void forget(struct cp_resolver *resolver)
 {
     cp_namer_forget(&resolver->namer);
     cp_fleeting_forget(&resolver->fleeting);
+    cp_images_close_all(&resolver->images);
     cp_sample_view_forget(&resolver->view);
     cp_map_deinit(&resolver->sites);
     cp_map_deinit(&resolver->libraries);
@@ -175,20 +186,28 @@ static const struct clrpeek_location *locate_lasting(struct cp_resolver *resolve
             return NULL;
     }
     resolver->is_stale |= site->library && !is_still_there(resolver, site->library);
-    return site->location;
+    bool may_be_newer =
+        site->library && !cp_was_there(site->library->since_ns, resolver->view.sample->time_ns);
+    return may_be_newer ? cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, UNLOADABLE)
+                        : site->location;
 }
 
 static const struct clrpeek_location *locate(struct cp_resolver *resolver,
                                              const struct cp_frame *frame)
 {
+    /* A library that is newer than our list of mappings passes for a stub. */
+    const struct cp_region *region =
+        frame->method ? NULL : cp_source_find_region(resolver->source, frame->pc);
+    resolver->is_doubtful |= !frame->method && !(region && (region->flags & CP_REGION_EXECUTE));
     if (!frame->method && frame->kind != CLRPEEK_FRAME_NATIVE)
         return cp_places_label(resolver->places, CLRPEEK_FUNCTION_RUNTIME, "[stub]");
     const struct clrpeek_location *location = frame->may_be_freed
                                                   ? cp_fleeting_locate(&resolver->fleeting, frame)
                                                   : locate_lasting(resolver, frame);
+    resolver->is_doubtful |= !location && !frame->may_be_freed;
     return location ? location
                     : cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP,
-                                      frame->may_be_freed ? "[unloadable code]" : "[unknown code]");
+                                      frame->may_be_freed ? UNLOADABLE : "[unknown code]");
 }
 
 static cp_status add_frame(void *context, const struct cp_frame *frame)
@@ -221,7 +240,8 @@ static cp_status walk(struct cp_resolver *resolver, struct cp_resolved_stack *st
     stack->locations.count = 0;
     stack->ending = CP_STACK_WHOLE;
     resolver->stack = stack;
-    resolver->is_stale = resolver->last_step_overreached = resolver->view.overreached = false;
+    resolver->is_stale = resolver->is_doubtful = false;
+    resolver->last_step_overreached = resolver->view.overreached = false;
     cp_status status =
         runtime->backend->walk_stack(runtime, &thread, add_frame, resolver, &stack->problem);
     if (resolver->last_step_overreached)
@@ -233,7 +253,7 @@ static cp_status walk(struct cp_resolver *resolver, struct cp_resolved_stack *st
 
 static bool is_time_to_forget(const struct cp_resolver *resolver)
 {
-    return resolver->sites.count > SITE_MAX ||
+    return resolver->sites.count > SITE_MAX || resolver->images.opened.count > IMAGE_MAX ||
            cp_now() - resolver->forgotten_ns > (uint64_t)MEMORY_SECONDS * CP_SECOND;
 }
 
@@ -245,7 +265,7 @@ cp_status cp_resolver_resolve(struct cp_resolver *resolver, const struct cp_samp
     for (int walks = 1; !status; walks++) {
         if (walk(resolver, stack))
             return cp_fail_no_memory(error);
-        if (stack->ending != CP_STACK_BROKEN && !resolver->is_stale)
+        if (stack->ending != CP_STACK_BROKEN && !resolver->is_stale && !resolver->is_doubtful)
             break;
         resolver->view.serial++; /* so as to read all anew */
         if (!is_still_there(resolver, &resolver->runtime_library))
@@ -276,10 +296,23 @@ cp_status cp_resolver_create(const struct cp_runtime *model,
     cp_sample_view_init(&resolver->view, model->source);
     resolver->runtime_library = library_at(resolver, model->identity.image.range.start);
 
-    struct cp_snapshot *snapshot = &resolver->view.snapshot;
-    cp_status status = cp_namer_open(&resolver->namer, model, snapshot, places, warnings, error);
+    const struct cp_symbol_search *search = &model->images->search;
+    cp_images_init(&resolver->images, model->source, search->folders, search->folder_count);
+    resolver->images.watch =
+        (struct cp_image_watch){&resolver->view.snapshot.memory, refresh_mappings, resolver};
+    struct cp_runtime common = {model->backend,
+                                model->identity,
+                                model->source,
+                                model->native,
+                                .images = &resolver->images,
+                                .snapshot = &resolver->view.snapshot};
+    cp_status status = cp_namer_open(&resolver->namer, &common, places, warnings, error);
     if (!status)
-        status = cp_namer_open(&resolver->fleeting.namer, model, snapshot, places, warnings, error);
+        status = cp_namer_open(&resolver->fleeting.namer, &common, places, warnings, error);
+    if (!status)
+        status = cp_source_refresh(model->source, error);
+    if (!status && !cp_arrivals_update(&resolver->arrivals, model->source, 0))
+        status = cp_fail_no_memory(error);
     if (!status)
         status = start_afresh(resolver, error);
     if (status)
@@ -296,5 +329,6 @@ void cp_resolver_destroy(struct cp_resolver *resolver)
     forget(resolver);
     cp_namer_close(&resolver->namer);
     cp_namer_close(&resolver->fleeting.namer);
+    cp_arrivals_deinit(&resolver->arrivals);
     free(resolver);
 }

@@ -1,0 +1,121 @@
+"""Records tests/programs/mono/profiled, which runs on .NET and on Mono, and reads the profiles."""
+
+import contextlib
+import ctypes
+import errno
+import re
+import signal
+import struct
+import subprocess
+from collections import Counter
+from pathlib import Path
+from typing import Any, Callable, ContextManager, Iterator
+
+import mono
+from dotnet import NEWEST, Runtime
+
+from .commands import CLRPEEK
+from .monos import mono_program, start_mono
+from .target import TIMEOUT, Target, start
+
+Host = Runtime | mono.Mono
+HOSTS: list[Host] = [*NEWEST, *mono.VERSIONS]
+# Frames are outermost first.
+Stacks = Counter[tuple[str, ...]]
+HOSTILE = "</text><script>alert(1)</script>]]>"
+
+
+def profiled_command(host: Host, *arguments: object) -> list[object]:
+    assembly = mono_program("profiled", "pdb")
+    if isinstance(host, Runtime):
+        return [host.host, assembly, *arguments]
+    return list(host.command(assembly, *arguments, options=["--debug"]))
+
+
+def start_profiled(host: Host) -> ContextManager[Target]:
+    assembly = mono_program("profiled", "pdb")
+    if isinstance(host, Runtime):
+        return start(assembly, host)
+    return start_mono(assembly, host, options=["--debug"])
+
+
+def deny_perf_events() -> None:
+    """Gives this process the seccomp rule that Docker has by default. For `preexec_fn`."""
+    load_number, jump_if_equal, give = 0x20, 0x15, 0x06
+    perf_event_open, fail, allow = 298, 0x50000 | errno.EPERM, 0x7fff0000
+    rules = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, perf_event_open), (give, 0, 0, fail),
+             (give, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+    program = struct.pack("HP", len(rules), ctypes.addressof(code))
+    no_new_privileges, set_seccomp, filter_mode = 38, 22, 2
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(no_new_privileges, 1, 0, 0, 0) == 0
+    assert prctl(set_seccomp, filter_mode, program, 0, 0) == 0
+
+
+class Recorder:
+    """`clrpeek record`, once it has begun to sample. The counts are known after finish()."""
+
+    def __init__(self, target: object, path: Path, *options: object, **popen: Any):
+        self.path = path
+        self.process = subprocess.Popen(
+            [str(word) for word in (CLRPEEK, "record", target, "-o", path, *options)],
+            stderr=subprocess.PIPE, bufsize=0, **popen)
+        assert self.process.stderr
+        self.messages = self.process.stderr.readline().decode()
+        assert self.messages.startswith("Recording"), self.messages
+        self.samples = self.broken = self.truncated = self.lost = 0
+
+    def finish(self) -> None:
+        """Waits for it to end."""
+        self.messages += self.process.communicate(timeout=TIMEOUT)[1].decode()
+        counts = re.search(r": (\S+) samples? of .*; (\S+) broken, (\S+) truncated, (\S+) lost",
+                           self.messages)
+        assert counts, self.messages
+        self.samples, self.broken, self.truncated, self.lost = (
+            int(count.replace(",", "")) for count in counts.groups())
+        partial = (self.broken + self.lost) * 100 > self.samples
+        assert self.process.returncode == (3 if partial else 0), self.messages
+
+    def stacks(self) -> Stacks:
+        stacks = read_folded(self.path.read_text())
+        assert stacks.total() == self.samples
+        assert count(stacks, "[broken stack]") == self.broken
+        assert count(stacks, "[truncated stack]") == self.truncated
+        return stacks
+
+
+@contextlib.contextmanager
+def recording(target: object, path: Path, *options: object, **popen: Any) -> Iterator[Recorder]:
+    """Records while the block runs, and then presses Ctrl-C."""
+    recorder = Recorder(target, path, *options, **popen)
+    try:
+        yield recorder
+        recorder.process.send_signal(signal.SIGINT)
+        recorder.finish()
+    finally:
+        recorder.process.kill()
+        recorder.process.wait()
+
+
+def read_folded(text: str) -> Stacks:
+    stacks: Stacks = Counter()
+    for line in text.split("\n")[:-1]:
+        frames, _, samples = line.rpartition(" ")
+        stacks[tuple(frames.split(";"))] += int(samples)
+    return stacks
+
+
+def has_in_order(stack: tuple[str, ...], *parts: str) -> bool:
+    frames = iter(stack)
+    return all(any(part in frame for frame in frames) for part in parts)
+
+
+def count(stacks: Stacks, *parts: str) -> int:
+    """The samples whose stacks have a frame that holds each part, outermost first."""
+    return sum(samples for stack, samples in stacks.items() if has_in_order(stack, *parts))
+
+
+def share_of_seventy(samples_in: Callable[[str], float]) -> float:
+    seventy, thirty = samples_in("Program.Seventy"), samples_in("Program.Thirty")
+    return 100 * seventy / (seventy + thirty)

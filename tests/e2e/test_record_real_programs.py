@@ -1,0 +1,63 @@
+"""Samples at any instruction of code that we did not write, or wrote to be hard, reach the start of
+their thread. `make bench` takes enough samples to hold the share of broken ones to 0.1%."""
+
+import mono
+import pytest
+from harness import clrpeek, start, start_mono, wait_until
+from harness.profiles import count, read_folded, recording
+from harness.workloads import loaded_server, mcs_command, roslyn_command
+
+RATE = 999
+THREAD_STARTS = ("[libc.so.6]", "_start", "[dotnet]", "clone", "__clone", "[kernel]",
+                 "[broken stack]", "[truncated stack]")
+
+
+def check(stacks, *expected):
+    assert count(stacks, "[broken stack]") <= 2 + stacks.total() / 1000
+    assert count(stacks, "[unknown code]") <= 2 + stacks.total() / 1000
+    assert [stack for stack in stacks if not stack[0].startswith(THREAD_STARTS)] == []
+    assert count(stacks, *expected) > 0
+
+
+def record_cpu_second(target, path):
+    def cpu_ticks():
+        fields = open(f"/proc/{target}/stat").read().rpartition(")")[2].split()
+        return int(fields[11]) + int(fields[12])
+
+    with recording(target, path, "--rate", RATE) as recorder:
+        began = cpu_ticks()
+        wait_until(lambda: cpu_ticks() - began >= 100, "it has used a second of CPU")
+    return recorder.stacks()
+
+
+def record_command(command, path):
+    clrpeek("record", "--rate", RATE, "-o", path, "--", *command, status=(0, 3))
+    return read_folded(path.read_text())
+
+
+def test_web_server_under_load(runtime, tmp_path):
+    with loaded_server(runtime) as server:
+        stacks = record_cpu_second(server, tmp_path / "profile.folded")
+    check(stacks, "ThreadPoolWorkQueue.Dispatch", "System.Text.Json")
+
+
+def test_roslyn(tmp_path):
+    stacks = record_command(roslyn_command(tmp_path), tmp_path / "profile.folded")
+    check(stacks, "CommonCompiler.Run", "[libclrjit.so]")
+
+
+@pytest.mark.parametrize("host", mono.VERSIONS, ids=str)
+def test_mcs(host, tmp_path):
+    stacks = record_command(mcs_command(host, tmp_path), tmp_path / "profile.folded")
+    check(stacks, "mono_main", "Mono.CSharp.Driver.Main", "Mono.CSharp.Driver.Compile")
+
+
+def test_hard_places(runtime, tmp_path, keep):
+    target = keep(start("busy", runtime, parked=False))
+    check(record_cpu_second(target, tmp_path / "profile.folded"), "Forever", "qsort", "Compare")
+
+
+@pytest.mark.parametrize("host", mono.VERSIONS, ids=str)
+def test_hard_places_on_mono(host, tmp_path, keep):
+    target = keep(start_mono("busy", host, parked=False))
+    check(record_cpu_second(target, tmp_path / "profile.folded"), "Forever")

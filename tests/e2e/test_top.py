@@ -1,0 +1,124 @@
+"""`top` on a pseudo-terminal, as a terminal emulator shows it."""
+
+import fcntl
+import os
+import re
+import select
+import signal
+import struct
+import subprocess
+import termios
+
+import mono
+import pyte
+import pytest
+from harness import CLRPEEK, LATEST, clrpeek, clrpeek_json, wait_until
+from harness.profiles import HOSTILE, share_of_seventy, start_profiled
+
+
+class Terminal:
+    def __init__(self, *arguments):
+        self.master, self.slave = os.openpty()
+        self.screen = pyte.Screen(1, 1)
+        self.stream = pyte.ByteStream(self.screen)
+        self.resize(30, 120)
+        self.settings = termios.tcgetattr(self.slave)
+        self.process = subprocess.Popen(
+            [str(word) for word in (CLRPEEK, "top", *arguments)], stdin=self.slave,
+            stdout=self.slave, stderr=self.slave, start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            env={name: value for name, value in os.environ.items() if name not in ("LINES", "COLUMNS")}
+            | {"TERM": "linux", "LC_ALL": "C.UTF-8"})
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
+        os.close(self.slave)
+
+    def resize(self, rows, columns):
+        self.screen.resize(rows, columns)
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def text(self):
+        while select.select([self.master], [], [], 0.02)[0]:
+            self.stream.feed(os.read(self.master, 1 << 16))
+        return "\n".join(self.screen.display)
+
+    def rows(self):
+        """The own and total shares by method, from the top."""
+        found = re.findall(r"^ *(\S+)% +(\S+)% +\S+% +\S+s +\S+s  (.*\S)", self.text(), re.MULTILINE)
+        return {name: (float(own), float(total)) for own, total, name in found}
+
+    def wait_for(self, text):
+        wait_until(lambda: text in self.text(), f"the screen shows {text}")
+
+    def press(self, keys):
+        os.write(self.master, keys.encode())
+
+    def wait_for_exit(self):
+        wait_until(lambda: self.text() and self.process.poll() is not None, "top ends")
+        assert self.process.returncode == 0
+        assert termios.tcgetattr(self.slave) == self.settings and not self.screen.cursor.hidden
+
+
+@pytest.mark.parametrize("host", [LATEST, mono.DEBIAN], ids=str)
+def test_table_follows_the_program_and_the_keys(host, keep):
+    target = keep(start_profiled(host))
+    top = keep(Terminal(target, "--rate", 299))
+    top.wait_for("METHOD")
+    measured = float(target.ask("split 1000"))
+    target.ask("hostile 50")
+    top.wait_for(HOSTILE + ";'\"&\\n\\x1b[2J")
+    top.press("t")
+    top.wait_for("Sorted by total time")
+    totals = [total for _, total in top.rows().values()]
+    assert totals == sorted(totals, reverse=True) and totals[0] > 90
+
+    top.press("o")
+    top.wait_for("Sorted by own time")
+    rows = top.rows()
+    assert next(iter(rows)) == "Profiled.Program.Seventy()"
+    assert share_of_seventy(lambda name: rows[f"Profiled.{name}()"][1]) == pytest.approx(measured, abs=3)
+
+    top.resize(8, 60)
+    top.press("\x1b[B")
+    wait_until(lambda: [name[:12] for name in top.rows()] == [name[:12] for name in list(rows)[1:4]],
+               "three rows show, from the second")
+    top.resize(30, 120)
+    top.press("r")
+    wait_until(lambda: "Seventy" not in top.text(), "the table is reset")
+    top.press("q")
+    top.wait_for_exit()
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "sigterm", "exit"])
+def test_terminal_is_restored(ending, keep):
+    target = keep(start_profiled(LATEST))
+    top = keep(Terminal(target, "--wall", "--total"))
+    top.wait_for("Park.Here()")
+    if ending == "ctrl-c":
+        top.press("\x03")
+    elif ending == "sigterm":
+        top.process.send_signal(signal.SIGTERM)
+    else:
+        target.process.kill()
+        top.wait_for("has ended")
+    top.wait_for_exit()
+
+
+def test_without_a_terminal(keep):
+    target = keep(start_profiled(LATEST))
+    target.send("rounds 100000000")
+    answer = clrpeek_json("top", target, "--duration", 1, "--wall")
+    methods = {method["method"]: method for method in answer["methods"]}
+    assert sum(method["own"] for method in methods.values()) == answer["samples"]
+    nest = methods["Profiled.Program.Nest(int, int)"]
+    assert 0 < nest["total"] <= methods["Profiled.Program.Main(string[])"]["total"], "once a stack"
+    assert nest["module"] == "profiled.exe"
+
+    text = clrpeek("top", target, "--duration", 0.3, "--wall", "--top", 2).stdout
+    assert re.fullmatch(r"Process \d+: \S+ samples of wall time .*\n\n +OWN .*\n.*%.*\n.*%.*\n", text)
