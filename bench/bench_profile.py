@@ -53,9 +53,10 @@ def theirs(target: Target) -> Iterator[int]:
     trace.unlink(missing_ok=True)
     command = [LATEST.host, "exec", "--roll-forward", "Major", dotnet.dotnet_trace(), "collect",
                "-p", target, "-o", trace, "--format", "speedscope"]
-    with subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL,
-                          stdout=subprocess.DEVNULL, env=os.environ | {"TMPDIR": str(target.scratch)},
-                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as tracer:
+    with subprocess.Popen(
+            [str(word) for word in command], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+            env=os.environ | {"TMPDIR": str(target.scratch)},
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as tracer:
         try:
             wait_until(lambda: trace.exists() and trace.stat().st_size, "dotnet-trace collects")
             yield tracer.pid

@@ -135,3 +135,8 @@ def powershell() -> Path:
 def dotnet_dump() -> Path:
     """dotnet-dump.dll, which runs on LATEST if it may roll forward."""
     return next(package("dotnet-dump", DOTNET_DUMP_VERSION).glob("tools/*/any/dotnet-dump.dll"))
+
+
+def dotnet_trace() -> Path:
+    """dotnet-trace.dll, likewise."""
+    return next(package("dotnet-trace", DOTNET_DUMP_VERSION).glob("tools/*/any/dotnet-trace.dll"))

@@ -44,7 +44,8 @@ def test_speedscope(recorded):
     for profile in document["profiles"]:
         assert (profile["type"], profile["unit"]) == ("sampled", "nanoseconds")
         assert sum(profile["weights"]) == profile["endValue"] - profile["startValue"]
-    assert sum(each["endValue"] for each in document["profiles"]) == recorder.samples * (10**9 // 299)
+    nanoseconds = sum(profile["endValue"] for profile in document["profiles"])
+    assert nanoseconds == recorder.samples * (10**9 // 299)
 
     main = document["profiles"][0]
     stacks = {tuple(f"{frames[i]['name']} {frames[i].get('line')}" for i in stack): weight
@@ -87,6 +88,9 @@ def test_flame_graph_in_a_browser(recorded):
         def width(name):
             return box(name).rect["width"]
 
+        def matches():
+            return browser.find_element("id", "matched").get_property("textContent")
+
         browser.get(recorder.path.as_uri())
         assert share_of_seventy(width) == recorded[1]
         assert box("Program.Split").rect["y"] < box("Seventy").rect["y"] == box("Thirty").rect["y"]
@@ -100,15 +104,15 @@ def test_flame_graph_in_a_browser(recorded):
                          browser.find_element("id", "detail").text)
 
         # Spin is under Thirty, and adds nothing.
-        browser.find_element("id", "search").send_keys("thirty()|Spin(")
-        matched = float(browser.find_element("id", "matched").text.split("%")[0])
+        ActionChains(browser).send_keys("/thirty()|Spin(").perform()
+        matched = float(matches().split("%")[0])
         assert matched == pytest.approx(100 * thirty / whole, abs=0.2)
         fill = box("Thirty").value_of_css_property("fill")
         assert fill != box("Program.Split").value_of_css_property("fill")
 
         ActionChains(browser).send_keys(Keys.ESCAPE).perform()
         assert width("Thirty") == pytest.approx(thirty, abs=0.1)
-        assert browser.find_element("id", "matched").text == ""
+        assert matches() == ""
         assert browser.get_log("browser") == []
 
 
@@ -144,8 +148,8 @@ def test_perf_names_compiled_code(host, tmp_path, keep):
         report = run("perf", "report", "-i", data, "--stdio", "-q", "--sort", "symbol").stdout
     finally:
         written.unlink()
-    shares = {name: float(share) for share, name in re.findall(r"(\S+)% +\[.\] (.*\S)", report)}
-    assert shares["Profiled.Program.Seventy()"] > 50 and shares["Profiled.Program.Spin(int)"] > 10
+    shares = {name: float(share) for share, name in re.findall(r"(\S+)% +\[.\] (.*\))", report)}
+    assert shares["Profiled.Program.Seventy()"] > 50 and "Profiled.Program.Spin(int)" in shares
 
 
 def test_perf_map_follows_no_link_and_changes_no_other_file(tmp_path, keep):

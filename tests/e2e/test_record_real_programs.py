@@ -8,7 +8,7 @@ from harness.profiles import count, read_folded, recording
 from harness.workloads import loaded_server, mcs_command, roslyn_command
 
 RATE = 999
-THREAD_STARTS = ("[libc.so.6]", "_start", "[dotnet]", "clone", "__clone", "[kernel]",
+THREAD_STARTS = ("[libc.so.6]", "_start", "[dotnet]", "[mono-sgen]", "clone", "__clone", "[kernel]",
                  "[broken stack]", "[truncated stack]")
 
 

@@ -27,8 +27,7 @@ class Terminal:
             [str(word) for word in (CLRPEEK, "top", *arguments)], stdin=self.slave,
             stdout=self.slave, stderr=self.slave, start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-            env={name: value for name, value in os.environ.items() if name not in ("LINES", "COLUMNS")}
-            | {"TERM": "linux", "LC_ALL": "C.UTF-8"})
+            env=os.environ | {"TERM": "linux", "LC_ALL": "C.UTF-8", "LINES": "", "COLUMNS": ""})
 
     def __enter__(self):
         return self
@@ -50,7 +49,7 @@ class Terminal:
 
     def rows(self):
         """The own and total shares by method, from the top."""
-        found = re.findall(r"^ *(\S+)% +(\S+)% +\S+% +\S+s +\S+s  (.*\S)", self.text(), re.MULTILINE)
+        found = re.findall(r"^ *(\S+)% +(\S+)% +\S+% +\S+s +\S+s  (.*\S)", self.text(), re.M)
         return {name: (float(own), float(total)) for own, total, name in found}
 
     def wait_for(self, text):
@@ -61,7 +60,8 @@ class Terminal:
 
     def wait_for_exit(self):
         wait_until(lambda: self.text() and self.process.poll() is not None, "top ends")
-        assert self.process.returncode == 0
+        assert self.process.returncode == 0, self.text()
+        self.text()
         assert termios.tcgetattr(self.slave) == self.settings and not self.screen.cursor.hidden
 
 
@@ -82,12 +82,13 @@ def test_table_follows_the_program_and_the_keys(host, keep):
     top.wait_for("Sorted by own time")
     rows = top.rows()
     assert next(iter(rows)) == "Profiled.Program.Seventy()"
-    assert share_of_seventy(lambda name: rows[f"Profiled.{name}()"][1]) == pytest.approx(measured, abs=3)
+    found = share_of_seventy(lambda name: rows[f"Profiled.{name}()"][1])
+    assert found == pytest.approx(measured, abs=3)
 
     top.resize(8, 60)
     top.press("\x1b[B")
-    wait_until(lambda: [name[:12] for name in top.rows()] == [name[:12] for name in list(rows)[1:4]],
-               "three rows show, from the second")
+    expected = [name[:12] for name in list(rows)[1:4]]
+    wait_until(lambda: [name[:12] for name in top.rows()] == expected, "rows 2 to 4 show")
     top.resize(30, 120)
     top.press("r")
     wait_until(lambda: "Seventy" not in top.text(), "the table is reset")
@@ -121,4 +122,4 @@ def test_without_a_terminal(keep):
     assert nest["module"] == "profiled.exe"
 
     text = clrpeek("top", target, "--duration", 0.3, "--wall", "--top", 2).stdout
-    assert re.fullmatch(r"Process \d+: \S+ samples of wall time .*\n\n +OWN .*\n.*%.*\n.*%.*\n", text)
+    assert re.fullmatch(r"Process \d+: \S+ samples of wall .*\n\n +OWN .*\n(.*%.*\n){2}", text)

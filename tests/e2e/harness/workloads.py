@@ -43,7 +43,8 @@ def roslyn_command(folder: Path) -> list[object]:
     references = dotnet.package("Microsoft.NETCore.App.Ref", dotnet.NEWEST[0].version)
     return [dotnet.LATEST.host, "exec", "--roll-forward", "Major", dotnet.sdk().csc, "-nologo",
             "-noconfig", "-nostdlib", "-unsafe", "-optimize", "-debug:portable",
-            f"-out:{folder / 'out.dll'}", *(f"-r:{path}" for path in references.glob("ref/*/*.dll")),
+            f"-out:{folder / 'out.dll'}",
+            *(f"-r:{path}" for path in references.glob("ref/*/*.dll")),
             *(csharp.PROGRAMS / "busy").glob("*.cs"), *csharp.COMMON.glob("*.cs")]
 
 

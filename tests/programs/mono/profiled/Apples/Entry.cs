@@ -9,7 +9,7 @@ namespace Apples
 
         public Entry()
         {
-            for (int i = 0; i < 3000000; i++)
+            for (int i = 0; i < 10000000; i++)
                 Sum = Sum * 31 + i;
         }
     }
