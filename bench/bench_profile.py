@@ -119,11 +119,11 @@ def profile_split() -> None:
 
     with start_profiled(LATEST) as target:
         with recording(target, target.scratch / "profile.folded") as recorder:
-            measured = float(target.ask("split 8000"))
+            measured = float(target.ask("split 4000"))
         stacks = recorder.stacks()
         report_split("clrpeek", lambda name: count(stacks, name), measured, 3)
         with theirs(target):
-            measured = float(target.ask("split 8000"))
+            measured = float(target.ask("split 4000"))
         times = time_by_method(target.scratch / "trace.speedscope.json")
         report_split("dotnet-trace", lambda part: sum(
             spent for name, spent in times.items() if part in name), measured, None)

@@ -204,7 +204,7 @@ static void write_header(FILE *file, const struct recording *recording)
         "<foreignObject x='0' y='8' width='100%' height='32'>"
         "<form xmlns='http://www.w3.org/1999/xhtml' id='controls' hidden=''><output id='matched'/>"
         "<input id='search' type='search' placeholder='Search (/)' aria-label='Search'/>"
-        "<button id='reset' type='reset'>Reset</button></form></foreignObject>\n",
+        "<button type='reset'>Reset</button></form></foreignObject>\n",
         file);
 }
 

@@ -60,4 +60,4 @@ def test_hard_places(runtime, tmp_path, keep):
 @pytest.mark.parametrize("host", mono.VERSIONS, ids=str)
 def test_hard_places_on_mono(host, tmp_path, keep):
     target = keep(start_mono("busy", host, parked=False))
-    check(record_cpu_second(target, tmp_path / "profile.folded"), "Forever")
+    check(record_cpu_second(target, tmp_path / "profile.folded"), "Program.Work")

@@ -27,7 +27,8 @@ class Terminal:
             [str(word) for word in (CLRPEEK, "top", *arguments)], stdin=self.slave,
             stdout=self.slave, stderr=self.slave, start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-            env=os.environ | {"TERM": "linux", "LC_ALL": "C.UTF-8", "LINES": "", "COLUMNS": ""})
+            env={name: value for name, value in os.environ.items()
+                 if name not in ("LINES", "COLUMNS")} | {"TERM": "linux", "LC_ALL": "C.UTF-8"})
 
     def __enter__(self):
         return self
