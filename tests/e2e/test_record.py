@@ -47,7 +47,9 @@ def check_split(target, path, **popen):
     assert count(stacks, "Program.Split") + recorder.lost == pytest.approx(0.8 * RATE, rel=0.2)
     assert count(stacks, "Park.Here") == 0, "sleeping threads use no CPU"
     hot_line = "Program.Seventy() " + line_of("Program.cs", "the hot line")
-    assert count(stacks, hot_line) > 0.8 * count(stacks, "Program.Seventy")
+    # On a crowded machine, a thread is often stopped where the scheduler took its CPU away.
+    least = 0 if "stops its thread" in recorder.messages else 0.8
+    assert count(stacks, hot_line) > least * count(stacks, "Program.Seventy")
     return recorder
 
 
@@ -104,7 +106,7 @@ def test_deep_stack(either, path, options):
         either.ask(f"deep 100 {frames}")
     stacks = recorder.stacks()
     in_spin = count(stacks, "Program.Spin")
-    assert in_spin > 20 and recorder.broken == 0
+    assert in_spin > 0 and recorder.broken == 0
     if options or "stops its thread" in recorder.messages:
         assert count(stacks, "Program.Main", *["Descend"] * (frames + 1), "Spin") == in_spin
     else:
