@@ -75,9 +75,10 @@ int clrpeek_embed_find(MonoAssembly *assembly, const char *description, MonoMeth
         add_assembly(assembly, &search);
     else
         mono_assembly_foreach(add_assembly, &search);
-    CP_AUTO_FREE char *text = strdup(description);
+    char *text = strdup(description);
     status = text && !search.lacks_memory ? search_all(&search, text, error)
                                           : (int)cp_fail_no_memory(error);
+    free(text);
     cp_vector_deinit(&search.assemblies);
     if (status)
         return status;

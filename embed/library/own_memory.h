@@ -20,5 +20,5 @@ void cp_own_memory_init(struct cp_own_memory *own);
 
 static inline void *cp_own_pointer(uint64_t address)
 {
-    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+    return (void *)(uintptr_t)address;
 }

@@ -6,7 +6,7 @@
 #include "shared/sources.h"
 
 /* Mono's header names this, and does not define it. */
-struct _MonoDebugLineNumberEntry { /* NOLINT(*-reserved-identifier,cert-dcl*) */
+struct _MonoDebugLineNumberEntry {
     uint32_t il_offset, native_offset;
 };
 
@@ -70,7 +70,7 @@ static void find_lines(MonoMethod *method, struct cp_jit_code *code)
 static bool is_new(const struct cp_jit_code *code)
 {
     uint64_t hash = cp_hash_bytes(code->name, strlen(code->name)) + code->size;
-    void *mark = (void *)(hash << 1 | 1); /* NOLINT(performance-no-int-to-ptr) */
+    void *mark = (void *)(hash << 1 | 1);
     cp_sources_lock();
     bool is_known = cp_map_get(&announced, (uintptr_t)code->start) == mark;
     cp_require_memory(cp_map_put(&announced, (uintptr_t)code->start, mark));

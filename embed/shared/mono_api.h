@@ -26,7 +26,7 @@ void mono_thread_info_detach(void);
 MonoObject *mono_thread_internal_current(void);
 void *mono_method_get_generic_container(MonoMethod *method);
 
-struct _MonoGenericContext { /* NOLINT(*-reserved-identifier,cert-dcl*) */
+struct _MonoGenericContext {
     MonoGenericInst *class_inst, *method_inst;
 };
 

@@ -15,10 +15,10 @@ extern "C" {
 #endif
 
 /* Mono's own types, so that this header needs none of Mono's. */
-struct _MonoAssembly; /* NOLINT(*-reserved-identifier,cert-dcl*) */
-struct _MonoDomain;   /* NOLINT(*-reserved-identifier,cert-dcl*) */
-struct _MonoMethod;   /* NOLINT(*-reserved-identifier,cert-dcl*) */
-struct _MonoObject;   /* NOLINT(*-reserved-identifier,cert-dcl*) */
+struct _MonoAssembly;
+struct _MonoDomain;
+struct _MonoMethod;
+struct _MonoObject;
 
 #define CLRPEEK_EMBED_NOT_RUNNING 64     /* before clrpeek_embed_start, or after shutdown began */
 #define CLRPEEK_EMBED_NO_SCOPE 65        /* the call needs a scope */
@@ -79,8 +79,8 @@ CLRPEEK_API CLRPEEK_CHECKED int clrpeek_scope_run(struct _MonoDomain *domain,
                                                   clrpeek_scope_function *function, void *context,
                                                   struct clrpeek_error *error);
 
-/* Has Mono forget this thread until its next scope. A thread needs this only before it moves to a
- * fiber or blocks signals, outside all scopes and managed code. */
+/* Has Mono forget this thread until its next scope. It is needed only before blocking signals or a
+ * raw exit, and with Boehm before moving to a fiber. Call it outside all scopes. */
 CLRPEEK_API CLRPEEK_CHECKED int clrpeek_embed_detach(struct clrpeek_error *error);
 
 /* ---- Handles ---- */

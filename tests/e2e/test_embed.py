@@ -38,11 +38,22 @@ def line_of(path, comment):
 def test_each_way_to_hang_or_crash_works_or_is_refused(mono_runtime, policy):
     output = run_host("scopes", "matrix", mono_runtime, policy).stdout
     assert ("cannot forget a thread" in output) == (mono_runtime == mono.BOEHM)
+    assert ("leave, then park on a fiber" in output) == (mono_runtime not in BOEHM)
     assert ("detached" in output) == (mono_runtime != mono.BOEHM)
     if policy == "coop":
         assert "entered with signals blocked" in output
     else:
         assert re.search(r"a collection would hang; unblock( \d+)+$", output, re.MULTILINE)
+
+
+@every_version
+@pytest.mark.parametrize("case", ["thread-gone", "signals-blocked", "idle"])
+def test_what_cannot_be_caught_inside_is_diagnosed_from_outside(mono_runtime, case):
+    with Target(host_command("scopes", case), environment(mono_runtime)) as target:
+        target.wait_ready()
+        target.wait_parked()
+        problems = clrpeek_json("threads", target)["problems"]
+    assert [problem["kind"] for problem in problems] == ([] if case == "idle" else [case])
 
 
 @every_version

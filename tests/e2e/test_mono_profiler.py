@@ -139,6 +139,18 @@ def test_counts_survive(tmp_path, mono_runtime, how, status, runs):
     assert functions["Parts.Small:Twice(int)"] == 4 * runs
 
 
+@every_version
+def test_precompiled_code_is_named_and_the_advice_works(tmp_path, mono_runtime):
+    shutil.copytree(mono.build(SOURCES).parent, tmp_path, dirs_exist_ok=True)
+    run(mono_command(mono_runtime), "--aot", "Parts.dll", cwd=tmp_path,
+        env=environment(mono_runtime))
+    for flags, hits in ([], 0), (["-O=-aot"], 4):
+        result = profile(tmp_path, "lcov=out.info", runtime=mono_runtime, flags=flags,
+                         program=tmp_path / "covered.exe")
+        assert ("Parts runs precompiled code" in result.stderr) == (not hits)
+        assert read_lcov(tmp_path / "out.info")[1]["Parts.Small:Twice(int)"] == hits
+
+
 def test_missing_symbols_are_named(tmp_path):
     shutil.copytree(mono.build(SOURCES).parent, tmp_path, dirs_exist_ok=True)
     (tmp_path / "Parts.dll.mdb").unlink()

@@ -1,7 +1,8 @@
 /* Each way in which a foreign thread makes Mono crash or hang, done through the library. */
+#include <dlfcn.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdatomic.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include "host.h"
@@ -175,6 +176,12 @@ static void park_on_fiber(void)
     on_new_fiber(be_refused_and_park);
 }
 
+static void park_on_fiber_after_leaving(void)
+{
+    work();
+    park_on_fiber();
+}
+
 static void detach_then_park_on_fiber(void)
 {
     work();
@@ -275,6 +282,9 @@ static void matrix(void)
     leave_parked("enter with signals blocked", enter_with_signals_blocked);
     leave_parked("detach, then block signals", detach_then_block_signals);
     leave_parked("park on a fiber", park_on_fiber);
+    bool is_boehm = dlsym(RTLD_DEFAULT, "GC_malloc");
+    if (!is_boehm)
+        leave_parked("leave, then park on a fiber", park_on_fiber_after_leaving);
     leave_parked("detach, then park on a fiber", detach_then_park_on_fiber);
     leave_parked("leave out of order", leave_out_of_order);
     CHECK(clrpeek_handles_audit() == 0);
@@ -324,6 +334,50 @@ static void debug_signals(void)
     on_thread(block_signals_later);
 }
 
+/* ---- What cannot be caught from inside. These wait to be looked at from outside. ---- */
+
+static void exit_raw(void)
+{
+    work();
+    syscall(SYS_exit, 0);
+}
+
+static void block_signals_after_leaving(void)
+{
+    work();
+    block_signals(SIG_BLOCK);
+    park();
+}
+
+static void await_inspection(void)
+{
+    puts("READY");
+    getchar();
+}
+
+static void thread_gone(void)
+{
+    on_thread(exit_raw);
+    await_inspection();
+}
+
+static void await_inspection_of(void (*function)(void))
+{
+    spawn(function);
+    wait_for(&parked);
+    await_inspection();
+}
+
+static void signals_blocked(void)
+{
+    await_inspection_of(block_signals_after_leaving);
+}
+
+static void idle(void)
+{
+    await_inspection_of(nest_then_block);
+}
+
 __attribute__((constructor)) static void make_semaphores(void)
 {
     sem_init(&parked, 0, 0);
@@ -334,5 +388,8 @@ const struct host_case host_cases[] = {
     {"matrix", matrix, 0},
     {"stuck-shutdown", stuck_shutdown, 0},
     {"debug-signals", debug_signals, CLRPEEK_EMBED_DEBUG},
+    {"thread-gone", thread_gone, 0},
+    {"signals-blocked", signals_blocked, 0},
+    {"idle", idle, 0},
     {0},
 };

@@ -3,9 +3,9 @@
 #include "host.h"
 
 enum {
-    ROUNDS = 31,
-    BATCH = 20000,
-    ATTACH_BATCH = 500,
+    ROUNDS = 101,
+    BATCH = 2000,
+    ATTACH_BATCH = 50,
 };
 
 static double scope_time, bare_time, attach_time;
@@ -20,7 +20,9 @@ static void keep_least(double *least, uint64_t start, int count)
 static void time_scopes(void)
 {
     MonoDomain *domain = mono_get_root_domain();
-    work();
+    clrpeek_scope first;
+    OK(clrpeek_scope_enter(domain, &first, &error));
+    OK(clrpeek_scope_leave(first, &error));
     uint64_t start = cp_now();
     for (int i = 0; i < BATCH; i++) {
         clrpeek_scope scope;
@@ -38,6 +40,8 @@ static void time_scopes(void)
 
 static void time_attaching(void)
 {
+    /* The first time also registers the thread. */
+    mono_thread_detach(mono_thread_attach(mono_get_root_domain()));
     uint64_t start = cp_now();
     for (int i = 0; i < ATTACH_BATCH; i++)
         mono_thread_detach(mono_thread_attach(mono_get_root_domain()));
