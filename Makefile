@@ -5,6 +5,7 @@ SANITIZED ?= build-sanitize
 # Debian's own Python, which sees the packages that apt installs; PATH may hold another.
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 3
+EVERYTHING = -Dtests=enabled -Dembed=enabled -Dittapi="$$($(PYTHON) tools/ittapi.py)"
 MAKEFLAGS += --no-print-directory
 export CLRPEEK_BUILD := $(abspath $(BUILD))
 
@@ -30,17 +31,18 @@ demo:
 
 test:
 	@tools/packages.sh install build test
+	@$(MAKE) $(BUILD)/build.ninja
+	meson setup --reconfigure $(BUILD) $(EVERYTHING) >/dev/null
 	@$(MAKE) all
-	meson setup --reconfigure $(BUILD) -Dtests=enabled -Dembed=enabled \
-	    -Dittapi="$$($(PYTHON) tools/ittapi.py)"
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTHON) tools/prepare.py
 	$(PYTHON) -m pytest -n auto --dist loadfile $(PYTEST_OPTIONS)
 
 bench:
 	@tools/packages.sh install build bench
+	@$(MAKE) $(BUILD)/build.ninja
+	meson setup --reconfigure $(BUILD) -Dembed=enabled >/dev/null
 	@$(MAKE) all
-	@meson setup --reconfigure $(BUILD) -Dembed=enabled >/dev/null && $(MAKE) all
 	@PYTHONPATH=tools:tests/e2e $(PYTHON) bench/run.py $(ONLY)
 
 stress:
@@ -50,7 +52,7 @@ stress:
 
 $(SANITIZED)/build.ninja:
 	@tools/packages.sh install build lint
-	CC=clang CFLAGS=-fno-sanitize-recover=all meson setup $(SANITIZED) -Dtests=enabled \
+	CC=clang CFLAGS=-fno-sanitize-recover=all meson setup $(SANITIZED) $(EVERYTHING) \
 	    -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1
 
 lint: $(SANITIZED)/build.ninja

@@ -27,7 +27,8 @@ struct history {
 
 struct slot {
     _Atomic uint64_t state; /* the generation, then the count of references */
-    atomic_uint gc_handle;
+    atomic_uint gc_handle;  /* 0 once it has been freed */
+    MonoDomain *domain;
     uint32_t next_free;
     struct history *history; /* in debug mode; guarded by the lock */
 };
@@ -140,7 +141,7 @@ static uint32_t add_references(clrpeek_handle handle, int change)
     return 0;
 }
 
-static clrpeek_handle wrap(uint32_t gc_handle)
+static clrpeek_handle wrap(uint32_t gc_handle, MonoDomain *domain)
 {
     struct trace made = trace_here();
     clrpeek_handle handle = 0;
@@ -154,6 +155,7 @@ static clrpeek_handle wrap(uint32_t gc_handle)
         if (slot->history)
             *slot->history = (struct history){.generation = generation, .made = made};
         slot->gc_handle = gc_handle;
+        slot->domain = domain;
         slot->state = pair(generation, 1);
         handle = pair(generation, index);
     }
@@ -174,7 +176,7 @@ int clrpeek_handle_new(MonoObject *object, uint32_t flags, clrpeek_handle *handl
     uint32_t gc_handle = strength == CLRPEEK_REF_WEAK
                              ? mono_gchandle_new_weakref(object, false)
                              : mono_gchandle_new(object, strength == CLRPEEK_REF_PINNED);
-    clrpeek_handle made = wrap(gc_handle);
+    clrpeek_handle made = wrap(gc_handle, mono_object_get_domain(object));
     if (!made) {
         mono_gchandle_free(gc_handle);
         return cp_fail(error, CLRPEEK_NO_MEMORY, "no room for more than %u handles", slot_count);
@@ -195,7 +197,8 @@ int clrpeek_handle_target(clrpeek_handle handle, MonoObject **object, struct clr
     status = clrpeek_handle_ref(handle, error);
     if (status)
         return status;
-    *object = mono_gchandle_get_target(slot_at((uint32_t)handle)->gc_handle);
+    uint32_t gc_handle = slot_at((uint32_t)handle)->gc_handle;
+    *object = gc_handle ? mono_gchandle_get_target(gc_handle) : NULL;
     return clrpeek_handle_unref(handle, error);
 }
 
@@ -221,8 +224,9 @@ int clrpeek_handle_unref(clrpeek_handle handle, struct clrpeek_error *error)
 
     /* Mono allows this call on a thread that it does not know. */
     struct slot *slot = slot_at((uint32_t)handle);
-    if (cp_visit_begin()) {
-        mono_gchandle_free(slot->gc_handle);
+    uint32_t gc_handle = atomic_exchange(&slot->gc_handle, 0);
+    if (gc_handle && cp_visit_begin()) {
+        mono_gchandle_free(gc_handle);
         cp_visit_end();
     }
     struct trace released = trace_here();
@@ -232,6 +236,19 @@ int clrpeek_handle_unref(clrpeek_handle handle, struct clrpeek_error *error)
     return_slot((uint32_t)handle);
     pthread_mutex_unlock(&lock);
     return CLRPEEK_OK;
+}
+
+/* SGen would keep its handles, which would then point at freed memory. Boehm has freed them. */
+void cp_handles_clear_domain(CP_UNUSED MonoProfiler *profiler, MonoDomain *domain)
+{
+    for (uint32_t index = 0, count = slot_count; index < count; index++) {
+        struct slot *slot = slot_at(index);
+        pthread_mutex_lock(&lock);
+        uint32_t gc_handle = slot->domain == domain ? atomic_exchange(&slot->gc_handle, 0) : 0;
+        pthread_mutex_unlock(&lock);
+        if (gc_handle && !cp_embed.is_boehm)
+            mono_gchandle_free(gc_handle);
+    }
 }
 
 size_t clrpeek_handles_audit(void)

@@ -105,8 +105,10 @@ static int study_runtime(struct clrpeek_error *error)
     if (!cp_embed.thread_flags)
         return cp_fail(error, CLRPEEK_UNSUPPORTED,
                        "this Mono's mscorlib has unknown thread objects");
-    cp_embed.keeps_threads =
-        find_in_mono("GC_register_my_thread") && !find_in_mono("GC_unregister_my_thread");
+    cp_embed.is_boehm = find_in_mono("GC_register_my_thread");
+    cp_embed.keeps_threads = cp_embed.is_boehm && !find_in_mono("GC_unregister_my_thread");
+    mono_profiler_set_domain_unloading_callback(mono_profiler_create(NULL),
+                                                cp_handles_clear_domain);
     find_suspend_signals(&cp_embed.suspend_signals);
     return CLRPEEK_OK;
 }

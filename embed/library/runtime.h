@@ -25,6 +25,7 @@ struct cp_embed {
     pthread_t main_thread;
     sigset_t suspend_signals;
     MonoClassField *thread_flags;
+    bool is_boehm;
     bool keeps_threads; /* the collector signals a thread until it exits, even if it detaches */
 };
 
@@ -39,6 +40,9 @@ int cp_fail_not_running(struct clrpeek_error *error);
 
 /* Copies a caller's options record, of any release. False if it asks for what this one lacks. */
 CP_CHECKED bool cp_copy_options(void *ours, size_t size, const void *theirs);
+
+/* Makes the handles to a domain's objects lead to null, as it is unloaded. */
+void cp_handles_clear_domain(MonoProfiler *profiler, MonoDomain *domain);
 
 /* Gives a finding to the host, in debug mode. */
 void cp_report(const char *finding);

@@ -14,7 +14,7 @@ void cp_vtune_open(void)
 void cp_vtune_notify(const struct cp_jit_code *code)
 {
     const char *file = code->lines.count ? code->lines.items[0].file : NULL;
-    CP_AUTO_FREE LineNumberInfo *table = calloc(code->lines.count + 1, sizeof(*table));
+    LineNumberInfo *table = calloc(code->lines.count + 1, sizeof(*table));
     cp_require_memory(table);
     /* An entry gives the end of a line's code. A method has one file, and line 0 is none. */
     for (size_t i = 0; i < code->lines.count; i++) {
@@ -33,6 +33,7 @@ void cp_vtune_notify(const struct cp_jit_code *code)
         .module_name = (char *)code->assembly,
     };
     iJIT_NotifyEvent(iJVM_EVENT_TYPE_METHOD_LOAD_FINISHED_V2, &event);
+    free(table);
 }
 
 #else

@@ -82,6 +82,26 @@ static void check_locals(void)
     OK(clrpeek_handle_unref(successor, &error));
 }
 
+static void check_unloading(void)
+{
+    CLRPEEK_AUTO_SCOPE(scope);
+    OK(clrpeek_scope_enter(NULL, &scope, &error));
+    MonoDomain *domain = mono_domain_create_appdomain((char[]){"plug-in"}, NULL);
+    clrpeek_scope inner;
+    OK(clrpeek_scope_enter(domain, &inner, &error));
+    CHECK(mono_domain_assembly_open(domain, host_assembly));
+    clrpeek_handle orphan = new_item(7, CLRPEEK_REF_STRONG);
+    OK(clrpeek_scope_leave(inner, &error));
+    mono_domain_unload(domain);
+
+    clrpeek_handle successor = new_item(8, CLRPEEK_REF_STRONG);
+    work();
+    CHECK(place_of(orphan) == ~(uintptr_t)0);
+    OK(clrpeek_handle_unref(orphan, &error));
+    CHECK(id_of(successor) == 8 && id_of(pinned) == 2);
+    OK(clrpeek_handle_unref(successor, &error));
+}
+
 static void handles(void)
 {
     on_thread(make_handles);
@@ -98,6 +118,7 @@ static void handles(void)
     CHECK(gone > WEAK_COUNT * 9 / 10);
     on_thread(release_without_entering);
     check_locals();
+    check_unloading();
     OK(clrpeek_handle_unref(weak_of_strong, &error));
     CHECK(clrpeek_handles_audit() == 1);
     OK(clrpeek_embed_shutdown(PATIENCE_MS, &error));
