@@ -11,7 +11,7 @@ enum {
     CHUNK_SIZE = 4096,
     CHUNK_MAX = 16384,
     HALF_BITS = 32,
-    TRACE_DEPTH = 8,
+    TRACE_DEPTH = 12,
     QUARANTINE = 65536, /* released slots whose history debug mode keeps */
 };
 

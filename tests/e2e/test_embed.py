@@ -211,7 +211,8 @@ def test_example_against_the_installed_library(tmp_path):
     flags = run("pkg-config", f"--define-variable=prefix={prefix}", "--cflags", "--libs",
                 description).stdout.split()
     flags += run("pkg-config", "--cflags", "--libs", "monosgen-2").stdout.split()
-    compiler = ["clang", "-fsanitize=address,undefined,fuzzer-no-link"] if is_sanitized() else ["cc"]
+    sanitizing = ["clang", "-fsanitize=address,undefined,fuzzer-no-link"]
+    compiler = sanitizing if is_sanitized() else ["cc"]
     shutil.copytree(CHECKOUT / "examples/host", tmp_path, dirs_exist_ok=True)
     run("mcs", "-target:library", "Cart.cs", cwd=tmp_path)
     run(*compiler, "host.c", *flags, "-o", "host", cwd=tmp_path)

@@ -30,7 +30,7 @@ KNOWN = {place: int(hits) for place, hits in marked(r"hits (\d+)").items()}
 
 def profile(folder, options, *arguments, runtime=mono.DEBIAN, program=None, before=(), flags=(),
             status=0, **more):
-    return run(*before, mono_command(runtime), *flags, f"--profile=clrpeek{options and ':'}{options}",
+    return run(*before, mono_command(runtime), *flags, f"--profile=clrpeek:{options}",
                program or mono.build(SOURCES), *arguments, cwd=folder, status=status,
                env=environment(runtime, **more))
 
@@ -84,7 +84,8 @@ def test_counts_in_every_format(tmp_path, mono_runtime, symbols):
     own = ElementTree.parse(tmp_path / "mono.xml").getroot()
     assert lines == highest((method.get("filename"), each.get("line"), each.get("counter"))
                             for method in own.iter("method") for each in method)
-    totals = {each.get("name"): [int(each.get(name)) for name in ("method-count", "full", "partial")]
+    columns = "method-count", "full", "partial"
+    totals = {each.get("name"): [int(each.get(name)) for name in columns]
               for each in own if each.tag != "method"}
     assert totals["Parts"] == [2, 1, 0] and totals["Covered.Sums"] == [5, 3, 1]
     assert totals["Covered.Unused"] == [1, 0, 0]
@@ -95,7 +96,8 @@ def test_genhtml_finds_the_same_totals(tmp_path):
     profile(tmp_path, "lcov=out.info")
     report = tmp_path / "out.info"
     lines, functions = read_lcov(report)
-    report.write_text(re.sub(r"SF:.*/tests/programs/mono", f"SF:{mono.PROGRAMS}", report.read_text()))
+    text = report.read_text()
+    report.write_text(re.sub(r"SF:.*/tests/programs/mono", f"SF:{mono.PROGRAMS}", text))
     result = run("genhtml", report, "--output-directory", tmp_path / "html")
     assert result.stderr == ""
     for name, counts in ("lines", lines), ("functions", functions):

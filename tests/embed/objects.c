@@ -13,7 +13,7 @@ enum {
     WEAK_COUNT = 100,
 };
 
-static clrpeek_handle new_item(int64_t id, uint32_t flags)
+__attribute__((noinline)) static clrpeek_handle new_item(int64_t id, uint32_t flags)
 {
     CLRPEEK_AUTO_SCOPE(scope);
     OK(clrpeek_scope_enter(NULL, &scope, &error));

@@ -101,12 +101,12 @@ static atomic_bool is_done;
             real = dlsym(RTLD_NEXT, #name);                                                        \
         return real(__VA_ARGS__);                                                                  \
     }
-FORBID_IN_HANDLER(void *, malloc, (size_t size), size)
-FORBID_IN_HANDLER(void *, calloc, (size_t nmemb, size_t size), nmemb, size)
-FORBID_IN_HANDLER(void *, realloc, (void *ptr, size_t size), ptr, size)
-FORBID_IN_HANDLER(int, pthread_mutex_lock, (pthread_mutex_t * mutex), mutex)
-FORBID_IN_HANDLER(int, pthread_mutex_trylock, (pthread_mutex_t * mutex), mutex)
-FORBID_IN_HANDLER(int, dladdr, (const void *address, Dl_info *info), address, info)
+FORBID_IN_HANDLER(void *, malloc, (size_t __size), __size)
+FORBID_IN_HANDLER(void *, calloc, (size_t __nmemb, size_t __size), __nmemb, __size)
+FORBID_IN_HANDLER(void *, realloc, (void *__ptr, size_t __size), __ptr, __size)
+FORBID_IN_HANDLER(int, pthread_mutex_lock, (pthread_mutex_t * __mutex), __mutex)
+FORBID_IN_HANDLER(int, pthread_mutex_trylock, (pthread_mutex_t * __mutex), __mutex)
+FORBID_IN_HANDLER(int, dladdr, (const void *__address, Dl_info *__info), __address, __info)
 #endif
 
 struct sample {
