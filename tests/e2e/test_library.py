@@ -21,7 +21,7 @@ def defined_symbols(*arguments):
 def test_exports_are_exactly_what_the_header_declares():
     code = run("gcc", "-E", "-P", INCLUDE, HEADER).stdout
     code = re.sub(r"typedef[^;]*;", "", code)
-    declared = set(re.findall(r"\b(clrpeek_\w+)XX, code))
+    declared = set(re.findall(r"\b(clrpeek_\w+)\s*\(", code))
     assert "clrpeek_version" in declared
     assert defined_symbols("--dynamic", BUILD / "libclrpeek.so") == declared
 
