@@ -10,7 +10,8 @@ static bool add_places(struct cp_references *references, const struct cp_metadat
                        const char *path, const struct clrpeek_verify_il_options *options,
                        bool for_mono)
 {
-    CP_AUTO_FREE char *copy = strdup(path);
+    CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
+    char *copy = cp_arena_strdup(&arena, path);
     bool added = copy && cp_references_add_assembly(references, metadata) &&
                  cp_references_add_folder(references, dirname(copy), NULL);
     for (size_t i = 0; i < options->reference_folder_count && added; i++)

@@ -166,16 +166,12 @@ static inline void cp_il_push_slot(struct cp_il_checker *checker, struct cp_il_s
 
 static inline void cp_il_push(struct cp_il_checker *checker, struct cp_il_type *type)
 {
-    if (cp_il_is_pointer(type))
-        cp_il_flag_types(checker, CP_RULE_POINTER, NULL, type);
     cp_il_push_slot(checker, cp_il_slot_of(type));
 }
 
 static inline void cp_il_push_address(struct cp_il_checker *checker, struct cp_il_type *type,
                                       uint8_t flags)
 {
-    if (cp_il_is_pointer(type))
-        cp_il_flag_types(checker, CP_RULE_POINTER, NULL, type);
     cp_il_push_slot(checker, (struct cp_il_slot){cp_il_address_of(checker->worker, type),
                                                  CP_KIND_ADDRESS, flags});
 }

@@ -18,6 +18,20 @@ static void push_number(struct cp_il_checker *checker, enum cp_il_kind kind)
         push_element(checker, ELEMENTS[kind]);
 }
 
+static bool holds_pointer(struct cp_il_slot slot)
+{
+    return slot.kind == CP_KIND_NATIVE && cp_il_is_pointer(slot.type);
+}
+
+/* A pointer may be copied, or compared with another, but is no number. */
+static struct cp_il_slot pop_operand(struct cp_il_checker *checker)
+{
+    struct cp_il_slot slot = cp_il_pop(checker);
+    if (holds_pointer(slot))
+        cp_il_flag_slot(checker, CP_RULE_POINTER, NULL, slot);
+    return slot;
+}
+
 static bool is_small_integer(enum cp_il_kind kind)
 {
     return kind == CP_KIND_INT32 || kind == CP_KIND_NATIVE;
@@ -82,7 +96,7 @@ static void step_address_arithmetic(struct cp_il_checker *checker, struct cp_il_
 
 static void step_binary(struct cp_il_checker *checker, bool takes_floats)
 {
-    struct cp_il_slot right = cp_il_pop(checker), left = cp_il_pop(checker);
+    struct cp_il_slot right = pop_operand(checker), left = pop_operand(checker);
     if (left.kind == CP_KIND_ADDRESS || right.kind == CP_KIND_ADDRESS) {
         step_address_arithmetic(checker, left, right);
         return;
@@ -100,7 +114,7 @@ static void step_unary(struct cp_il_checker *checker)
     enum cp_opcode opcode = checker->at.opcode;
     if (opcode >= CP_OP_SHL && opcode <= CP_OP_SHR_UN)
         cp_il_expect_index(checker, cp_il_pop(checker));
-    struct cp_il_slot value = cp_il_pop(checker);
+    struct cp_il_slot value = pop_operand(checker);
     if (opcode == CP_OP_CKFINITE && value.kind != CP_KIND_FLOAT)
         flag_operand(checker, "a floating-point number", value);
     else if (opcode != CP_OP_CKFINITE && opcode != CP_OP_NEG && value.kind >= CP_KIND_FLOAT)
@@ -112,7 +126,7 @@ static void step_unary(struct cp_il_checker *checker)
 
 static void step_convert(struct cp_il_checker *checker)
 {
-    struct cp_il_slot value = cp_il_pop(checker);
+    struct cp_il_slot value = pop_operand(checker);
     enum cp_il_kind kind = cp_il_operand_type(checker)->kind;
     if (value.kind == CP_KIND_VALUE || (value.kind > CP_KIND_FLOAT && kind == CP_KIND_FLOAT))
         flag_operand(checker, "a number", value);
@@ -130,6 +144,8 @@ static bool can_compare_objects(enum cp_opcode opcode)
 static void check_comparison(struct cp_il_checker *checker)
 {
     struct cp_il_slot right = cp_il_pop(checker), left = cp_il_pop(checker);
+    if (holds_pointer(left) != holds_pointer(right))
+        cp_il_flag_slot(checker, CP_RULE_POINTER, NULL, holds_pointer(left) ? left : right);
     enum cp_il_kind low = cp_min(left.kind, right.kind), high = cp_max(left.kind, right.kind);
     if (common_kind(low, high) != CP_KIND_ANY || (low == high && low == CP_KIND_ADDRESS) ||
         (low == high && low == CP_KIND_OBJECT && can_compare_objects(checker->at.opcode)))

@@ -127,8 +127,9 @@ void cp_il_expect(struct cp_il_checker *checker, struct cp_il_slot slot, struct 
     if ((slot.type != target || slot.kind != target->kind) && !fits(checker->worker, slot, target))
         cp_il_flag_slot(checker, rule_for_mixing(slot, target),
                         cp_il_type_name(checker->worker, target), slot);
-    else if (cp_il_is_pointer(target))
-        cp_il_flag_types(checker, CP_RULE_POINTER, NULL, target);
+    else if (slot.type && slot.type != target &&
+             (cp_il_is_pointer(target) || cp_il_is_pointer(slot.type)))
+        cp_il_flag_slot(checker, CP_RULE_POINTER, cp_il_type_name(checker->worker, target), slot);
 }
 
 void cp_il_expect_index(struct cp_il_checker *checker, struct cp_il_slot slot)

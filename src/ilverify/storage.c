@@ -12,6 +12,9 @@ void cp_il_step_variable(struct cp_il_checker *checker)
     if (is_this && checker->this_is_raw && variable.use != CP_USE_LOAD)
         cp_il_flag(checker, CP_RULE_UNINITIALIZED_THIS);
 
+    if (cp_il_is_pointer(type) && variable.use != CP_USE_STORE)
+        cp_il_flag_types(checker, CP_RULE_POINTER, NULL, type);
+
     if (variable.use == CP_USE_STORE) {
         struct cp_il_slot value = cp_il_pop(checker);
         cp_il_expect(checker, value, type);
@@ -21,8 +24,6 @@ void cp_il_step_variable(struct cp_il_checker *checker)
         if (type->kind == CP_KIND_ADDRESS)
             cp_il_flag_types(checker, CP_RULE_POINTER, NULL, type);
         cp_il_push_address(checker, type, CP_SLOT_IN_FRAME);
-    } else if (cp_il_is_pointer(type)) {
-        cp_il_push(checker, type);
     } else {
         uint8_t flags = is_this             ? CP_SLOT_THIS
                         : variable.is_local ? checker->local_flags.items[index]
@@ -41,18 +42,18 @@ static void load_from(struct cp_il_checker *checker, struct cp_il_type *held)
 {
     struct cp_il_worker *worker = checker->worker;
     struct cp_il_type *type = cp_il_operand_type(checker);
-    if (held && !cp_il_is_compatible(worker, held, type))
+    bool fits = !held || cp_il_is_compatible(worker, held, type);
+    if (!fits)
         cp_il_flag_types(checker, CP_RULE_TYPE_MISMATCH, type, held);
-    else if (takes_any_reference(checker) && held && held->kind)
-        type = held;
-    else if (takes_any_reference(checker))
-        type = NULL; /* null fits wherever the real class would */
     if (held && cp_il_is_pointer(held))
         cp_il_flag_types(checker, CP_RULE_POINTER, NULL, held);
-    if (takes_any_reference(checker))
-        cp_il_push_slot(checker, (struct cp_il_slot){type, CP_KIND_OBJECT, 0});
-    else
+    if (!takes_any_reference(checker)) {
         cp_il_push(checker, type);
+        return;
+    }
+    /* Where the class is not known, null fits wherever it would. */
+    bool is_known = fits && held && held->kind != CP_KIND_ANY;
+    cp_il_push_slot(checker, (struct cp_il_slot){is_known ? held : NULL, CP_KIND_OBJECT, 0});
 }
 
 void cp_il_step_load_indirect(struct cp_il_checker *checker)
