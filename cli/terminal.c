@@ -36,6 +36,14 @@ bool acts_on_terminal(uint32_t character)
 static void write_escaped(FILE *stream, const char *text)
 {
     while (*text) {
+        size_t plain = 0;
+        while (text[plain] >= ' ' && text[plain] <= '~')
+            plain++;
+        if (plain) {
+            fwrite_unlocked(text, 1, plain, stream);
+            text += plain;
+            continue;
+        }
         uint32_t character;
         size_t size = utf8_decode(text, &character);
         if (size && !acts_on_terminal(character))
