@@ -17,19 +17,28 @@ bool cp_metadata_has(const struct cp_metadata *metadata, uint32_t token)
     return has_row(metadata, cp_token_table(token), cp_token_row(token));
 }
 
-uint32_t cp_metadata_cell(const struct cp_metadata *metadata, enum cp_column column, uint32_t row)
+/* The row exists. */
+static inline uint32_t read_cell(const struct cp_metadata *metadata, enum cp_column column,
+                                 uint32_t row)
 {
     const struct cp_metadata_column *place = &metadata->columns[column];
-    if (!has_row(metadata, place->table, row))
-        return 0;
     const struct cp_metadata_table *table = &metadata->tables[place->table];
     const uint8_t *cell = table->rows + (size_t)(row - 1) * table->row_size + place->offset;
-    uint32_t value = 0;
-    if (place->width == sizeof(uint16_t))
-        memcpy(&value, cell, sizeof(uint16_t));
-    else
-        memcpy(&value, cell, sizeof(uint32_t));
-    return value;
+    uint16_t narrow;
+    uint32_t wide;
+    if (place->width == sizeof(narrow)) {
+        memcpy(&narrow, cell, sizeof(narrow));
+        return narrow;
+    }
+    memcpy(&wide, cell, sizeof(wide));
+    return wide;
+}
+
+uint32_t cp_metadata_cell(const struct cp_metadata *metadata, enum cp_column column, uint32_t row)
+{
+    return has_row(metadata, metadata->columns[column].table, row)
+               ? read_cell(metadata, column, row)
+               : 0;
 }
 
 uint32_t cp_metadata_cell_token(const struct cp_metadata *metadata, enum cp_column column,
@@ -95,7 +104,7 @@ static uint32_t count_up_to(const struct cp_metadata *metadata, enum cp_column c
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
         uint32_t row = by_key ? row_by_key(metadata, table, middle + 1) : middle + 1;
-        if (cp_metadata_cell(metadata, column, row) <= limit)
+        if (read_cell(metadata, column, row) <= limit)
             low = middle + 1;
         else
             high = middle;

@@ -83,25 +83,20 @@ static void check_nesting(struct cp_il_worker *worker, struct cp_il_type *type, 
 }
 
 /* Custom modifiers tell members apart, so the blobs are compared and not the types. */
-static void check_unique(struct cp_il_worker *worker, uint32_t type, uint32_t token,
-                         const struct cp_il_member *member)
+static void check_unique(struct cp_il_worker *worker, uint32_t token, struct cp_il_member *member)
 {
-    const struct cp_metadata *metadata = worker->metadata;
-    enum cp_column column =
-        member->is_field ? CP_COLUMN_FIELD_SIGNATURE : CP_COLUMN_METHOD_SIGNATURE;
     if ((member->flags & CP_ACCESS_MASK) == CP_ACCESS_COMPILER)
         return;
-    for (const struct cp_il_namesake *each = cp_il_namesakes(
-             worker, (struct cp_definition){metadata, type}, member->name, member->is_field);
-         each && each->token != token; each = each->next) {
-        cp_il_spend(worker, 1);
-        if (cp_metadata_cell(metadata, column, cp_token_row(each->token)) ==
-                cp_metadata_cell(metadata, column, cp_token_row(token)) &&
-            strcmp(cp_il_member_of(worker, each->token)->name, member->name) == 0) {
-            cp_il_require(worker, false, CP_RULE_DUPLICATE, token, NULL);
-            return;
-        }
-    }
+    enum cp_column column =
+        member->is_field ? CP_COLUMN_FIELD_SIGNATURE : CP_COLUMN_METHOD_SIGNATURE;
+    size_t length = strlen(member->name);
+    cp_il_spend(worker, length);
+    uint64_t key = cp_hash_bytes(member->name, length) +
+                   cp_metadata_cell(worker->metadata, column, cp_token_row(token));
+    const struct cp_il_member *earlier = cp_map_get(&worker->declared, key);
+    cp_il_require(worker, !earlier || strcmp(earlier->name, member->name) != 0, CP_RULE_DUPLICATE,
+                  token, NULL);
+    cp_il_need(worker, cp_map_put(&worker->declared, key, member));
 }
 
 /* What the field should have been, or NULL. */
@@ -126,7 +121,7 @@ static void check_fields(struct cp_il_worker *worker, struct cp_il_type *type, u
     uint32_t instance_count = 0;
     for (uint32_t i = 0; i < fields.count; i++) {
         uint32_t field_token = cp_rows_token(&fields, i);
-        const struct cp_il_member *field = cp_il_member_of(worker, field_token);
+        struct cp_il_member *field = cp_il_member_of(worker, field_token);
         if (!field)
             continue;
         instance_count += !(field->flags & CP_FIELD_STATIC);
@@ -134,7 +129,7 @@ static void check_fields(struct cp_il_worker *worker, struct cp_il_type *type, u
             continue;
         const char *problem = field_problem(type, field);
         cp_il_require(worker, !problem, CP_RULE_FIELD, field_token, problem);
-        check_unique(worker, token, field_token, field);
+        check_unique(worker, field_token, field);
     }
     const struct cp_il_type *base = cp_il_base_of(worker, type);
     if (base && cp_il_is_system(base, "Enum"))
@@ -190,10 +185,9 @@ static void check_has_body(struct cp_il_worker *worker, const struct cp_il_type 
     }
 }
 
-static void check_method(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t type_token,
-                         uint32_t token)
+static void check_method(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token)
 {
-    const struct cp_il_member *method = cp_il_member_of(worker, token);
+    struct cp_il_member *method = cp_il_member_of(worker, token);
     if (!method)
         return;
     cp_il_enter_scope(worker, type, token);
@@ -202,7 +196,7 @@ static void check_method(struct cp_il_worker *worker, struct cp_il_type *type, u
     const char *problem = method_problem(type, method);
     cp_il_require(worker, !problem, CP_RULE_METHOD, token, problem);
     check_has_body(worker, type, token, method->flags);
-    check_unique(worker, type_token, token, method);
+    check_unique(worker, token, method);
     check_generic_parameters(worker, token, worker->method_variable_count);
     if (worker->met_unknown)
         cp_il_report(worker, CP_RULE_MISSING_REFERENCE, token);
@@ -210,6 +204,7 @@ static void check_method(struct cp_il_worker *worker, struct cp_il_type *type, u
 
 void cp_il_check_definition(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token)
 {
+    cp_map_deinit(&worker->declared);
     cp_il_enter_scope(worker, type, 0);
     check_generic_parameters(worker, token, type->arity);
     check_base(worker, type, token);
@@ -221,5 +216,5 @@ void cp_il_check_definition(struct cp_il_worker *worker, struct cp_il_type *type
 
     struct cp_rows methods = cp_metadata_type_methods(worker->metadata, token);
     for (uint32_t i = 0; i < methods.count; i++)
-        check_method(worker, type, token, cp_rows_token(&methods, i));
+        check_method(worker, type, cp_rows_token(&methods, i));
 }

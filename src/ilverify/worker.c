@@ -80,6 +80,7 @@ void cp_il_worker_retire(struct cp_il_worker *worker)
     cp_map_deinit(&worker->modules);
     cp_map_deinit(&worker->members_by_name);
     cp_map_deinit(&worker->friends);
+    cp_map_deinit(&worker->declared);
     cp_map_deinit(&worker->missing_seen);
     cp_vector_deinit(&worker->pending);
     cp_arena_deinit(&worker->trees);

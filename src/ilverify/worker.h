@@ -38,6 +38,7 @@ struct cp_il_worker {
     size_t tree_bytes;
 
     struct cp_map types, modules, members_by_name, friends;
+    struct cp_map declared;   /* the members of one type, by name and signature */
     struct cp_il_module *own; /* what is known of `metadata` */
     const struct cp_metadata *core;
     struct cp_il_type *primitives[CP_ELEMENT_OBJECT + 1], *unknown, *damaged;
