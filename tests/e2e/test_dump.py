@@ -187,6 +187,14 @@ def test_container(tmp_path, keep):
     assert "sleeper 0" in [thread.get("name") for thread in answer["threads"]]
 
 
+def test_unused_parts_of_stacks_are_not_taken_for_native_memory(keep, tmp_path):
+    threads, core = 30, tmp_path / "core"
+    clrpeek("dump", keep(start("idle", LATEST, threads)), "--no-heap", "-o", core)
+    memory = clrpeek_json("heap", core, status=3)["memory"]
+    core.unlink()
+    assert memory["stacks"] > threads * MEGABYTE > memory["native"]
+
+
 def test_answer_and_replacement(idle, tmp_path):
     core = tmp_path / "core"
     core.write_text("old")

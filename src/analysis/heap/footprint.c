@@ -41,12 +41,26 @@ static bool is_named_as_code(const char *path)
                           strcmp(extension, ".so") == 0));
 }
 
+/* A sparse core has the unused part of a stack as segments of their own, down to the guard page. */
+static bool mark_stack(const struct cp_source *source, uint64_t sp, struct cp_map *marks)
+{
+    const struct cp_region *region = cp_source_find_region(source, sp);
+    while (region && !is_marked(marks, region)) {
+        if (!mark(marks, region))
+            return false;
+        const struct cp_region *below = cp_source_find_region(source, region->range.start - 1);
+        bool goes_on = !source->live && below && !below->path && below->flags == region->flags;
+        region = goes_on ? below : NULL;
+    }
+    return true;
+}
+
 /* Marks the regions that are stacks, and the paths of files that hold code. */
 static bool mark_stacks_and_code(const struct cp_runtime *runtime, struct cp_map *marks)
 {
     const struct cp_source *source = runtime->source;
     CP_FOR_EACH(thread, &runtime->snapshot->threads) {
-        if (!mark(marks, cp_source_find_region(source, thread->registers.value[source->cpu->sp])))
+        if (!mark_stack(source, thread->registers.value[source->cpu->sp], marks))
             return false;
     }
     CP_FOR_EACH(region, &source->regions) {
