@@ -18,8 +18,10 @@ static bool find_signal_context(struct cp_clr *clr, uint64_t sp, struct cp_regis
         struct cp_registers saved = {0};
         cp_register_set(&saved, cpu->sp, word, 0);
         cpu->unwind_signal_return(&reader, &saved);
+        /* A stack overflow is handled on a spare stack, so the unwound sp is not the fault's. */
         if (!reader.status && saved.value[cpu->pc] == faulted->value[cpu->pc] &&
-            saved.value[cpu->sp] == faulted->value[cpu->sp]) {
+            (saved.value[cpu->sp] == faulted->value[cpu->sp] ||
+             saved.value[cpu->fp] == faulted->value[cpu->fp])) {
             *faulted = saved;
             return true;
         }

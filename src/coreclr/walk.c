@@ -132,6 +132,11 @@ static bool arrives(const struct walk *walk, const struct cp_clr_position *calle
 {
     if (!walk->has_destination)
         return false;
+    /* The handler of a stack overflow unwinds to the right instruction, but on its own stack. */
+    const uint64_t *saved = walk->destination.registers.value;
+    if (caller->interrupted && walk->destination.interrupted &&
+        caller->registers.value[walk->cpu->pc] == saved[walk->cpu->pc])
+        return true;
     uint64_t goal = sp_of(walk, &walk->destination);
     return goal == sp_of(walk, caller) ||
            (sp_of(walk, &walk->position) < goal && goal < sp_of(walk, caller));

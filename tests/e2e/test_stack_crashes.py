@@ -58,6 +58,12 @@ def test_stack_overflow(keep, runtime):
     assert methods(thread).count("Crashes.Program.Recurse()") > 1000
 
 
+@pytest.mark.parametrize("options", [{}, {"kind": "normal"}], ids=["withheap", "normal"])
+def test_stack_overflow_in_a_frame_of_fixed_size(keep, runtime, options):
+    _, thread = crashed(keep, runtime, "plain-overflow", **options)
+    assert methods(thread).count("Crashes.Program.Descend(int)") > 1000
+
+
 @pytest.fixture(scope="module")
 def sound(latest_stacks):
     with core_of(latest_stacks) as core:

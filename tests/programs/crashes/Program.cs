@@ -39,6 +39,9 @@ static class Program
             case "overflow":
                 Recurse();
                 break;
+            case "plain-overflow":
+                Descend(0);
+                break;
         }
     }
 
@@ -48,4 +51,8 @@ static class Program
         Span<byte> padding = stackalloc byte[512];
         return Recurse() + padding[0];
     }
+
+    // Without a stackalloc, its frame is found from the stack pointer alone.
+    [MethodImpl(Park.NoInlining)]
+    static int Descend(int depth) => Descend(depth + 1) + 1;
 }
