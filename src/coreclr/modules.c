@@ -79,6 +79,8 @@ static cp_status open_metadata(struct cp_clr *clr, struct cp_clr_module *module,
     if (status)
         return status;
 
+    /* A single-file program, which is the runtime's file, unpacks what it compressed in memory. */
+    clr->runtime.images->neighbour = clr->runtime.identity.image.path;
     const struct cp_image *image;
     status = cp_images_open(clr->runtime.images, &location, &image, error);
     if (location.form != CP_IMAGE_METADATA)

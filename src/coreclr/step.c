@@ -91,8 +91,11 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
     if (status)
         return status;
     bool in_runtime = is_in_runtime(clr, from->registers.value[cpu_of(clr)->pc]);
-    /* No thread starts in the runtime. A null there is a word that its hijack stub pushed. */
-    step->is_outermost = kind == CP_NATIVE_OUTERMOST && !in_runtime;
+    /* A null return address in the runtime is a word that its hijack stub pushed. A single-file
+     * program does start in the runtime's file, but there the rules give no caller at all. */
+    unsigned sp = cpu_of(clr)->sp;
+    bool has_moved = step->caller.registers.value[sp] != from->registers.value[sp];
+    step->is_outermost = kind == CP_NATIVE_OUTERMOST && !(in_runtime && has_moved);
     step->is_signal_frame = kind == CP_NATIVE_INTERRUPTED;
     step->caller.interrupted =
         step->is_signal_frame ||

@@ -88,7 +88,7 @@ static cp_status copy_readable_pages(struct cp_source *source, struct cp_range r
     return CLRPEEK_OK;
 }
 
-static cp_status open_from_memory(struct cp_images *images, struct cp_range range,
+static cp_status open_from_memory(struct cp_images *images, const char *path, struct cp_range range,
                                   enum cp_image_form form, struct cp_range needed,
                                   struct cp_image *image, struct clrpeek_error *error)
 {
@@ -111,7 +111,7 @@ static cp_status open_from_memory(struct cp_images *images, struct cp_range rang
     cp_status status = copy_readable_pages(images->source, range, needed, image->copy, error);
     if (status)
         return status;
-    return cp_assembly_open((struct cp_span){image->copy, size}, form, image->path, &images->search,
+    return cp_assembly_open((struct cp_span){image->copy, size}, form, path, &images->search,
                             &image->assembly, error);
 }
 
@@ -124,12 +124,13 @@ static cp_status open_image(struct cp_images *images, const struct cp_image_loca
     /* Where there is a file, what is wrong with it tells the user most. */
     if (image->path)
         error = NULL;
+    const char *path = image->path ? image->path : images->neighbour;
     bool knows_metadata = location->metadata.start < location->metadata.end;
     struct cp_range needed = knows_metadata ? location->metadata : location->range;
     cp_status status =
-        open_from_memory(images, location->range, location->form, needed, image, error);
+        open_from_memory(images, path, location->range, location->form, needed, image, error);
     if (status && knows_metadata)
-        status = open_from_memory(images, needed, CP_IMAGE_METADATA, needed, image, error);
+        status = open_from_memory(images, path, needed, CP_IMAGE_METADATA, needed, image, error);
     return status;
 }
 

@@ -26,6 +26,7 @@ struct cp_images {
     struct cp_symbol_search search;
     CP_VECTOR(struct cp_image *) opened;
     struct cp_image_watch watch; /* zeroed for a snapshot */
+    const char *neighbour; /* or NULL; the symbols of an image with no file may lie beside it */
 };
 
 /* Where a runtime says that an assembly is. */
