@@ -11,6 +11,9 @@ static cp_status open_runtime(const struct cp_runtime *common, struct cp_runtime
     if (!clr)
         return cp_fail_no_memory(error);
     clr->runtime = *common;
+    /* ReadyToRun keeps its tables beside its import cells, and createdump leaves most of them out.
+     */
+    common->source->reads_assembly_constants = true;
     cp_status status = cp_clr_load_layout(clr, error);
     if (status) {
         free(clr);

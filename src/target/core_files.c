@@ -202,7 +202,7 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address)
     if (!file || !(region->flags & CP_REGION_READ))
         return (struct cp_span){0};
     bool is_writable = region->flags & CP_REGION_WRITE;
-    if (is_writable && core->writer != CP_CORE_BY_CREATEDUMP)
+    if (is_writable && !core->source.reads_assembly_constants)
         return (struct cp_span){0};
 
     pthread_mutex_lock(&core->lock);
@@ -210,10 +210,8 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address)
         load_stand_in(core, file);
     pthread_mutex_unlock(&core->lock);
 
-    /* ReadyToRun keeps constant tables in a writable section, and createdump leaves out the pages
-     * that the process never touched. */
-    bool is_untouched = core->writer == CP_CORE_BY_CREATEDUMP && file->traits.is_assembly;
-    if (!is_untouched && (is_writable || may_be_modified(file, region)))
+    bool is_constant = core->source.reads_assembly_constants && file->traits.is_assembly;
+    if (!is_constant && (is_writable || may_be_modified(file, region)))
         return (struct cp_span){0};
     struct cp_span bytes = cp_span_from(file->bytes, cp_region_offset_of(region, address));
     bytes.size = cp_min(bytes.size, region->range.end - address);

@@ -44,6 +44,9 @@ struct cp_source {
     struct cp_memory memory; /* uncached; several threads may read at once */
     const struct cp_cpu *cpu;
     bool live;
+    /* Its reader takes nothing but constants from an assembly's writable sections, so a file may
+     * stand in for those too. */
+    bool reads_assembly_constants;
     int32_t pid;
     int32_t namespace_pid; /* what the process calls itself, if that differs; else 0 */
     const char *command;   /* arguments joined by spaces; may be NULL */
