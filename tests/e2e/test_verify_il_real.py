@@ -72,11 +72,11 @@ def test_verdicts_agree_with_pedump(tmp_path):
 
 
 def rejected_by_jit(program, path):
-    """Some invalid code crashes the JIT, which then goes on from the next method."""
+    """Some invalid code crashes or hangs the JIT, which then goes on from the next method."""
     rejected, first = set(), 1
     while True:
-        lines = subprocess.run(["prlimit", "--core=0", LATEST.host, program, "compile", path,
-                                str(first)], capture_output=True, text=True,
+        lines = subprocess.run(["prlimit", "--core=0", "--cpu=4", LATEST.host, program, "compile",
+                                path, str(first)], capture_output=True, text=True,
                                timeout=120).stdout.splitlines()
         rejected |= {int(line.split()[1]) for line in lines if line.startswith("InvalidProgram")}
         if lines[-1] == "done":
