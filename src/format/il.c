@@ -94,7 +94,7 @@ uint32_t cp_il_next_member(struct cp_cursor *code)
 {
     struct cp_instruction instruction;
     while (cp_instruction_read(code, &instruction)) {
-        enum cp_operand operand = CP_OPCODES[instruction.opcode].operand;
+        enum cp_operand operand = cp_opcodes[instruction.opcode].operand;
         if (operand == CP_OPERAND_METHOD || operand == CP_OPERAND_FIELD)
             return instruction.operand;
     }

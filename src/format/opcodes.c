@@ -1,6 +1,6 @@
 #include "format/opcodes.h"
 
-const struct cp_opcode_info CP_OPCODES[CP_OPCODE_COUNT] = {
+const struct cp_opcode_info cp_opcodes[CP_OPCODE_COUNT] = {
 #define OPCODE(id, name, code, operand, element)                                                   \
     [code] = {name, CP_OPERAND_##operand, CP_ELEMENT_##element},
 #include "format/opcodes.def"

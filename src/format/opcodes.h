@@ -34,7 +34,7 @@ extern const struct cp_opcode_info {
     const char *name; /* NULL for a code that no instruction has */
     uint8_t operand;  /* enum cp_operand */
     uint8_t element;  /* the type that ends its name, or CP_ELEMENT_VOID */
-} CP_OPCODES[CP_OPCODE_COUNT];
+} cp_opcodes[CP_OPCODE_COUNT];
 
 struct cp_instruction {
     enum cp_opcode opcode;
@@ -57,7 +57,7 @@ static inline bool cp_instruction_read(struct cp_cursor *code, struct cp_instruc
     instruction->opcode = opcode;
 
     uint32_t operand = 0;
-    switch (CP_OPCODES[opcode].operand) {
+    switch (cp_opcodes[opcode].operand) {
     case CP_OPERAND_NONE:
         break;
     case CP_OPERAND_U8:
@@ -95,7 +95,7 @@ static inline bool cp_instruction_read(struct cp_cursor *code, struct cp_instruc
 /* How many places a branch, leave or switch can jump to; 0 for any other instruction. */
 static inline uint32_t cp_instruction_target_count(const struct cp_instruction *instruction)
 {
-    enum cp_operand operand = CP_OPCODES[instruction->opcode].operand;
+    enum cp_operand operand = cp_opcodes[instruction->opcode].operand;
     if (operand == CP_OPERAND_SWITCH)
         return instruction->operand;
     return operand == CP_OPERAND_SHORT_TARGET || operand == CP_OPERAND_TARGET;

@@ -179,7 +179,7 @@ static inline void cp_il_push_address(struct cp_il_checker *checker, struct cp_i
 /* The type that the instruction's token or name gives. */
 static inline struct cp_il_type *cp_il_operand_type(struct cp_il_checker *checker)
 {
-    const struct cp_opcode_info *info = &CP_OPCODES[checker->at.opcode];
+    const struct cp_opcode_info *info = &cp_opcodes[checker->at.opcode];
     return info->operand == CP_OPERAND_TYPE
                ? cp_il_type_of(checker->worker, checker->worker->metadata, checker->at.operand)
                : cp_il_primitive(checker, info->element);

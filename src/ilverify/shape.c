@@ -89,7 +89,7 @@ static void check_variable(struct cp_il_checker *checker)
 
 static void check_operand(struct cp_il_checker *checker)
 {
-    enum cp_operand operand = CP_OPCODES[checker->at.opcode].operand;
+    enum cp_operand operand = cp_opcodes[checker->at.opcode].operand;
     switch (operand) {
     case CP_OPERAND_STRING:
         if (!is_string_token(checker->worker->metadata, checker->at.operand))
@@ -208,7 +208,7 @@ static bool check_instructions(struct cp_il_checker *checker)
     unsigned waiting = 0;
     uint8_t reached = CP_MARK_FORWARD;
     while (cp_cursor_remaining(&code)) {
-        if (!cp_instruction_read(&code, &checker->at) || !CP_OPCODES[checker->at.opcode].name) {
+        if (!cp_instruction_read(&code, &checker->at) || !cp_opcodes[checker->at.opcode].name) {
             reject(checker, CP_RULE_OPCODE);
             return false;
         }

@@ -5,7 +5,7 @@ static const char *instruction_text(struct cp_il_checker *checker)
 {
     struct cp_il_worker *worker = checker->worker;
     const struct cp_instruction *at = &checker->at;
-    const struct cp_opcode_info *info = &CP_OPCODES[at->opcode];
+    const struct cp_opcode_info *info = &cp_opcodes[at->opcode];
     switch (info->operand) {
     case CP_OPERAND_NONE:
     case CP_OPERAND_I32:

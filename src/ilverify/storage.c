@@ -34,7 +34,7 @@ void cp_il_step_variable(struct cp_il_checker *checker)
 
 static bool takes_any_reference(const struct cp_il_checker *checker)
 {
-    return CP_OPCODES[checker->at.opcode].element == CP_ELEMENT_OBJECT;
+    return cp_opcodes[checker->at.opcode].element == CP_ELEMENT_OBJECT;
 }
 
 /* Pushes what the instruction reads from a place of type `held`, which is NULL if not known. */
