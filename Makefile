@@ -51,12 +51,12 @@ stress:
 	$(PYTHON) tests/stress/stress.py --clrpeek $(BUILD)/clrpeek --every-frame-kind $(STRESS_OPTIONS)
 
 $(SANITIZED)/build.ninja:
-	@tools/packages.sh install build lint
+	@tools/packages.sh install build test lint
 	CC=clang CFLAGS=-fno-sanitize-recover=all meson setup $(SANITIZED) $(EVERYTHING) \
 	    -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1
 
 lint: $(SANITIZED)/build.ninja
-	@ninja -C $(SANITIZED) build.ninja >/dev/null
+	@ninja -C $(SANITIZED) pprof.pb-c.h >/dev/null
 	$(PYTHON) tools/lint.py $(SANITIZED) $(FILES)
 
 fuzz: $(SANITIZED)/build.ninja

@@ -1,5 +1,6 @@
 /* bare_pause PID: the least that any stack reader must do. Stops every thread, copies its registers
- * and used stack, and resumes it. Prints the microseconds from the first stop to the last resume. */
+ * and used stack, and resumes it. Prints the microseconds from the first stop to the last resume.
+ */
 #include <dirent.h>
 #include <err.h>
 #include <stdint.h>
@@ -12,7 +13,11 @@
 #include <sys/wait.h>
 #include <time.h>
 
-enum { MAX_THREADS = 8192, MAX_MAPPINGS = 65536, MAX_STACK_BYTES = 64 * 1024 };
+enum {
+    MAX_THREADS = 8192,
+    MAX_MAPPINGS = 65536,
+    MAX_STACK_BYTES = 64 * 1024
+};
 
 static pid_t threads[MAX_THREADS];
 static size_t thread_count;

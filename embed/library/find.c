@@ -76,8 +76,10 @@ int clrpeek_embed_find(MonoAssembly *assembly, const char *description, MonoMeth
     else
         mono_assembly_foreach(add_assembly, &search);
     char *text = strdup(description);
-    status = text && !search.lacks_memory ? search_all(&search, text, error)
-                                          : (int)cp_fail_no_memory(error);
+    if (text && !search.lacks_memory)
+        status = search_all(&search, text, error);
+    else
+        status = cp_fail_no_memory(error);
     free(text);
     cp_vector_deinit(&search.assemblies);
     if (status)

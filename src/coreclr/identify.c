@@ -56,9 +56,9 @@ static bool find_stamp(struct cp_span bytes, struct cp_runtime_identity *identit
     const uint8_t *stamp = bytes.size ? memmem(bytes.data, bytes.size, STAMP, strlen(STAMP)) : NULL;
     if (!stamp)
         return false;
-    struct cp_span rest = cp_span_from(bytes, (size_t)(stamp - bytes.data) + strlen(STAMP));
+    const uint8_t *rest = stamp + strlen(STAMP);
     char text[STAMP_MAX + 1] = {0};
-    memcpy(text, rest.data, cp_min(rest.size, STAMP_MAX));
+    memcpy(text, rest, cp_min((size_t)(bytes.data + bytes.size - rest), STAMP_MAX));
     return parse_stamp(text, identity);
 }
 

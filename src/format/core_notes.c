@@ -85,8 +85,8 @@ bool cp_core_decode_prstatus(struct cp_span body, struct cp_core_prstatus *statu
     struct cp_kernel_prstatus raw;
     if (!copy_from(body, 0, &raw, sizeof(raw)))
         return false;
-    *status =
-        (struct cp_core_prstatus){raw.pid, raw.current_signal, cp_span_from(body, sizeof(raw)), raw.held};
+    *status = (struct cp_core_prstatus){raw.pid, raw.current_signal,
+                                        cp_span_from(body, sizeof(raw)), raw.held};
     return true;
 }
 

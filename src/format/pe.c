@@ -126,7 +126,7 @@ cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, bool loaded,
     struct directory cli_directory = find_directory(optional_header, DIRECTORY_CLI);
     if (!cli_directory.address)
         return cp_fail(error, CLRPEEK_UNSUPPORTED, "a native PE image, with no managed code");
-    struct cli_header cli;
+    struct cli_header cli = {0};
     pe->cli_header = contents_of(pe, cli_directory);
     cursor = cp_cursor_at(pe->cli_header, 0);
     if (read_record(&cursor, &cli, sizeof(cli)))

@@ -47,7 +47,8 @@ static void load_thread(struct loader *loader, struct cp_span body)
         loader->damaged = true;
         return;
     }
-    struct cp_os_thread thread = {.tid = status.tid, .namespace_tid = status.tid, .blocked_signals = status.blocked_signals};
+    struct cp_os_thread thread = {
+        .tid = status.tid, .namespace_tid = status.tid, .blocked_signals = status.blocked_signals};
     if (!core->source.cpu->decode_register_set(status.registers, &thread.registers,
                                                &thread.thread_pointer))
         thread.problem = "the core's record of its registers is damaged";

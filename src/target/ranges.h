@@ -32,4 +32,3 @@ static inline size_t cp_ranges_search(const void *items, size_t count, size_t it
             cp_ranges_search((vector)->items, (vector)->count, sizeof(*(vector)->items), address); \
         found < (vector)->count ? &(vector)->items[found] : NULL;                                  \
     })
-

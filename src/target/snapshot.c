@@ -237,7 +237,8 @@ const char *cp_snapshot_thread_name(struct cp_snapshot *snapshot, int32_t tid)
                             : NULL;
 }
 
-uint64_t cp_thread_blocked_signals(const struct cp_source *source, const struct cp_os_thread *thread)
+uint64_t cp_thread_blocked_signals(const struct cp_source *source,
+                                   const struct cp_os_thread *thread)
 {
     struct cp_proc_status status;
     if (!source->live)

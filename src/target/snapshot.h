@@ -17,7 +17,7 @@ struct cp_os_thread {
     int32_t namespace_tid; /* the id that the process itself knows it by; often the same */
     struct cp_registers registers;
     uint64_t thread_pointer;
-    const char *problem; /* why `registers` is empty or the stack is not whole; else NULL */
+    const char *problem;      /* why `registers` is empty or the stack is not whole; else NULL */
     uint64_t blocked_signals; /* as a core records them; use cp_thread_blocked_signals() */
 };
 
@@ -102,7 +102,8 @@ const char *cp_snapshot_thread_name(struct cp_snapshot *snapshot, int32_t tid);
 
 /* Bit n - 1 stands for signal n. It is read on demand, and is 0 if unknown: gdb and createdump do
  * not record it. */
-uint64_t cp_thread_blocked_signals(const struct cp_source *source, const struct cp_os_thread *thread);
+uint64_t cp_thread_blocked_signals(const struct cp_source *source,
+                                   const struct cp_os_thread *thread);
 
 /* Resumes first, if need be. */
 void cp_snapshot_destroy(struct cp_snapshot *snapshot);

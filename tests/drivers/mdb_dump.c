@@ -33,7 +33,8 @@ int main(int count, const char **words)
     CP_AUTO_CLOSE int fd = -1;
     CP_CLEANUP(cp_file_unmap) struct cp_span bytes = {0};
     struct cp_assembly *assembly;
-    if (count != 3 || cp_file_open(AT_FDCWD, words[1], &fd, NULL) || cp_file_map(fd, &bytes, NULL) ||
+    if (count != 3 || cp_file_open(AT_FDCWD, words[1], &fd, NULL) ||
+        cp_file_map(fd, &bytes, NULL) ||
         cp_assembly_open(bytes, CP_IMAGE_FILE, NULL, &search, &assembly, NULL))
         return 1;
     uint32_t rows = cp_metadata_row_count(cp_assembly_metadata(assembly), CP_TABLE_METHOD);

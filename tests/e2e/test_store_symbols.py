@@ -108,7 +108,8 @@ def test_damaged_build_replaces_nothing(stored, damage):
     assert contents(store) == before
 
 
-@pytest.mark.parametrize("reaction, status", [(signal.SIG_IGN, 1), (signal.SIG_DFL, -signal.SIGXFSZ)],
+@pytest.mark.parametrize("reaction, status",
+                         [(signal.SIG_IGN, 1), (signal.SIG_DFL, -signal.SIGXFSZ)],
                          ids=["fails", "killed"])
 def test_interrupted_copy_replaces_nothing(stored, reaction, status):
     store, build = stored

@@ -12,8 +12,9 @@ from compare import KINDS, Root, compare
 @pytest.mark.parametrize("runtime", harness.NEWEST, ids=str)
 def test_roots_equal_the_collectors(runtime):
     count = 5 * len(stress.OWN_WORKLOADS)
-    options = stress.parse(["--clrpeek", str(harness.CLRPEEK), "--count", str(count), "--every", "20",
-                         "--modes", "default", "--workloads", *stress.OWN_WORKLOADS])
+    options = stress.parse(["--clrpeek", str(harness.CLRPEEK), "--count", str(count),
+                            "--every", "8", "--modes", "default",
+                            "--workloads", *stress.OWN_WORKLOADS])
     tally = stress.stress(runtime, options)
     assert tally.collections == count and not tally.differences, tally.report()
     assert all(tally.matched[kind] for kind in KINDS), tally.report()

@@ -7,6 +7,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifndef PREFIX
+#define PREFIX "/usr"
+#endif
+
 int main(int argc, char **argv)
 {
     mono_set_dirs(PREFIX "/lib", strcmp(PREFIX, "/usr") == 0 ? "/etc" : PREFIX "/etc");
