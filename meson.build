@@ -28,7 +28,13 @@ library_dependencies = [
 public_includes = include_directories('include')
 private_includes = include_directories('include', 'src')
 
-library_sources = run_command('tools/sources.sh', 'src', check: true).stdout().split()
+library_sources = []
+foreach folder : [
+  'base', 'format', 'arch', 'target', 'layout', 'symbols', 'ilverify', 'unwind', 'runtime',
+  'coreclr', 'mono', 'analysis', 'api',
+]
+  subdir('src' / folder)
+endforeach
 
 version_script = meson.current_source_dir() / 'src/api/libclrpeek.map'
 libclrpeek = both_libraries('clrpeek', library_sources,
@@ -60,7 +66,7 @@ pprof_messages = custom_target('pprof', input: 'cli/pprof.proto',
   command: [find_program('protoc-c'), '--c_out=@OUTDIR@',
     '--proto_path=' + meson.current_source_dir() / 'cli', 'pprof.proto'])
 
-cli_sources = run_command('tools/sources.sh', 'cli', check: true).stdout().split()
+subdir('cli')
 executable('clrpeek', cli_sources, pprof_messages,
   include_directories: public_includes,
   link_with: libclrpeek.get_static_lib(),

@@ -1,5 +1,8 @@
-fuzz_targets = run_command(meson.project_source_root() / 'tools/sources.sh', 'fuzz',
-  check: true).stdout().replace('fuzz/fuzz_', '').replace('.c', '').split()
+fuzz_targets = [
+  'assembly', 'bounds', 'core', 'descriptor', 'elf_image', 'gcinfo', 'gcrefmap', 'locations', 'mdb',
+  'methods', 'mono_unwind', 'msym', 'pattern', 'pdb', 'sgen_descriptor', 'signature',
+  'sysv_arguments', 'trace', 'unwind', 'verify_il',
+]
 foreach name : fuzz_targets
   executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
     dependencies: internals, link_args: '-fsanitize=fuzzer')

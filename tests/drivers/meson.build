@@ -1,6 +1,8 @@
 # Small programs over the library's internals, which end-to-end tests run: NAME.c gives NAME.
-drivers = run_command(meson.project_source_root() / 'tools/sources.sh', 'tests/drivers',
-  check: true).stdout().replace('tests/drivers/', '').replace('.c', '').split()
+drivers = [
+  'find_static', 'gcinfo_dump', 'heap_list', 'late_walk', 'mdb_dump', 'metadata', 'method_patterns',
+  'object_fields', 'random_stops', 'source_check',
+]
 foreach name : drivers
   executable(name, name + '.c', dependencies: internals)
 endforeach

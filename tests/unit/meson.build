@@ -3,8 +3,10 @@ if not cmocka.found()
   subdir_done()
 endif
 
-unit_tests = run_command(meson.project_source_root() / 'tools/sources.sh', 'tests/unit',
-  check: true).stdout().replace('tests/unit/test_', '').replace('.c', '').split()
+unit_tests = [
+  'base', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout', 'metadata', 'pause',
+  'process', 'spelling', 'sysv_arguments', 'type_match', 'unwind', 'usage',
+]
 foreach name : unit_tests
   test(name,
     executable('test_' + name, 'test_@0@.c'.format(name),

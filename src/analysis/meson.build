@@ -1,0 +1,16 @@
+library_sources += files(
+  'dump.c', 'exceptions.c', 'instances.c', 'roots.c', 'stacks.c', 'type_match.c',
+  'async/chains.c', 'async/graph.c', 'async/machines.c', 'async/tasks.c',
+  'graph/budget.c', 'graph/capture.c', 'graph/capture_roots.c', 'graph/digraph.c',
+  'graph/dominators.c', 'graph/graph.c', 'graph/heapsnapshot.c', 'graph/link.c', 'graph/outline.c',
+  'graph/pages.c', 'graph/path.c', 'graph/path_groups.c', 'graph/read.c', 'graph/retention.c',
+  'graph/search.c', 'graph/suspects.c', 'graph/why_object.c', 'graph/why_type.c',
+  'heap/census.c', 'heap/duplicates.c', 'heap/footprint.c', 'heap/problems.c', 'heap/verify.c',
+  'methods/layout.c', 'methods/layout_coreclr.c', 'methods/layout_mono.c', 'methods/passings.c',
+  'methods/search.c',
+  'profile/arrivals.c', 'profile/call_tree.c', 'profile/fleeting.c', 'profile/namer.c',
+  'profile/places.c', 'profile/profiler.c', 'profile/resolver.c',
+  'threads/calls.c', 'threads/deadlocks.c', 'threads/explain.c', 'threads/fields.c',
+  'threads/owners.c', 'threads/pool.c', 'threads/subjects.c', 'threads/survey.c', 'threads/tasks.c',
+  'values/reader.c', 'values/show.c', 'values/spelling.c', 'values/variables.c', 'values/views.c',
+)

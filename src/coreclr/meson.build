@@ -1,0 +1,18 @@
+library_sources += files(
+  'backend.c', 'bounds.c', 'code.c', 'debug_info.c', 'exceptions.c', 'faults.c', 'fields.c',
+  'frame_slots.c', 'gcinfo.c', 'gcinfo_slots.c', 'gcrefmap.c', 'hijacks.c', 'identify.c',
+  'managed_strings.c', 'methods.c', 'modules.c', 'names.c', 'ready_to_run.c', 'runtime_functions.c',
+  'stacks.c', 'step.c', 'threads.c', 'transitions.c', 'types.c', 'walk.c',
+  'globals/handles.c', 'globals/ops.c', 'globals/owners.c', 'globals/statics.c',
+  'globals/storage.c',
+  'heap/collector.c', 'heap/ops.c', 'heap/ranges.c', 'heap/scan.c', 'heap/shapes.c',
+  'loader/code_list.c', 'loader/module_list.c', 'loader/ops.c', 'loader/tiers.c',
+  'stack_roots/filters.c', 'stack_roots/funclets.c', 'stack_roots/loaders.c',
+  'stack_roots/methods.c', 'stack_roots/records.c', 'stack_roots/reference_maps.c',
+  'stack_roots/scan.c', 'stack_roots/signatures.c', 'stack_roots/structs.c', 'stack_roots/thread.c',
+  'stack_roots/trackers.c',
+  'values/cache.c', 'values/generic_context.c', 'values/locations.c', 'values/lookup.c',
+  'values/objects.c', 'values/places.c', 'values/resolve.c', 'values/shapes.c',
+  'values/variables.c',
+  'waits/waits.c',
+)
