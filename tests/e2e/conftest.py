@@ -2,12 +2,16 @@
 
 import contextlib
 import os
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
+
+# A shell has background jobs ignore Ctrl-C, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", params=harness.NEWEST, ids=str)
