@@ -225,7 +225,9 @@ cp_status cp_mono_identify(struct cp_mono *mono, struct clrpeek_error *error)
         mono, &(struct cp_mono_clues){"cached_info", .by_shape = true, .test = is_program_array,
                                       .context = mono, .is_likely = follows_capacity});
     mono->interprets = uses_interpreter(mono);
-    if (mono->runtime.source->live && !mono->thread_table && !mono->unwind_programs)
+    /* The main thread is listed before the first method is compiled. */
+    bool has_started = mono->unwind_programs || (mono->interprets && mono->thread_table);
+    if (mono->runtime.source->live && !has_started)
         return cp_fail(error, CLRPEEK_CHANGED,
                        "Mono has not finished starting, or is a build that clrpeek does not know");
     return CLRPEEK_OK;

@@ -179,7 +179,7 @@ def test_address_at_or_inside_an_object(latest):
 
 
 def test_depth_and_cycles(latest):
-    nodes = clrpeek_json("show", latest, "Node", "--depth", 1)
+    nodes = clrpeek_json("show", latest, "Objects.Node", "--depth", 1)
     assert sorted(node["fields"]["Depth"] for node in nodes["objects"]) == list(range(1000))
     [head] = [node for node in nodes["objects"] if node["fields"]["Depth"] == 0]
     node = show_one(latest, head["object"], "--depth", 5)
@@ -199,9 +199,9 @@ def test_json_is_whole_unless_asked(latest):
 
 
 def test_limits_of_length(latest):
-    first = clrpeek_json("show", latest, "Node", "--top", 3)
+    first = clrpeek_json("show", latest, "Objects.Node", "--top", 3)
     assert (first["count"], len(first["objects"])) == (1000, 3)
-    assert "the first 20 of 1,000 objects" in clrpeek("show", latest, "Node").stdout
+    assert "the first 20 of 1,000 objects" in clrpeek("show", latest, "Objects.Node").stdout
     fields = show_one(latest, "Collections", "--items", 2, "--chars", 0)["fields"]
     assert fields["Numbers"]["items"] == [1, 2] and fields["Numbers"]["cut"]
     assert fields["Long"] == "x" * 100_000
