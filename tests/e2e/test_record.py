@@ -122,7 +122,10 @@ def check_churn(target, path, kind, *options):
     named = {(caller, code): count(stacks, f"Run{caller}", spell(code))
              for caller in ("Apples", "Onions") for code in ("Apples", "Onions")}
     assert named["Apples", "Onions"] == named["Onions", "Apples"] == 0
-    assert named["Apples", "Apples"] + named["Onions", "Onions"] > 0
+    if kind == "library":
+        assert count(stacks, "[unloadable code]") > 0
+    else:
+        assert named["Apples", "Apples"] + named["Onions", "Onions"] > 0
 
 
 @pytest.mark.parametrize("kind", ["dynamic", "plugin", "library"])

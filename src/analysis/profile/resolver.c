@@ -12,6 +12,7 @@
 #include "analysis/profile/fleeting.h"
 #include "analysis/profile/sighting.h"
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
     /* An ELF file's headers and build id. */
@@ -127,6 +128,15 @@ static cp_status start_afresh(struct cp_resolver *resolver, struct clrpeek_error
     return status;
 }
 
+/* The runtime never unloads its own libraries. */
+static bool comes_with_runtime(const struct cp_resolver *resolver, const char *path)
+{
+    const char *own = resolver->namer.runtime->identity.image.path;
+    size_t folder = (size_t)(cp_path_file_name(own) - own);
+    return cp_path_file_name(path) == path + folder && strncmp(path, own, folder) == 0 &&
+           (cp_starts_with(path + folder, "libclr") || cp_starts_with(path + folder, "libSystem."));
+}
+
 /* NULL if pc is in no library, or not in the one that the old mappings led to. */
 static struct library *find_library(struct cp_resolver *resolver, uint64_t pc,
                                     const struct cp_native_location *found)
@@ -145,6 +155,8 @@ static struct library *find_library(struct cp_resolver *resolver, uint64_t pc,
         return NULL;
     }
     struct library fresh = library_at(resolver, image.range.start);
+    if (comes_with_runtime(resolver, region->path))
+        fresh.since_ns = 0;
     library = cp_arena_copy(&resolver->arena, &fresh, sizeof(fresh));
     return library && cp_map_put(&resolver->libraries, bias, library) ? library : NULL;
 }
@@ -186,8 +198,9 @@ static const struct clrpeek_location *locate_lasting(struct cp_resolver *resolve
             return NULL;
     }
     resolver->is_stale |= site->library && !is_still_there(resolver, site->library);
-    bool may_be_newer =
-        site->library && !cp_was_there(site->library->since_ns, resolver->view.sample->time_ns);
+    /* One library can replace another faster than a sample can be read. */
+    bool may_be_newer = site->library && site->library->since_ns &&
+                        site->library->since_ns + CP_SETTLED > resolver->view.sample->time_ns;
     return may_be_newer ? cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, UNLOADABLE)
                         : site->location;
 }
