@@ -50,13 +50,8 @@ cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error
     uint64_t store = clr_global(&reader, CLR_ThreadStore);
     uint64_t link = layout_read(&reader, store, CLR_ThreadStore_FirstThreadLink);
 
-    /* A cycle comes back to the link that was noted at the last power of two. */
-    uint64_t noted = 0;
-    for (unsigned count = 1; link && layout_ok(&reader); count++) {
-        if (link == noted || count > THREAD_MAX)
-            layout_reject(&reader, link);
-        if ((count & (count - 1)) == 0)
-            noted = link;
+    struct cp_list_guard guard = {0};
+    while (layout_list_continues(&reader, &guard, link, THREAD_MAX)) {
         if (capture_thread(clr, &reader, link - layout_value(&reader, CLR_Thread_LinkNext)))
             return cp_fail_no_memory(error);
         link = layout_pointer(&reader, link);

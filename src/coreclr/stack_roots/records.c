@@ -185,14 +185,8 @@ void cp_clr_report_gc_frames(struct cp_clr_scan *scan, const cp_clr_trackers *tr
 {
     struct cp_layout_reader reader = clr_reader(scan->clr);
     uint64_t frame = layout_read(&reader, scan->thread->address, CLR_Thread_GCFrame);
-    /* A cycle comes back to the frame that was noted at the last power of two. */
-    uint64_t noted = 0;
-    for (unsigned count = 1; frame && frame != UINT64_MAX && layout_ok(&reader); count++) {
-        if (frame == noted || count > PROTECTED_MAX)
-            layout_reject(&reader, frame);
-        if ((count & (count - 1)) == 0)
-            noted = frame;
-
+    struct cp_list_guard guard = {0};
+    while (frame != UINT64_MAX && layout_list_continues(&reader, &guard, frame, PROTECTED_MAX)) {
         uint64_t first = layout_read(&reader, frame, CLR_GCFrame_References);
         bool is_exception = is_tracked_exception(&reader, trackers, first);
         scan->origin.name = is_exception ? "an exception in flight" : "a variable of the runtime";
