@@ -37,7 +37,7 @@ static void print_text(const struct sampling *sampling, const struct top_table *
            sampling_subject(sampling), (double)table->all.duration_ns / 1e9);
     puts(TOP_HEADING);
     for (size_t i = 0; i < count; i++) {
-        char *text = top_row_text(table, table->sorted[i]);
+        char *text = top_row_text(table, table->sorted[i], 0);
         print_styled(STYLE_PLAIN, "%s", text);
         putchar('\n');
         free(text);

@@ -11,6 +11,7 @@
 
 enum {
     HEADER_ROWS = 5,
+    SIDEWAYS_STEP = 16,
     ESCAPE_DELAY_MS = 25,
 };
 
@@ -21,7 +22,7 @@ struct screen_state {
     struct top_table table;
     char *warning; /* the first of the last interval, or NULL */
     bool by_total, quits;
-    int first_row;
+    int first_row, first_column;
 };
 
 /* Takes over `text`, and cuts it at the edge of the screen. */
@@ -84,7 +85,7 @@ static void draw(struct screen_state *state)
         const struct top_row *row = table->sorted[state->first_row + i];
         draw_line(HEADER_ROWS + i,
                   row->function->kind == CLRPEEK_FUNCTION_MANAGED ? A_NORMAL : A_DIM,
-                  top_row_text(table, row));
+                  top_row_text(table, row, state->first_column));
     }
     refresh();
 }
@@ -103,6 +104,10 @@ static void obey(struct screen_state *state, int key)
         state->first_row += key == KEY_DOWN ? 1 : page;
     } else if (key == KEY_UP || key == KEY_PPAGE) {
         state->first_row -= key == KEY_UP ? 1 : page;
+    } else if (key == KEY_RIGHT) {
+        state->first_column += SIDEWAYS_STEP;
+    } else if (key == KEY_LEFT && state->first_column) {
+        state->first_column -= SIDEWAYS_STEP;
     }
 }
 

@@ -58,6 +58,22 @@ static int compare_rows(const void *a, const void *b, void *by_total)
     return order ? order : compare_numbers(left->function->index, right->function->index);
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(struct top_row *const *)a)->function->name,
+                  (*(struct top_row *const *)b)->function->name);
+}
+
+/* Such as clock_gettime, in libc and in the vDSO. */
+static void mark_namesakes(struct top_table *table)
+{
+    qsort(table->sorted, table->sorted_count, sizeof(struct top_row *), compare_names);
+    for (size_t i = 1; i < table->sorted_count; i++) {
+        if (compare_names(&table->sorted[i - 1], &table->sorted[i]) == 0)
+            table->sorted[i - 1]->has_namesake = table->sorted[i]->has_namesake = true;
+    }
+}
+
 void top_table_sort(struct top_table *table, bool by_total)
 {
     table->sorted = reallocate(table->sorted, table->row_count, sizeof(struct top_row *));
@@ -66,6 +82,7 @@ void top_table_sort(struct top_table *table, bool by_total)
         if (table->rows[i].all.total)
             table->sorted[table->sorted_count++] = &table->rows[i];
     }
+    mark_namesakes(table);
     qsort_r(table->sorted, table->sorted_count, sizeof(struct top_row *), compare_rows, &by_total);
 }
 
@@ -76,12 +93,21 @@ void top_table_free(struct top_table *table)
     *table = (struct top_table){0};
 }
 
-char *top_row_text(const struct top_table *table, const struct top_row *row)
+static bool continues_character(char byte)
 {
+    return (byte & 0xc0) == 0x80;
+}
+
+char *top_row_text(const struct top_table *table, const struct top_row *row, int skipped)
+{
+    const char *name = row->function->name;
+    const char *module = row->has_namesake ? row->function->module : NULL;
+    for (; *name && (skipped > 0 || continues_character(*name)); name++)
+        skipped -= !continues_character(*name);
     double seconds = (double)table->all.period_ns / 1e9;
     return format_text(
-        "%5.1f%%  %5.1f%%  %5.1f%%  %7.2fs  %9.2fs  %s", percent(row->all.own, table->all.samples),
-        percent(row->all.total, table->all.samples),
+        "%5.1f%%  %5.1f%%  %5.1f%%  %7.2fs  %9.2fs  %s%s%s",
+        percent(row->all.own, table->all.samples), percent(row->all.total, table->all.samples),
         percent(row->latest.own, table->latest.samples), (double)row->all.own * seconds,
-        (double)row->all.total * seconds, row->function->name);
+        (double)row->all.total * seconds, name, module ? " in " : "", module ? module : "");
 }

@@ -13,11 +13,12 @@ struct top_row {
     const struct clrpeek_function *function;
     struct top_counts all, latest; /* since the start, and in the last interval */
     uint64_t last_stack;           /* so that recursion counts once */
+    bool has_namesake;             /* in another module */
 };
 
 struct top_table {
     struct top_row *rows; /* by the function's index */
-    const struct top_row **sorted;
+    struct top_row **sorted;
     size_t row_count, sorted_count;
     uint64_t stacks;
     struct clrpeek_profile all, latest; /* only their numbers */
@@ -34,5 +35,6 @@ void top_table_free(struct top_table *table);
 
 extern const char TOP_HEADING[];
 
-/* The numbers that go under TOP_HEADING, then the name, not yet escaped. The caller frees it. */
-char *top_row_text(const struct top_table *table, const struct top_row *row);
+/* The numbers that go under TOP_HEADING, then the name without its first `skipped` characters, not
+ * yet escaped. The caller frees it. */
+char *top_row_text(const struct top_table *table, const struct top_row *row, int skipped);

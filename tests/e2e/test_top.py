@@ -15,6 +15,8 @@ import pytest
 from harness import CLRPEEK, LATEST, clrpeek, clrpeek_json, wait_until
 from harness.profiles import HOSTILE, share_of_seventy, start_profiled
 
+UP, DOWN, RIGHT, LEFT = (f"\x1b[{letter}" for letter in "ABCD")
+
 
 class Terminal:
     def __init__(self, *arguments):
@@ -49,12 +51,23 @@ class Terminal:
         return "\n".join(self.screen.display)
 
     def rows(self):
-        """The own and total shares by method, from the top."""
+        """The name, own share and total share of each method, from the top."""
         found = re.findall(r"^ *(\S+)% +(\S+)% +\S+% +\S+s +\S+s  (.*\S)", self.text(), re.M)
-        return {name: (float(own), float(total)) for own, total, name in found}
+        return [(name, float(own), float(total)) for own, total, name in found]
 
     def wait_for(self, text):
         wait_until(lambda: text in self.text(), f"the screen shows {text}")
+
+    def wait_for_rows(self, holds, what):
+        """The screen may be read when it is half drawn."""
+        rows = []
+
+        def shown():
+            rows[:] = self.rows()
+            return rows and holds(rows)
+
+        wait_until(shown, what)
+        return rows
 
     def press(self, keys):
         os.write(self.master, keys.encode())
@@ -66,31 +79,48 @@ class Terminal:
         assert termios.tcgetattr(self.slave) == self.settings and not self.screen.cursor.hidden
 
 
+def descends(rows, column):
+    return all(upper[column] >= lower[column] for upper, lower in zip(rows, rows[1:]))
+
+
+def names_of(rows):
+    return [name for name, _, _ in rows]
+
+
 @pytest.mark.parametrize("host", [LATEST, mono.DEBIAN], ids=str)
 def test_table_follows_the_program_and_the_keys(host, keep):
     target = keep(start_profiled(host))
     top = keep(Terminal(target, "--rate", 299))
     top.wait_for("METHOD")
     measured = float(target.ask("split 1000"))
-    target.ask("hostile 50")
-    top.wait_for(HOSTILE + ";'\"&\\n\\x1b[2J")
+    # Samples show in order, so the split is all there once a later job is.
+    target.ask("mixed 50")
+    top.resize(60, 120)
     top.press("t")
+    top.wait_for("CalledBack")
     top.wait_for("Sorted by total time")
-    totals = [total for _, total in top.rows().values()]
-    assert totals == sorted(totals, reverse=True) and totals[0] > 90
+    top.wait_for_rows(lambda rows: descends(rows, 2) and rows[0][2] > 80, "totals descend")
 
     top.press("o")
     top.wait_for("Sorted by own time")
-    rows = top.rows()
-    assert next(iter(rows)) == "Profiled.Program.Seventy()"
-    found = share_of_seventy(lambda name: rows[f"Profiled.{name}()"][1])
+    rows = top.wait_for_rows(
+        lambda rows: descends(rows, 1) and rows[0][0] == "Profiled.Program.Seventy()" and
+        names_of(rows).count("Profiled.Program.Thirty()") == 1, "own times descend")
+    totals = {name: total for name, _, total in rows}
+    found = share_of_seventy(lambda name: totals[f"Profiled.{name}()"])
     assert found == pytest.approx(measured, abs=3)
 
     top.resize(8, 60)
-    top.press("\x1b[B")
-    expected = [name[:12] for name in list(rows)[1:4]]
-    wait_until(lambda: [name[:12] for name in top.rows()] == expected, "rows 2 to 4 show")
-    top.resize(30, 120)
+    top.press(DOWN)
+    top.wait_for_rows(lambda now: names_of(now)[0] == rows[1][0][:13] and len(now) == 3 and
+                      now[0][1] < 40, "the rows from the second show")
+    top.press(UP + RIGHT)
+    top.wait_for_rows(lambda now: now[0][0] == ".Seventy()", "the end of a name shows")
+    top.press(LEFT)
+    top.resize(60, 120)
+    target.send("hostile 100000")
+    top.wait_for(HOSTILE + ";'\"&\\n\\x1b[2J")
+    top.wait_for("Seventy")
     top.press("r")
     wait_until(lambda: "Seventy" not in top.text(), "the table is reset")
     top.press("q")
@@ -110,6 +140,17 @@ def test_terminal_is_restored(ending, keep):
         target.process.kill()
         top.wait_for("has ended")
     top.wait_for_exit()
+
+
+def test_methods_of_one_name_show_their_modules(keep):
+    target = keep(start_profiled(LATEST))
+    target.ask("namesakes 0")
+    top = keep(Terminal(target))
+    top.wait_for("METHOD")
+    target.send("namesakes 100000")
+    top.wait_for("  count_up in libapples.so")
+    top.wait_for("  count_up in libonions.so")
+    assert "Program.Main(string[]) in" not in top.text()
 
 
 def test_without_a_terminal(keep):

@@ -28,6 +28,12 @@ namespace Profiled
         [DllImport("relay")]
         static extern int relay(Callback callback, int value);
 
+        [DllImport("apples")]
+        static extern uint apples(uint rounds);
+
+        [DllImport("onions")]
+        static extern uint onions(uint rounds);
+
         static void Main(string[] arguments)
         {
             if (arguments.Length > 0)
@@ -52,6 +58,7 @@ namespace Profiled
                 case "mixed": relay(CalledBack, amount); break;
                 case "deep": Descend(int.Parse(words[2]), amount); break;
                 case "hostile": Repeat(amount, Emit(Hostile)); break;
+                case "namesakes": apples(1); onions(1); Repeat(amount, () => { apples(1000000); onions(1000000); }); break;
                 case "threads": Threads(amount); break;
                 case "doze": Doze(amount); break;
                 default: Churn.Run(words[0], amount); break;
