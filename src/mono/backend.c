@@ -9,7 +9,7 @@
 static void close_runtime(struct cp_runtime *runtime)
 {
     struct cp_mono *mono = mono_of(runtime);
-    cp_mono_decoder_close(mono->decoder);
+    cp_decoder_close(mono->decoder);
     cp_arena_deinit(&mono->lasting);
     free(mono);
 }

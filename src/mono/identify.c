@@ -36,13 +36,13 @@ bool cp_mono_probe(struct cp_source *source, struct cp_runtime_identity *identit
     struct cp_range function;
     if (!cp_elf_image_export(source, &identity->image, BUILD_INFO, &function))
         return false;
-    struct cp_mono_decoder *decoder;
-    if (cp_mono_decoder_open(&decoder, NULL) == CLRPEEK_OK) {
+    struct cp_decoder *decoder;
+    if (cp_decoder_open(&decoder, NULL) == CLRPEEK_OK) {
         struct version_search version = {&source->memory, identity};
         struct cp_mono_operand_search search = {&source->memory, identity->image.range,
                                                 take_version, &version, 0};
         cp_mono_find_operand(decoder, &search, function, 0);
-        cp_mono_decoder_close(decoder);
+        cp_decoder_close(decoder);
     }
     return true;
 }
@@ -200,7 +200,7 @@ static cp_status find_root_domain(struct cp_mono *mono, struct clrpeek_error *er
 cp_status cp_mono_identify(struct cp_mono *mono, struct clrpeek_error *error)
 {
     const struct cp_runtime_identity *identity = &mono->runtime.identity;
-    cp_status status = cp_mono_decoder_open(&mono->decoder, error);
+    cp_status status = cp_decoder_open(&mono->decoder, error);
     if (!status && !identity->major_version)
         status = refuse_without_version(mono, error);
     if (!status)

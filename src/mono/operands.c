@@ -1,63 +1,9 @@
 #include "mono/operands.h"
 
-#include <capstone/capstone.h>
-#include <dlfcn.h>
-
-#define QUOTE(word) #word
-#define LIBRARY(major) "libcapstone.so." QUOTE(major)
-
 enum {
     CODE_MAX = 8192,
     FUNCTION_MAX = 256, /* in one search */
 };
-
-struct cp_mono_decoder {
-    csh handle;
-    cs_insn *instruction;
-    __typeof__(cs_disasm_iter) *next;
-    __typeof__(cs_free) *free;
-    __typeof__(cs_close) *close;
-};
-
-cp_status cp_mono_decoder_open(struct cp_mono_decoder **decoder, struct clrpeek_error *error)
-{
-    void *library = dlopen(LIBRARY(CS_API_MAJOR), RTLD_LAZY | RTLD_NODELETE);
-    if (!library)
-        return cp_fail(error, CLRPEEK_UNSUPPORTED,
-                       "reading Mono needs the capstone library; install it (libcapstone%d on "
-                       "Debian and Ubuntu): %s",
-                       CS_API_MAJOR, dlerror());
-    __typeof__(cs_open) *open = dlsym(library, "cs_open");
-    __typeof__(cs_option) *set_option = dlsym(library, "cs_option");
-    __typeof__(cs_malloc) *allocate = dlsym(library, "cs_malloc");
-    struct cp_mono_decoder made = {.next = dlsym(library, "cs_disasm_iter"),
-                                   .free = dlsym(library, "cs_free"),
-                                   .close = dlsym(library, "cs_close")};
-    dlclose(library);
-    if (open(CS_ARCH_X86, CS_MODE_64, &made.handle) != CS_ERR_OK)
-        return cp_fail(error, CLRPEEK_UNSUPPORTED, "the installed capstone cannot decode x86-64");
-
-    set_option(made.handle, CS_OPT_DETAIL, CS_OPT_ON);
-    *decoder = malloc(sizeof(**decoder));
-    made.instruction = *decoder ? allocate(made.handle) : NULL;
-    if (!made.instruction) {
-        made.close(&made.handle);
-        free(*decoder);
-        *decoder = NULL;
-        return cp_fail_no_memory(error);
-    }
-    **decoder = made;
-    return CLRPEEK_OK;
-}
-
-void cp_mono_decoder_close(struct cp_mono_decoder *decoder)
-{
-    if (!decoder)
-        return;
-    decoder->free(decoder->instruction, 1);
-    decoder->close(&decoder->handle);
-    free(decoder);
-}
 
 /* The functions of one search, in the order in which they were met. */
 struct queue {
@@ -76,11 +22,6 @@ static void enqueue(struct queue *queue, uint64_t start, unsigned depth)
     }
     if (queue->count < FUNCTION_MAX)
         queue->items[queue->count++] = (struct function){start, 0, depth};
-}
-
-static bool has_group(const cs_insn *instruction, uint8_t group)
-{
-    return memchr(instruction->detail->groups, group, instruction->detail->groups_count) != NULL;
 }
 
 /* Position-independent code refers to data relative to RIP, and other code by plain numbers. */
@@ -107,7 +48,7 @@ static uint64_t test_operands(const struct cp_mono_operand_search *search,
     return 0;
 }
 
-static uint64_t search_function(struct cp_mono_decoder *decoder,
+static uint64_t search_function(struct cp_decoder *decoder,
                                 const struct cp_mono_operand_search *search,
                                 struct function function, struct queue *queue)
 {
@@ -118,13 +59,13 @@ static uint64_t search_function(struct cp_mono_decoder *decoder,
     struct cp_range inside = {function.start, function.start + code.size};
     /* Code of unknown size ends at the first return or jump that no branch leads past. */
     uint64_t reach = function.start + function.size;
-    cs_insn *instruction = decoder->instruction;
+    const cs_insn *instruction;
 
     for (uint64_t address = function.start;
-         decoder->next(decoder->handle, &code.data, &code.size, &address, instruction);) {
+         (instruction = cp_decoder_next(decoder, &code, &address));) {
         const cs_x86_op *first = &instruction->detail->x86.operands[0];
-        bool jumps = has_group(instruction, X86_GRP_JUMP);
-        if ((jumps || has_group(instruction, X86_GRP_CALL)) && first->type == X86_OP_IMM) {
+        bool jumps = cp_instruction_is(instruction, X86_GRP_JUMP);
+        if ((jumps || cp_instruction_is(instruction, X86_GRP_CALL)) && first->type == X86_OP_IMM) {
             uint64_t target = (uint64_t)first->imm;
             if (jumps && cp_range_contains(inside, target))
                 reach = cp_max(reach, target);
@@ -141,7 +82,7 @@ static uint64_t search_function(struct cp_mono_decoder *decoder,
     return 0;
 }
 
-uint64_t cp_mono_find_operand(struct cp_mono_decoder *decoder,
+uint64_t cp_mono_find_operand(struct cp_decoder *decoder,
                               const struct cp_mono_operand_search *search, struct cp_range function,
                               unsigned depth)
 {

@@ -1,14 +1,7 @@
-/* The addresses that a function's machine code refers to, decoded with capstone. */
+/* The addresses that a function's machine code refers to. */
 #pragma once
 
-#include "base/memory.h"
-
-struct cp_mono_decoder;
-
-/* Loading capstone takes milliseconds, so that is put off until a Mono is met. */
-CP_CHECKED cp_status cp_mono_decoder_open(struct cp_mono_decoder **decoder,
-                                          struct clrpeek_error *error);
-void cp_mono_decoder_close(struct cp_mono_decoder *decoder);
+#include "unwind/decoder.h"
 
 /* True ends the search. */
 typedef bool cp_mono_address_test(void *context, uint64_t address);
@@ -23,6 +16,6 @@ struct cp_mono_operand_search {
 
 /* The first address in `function` that passes the test, or 0. The functions that it calls or jumps
  * to are searched afterwards, `depth` levels down. */
-uint64_t cp_mono_find_operand(struct cp_mono_decoder *decoder,
+uint64_t cp_mono_find_operand(struct cp_decoder *decoder,
                               const struct cp_mono_operand_search *search, struct cp_range function,
                               unsigned depth);

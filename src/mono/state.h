@@ -17,7 +17,7 @@ struct cp_mono {
     struct cp_layout layout;
     bool is_boehm;
     struct cp_arena lasting; /* until the target closes */
-    struct cp_mono_decoder *decoder;
+    struct cp_decoder *decoder;
     bool interprets;
 
     /* The addresses of the runtime's variables. */
