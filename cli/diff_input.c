@@ -15,7 +15,7 @@ static json_t *answer_of(struct inspection *inspection, const struct clrpeek_cen
 {
     const struct clrpeek_footprint *footprint;
     json_t *answer = json_object(), *types = json_array(), *warnings = json_array();
-    if (clrpeek_footprint_measure(inspection->snapshot, &footprint, NULL) == CLRPEEK_OK)
+    if (clrpeek_footprint_measure(inspection->snapshot, NULL, &footprint, NULL) == CLRPEEK_OK)
         put(answer, "memory", footprint_value(footprint));
     for (size_t i = 0; i < census->type_count; i++) {
         const struct clrpeek_type_total *type = census->types[i];

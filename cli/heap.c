@@ -17,7 +17,7 @@ static bool ask(struct inspection *inspection, const struct arguments *arguments
     if (!retention_analyse(inspection, arguments, &report->retained) ||
         clrpeek_heap_census(snapshot, &last, &report->census, error))
         return false;
-    if (clrpeek_footprint_measure(snapshot, &report->footprint, error)) {
+    if (clrpeek_footprint_measure(snapshot, NULL, &report->footprint, error)) {
         report_warning("%s", error->message);
         report->footprint = NULL;
     }

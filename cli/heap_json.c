@@ -1,6 +1,9 @@
+#include <string.h>
+
 #include "heap_report.h"
 #include "json_output.h"
 #include "retention.h"
+#include "support.h"
 
 json_t *footprint_value(const struct clrpeek_footprint *footprint)
 {
@@ -36,12 +39,47 @@ static json_t *type_value(const struct heap_report *report, const struct clrpeek
             put(generations, report->census->generations[i]->name,
                 tally_value(NULL, type->generation_counts[i], type->generation_bytes[i]));
     }
-    put(object, "id", type->loads == 1 ? address_value(type->id) : NULL);
-    put(object, "loads", type->loads > 1 ? number_value(type->loads) : NULL);
+    put(object, "id", type->load_count == 1 ? address_value(type->id) : NULL);
+    put(object, "loads", type->load_count > 1 ? number_value(type->load_count) : NULL);
     put(object, "generations", generations);
-    if (report->retained)
-        retention_put_type(object, report->retained, type->id);
     return object;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    const struct clrpeek_retained_type *const *first = a, *const *second = b;
+    return compare_numbers((*first)->id, (*second)->id);
+}
+
+static int compare_with_id(const void *id, const void *item)
+{
+    const struct clrpeek_retained_type *const *type = item;
+    return compare_numbers(*(const uint64_t *)id, (*type)->id);
+}
+
+static void write_types(const struct heap_report *report)
+{
+    size_t count = report->retained ? report->retained->type_count : 0;
+    const struct clrpeek_retained_type **by_id = allocate(count + 1, sizeof(*by_id));
+    if (count)
+        memcpy(by_id, report->retained->types, count * sizeof(*by_id));
+    qsort(by_id, count, sizeof(*by_id), compare_ids);
+
+    answer_begin_list("types");
+    for (size_t i = 0; i < rows_shown(report->census->type_count, report->top); i++) {
+        const struct clrpeek_type_total *type = report->census->types[i];
+        const struct clrpeek_retained_type **found =
+            bsearch(&type->id, by_id, count, sizeof(*by_id), compare_with_id);
+        json_t *object = type_value(report, type);
+        if (found) {
+            put(object, "retained", number_value((*found)->retained));
+            put(object, "live_count", number_value((*found)->live_count));
+            put(object, "live_bytes", number_value((*found)->live_bytes));
+        }
+        answer_add_item(object);
+    }
+    answer_end_list();
+    free(by_id);
 }
 
 static void write_duplicates(const struct clrpeek_duplicates *duplicates, size_t top)
@@ -87,10 +125,7 @@ void heap_write_json(const struct heap_report *report)
 
     if (report->retained)
         retention_write_json(report->retained);
-    answer_begin_list("types");
-    for (size_t i = 0; i < rows_shown(census->type_count, report->top); i++)
-        answer_add_item(type_value(report, census->types[i]));
-    answer_end_list();
+    write_types(report);
     if (report->duplicates)
         write_duplicates(report->duplicates, report->top);
 }

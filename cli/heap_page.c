@@ -64,7 +64,7 @@ void heap_page_write_sections(FILE *file, const struct clrpeek_retained *retaine
 {
     fputs("<div class=totals>", file);
     write_total(file, "live", retained->live_bytes, retained->live_count);
-    write_total(file, retained->whole ? "garbage" : "of unknown liveness",
+    write_total(file, retained->complete ? "garbage" : "of unknown liveness",
                 retained->unreached_bytes, retained->unreached_count);
     fputs("</div>\n<h2>Leak suspects</h2>\n", file);
     suspects_write_html(file, retained);
@@ -90,7 +90,7 @@ void page_begin(FILE *file, const char *subject, const struct clrpeek_target_inf
 
     fputs("<p class=faint>", file);
     html_text(file, "%s %s, %s, ", runtime_title(process), process->version, info->arch);
-    if (info->live)
+    if (info->is_live)
         html_text(file, "paused for %.2f ms", (double)snapshot->pause_us / 1000);
     else
         html_text(file, "from a core");

@@ -89,8 +89,8 @@ static void print_types(const struct clrpeek_census *census, size_t top)
         print_styled(STYLE_PLAIN, "%10s %4.0f%% %13s %10s  %s", size_text(type->bytes).text,
                      percent(type->bytes, census->bytes), count_text(type->count).text,
                      home_of(census, type), type->name);
-        if (type->loads > 1)
-            print_styled(STYLE_FAINT, " (loaded %s times)", count_text(type->loads).text);
+        if (type->load_count > 1)
+            print_styled(STYLE_FAINT, " (loaded %s times)", count_text(type->load_count).text);
         putchar('\n');
         rest -= type->bytes;
     }

@@ -155,7 +155,7 @@ json_t *target_value(const struct clrpeek_target_info *info,
 {
     json_t *target = process_value(info->process);
     put(target, "arch", text_value(info->arch));
-    put(target, "live", json_boolean(info->live));
+    put(target, "live", json_boolean(info->is_live));
     put(target, "stopped", flag_value(snapshot->was_stopped));
     put(target, "pause_us", number_value(snapshot->pause_us));
     return target;
@@ -188,13 +188,14 @@ static void print_heading(const struct clrpeek_target_info *info,
     const struct clrpeek_process *process = info->process;
     if (info->crash)
         print_crash(info->crash);
-    print_styled(STYLE_HEADING, "%s %d", info->live ? "Process" : "Core of process", process->pid);
+    print_styled(STYLE_HEADING, "%s %d", info->is_live ? "Process" : "Core of process",
+                 process->pid);
     if (process->namespace_pid)
         printf(" (%d in its container)", process->namespace_pid);
     print_styled(STYLE_PLAIN, ": %s %s, %s", runtime_title(process), process->version, info->arch);
     if (snapshot->was_stopped)
         printf(", stopped by a signal");
-    else if (info->live)
+    else if (info->is_live)
         printf(", paused for %.2f ms", (double)snapshot->pause_us / 1000);
     putchar('\n');
 }

@@ -70,12 +70,11 @@ bool symbolicate_log(struct log_job *job)
         succeeded(clrpeek_symbolicator_open(job->store, &options, &symbolicator, &error), &error) &&
         pump(job, input, symbolicator);
     if (done) {
-        const struct clrpeek_symbolicator_totals *totals =
-            clrpeek_symbolicator_totals(symbolicator);
-        job->frames = totals->frames;
-        job->resolved = totals->resolved;
-        job->uncertain = totals->uncertain;
-        job->complete = totals->complete;
+        const struct clrpeek_symbolicator_info *info = clrpeek_symbolicator_describe(symbolicator);
+        job->frames = info->frame_count;
+        job->resolved = info->resolved_count;
+        job->uncertain = info->uncertain_count;
+        job->complete = info->complete;
     }
     clrpeek_symbolicator_close(symbolicator);
     if (job->path)

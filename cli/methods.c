@@ -48,7 +48,7 @@ static void write_answer(const struct clrpeek_methods *methods, bool json)
 }
 
 static enum exit_code run_on_target(const struct arguments *arguments,
-                                    const struct clrpeek_method_options *options)
+                                    const struct clrpeek_methods_options *options)
 {
     if (option_given(arguments, "runtime") || option_given(arguments, "references")) {
         report_error("--runtime and --references are for an assembly; a target has its own");
@@ -95,7 +95,7 @@ static enum clrpeek_status open_assembly(const struct arguments *arguments,
 }
 
 static enum exit_code run_on_assembly(const struct arguments *arguments,
-                                      const struct clrpeek_method_options *options)
+                                      const struct clrpeek_methods_options *options)
 {
     if (options->flags & CLRPEEK_METHODS_COMPILED) {
         report_error("--compiled is for a process or a core");
@@ -127,7 +127,7 @@ static enum exit_code run_on_assembly(const struct arguments *arguments,
 
 static enum exit_code run(const struct arguments *arguments)
 {
-    struct clrpeek_method_options options = {
+    struct clrpeek_methods_options options = {
         .size = sizeof(options), .type_arguments = option_value(arguments, "type-args")};
     if (option_given(arguments, "layout") || options.type_arguments)
         options.flags |= CLRPEEK_METHODS_LAYOUT;

@@ -19,7 +19,7 @@ static json_t *passing_value(const struct clrpeek_method *method,
         put(object, "name", text_value(method->parameters[passing->parameter]->name));
     }
     put(object, "size", json_integer(passing->size));
-    put(object, "indirect", flag_value(passing->indirect));
+    put(object, "indirect", flag_value(passing->is_indirect));
     json_t *registers = passing->register_count ? json_array() : NULL;
     for (size_t i = 0; i < passing->register_count; i++)
         json_array_append_new(registers, json_string(passing->registers[i]));
@@ -55,7 +55,7 @@ static json_t *move_value(const struct clrpeek_move *move)
     return object;
 }
 
-static json_t *transition_value(const struct clrpeek_transition *transition)
+static json_t *transition_value(const struct clrpeek_gsharedvt_transition *transition)
 {
     json_t *object = json_object(), *map = json_array();
     for (size_t i = 0; i < transition->move_count; i++)
@@ -70,7 +70,7 @@ static json_t *transition_value(const struct clrpeek_transition *transition)
 
 static json_t *layout_value(const struct clrpeek_method *method)
 {
-    const struct clrpeek_layout *layout = method->layout;
+    const struct clrpeek_method_layout *layout = method->layout;
     json_t *object = json_object();
     put(object, "runtime", json_string(layout->runtime));
     put(object, "problem", text_value(layout->problem));

@@ -30,7 +30,7 @@ static void print_passing(const struct clrpeek_method *method,
         snprintf(place, sizeof(place), "%s", passing->registers[0]);
     print_styled(STYLE_EMPHASIS, INDENT "  %-11s ", place);
 
-    const char *address = passing->indirect && strcmp(place, "buffer") != 0 ? "address of " : "";
+    const char *address = passing->is_indirect && strcmp(place, "buffer") != 0 ? "address of " : "";
     if (passing->role == CLRPEEK_PASSING_RESULT) {
         print_styled(STYLE_PLAIN, "%sresult: %s", address, method->returns);
     } else if (passing->role == CLRPEEK_PASSING_PARAMETER) {
@@ -67,7 +67,7 @@ static void print_move(const struct clrpeek_move *move)
         printf("by reference to by value, %u slot%s\n", move->slot_count, plural(move->slot_count));
 }
 
-static void print_transition(const struct clrpeek_transition *transition, bool inward)
+static void print_transition(const struct clrpeek_gsharedvt_transition *transition, bool inward)
 {
     printf(INDENT "%s gsharedvt code, %" PRIu64 " bytes of stack:\n", inward ? "Into" : "Out of",
            transition->stack_size);
@@ -83,7 +83,7 @@ static void print_transition(const struct clrpeek_transition *transition, bool i
 
 static void print_layout(const struct clrpeek_method *method)
 {
-    const struct clrpeek_layout *layout = method->layout;
+    const struct clrpeek_method_layout *layout = method->layout;
     if (layout->problem) {
         print_styled(STYLE_ALERT, INDENT "No layout: %s", layout->problem);
         putchar('\n');

@@ -82,7 +82,7 @@ static enum exit_code store_symbols(const char *store, char **sources, int count
     for (int i = 0; i < count; i++) {
         const struct clrpeek_stored_assemblies *found;
         struct clrpeek_error error;
-        if (clrpeek_store_symbols(store, sources[i], &found, &error) != CLRPEEK_OK) {
+        if (clrpeek_store_add(store, sources[i], NULL, &found, &error) != CLRPEEK_OK) {
             report_error("%s", error.message);
             return EXIT_NO_ANSWER;
         }

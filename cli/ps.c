@@ -35,7 +35,7 @@ static enum exit_code run(const struct arguments *arguments)
 {
     const struct clrpeek_processes *list;
     struct clrpeek_error error;
-    if (clrpeek_processes_find(&list, &error) != CLRPEEK_OK) {
+    if (clrpeek_processes_find(NULL, &list, &error) != CLRPEEK_OK) {
         report_error("%s", error.message);
         return EXIT_NO_ANSWER;
     }

@@ -84,7 +84,7 @@ static void ask_of_heap(struct report *report, const struct arguments *arguments
         heap->retained = NULL;
     clrpeek_snapshot_resume(snapshot);
     if (!was_had(losses, "memory use",
-                 !clrpeek_footprint_measure(snapshot, &heap->footprint, error), error))
+                 !clrpeek_footprint_measure(snapshot, NULL, &heap->footprint, error), error))
         heap->footprint = NULL;
 }
 

@@ -44,7 +44,7 @@ static bool write_heapsnapshot(struct inspection *inspection, const char *path)
     if (!file)
         return false;
     enum clrpeek_status status =
-        clrpeek_graph_write_heapsnapshot(inspection->snapshot, fileno(file), &inspection->error);
+        clrpeek_heapsnapshot_write(inspection->snapshot, fileno(file), NULL, &inspection->error);
     return result_file_close(file, path, status == CLRPEEK_OK, &inspection->error);
 }
 
@@ -94,9 +94,9 @@ void retention_print(const struct clrpeek_retained *retained, size_t top)
     putchar('\n');
     print_styled(STYLE_HEADING, "Live: %s in %s object%s", size_text(retained->live_bytes).text,
                  count_text(retained->live_count).text, plural(retained->live_count));
-    printf("; %s: %s in %s\n", retained->whole ? "garbage" : "unknown",
+    printf("; %s: %s in %s\n", retained->complete ? "garbage" : "unknown",
            size_text(retained->unreached_bytes).text, count_text(retained->unreached_count).text);
-    if (!retained->whole) {
+    if (!retained->complete) {
         print_styled(STYLE_EMPHASIS, "Part of the graph is missing, so retained sizes may be wrong "
                                      "either way.");
         putchar('\n');
@@ -108,27 +108,8 @@ void retention_print(const struct clrpeek_retained *retained, size_t top)
 void retention_write_json(const struct clrpeek_retained *retained)
 {
     answer_add("live", tally_value(NULL, retained->live_count, retained->live_bytes));
-    answer_add(retained->whole ? "garbage" : "unknown",
+    answer_add(retained->complete ? "garbage" : "unknown",
                tally_value(NULL, retained->unreached_count, retained->unreached_bytes));
     answer_add("references", number_value(retained->reference_count));
     answer_add("suspects", suspects_value(retained));
-}
-
-void retention_put_type(json_t *record, const struct clrpeek_retained *retained, uint64_t id)
-{
-    size_t low = 0, high = retained->type_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct clrpeek_retained_type *type = retained->types_by_id[middle];
-        if (type->id == id) {
-            put(record, "retained", number_value(type->retained));
-            put(record, "live_count", number_value(type->live_count));
-            put(record, "live_bytes", number_value(type->live_bytes));
-            return;
-        }
-        if (type->id < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
 }

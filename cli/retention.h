@@ -22,6 +22,3 @@ void retention_print(const struct clrpeek_retained *retained, size_t top);
 
 /* Adds `live`, `garbage`, `references` and `suspects` to the answer. */
 void retention_write_json(const struct clrpeek_retained *retained);
-
-/* Adds `retained`, `live_count` and `live_bytes` to the JSON record of the type with this id. */
-void retention_put_type(json_t *record, const struct clrpeek_retained *retained, uint64_t id);

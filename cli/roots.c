@@ -8,7 +8,7 @@ static enum exit_code run(const struct arguments *arguments)
     const struct clrpeek_roots *roots;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
         !inspection_hold(&inspection, arguments) ||
-        clrpeek_roots_list(inspection.snapshot, NULL, &roots, &inspection.error) != CLRPEEK_OK)
+        clrpeek_roots_find(inspection.snapshot, NULL, &roots, &inspection.error) != CLRPEEK_OK)
         return inspection_fail(&inspection);
 
     inspection_begin_answer(&inspection);

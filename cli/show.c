@@ -48,7 +48,7 @@ static bool read_options(const struct arguments *arguments, struct clrpeek_show_
 
 static void write_json(const struct clrpeek_objects *found)
 {
-    answer_add("count", json_integer((json_int_t)found->total_count));
+    answer_add("count", json_integer((json_int_t)found->object_total));
     answer_begin_list("objects");
     for (size_t i = 0; i < found->object_count; i++)
         answer_add_item(object_value(found->objects[i]));
@@ -61,9 +61,9 @@ static void print_text(const struct clrpeek_objects *found)
         putchar('\n');
         print_object(found->objects[i]);
     }
-    if (found->object_count < found->total_count)
+    if (found->object_count < found->object_total)
         printf("\nThese are the first %zu of %s objects; see --top.\n", found->object_count,
-               count_text(found->total_count).text);
+               count_text(found->object_total).text);
 }
 
 static enum exit_code run(const struct arguments *arguments)

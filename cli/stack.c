@@ -7,13 +7,13 @@ static uint64_t walk_flags(const struct arguments *arguments)
 {
     uint64_t flags = 0;
     if (option_given(arguments, "args"))
-        flags |= CLRPEEK_STACK_VARIABLES | CLRPEEK_STACK_ACTUAL_METHODS;
+        flags |= CLRPEEK_STACKS_VARIABLES | CLRPEEK_STACKS_ACTUAL_METHODS;
     if (option_given(arguments, "actual-methods"))
-        flags |= CLRPEEK_STACK_ACTUAL_METHODS;
+        flags |= CLRPEEK_STACKS_ACTUAL_METHODS;
     if (option_given(arguments, "registers"))
-        flags |= CLRPEEK_STACK_REGISTERS;
+        flags |= CLRPEEK_STACKS_REGISTERS;
     if (option_given(arguments, "no-lines"))
-        flags |= CLRPEEK_STACK_NO_IL_OFFSETS;
+        flags |= CLRPEEK_STACKS_NO_IL_OFFSETS;
     return flags;
 }
 
@@ -21,8 +21,8 @@ static enum exit_code run(const struct arguments *arguments)
 {
     struct inspection inspection;
     const struct clrpeek_stacks *stacks;
-    struct clrpeek_stack_options options = {sizeof(options), walk_flags(arguments)};
-    uint64_t hold = options.flags & CLRPEEK_STACK_ACTUAL_METHODS ? CLRPEEK_SNAPSHOT_AWAIT_HEAP : 0;
+    struct clrpeek_stacks_options options = {sizeof(options), walk_flags(arguments)};
+    uint64_t hold = options.flags & CLRPEEK_STACKS_ACTUAL_METHODS ? CLRPEEK_SNAPSHOT_AWAIT_HEAP : 0;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
         !inspection_hold_with(&inspection, arguments, hold) ||
         clrpeek_stacks_walk(inspection.snapshot, &options, &stacks, &inspection.error) !=

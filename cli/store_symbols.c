@@ -38,7 +38,7 @@ static enum exit_code store_all(const struct arguments *arguments, struct report
         const char *source = arguments->operands[i];
         const struct clrpeek_stored_assemblies *found;
         struct clrpeek_error error;
-        if (clrpeek_store_symbols(arguments->operands[0], source, &found, &error) != CLRPEEK_OK) {
+        if (clrpeek_store_add(arguments->operands[0], source, NULL, &found, &error) != CLRPEEK_OK) {
             report_error("%s", error.message);
             return EXIT_NO_ANSWER;
         }

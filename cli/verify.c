@@ -51,7 +51,7 @@ static json_t *problem_value(const struct clrpeek_problem *problem)
     return object;
 }
 
-static void write_json(const struct clrpeek_verdict *verdict, size_t top)
+static void write_json(const struct clrpeek_verification *verdict, size_t top)
 {
     answer_add("objects", number_value(verdict->object_count));
     answer_add("references", number_value(verdict->reference_count));
@@ -110,7 +110,7 @@ static void print_problem(const struct clrpeek_problem *problem)
                count_text(problem->resumed_at - problem->place->object).text);
 }
 
-static void print_verdict(const struct clrpeek_verdict *verdict, size_t top, bool is_complete)
+static void print_verdict(const struct clrpeek_verification *verdict, size_t top, bool is_complete)
 {
     if (verdict->problem_total)
         print_styled(STYLE_ALERT, "The heap is damaged: %s problem%s.",
@@ -133,7 +133,7 @@ static enum exit_code run(const struct arguments *arguments)
 {
     struct inspection inspection;
     const struct clrpeek_heap_options options = {sizeof(options), CLRPEEK_HEAP_RESUME};
-    const struct clrpeek_verdict *verdict;
+    const struct clrpeek_verification *verdict;
     size_t top;
     if (!option_top(arguments, &top))
         return EXIT_USAGE;

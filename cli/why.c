@@ -25,9 +25,9 @@ static void write_json(const struct clrpeek_paths *answer)
     answer_add("type", text_value(answer->type));
     answer_add("count", number_value(answer->count));
     answer_add("bytes", number_value(answer->bytes));
-    answer_add(answer->whole ? "garbage" : "unknown",
+    answer_add(answer->complete ? "garbage" : "unknown",
                tally_value(NULL, answer->unreached_count, answer->unreached_bytes));
-    answer_add("omitted_paths", nonzero_value(answer->omitted_count));
+    answer_add("omitted_paths", nonzero_value(answer->path_total - answer->path_count));
     answer_begin_list("paths");
     for (size_t i = 0; i < answer->path_count; i++)
         answer_add_item(path_value(answer->paths[i]));
@@ -36,13 +36,13 @@ static void write_json(const struct clrpeek_paths *answer)
 
 static void print_object(const struct clrpeek_paths *answer)
 {
-    size_t roots = answer->path_count + answer->omitted_count;
+    size_t roots = answer->path_total;
     print_styled(STYLE_HEADING, "0x%" PRIx64 " %s (%s)", answer->object, answer->type,
                  size_text(answer->bytes).text);
     if (roots)
-        printf(" is kept alive by %s%s root%s.\n", answer->whole ? "" : "at least ",
+        printf(" is kept alive by %s%s root%s.\n", answer->complete ? "" : "at least ",
                count_text(roots).text, plural(roots));
-    else if (answer->whole)
+    else if (answer->complete)
         puts(" is unrooted: it is garbage that the collector has yet to free.");
     else
         puts(": unknown. No path was found, but part of the graph is missing.");
@@ -60,7 +60,7 @@ static void print_instances(const struct clrpeek_paths *answer, const char *want
     printf(": %s alive", count_text(answer->count - answer->unreached_count).text);
     if (answer->unreached_count)
         printf(", %s %s", count_text(answer->unreached_count).text,
-               answer->whole ? "garbage" : "unknown, since part of the graph is missing");
+               answer->complete ? "garbage" : "unknown, since part of the graph is missing");
     puts(".");
     for (size_t i = 0; i < answer->path_count; i++) {
         const struct clrpeek_path *path = answer->paths[i];
@@ -79,10 +79,11 @@ static void print_answer(const struct clrpeek_paths *answer, const char *wanted)
         print_object(answer);
     else
         print_instances(answer, wanted);
-    if (answer->omitted_count) {
+    uint64_t omitted = answer->path_total - answer->path_count;
+    if (omitted) {
         putchar('\n');
-        print_styled(STYLE_FAINT, "%s more path%s; --top 0 lists all",
-                     count_text(answer->omitted_count).text, plural(answer->omitted_count));
+        print_styled(STYLE_FAINT, "%s more path%s; --top 0 lists all", count_text(omitted).text,
+                     plural(omitted));
         putchar('\n');
     }
 }
@@ -90,7 +91,7 @@ static void print_answer(const struct clrpeek_paths *answer, const char *wanted)
 static enum exit_code run(const struct arguments *arguments)
 {
     const char *wanted = arguments->operands[1];
-    struct clrpeek_path_options options = {.size = sizeof(options), .max_paths = DEFAULT_PATHS};
+    struct clrpeek_paths_options options = {.size = sizeof(options), .max_paths = DEFAULT_PATHS};
     if ((option_given(arguments, "top") || option_given(arguments, "json")) &&
         !option_top(arguments, &options.max_paths))
         return EXIT_USAGE;

@@ -12,10 +12,10 @@ static void describe(struct cp_assembly *assembly, const char *type_arguments, u
     struct cp_notes notes = {0};
     struct cp_method_setting setting = {&references, spelling % 2, &arena, &notes};
     struct cp_image image = {.assembly = assembly};
-    struct clrpeek_method_options options = {.flags = CLRPEEK_METHODS_LAYOUT,
-                                             .type_arguments =
-                                                 *type_arguments ? type_arguments : NULL,
-                                             .spelling = spelling};
+    struct clrpeek_methods_options options = {.flags = CLRPEEK_METHODS_LAYOUT,
+                                              .type_arguments =
+                                                  *type_arguments ? type_arguments : NULL,
+                                              .spelling = spelling};
     const struct clrpeek_methods *methods;
     if (!cp_references_add_assembly(&references, cp_assembly_metadata(assembly)) ||
         cp_methods_find_in_module(&setting, &(struct cp_loaded_module){0, "fuzz", &image}, &options,

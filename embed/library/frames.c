@@ -140,7 +140,7 @@ static void describe_fully(struct naming *naming, uint64_t flags, MonoMethod *me
         frame->line = source.line;
     }
     /* An interrupted method may not have stored its context yet. */
-    if (!(flags & CLRPEEK_STACK_ACTUAL_METHODS) || !code->generic_info ||
+    if (!(flags & CLRPEEK_STACKS_ACTUAL_METHODS) || !code->generic_info ||
         (frame->flags & CLRPEEK_FRAME_INTERRUPTED))
         return;
     uint64_t context = read_generic_context(&naming->reader, code, frame->native_offset, registers);
@@ -162,7 +162,7 @@ static void describe_managed(struct naming *naming, uint64_t flags, const struct
     struct cp_seq_points points = {
         {cp_own_pointer(code->seq_points.start), cp_range_size(code->seq_points)},
         code->seq_points_have_debug_data};
-    if (points.data.size && !(flags & CLRPEEK_STACK_NO_IL_OFFSETS))
+    if (points.data.size && !(flags & CLRPEEK_STACKS_NO_IL_OFFSETS))
         cp_seq_points_find(points,
                            frame->native_offset - !(frame->flags & CLRPEEK_FRAME_INTERRUPTED),
                            &frame->il_offset);
@@ -217,7 +217,8 @@ int cp_frame_deliver(const struct cp_frame_sink *sink, struct clrpeek_frame fram
 
     struct clrpeek_register known[CP_RIP + 1];
     const struct clrpeek_register *list[CP_COUNT_OF(known)];
-    for (unsigned i = 0; registers && (sink->flags & CLRPEEK_STACK_REGISTERS) && i <= CP_RIP; i++) {
+    for (unsigned i = 0; registers && (sink->flags & CLRPEEK_STACKS_REGISTERS) && i <= CP_RIP;
+         i++) {
         if (!cp_register_known(registers, i))
             continue;
         known[i] = (struct clrpeek_register){cp_cpu_x86_64.register_names[i], registers->value[i],

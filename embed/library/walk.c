@@ -235,14 +235,14 @@ __attribute__((noinline)) int clrpeek_embed_walk(const struct clrpeek_walk_optio
                                                  struct clrpeek_error *error)
 {
     const uint64_t safe_flags =
-        CLRPEEK_WALK_SIGNAL_SAFE | CLRPEEK_STACK_NO_IL_OFFSETS | CLRPEEK_STACK_REGISTERS;
+        CLRPEEK_WALK_SIGNAL_SAFE | CLRPEEK_STACKS_NO_IL_OFFSETS | CLRPEEK_STACKS_REGISTERS;
     ucontext_t here;
     getcontext(&here);
     struct clrpeek_walk_options own;
     if (!cp_copy_options(&own, sizeof(own), options))
         return fail_plainly(error, CLRPEEK_INVALID, "the options have no size, or are unknown");
     bool is_safe = own.flags & CLRPEEK_WALK_SIGNAL_SAFE;
-    if (own.flags & ~(safe_flags | (is_safe ? 0 : CLRPEEK_STACK_ACTUAL_METHODS)))
+    if (own.flags & ~(safe_flags | (is_safe ? 0 : CLRPEEK_STACKS_ACTUAL_METHODS)))
         return fail_plainly(error, CLRPEEK_UNSUPPORTED,
                             "this walk gives no variables, nor actual methods if signal-safe");
     int status = is_safe ? CLRPEEK_OK : cp_require_scope(error);

@@ -4,20 +4,32 @@
  *
  * These rules hold for every declaration in its parts.
  *
+ * Ownership. The caller closes a target, an assembly and a symbolicator, and frees whatever has a
+ * `_free` function. All else belongs to what it came from: an answer lasts as long as its snapshot
+ * or assembly. The library keeps no pointer of the caller's after a call, other than callbacks and
+ * their contexts. A pointer argument may be NULL only where that is said.
+ *
  * Threads. A target and all that comes from it belong to one thread at a time. Separate targets
- * are independent. The library never prints, exits or installs a signal handler.
+ * are independent. The library starts threads of its own, but calls back on the caller's. It never
+ * prints, exits or installs a signal handler.
  *
- * Records. A record that the library hands out is its own, and is read-only. Later releases may
- * append fields, so never allocate one or take its size; lists are arrays of pointers. An unknown
- * string is NULL. Strings come from the target and may hold any bytes; escape them before showing
- * them.
+ * Records. A record that the library hands out is read-only. Later releases may append fields, so
+ * never allocate one or take its size; lists of records are arrays of pointers. `x_count` is the
+ * length of a list, and `x_total` includes what was left off it. A yes or no is a uint32_t that
+ * holds 1 or 0. An unknown string is NULL. Strings come from the target and may hold any bytes;
+ * escape them before showing them.
  *
- * Options. An options struct starts with its own size, and zero in a field means the default.
- * NULL means all defaults.
+ * Options. Zero an options struct and set `size` to its size. Zero in a field means the default,
+ * and NULL for the struct means all defaults. A flag or field that is newer than the library is
+ * refused with CLRPEEK_INVALID, unless it is zero.
  *
- * Errors. A call that can fail returns a status and, if `error` is not NULL, describes the failure
- * there. Local damage is not a failure: the answer holds what survived, and the warnings say what
- * is missing. Constants are append-only, so expect values that this header does not list. */
+ * Errors. A call that can fail returns a status. On failure it leaves its result unset and, if
+ * `error` is not NULL, describes the failure there. Local damage is not a failure: the answer holds
+ * what survived, and the warnings of the snapshot say what is missing.
+ *
+ * Releases. Functions, fields and constants are only ever added, so a program that was built
+ * against one release runs on the later ones. Expect kinds, flags and statuses that this header
+ * does not list. */
 #ifndef CLRPEEK_H
 #define CLRPEEK_H
 

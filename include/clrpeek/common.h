@@ -9,8 +9,13 @@
 extern "C" {
 #endif
 
+#ifdef __GNUC__
 #define CLRPEEK_API __attribute__((visibility("default")))
 #define CLRPEEK_CHECKED __attribute__((warn_unused_result))
+#else
+#define CLRPEEK_API
+#define CLRPEEK_CHECKED
+#endif
 
 /* The library's release, such as "0.1.0". The string is static. */
 CLRPEEK_API const char *clrpeek_version(void);
@@ -33,15 +38,20 @@ enum clrpeek_status {
     CLRPEEK_CHANGED = 12,    /* the target changed while it was being read */
     CLRPEEK_GONE = 13,       /* the target exited */
     CLRPEEK_LIMIT = 14,      /* a documented limit of size, depth or time was passed */
-    CLRPEEK_CANCELLED = 15,
+    CLRPEEK_CANCELLED = 15,  /* a callback asked for the work to stop */
+    /* 64 to 127 are those of <clrpeek/embed.h>. */
+
+    /* Never returned. It gives the type 32 bits, and in C++ room for the values of later releases.
+     */
+    CLRPEEK_STATUS_MAX = INT32_MAX
 };
 
 /* Owned by the caller. Its size never changes. */
 struct clrpeek_error {
-    uint32_t status;  /* enum clrpeek_status */
-    int32_t os_error; /* errno, or 0 */
-    uint64_t address; /* the first bad address, or 0 */
-    char message[496];
+    uint32_t status;   /* enum clrpeek_status */
+    int32_t os_error;  /* errno, or 0 */
+    uint64_t address;  /* the first bad address, or 0 */
+    char message[496]; /* ends with a NUL; for people, so its wording may change */
 };
 
 #ifdef __cplusplus

@@ -165,7 +165,7 @@ clrpeek_embed_invoke(struct _MonoMethod *method, clrpeek_handle self,
 
 struct clrpeek_walk_options {
     size_t size;
-    uint64_t flags;             /* enum clrpeek_stack_flags, and CLRPEEK_WALK_SIGNAL_SAFE */
+    uint64_t flags;             /* enum clrpeek_stacks_flags, and CLRPEEK_WALK_SIGNAL_SAFE */
     const void *signal_context; /* a handler's ucontext_t to start from; by default, the caller */
 };
 

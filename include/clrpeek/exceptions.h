@@ -27,7 +27,7 @@ struct clrpeek_exception_groups {
     uint64_t unread_count; /* exceptions past the youngest 10,000 */
 };
 
-struct clrpeek_exception_options {
+struct clrpeek_exceptions_options {
     size_t size;
     uint64_t flags; /* none yet */
 };
@@ -35,7 +35,7 @@ struct clrpeek_exception_options {
 /* Those that were thrown, whether they are alive or not yet collected. Needs a core, or a snapshot
  * that still holds its target. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status clrpeek_exceptions_find(
-    struct clrpeek_snapshot *snapshot, const struct clrpeek_exception_options *options,
+    struct clrpeek_snapshot *snapshot, const struct clrpeek_exceptions_options *options,
     const struct clrpeek_exception_groups **groups, struct clrpeek_error *error);
 
 #ifdef __cplusplus

@@ -1,7 +1,7 @@
 /* Who refers to whom: retained sizes and root paths. Part of <clrpeek/clrpeek.h>.
  *
- * clrpeek_graph_read() copies what it needs from the target. The other calls work on that copy, so
- * the target may be running again. */
+ * Call clrpeek_graph_read() first. It copies what it needs from the target, and the other calls
+ * work on that copy, so the target may be running again. */
 #ifndef CLRPEEK_GRAPH_H
 #define CLRPEEK_GRAPH_H
 
@@ -33,10 +33,16 @@ CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_graph_read(struct clrpeek_snapshot *snapshot, const struct clrpeek_graph_options *options,
                    struct clrpeek_error *error);
 
+struct clrpeek_heapsnapshot_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+};
+
 /* Writes the live objects to `fd` in the .heapsnapshot format of Chrome's DevTools. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_graph_write_heapsnapshot(struct clrpeek_snapshot *snapshot, int fd,
-                                 struct clrpeek_error *error);
+clrpeek_heapsnapshot_write(struct clrpeek_snapshot *snapshot, int fd,
+                           const struct clrpeek_heapsnapshot_options *options,
+                           struct clrpeek_error *error);
 
 /* ---- Root paths ---- */
 
@@ -80,7 +86,7 @@ enum clrpeek_liveness {
 
 struct clrpeek_paths {
     uint32_t liveness;     /* enum clrpeek_liveness; for a type, rooted if any instance is */
-    uint32_t whole;        /* 0 if objects, references or roots are missing */
+    uint32_t complete;     /* 0 if objects, references or roots are missing */
     uint64_t object;       /* the object at or around the address; 0 for a type */
     const char *type;      /* the full name, or NULL if several types matched */
     uint64_t count, bytes; /* of the object, or of all instances */
@@ -89,11 +95,11 @@ struct clrpeek_paths {
     /* For an object, one from each root, shortest first. For a type, the largest group first. */
     const struct clrpeek_path *const *paths;
     size_t path_count;
-    size_t omitted_count; /* further paths, past `max_paths` */
+    uint64_t path_total;
 };
 
 /* Give `address` or `type`. */
-struct clrpeek_path_options {
+struct clrpeek_paths_options {
     size_t size;
     uint64_t flags; /* none yet */
     uint64_t address;
@@ -103,7 +109,7 @@ struct clrpeek_path_options {
 
 /* Why an object, or the instances of a type, are alive. CLRPEEK_NOT_FOUND if there are none. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_paths_find(struct clrpeek_snapshot *snapshot, const struct clrpeek_path_options *options,
+clrpeek_paths_find(struct clrpeek_snapshot *snapshot, const struct clrpeek_paths_options *options,
                    const struct clrpeek_paths **paths, struct clrpeek_error *error);
 
 /* ---- Retained sizes ----
@@ -149,14 +155,13 @@ struct clrpeek_suspect {
 
 struct clrpeek_retained {
     uint64_t live_count, live_bytes;
-    /* No root reaches these. They are garbage only if `whole` is set. */
+    /* No root reaches these. They are garbage only if `complete` is set. */
     uint64_t unreached_count, unreached_bytes;
     uint64_t reference_count;
-    uint32_t whole; /* 0 if objects, references or roots are missing */
+    uint32_t complete; /* 0 if objects, references or roots are missing */
     uint32_t padding;
 
     const struct clrpeek_retained_type *const *types; /* by retained size, largest first */
-    const struct clrpeek_retained_type *const *types_by_id;
     size_t type_count;
     const struct clrpeek_suspect *const *suspects; /* largest first */
     size_t suspect_count;
@@ -172,6 +177,7 @@ struct clrpeek_retained_options {
     uint64_t flags; /* enum clrpeek_retained_flags */
 };
 
+/* What each type retains, and the likeliest leaks. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_retained_compute(struct clrpeek_snapshot *snapshot,
                          const struct clrpeek_retained_options *options,

@@ -1,7 +1,7 @@
 /* What fills the heap, and whether it is sound. Part of <clrpeek/clrpeek.h>.
  *
  * These questions read the heap, so they need a core, or a snapshot that still holds its target;
- * take it with CLRPEEK_SNAPSHOT_AWAIT_HEAP. They use every core that the caller may run on. */
+ * take it with CLRPEEK_SNAPSHOT_AWAIT_HEAP. They spread over the CPUs that the caller may use. */
 #ifndef CLRPEEK_HEAP_H
 #define CLRPEEK_HEAP_H
 
@@ -31,8 +31,8 @@ struct clrpeek_generation {
 
 struct clrpeek_type_total {
     const char *name;
-    uint64_t id;    /* the address in an instance's type word; of one of them, if it has several */
-    uint64_t loads; /* how many types of this name, from other load contexts or domains, it sums */
+    uint64_t id; /* the address in an instance's type word; one of them, if there are several */
+    uint64_t load_count; /* the types of this name that it sums, from several contexts or domains */
     uint64_t count, bytes;
     const uint64_t *generation_counts, *generation_bytes; /* one for each of the generations */
 };
@@ -55,9 +55,9 @@ clrpeek_heap_census(struct clrpeek_snapshot *snapshot, const struct clrpeek_heap
 /* ---- Duplicate strings ---- */
 
 struct clrpeek_duplicate {
-    const char *text; /* as UTF-8; of a long string, only the start */
+    const char *text; /* as UTF-8 */
     uint32_t length;  /* of the whole string, in UTF-16 units */
-    uint32_t is_cut;
+    uint32_t is_cut;  /* `text` is only the start */
     uint64_t count;
     uint64_t wasted_bytes; /* in all copies but one */
     uint64_t object;       /* one of the copies */
@@ -69,6 +69,7 @@ struct clrpeek_duplicates {
     size_t duplicate_count;
 };
 
+/* Finds the strings that have equal copies, dead or alive. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_heap_duplicates(struct clrpeek_snapshot *snapshot,
                         const struct clrpeek_heap_options *options,
@@ -92,9 +93,15 @@ struct clrpeek_footprint {
     uint64_t cgroup_limit, cgroup_usage;
 };
 
-/* It reads no objects, so ask after another question about the heap has resumed the target. */
+struct clrpeek_footprint_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+};
+
+/* It reads no objects. After another question about the heap, the target may have resumed. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_footprint_measure(struct clrpeek_snapshot *snapshot,
+                          const struct clrpeek_footprint_options *options,
                           const struct clrpeek_footprint **footprint, struct clrpeek_error *error);
 
 /* ---- Verification ---- */
@@ -131,7 +138,7 @@ struct clrpeek_problem {
     uint64_t mention_total;
 };
 
-struct clrpeek_verdict {
+struct clrpeek_verification {
     uint64_t object_count, reference_count, root_count; /* how many were checked */
     const struct clrpeek_problem *const *problems;      /* the first thousand; causes first */
     size_t problem_count;
@@ -142,7 +149,7 @@ struct clrpeek_verdict {
  * snapshot with CLRPEEK_SNAPSHOT_AWAIT_BACKGROUND to avoid that. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_heap_verify(struct clrpeek_snapshot *snapshot, const struct clrpeek_heap_options *options,
-                    const struct clrpeek_verdict **verdict, struct clrpeek_error *error);
+                    const struct clrpeek_verification **verification, struct clrpeek_error *error);
 
 #ifdef __cplusplus
 }

@@ -39,7 +39,7 @@ struct clrpeek_passing {
     uint32_t size;      /* of the value, in bytes */
     /* If set, what travels is the address of the value. A result is then in its buffer, and has
      * registers only where the runtime hands that address back. */
-    uint32_t indirect;
+    uint32_t is_indirect;
     const char *const *registers; /* one for each eight bytes */
     size_t register_count;
     uint64_t stack_offset; /* from the stack pointer, if there are no registers */
@@ -67,7 +67,7 @@ struct clrpeek_move {
 };
 
 /* What Mono's trampoline does between ordinary code and gsharedvt code. */
-struct clrpeek_transition {
+struct clrpeek_gsharedvt_transition {
     const struct clrpeek_move *const *moves;
     size_t move_count;
     /* How the result moves between its register and the buffer, or NULL if it need not: as for
@@ -78,7 +78,7 @@ struct clrpeek_transition {
     uint64_t stack_size;       /* what the trampoline reserves for the call */
 };
 
-struct clrpeek_layout {
+struct clrpeek_method_layout {
     const char *runtime;        /* "coreclr" or "mono" */
     const char *problem;        /* why it is unknown; if set, all that follows is NULL */
     const char *type_arguments; /* the instance that it is for, if the method is generic */
@@ -87,7 +87,7 @@ struct clrpeek_layout {
     /* For a generic method on Mono with given type arguments: the code that serves every instance,
      * the way into it from ordinary code, and the way out of it to ordinary code. */
     const struct clrpeek_call *gsharedvt;
-    const struct clrpeek_transition *gsharedvt_in, *gsharedvt_out;
+    const struct clrpeek_gsharedvt_transition *gsharedvt_in, *gsharedvt_out;
 };
 
 /* ---- Methods ---- */
@@ -107,7 +107,7 @@ struct clrpeek_parameter {
 struct clrpeek_code {
     uint64_t start, size;
     const char *kind; /* "jit", "aot" or "stub" */
-    const char *tier;
+    const char *tier; /* CoreCLR: how far it was optimised */
     const char *name; /* as in a frame: in C#, with the generic arguments */
 };
 
@@ -125,7 +125,7 @@ struct clrpeek_method {
     uint32_t token;
     const struct clrpeek_code *const *code; /* by address */
     size_t code_count;
-    const struct clrpeek_layout *layout; /* NULL unless asked for */
+    const struct clrpeek_method_layout *layout; /* NULL unless asked for */
 };
 
 struct clrpeek_methods {
@@ -133,26 +133,26 @@ struct clrpeek_methods {
     size_t method_count;
 };
 
-enum clrpeek_method_flags {
+enum clrpeek_methods_flags {
     CLRPEEK_METHODS_LAYOUT = 1 << 0,
     CLRPEEK_METHODS_COMPILED = 1 << 1, /* only those that have code in the target */
 };
 
-struct clrpeek_method_options {
+struct clrpeek_methods_options {
     size_t size;
-    uint64_t flags;                        /* enum clrpeek_method_flags */
+    uint64_t flags;                        /* enum clrpeek_methods_flags */
     const struct clrpeek_pattern *pattern; /* NULL matches every method */
     /* For layouts: those of the class and then those of the method, as "int,Shop.Point". The
      * default is a reference type for each. */
     const char *type_arguments;
     uint32_t spelling; /* enum clrpeek_spelling */
-    uint32_t padding;
+    uint32_t padding;  /* 0 */
 };
 
 /* The methods of every loaded module that match, with their compiled code. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_methods_find(struct clrpeek_snapshot *snapshot,
-                     const struct clrpeek_method_options *options,
+                     const struct clrpeek_methods_options *options,
                      const struct clrpeek_methods **methods, struct clrpeek_error *error);
 
 /* ---- Assembly files ----
@@ -161,7 +161,6 @@ clrpeek_methods_find(struct clrpeek_snapshot *snapshot,
 
 struct clrpeek_assembly;
 
-/* The strings are copied. */
 struct clrpeek_assembly_options {
     size_t size;
     uint64_t flags;      /* none yet */
@@ -194,9 +193,10 @@ CLRPEEK_API void clrpeek_assembly_close(struct clrpeek_assembly *assembly);
 CLRPEEK_API const struct clrpeek_assembly_info *
 clrpeek_assembly_describe(struct clrpeek_assembly *assembly);
 
+/* The methods that it defines and that match. None has code. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_assembly_find_methods(struct clrpeek_assembly *assembly,
-                              const struct clrpeek_method_options *options,
+                              const struct clrpeek_methods_options *options,
                               const struct clrpeek_methods **methods, struct clrpeek_error *error);
 
 #ifdef __cplusplus

@@ -76,7 +76,7 @@ struct clrpeek_roots_options {
 
 /* Every root that is not null. Needs a core, or a snapshot that still holds its target. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_roots_list(struct clrpeek_snapshot *snapshot, const struct clrpeek_roots_options *options,
+clrpeek_roots_find(struct clrpeek_snapshot *snapshot, const struct clrpeek_roots_options *options,
                    const struct clrpeek_roots **roots, struct clrpeek_error *error);
 
 #ifdef __cplusplus

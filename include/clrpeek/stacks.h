@@ -83,22 +83,22 @@ struct clrpeek_stacks {
     size_t thread_count;
 };
 
-enum clrpeek_stack_flags {
-    CLRPEEK_STACK_NO_IL_OFFSETS = 1 << 0, /* and so no managed lines; it is faster */
-    CLRPEEK_STACK_REGISTERS = 1 << 1,
+enum clrpeek_stacks_flags {
+    CLRPEEK_STACKS_NO_IL_OFFSETS = 1 << 0, /* and so no managed lines; it is faster */
+    CLRPEEK_STACKS_REGISTERS = 1 << 1,
     /* These two read objects, so they need a core or a snapshot that still holds its target. */
-    CLRPEEK_STACK_ACTUAL_METHODS = 1 << 2,
-    CLRPEEK_STACK_VARIABLES = 1 << 3,
+    CLRPEEK_STACKS_ACTUAL_METHODS = 1 << 2,
+    CLRPEEK_STACKS_VARIABLES = 1 << 3,
 };
 
-struct clrpeek_stack_options {
+struct clrpeek_stacks_options {
     size_t size;
-    uint64_t flags; /* enum clrpeek_stack_flags */
+    uint64_t flags; /* enum clrpeek_stacks_flags */
 };
 
 /* The stack of every thread. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_stacks_walk(struct clrpeek_snapshot *snapshot, const struct clrpeek_stack_options *options,
+clrpeek_stacks_walk(struct clrpeek_snapshot *snapshot, const struct clrpeek_stacks_options *options,
                     const struct clrpeek_stacks **stacks, struct clrpeek_error *error);
 
 #ifdef __cplusplus

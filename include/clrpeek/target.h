@@ -13,7 +13,7 @@ extern "C" {
 struct clrpeek_process {
     int32_t pid;
     int32_t namespace_pid; /* what the process calls itself in its container, or 0 */
-    const char *runtime;   /* "coreclr" */
+    const char *runtime;   /* "coreclr" or "mono" */
     const char *version;
     const char *command;
 };
@@ -24,9 +24,15 @@ struct clrpeek_processes {
     size_t denied_count; /* processes that we were not allowed to look into */
 };
 
+struct clrpeek_processes_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+};
+
 /* Lists the managed programs on this machine, without stopping any. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_processes_find(const struct clrpeek_processes **processes, struct clrpeek_error *error);
+clrpeek_processes_find(const struct clrpeek_processes_options *options,
+                       const struct clrpeek_processes **processes, struct clrpeek_error *error);
 
 /* Frees the list and all that it points to. Accepts NULL. */
 CLRPEEK_API void clrpeek_processes_free(const struct clrpeek_processes *processes);
@@ -40,7 +46,6 @@ enum clrpeek_target_flags {
     CLRPEEK_TARGET_NATIVE_LINES = 1 << 0,
 };
 
-/* The strings are copied. */
 struct clrpeek_target_options {
     size_t size;
     uint64_t flags;                    /* enum clrpeek_target_flags */
@@ -62,7 +67,7 @@ struct clrpeek_target_info {
     const struct clrpeek_process *process;
     const char *arch;                  /* "x86-64" */
     const struct clrpeek_crash *crash; /* NULL unless this is the core of a crash */
-    uint32_t live;                     /* 0 for a core */
+    uint32_t is_live;                  /* 0 for a core */
     uint32_t padding;
 };
 
@@ -108,9 +113,10 @@ typedef int clrpeek_progress(void *context, const char *activity, uint64_t done,
 struct clrpeek_snapshot_options {
     size_t size;
     uint64_t flags; /* enum clrpeek_snapshot_flags */
-    /* After this long the target resumes by itself, and questions fail with CLRPEEK_LIMIT. */
+    /* After this long the target resumes by itself, and questions that need it held fail with
+     * CLRPEEK_LIMIT. By default there is no limit. */
     uint64_t max_pause_us;
-    clrpeek_progress *progress;
+    clrpeek_progress *progress; /* may be NULL */
     void *progress_context;
 };
 

@@ -23,11 +23,11 @@ struct clrpeek_symbolicator_options {
     void *context;
 };
 
-struct clrpeek_symbolicator_totals {
-    uint64_t frames;    /* those that lacked a line */
-    uint64_t resolved;  /* those of them that were given one or more */
-    uint64_t uncertain; /* those of these that list alternatives */
-    uint32_t complete;  /* 0 if a file was damaged or a line too long; the warnings say which */
+struct clrpeek_symbolicator_info {
+    uint64_t frame_count;     /* those that lacked a line */
+    uint64_t resolved_count;  /* those of them that were given one or more */
+    uint64_t uncertain_count; /* those of these that list alternatives */
+    uint32_t complete; /* 0 if a file was damaged or a line too long; the warnings say which */
     uint32_t padding;
 };
 
@@ -48,8 +48,8 @@ CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_symbolicator_finish(struct clrpeek_symbolicator *symbolicator, struct clrpeek_error *error);
 
 /* For all that was fed so far. The record lasts until the next call on the symbolicator. */
-CLRPEEK_API const struct clrpeek_symbolicator_totals *
-clrpeek_symbolicator_totals(struct clrpeek_symbolicator *symbolicator);
+CLRPEEK_API const struct clrpeek_symbolicator_info *
+clrpeek_symbolicator_describe(struct clrpeek_symbolicator *symbolicator);
 
 /* Accepts NULL. */
 CLRPEEK_API void clrpeek_symbolicator_close(struct clrpeek_symbolicator *symbolicator);
@@ -75,15 +75,21 @@ struct clrpeek_stored_assemblies {
     size_t assembly_count;
 };
 
+struct clrpeek_store_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+};
+
 /* Copies assemblies and their symbols into `store`, which is created if need be. `source` is an
  * assembly, or a folder whose subfolders are not searched. What is stored is replaced only by a
  * whole copy, even if this fails or is killed. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_store_symbols(const char *store, const char *source,
-                      const struct clrpeek_stored_assemblies **found, struct clrpeek_error *error);
+clrpeek_store_add(const char *store, const char *source,
+                  const struct clrpeek_store_options *options,
+                  const struct clrpeek_stored_assemblies **assemblies, struct clrpeek_error *error);
 
 /* Frees the list and all that it points to. Accepts NULL. */
-CLRPEEK_API void clrpeek_stored_assemblies_free(const struct clrpeek_stored_assemblies *found);
+CLRPEEK_API void clrpeek_stored_assemblies_free(const struct clrpeek_stored_assemblies *assemblies);
 
 #ifdef __cplusplus
 }

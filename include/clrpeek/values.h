@@ -86,10 +86,8 @@ enum clrpeek_show_flags {
     CLRPEEK_SHOW_RAW = 1 << 0,
 };
 
-enum {
-    CLRPEEK_SHOW_DEPTH_MAX = 32,
-    CLRPEEK_SHOW_CHARACTERS_MAX = 16 * 1024 * 1024,
-};
+#define CLRPEEK_SHOW_DEPTH_MAX 32
+#define CLRPEEK_SHOW_CHARACTERS_MAX 16777216
 
 struct clrpeek_show_options {
     size_t size;
@@ -104,7 +102,7 @@ struct clrpeek_show_options {
 struct clrpeek_objects {
     const struct clrpeek_value *const *objects; /* by address */
     size_t object_count;
-    uint64_t total_count; /* of those that match, whether they are given or not */
+    uint64_t object_total;
 };
 
 /* These two need a core, or a snapshot that still holds its target. */

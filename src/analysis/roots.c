@@ -159,7 +159,7 @@ static cp_status collect(void *context, const struct cp_root *root)
     return kept && cp_vector_push(&collector->roots, kept) ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
 }
 
-cp_status cp_roots_list(struct cp_runtime *runtime, const struct clrpeek_roots **roots,
+cp_status cp_roots_find(struct cp_runtime *runtime, const struct clrpeek_roots **roots,
                         struct clrpeek_error *error)
 {
     struct collector collector = {0};

@@ -25,5 +25,5 @@ struct cp_root_describer {
 void cp_root_describe_holder(struct cp_root_describer *describer, const struct cp_root *root,
                              struct clrpeek_root *record);
 
-CP_CHECKED cp_status cp_roots_list(struct cp_runtime *runtime, const struct clrpeek_roots **roots,
+CP_CHECKED cp_status cp_roots_find(struct cp_runtime *runtime, const struct clrpeek_roots **roots,
                                    struct clrpeek_error *error);

@@ -50,7 +50,7 @@ static struct clrpeek_frame describe(struct cp_runtime *runtime, const struct cp
 static bool follows_from_pc(const struct cp_frame *frame, uint64_t flags)
 {
     if (frame->kind == CLRPEEK_FRAME_MANAGED)
-        return !(flags & CLRPEEK_STACK_ACTUAL_METHODS);
+        return !(flags & CLRPEEK_STACKS_ACTUAL_METHODS);
     return frame->kind == CLRPEEK_FRAME_NATIVE || frame->kind == CLRPEEK_FRAME_MANAGED_TO_NATIVE;
 }
 
@@ -84,11 +84,11 @@ static cp_status add_state(struct collector *collector, const struct cp_frame *f
     record->registers = NULL;
     record->register_count = 0;
     record->variables = NULL;
-    if ((collector->flags & CLRPEEK_STACK_REGISTERS) && frame->registers &&
+    if ((collector->flags & CLRPEEK_STACKS_REGISTERS) && frame->registers &&
         !add_registers(collector->runtime, frame->registers, record))
         return CLRPEEK_NO_MEMORY;
     bool runs_il = frame->kind == CLRPEEK_FRAME_MANAGED || frame->kind == CLRPEEK_FRAME_INTERPRETED;
-    if ((collector->flags & CLRPEEK_STACK_VARIABLES) && runs_il && frame->method)
+    if ((collector->flags & CLRPEEK_STACKS_VARIABLES) && runs_il && frame->method)
         return cp_variables_read(&collector->values, frame, record);
     return CLRPEEK_OK;
 }

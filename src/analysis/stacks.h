@@ -3,7 +3,7 @@
 
 #include "runtime/backend.h"
 
-/* `flags` are enum clrpeek_stack_flags. The answer lives in the runtime's arena. */
+/* `flags` are enum clrpeek_stacks_flags. The answer lives in the runtime's arena. */
 CP_CHECKED cp_status cp_stacks_walk(struct cp_runtime *runtime, uint64_t flags,
                                     const struct clrpeek_stacks **stacks,
                                     struct clrpeek_error *error);

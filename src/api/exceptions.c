@@ -3,11 +3,11 @@
 #include "api/options.h"
 
 enum clrpeek_status clrpeek_exceptions_find(struct clrpeek_snapshot *snapshot,
-                                            const struct clrpeek_exception_options *options,
+                                            const struct clrpeek_exceptions_options *options,
                                             const struct clrpeek_exception_groups **groups,
                                             struct clrpeek_error *error)
 {
-    struct clrpeek_exception_options ours;
+    struct clrpeek_exceptions_options ours;
     struct cp_heap *heap;
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
     if (!status)

@@ -21,19 +21,23 @@ static cp_status require_graph(const struct clrpeek_snapshot *snapshot, struct c
                            : cp_fail(error, CLRPEEK_INVALID, "call clrpeek_graph_read() first");
 }
 
-enum clrpeek_status clrpeek_graph_write_heapsnapshot(struct clrpeek_snapshot *snapshot, int fd,
-                                                     struct clrpeek_error *error)
+enum clrpeek_status clrpeek_heapsnapshot_write(struct clrpeek_snapshot *snapshot, int fd,
+                                               const struct clrpeek_heapsnapshot_options *options,
+                                               struct clrpeek_error *error)
 {
-    cp_status status = require_graph(snapshot, error);
-    return status ? status : cp_heapsnapshot_write(snapshot->graph, fd, error);
+    struct clrpeek_heapsnapshot_options ours;
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
+    if (status || (status = require_graph(snapshot, error)))
+        return status;
+    return cp_heapsnapshot_write(snapshot->graph, fd, error);
 }
 
 enum clrpeek_status clrpeek_paths_find(struct clrpeek_snapshot *snapshot,
-                                       const struct clrpeek_path_options *options,
+                                       const struct clrpeek_paths_options *options,
                                        const struct clrpeek_paths **paths,
                                        struct clrpeek_error *error)
 {
-    struct clrpeek_path_options ours;
+    struct clrpeek_paths_options ours;
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
     if (status || (status = require_graph(snapshot, error)))
         return status;

@@ -40,20 +40,24 @@ enum clrpeek_status clrpeek_heap_duplicates(struct clrpeek_snapshot *snapshot,
 }
 
 enum clrpeek_status clrpeek_footprint_measure(struct clrpeek_snapshot *snapshot,
+                                              const struct clrpeek_footprint_options *options,
                                               const struct clrpeek_footprint **footprint,
                                               struct clrpeek_error *error)
 {
+    struct clrpeek_footprint_options ours;
     struct cp_heap *heap;
-    cp_status status = cp_heap_get(snapshot->runtime, &heap, error);
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
+    if (!status)
+        status = cp_heap_get(snapshot->runtime, &heap, error);
     return status ? status : cp_footprint_measure(heap, footprint, error);
 }
 
 enum clrpeek_status clrpeek_heap_verify(struct clrpeek_snapshot *snapshot,
                                         const struct clrpeek_heap_options *options,
-                                        const struct clrpeek_verdict **verdict,
+                                        const struct clrpeek_verification **verification,
                                         struct clrpeek_error *error)
 {
     struct question question;
     cp_status status = prepare(snapshot, options, &question, error);
-    return status ? status : cp_heap_verify(question.heap, question.resumes, verdict, error);
+    return status ? status : cp_heap_verify(question.heap, question.resumes, verification, error);
 }

@@ -29,8 +29,8 @@ void clrpeek_pattern_free(struct clrpeek_pattern *pattern)
     cp_pattern_free(pattern);
 }
 
-static cp_status copy_method_options(const struct clrpeek_method_options *given,
-                                     struct clrpeek_method_options *ours,
+static cp_status copy_method_options(const struct clrpeek_methods_options *given,
+                                     struct clrpeek_methods_options *ours,
                                      struct clrpeek_error *error)
 {
     cp_status status = cp_options_copy(given, ours, sizeof(*ours),
@@ -41,11 +41,11 @@ static cp_status copy_method_options(const struct clrpeek_method_options *given,
 }
 
 enum clrpeek_status clrpeek_methods_find(struct clrpeek_snapshot *snapshot,
-                                         const struct clrpeek_method_options *options,
+                                         const struct clrpeek_methods_options *options,
                                          const struct clrpeek_methods **methods,
                                          struct clrpeek_error *error)
 {
-    struct clrpeek_method_options ours;
+    struct clrpeek_methods_options ours;
     cp_status status = copy_method_options(options, &ours, error);
     return status ? status : cp_methods_find_in_target(snapshot->runtime, &ours, methods, error);
 }
@@ -160,11 +160,11 @@ const struct clrpeek_assembly_info *clrpeek_assembly_describe(struct clrpeek_ass
 }
 
 enum clrpeek_status clrpeek_assembly_find_methods(struct clrpeek_assembly *assembly,
-                                                  const struct clrpeek_method_options *options,
+                                                  const struct clrpeek_methods_options *options,
                                                   const struct clrpeek_methods **methods,
                                                   struct clrpeek_error *error)
 {
-    struct clrpeek_method_options ours;
+    struct clrpeek_methods_options ours;
     cp_status status = copy_method_options(options, &ours, error);
     if (status)
         return status;

@@ -1,6 +1,7 @@
 #include <dirent.h>
 
 #include "api/backends.h"
+#include "api/options.h"
 
 struct process_list {
     struct clrpeek_processes public;
@@ -41,9 +42,14 @@ static bool examine(struct process_list *list, int32_t pid)
     return kept;
 }
 
-enum clrpeek_status clrpeek_processes_find(const struct clrpeek_processes **processes,
+enum clrpeek_status clrpeek_processes_find(const struct clrpeek_processes_options *options,
+                                           const struct clrpeek_processes **processes,
                                            struct clrpeek_error *error)
 {
+    struct clrpeek_processes_options ours;
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
+    if (status)
+        return status;
     DIR *folder = opendir("/proc");
     if (!folder)
         return cp_fail_errno(error, "cannot list /proc");

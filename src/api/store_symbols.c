@@ -1,6 +1,7 @@
 #include <clrpeek/traces.h>
 #include <libgen.h>
 
+#include "api/options.h"
 #include "base/file.h"
 #include "symbols/traces/store_writer.h"
 
@@ -98,29 +99,34 @@ static cp_status add_source(struct listing *list, const char *store, const char 
                 : cp_fail_no_memory(error);
 }
 
-enum clrpeek_status clrpeek_store_symbols(const char *store, const char *source,
-                                          const struct clrpeek_stored_assemblies **found,
-                                          struct clrpeek_error *error)
+enum clrpeek_status clrpeek_store_add(const char *store, const char *source,
+                                      const struct clrpeek_store_options *options,
+                                      const struct clrpeek_stored_assemblies **assemblies,
+                                      struct clrpeek_error *error)
 {
+    struct clrpeek_store_options ours;
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
+    if (status)
+        return status;
     struct listing *list = calloc(1, sizeof(*list));
     if (!list)
         return cp_fail_no_memory(error);
-    cp_status status = add_source(list, *store ? store : ".", source, error);
+    status = add_source(list, *store ? store : ".", source, error);
     if (status) {
         clrpeek_stored_assemblies_free(&list->public);
         return status;
     }
     list->public =
         (struct clrpeek_stored_assemblies){list->assemblies.items, list->assemblies.count};
-    *found = &list->public;
+    *assemblies = &list->public;
     return CLRPEEK_OK;
 }
 
-void clrpeek_stored_assemblies_free(const struct clrpeek_stored_assemblies *found)
+void clrpeek_stored_assemblies_free(const struct clrpeek_stored_assemblies *assemblies)
 {
-    if (!found)
+    if (!assemblies)
         return;
-    struct listing *list = CP_CONTAINER_OF(found, struct listing, public);
+    struct listing *list = CP_CONTAINER_OF(assemblies, struct listing, public);
     cp_vector_deinit(&list->assemblies);
     cp_arena_deinit(&list->arena);
     free(list);

@@ -6,7 +6,7 @@
 
 struct clrpeek_symbolicator {
     struct clrpeek_symbolicator_options options;
-    struct clrpeek_symbolicator_totals totals;
+    struct clrpeek_symbolicator_info info;
     char *folder;
     struct cp_resolver resolver;
     struct cp_log_filter filter;
@@ -84,17 +84,17 @@ enum clrpeek_status clrpeek_symbolicator_finish(struct clrpeek_symbolicator *sym
     return conclude(symbolicator, cp_log_filter_finish(&symbolicator->filter, error), error);
 }
 
-const struct clrpeek_symbolicator_totals *
-clrpeek_symbolicator_totals(struct clrpeek_symbolicator *symbolicator)
+const struct clrpeek_symbolicator_info *
+clrpeek_symbolicator_describe(struct clrpeek_symbolicator *symbolicator)
 {
     const struct cp_resolver *resolver = &symbolicator->resolver;
-    symbolicator->totals = (struct clrpeek_symbolicator_totals){
-        .frames = resolver->frame_count,
-        .resolved = resolver->resolved_count,
-        .uncertain = resolver->uncertain_count,
+    symbolicator->info = (struct clrpeek_symbolicator_info){
+        .frame_count = resolver->frame_count,
+        .resolved_count = resolver->resolved_count,
+        .uncertain_count = resolver->uncertain_count,
         .complete = !resolver->notes.incomplete,
     };
-    return &symbolicator->totals;
+    return &symbolicator->info;
 }
 
 void clrpeek_symbolicator_close(struct clrpeek_symbolicator *symbolicator)

@@ -60,7 +60,7 @@ static void fill_info(struct clrpeek_target *target)
     target->info = (struct clrpeek_target_info){.process = &target->process,
                                                 .arch = source->cpu->name,
                                                 .crash = crash->signal ? &target->crash : NULL,
-                                                .live = source->live};
+                                                .is_live = source->live};
 }
 
 static cp_status open_runtime(struct clrpeek_target *target,

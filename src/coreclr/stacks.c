@@ -101,7 +101,7 @@ static void find_offsets(struct cp_clr *clr, const struct cp_clr_frame *frame, u
     if (frame->code->is_cold)
         return;
     record->native_offset = (uint32_t)(record->pc - frame->code->start);
-    if (flags & CLRPEEK_STACK_NO_IL_OFFSETS)
+    if (flags & CLRPEEK_STACKS_NO_IL_OFFSETS)
         return;
     /* A return address may belong to the next statement; the call before it does not. */
     uint32_t offset = record->native_offset - !frame->interrupted;
@@ -134,7 +134,7 @@ void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *fr
     record->token = method->token;
     if (!method->token)
         return;
-    if ((flags & CLRPEEK_STACK_ACTUAL_METHODS) && frame->detail)
+    if ((flags & CLRPEEK_STACKS_ACTUAL_METHODS) && frame->detail)
         record->actual_method = name_actual_method(clr, frame->detail, method);
 
     const struct cp_clr_module *module = cp_clr_module_get(clr, method->type->module);

@@ -58,7 +58,7 @@ void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code
     record->native_offset = (uint32_t)(record->pc - code->range.start);
     /* A return address may belong to the next statement; the call before it does not. */
     uint32_t offset = record->native_offset - !(record->flags & CLRPEEK_FRAME_INTERRUPTED);
-    if (!(flags & CLRPEEK_STACK_NO_IL_OFFSETS))
+    if (!(flags & CLRPEEK_STACKS_NO_IL_OFFSETS))
         record->il_offset = cp_mono_il_offset(mono, code, offset);
     cp_mono_describe_method(mono, cp_mono_method_of(mono, code), record);
 }
@@ -72,7 +72,7 @@ void cp_mono_describe_interpreted(struct cp_mono *mono, const struct cp_mono_int
         struct cp_layout_reader reader = mono_reader(mono);
         struct cp_range code = {frame->code,
                                 frame->code + mono_interpreted_units(&reader, frame->jit_info)};
-        if (!(flags & CLRPEEK_STACK_NO_IL_OFFSETS))
+        if (!(flags & CLRPEEK_STACKS_NO_IL_OFFSETS))
             record->il_offset =
                 recorded_il_offset(mono, frame->domain, frame->method, code, record->native_offset);
     }
@@ -98,7 +98,7 @@ void cp_mono_describe_frame(struct cp_runtime *runtime, const struct cp_frame *f
         record->method = cp_mono_trampoline_name(mono, code);
     } else {
         cp_mono_describe_code(mono, code, flags, record);
-        if (found && (flags & CLRPEEK_STACK_ACTUAL_METHODS))
+        if (found && (flags & CLRPEEK_STACKS_ACTUAL_METHODS))
             record->actual_method = cp_mono_actual_method(mono, found);
     }
 }

@@ -12,7 +12,7 @@ static int print_matches(struct clrpeek_assembly *assembly, const char *text)
         puts("invalid");
         return 0;
     }
-    struct clrpeek_method_options options = {.size = sizeof(options), .pattern = pattern};
+    struct clrpeek_methods_options options = {.size = sizeof(options), .pattern = pattern};
     const struct clrpeek_methods *found;
     enum clrpeek_status status = clrpeek_assembly_find_methods(assembly, &options, &found, NULL);
     for (size_t i = 0; !status && i < found->method_count; i++)

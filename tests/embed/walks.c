@@ -45,10 +45,10 @@ static int walk_in_callback(void)
     {
         CLRPEEK_AUTO_SCOPE(scope);
         OK(clrpeek_scope_enter(NULL, &scope, &error));
-        OK(walk(CLRPEEK_STACK_ACTUAL_METHODS | CLRPEEK_STACK_REGISTERS, print_frame, "full"));
-        OK(walk(CLRPEEK_STACK_NO_IL_OFFSETS, print_frame, "plain"));
+        OK(walk(CLRPEEK_STACKS_ACTUAL_METHODS | CLRPEEK_STACKS_REGISTERS, print_frame, "full"));
+        OK(walk(CLRPEEK_STACKS_NO_IL_OFFSETS, print_frame, "plain"));
         EXPECT(CLRPEEK_CANCELLED, walk(0, stop_at_once, NULL));
-        EXPECT(CLRPEEK_UNSUPPORTED, walk(CLRPEEK_STACK_VARIABLES, stop_at_once, NULL));
+        EXPECT(CLRPEEK_UNSUPPORTED, walk(CLRPEEK_STACKS_VARIABLES, stop_at_once, NULL));
     }
     EXPECT(mono_use_interpreter ? CLRPEEK_UNSUPPORTED : CLRPEEK_OK,
            walk(CLRPEEK_WALK_SIGNAL_SAFE, print_frame, "safe"));

@@ -199,10 +199,10 @@ cp_status cp_paths_fill(struct cp_graph *graph, const struct cp_path_source *sou
         cp_note_gap(graph->runtime->notes, "the paths are so long that only %zu of %zu are listed",
                     count, source->count);
 
-    answer->whole = graph->whole;
+    answer->complete = graph->whole;
     answer->paths = paths;
     answer->path_count = count;
-    answer->omitted_count = source->count - count;
+    answer->path_total = source->count;
     answer->liveness = source->count  ? CLRPEEK_LIVENESS_ROOTED
                        : graph->whole ? CLRPEEK_LIVENESS_UNROOTED
                                       : CLRPEEK_LIVENESS_UNKNOWN;

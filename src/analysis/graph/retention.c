@@ -52,12 +52,6 @@ static int compare_types(const void *a, const void *b)
     return strcmp(first->name, second->name);
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    const struct clrpeek_retained_type *const *first = a, *const *second = b;
-    return ((*first)->id > (*second)->id) - ((*first)->id < (*second)->id);
-}
-
 /* Fills in `count` and `bytes`. */
 static bool count_all(const struct cp_graph *graph, struct clrpeek_retained_type *types)
 {
@@ -101,11 +95,9 @@ static bool list_types(const struct cp_retention *retention, struct clrpeek_reta
         answer->unreached_count += type->count - type->live_count;
         answer->unreached_bytes += type->bytes - type->live_bytes;
     }
-    qsort(list, answer->type_count, sizeof(*list), compare_ids);
-    answer->types_by_id = cp_arena_copy(arena, list, room * sizeof(*list));
     qsort(list, answer->type_count, sizeof(*list), compare_types);
     answer->types = list;
-    return answer->types_by_id;
+    return true;
 }
 
 cp_status cp_retained_compute(struct cp_graph *graph, uint64_t flags,
@@ -122,7 +114,7 @@ cp_status cp_retained_compute(struct cp_graph *graph, uint64_t flags,
     CP_FOR_EACH(class, &graph->size_classes)
         class->namesake = cp_heap_namesake(graph->heap, class->type);
     retention.type_count = (uint32_t)graph->heap->types.count;
-    answer->whole = graph->whole;
+    answer->complete = graph->whole;
     answer->reference_count = graph->links.first_edge[graph->object_count];
     if (!list_types(&retention, answer))
         return cp_fail_no_memory(error);

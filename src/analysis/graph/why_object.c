@@ -138,7 +138,7 @@ static void back_search_deinit(struct back_search *search)
     cp_vector_deinit(&search->holders);
 }
 
-cp_status cp_why_object(struct cp_graph *graph, const struct clrpeek_path_options *options,
+cp_status cp_why_object(struct cp_graph *graph, const struct clrpeek_paths_options *options,
                         struct clrpeek_paths *answer, struct clrpeek_error *error)
 {
     CP_CLEANUP(back_search_deinit)

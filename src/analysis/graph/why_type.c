@@ -68,7 +68,7 @@ static const struct clrpeek_path *make_path(void *context, size_t index)
     return cp_path_group_describe(search->graph, &search->search, &search->groups.items[index]);
 }
 
-cp_status cp_why_type(struct cp_graph *graph, const struct clrpeek_path_options *options,
+cp_status cp_why_type(struct cp_graph *graph, const struct clrpeek_paths_options *options,
                       struct clrpeek_paths *answer, struct clrpeek_error *error)
 {
     CP_CLEANUP(type_search_deinit) struct type_search search = {.graph = graph};

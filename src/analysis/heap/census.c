@@ -68,7 +68,7 @@ static bool total_types(struct cp_heap *heap, struct clrpeek_census *census)
             row->total.count += tally.count;
             row->total.bytes += tally.bytes;
         }
-        if (row->total.loads++)
+        if (row->total.load_count++)
             continue;
         row->total.name = cp_heap_type_name(heap, namesake);
         row->total.id = heap->types.items[namesake]->id;

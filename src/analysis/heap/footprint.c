@@ -127,6 +127,7 @@ cp_status cp_footprint_measure(const struct cp_heap *heap,
         sums->cgroup_limit = cgroup.limit;
         sums->cgroup_usage = cgroup.usage;
     }
-    *footprint = sums;
+    if (!status)
+        *footprint = sums;
     return status;
 }

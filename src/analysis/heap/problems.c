@@ -7,7 +7,7 @@
 /* Running out of memory latches. */
 struct writer {
     struct cp_heap *heap;
-    struct clrpeek_verdict *verdict;
+    struct clrpeek_verification *verdict;
     const struct clrpeek_problem **problems;
     bool failed;
 };
@@ -177,7 +177,7 @@ static int compare_flaws(const void *a, const void *b)
     return (left->slot > right->slot) - (left->slot < right->slot);
 }
 
-bool cp_findings_explain(struct cp_findings *findings, struct clrpeek_verdict *verdict)
+bool cp_findings_explain(struct cp_findings *findings, struct clrpeek_verification *verdict)
 {
     struct cp_heap *heap = findings->heap;
     struct writer writer = {

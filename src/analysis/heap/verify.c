@@ -182,7 +182,8 @@ static const char *describe_root(struct cp_runtime *runtime, const struct cp_roo
         return "a root of the runtime's";
     struct clrpeek_frame frame = {0};
     if (root->frame && root->frame->method)
-        runtime->backend->describe_frame(runtime, root->frame, CLRPEEK_STACK_NO_IL_OFFSETS, &frame);
+        runtime->backend->describe_frame(runtime, root->frame, CLRPEEK_STACKS_NO_IL_OFFSETS,
+                                         &frame);
     return cp_arena_printf(
         arena, "%s of thread %d%s%s", root->register_name ? root->register_name : "the stack",
         root->thread->tid, frame.method ? ", in " : "", frame.method ? frame.method : "");
@@ -270,7 +271,7 @@ static cp_status find_flaws(struct check *check, struct clrpeek_error *error)
     return status;
 }
 
-static cp_status run(struct cp_heap *heap, struct clrpeek_verdict *verdict,
+static cp_status run(struct cp_heap *heap, struct clrpeek_verification *verdict,
                      struct clrpeek_error *error)
 {
     CP_CLEANUP(release)
@@ -288,11 +289,12 @@ static cp_status run(struct cp_heap *heap, struct clrpeek_verdict *verdict,
     return cp_snapshot_poll(heap->runtime->snapshot, "checking roots", 0, 0, error);
 }
 
-cp_status cp_heap_verify(struct cp_heap *heap, bool resumes, const struct clrpeek_verdict **verdict,
-                         struct clrpeek_error *error)
+cp_status cp_heap_verify(struct cp_heap *heap, bool resumes,
+                         const struct clrpeek_verification **verdict, struct clrpeek_error *error)
 {
     struct cp_runtime *runtime = heap->runtime;
-    struct clrpeek_verdict *result = cp_arena_new(runtime->arena, struct clrpeek_verdict, 1);
+    struct clrpeek_verification *result =
+        cp_arena_new(runtime->arena, struct clrpeek_verification, 1);
     if (!result)
         return cp_fail_no_memory(error);
     cp_status status = heap->state == CP_HEAP_COLLECTING ? CLRPEEK_OK : run(heap, result, error);

@@ -37,4 +37,5 @@ struct cp_findings {
 };
 
 /* Fills in the verdict's problems. It reads the heap. False when memory runs out. */
-CP_CHECKED bool cp_findings_explain(struct cp_findings *findings, struct clrpeek_verdict *verdict);
+CP_CHECKED bool cp_findings_explain(struct cp_findings *findings,
+                                    struct clrpeek_verification *verdict);

@@ -19,8 +19,8 @@ struct cp_layout_request {
 };
 
 /* NULL only if memory runs out. */
-const struct clrpeek_layout *cp_layout_of_method(struct cp_layout_request *request,
-                                                 const struct cp_method_def *method);
+const struct clrpeek_method_layout *cp_layout_of_method(struct cp_layout_request *request,
+                                                        const struct cp_method_def *method);
 
 struct cp_call_value {
     const struct cp_sig_type *declared;
@@ -39,5 +39,6 @@ struct cp_call {
 };
 
 CP_CHECKED cp_status cp_coreclr_call_layout(const struct cp_call *call,
-                                            struct clrpeek_layout *layout);
-CP_CHECKED cp_status cp_mono_call_layout(const struct cp_call *call, struct clrpeek_layout *layout);
+                                            struct clrpeek_method_layout *layout);
+CP_CHECKED cp_status cp_mono_call_layout(const struct cp_call *call,
+                                         struct clrpeek_method_layout *layout);

@@ -65,7 +65,7 @@ static cp_status take_given(struct cp_layout_request *request, const struct cp_c
 }
 
 static cp_status choose_instance(struct cp_layout_request *request, struct cp_call *call,
-                                 struct clrpeek_layout *layout)
+                                 struct clrpeek_method_layout *layout)
 {
     const struct cp_method_def *method = call->method;
     uint32_t of_type = cp_metadata_generic_count(method->metadata, method->type);
@@ -98,7 +98,7 @@ static cp_status read_value(const struct cp_call *call, enum cp_layout_rules rul
 }
 
 static cp_status work_out(struct cp_layout_request *request, struct cp_call *call,
-                          struct clrpeek_layout *layout)
+                          struct clrpeek_method_layout *layout)
 {
     const struct cp_sig_method *signature = &call->method->signature;
     call->parameters =
@@ -116,8 +116,8 @@ static cp_status work_out(struct cp_layout_request *request, struct cp_call *cal
                                             : cp_coreclr_call_layout(call, layout);
 }
 
-const struct clrpeek_layout *cp_layout_of_method(struct cp_layout_request *request,
-                                                 const struct cp_method_def *method)
+const struct clrpeek_method_layout *cp_layout_of_method(struct cp_layout_request *request,
+                                                        const struct cp_method_def *method)
 {
     struct cp_arena scratch = {0};
     struct clrpeek_error error;
@@ -131,11 +131,12 @@ const struct clrpeek_layout *cp_layout_of_method(struct cp_layout_request *reque
         .is_interface_body = is_interface_body(method),
         .answers = request->arena,
     };
-    struct clrpeek_layout layout = {0};
+    struct clrpeek_method_layout layout = {0};
     cp_status status = work_out(request, &call, &layout);
     cp_arena_deinit(&scratch);
     if (status)
-        layout = (struct clrpeek_layout){.problem = cp_arena_strdup(request->arena, error.message)};
+        layout = (struct clrpeek_method_layout){.problem =
+                                                    cp_arena_strdup(request->arena, error.message)};
     if (status == CLRPEEK_NO_MEMORY || (status && !layout.problem))
         return NULL;
     layout.runtime = request->rules == CP_LAYOUT_MONO ? "mono" : "coreclr";

@@ -107,7 +107,7 @@ static void add_result(struct cp_passings *passings, uint32_t size, struct cp_sy
     cp_passings_add(passings,
                     (struct clrpeek_passing){.role = CLRPEEK_PASSING_RESULT,
                                              .size = size,
-                                             .indirect = cp_sysv_needs_return_buffer(shape),
+                                             .is_indirect = cp_sysv_needs_return_buffer(shape),
                                              .registers = registers,
                                              .register_count = cp_max(shape.eightbyte_count, 1)});
 }
@@ -149,7 +149,7 @@ static struct cp_sysv_call add_hidden(struct cp_passings *passings, const struct
     return taken;
 }
 
-cp_status cp_coreclr_call_layout(const struct cp_call *call, struct clrpeek_layout *layout)
+cp_status cp_coreclr_call_layout(const struct cp_call *call, struct clrpeek_method_layout *layout)
 {
     const struct cp_sig_method *signature = &call->method->signature;
     if (signature->convention == CP_CONVENTION_VARARG)

@@ -148,7 +148,7 @@ static void add_parameter(struct cp_passings *passings, uint32_t index,
     const char *registers[CP_SYSV_EIGHTBYTES_MAX];
     struct clrpeek_passing passing = {.parameter = index,
                                       .size = value->size,
-                                      .indirect = value->kind == CP_MONO_VARIABLE,
+                                      .is_indirect = value->kind == CP_MONO_VARIABLE,
                                       .registers = registers};
     if (value->slot >= CP_MONO_FIRST_STACK_SLOT)
         passing.stack_offset = stack_offset(value->slot);
@@ -164,7 +164,7 @@ static void add_result(struct cp_passings *passings, const struct cp_mono_call *
     cp_passings_add(passings,
                     (struct clrpeek_passing){.role = CLRPEEK_PASSING_RESULT,
                                              .size = placed->result.size,
-                                             .indirect = placed->has_result_buffer,
+                                             .is_indirect = placed->has_result_buffer,
                                              .registers = &name,
                                              .register_count = !placed->has_result_buffer});
 }
@@ -225,10 +225,9 @@ static void add_move(void *context, const struct cp_mono_move *move)
     list->failed |= !kept || !cp_vector_push(&list->moves, kept);
 }
 
-static const struct clrpeek_transition *describe_transition(struct cp_arena *arena,
-                                                            const struct cp_mono_call *ordinary,
-                                                            const struct cp_mono_call *gsharedvt,
-                                                            bool inward)
+static const struct clrpeek_gsharedvt_transition *
+describe_transition(struct cp_arena *arena, const struct cp_mono_call *ordinary,
+                    const struct cp_mono_call *gsharedvt, bool inward)
 {
     struct move_list list = {.arena = arena};
     struct cp_mono_transition plan =
@@ -237,7 +236,7 @@ static const struct clrpeek_transition *describe_transition(struct cp_arena *are
         cp_arena_new(arena, const struct clrpeek_move *, list.moves.count);
     for (size_t i = 0; moves && i < list.moves.count; i++)
         moves[i] = list.moves.items[i];
-    struct clrpeek_transition transition = {
+    struct clrpeek_gsharedvt_transition transition = {
         .moves = moves,
         .move_count = list.moves.count,
         .result_marshal = plan.result_marshal,
@@ -251,7 +250,7 @@ static const struct clrpeek_transition *describe_transition(struct cp_arena *are
     return moves && !list.failed ? cp_arena_copy(arena, &transition, sizeof(transition)) : NULL;
 }
 
-cp_status cp_mono_call_layout(const struct cp_call *call, struct clrpeek_layout *layout)
+cp_status cp_mono_call_layout(const struct cp_call *call, struct clrpeek_method_layout *layout)
 {
     struct cp_mono_call ordinary, gsharedvt;
     layout->call = place(call, false, &ordinary) ? describe(call, &ordinary, false) : NULL;

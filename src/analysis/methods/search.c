@@ -7,7 +7,7 @@
 
 struct search {
     struct cp_method_setting setting;
-    const struct clrpeek_method_options *options;
+    const struct clrpeek_methods_options *options;
     struct cp_runtime *runtime; /* NULL for a file */
     CP_VECTOR(struct cp_loaded_module) modules;
     CP_VECTOR(struct cp_code_range) code; /* by module, token and address */
@@ -148,7 +148,7 @@ static void add_layout(struct scan *scan, const struct cp_method_def *method,
 static void consider(struct scan *scan, uint32_t token, struct cp_arena *scratch)
 {
     struct search *search = scan->search;
-    const struct clrpeek_method_options *options = search->options;
+    const struct clrpeek_methods_options *options = search->options;
     size_t first, code_count = find_code(scan, token, &first);
     if ((options->flags & CLRPEEK_METHODS_COMPILED) && !code_count)
         return;
@@ -245,7 +245,7 @@ static cp_status finish(struct search *search, cp_status status,
 
 cp_status cp_methods_find_in_module(const struct cp_method_setting *setting,
                                     const struct cp_loaded_module *module,
-                                    const struct clrpeek_method_options *options,
+                                    const struct clrpeek_methods_options *options,
                                     const struct clrpeek_methods **methods,
                                     struct clrpeek_error *error)
 {
@@ -303,7 +303,7 @@ static cp_status scan_target(struct search *search, struct clrpeek_error *error)
 }
 
 cp_status cp_methods_find_in_target(struct cp_runtime *runtime,
-                                    const struct clrpeek_method_options *options,
+                                    const struct clrpeek_methods_options *options,
                                     const struct clrpeek_methods **methods,
                                     struct clrpeek_error *error)
 {

@@ -8,7 +8,7 @@
 
 /* The answer is in the snapshot's arena. */
 CP_CHECKED cp_status cp_methods_find_in_target(struct cp_runtime *runtime,
-                                               const struct clrpeek_method_options *options,
+                                               const struct clrpeek_methods_options *options,
                                                const struct clrpeek_methods **methods,
                                                struct clrpeek_error *error);
 
@@ -22,6 +22,6 @@ struct cp_method_setting {
 
 CP_CHECKED cp_status cp_methods_find_in_module(const struct cp_method_setting *setting,
                                                const struct cp_loaded_module *module,
-                                               const struct clrpeek_method_options *options,
+                                               const struct clrpeek_methods_options *options,
                                                const struct clrpeek_methods **methods,
                                                struct clrpeek_error *error);

@@ -55,7 +55,7 @@ cp_status cp_show_object(struct cp_runtime *runtime, uint64_t address,
     struct clrpeek_objects *answer = cp_arena_new(runtime->arena, struct clrpeek_objects, 1);
     if (!answer)
         return cp_fail_no_memory(error);
-    answer->total_count = 1;
+    answer->object_total = 1;
     *objects = answer;
     return read_objects(runtime, &object.address, 1, options, answer, error);
 }
@@ -111,9 +111,9 @@ cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
     struct clrpeek_objects *answer = cp_arena_new(runtime->arena, struct clrpeek_objects, 1);
     if (!answer)
         return cp_fail_no_memory(error);
-    answer->total_count = match_types(heap, type, matches, type_count);
-    uint64_t limit = cp_min(answer->total_count, options->max_objects);
-    if (answer->total_count == 0)
+    answer->object_total = match_types(heap, type, matches, type_count);
+    uint64_t limit = cp_min(answer->object_total, options->max_objects);
+    if (answer->object_total == 0)
         return fail_absent(heap, type, type_count, error);
     if (limit > CP_VALUES_MAX)
         return cp_fail(error, CLRPEEK_LIMIT,
