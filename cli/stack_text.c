@@ -125,6 +125,7 @@ static bool is_runtime_library(const struct clrpeek_frame *frame)
     return (frame->flags & CLRPEEK_FRAME_IN_RUNTIME) ||
            (frame->module && (strncmp(frame->module, "libclr", strlen("libclr")) == 0 ||
                               strncmp(frame->module, "libhost", strlen("libhost")) == 0 ||
+                              strncmp(frame->module, "ld-musl", strlen("ld-musl")) == 0 ||
                               strncmp(frame->module, "libc.so", strlen("libc.so")) == 0));
 }
 

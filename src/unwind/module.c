@@ -40,6 +40,8 @@ void cp_native_module_init(struct cp_native_module *module, struct cp_source *so
                            const struct cp_elf_image *image, struct cp_arena *arena)
 {
     module->image = *image;
+    struct cp_range loader_stage;
+    module->is_musl = cp_elf_image_export(source, image, "__dls3", &loader_stage);
     bool has_path = image->path && image->path[0] == '/';
     if (has_path)
         open_file(module, source, arena);

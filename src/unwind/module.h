@@ -9,6 +9,7 @@
 struct cp_native_module {
     struct cp_elf_image image;
     const char *problem;
+    bool is_musl;
     Elf *file, *debug_file, *loaded_tables;
     Dwarf_CFI *eh_frame;
     struct cp_symbol_table symbols;

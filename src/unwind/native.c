@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "unwind/code_flow.h"
 #include "unwind/module.h"
 #include "unwind/rules.h"
 
@@ -15,6 +16,10 @@ struct site {
     cp_status rules_status;
     const struct cp_frame_rules *rules;
 
+    /* In musl, where there are no rules. */
+    bool has_shape, starts_thread;
+    const struct cp_frame_shape *shape;
+
     bool has_location;
     struct cp_native_location location;
 };
@@ -22,8 +27,9 @@ struct site {
 struct cp_native {
     struct cp_source *source;
     struct cp_native_options options;
-    struct cp_map modules;  /* by the address of their header */
-    struct cp_map sites[2]; /* by pc; return addresses, then interrupted ones */
+    struct cp_map modules;      /* by the address of their header */
+    struct cp_map sites[2];     /* by pc; return addresses, then interrupted ones */
+    struct cp_decoder *decoder; /* opened on first use */
     struct cp_arena arena;
 };
 
@@ -52,6 +58,7 @@ void cp_native_destroy(struct cp_native *native)
     cp_map_deinit(&native->modules);
     cp_map_deinit(&native->sites[false]);
     cp_map_deinit(&native->sites[true]);
+    cp_decoder_close(native->decoder);
     cp_arena_deinit(&native->arena);
     free(native);
 }
@@ -158,6 +165,54 @@ static cp_status unwind_clone(const struct cp_cpu *cpu, struct cp_memory *memory
     return cp_reader_check(&reader, "a native frame", error);
 }
 
+static void find_shape(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
+{
+    site->has_shape = true;
+    struct cp_memory *code = &native->source->memory;
+    struct cp_native_module *module = site->module;
+    struct cp_frame_shape shape;
+    if (!cp_frame_shape_ahead(native->decoder, code, module->image.range, pc, interrupted,
+                              &shape)) {
+        site->starts_thread = !interrupted && cp_code_runs_thread(native->decoder, code, pc);
+        uint64_t inside = lookup_address(pc, interrupted), offset;
+        if (site->starts_thread ||
+            !cp_symbol_table_find(&module->symbols, inside - module->image.bias, &native->arena,
+                                  &offset) ||
+            !cp_frame_shape_from_prologue(native->decoder, code, inside - offset, pc, &shape))
+            return;
+    }
+    site->shape = cp_arena_copy(&native->arena, &shape, sizeof(shape));
+}
+
+static cp_status unwind_musl(struct cp_native *native, struct site *site, struct cp_memory *memory,
+                             bool interrupted, struct cp_registers *registers,
+                             enum cp_native_step *step, struct clrpeek_error *error)
+{
+    const struct cp_cpu *cpu = native->source->cpu;
+    uint64_t pc = registers->value[cpu->pc];
+    cp_status status = native->decoder ? CLRPEEK_OK : cp_decoder_open(&native->decoder, error);
+    if (status)
+        return status;
+    if (!site->has_shape)
+        find_shape(native, site, pc, interrupted);
+    *step = site->starts_thread ? CP_NATIVE_OUTERMOST : CP_NATIVE_CALLER;
+    if (!site->shape)
+        return site->starts_thread ? CLRPEEK_OK
+                                   : fail_without_rules(CLRPEEK_NOT_FOUND, site, pc, error);
+
+    struct cp_reader reader = cp_reader_over(memory);
+    struct cp_registers caller = *registers;
+    cp_frame_shape_apply(site->shape, &reader, &caller);
+    if (reader.status)
+        return cp_reader_check(&reader, "a native frame", error);
+    /* The shape is only our reading of the code, so it must lead somewhere believable. */
+    uint64_t back = caller.value[cpu->pc];
+    if (!cpu->follows_call(memory, back) && !cpu->is_signal_return(memory, back))
+        return fail_without_rules(CLRPEEK_NOT_FOUND, site, pc, error);
+    *registers = caller;
+    return CLRPEEK_OK;
+}
+
 cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, bool interrupted,
                            struct cp_registers *registers, enum cp_native_step *step,
                            struct clrpeek_error *error)
@@ -169,6 +224,8 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
     if (status)
         return fail_without_rules(status, NULL, pc, error);
     find_rules(native, site, pc, interrupted);
+    if (site->rules_status == CLRPEEK_NOT_FOUND && site->module->is_musl)
+        return unwind_musl(native, site, memory, interrupted, registers, step, error);
     if (is_in_clone(site, interrupted))
         return unwind_clone(cpu, memory, registers, step, error);
     /* Some linkers do not describe the table through which a library calls others. */

@@ -1,0 +1,35 @@
+/* Unwinding x86-64 code that has no unwind information, as musl's has none, by reading the code. */
+#pragma once
+
+#include "arch/cpu.h"
+#include "unwind/decoder.h"
+
+/* A frame as seen from one instruction. Offsets count from sp there, or from fp. */
+struct cp_frame_shape {
+    struct cp_frame_place {
+        enum {
+            CP_PLACE_NONE,
+            CP_PLACE_FROM_SP,
+            CP_PLACE_FROM_FP,
+        } base;
+        int64_t offset;
+    } saved[CP_REGISTER_MAX]; /* pc's is the return address */
+};
+
+/* Follows the code from `pc` to a return, and notes what is taken off the stack on the way. `code`
+ * bounds the search. False if the function never returns. */
+bool cp_frame_shape_ahead(struct cp_decoder *decoder, struct cp_memory *memory,
+                          struct cp_range code, uint64_t pc, bool interrupted,
+                          struct cp_frame_shape *shape);
+
+/* For a function that never returns: reads its prologue, which `pc` must have passed. */
+bool cp_frame_shape_from_prologue(struct cp_decoder *decoder, struct cp_memory *memory,
+                                  uint64_t function, uint64_t pc, struct cp_frame_shape *shape);
+
+/* Steps to the caller. A failure latches in `reader`. */
+void cp_frame_shape_apply(const struct cp_frame_shape *shape, struct cp_reader *reader,
+                          struct cp_registers *registers);
+
+/* Whether the code at `pc` was reached by a call through a pointer, and passes the result straight
+ * to another function. In a function that never returns, that is how a thread starts and ends. */
+bool cp_code_runs_thread(struct cp_decoder *decoder, struct cp_memory *memory, uint64_t pc);
