@@ -98,6 +98,7 @@ bool cp_proc_read_status(int32_t id, struct cp_proc_status *status)
         .permitted_capabilities = strtoull(field(text, "\nCapPrm:"), NULL, 16),
         .effective_capabilities = strtoull(field(text, "\nCapEff:"), NULL, 16),
         .blocked_signals = strtoull(field(text, "\nSigBlk:"), NULL, 16),
+        .sleeps = strtoull(field(text, "\nvoluntary_ctxt_switches:"), NULL, 10),
     };
     parse_ids(field(text, "\nUid:"), status->uids);
     parse_ids(field(text, "\nGid:"), status->gids);

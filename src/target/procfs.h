@@ -30,6 +30,7 @@ struct cp_proc_status {
     uint32_t gids[3];
     uint64_t permitted_capabilities, effective_capabilities;
     uint64_t blocked_signals;
+    uint64_t sleeps; /* how often it has given up its CPU to wait */
 };
 
 CP_CHECKED bool cp_proc_read_status(int32_t id, struct cp_proc_status *status);
