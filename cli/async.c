@@ -9,7 +9,7 @@ static enum exit_code run(const struct arguments *arguments)
 
     struct inspection inspection;
     const struct clrpeek_chains *chains;
-    const struct clrpeek_chain_options options = {sizeof(options), CLRPEEK_HEAP_RESUME};
+    const struct clrpeek_chains_options options = {sizeof(options), CLRPEEK_CHAINS_RESUME};
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
         !inspection_hold(&inspection, arguments) ||
         clrpeek_chains_find(inspection.snapshot, &options, &chains, &inspection.error))

@@ -33,7 +33,7 @@ static bool has_threads(const struct report *report)
 static void print_threads(const struct report *report)
 {
     threads_print_pool(report->threads);
-    threads_print_activities(report->threads, false);
+    threads_print_activities(report->threads);
 }
 
 static void write_threads(const struct report *report)

@@ -212,6 +212,73 @@ static void judge_heap(struct report *report)
 /* ---- Nothing ---- */
 
 /* Waiting is no fault, but it is where to look next. */
+
+enum {
+    LISTED_OWNERS = 4
+};
+
+/* The framework's own threads, and a Main that waits for the end, are no news. */
+static bool is_held_up(const struct clrpeek_activity *activity)
+{
+    return activity->wait && activity->wait->object &&
+           (activity->state == CLRPEEK_THREAD_BLOCKED ||
+            (activity->frame && activity->frame->file));
+}
+
+static int compare_by_object(const void *left, const void *right)
+{
+    const struct clrpeek_activity *const *a = left, *const *b = right;
+    return compare_numbers((*a)->wait->object, (*b)->wait->object);
+}
+
+/* One of the most threads that wait for one object. A lock counts from one, the rest from two. */
+static const struct clrpeek_activity *find_longest_queue(const struct clrpeek_threads *threads,
+                                                         size_t *length)
+{
+    const struct clrpeek_activity **sorted = allocate(threads->thread_count, sizeof(*sorted));
+    const struct clrpeek_activity *best = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < threads->thread_count; i++) {
+        if (is_held_up(threads->threads[i]))
+            sorted[count++] = threads->threads[i];
+    }
+    qsort(sorted, count, sizeof(*sorted), compare_by_object);
+    *length = 0;
+    for (size_t i = 0, run = 0; i < count; i++) {
+        run = i && compare_by_object(&sorted[i - 1], &sorted[i]) == 0 ? run + 1 : 1;
+        if (run > *length && (run > 1 || sorted[i]->state == CLRPEEK_THREAD_BLOCKED)) {
+            *length = run;
+            best = sorted[i];
+        }
+    }
+    free(sorted);
+    return best;
+}
+
+static void point_to_longest_queue(const struct clrpeek_threads *threads, struct verdict *verdict)
+{
+    size_t length;
+    const struct clrpeek_activity *each = threads ? find_longest_queue(threads, &length) : NULL;
+    if (!each)
+        return;
+    char *what = wait_words(each->wait);
+    add_detail(verdict,
+               format_text("If it seems stuck: %s thread%s for %s", count_text(length).text,
+                           length == 1 ? " waits" : "s wait", what));
+    add_place(verdict, "    in", each->frame);
+    free(what);
+    for (size_t i = 0; i < LISTED_OWNERS && each->wait && each->wait->owner_count; i++) {
+        each = each->wait->owners[0];
+        char *who = thread_words(each);
+        what = each->wait ? wait_words(each->wait) : NULL;
+        add_detail(verdict, format_text("  %s %s %s", who, what ? "waits for" : "is",
+                                        what ? what : state_words(each)));
+        add_place(verdict, "    in", each->frame);
+        free(who);
+        free(what);
+    }
+}
+
 static void point_to_commonest_await(const struct clrpeek_chains *chains, struct verdict *verdict)
 {
     for (size_t i = 0; chains && i < chains->chain_count && chains->chains[i]->count > 1; i++) {
@@ -233,14 +300,19 @@ void verdicts_draw(struct report *report)
     judge_crash(report);
     judge_hangs(report);
     judge_heap(report);
-    if (report->verdict_count)
+    if (!report->verdict_count)
+        add_verdict(report, "nothing",
+                    format_text("%s", report->outcome.complete
+                                          ? "Nothing found: no crash, deadlock or starvation, and "
+                                            "no type holds most of a large heap."
+                                          : "Nothing found, but not all could be checked; see the "
+                                            "warnings."));
+    /* A large cache may be by design, and starvation has a cause. */
+    struct verdict *first = &report->verdicts[0];
+    if (first->is_hang || strcmp(first->kind, "crash") == 0)
         return;
-    const char *text = report->outcome.complete
-                           ? "Nothing found: no crash, deadlock or starvation, and no type holds "
-                             "most of a large heap."
-                           : "Nothing found, but not all could be checked; see the warnings.";
-    point_to_commonest_await(report->chains,
-                             add_verdict(report, "nothing", format_text("%s", text)));
+    point_to_longest_queue(report->threads, first);
+    point_to_commonest_await(report->chains, first);
 }
 
 void verdicts_free(struct report *report)

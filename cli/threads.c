@@ -25,16 +25,17 @@ static void print_text(const struct clrpeek_threads *threads, bool is_complete)
         putchar('\n');
     }
     threads_print_pool(threads);
-    threads_print_activities(threads, false);
+    threads_print_activities(threads);
 }
 
 static enum exit_code run(const struct arguments *arguments)
 {
     struct inspection inspection;
     const struct clrpeek_threads *threads;
+    const struct clrpeek_threads_options options = {sizeof(options), CLRPEEK_THREADS_RESUME};
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
         !inspection_hold(&inspection, arguments) ||
-        clrpeek_threads_explain(inspection.snapshot, NULL, &threads, &inspection.error))
+        clrpeek_threads_explain(inspection.snapshot, &options, &threads, &inspection.error))
         return inspection_fail(&inspection);
 
     inspection_begin_answer(&inspection);

@@ -83,11 +83,11 @@ static json_t *hazard_value(const struct clrpeek_hazard *hazard)
 static json_t *pool_value(const struct clrpeek_thread_pool *pool)
 {
     json_t *object = json_object();
-    put(object, "workers", number_value(pool->workers));
-    put(object, "running", number_value(pool->running));
-    put(object, "blocked", number_value(pool->blocked));
-    put(object, "idle", number_value(pool->idle));
-    put(object, "queued", pool->has_queued ? number_value(pool->queued) : NULL);
+    put(object, "workers", number_value(pool->worker_count));
+    put(object, "running", number_value(pool->running_count));
+    put(object, "blocked", number_value(pool->blocked_count));
+    put(object, "idle", number_value(pool->idle_count));
+    put(object, "queued", pool->has_queued ? number_value(pool->queued_count) : NULL);
     put(object, "starved", json_boolean(pool->is_starved));
     return object;
 }

@@ -13,6 +13,9 @@ bool threads_are_hung(const struct clrpeek_threads *threads);
 /* Such as "blocked". */
 const char *state_name(const struct clrpeek_activity *activity);
 
+/* The same, to follow "is". */
+const char *state_words(const struct clrpeek_activity *activity);
+
 /* The caller frees these. They hold text from the target, unescaped. */
 
 /* Such as `thread 12 "worker"`. */
@@ -30,9 +33,8 @@ char *pool_words(const struct clrpeek_thread_pool *pool);
 void threads_print_findings(const struct clrpeek_threads *threads);
 void threads_print_pool(const struct clrpeek_threads *threads);
 
-/* Those that are in no deadlock, merged where they do the same. With `only_waiting`, those with no
- * wait are left out. */
-void threads_print_activities(const struct clrpeek_threads *threads, bool only_waiting);
+/* Those that are in no deadlock, merged where they do the same. */
+void threads_print_activities(const struct clrpeek_threads *threads);
 
 /* ---- threads_json.c ---- */
 

@@ -160,6 +160,16 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : compare_tids(a->threads[0], b->threads[0]);
 }
 
+/* What keeps the owner is the cause, and its own row may be far below, or merged with others. */
+static void print_owner(const struct clrpeek_wait *wait, const char *indent)
+{
+    const struct clrpeek_activity *owner = wait && wait->owner_count ? wait->owners[0] : NULL;
+    if (!owner || !owner->frame || (owner->flags & CLRPEEK_ACTIVITY_DEADLOCKED))
+        return;
+    printf("%sthread %d is %s ", indent, owner->thread->tid, state_words(owner));
+    print_place(owner, "");
+}
+
 static void print_row(struct row row)
 {
     const struct clrpeek_activity *first = row.threads[0];
@@ -191,16 +201,17 @@ static void print_row(struct row row)
         putchar('\n');
     }
     print_place(first, indent);
+    print_owner(first->wait, indent);
 }
 
-void threads_print_activities(const struct clrpeek_threads *threads, bool only_waiting)
+void threads_print_activities(const struct clrpeek_threads *threads)
 {
     const struct clrpeek_activity **sorted = allocate(threads->thread_count, sizeof(*sorted));
     struct row *rows = allocate(threads->thread_count, sizeof(*rows));
     size_t count = 0, row_count = 0;
     for (size_t i = 0; i < threads->thread_count; i++) {
         const struct clrpeek_activity *each = threads->threads[i];
-        if ((!only_waiting || each->wait) && !(each->flags & CLRPEEK_ACTIVITY_DEADLOCKED))
+        if (!(each->flags & CLRPEEK_ACTIVITY_DEADLOCKED))
             sorted[count++] = each;
     }
     qsort(sorted, count, sizeof(*sorted), compare_activities);

@@ -48,6 +48,13 @@ const char *state_name(const struct clrpeek_activity *activity)
     return names[activity->state];
 }
 
+const char *state_words(const struct clrpeek_activity *activity)
+{
+    return activity->state == CLRPEEK_THREAD_NATIVE    ? "in a system call"
+           : activity->state == CLRPEEK_THREAD_UNKNOWN ? "somewhere"
+                                                       : state_name(activity);
+}
+
 char *thread_words(const struct clrpeek_activity *activity)
 {
     const struct clrpeek_thread *thread = activity->thread;
@@ -129,8 +136,9 @@ char *pool_words(const struct clrpeek_thread_pool *pool)
 {
     return format_text("%" PRIu32 " worker%s (%" PRIu32 " running, %" PRIu32 " blocked, %" PRIu32
                        " idle), %s work item%s queued",
-                       pool->workers, plural(pool->workers), pool->running, pool->blocked,
-                       pool->idle,
-                       pool->has_queued ? count_text(pool->queued).text : "an unknown number of",
-                       plural(pool->queued));
+                       pool->worker_count, plural(pool->worker_count), pool->running_count,
+                       pool->blocked_count, pool->idle_count,
+                       pool->has_queued ? count_text(pool->queued_count).text
+                                        : "an unknown number of",
+                       plural(pool->queued_count));
 }

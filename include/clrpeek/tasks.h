@@ -52,15 +52,20 @@ struct clrpeek_chains {
     uint64_t method_count; /* pending calls; one that several chains share counts once */
 };
 
-struct clrpeek_chain_options {
+enum clrpeek_chains_flags {
+    /* Resume the target as soon as its tasks are read, and group the chains afterwards. */
+    CLRPEEK_CHAINS_RESUME = 1 << 0,
+};
+
+struct clrpeek_chains_options {
     size_t size;
-    uint64_t flags; /* CLRPEEK_HEAP_RESUME, or none */
+    uint64_t flags; /* enum clrpeek_chains_flags */
 };
 
 /* Needs a core, or a snapshot that still holds its target; take it with
  * CLRPEEK_SNAPSHOT_AWAIT_HEAP. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_chains_find(struct clrpeek_snapshot *snapshot, const struct clrpeek_chain_options *options,
+clrpeek_chains_find(struct clrpeek_snapshot *snapshot, const struct clrpeek_chains_options *options,
                     const struct clrpeek_chains **chains, struct clrpeek_error *error);
 
 #ifdef __cplusplus

@@ -87,10 +87,11 @@ struct clrpeek_deadlock {
 };
 
 struct clrpeek_thread_pool {
-    uint64_t queued; /* work items that no worker has taken yet */
+    uint64_t queued_count; /* work items that no worker has taken yet */
     uint32_t has_queued;
-    uint32_t workers;
-    uint32_t idle, running, blocked; /* `blocked` counts every kind of wait within a work item */
+    uint32_t worker_count;
+    uint32_t idle_count, running_count;
+    uint32_t blocked_count; /* in any kind of wait within a work item */
     uint32_t is_starved;
 };
 
@@ -125,9 +126,14 @@ struct clrpeek_threads {
     const struct clrpeek_thread_pool *pool; /* NULL if it has no workers */
 };
 
+enum clrpeek_threads_flags {
+    /* Resume the target as soon as its locks are read, and look up names and lines afterwards. */
+    CLRPEEK_THREADS_RESUME = 1 << 0,
+};
+
 struct clrpeek_threads_options {
     size_t size;
-    uint64_t flags; /* none yet */
+    uint64_t flags; /* enum clrpeek_threads_flags */
 };
 
 /* Needs a core, or a snapshot that still holds its target. */

@@ -126,9 +126,11 @@ static const struct clrpeek_thread *walk_thread(struct collector *collector,
 {
     struct cp_runtime *runtime = collector->runtime;
     struct clrpeek_thread record = {.tid = thread->tid};
-    runtime->backend->describe_thread(runtime, thread, &record);
-    if (!record.name)
-        record.name = cp_snapshot_thread_name(runtime->snapshot, thread->tid);
+    if (!(collector->flags & CP_STACK_FRAMES_ONLY)) {
+        runtime->backend->describe_thread(runtime, thread, &record);
+        if (!record.name)
+            record.name = cp_snapshot_thread_name(runtime->snapshot, thread->tid);
+    }
 
     struct clrpeek_error error;
     collector->frames.count = 0;

@@ -3,7 +3,10 @@
 
 #include "runtime/backend.h"
 
-/* `flags` are enum clrpeek_stacks_flags. The answer lives in the runtime's arena. */
+/* Leaves out each thread's managed id, name and exception. */
+#define CP_STACK_FRAMES_ONLY (UINT64_C(1) << 63)
+
+/* `flags` are enum clrpeek_stacks_flags, and the above. The answer lives in the runtime's arena. */
 CP_CHECKED cp_status cp_stacks_walk(struct cp_runtime *runtime, uint64_t flags,
                                     const struct clrpeek_stacks **stacks,
                                     struct clrpeek_error *error);

@@ -39,6 +39,11 @@ typedef cp_status cp_hazard_visitor(void *context, const struct cp_os_thread *th
                                     const struct clrpeek_hazard *hazard);
 
 struct cp_wait_ops {
+    /* The part of `describe_thread` that cannot wait until the target has resumed: the managed id,
+     * and the name if only that marks the pool's workers. */
+    void (*identify)(struct cp_runtime *runtime, const struct cp_os_thread *thread,
+                     struct clrpeek_thread *record);
+
     enum cp_thread_mode (*mode)(struct cp_runtime *runtime, const struct cp_os_thread *thread);
 
     /* Damage is noted as a gap. */

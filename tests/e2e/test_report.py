@@ -8,6 +8,7 @@ import mono
 from harness import (LATEST, NEWEST, clrpeek, clrpeek_json, core_of, crash_core, mono_program,
                      start, start_mono)
 from harness.browser import chromium
+from harness.waits import settle
 
 PARTS = ["stack", "threads", "async", "heap", "exceptions"]
 SECRET = "4111-secret"
@@ -93,6 +94,17 @@ def test_nothing_found(healthy):
     (verdict,) = clrpeek_json("report", healthy)["verdicts"]
     assert verdict["text"].startswith("Nothing found: ")
     assert "3 async chains wait for a SemaphoreSlim" in verdict["details"][0]
+
+
+def test_a_lock_that_is_never_released_is_pointed_out(keep):
+    target = keep(troubled(LATEST, "convoy"))
+    tids = [each["tid"] for each in target.info["threads"] if each["name"] == "request"]
+    settle(target, dict(zip(tids, tids)), tids)
+    (verdict,) = clrpeek_json("report", target)["verdicts"]
+    queue, waiting, holder, holding = verdict["details"][:4]
+    assert queue.startswith("If it seems stuck: 5 threads wait for the lock on Shop.Program.orders")
+    assert waiting.endswith(f"Program.cs:{line_of('Park.Record(); lock (orders)')}")
+    assert holder.endswith('"exporter" is sleeping') and "in Park.Here()" in holding
 
 
 def test_starvation(keep):

@@ -7,12 +7,14 @@ import re
 import mono
 import pytest
 from csharp import PROGRAMS
-from harness import (LATEST, NEWEST, OLDEST, clrpeek, clrpeek_json, core_of, mono_program, start,
-                     start_mono, wait_until)
+from harness import (LATEST, NEWEST, OLDEST, clrpeek, clrpeek_json, core_of, elfcore, mono_program,
+                     start, start_mono, wait_until)
+from harness.waits import by_name, settle
 
 EVERY_RUNTIME = [*NEWEST, *mono.VERSIONS]
 OPTIMISED = {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}
 STOPS = int(os.environ.get("CLRPEEK_STOPS", 100)) // 10
+HEADER_SIZE = 4  # of the lock word before an object on .NET
 SLIM = "System.Threading.ReaderWriterLockSlim"
 
 # thread: kind, the field that holds the object, owners
@@ -38,13 +40,15 @@ WAITS = {
     "awaiter": ("task", None, ["job"]),
     "promise": ("task", None, []),
     "all": ("task", None, ["job"]),
+    "either": ("task", None, []),
     "context": ("task", None, []),
+    "joined-context": ("task", None, []),
     "join": ("thread", None, ["sleeper"]),
     "static": ("static-constructor", None, ["initialiser"]),
     "first-use": ("static-constructor", None, ["initialiser"]),
 }
-# Mono records a mutex's owner, and its tasks do not lead to their async methods.
-MONO_OWNERS = {"mutex": ["mutex-holder"], "awaiter": []}
+# Mono records a mutex's owner.
+MONO_OWNERS = {"mutex": ["mutex-holder"]}
 
 # The threads PREFIX-a, PREFIX-b and so on, and the kind of wait with which each awaits the next.
 CYCLES = {
@@ -58,13 +62,18 @@ CYCLES = {
     "self": ["thread"],
     "task": ["monitor", "task"],
     "static": ["monitor", "static-constructor"],
+    "all": ["monitor", "task"],
+    "unwrap": ["monitor", "task"],
+    "then": ["monitor", "task"],
 }
+# These need exact roots.
+DOTNET_CYCLES = {**CYCLES, "resumed": ["monitor", "task"], "inlined": ["monitor", "task"]}
 
 
-def hangs(runtime, scenario, **options):
+def hangs(runtime, *scenario, **options):
     if isinstance(runtime, mono.Mono):
-        return start_mono("hangs", runtime, scenario, **options)
-    return start(mono_program("hangs", "pdb"), runtime, scenario, **options)
+        return start_mono("hangs", runtime, *scenario, **options)
+    return start(mono_program("hangs", "pdb"), runtime, *scenario, **options)
 
 
 def place_of(marker, folder="mono/hangs"):
@@ -77,26 +86,6 @@ def place_of(marker, folder="mono/hangs"):
 
 def place(thread):
     return thread["frame"]["file"].rpartition("/")[2], thread["frame"]["line"]
-
-
-def by_name(answer, tids):
-    threads = {thread["tid"]: thread for thread in answer["threads"]}
-    return {name: threads[tid] for name, tid in tids.items() if tid in threads}
-
-
-def settle(target, tids, waiters):
-    """Threads nap between their spins, so that all sleep does not prove that all have arrived."""
-    def is_on_condition(thread):
-        methods = [frame.get("method", "") for frame in thread["frames"]]
-        naps = any(re.search(r"\.(Thread\.Sleep|SpinWait)", each) for each in methods)
-        return not naps and any(each.startswith("pthread_") for each in methods)
-
-    def has_settled():
-        target.wait_parked()
-        threads = by_name(clrpeek_json("stack", target, "--no-lines", status=(0, 3)), tids)
-        return all(is_on_condition(threads[name]) for name in waiters)
-
-    wait_until(has_settled, "the threads have stopped spinning")
 
 
 def check_waits(answer, tids, is_mono):
@@ -129,10 +118,12 @@ def check_waits(answer, tids, is_mono):
     assert {each["state"] for each in answer["threads"] if each["tid"] not in known} == {"idle"}
 
     problems = [(problem["kind"], problem["tid"]) for problem in answer["problems"]]
-    assert problems == ([] if is_mono else [("sync-over-async", tids["context"])])
+    assert sorted(problems) == sorted(("sync-over-async", tids[name])
+                                      for name in ["context", "joined-context"])
+    assert all("Waits.Resume" in problem["problem"] for problem in answer["problems"])
+    assert threads["either"]["waits_for"]["method"] == "Task.WhenAny"
     if not is_mono:
         assert threads["awaiter"]["waits_for"]["method"] == "Waits.Outer()"
-        assert "Waits.Resume" in answer["problems"][0]["problem"]
 
 
 def check_cycles(answer, tids, cycles, folder):
@@ -156,13 +147,26 @@ def check_cycles(answer, tids, cycles, folder):
 
 
 def check_deadlocks(answer, tids):
-    check_cycles(answer, tids, CYCLES, "mono/hangs")
+    is_mono = answer["target"]["runtime"] == "mono"
+    check_cycles(answer, tids, CYCLES if is_mono else DOTNET_CYCLES, "mono/hangs")
     threads = by_name(answer, tids)
     assert threads["behind"]["behind_deadlock"] and "deadlocked" not in threads["behind"]
     assert threads["heir"]["waits_for"]["owner_gone"]
     assert [(problem["kind"], problem["tid"], problem["hang"]) for problem in answer["problems"]] \
         == [("abandoned-lock", tids["heir"], True)]
     assert answer["complete"]
+
+
+def check_thin_lock(core, tids):
+    """A waiter inflates a lock as it goes to sleep, so this puts one back as it was just before."""
+    statics = {root.get("name"): int(root["object"], 16)
+               for root in clrpeek_json("roots", core)["roots"] if "object" in root}
+    wanted, unwanted = (statics[f"Waits.{name}"] - HEADER_SIZE for name in ["thin", "unwanted"])
+    editor = elfcore.Core(core)
+    assert editor.read(wanted, HEADER_SIZE) != editor.read(unwanted, HEADER_SIZE)
+    editor.write(wanted, editor.read(unwanted, HEADER_SIZE))
+    wait = by_name(clrpeek_json("threads", core), tids)["thin"]["waits_for"]
+    assert (wait["field"], wait["owners"]) == ("Waits.thin", [tids["holder"]])
 
 
 def start_waits(keep, runtime, **options):
@@ -187,6 +191,8 @@ def test_each_wait_has_its_object_and_owner(runtime, keep, tmp_path):
     keep(contextlib.ExitStack()).callback(core.unlink)
     clrpeek("dump", target, "-o", core)
     check_waits(clrpeek_json("threads", core), target.info["tids"], is_mono)
+    if not is_mono:
+        check_thin_lock(core, target.info["tids"])
 
 
 @pytest.mark.parametrize("runtime", NEWEST, ids=str)
@@ -239,8 +245,8 @@ def test_text_opens_with_the_deadlocks(keep):
     target = start_deadlocks(keep, LATEST)
     tids = target.info["tids"]
     paragraphs = clrpeek("threads", target, status=4).stdout.split("\n\n")
-    assert all(each.startswith("Deadlock: ") for each in paragraphs[1:1 + len(CYCLES)])
-    (pair,) = [each for each in paragraphs[1:1 + len(CYCLES)] if '"pair-a"' in each]
+    assert all(each.startswith("Deadlock: ") for each in paragraphs[1:1 + len(DOTNET_CYCLES)])
+    (pair,) = [each for each in paragraphs[1:1 + len(DOTNET_CYCLES)] if '"pair-a"' in each]
     assert re.search(
         rf'Thread {tids["pair-a"]} "pair-a" waits for the lock on Deadlocks\.ledger '
         rf'\(Ledger 0x\w+\), held by thread {tids["pair-b"]} "pair-b"\n'
@@ -263,6 +269,24 @@ def test_a_core_without_the_heap_invents_no_owner(keep):
     assert target.info["tids"]["pair-a"] in waits
     for tid, wait in waits.items():
         assert set(wait.get("owners", [])) <= set(truth[tid]["waits_for"].get("owners", []))
+
+
+@pytest.mark.parametrize("runtime", [LATEST, mono.DEBIAN], ids=str)
+def test_threads_with_equal_stacks_keep_their_own_objects(runtime, keep):
+    each = 80  # more than have their whole stacks searched
+    target = keep(hangs(runtime, "crowd", 3 * each))
+    tids = target.info["tids"]
+    settle(target, tids, [name for name in tids if name != "keeper"])
+    threads = by_name(clrpeek_json("threads", target), tids)
+    lockers, sitters, loners = ([thread["waits_for"] for name, thread in threads.items()
+                                 if name.startswith(role)] for role in ["locker", "sitter", "loner"])
+    assert [(wait["field"], wait["owners"]) for wait in lockers] \
+        == [("Crowd.door", [tids["keeper"]])] * each
+    assert [wait["field"] for wait in sitters] == ["Crowd.seats"] * each
+    assert {wait["type"] for wait in loners} == {"System.Threading.SemaphoreSlim"}
+    assert len({wait["object"] for wait in loners + sitters}) == each + 1
+    assert re.search(rf'thread {tids["keeper"]} is sleeping in Program\.Stay\(\) ',
+                     clrpeek("threads", target).stdout)
 
 
 @pytest.mark.parametrize("runtime", EVERY_RUNTIME, ids=str)

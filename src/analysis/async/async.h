@@ -11,7 +11,8 @@ CP_CHECKED cp_status cp_async_chains(struct cp_heap *heap, bool resumes,
                                      const struct clrpeek_chains **chains,
                                      struct clrpeek_error *error);
 
-/* ---- For the files of this folder ---- */
+/* ---- For this folder, and for threads/tasks.c, which follows a few links with no heap walk ----
+ */
 
 /* What an innermost node waits for. */
 struct cp_async_end {
@@ -36,6 +37,7 @@ struct cp_async_edge {
 
 struct cp_async_graph {
     struct cp_runtime *runtime;
+    bool skips_lines;
     CP_VECTOR(struct cp_async_node *) nodes;
     CP_VECTOR(struct cp_async_edge) edges;
     uint64_t method_count;
@@ -67,12 +69,23 @@ struct cp_async_call {
     struct cp_datum awaiter; /* absent if it is not known */
 };
 
+/* The shape of an object or a struct; NULL for anything else. */
+const struct cp_shape *cp_async_shape_of(struct cp_datum datum);
+
 /* Whether objects of this type are state machines, or have one inside. */
 bool cp_async_holds_machine(const struct cp_shape *shape);
 
 /* False unless the object holds a call that is pending. It is no task that is complete. */
 bool cp_async_call_read(struct cp_async_graph *graph, struct cp_datum holder,
                         struct cp_async_call *call);
+
+/* The same for a task, which has its call only on CoreCLR. */
+bool cp_async_call_of_task(struct cp_async_graph *graph, struct cp_datum task,
+                           struct cp_async_call *call);
+
+/* The same for the call that a continuation resumes, through any delegates and wrappers. */
+bool cp_async_call_resumed_by(struct cp_async_graph *graph, struct cp_datum continuation,
+                              struct cp_async_call *call);
 
 /* The task or source that an awaiter stands for, or the awaiter itself if it is an object. */
 struct cp_datum cp_async_awaited_by(struct cp_datum awaiter);
@@ -81,6 +94,20 @@ struct cp_datum cp_async_awaited_by(struct cp_datum awaiter);
 
 bool cp_async_is_task(struct cp_runtime *runtime, const struct cp_shape *shape);
 bool cp_async_is_complete(struct cp_datum task);
+
+/* Whether the task is a join that cannot end before each task that it continues. */
+bool cp_async_needs_all(struct cp_datum task);
+
+/* A task's continuation is one object, or a list of them. */
+struct cp_continuations {
+    uint64_t only, count;
+    struct cp_datum items;
+};
+
+struct cp_continuations cp_async_continuations(struct cp_datum continuation);
+
+/* 0 for one that has been removed. */
+uint64_t cp_async_continuation_at(struct cp_continuations continuations, uint64_t index);
 
 /* Fills in `frame` and `end`, for an object that holds no pending call. */
 void cp_async_describe(struct cp_async_graph *graph, struct cp_datum object,

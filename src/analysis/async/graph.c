@@ -165,16 +165,11 @@ static void link_task(struct cp_async_graph *graph, const struct continued_task 
     if (task->source)
         add_edge(graph, node_of(graph, task->source), node_of(graph, task->address));
 
-    bool is_known = cp_map_get(&graph->by_object, task->continuation);
-    struct cp_datum list = cp_object_at(graph->runtime, is_known ? 0 : task->continuation);
-    if (!list.shape || strcmp(list.shape->definition, "List`1") != 0) {
-        link_continuation(graph, task->address, task->continuation);
-        return;
-    }
-    struct cp_datum items = cp_datum_object(cp_datum_field(list, "_items")), item;
-    uint64_t count = cp_datum_bits(cp_datum_field(list, "_size"));
-    for (uint64_t i = 0; i < count && cp_datum_exists(item = cp_datum_element(items, i)); i++)
-        link_continuation(graph, task->address, cp_datum_bits(item));
+    struct cp_continuations all = {.only = task->continuation, .count = 1};
+    if (!cp_map_get(&graph->by_object, task->continuation))
+        all = cp_async_continuations(cp_object_at(graph->runtime, task->continuation));
+    for (uint64_t i = 0; i < all.count; i++)
+        link_continuation(graph, task->address, cp_async_continuation_at(all, i));
 }
 
 static bool is_wanted(struct cp_runtime *runtime, const struct cp_shape *shape)

@@ -6,6 +6,7 @@
 enum {
     STATE_RUNNING = -1,
     WRAPPERS_MAX = 4, /* structs around the reference in a builder or an awaiter */
+    HOPS_MAX = 8,     /* from a continuation to its state machine */
 };
 
 static const char STATE[] = "<>1__state|$PC";
@@ -39,7 +40,7 @@ bool cp_async_holds_machine(const struct cp_shape *shape)
     return inner_machine(shape) || (cp_shape_field(shape, STATE) && cp_shape_field(shape, BUILDER));
 }
 
-static const struct cp_shape *shape_of(struct cp_datum datum)
+const struct cp_shape *cp_async_shape_of(struct cp_datum datum)
 {
     const struct cp_shape *shape = datum.shape;
     if (datum.slot && datum.slot->kind == CP_SLOT_STRUCT &&
@@ -52,7 +53,7 @@ static const struct cp_shape *shape_of(struct cp_datum datum)
  * any field. */
 static struct cp_datum object_within(struct cp_datum datum, const char *name, unsigned depth)
 {
-    const struct cp_shape *shape = depth < WRAPPERS_MAX ? shape_of(datum) : NULL;
+    const struct cp_shape *shape = depth < WRAPPERS_MAX ? cp_async_shape_of(datum) : NULL;
     struct cp_datum found = {.runtime = datum.runtime};
     for (size_t i = 0; shape && i < shape->field_count && !found.shape; i++) {
         const struct cp_field *field = &shape->fields[i];
@@ -130,7 +131,7 @@ static const struct clrpeek_frame *frame_at(struct cp_async_graph *graph,
     if (!place->frame) {
         struct clrpeek_frame frame = type->move_next;
         frame.il_offset = place->il_offset;
-        if (type->image)
+        if (type->image && !graph->skips_lines)
             cp_image_find_line(type->image, &frame, graph->runtime->notes);
         place->frame = cp_async_frame(graph, &frame);
     }
@@ -160,7 +161,7 @@ bool cp_async_call_read(struct cp_async_graph *graph, struct cp_datum holder,
     int32_t state = (int32_t)cp_datum_bits(state_field);
     if (!is_pending(holder, task, state))
         return false;
-    const struct cp_shape *shape = shape_of(machine);
+    const struct cp_shape *shape = cp_async_shape_of(machine);
     if (!shape)
         cp_note_gap(graph->runtime->notes, "the state machine in %s cannot be read",
                     holder.shape->name ? holder.shape->name : "a task");
@@ -179,4 +180,33 @@ bool cp_async_call_read(struct cp_async_graph *graph, struct cp_datum holder,
         cp_note_gap(graph->runtime->notes, "cannot tell at which await %s is",
                     type->move_next.method ? type->move_next.method : "an async method");
     return call->frame;
+}
+
+bool cp_async_call_of_task(struct cp_async_graph *graph, struct cp_datum task,
+                           struct cp_async_call *call)
+{
+    struct cp_datum holder = task.shape && inner_machine(task.shape)
+                                 ? task
+                                 : cp_datum_object(cp_datum_field(task, "StateMachine"));
+    return holder.shape && !cp_async_is_complete(task) && cp_async_holds_machine(holder.shape) &&
+           cp_async_call_read(graph, holder, call);
+}
+
+bool cp_async_call_resumed_by(struct cp_async_graph *graph, struct cp_datum continuation,
+                              struct cp_async_call *call)
+{
+    static const char NEXT[] =
+        "m_action|_target|m_target|_continuation|m_continuation|m_stateMachine";
+    struct cp_datum object = continuation;
+    for (unsigned i = 0; i < HOPS_MAX && object.shape; i++) {
+        if (cp_async_is_task(graph->runtime, object.shape))
+            return cp_async_call_of_task(graph, object, call);
+        if (cp_async_holds_machine(object.shape))
+            return cp_async_call_read(graph, object, call);
+        /* The program's own classes may have fields of these names. */
+        if (!object.shape->name || !cp_starts_with(object.shape->name, "System."))
+            break;
+        object = cp_datum_object(cp_datum_field(object, NEXT));
+    }
+    return false;
 }

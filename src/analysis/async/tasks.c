@@ -14,17 +14,18 @@ static const char TASKS[] = "System.Threading.Tasks";
 static const char BLOCKED_THREAD[] = "SetOnInvokeMres";
 
 /* By the start of a type's name in the metadata. */
-static const struct {
-    const char *definition, *join;
+static const struct join {
+    const char *definition, *words;
+    bool needs_all;
 } JOINS[] = {
-    {"UnwrapPromise", "Task.Run or Unwrap"},
-    {"WhenAllPromise", "Task.WhenAll"},
-    {"CompleteOnInvokePromise", "Task.WhenAny"},
-    {"TwoTaskWhenAnyPromise", "Task.WhenAny"},
-    {"CancellationPromise", "Task.WaitAsync"},
-    {"Continuation", "Task.ContinueWith"},
-    {"ValueTaskSourceAsTask", "ValueTask.AsTask"},
-    {BLOCKED_THREAD, "a thread blocked in Wait or Result"},
+    {"UnwrapPromise", "Task.Run or Unwrap", true},
+    {"WhenAllPromise", "Task.WhenAll", true},
+    {"CompleteOnInvokePromise", "Task.WhenAny", false},
+    {"TwoTaskWhenAnyPromise", "Task.WhenAny", false},
+    {"CancellationPromise", "Task.WaitAsync", false},
+    {"Continuation", "Task.ContinueWith", true},
+    {"ValueTaskSourceAsTask", "ValueTask.AsTask", true},
+    {BLOCKED_THREAD, "a thread blocked in Wait or Result", false},
 };
 
 /* By the start of a type's name in C#. */
@@ -60,21 +61,54 @@ bool cp_async_is_complete(struct cp_datum task)
     return flags_of(task) & (TASK_FAULTED | TASK_CANCELED | TASK_RAN_TO_COMPLETION);
 }
 
+static const struct join *join_of(const struct cp_shape *shape)
+{
+    for (size_t i = 0; i < CP_COUNT_OF(JOINS) && shape->name; i++) {
+        if (cp_starts_with(shape->definition, JOINS[i].definition) &&
+            cp_starts_with(shape->name, TASKS))
+            return &JOINS[i];
+    }
+    return NULL;
+}
+
+bool cp_async_needs_all(struct cp_datum task)
+{
+    const struct join *join = task.shape ? join_of(task.shape) : NULL;
+    return join && join->needs_all;
+}
+
+struct cp_continuations cp_async_continuations(struct cp_datum continuation)
+{
+    /* Mono's is a LowLevelListWithIList. */
+    if (!continuation.shape ||
+        strcmp(continuation.shape->name_space, "System.Collections.Generic") != 0)
+        return (struct cp_continuations){.only = continuation.address, .count = 1};
+    struct cp_datum items = cp_datum_object(cp_datum_field(continuation, "_items"));
+    uint64_t count = cp_datum_bits(cp_datum_field(continuation, "_size"));
+    return (struct cp_continuations){.count = cp_min(count, cp_datum_length(items)),
+                                     .items = items};
+}
+
+uint64_t cp_async_continuation_at(struct cp_continuations continuations, uint64_t index)
+{
+    return continuations.items.shape ? cp_datum_bits(cp_datum_element(continuations.items, index))
+                                     : continuations.only;
+}
+
 static const struct task_type *type_of(struct cp_async_graph *graph, const struct cp_shape *shape)
 {
     struct task_type *type = cp_map_get(&graph->task_types, shape->type);
     if (type || !(type = cp_async_remember(graph, &graph->task_types, shape->type, sizeof(*type))))
         return type;
     const char *name = shape->name ? shape->name : "";
-    for (size_t i = 0; i < CP_COUNT_OF(JOINS) && cp_starts_with(name, TASKS); i++) {
-        if (cp_starts_with(shape->definition, JOINS[i].definition))
-            type->join = cp_async_frame(graph, &(struct clrpeek_frame){
-                                                   .kind = CLRPEEK_FRAME_RUNTIME,
-                                                   .transition = JOINS[i].join,
-                                                   .native_offset = CLRPEEK_NO_OFFSET,
-                                                   .il_offset = CLRPEEK_NO_OFFSET,
-                                               });
-    }
+    const struct join *join = join_of(shape);
+    if (join)
+        type->join = cp_async_frame(graph, &(struct clrpeek_frame){
+                                               .kind = CLRPEEK_FRAME_RUNTIME,
+                                               .transition = join->words,
+                                               .native_offset = CLRPEEK_NO_OFFSET,
+                                               .il_offset = CLRPEEK_NO_OFFSET,
+                                           });
     for (size_t i = 0; i < CP_COUNT_OF(ENDS); i++) {
         if (cp_starts_with(name, ENDS[i].name))
             type->kind = ENDS[i].kind;

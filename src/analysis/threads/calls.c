@@ -217,7 +217,7 @@ static unsigned interest_of(const struct clrpeek_frame *frame)
     return frame->kind == CLRPEEK_FRAME_NATIVE && frame->method && !is_own ? NATIVE : NONE;
 }
 
-static void choose_frames(struct clrpeek_activity *activity)
+void cp_survey_choose_frames(struct clrpeek_activity *activity)
 {
     const struct clrpeek_frame *callee = NULL;
     unsigned best = 0;
@@ -265,7 +265,6 @@ void cp_survey_read_frames(struct cp_survey *survey, struct cp_surveyed *thread,
     struct clrpeek_activity *activity = &thread->activity;
     find_call(thread);
     read_native_frames(survey->runtime, thread, sleeper);
-    choose_frames(activity);
     bool is_service = read_role(thread);
     enum cp_thread_mode mode = survey->ops->mode(survey->runtime, sleeper->thread);
 

@@ -17,10 +17,12 @@ static void enrol(struct cp_survey *survey, const struct clrpeek_stacks *stacks,
         cp_survey_check(survey, cp_map_put(&by_tid, (uint64_t)threads->items[i].tid, &sleepers[i]));
     }
     for (size_t i = 0; i < stacks->thread_count && !survey->is_out_of_memory; i++) {
-        const struct clrpeek_thread *stack = stacks->threads[i];
-        struct cp_sleeper *sleeper = cp_map_get(&by_tid, (uint64_t)stack->tid);
+        struct cp_sleeper *sleeper = cp_map_get(&by_tid, (uint64_t)stacks->threads[i]->tid);
         struct cp_surveyed *thread = &survey->threads[survey->count++];
-        *thread = (struct cp_surveyed){.activity.thread = stack, .sleeper = sleeper};
+        struct clrpeek_thread *stack = &thread->sketch;
+        *thread = (struct cp_surveyed){
+            .activity.thread = stack, .sketch = *stacks->threads[i], .sleeper = sleeper};
+        survey->ops->identify(survey->runtime, sleeper->thread, stack);
         cp_survey_read_frames(survey, thread, sleeper);
         cp_survey_check(survey, cp_map_put(&survey->by_namespace_tid,
                                            (uint64_t)sleeper->thread->namespace_tid, thread));
@@ -135,24 +137,49 @@ static void survey_deinit(struct cp_survey *survey)
     cp_map_deinit(&survey->by_managed_id);
     cp_map_deinit(&survey->by_namespace_tid);
     cp_map_deinit(&survey->non_objects);
-    cp_map_deinit(&survey->runners);
+    cp_map_deinit(&survey->twins);
+    cp_survey_tasks_deinit(&survey->tasks);
     cp_vector_deinit(&survey->readers);
     cp_vector_deinit(&survey->deadlocks);
     cp_vector_deinit(&survey->hazards);
 }
 
-cp_status cp_threads_explain(struct cp_runtime *runtime, const struct clrpeek_threads **threads,
-                             struct clrpeek_error *error)
+/* The pause needs only the methods on each stack. Lines can take long, with symbols to be found. */
+static cp_status walk_for_users(struct cp_survey *survey, bool resumes,
+                                struct clrpeek_threads *answer, struct clrpeek_error *error)
+{
+    cp_status status = CLRPEEK_OK;
+    if (resumes) {
+        cp_snapshot_resume(survey->runtime->snapshot);
+        status = cp_stacks_walk(survey->runtime, 0, &answer->stacks, error);
+    }
+    for (size_t i = 0; !status && i < survey->count; i++) {
+        survey->threads[i].activity.thread = answer->stacks->threads[i];
+        cp_survey_choose_frames(&survey->threads[i].activity);
+    }
+    return status;
+}
+
+cp_status cp_threads_explain(struct cp_runtime *runtime, bool resumes,
+                             const struct clrpeek_threads **threads, struct clrpeek_error *error)
 {
     struct clrpeek_threads *answer = cp_arena_new(runtime->arena, struct clrpeek_threads, 1);
     if (!answer)
         return cp_fail_no_memory(error);
-    struct cp_survey survey = {.runtime = runtime, .ops = runtime->backend->waits};
+    struct cp_survey survey = {
+        .runtime = runtime,
+        .ops = runtime->backend->waits,
+        .tasks.graph = {.runtime = runtime, .skips_lines = true},
+    };
+    resumes &= runtime->source->live;
+    uint64_t flags = resumes ? CLRPEEK_STACKS_NO_IL_OFFSETS | CP_STACK_FRAMES_ONLY : 0;
     cp_status status = cp_snapshot_require_frozen(runtime->snapshot, error);
     if (!status)
-        status = cp_stacks_walk(runtime, 0, &answer->stacks, error);
+        status = cp_stacks_walk(runtime, flags, &answer->stacks, error);
     if (!status)
         status = run_survey(&survey, answer, error);
+    if (!status)
+        status = walk_for_users(&survey, resumes, answer, error);
     survey_deinit(&survey);
     if (!status)
         *threads = answer;

@@ -6,6 +6,6 @@
 #include "runtime/backend.h"
 
 /* The answer lives in the runtime's arena. */
-CP_CHECKED cp_status cp_threads_explain(struct cp_runtime *runtime,
+CP_CHECKED cp_status cp_threads_explain(struct cp_runtime *runtime, bool resumes,
                                         const struct clrpeek_threads **threads,
                                         struct clrpeek_error *error);

@@ -104,8 +104,8 @@ void cp_survey_name_subjects(struct cp_survey *survey)
         cp_note_warning(runtime->notes, "locks are not named after static fields: %s",
                         error.message);
     for (size_t i = 0; i < survey->count; i++) {
-        CP_FOR_EACH(object, &survey->threads[i].held)
-            offer_fields(&naming, *object);
+        CP_FOR_EACH(held, &survey->threads[i].held)
+            offer_fields(&naming, held->object);
     }
     for (size_t i = 0; i < survey->count; i++) {
         struct cp_surveyed *thread = &survey->threads[i];

@@ -91,8 +91,8 @@ static void count_queued(struct cp_survey *survey, struct clrpeek_thread_pool *p
     count_shared_queues(&tally, queue);
     count_local_queues(survey, &tally);
     pool->has_queued = !tally.is_damaged;
-    pool->queued = pool->has_queued ? tally.items : 0;
-    if (!pool->has_queued && pool->blocked)
+    pool->queued_count = pool->has_queued ? tally.items : 0;
+    if (!pool->has_queued && pool->blocked_count)
         cp_note_gap(survey->runtime->notes, "the thread pool's queues cannot be read");
 }
 
@@ -100,8 +100,9 @@ static void count_queued(struct cp_survey *survey, struct clrpeek_thread_pool *p
  * blocked worker proves nothing: it may have met a short lock of the pool's own. */
 static bool is_starved(const struct clrpeek_thread_pool *pool)
 {
-    return pool->queued > pool->idle && pool->blocked > cp_max(pool->idle, 1) &&
-           pool->blocked >= 3 * (uint64_t)pool->running;
+    return pool->queued_count > pool->idle_count &&
+           pool->blocked_count > cp_max(pool->idle_count, 1) &&
+           pool->blocked_count >= 3 * (uint64_t)pool->running_count;
 }
 
 const struct clrpeek_thread_pool *cp_survey_pool(struct cp_survey *survey)
@@ -112,16 +113,16 @@ const struct clrpeek_thread_pool *cp_survey_pool(struct cp_survey *survey)
         if (!(thread->activity.flags & CLRPEEK_ACTIVITY_POOL_WORKER))
             continue;
         uint32_t state = thread->activity.state;
-        pool.workers++;
+        pool.worker_count++;
         if (!thread->is_in_work_item)
-            pool.idle++;
+            pool.idle_count++;
         else if (thread->activity.wait || thread->is_in_own_call ||
                  state == CLRPEEK_THREAD_WAITING || state == CLRPEEK_THREAD_SLEEPING)
-            pool.blocked++;
+            pool.blocked_count++;
         else
-            pool.running++;
+            pool.running_count++;
     }
-    if (!pool.workers)
+    if (!pool.worker_count)
         return NULL;
     count_queued(survey, &pool);
     pool.is_starved = is_starved(&pool);
@@ -134,7 +135,8 @@ const struct clrpeek_thread_pool *cp_survey_pool(struct cp_survey *survey)
                     survey->runtime->arena,
                     "The thread pool is starved: %" PRIu32 " of its %" PRIu32
                     " workers are blocked, and its queues hold %" PRIu64 " work item%s.",
-                    pool.blocked, pool.workers, pool.queued, pool.queued == 1 ? "" : "s"),
+                    pool.blocked_count, pool.worker_count, pool.queued_count,
+                    pool.queued_count == 1 ? "" : "s"),
                 .fix = "Await instead of blocking in a work item, or give blocking work threads of "
                        "its own. ThreadPool.SetMinThreads buys time."});
     return cp_survey_copy(survey, &pool, sizeof(pool));

@@ -6,17 +6,20 @@
 enum {
     HELD_MAX = 512,
     SCANNED_BYTES_MAX = 32 * 1024,
+    /* Only the names of their subjects are lost for the twins that are not searched. */
+    SEARCHED_TWINS_MAX = 64,
     CONTINUATION_MAX = 200 * 1000,
 };
 
 struct search {
     struct cp_survey *survey;
     struct cp_surveyed *thread;
-    size_t held_by_caller;     /* like `held_by_call`, with one frame more */
-    uint64_t protected_object; /* the innermost that the runtime's native code holds */
+    size_t held_by_caller; /* like `held_by_call`, with one frame more */
+    /* The innermost that the runtime's native code holds. */
+    uint64_t protected_object, protected_slot;
 };
 
-static bool hold(struct search *search, uint64_t address)
+static bool hold(struct search *search, uint64_t address, uint64_t slot)
 {
     struct cp_surveyed *thread = search->thread;
     struct cp_survey *survey = search->survey;
@@ -24,12 +27,13 @@ static bool hold(struct search *search, uint64_t address)
         cp_map_get(&survey->non_objects, address))
         return true;
     CP_FOR_EACH(each, &thread->held) {
-        if (each->address == address)
+        if (each->object.address == address)
             return true;
     }
     struct cp_datum object = cp_object_at(survey->runtime, address);
-    cp_survey_check(survey, object.shape ? cp_vector_push(&thread->held, object)
-                                         : cp_map_put(&survey->non_objects, address, survey));
+    cp_survey_check(survey, object.shape
+                                ? cp_vector_push(&thread->held, (struct cp_held){object, slot})
+                                : cp_map_put(&survey->non_objects, address, survey));
     return thread->held.count < HELD_MAX;
 }
 
@@ -42,11 +46,13 @@ static cp_status hold_root(void *context, const struct cp_root *root)
     if (root->flags & (CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_CONSERVATIVE))
         return CLRPEEK_OK;
     if ((root->frame_kinds & CLRPEEK_ROOT_IN_GC_FRAME) && root->slot < thread->call_end &&
-        !search->protected_object)
+        !search->protected_object) {
         search->protected_object = root->value;
+        search->protected_slot = root->slot;
+    }
     if (!root->frame || thread->held.count == HELD_MAX)
         return CLRPEEK_OK;
-    hold(search, root->value);
+    hold(search, root->value, root->slot);
     if (root->frame->sp < thread->call_end)
         thread->held_by_call = thread->held.count;
     if (root->frame->sp <= thread->call_end)
@@ -61,14 +67,14 @@ static void hold_words(struct search *search)
     const struct clrpeek_thread *stack = search->thread->activity.thread;
     for (unsigned i = 0; i < CP_REGISTER_MAX; i++) {
         if (cp_register_known(registers, i))
-            hold(search, registers->value[i]);
+            hold(search, registers->value[i], 0);
     }
     struct cp_reader reader = cp_reader_over(&runtime->snapshot->memory);
     uint64_t sp = cp_align_down(registers->value[runtime->source->cpu->sp], CP_POINTER_SIZE);
     uint64_t size = cp_min(stack->frames[stack->frame_count - 1]->sp - sp, SCANNED_BYTES_MAX);
     for (uint64_t offset = 0; offset < size && !reader.status; offset += CP_POINTER_SIZE) {
         uint64_t word = cp_read_pointer(&reader, sp + offset);
-        if (word - sp >= size && !hold(search, word))
+        if (word - sp >= size && !hold(search, word, sp + offset))
             break;
     }
     search->thread->held_by_call = search->thread->held.count;
@@ -195,14 +201,19 @@ void cp_survey_set_subject(struct cp_surveyed *thread, struct cp_datum subject)
         thread->wait.kind = CLRPEEK_WAIT_MUTEX;
 }
 
+static bool choose(struct cp_surveyed *thread, struct cp_held held)
+{
+    cp_survey_set_subject(thread, held.object);
+    thread->subject_slot = held.slot;
+    return true;
+}
+
 static bool find_among_held(struct search *search, enum cp_call call)
 {
     struct cp_surveyed *thread = search->thread;
     for (size_t i = 0; i < thread->held_by_call; i++) {
-        if (is_subject(search, call, thread->held.items[i])) {
-            cp_survey_set_subject(thread, thread->held.items[i]);
-            return true;
-        }
+        if (is_subject(search, call, thread->held.items[i].object))
+            return choose(thread, thread->held.items[i]);
     }
     return false;
 }
@@ -212,30 +223,27 @@ static bool find_among_held(struct search *search, enum cp_call call)
 static bool find_inlined(struct search *search)
 {
     struct cp_surveyed *thread = search->thread;
-    struct cp_datum found = {0};
+    struct cp_held found = {0};
     size_t count = 0;
     if (thread->call == CP_CALL_MONITOR || thread->call == CP_CALL_PULSE) {
-        found = cp_object_at(search->survey->runtime, search->protected_object);
-        count = found.shape != NULL;
+        found = (struct cp_held){cp_object_at(search->survey->runtime, search->protected_object),
+                                 search->protected_slot};
+        count = found.object.shape != NULL;
     }
     for (size_t i = 0; thread->call == CP_CALL_JOIN && i < search->held_by_caller; i++) {
-        if (is_subject(search, thread->call, thread->held.items[i])) {
+        if (is_subject(search, thread->call, thread->held.items[i].object)) {
             found = thread->held.items[i];
             count++;
         }
     }
-    if (count == 1)
-        cp_survey_set_subject(thread, found);
-    return count == 1;
+    return count == 1 && choose(thread, found);
 }
 
-void cp_survey_find_subject(struct cp_survey *survey, struct cp_surveyed *thread)
+static void search_stack(struct cp_survey *survey, struct cp_surveyed *thread)
 {
     struct cp_runtime *runtime = survey->runtime;
     struct search search = {.survey = survey, .thread = thread};
     struct clrpeek_error error;
-    if (thread->call == CP_CALL_HANDLES)
-        return;
     if (survey->ops->sleeps_on) {
         hold_words(&search);
     } else {
@@ -254,4 +262,63 @@ void cp_survey_find_subject(struct cp_survey *survey, struct cp_surveyed *thread
         thread->call = CP_CALL_MONITOR;
         thread->wait.kind = CLRPEEK_WAIT_MONITOR;
     }
+}
+
+/* ---- Twins: threads with the same frames, which keep their subjects in the same slots ---- */
+
+static uint64_t top_of(const struct cp_surveyed *thread)
+{
+    return thread->sketch.frames[0]->sp;
+}
+
+static uint64_t hash_frames(const struct cp_surveyed *thread)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < thread->sketch.frame_count; i++) {
+        const struct clrpeek_frame *frame = thread->sketch.frames[i];
+        uint64_t words[] = {hash, frame->pc, frame->sp - top_of(thread)};
+        hash = cp_hash_bytes(words, sizeof(words));
+    }
+    return hash;
+}
+
+static bool are_twins(const struct cp_surveyed *a, const struct cp_surveyed *b)
+{
+    bool are_equal = a->sketch.frame_count == b->sketch.frame_count;
+    for (size_t i = 0; are_equal && i < a->sketch.frame_count; i++) {
+        const struct clrpeek_frame *left = a->sketch.frames[i], *right = b->sketch.frames[i];
+        are_equal = left->pc == right->pc && left->sp - top_of(a) == right->sp - top_of(b);
+    }
+    return are_equal;
+}
+
+static bool copy_twin(struct cp_survey *survey, struct cp_surveyed *thread,
+                      const struct cp_surveyed *twin)
+{
+    struct cp_reader reader = cp_reader_over(&survey->runtime->snapshot->memory);
+    uint64_t slot = twin->subject_slot - top_of(twin) + top_of(thread);
+    struct cp_datum object = cp_object_at(survey->runtime, cp_read_pointer(&reader, slot));
+    struct search search = {.survey = survey, .thread = thread};
+    if (!object.shape || (survey->ops->sleeps_on && !is_subject(&search, twin->call, object)))
+        return false;
+    if (object.address != twin->subject.address && survey->searched_twins++ < SEARCHED_TWINS_MAX)
+        return false;
+    if (twin->call == CP_CALL_MONITOR) {
+        thread->call = CP_CALL_MONITOR;
+        thread->wait.kind = CLRPEEK_WAIT_MONITOR;
+    }
+    return choose(thread, (struct cp_held){object, slot});
+}
+
+void cp_survey_find_subject(struct cp_survey *survey, struct cp_surveyed *thread)
+{
+    if (thread->call == CP_CALL_HANDLES)
+        return;
+    uint64_t hash = hash_frames(thread);
+    const struct cp_surveyed *twin = cp_map_get(&survey->twins, hash);
+    if (twin && are_twins(twin, thread) && copy_twin(survey, thread, twin))
+        return;
+    search_stack(survey, thread);
+    if (thread->subject_slot >= top_of(thread) && thread->subject_slot < thread->call_end)
+        cp_survey_check(survey, cp_map_put(&survey->twins, hash, thread));
 }

@@ -1,6 +1,7 @@
 /* What the files of this folder share. Each adds its findings to a survey, in the order below. */
 #pragma once
 
+#include "analysis/async/async.h"
 #include "runtime/objects.h"
 #include "runtime/roots.h"
 #include "runtime/waits.h"
@@ -24,9 +25,15 @@ enum cp_call {
     CP_CALL_MONITOR,
 };
 
+struct cp_held {
+    struct cp_datum object;
+    uint64_t slot; /* where on the stack; 0 for a register */
+};
+
 struct cp_surveyed {
     struct clrpeek_activity activity;
     struct clrpeek_wait wait;
+    struct clrpeek_thread sketch; /* its stack during the survey, which may lack lines */
     const struct cp_sleeper *sleeper;
 
     enum cp_call call;
@@ -36,9 +43,10 @@ struct cp_surveyed {
     bool is_in_work_item; /* of the thread pool */
 
     /* The objects on its stack, innermost first. The call's own come first. */
-    CP_VECTOR(struct cp_datum) held;
+    CP_VECTOR(struct cp_held) held;
     size_t held_by_call;
     struct cp_datum subject; /* what it waits for */
+    uint64_t subject_slot;
     CP_VECTOR(const struct clrpeek_activity *) owners;
 };
 
@@ -48,6 +56,19 @@ struct cp_reading {
     struct cp_surveyed *thread;
 };
 
+/* That a task cannot end until a thread moves. */
+struct cp_need {
+    const struct cp_surveyed *thread;
+    const struct cp_need *next;
+};
+
+struct cp_task_survey {
+    struct cp_async_graph graph; /* only for what it knows of types */
+    struct cp_map needs;         /* by the address of the task */
+    bool has_current_tasks, has_dependents;
+    size_t steps;
+};
+
 struct cp_survey {
     struct cp_runtime *runtime;
     const struct cp_wait_ops *ops;
@@ -55,14 +76,16 @@ struct cp_survey {
     size_t count;
     struct cp_map by_managed_id, by_namespace_tid;
     struct cp_map non_objects; /* words of stacks, most of which recur in every thread */
+    struct cp_map twins;       /* a thread whose subject was found, by a hash of its frames */
+    size_t searched_twins;
     CP_VECTOR(const struct clrpeek_deadlock *) deadlocks;
     CP_VECTOR(const struct clrpeek_hazard *) hazards;
     bool is_out_of_memory;
 
     /* Read on first use. */
-    bool has_runners, has_readers;
-    struct cp_map runners; /* threads, by the task that each is running */
+    bool has_readers;
     CP_VECTOR(struct cp_reading) readers;
+    struct cp_task_survey tasks;
 };
 
 static inline void cp_survey_check(struct cp_survey *survey, bool is_allocated)
@@ -104,6 +127,9 @@ void *cp_survey_copy(struct cp_survey *survey, const void *data, size_t size);
 void cp_survey_read_frames(struct cp_survey *survey, struct cp_surveyed *thread,
                            struct cp_sleeper *sleeper);
 
+/* Fills in `frame` and `call`. */
+void cp_survey_choose_frames(struct clrpeek_activity *activity);
+
 /* ---- subjects.c ---- */
 
 /* Fills in `held` and `subject`. It may correct `call`. */
@@ -125,6 +151,7 @@ void cp_survey_name_subjects(struct cp_survey *survey);
 /* Every thread has its subject by now. */
 void cp_survey_find_owners(struct cp_survey *survey, struct cp_surveyed *thread);
 void cp_survey_find_task_owners(struct cp_survey *survey, struct cp_surveyed *thread);
+void cp_survey_tasks_deinit(struct cp_task_survey *tasks);
 
 /* ---- deadlocks.c ---- */
 

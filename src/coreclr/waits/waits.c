@@ -4,6 +4,13 @@
 #include "coreclr/threads.h"
 #include "runtime/roots.h"
 
+static void identify(struct cp_runtime *runtime, const struct cp_os_thread *thread,
+                     struct clrpeek_thread *record)
+{
+    const struct cp_clr_thread *managed = clr_thread_of(clr_of(runtime), thread);
+    record->managed_id = managed ? managed->managed_id : 0;
+}
+
 static enum cp_thread_mode mode(struct cp_runtime *runtime, const struct cp_os_thread *thread)
 {
     struct cp_clr *clr = clr_of(runtime);
@@ -152,6 +159,7 @@ static bool awaits_initializer(struct cp_runtime *runtime, const struct cp_sleep
 }
 
 const struct cp_wait_ops cp_clr_wait_ops = {
+    .identify = identify,
     .mode = mode,
     .monitor_holder = monitor_holder,
     .reenters = reenters,

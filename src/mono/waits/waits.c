@@ -4,6 +4,7 @@
 
 #include "mono/names.h"
 #include "mono/objects.h"
+#include "mono/stacks.h"
 #include "mono/threads.h"
 #include "runtime/objects.h"
 
@@ -246,6 +247,7 @@ static bool awaits_initializer(struct cp_runtime *runtime, const struct cp_sleep
 }
 
 const struct cp_wait_ops cp_mono_wait_ops = {
+    .identify = cp_mono_describe_thread,
     .mode = cp_mono_thread_mode,
     .monitor_holder = monitor_holder,
     .mutex_holder = mutex_holder,

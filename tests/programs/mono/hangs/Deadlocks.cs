@@ -100,6 +100,48 @@ static class Deadlocks
         Start("task-b", () => { lock (gate) { Pause(); task.Wait(); } }); // @task-b
     }
 
+    static Task Contend(string name, object gate)
+    {
+        Task task = Task.Factory.StartNew(() => { Arrive(name); Go.Wait(); lock (gate) { } }, // @all-a @unwrap-a @then-a
+                                          TaskCreationOptions.LongRunning);
+        AwaitArrival();
+        return task;
+    }
+
+    static void Block(string name, object gate, Task task) =>
+        Start(name, () => { lock (gate) { Pause(); task.Wait(); } }); // @all-b @unwrap-b @then-b @resumed-b @inlined-b
+
+    static async Task Relay(Task task) => await task;
+
+    static async Task Resume(object gate)
+    {
+        await Task.Yield();
+        Arrive("resumed-a");
+        Go.Wait();
+        lock (gate) { } // @resumed-a
+    }
+
+    static void Joined()
+    {
+        object all = new object(), unwrap = new object(), then = new object();
+        Block("all-b", all, Relay(Task.WhenAll(Task.Delay(-1), Relay(Contend("all-a", all)))));
+        Task relay = Relay(Contend("unwrap-a", unwrap));
+        Block("unwrap-b", unwrap, Task.FromResult(relay).ContinueWith(done => done.Result, TaskContinuationOptions.ExecuteSynchronously).Unwrap());
+        Block("then-b", then, Contend("then-a", then).ContinueWith(_ => { }));
+        if (Type.GetType("Mono.Runtime") != null)
+            return;
+
+        object resumed = new object(), inlined = new object();
+        ThreadPool.SetMinThreads(8, 8);
+        Task running = Task.Run(() => Resume(resumed));
+        AwaitArrival();
+        Block("resumed-b", resumed, running);
+        var inner = new Task(() => { Arrive("inlined-a"); Go.Wait(); lock (inlined) { } }); // @inlined-a
+        Task outer = Task.Run(() => inner.RunSynchronously());
+        AwaitArrival();
+        Block("inlined-b", inlined, outer);
+    }
+
     [MethodImpl(Park.NoInlining)]
     static void UseSettings() => Settings.Use();
 
@@ -109,6 +151,7 @@ static class Deadlocks
         ReadersAndWriters();
         Joins();
         Tasks();
+        Joined();
         Start("static-a", UseSettings);
         Start("static-b", () => { lock (Configuration) { Pause(); RuntimeHelpers.RunClassConstructor(typeof(Settings).TypeHandle); } }); // @static-b
 

@@ -91,7 +91,7 @@ static class Busy
     }
 }
 
-/// <summary>Many threads, half of them behind one lock and half at one semaphore.</summary>
+/// <summary>Many threads, behind one lock, at one semaphore, and each at one of its own.</summary>
 static class Crowd
 {
     static readonly object door = new object();
@@ -100,9 +100,10 @@ static class Crowd
     public static void Start(int count)
     {
         Program.Start("keeper", () => { lock (door) Stay(); });
-        for (int i = 0; i < count; i += 2)
+        for (int i = 0; i < count; i += 3)
         {
             Program.Start("locker" + i, () => { Arrive(); lock (door) { } });
+            Program.Start("loner" + i, () => { var own = new SemaphoreSlim(0); Arrive(); own.Wait(); Stay(); });
             Program.Start("sitter" + i, () => { Arrive(); seats.Wait(); Stay(); });
         }
     }

@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 using System.Runtime.CompilerServices;
 using System.Threading;
 using System.Threading.Tasks;
@@ -37,12 +38,11 @@ static class Slow
 class OneThreadContext : SynchronizationContext
 {
     public readonly ManualResetEventSlim Posted = new ManualResetEventSlim();
-    public object Callback, State;
+    readonly Queue<KeyValuePair<SendOrPostCallback, object>> work = new Queue<KeyValuePair<SendOrPostCallback, object>>();
 
     public override void Post(SendOrPostCallback callback, object state)
     {
-        Callback = callback;
-        State = state;
+        work.Enqueue(new KeyValuePair<SendOrPostCallback, object>(callback, state));
         Posted.Set();
     }
 }
@@ -51,7 +51,7 @@ class OneThreadContext : SynchronizationContext
 static class Waits
 {
     const int Hour = 3600 * 1000;
-    static readonly Account thin = new Account(), hashed = new Account();
+    static readonly Account thin = new Account(), hashed = new Account(), unwanted = new Account();
     static readonly Ledger pulsed = new Ledger(), left = new Ledger(), right = new Ledger();
     static readonly ReaderWriterLockSlim written = new ReaderWriterLockSlim(),
         read = new ReaderWriterLockSlim(), upgradeable = new ReaderWriterLockSlim();
@@ -66,7 +66,7 @@ static class Waits
     static void Monitors()
     {
         hashed.GetHashCode();
-        Start("holder", () => { lock (thin) lock (thin) lock (hashed) Stay(); });
+        Start("holder", () => { lock (thin) lock (thin) lock (hashed) lock (unwanted) Stay(); });
         Start("thin", () => { Arrive(); lock (thin) { } }); // @thin
         Start("hashed", () => { Arrive(); lock (hashed) { } }); // @hashed
         Start("timed", () => { Arrive(); Monitor.TryEnter(thin, Hour); Stay(); }); // @timed
@@ -116,12 +116,12 @@ static class Waits
     static async Task<int> Outer() => await Inner();
     static async Task Resume(Task first) => await first;
 
-    static void BlockContext(OneThreadContext context, Task first)
+    static void BlockContext(OneThreadContext context, Task first, bool joins)
     {
         SynchronizationContext.SetSynchronizationContext(context);
-        Task task = Resume(first);
+        Task task = joins ? Task.WhenAll(Resume(first), promise.Task) : Resume(first);
         Arrive();
-        task.Wait(); // @context
+        task.Wait(); // @context @joined-context
         Stay();
     }
 
@@ -132,13 +132,17 @@ static class Waits
         Start("result", () => { Arrive(); Console.WriteLine(job.Result); }); // @result
         Start("awaiter", () => { Arrive(); Outer().GetAwaiter().GetResult(); Stay(); }); // @awaiter
         Start("promise", () => { Arrive(); promise.Task.Wait(); Stay(); }); // @promise
+        Start("either", () => { Arrive(); Task.WhenAny((Task)job, promise.Task).Wait(); Stay(); }); // @either
         Start("all", () => { Arrive(); Task.WaitAll(job, promise.Task); Stay(); }); // @all
 
-        var context = new OneThreadContext();
-        var first = new TaskCompletionSource<int>();
-        Start("context", () => BlockContext(context, first.Task));
-        first.SetResult(0);
-        context.Posted.Wait();
+        foreach (bool joins in new[] { false, true })
+        {
+            var context = new OneThreadContext();
+            var first = new TaskCompletionSource<int>();
+            Start(joins ? "joined-context" : "context", () => BlockContext(context, first.Task, joins));
+            first.SetResult(0);
+            context.Posted.Wait();
+        }
     }
 
     public static void Start()

@@ -1,4 +1,4 @@
-// troubled [deadlock] [leak] [starve]: a service with those faults. It runs on .NET too.
+// troubled [deadlock] [leak] [starve] [convoy]: a service with those faults. It runs on .NET too.
 using System;
 using System.Collections.Generic;
 using System.Linq;
@@ -58,6 +58,15 @@ namespace Shop
                 ThreadPool.QueueUserWorkItem(_ => Task.Delay(Park.Record() - 1).Wait());
         }
 
+        static void Convoy()
+        {
+            var taken = new ManualResetEventSlim();
+            Park.Start("exporter", () => { lock (orders) { taken.Set(); Park.Here(); } });
+            taken.Wait();
+            for (int i = 0; i < 5; i++)
+                Park.Start("request", () => { Park.Record(); lock (orders) { } });
+        }
+
         static void Main(string[] faults)
         {
             for (int i = 0; i < 3; i++)
@@ -81,6 +90,8 @@ namespace Shop
                 filler.Start();
                 filler.Join();
             }
+            if (faults.Contains("convoy"))
+                Convoy();
             if (faults.Contains("starve"))
                 Starve();
             Park.Ready();
