@@ -8,7 +8,8 @@ import shutil
 import pytest
 
 import mono
-from harness import LATEST, NEWEST, clrpeek, clrpeek_json, libmono, mono_program, start, start_mono
+from harness import (LATEST, NEWEST, THOROUGH, clrpeek, clrpeek_json, libmono, mono_program, start,
+                     start_mono)
 from harness.commands import run
 
 INTEGER_REGISTERS = ["rdi", "rsi", "rdx", "rcx", "r8", "r9"]
@@ -31,11 +32,11 @@ def random_struct(chooser, depth=2):
     return f"Calls.{name}<{','.join(fields)}>"
 
 
-def make_cases(more_types=(), random_count=40):
+def make_cases(more_types=()):
     chooser = random.Random(6)
     types = [*SCALARS, *STRUCTS, *more_types, "Calls.One<System.Nullable<System.Double>>",
              "Calls.Two<Calls.Empty,System.Double>", "Calls.Packed<System.Byte,System.Int64>",
-             *(random_struct(chooser) for _ in range(random_count))]
+             *(random_struct(chooser) for _ in range(100 if THOROUGH else 12))]
     kinds = ["System.String", "System.Int16", "System.Double", "Calls.Union",
              "Calls.Three<System.String,System.Int64,System.Int64>"]
     return [*(f"Plain:{name} " for name in

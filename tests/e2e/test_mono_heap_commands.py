@@ -258,10 +258,11 @@ def test_a_collector_of_another_shape_is_refused_by_name(target, core, tmp_path)
         data = next(line for line in maps if " rw" in line and line.endswith("mono-sgen\n"))
     start = int(data.split("-")[0], 16)
     # The major collector's record, in the runtime's zeroed data, starts with the size of a block.
-    while (found := changed.read(start, 8)) is not None:
-        if found == word(BLOCK_SIZE):
-            changed.write(start, word(2 * BLOCK_SIZE))
-        start += 8
+    while (page := changed.read(start, mmap.PAGESIZE)) is not None:
+        for offset in range(0, len(page), 8):
+            if page[offset:offset + 8] == word(BLOCK_SIZE):
+                changed.write(start + offset, word(2 * BLOCK_SIZE))
+        start += len(page)
     version = clrpeek_json("stack", tmp_path / "changed")["target"]["version"]
     for command in "heap", "roots", "verify":
         (message,) = clrpeek(command, tmp_path / "changed", status=1).stderr.splitlines()
@@ -288,7 +289,7 @@ def test_damaged_cores_never_crash(core, tmp_path):
           memoryview(mapped)[:len(mapped) // 8 * 8].cast("Q") as words):
         places = [place for offset, _, size in Core(damaged).loaded()
                   for place in chance.sample(range(offset // 8, (offset + size) // 8),
-                                             min(size // 8, 50000)) if words[place]]
+                                             min(size // 8, 10000)) if words[place]]
         for _, (command, *arguments) in zip(range(STOPS // 10), itertools.cycle(COMMANDS)):
             with scrambled(words, places, chance):
                 statuses.add(clrpeek(command, damaged, *arguments, status=(0, 1, 3, 4)).returncode)

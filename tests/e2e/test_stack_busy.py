@@ -27,6 +27,7 @@ def own_methods(thread):
 
 def test_random_stops(runtime, keep):
     target = keep(start("busy", runtime, parked=False))
+    target.lower_priority()
     places = set()
     for _ in range(STOPS):
         answer = clrpeek_json("stack", target, status=(0, 3))

@@ -17,6 +17,7 @@ def stack_roots(answer):
 
 def test_exact_roots_of_running_threads_are_objects(runtime, keep):
     target = keep(start("busy", runtime, parked=False))
+    target.lower_priority()
     seen = Counter()
     for _ in range(STOPS):
         answer = clrpeek_json("roots", target)

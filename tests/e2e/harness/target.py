@@ -20,6 +20,8 @@ TIMEOUT = 120
 PR_SET_PDEATHSIG = 1
 PR_SET_PTRACER = 0x59616D61
 PR_SET_PTRACER_ANY = ctypes.c_ulong(-1)
+# Whether a sweep is run whole, and not as a seeded sample.
+THOROUGH = bool(os.environ.get("CLRPEEK_THOROUGH"))
 _libc = ctypes.CDLL(None)
 
 DEFAULT_ENVIRONMENT = {
@@ -134,6 +136,12 @@ class Target:
             return all(state == "S" for state, _ in first.values()) and first == sample()
 
         wait_until(parked, "every thread sleeps")
+
+    def lower_priority(self) -> None:
+        """Keeps threads that never rest from slowing clrpeek, and the tests that run beside it."""
+        for tid in self.thread_status():
+            with contextlib.suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, tid, 8)
 
     @contextlib.contextmanager
     def stopped(self) -> Iterator[None]:
