@@ -75,6 +75,7 @@ static void write_thread(const struct clrpeek_thread *thread, bool with_messages
 {
     json_t *object = json_object();
     put(object, "tid", json_integer(thread->tid));
+    put(object, "namespace_tid", nonzero_value((uint64_t)thread->namespace_tid));
     put(object, "managed_id", nonzero_value(thread->managed_id));
     put(object, "name", text_value(thread->name));
     put(object, "complete", json_boolean(!thread->problem));

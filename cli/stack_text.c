@@ -214,11 +214,13 @@ static void print_exceptions(const struct clrpeek_exception *exception, bool wit
     }
 }
 
-static void print_identity(const struct clrpeek_thread *thread, enum style style)
+void print_thread_identity(const struct clrpeek_thread *thread, enum style style)
 {
     print_styled(style, "%d", thread->tid);
     if (thread->name)
         print_styled(style, " \"%s\"", thread->name);
+    if (thread->namespace_tid)
+        print_styled(STYLE_FAINT, " (%d inside)", thread->namespace_tid);
 }
 
 static void print_heading(const struct stack_group *group, bool crashed)
@@ -226,7 +228,7 @@ static void print_heading(const struct stack_group *group, bool crashed)
     const struct clrpeek_thread *first = group->threads[0];
     if (group->count == 1) {
         print_styled(STYLE_HEADING, "Thread ");
-        print_identity(first, STYLE_HEADING);
+        print_thread_identity(first, STYLE_HEADING);
         if (first->managed_id)
             print_styled(STYLE_FAINT, " (managed id %" PRIu32 ")", first->managed_id);
         if (crashed)
@@ -235,7 +237,7 @@ static void print_heading(const struct stack_group *group, bool crashed)
         print_styled(STYLE_HEADING, "%zu threads", group->count);
         for (size_t i = 0; i < group->count && i < LISTED_THREADS; i++) {
             fputs(i ? ", " : ": ", stdout);
-            print_identity(group->threads[i], STYLE_PLAIN);
+            print_thread_identity(group->threads[i], STYLE_PLAIN);
         }
         if (group->count > LISTED_THREADS)
             printf(" and %zu more", group->count - LISTED_THREADS);

@@ -1,6 +1,10 @@
 #pragma once
 
 #include "stack_groups.h"
+#include "terminal.h"
+
+/* Its id and name, and the id that it has inside its container. */
+void print_thread_identity(const struct clrpeek_thread *thread, enum style style);
 
 /* The rest of a line: the method, and where it is in the source. */
 void print_frame_line(const struct clrpeek_frame *frame, bool detailed);

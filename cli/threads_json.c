@@ -57,6 +57,7 @@ static json_t *activity_value(const struct clrpeek_activity *activity)
 {
     json_t *object = json_object();
     put(object, "tid", json_integer(activity->thread->tid));
+    put(object, "namespace_tid", nonzero_value((uint64_t)activity->thread->namespace_tid));
     put(object, "managed_id", nonzero_value(activity->thread->managed_id));
     put(object, "name", text_value(activity->thread->name));
     put(object, "state", json_string(state_name(activity)));

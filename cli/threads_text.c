@@ -11,9 +11,7 @@ enum {
 
 static void print_identity(const struct clrpeek_activity *activity, enum style style)
 {
-    print_styled(style, "%d", activity->thread->tid);
-    if (activity->thread->name)
-        print_styled(style, " \"%s\"", activity->thread->name);
+    print_thread_identity(activity->thread, style);
 }
 
 static void print_place(const struct clrpeek_activity *activity, const char *indent)

@@ -69,7 +69,9 @@ struct clrpeek_exception {
 
 struct clrpeek_thread {
     int32_t tid;
-    uint32_t managed_id; /* 0 for a thread that the runtime does not know */
+    int32_t namespace_tid; /* what the thread calls itself in its container, or 0 */
+    uint32_t managed_id;   /* 0 for a thread that the runtime does not know */
+    uint32_t padding;
     const char *name;
     const struct clrpeek_exception *exception; /* being thrown or handled, or NULL */
     const struct clrpeek_frame *const *frames; /* innermost first */

@@ -126,6 +126,8 @@ static const struct clrpeek_thread *walk_thread(struct collector *collector,
 {
     struct cp_runtime *runtime = collector->runtime;
     struct clrpeek_thread record = {.tid = thread->tid};
+    if (runtime->source->namespace_pid || thread->namespace_tid != thread->tid)
+        record.namespace_tid = thread->namespace_tid;
     if (!(collector->flags & CP_STACK_FRAMES_ONLY)) {
         runtime->backend->describe_thread(runtime, thread, &record);
         if (!record.name)
