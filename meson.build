@@ -31,7 +31,7 @@ private_includes = include_directories('include', 'src')
 library_sources = []
 foreach folder : [
   'base', 'format', 'arch', 'target', 'layout', 'symbols', 'ilverify', 'unwind', 'runtime',
-  'coreclr', 'mono', 'analysis', 'api',
+  'coreclr', 'mono', 'nativeaot', 'analysis', 'api',
 ]
   subdir('src' / folder)
 endforeach

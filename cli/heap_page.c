@@ -89,7 +89,8 @@ void page_begin(FILE *file, const char *subject, const struct clrpeek_target_inf
     free(title);
 
     fputs("<p class=faint>", file);
-    html_text(file, "%s %s, %s, ", runtime_title(process), process->version, info->arch);
+    html_text(file, "%s%s%s, %s, ", runtime_title(process), process->version ? " " : "",
+              process->version ? process->version : "", info->arch);
     if (info->is_live)
         html_text(file, "paused for %.2f ms", (double)snapshot->pause_us / 1000);
     else

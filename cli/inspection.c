@@ -136,6 +136,8 @@ json_t *process_value(const struct clrpeek_process *process)
 
 const char *runtime_title(const struct clrpeek_process *process)
 {
+    if (strcmp(process->runtime, "nativeaot") == 0)
+        return ".NET Native AOT";
     return strcmp(process->runtime, "coreclr") == 0 ? ".NET" : process->runtime;
 }
 
@@ -192,7 +194,8 @@ static void print_heading(const struct clrpeek_target_info *info,
                  process->pid);
     if (process->namespace_pid)
         printf(" (%d in its container)", process->namespace_pid);
-    print_styled(STYLE_PLAIN, ": %s %s, %s", runtime_title(process), process->version, info->arch);
+    print_styled(STYLE_PLAIN, ": %s%s%s, %s", runtime_title(process), process->version ? " " : "",
+                 process->version ? process->version : "", info->arch);
     if (snapshot->was_stopped)
         printf(", stopped by a signal");
     else if (info->is_live)

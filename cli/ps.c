@@ -18,11 +18,11 @@ static void print_table(const struct clrpeek_processes *list)
         puts("No .NET or Mono processes were found.");
         return;
     }
-    print_styled(STYLE_HEADING, "%7s  %-7s  %-10s  %s", "PID", "RUNTIME", "VERSION", "COMMAND");
+    print_styled(STYLE_HEADING, "%7s  %-9s  %-10s  %s", "PID", "RUNTIME", "VERSION", "COMMAND");
     putchar('\n');
     for (size_t i = 0; i < list->process_count; i++) {
         const struct clrpeek_process *process = list->processes[i];
-        print_styled(STYLE_PLAIN, "%7d  %-7s  %-10s  %s", process->pid, process->runtime,
+        print_styled(STYLE_PLAIN, "%7d  %-9s  %-10s  %s", process->pid, process->runtime,
                      process->version ? process->version : "unknown",
                      process->command ? process->command : "");
         if (process->namespace_pid)

@@ -11,14 +11,14 @@ LEVELS = [
     ["src/target", "src/layout", "src/symbols"],
     ["src/unwind", "src/ilverify"],
     ["src/runtime"],
-    ["src/coreclr", "src/mono"],
+    ["src/coreclr", "src/mono", "src/nativeaot"],
     ["src/analysis"],
     ["src/api"],
 ]
 ALLOWED = {folder: {lower for below in LEVELS[:level] for lower in below}
            for level, folders in enumerate(LEVELS) for folder in folders}
 # Analysis sees a runtime only through the back-end interface, and the command only the public API.
-ALLOWED["src/analysis"] -= {"src/coreclr", "src/mono"}
+ALLOWED["src/analysis"] -= {"src/coreclr", "src/mono", "src/nativeaot"}
 ALLOWED["cli"] = {"include/clrpeek"}
 # What runs inside Mono takes only decoders, and the part of the Mono unwinder that never allocates.
 IN_PROCESS = {"include/clrpeek", "src/base", "src/format", "src/arch", "src/layout", "src/symbols"}

@@ -13,8 +13,8 @@ extern "C" {
 struct clrpeek_process {
     int32_t pid;
     int32_t namespace_pid; /* what the process calls itself in its container, or 0 */
-    const char *runtime;   /* "coreclr" or "mono" */
-    const char *version;
+    const char *runtime;   /* "coreclr", "mono" or "nativeaot" */
+    const char *version;   /* NULL if unknown */
     const char *command;
 };
 

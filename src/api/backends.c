@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "coreclr/coreclr.h"
 #include "mono/mono.h"
+#include "nativeaot/nativeaot.h"
 
 static const struct cp_backend *const backends[] = {
     &cp_coreclr_backend,
     &cp_mono_backend,
+    &cp_nativeaot_backend,
 };
 
 static const struct cp_backend *probe_region(struct cp_source *source,
@@ -38,17 +40,25 @@ bool cp_is_named_as_runtime(const char *path)
 const struct cp_backend *cp_backend_find(struct cp_source *source,
                                          struct cp_runtime_identity *identity)
 {
+    /* A program on another runtime may have loaded a Native AOT library. */
+    const struct cp_backend *lesser = NULL;
+    struct cp_runtime_identity lesser_identity = {0};
     for (int likely = 1; likely >= 0; likely--) {
         CP_FOR_EACH(region, &source->regions) {
             if (!region->path || region->file_offset ||
                 cp_is_named_as_runtime(region->path) != likely)
                 continue;
             const struct cp_backend *backend = probe_region(source, region, identity);
-            if (backend)
+            if (backend && !backend->limit)
                 return backend;
+            if (backend && !lesser) {
+                lesser = backend;
+                lesser_identity = *identity;
+            }
         }
     }
-    return NULL;
+    *identity = lesser_identity;
+    return lesser;
 }
 
 struct clrpeek_process cp_process_record(const struct cp_source *source,

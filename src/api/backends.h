@@ -14,3 +14,6 @@ struct clrpeek_process cp_process_record(const struct cp_source *source,
 
 /* Names only choose what to try first, and what to blame. A runtime is known by its exports. */
 bool cp_is_named_as_runtime(const char *path);
+
+/* The lowest id of a managed process that descends from `pid`, or 0. */
+int32_t cp_find_managed_descendant(int32_t pid);

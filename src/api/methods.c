@@ -47,6 +47,8 @@ enum clrpeek_status clrpeek_methods_find(struct clrpeek_snapshot *snapshot,
 {
     struct clrpeek_methods_options ours;
     cp_status status = copy_method_options(options, &ours, error);
+    if (!status)
+        status = cp_runtime_check_limit(snapshot->runtime, error);
     return status ? status : cp_methods_find_in_target(snapshot->runtime, &ours, methods, error);
 }
 

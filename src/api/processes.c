@@ -2,6 +2,7 @@
 
 #include "api/backends.h"
 #include "api/options.h"
+#include "target/procfs.h"
 
 struct process_list {
     struct clrpeek_processes public;
@@ -81,4 +82,29 @@ void clrpeek_processes_free(const struct clrpeek_processes *processes)
     cp_vector_deinit(&list->found);
     cp_arena_deinit(&list->arena);
     free(list);
+}
+
+static bool descends_from(int32_t pid, int32_t ancestor)
+{
+    enum {
+        GENERATION_MAX = 16
+    };
+    struct cp_proc_status status = {.parent = pid};
+    for (unsigned i = 0; i < GENERATION_MAX && cp_proc_read_status(status.parent, &status); i++) {
+        if (status.parent == ancestor)
+            return true;
+    }
+    return false;
+}
+
+int32_t cp_find_managed_descendant(int32_t pid)
+{
+    const struct clrpeek_processes *list;
+    if (clrpeek_processes_find(NULL, &list, NULL))
+        return 0;
+    int32_t found = 0;
+    for (size_t i = 0; i < list->process_count && !found; i++)
+        found = descends_from(list->processes[i]->pid, pid) ? list->processes[i]->pid : 0;
+    clrpeek_processes_free(list);
+    return found;
 }

@@ -17,7 +17,7 @@ enum clrpeek_status clrpeek_profiler_start(struct clrpeek_target *target,
                            CLRPEEK_PROFILER_BY_THREAD | CLRPEEK_PROFILER_NO_LINES;
     struct clrpeek_profiler_options ours;
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), known, error);
-    if (status)
+    if (status || (status = cp_runtime_check_limit(target->runtime, error)))
         return status;
     if (!target->source->live)
         return cp_fail(error, CLRPEEK_INVALID, "a core cannot be profiled; give a process id");
@@ -76,6 +76,9 @@ enum clrpeek_status clrpeek_code_visit(struct clrpeek_snapshot *snapshot,
                                        clrpeek_named_code_visitor *visit, void *context,
                                        struct clrpeek_error *error)
 {
+    cp_status status = cp_runtime_check_limit(snapshot->runtime, error);
+    if (status)
+        return status;
     struct code_listing listing = {snapshot->runtime, visit, context};
     return listing.runtime->backend->modules->list_code(listing.runtime, name_code, &listing,
                                                         error);

@@ -54,7 +54,8 @@ static cp_status take_once(struct clrpeek_target *target,
 /* How long it is worth waiting for a better moment than this one. */
 static uint64_t patience_ms(struct cp_runtime *runtime, uint64_t flags)
 {
-    if (!(flags & AWAIT_FLAGS) || !runtime->source->live || runtime->snapshot->was_stopped)
+    if (!(flags & AWAIT_FLAGS) || runtime->backend->limit || !runtime->source->live ||
+        runtime->snapshot->was_stopped)
         return 0;
     switch (runtime->backend->heap->state(runtime)) {
     case CP_HEAP_COLLECTING:
@@ -74,8 +75,9 @@ static cp_status take_at_good_moment(struct clrpeek_target *target,
                                      const struct clrpeek_snapshot_options *options,
                                      struct clrpeek_error *error)
 {
-    if (options->flags & AWAIT_FLAGS && target->runtime->backend->heap->prepare)
-        target->runtime->backend->heap->prepare(target->runtime);
+    const struct cp_heap_ops *heap = target->runtime->backend->heap;
+    if (options->flags & AWAIT_FLAGS && heap && heap->prepare)
+        heap->prepare(target->runtime);
     for (uint64_t began = cp_now();;) {
         cp_status status = take_once(target, options, error);
         uint64_t waited = cp_now() - began;

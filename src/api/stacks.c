@@ -13,6 +13,8 @@ enum clrpeek_status clrpeek_stacks_walk(struct clrpeek_snapshot *snapshot,
     struct clrpeek_stacks_options ours;
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), known, error);
     if (!status && (ours.flags & read_objects))
+        status = cp_runtime_check_limit(snapshot->runtime, error);
+    if (!status && (ours.flags & read_objects))
         status = cp_snapshot_require_frozen(snapshot->threads, error);
     return status ? status : cp_stacks_walk(snapshot->runtime, ours.flags, stacks, error);
 }

@@ -29,6 +29,12 @@ static cp_status open_symbol_readers(struct clrpeek_target *target,
 
 static cp_status refuse_unmanaged(const struct cp_source *source, struct clrpeek_error *error)
 {
+    /* A container's first process is often a shell or an init that starts the real one. */
+    int32_t descendant = source->live ? cp_find_managed_descendant(source->pid) : 0;
+    if (descendant)
+        return cp_fail(error, CLRPEEK_NOT_MANAGED,
+                       "process %d is not a .NET process, but it started one: try %d", source->pid,
+                       descendant);
     if (source->live)
         return cp_fail(error, CLRPEEK_NOT_MANAGED,
                        "process %d is not a .NET process; `clrpeek ps` lists those that are",

@@ -15,7 +15,7 @@ static cp_status prepare(struct clrpeek_snapshot *snapshot,
                          struct clrpeek_show_options *ours, struct clrpeek_error *error)
 {
     cp_status status = cp_options_copy(given, ours, sizeof(*ours), CLRPEEK_SHOW_RAW, error);
-    if (status)
+    if (status || (status = cp_runtime_check_limit(snapshot->runtime, error)))
         return status;
     if (ours->depth > CLRPEEK_SHOW_DEPTH_MAX || ours->max_characters > CLRPEEK_SHOW_CHARACTERS_MAX)
         return cp_fail(error, CLRPEEK_LIMIT, "the limits are a depth of %d, and %d characters",

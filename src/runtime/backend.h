@@ -50,6 +50,8 @@ typedef cp_status cp_frame_visitor(void *context, const struct cp_frame *frame);
 
 struct cp_backend {
     const char *name;
+    /* Set by a back end that only walks native stacks. It lacks all from `describe_frame` on. */
+    const char *limit;
 
     /* Whether `identity->image` is this runtime; if so, fills in the rest. */
     bool (*probe)(struct cp_source *source, struct cp_runtime_identity *identity);
@@ -84,6 +86,14 @@ struct cp_backend {
     const struct cp_module_ops *modules;
     const struct cp_wait_ops *waits;
 };
+
+/* Comes before any question that needs more than native stacks. */
+static inline cp_status cp_runtime_check_limit(const struct cp_runtime *runtime,
+                                               struct clrpeek_error *error)
+{
+    const char *limit = runtime->backend->limit;
+    return limit ? cp_fail(error, CLRPEEK_UNSUPPORTED, "%s", limit) : CLRPEEK_OK;
+}
 
 /* For a caller that goes on with less. */
 static inline void *cp_runtime_require(struct cp_runtime *runtime, void *allocation)

@@ -97,8 +97,9 @@ static cp_status open_heap(struct cp_runtime *runtime, struct clrpeek_error *err
 cp_status cp_heap_get(struct cp_runtime *runtime, struct cp_heap **heap,
                       struct clrpeek_error *error)
 {
-    cp_status status = CLRPEEK_OK;
-    if (!runtime->heap && !(status = cp_snapshot_require_frozen(runtime->snapshot, error)))
+    cp_status status = cp_runtime_check_limit(runtime, error);
+    if (!status && !runtime->heap &&
+        !(status = cp_snapshot_require_frozen(runtime->snapshot, error)))
         status = open_heap(runtime, error);
     *heap = runtime->heap;
     return status;

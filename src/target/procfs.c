@@ -91,6 +91,7 @@ bool cp_proc_read_status(int32_t id, struct cp_proc_status *status)
     *status = (struct cp_proc_status){
         .state = *field(text, "\nState:\t"),
         .pid = (int32_t)strtol(field(text, "\nTgid:"), NULL, 10),
+        .parent = (int32_t)strtol(field(text, "\nPPid:"), NULL, 10),
         .tracer = (int32_t)strtol(field(text, "\nTracerPid:"), NULL, 10),
         .innermost_id = id,
         .has_memory = *field(text, "\nVmSize:") != '\0',

@@ -21,7 +21,7 @@ CP_CHECKED bool cp_proc_list(int directory, cp_ids *ids);
 /* What /proc/ID/status says. Fields that an older kernel lacks are zero. */
 struct cp_proc_status {
     char state; /* as ps shows it */
-    int32_t pid, tracer;
+    int32_t pid, parent, tracer;
     int32_t innermost_id; /* in the thread's own pid namespace */
     bool nested;          /* that namespace is not ours */
     bool has_memory;      /* false for kernel threads and those that have exited */
