@@ -1,11 +1,12 @@
 #include "symbols/traces/log_filter.h"
 
-#include <errno.h>
 #include <string.h>
+
+#include "base/text.h"
 
 enum {
     UNIT_SIZE = 2, /* of UTF-16, and so of its byte-order mark */
-    DECODED_CHUNK = 16 * 1024,
+    CHUNK_UNITS = 4096,
 };
 
 static const char REPLACEMENT[] = "\xef\xbf\xbd";
@@ -72,23 +73,36 @@ static bool add_text(struct cp_log_filter *filter, const char *text, size_t size
     return true;
 }
 
+static bool add_units(struct cp_log_filter *filter, const uint16_t *units, size_t count)
+{
+    CP_AUTO_TEXT struct cp_text text = {0};
+    cp_text_append_utf16(&text, (struct cp_span){(const uint8_t *)units, count * UNIT_SIZE});
+    return !text.failed && add_text(filter, text.data, text.length);
+}
+
+static bool starts_pair(uint16_t unit)
+{
+    return unit >= 0xd800 && unit < 0xdc00;
+}
+
 /* Leaves in `undecoded` the start of a character that is not yet whole. */
 static bool decode_utf16(struct cp_log_filter *filter)
 {
     char *in = filter->undecoded.items;
     size_t left = filter->undecoded.count;
-    for (int stop = 0; left && stop != EINVAL;) {
-        char decoded[DECODED_CHUNK], *out = decoded;
-        size_t room = sizeof(decoded);
-        stop = iconv(filter->from_utf16, &in, &left, &out, &room) == (size_t)-1 ? errno : 0;
-        if (!add_text(filter, decoded, sizeof(decoded) - room))
+    while (left >= UNIT_SIZE) {
+        uint16_t units[CHUNK_UNITS];
+        size_t count = cp_min(left / UNIT_SIZE, CHUNK_UNITS);
+        memcpy(units, in, count * UNIT_SIZE);
+        for (size_t i = 0; filter->is_big_endian && i < count; i++)
+            units[i] = __builtin_bswap16(units[i]);
+        count -= starts_pair(units[count - 1]);
+        if (!count)
+            break;
+        if (!add_units(filter, units, count))
             return false;
-        if (stop == EILSEQ) {
-            in += UNIT_SIZE;
-            left -= UNIT_SIZE;
-            if (!add_text(filter, REPLACEMENT, strlen(REPLACEMENT)))
-                return false;
-        }
+        in += count * UNIT_SIZE;
+        left -= count * UNIT_SIZE;
     }
     memmove(filter->undecoded.items, in, left);
     filter->undecoded.count = left;
@@ -113,11 +127,9 @@ static cp_status choose_encoding(struct cp_log_filter *filter, struct clrpeek_er
         filter->encoding = CP_LOG_BYTES;
         return add_undecoded_as_it_is(filter) ? CLRPEEK_OK : cp_fail_no_memory(error);
     }
-    filter->from_utf16 = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)filter->from_utf16 == -1)
-        return cp_fail(
-            error, CLRPEEK_UNSUPPORTED,
-            "the log is in UTF-16, which this system's iconv lacks; convert it to UTF-8");
+    filter->is_big_endian = start[0] == '\xfe';
+    filter->undecoded.count -= UNIT_SIZE;
+    memmove(filter->undecoded.items, start + UNIT_SIZE, filter->undecoded.count);
     filter->encoding = CP_LOG_UTF16;
     return CLRPEEK_OK;
 }
@@ -138,8 +150,6 @@ cp_status cp_log_filter_feed(struct cp_log_filter *filter, const char *bytes, si
 
 static void end_log(struct cp_log_filter *filter)
 {
-    if (filter->encoding == CP_LOG_UTF16)
-        iconv_close(filter->from_utf16);
     filter->encoding = CP_LOG_STARTING;
     filter->undecoded.count = 0;
     filter->in_long_line = false;

@@ -1,8 +1,6 @@
 /* A log as a stream: cutting it into lines, and writing each out with its edits. */
 #pragma once
 
-#include <iconv.h>
-
 #include "base/error.h"
 #include "symbols/traces/line_edits.h"
 
@@ -24,7 +22,7 @@ struct cp_log_filter {
         CP_LOG_BYTES,
         CP_LOG_UTF16
     } encoding;
-    iconv_t from_utf16;
+    bool is_big_endian;
     cp_chars undecoded, line;
     bool in_long_line;
 };
