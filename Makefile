@@ -5,11 +5,19 @@ SANITIZED ?= build-sanitize
 # Debian's own Python, which sees the packages that apt installs; PATH may hold another.
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 3
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+LDCONFIG ?= ldconfig
+# Where `make deb` and `make static` leave what they make.
+DIST ?= $(BUILD)/dist
+INSTALLER = $(PYTHON) -B tools/install.py $@ $(BUILD) "$(DESTDIR)" "$(PREFIX)" "$(LIBDIR)"
+REFRESH_LOADER = if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then $(LDCONFIG); fi
 EVERYTHING = -Dtests=enabled -Dembed=enabled -Dittapi="$$($(PYTHON) tools/ittapi.py)"
 MAKEFLAGS += --no-print-directory
 export CLRPEEK_BUILD := $(abspath $(BUILD))
 
-.PHONY: all install clean demo test test-sanitized lint fuzz bench stress
+.PHONY: all install uninstall static deb abi abi-baseline with-embed
+.PHONY: clean demo test test-sanitized lint fuzz bench stress
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -19,7 +27,33 @@ $(BUILD)/build.ninja:
 	meson setup $(BUILD) $(MESON_OPTIONS)
 
 install: all
-	meson install -C $(BUILD)
+	@$(INSTALLER)
+	@$(REFRESH_LOADER)
+
+uninstall: all
+	@$(INSTALLER)
+	@$(REFRESH_LOADER)
+
+static:
+	@tools/packages.sh install build static
+	@$(MAKE) -s $(BUILD)/build.ninja
+	@ninja -C $(BUILD) packaging/clrpeek-static
+	install -D --strip $(BUILD)/packaging/clrpeek-static "$(DIST)/clrpeek"
+
+# A build that was set up before Mono's headers were there lacks the embedding library.
+with-embed: $(BUILD)/build.ninja
+	@[ -d $(BUILD)/embed ] || meson setup --reconfigure $(BUILD) -Dembed=enabled >/dev/null
+	@$(MAKE) all
+
+deb:
+	@tools/packages.sh install build deb
+	@$(MAKE) with-embed
+	@$(PYTHON) tools/deb.py $(BUILD) "$(DIST)"
+
+abi abi-baseline:
+	@tools/packages.sh install build abi
+	@$(MAKE) with-embed
+	@$(PYTHON) tools/abi.py $(if $(filter abi,$@),check,store) $(BUILD)
 
 clean:
 	rm -rf $(BUILD) $(SANITIZED)
@@ -63,5 +97,6 @@ fuzz: $(SANITIZED)/build.ninja
 	@ninja -C $(SANITIZED)
 	$(PYTHON) tools/fuzz.py $(SANITIZED) $(FUZZ_SECONDS) $(ONLY)
 
+# What is released has no sanitizers, and they cannot be linked statically.
 test-sanitized: $(SANITIZED)/build.ninja
-	@$(MAKE) test BUILD=$(SANITIZED)
+	@PYTEST_ADDOPTS=--ignore=tests/e2e/test_release.py $(MAKE) test BUILD=$(SANITIZED)

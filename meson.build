@@ -15,8 +15,11 @@ if get_option('fuzz')
 endif
 
 jansson = dependency('jansson')
+# Its library is loaded when it is first needed.
+capstone_headers = dependency('capstone', include_type: 'system').partial_dependency(
+  compile_args: true, includes: true)
 library_dependencies = [
-  dependency('capstone', include_type: 'system'),
+  capstone_headers,
   dependency('libdw'),
   dependency('libelf'),
   dependency('threads'),
@@ -55,11 +58,16 @@ internals = declare_dependency(
   link_with: libclrpeek.get_static_lib(),
   dependencies: library_dependencies)
 
-# Styles and scripts of the pages: cli/page/NAME gives NAME.inc, for an array's initialiser.
-foreach name : ['page.css', 'heap.js', 'flame.css', 'flame.js']
-  configure_file(input: 'cli/page' / name, output: name + '.inc',
+# Texts that the command holds: NAME gives NAME.inc, for an array's initialiser.
+foreach path : [
+  'cli/page/page.css', 'cli/page/heap.js', 'cli/page/flame.css', 'cli/page/flame.js', 'LICENSE',
+  'NOTICES',
+]
+  configure_file(input: path, output: '@PLAINNAME@.inc',
     command: [files('tools/embed.sh'), '@INPUT@'], capture: true)
 endforeach
+configure_file(input: 'cli/ansi.terminfo', output: '@PLAINNAME@.inc',
+  command: [files('tools/terminfo.sh'), '@INPUT@'], capture: true)
 
 pprof_messages = custom_target('pprof', input: 'cli/pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
@@ -67,7 +75,7 @@ pprof_messages = custom_target('pprof', input: 'cli/pprof.proto',
     '--proto_path=' + meson.current_source_dir() / 'cli', 'pprof.proto'])
 
 subdir('cli')
-executable('clrpeek', cli_sources, pprof_messages,
+clrpeek_program = executable('clrpeek', cli_sources, pprof_messages,
   include_directories: public_includes,
   link_with: libclrpeek.get_static_lib(),
   dependencies: [library_dependencies, dependency('libprotobuf-c'), dependency('ncursesw')],
@@ -82,6 +90,8 @@ if mono.found()
   subdir('tests/embed')
 endif
 
+subdir('packaging')
+subdir('examples')
 subdir('tests/unit')
 subdir('tests/drivers')
 subdir('bench')

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "licences.h"
 #include "mono_symbolicate.h"
 #include "support.h"
 #include "terminal.h"
@@ -30,7 +31,8 @@ static void print_help(FILE *stream)
     }
     fprintf(stream,
             "\nTARGET is a process id, or the path of a core.\n"
-            "`clrpeek COMMAND --help` lists a command's options.\n\n"
+            "`clrpeek COMMAND --help` lists a command's options.\n"
+            "`clrpeek --version` and `clrpeek --licenses` describe this build.\n\n"
             "Exit codes: 0 complete, 1 no answer, 2 wrong usage, 3 partial, 4 a finding.\n");
 }
 
@@ -52,6 +54,10 @@ static enum exit_code dispatch(int count, char **words)
     }
     if (strcmp(words[0], "--version") == 0) {
         printf("clrpeek %s\n", clrpeek_version());
+        return EXIT_COMPLETE;
+    }
+    if (strcmp(words[0], "--licenses") == 0) {
+        licences_print();
         return EXIT_COMPLETE;
     }
 

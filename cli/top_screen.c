@@ -1,8 +1,10 @@
 #include "top_screen.h"
 
 #include <curses.h>
+#include <langinfo.h>
 #include <locale.h>
 #include <stdlib.h>
+#include <string.h>
 #include <wchar.h>
 
 #include "support.h"
@@ -121,10 +123,24 @@ static void take_samples(struct screen_state *state)
     clrpeek_profiler_clear(profiler);
 }
 
+/* A container often has no description of the terminal, or none at all. */
+static SCREEN *open_screen(void)
+{
+    static const char ANSI_TERMINFO[] = {
+#include "ansi.terminfo.inc"
+    };
+    /* Our text is UTF-8. Another character set would also have glibc load a converter. */
+    if (setlocale(LC_CTYPE, "") && strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+        setlocale(LC_CTYPE, "C");
+    SCREEN *screen = newterm(NULL, stdout, stdin);
+    if (screen || !getenv("TERM") || strcmp(getenv("TERM"), "dumb") == 0)
+        return screen;
+    return setenv("TERMINFO", ANSI_TERMINFO, true) == 0 ? newterm("clrpeek", stdout, stdin) : NULL;
+}
+
 bool top_screen_run(struct sampling *sampling, bool by_total)
 {
-    setlocale(LC_CTYPE, "");
-    SCREEN *screen = newterm(NULL, stdout, stdin);
+    SCREEN *screen = open_screen();
     if (!screen)
         return false;
     cbreak();

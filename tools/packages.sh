@@ -8,11 +8,16 @@ packages_of() {
     case $1 in
     build) echo gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev zlib1g-dev \
         libiberty-dev libjansson-dev libcapstone-dev libncurses-dev libprotobuf-c-dev \
-        protobuf-c-compiler ;;
+        ncurses-bin protobuf-c-compiler ;;
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
     test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest python3-pytest-xdist \
         util-linux procps chromium chromium-driver python3-selenium python3-pyte golang-go \
-        linux-perf lcov "$(packages_of mono)" ;;
+        linux-perf lcov "$(packages_of mono)" \
+        "$(packages_of static)" "$(packages_of deb)" "$(packages_of abi)" \
+        bash-completion zsh fish man-db ;;
+    static) echo libbz2-dev liblzma-dev ;;
+    deb) echo dpkg-dev libmono-2.0-dev ;;
+    abi) echo abigail-tools libmono-2.0-dev ;;
     mono) echo mono-devel mono-utils mono-runtime-boehm mono-csharp-shell libmono-2.0-dev \
         libmono-profiler ;;
     bench) echo "$(packages_of demo)" g++ time "$(packages_of mono)" ;;
@@ -52,7 +57,7 @@ install() {
 check() {
     missing=
     compiler=${CC:-cc}
-    for tool in "${compiler%% *}" meson ninja pkg-config protoc-c; do
+    for tool in "${compiler%% *}" meson ninja pkg-config protoc-c tic; do
         have "$tool" || missing="$missing $tool"
     done
     if [ -z "$missing" ]; then

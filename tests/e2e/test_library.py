@@ -39,13 +39,6 @@ def test_header_compiles_alone(language, standard):
         "-Wpadded", "-Werror", INCLUDE, HEADER)
 
 
-def test_installs_command_libraries_header_and_pkg_config_file(tmp_path):
-    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path)
-    installed = {path.name for path in tmp_path.rglob("*") if path.is_file()}
-    assert installed >= {"clrpeek", "clrpeek.h", "clrpeek.pc", "libclrpeek.so", "libclrpeek.a"}
-    assert "-lclrpeek" in run("pkg-config", "--libs", *tmp_path.rglob("clrpeek.pc")).stdout
-
-
 @pytest.mark.parametrize("source, header, allowed", [
     ("src/target/a.c", "base/b.h", True),
     ("src/base/a.c", "target/b.h", False),

@@ -1,0 +1,5 @@
+# The tests build the example against the installed library; this is for the linter.
+executable('stacks', 'stacks.c',
+  include_directories: public_includes,
+  link_with: libclrpeek,
+  build_by_default: false)

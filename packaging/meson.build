@@ -1,0 +1,60 @@
+install_data('../LICENSE', '../NOTICES', 'LGPL-2.1',
+  install_dir: get_option('datadir') / 'doc/clrpeek')
+
+install_subdir('../docs', install_dir: get_option('datadir') / 'doc/clrpeek', strip_directory: true)
+
+# The manual and the completions are made from the command's own help.
+manuals = {
+  'clrpeek.1': get_option('mandir') / 'man1',
+  'clrpeek': get_option('datadir') / 'bash-completion/completions',
+  '_clrpeek': get_option('datadir') / 'zsh/site-functions',
+  'clrpeek.fish': get_option('datadir') / 'fish/vendor_completions.d',
+}
+if meson.can_run_host_binaries()
+  foreach name, folder : manuals
+    custom_target('manual-' + name, input: 'templates' / name + '.in', output: name,
+      command: [find_program('python3'), files('../tools/manual.py'), clrpeek_program, '@INPUT@'],
+      capture: true, install: true, install_dir: folder)
+  endforeach
+endif
+
+# What the static executable links, and the Debian package whose notices go with each.
+archives = {
+  'bz2': 'libbz2-dev',
+  'c': 'libc6-dev',
+  'capstone': 'libcapstone-dev',
+  'dw': 'libdw-dev',
+  'elf': 'libelf-dev',
+  'gcc': 'libgcc-@0@-dev'.format(cc.version().split('.')[0]),
+  'iberty': 'libiberty-dev',
+  'jansson': 'libjansson-dev',
+  'lzma': 'liblzma-dev',
+  'ncursesw': 'libncurses-dev',
+  'protobuf-c': 'libprotobuf-c-dev',
+  'tinfo': 'libncurses-dev',
+  'z': 'zlib1g-dev',
+  'zstd': 'libzstd-dev',
+}
+static_libraries = []
+linked_packages = []
+foreach library, package : archives
+  static_libraries += '-l' + library
+  linked_packages += package in linked_packages ? [] : package
+endforeach
+
+linked_licences = custom_target('linked-licences', output: 'linked_licences.c',
+  command: [files('linked_licences.sh'), linked_packages], capture: true,
+  build_always_stale: true)
+
+executable('clrpeek-static', '../src/unwind/capstone_linked.c', linked_licences,
+  objects: clrpeek_program.extract_all_objects(recursive: true),
+  include_directories: private_includes,
+  dependencies: capstone_headers,
+  # The linker warns of each function, such as getpwnam, for which glibc would load a library.
+  link_args: [
+    '-static-pie', '-Wl,--fatal-warnings', '-Wl,-z,now',
+    '-Wl,-Map=' + meson.current_build_dir() / 'clrpeek-static.map',
+    libclrpeek.get_static_lib().full_path(), static_libraries,
+  ],
+  link_depends: libclrpeek.get_static_lib(),
+  build_by_default: false)
