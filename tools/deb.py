@@ -35,6 +35,7 @@ class Package:
     ours: tuple[str, ...] = ()  # it needs the same version of these
     others: tuple[str, ...] = ()  # what it needs that no tool can tell
     loads_capstone: bool = False
+    lintian_overrides: str = ""
 
 
 PACKAGES = [
@@ -47,7 +48,9 @@ PACKAGES = [
             ("libclrpeek-embed0", "libclrpeek-dev"), ("libmono-2.0-dev",)),
     Package("clrpeek-mono-profiler", "devel", r"/libmono-profiler-clrpeek\.so$",
             "profiler module for Mono that writes coverage and jitdump files",
-            "the module that 'mono --profile=clrpeek' loads."),
+            "the module that 'mono --profile=clrpeek' loads.",
+            lintian_overrides="# Mono loads it by this name, from the loader's path.\n"
+                              "sharedobject-in-library-directory-missing-soname\n"),
     Package("libclrpeek0", "libs", r"/libclrpeek\.so\.",
             "library for inspecting .NET and Mono programs",
             "the shared library.", loads_capstone=True),
@@ -133,7 +136,10 @@ class Packager:
         return "".join(f"{name}: {value}\n" for name, value in fields.items())
 
     def write_documents(self, package: Package) -> None:
-        folder = self.work / package.name / "usr/share/doc" / package.name
+        shared = self.work / package.name / "usr/share"
+        folder = shared / "doc" / package.name
+        if package.lintian_overrides:
+            write(shared / "lintian/overrides" / package.name, package.lintian_overrides)
         write(folder / "copyright",
               "\n\n".join((CHECKOUT / name).read_text() for name in ("LICENSE", "NOTICES")))
         write(folder / "changelog.gz",

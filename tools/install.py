@@ -56,9 +56,10 @@ def put(source: Path, destination: Path) -> None:
 
 def remove(path: Path) -> None:
     path.unlink(missing_ok=True)
-    with contextlib.suppress(OSError):
-        if path.parent.name == "clrpeek":
-            path.parent.rmdir()
+    for folder in path.parents:
+        if re.search("/(include|doc)/clrpeek(/|$)", str(folder)):
+            with contextlib.suppress(OSError):
+                folder.rmdir()
 
 
 def main(action: str, build: str, destdir: str, prefix: str, libdir: str) -> None:
