@@ -1,6 +1,7 @@
 """heap.py PID|CORE: prints the types that fill the heap, through libclrpeek and ctypes."""
 
 import os
+import signal
 import sys
 from ctypes import (CDLL, POINTER, Structure, byref, c_char, c_char_p, c_int32, c_size_t, c_uint32,
                     c_uint64, c_void_p, sizeof)
@@ -84,4 +85,5 @@ def main(name: str) -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)

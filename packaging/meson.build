@@ -51,8 +51,9 @@ executable('clrpeek-static', '../src/unwind/capstone_linked.c', linked_licences,
   include_directories: private_includes,
   dependencies: capstone_headers,
   # The linker warns of each function, such as getpwnam, for which glibc would load a library.
+  # It does not know that of iconv_open, which is left undefined instead.
   link_args: [
-    '-static-pie', '-Wl,--fatal-warnings', '-Wl,-z,now',
+    '-static-pie', '-Wl,--fatal-warnings', '-Wl,--wrap=iconv_open', '-Wl,-z,now',
     '-Wl,-Map=' + meson.current_build_dir() / 'clrpeek-static.map',
     libclrpeek.get_static_lib().full_path(), static_libraries,
   ],
