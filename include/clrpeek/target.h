@@ -127,7 +127,7 @@ struct clrpeek_snapshot_info {
     const char *const *warnings;
     size_t warning_count;
     uint32_t overran; /* it resumed at `max_pause_us`, before it was told to */
-    uint32_t padding;
+    uint32_t exited;  /* it ended before all was read, which explains any failure */
 };
 
 /* A target has one snapshot at a time: free it before taking the next. A snapshot that holds the

@@ -33,9 +33,12 @@ static cp_status capture(struct clrpeek_snapshot *snapshot,
     runtime->notes = &snapshot->notes;
     runtime->arena = &snapshot->arena;
     status = runtime->backend->capture(runtime, error);
-    if (!(options->flags & HOLD_FLAGS))
-        cp_snapshot_resume(snapshot->threads);
-    return status;
+    if (options->flags & HOLD_FLAGS)
+        return status;
+    cp_snapshot_resume(snapshot->threads);
+    return cp_snapshot_overran(snapshot->threads)
+               ? cp_snapshot_fail_overrun(snapshot->threads, error)
+               : status;
 }
 
 /* Leaves it in `target->snapshot`, whether or not it fails. */
@@ -108,6 +111,8 @@ enum clrpeek_status clrpeek_snapshot_take(struct clrpeek_target *target,
         return cp_fail(error, CLRPEEK_INVALID, "the target already has a snapshot");
 
     status = take_at_good_moment(target, &ours, error);
+    if (status && target->source->was_lost)
+        status = cp_fail(error, CLRPEEK_GONE, "process %d has exited", target->source->pid);
     if (status)
         clrpeek_snapshot_free(target->snapshot);
     else
@@ -143,7 +148,16 @@ void clrpeek_snapshot_free(struct clrpeek_snapshot *snapshot)
 
 const struct clrpeek_snapshot_info *clrpeek_snapshot_describe(struct clrpeek_snapshot *snapshot)
 {
-    cp_notes_merge(&snapshot->notes, &snapshot->runtime->source->notes);
+    const struct cp_source *source = snapshot->runtime->source;
+    if (source->was_lost) {
+        /* First, as it is the cause of the other warnings. */
+        struct cp_notes notes = {0};
+        cp_note_gap(&notes, "process %d exited while it was being read", source->pid);
+        cp_notes_merge(&notes, &snapshot->notes);
+        cp_notes_deinit(&snapshot->notes);
+        snapshot->notes = notes;
+    }
+    cp_notes_merge(&snapshot->notes, &source->notes);
     cp_notes_merge(&snapshot->notes, &snapshot->threads->notes);
     bool overran = cp_snapshot_overran(snapshot->threads);
     if (overran) {
@@ -157,6 +171,7 @@ const struct clrpeek_snapshot_info *clrpeek_snapshot_describe(struct clrpeek_sna
         .warnings = snapshot->notes.texts.items,
         .warning_count = snapshot->notes.texts.count,
         .overran = overran,
+        .exited = source->was_lost,
     };
     return &snapshot->info;
 }

@@ -105,6 +105,9 @@ static cp_status open_target(int32_t pid, const char *path,
                   : cp_source_open_process(pid, &opened->source, error);
     if (!status)
         status = open_runtime(opened, &options, error);
+    /* Whatever else went wrong is then only a consequence. */
+    if (opened->source && opened->source->was_lost)
+        status = cp_fail(error, CLRPEEK_GONE, "process %d has exited", opened->source->pid);
     if (status)
         clrpeek_target_close(opened);
     else

@@ -55,14 +55,17 @@ cp_status cp_process_find_agent(struct cp_process *process, struct clrpeek_error
 ssize_t cp_process_gather(struct cp_process *process, struct iovec buffer,
                           const struct iovec *pieces, size_t count)
 {
-    ssize_t done = process_vm_readv(process->agent, &buffer, 1, pieces, count, 0);
-    if (done >= 0 || errno != ESRCH)
-        return done;
-    if (cp_process_find_agent(process, NULL)) {
-        errno = ESRCH;
-        return -1;
-    }
-    return process_vm_readv(process->agent, &buffer, 1, pieces, count, 0);
+    /* The threads of a dying process go one by one, and each may be tried in turn. */
+    cp_status status;
+    do {
+        ssize_t done = process_vm_readv(process->agent, &buffer, 1, pieces, count, 0);
+        if (done >= 0 || errno != ESRCH)
+            return done;
+    } while (!(status = cp_process_find_agent(process, NULL)));
+    if (status == CLRPEEK_GONE)
+        process->source.was_lost = true;
+    errno = ESRCH;
+    return -1;
 }
 
 static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,

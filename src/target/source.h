@@ -44,6 +44,7 @@ struct cp_source {
     struct cp_memory memory; /* uncached; several threads may read at once */
     const struct cp_cpu *cpu;
     bool live;
+    _Atomic bool was_lost; /* a read failed because the process had exited */
     /* Its reader takes nothing but constants from an assembly's writable sections, so a file may
      * stand in for those too. */
     bool reads_assembly_constants;
