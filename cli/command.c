@@ -14,6 +14,10 @@ enum {
 
 static const struct option_spec target_options[] = {
     {"symbols", "DIR", "also look here for PDBs and debug files; may be repeated", 0},
+    {0},
+};
+
+static const struct option_spec core_options[] = {
     {"sysroot", "DIR", "where a core's files are", 0},
     {0},
 };
@@ -31,8 +35,10 @@ struct option_list {
 
 static struct option_list options_of(const struct command *command)
 {
-    const struct option_spec *const groups[] = {
-        command->options, command->opens_target ? target_options : NULL, common_options};
+    bool opens_cores = command->opens_target && !strstr(command->operands, "PID");
+    const struct option_spec *const groups[] = {command->options,
+                                                command->opens_target ? target_options : NULL,
+                                                opens_cores ? core_options : NULL, common_options};
     struct option_list list = {0};
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         for (const struct option_spec *spec = groups[i]; spec && spec->name; spec++)
@@ -152,4 +158,15 @@ const char *option_value(const struct arguments *arguments, const char *name)
 {
     const struct given_option *option = find_last(arguments, name);
     return option ? option->value : NULL;
+}
+
+const char **option_values(const struct arguments *arguments, const char *name, size_t *count)
+{
+    const char **values = allocate(arguments->option_count, sizeof(*values));
+    *count = 0;
+    for (size_t i = 0; i < arguments->option_count; i++) {
+        if (strcmp(arguments->options[i].name, name) == 0)
+            values[(*count)++] = arguments->options[i].value;
+    }
+    return values;
 }

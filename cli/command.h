@@ -70,3 +70,6 @@ bool option_given(const struct arguments *arguments, const char *name);
 
 /* The last one given, or NULL. */
 const char *option_value(const struct arguments *arguments, const char *name);
+
+/* Every one given, in order. The caller frees the list. */
+const char **option_values(const struct arguments *arguments, const char *name, size_t *count);

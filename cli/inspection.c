@@ -44,21 +44,17 @@ bool inspection_open(struct inspection *inspection, const struct arguments *argu
                      const char *name)
 {
     *inspection = (struct inspection){.json = option_given(arguments, "json")};
-    const char **folders = allocate(arguments->option_count, sizeof(*folders));
+    size_t folder_count;
+    const char **folders = option_values(arguments, "symbols", &folder_count);
+    for (size_t i = 0; i < folder_count; i++)
+        warn_unless_folder("symbols", folders[i]);
     struct clrpeek_target_options options = {
         .size = sizeof(options),
         .flags = option_given(arguments, "native-lines") ? CLRPEEK_TARGET_NATIVE_LINES : 0,
         .sysroot = option_value(arguments, "sysroot"),
         .symbol_folders = folders,
+        .symbol_folder_count = folder_count,
     };
-    for (size_t i = 0; i < arguments->option_count; i++) {
-        const struct given_option *option = &arguments->options[i];
-        if (strcmp(option->name, "symbols") == 0) {
-            warn_unless_folder(option->name, option->value);
-            folders[options.symbol_folder_count++] = option->value;
-        }
-    }
-
     enum clrpeek_status status = open_named(name, &options, inspection);
     free(folders);
     if (status == CLRPEEK_OK)
@@ -66,18 +62,9 @@ bool inspection_open(struct inspection *inspection, const struct arguments *argu
     return status == CLRPEEK_OK;
 }
 
-bool inspection_take_snapshot(struct inspection *inspection, uint64_t flags)
+static bool take_within_budget(struct inspection *inspection, const struct arguments *arguments,
+                               struct clrpeek_snapshot_options options)
 {
-    struct clrpeek_snapshot_options options = {.size = sizeof(options), .flags = flags};
-    return clrpeek_snapshot_take(inspection->target, &options, &inspection->snapshot,
-                                 &inspection->error) == CLRPEEK_OK;
-}
-
-bool inspection_hold_with(struct inspection *inspection, const struct arguments *arguments,
-                          uint64_t flags)
-{
-    struct clrpeek_snapshot_options options = {
-        .size = sizeof(options), .flags = flags, .progress = progress_report};
     const char *limit = option_value(arguments, "max-pause");
     if (limit) {
         char *end;
@@ -90,9 +77,23 @@ bool inspection_hold_with(struct inspection *inspection, const struct arguments 
         }
         options.max_pause_us = (uint64_t)microseconds;
     }
-    progress_begin();
+    options.size = sizeof(options);
     return clrpeek_snapshot_take(inspection->target, &options, &inspection->snapshot,
                                  &inspection->error) == CLRPEEK_OK;
+}
+
+bool inspection_take_snapshot(struct inspection *inspection, const struct arguments *arguments)
+{
+    return take_within_budget(inspection, arguments, (struct clrpeek_snapshot_options){0});
+}
+
+bool inspection_hold_with(struct inspection *inspection, const struct arguments *arguments,
+                          uint64_t flags)
+{
+    progress_begin();
+    return take_within_budget(
+        inspection, arguments,
+        (struct clrpeek_snapshot_options){.flags = flags, .progress = progress_report});
 }
 
 bool inspection_hold(struct inspection *inspection, const struct arguments *arguments)
@@ -227,7 +228,10 @@ enum exit_code inspection_fail(struct inspection *inspection)
     /* Whatever else went wrong after that is only a consequence. */
     const struct clrpeek_snapshot_info *snapshot =
         inspection->snapshot ? clrpeek_snapshot_describe(inspection->snapshot) : NULL;
-    if (snapshot && snapshot->overran)
+    if (snapshot && snapshot->exited)
+        snprintf(inspection->error.message, sizeof(inspection->error.message),
+                 "process %d has exited", inspection->info->process->pid);
+    else if (snapshot && snapshot->overran)
         snprintf(inspection->error.message, sizeof(inspection->error.message),
                  "gave up at --max-pause, and let the process go on after %.2f ms; allow a longer "
                  "pause, or inspect a core",
@@ -248,6 +252,7 @@ enum exit_code inspection_finish_with(struct inspection *inspection,
 {
     if (inspection->json)
         answer_end();
+    terminal_flush();
     for (size_t i = 0; i < outcome->warning_count; i++)
         report_warning("%s", outcome->warnings[i]);
     enum exit_code code = outcome->complete ? EXIT_COMPLETE : EXIT_PARTIAL;

@@ -22,7 +22,9 @@ bool is_process_id(const char *name);
 /* `name` is a process id or a path. After a failure, call inspection_fail(). */
 bool inspection_open(struct inspection *inspection, const struct arguments *arguments,
                      const char *name);
-bool inspection_take_snapshot(struct inspection *inspection, uint64_t flags);
+
+/* A snapshot that holds the target only while its stacks are copied. It obeys MAX_PAUSE_OPTION. */
+bool inspection_take_snapshot(struct inspection *inspection, const struct arguments *arguments);
 
 /* For commands that read the heap: a snapshot that holds the target once no collection is under
  * way. It obeys MAX_PAUSE_OPTION, and until the answer begins shows progress and catches Ctrl-C. */

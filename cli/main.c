@@ -27,6 +27,10 @@ static void print_help(FILE *stream)
                     "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         int width = fprintf(stream, "  %s %s", commands[i]->name, commands[i]->operands);
+        if (width > SUMMARY_COLUMN) {
+            fputc('\n', stream);
+            width = 0;
+        }
         fprintf(stream, "%*s %s\n", SUMMARY_COLUMN - width, "", commands[i]->summary);
     }
     fprintf(stream,
@@ -83,11 +87,10 @@ int main(int argc, char **argv)
                               ? mono_symbolicate_run(argc - 1, argv + 1)
                           : argc && is_pedump(argv[0]) ? pedump_run(argc - 1, argv + 1)
                                                        : dispatch(argc - 1, argv + 1);
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return code;
+    int failure = terminal_flush();
     /* A reader that has seen enough is no error, even where SIGPIPE is ignored. */
-    if (errno == EPIPE)
+    if (!failure || failure == EPIPE)
         return code;
-    report_error("cannot write the answer: %s", strerror(errno));
+    report_error("cannot write the answer: %s", strerror(failure));
     return EXIT_NO_ANSWER;
 }

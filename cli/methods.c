@@ -57,7 +57,7 @@ static enum exit_code run_on_target(const struct arguments *arguments,
     struct inspection inspection;
     const struct clrpeek_methods *methods;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !inspection_take_snapshot(&inspection, 0) ||
+        !inspection_take_snapshot(&inspection, arguments) ||
         clrpeek_methods_find(inspection.snapshot, options, &methods, &inspection.error) !=
             CLRPEEK_OK)
         return inspection_fail(&inspection);
@@ -66,25 +66,15 @@ static enum exit_code run_on_target(const struct arguments *arguments,
     return inspection_finish(&inspection);
 }
 
-/* The caller frees the list. */
-static const char **values_of(const struct arguments *arguments, const char *name, size_t *count)
-{
-    const char **values = allocate(arguments->option_count, sizeof(*values));
-    for (size_t i = 0; i < arguments->option_count; i++) {
-        if (strcmp(arguments->options[i].name, name) == 0)
-            values[(*count)++] = arguments->options[i].value;
-    }
-    return values;
-}
-
 static enum clrpeek_status open_assembly(const struct arguments *arguments,
                                          struct clrpeek_assembly **assembly,
                                          struct clrpeek_error *error)
 {
     struct clrpeek_assembly_options options = {.size = sizeof(options),
                                                .runtime = option_value(arguments, "runtime")};
-    const char **symbols = values_of(arguments, "symbols", &options.symbol_folder_count);
-    const char **references = values_of(arguments, "references", &options.reference_folder_count);
+    const char **symbols = option_values(arguments, "symbols", &options.symbol_folder_count);
+    const char **references =
+        option_values(arguments, "references", &options.reference_folder_count);
     options.symbol_folders = symbols;
     options.reference_folders = references;
     enum clrpeek_status status =
@@ -164,6 +154,7 @@ const struct command methods_command = {
             {"spelling", "NAME", "csharp (the default), reflection, mono or mono-short", 0},
             {"runtime", "NAME", "lay out an assembly's calls for coreclr or mono", 0},
             {"references", "DIR", "look here first for what an assembly refers to", 0},
+            MAX_PAUSE_OPTION,
             {0},
         },
     .opens_target = true,

@@ -75,7 +75,7 @@ static enum exit_code run(const struct arguments *arguments)
 {
     struct inspection inspection;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !inspection_take_snapshot(&inspection, 0))
+        !inspection_take_snapshot(&inspection, arguments))
         return inspection_fail(&inspection);
 
     int32_t pid = inspection.info->process->pid;
@@ -104,6 +104,7 @@ const struct command perf_map_command = {
         (const struct option_spec[]){
             {"output", "FILE", "write here, and not to /tmp/perf-PID.map", 'o'},
             {"perf-data", "FILE", "also change this recording so that perf uses the map", 0},
+            MAX_PAUSE_OPTION,
             {0},
         },
     .opens_target = true,

@@ -133,7 +133,7 @@ static enum exit_code record(struct sampling *sampling, const struct format *for
         summarise(&recording, format, path);
     free(title);
     enum exit_code code = sampling_finish(sampling);
-    fflush(stdout);
+    terminal_flush();
     return written ? code : EXIT_NO_ANSWER;
 }
 

@@ -1,5 +1,6 @@
 #include "terminal.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -24,6 +25,14 @@ void terminal_init(void)
     const char *kind = getenv("TERM");
     coloured =
         isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+int terminal_flush(void)
+{
+    static int failure;
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !failure)
+        failure = errno;
+    return failure;
 }
 
 bool acts_on_terminal(uint32_t character)
@@ -124,7 +133,7 @@ char *terminal_capture_end(void)
 __attribute__((format(printf, 2, 0))) static void report(const char *prefix, const char *format,
                                                          va_list arguments)
 {
-    fflush(stdout);
+    terminal_flush();
     fputs(prefix, stderr);
     write_formatted(stderr, format, arguments);
     fputc('\n', stderr);

@@ -16,6 +16,9 @@ enum style {
 
 void terminal_init(void);
 
+/* Flushes stdout. Gives the errno of the first write to it that failed, or 0. */
+int terminal_flush(void);
+
 /* Controls, and the characters that break lines or reorder the text around them. */
 bool acts_on_terminal(uint32_t character);
 
