@@ -6,3 +6,7 @@ drivers = [
 foreach name : drivers
   executable(name, name + '.c', dependencies: internals)
 endforeach
+
+# Preloaded into clrpeek, ahead of any sanitizer's runtime.
+shared_module('steps', 'steps.c', override_options: ['b_sanitize=none'],
+  c_args: '-fno-sanitize=all')
