@@ -27,11 +27,8 @@ static void print_help(FILE *stream)
                     "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         int width = fprintf(stream, "  %s %s", commands[i]->name, commands[i]->operands);
-        if (width > SUMMARY_COLUMN) {
-            fputc('\n', stream);
-            width = 0;
-        }
-        fprintf(stream, "%*s %s\n", SUMMARY_COLUMN - width, "", commands[i]->summary);
+        fprintf(stream, "%*s %s\n", width < SUMMARY_COLUMN ? SUMMARY_COLUMN - width : 1, "",
+                commands[i]->summary);
     }
     fprintf(stream,
             "\nTARGET is a process id, or the path of a core.\n"
