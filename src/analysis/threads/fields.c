@@ -12,6 +12,7 @@ struct naming {
     struct cp_survey *survey;
     struct cp_map wanted;  /* by the address of the subject as it was found */
     struct cp_map visited; /* objects whose fields have been offered */
+    size_t unnamed;        /* subjects that no static of the program's has named */
     size_t bare_handles;   /* subjects that are still a SafeWaitHandle */
 };
 
@@ -40,12 +41,18 @@ static struct wanted *match(struct naming *naming, uint64_t address)
 
 static cp_status offer_static(void *context, const struct cp_root *root)
 {
+    struct naming *naming = context;
+    /* The statics are over. A process may have millions of handles. */
+    if (root->kind == CLRPEEK_ROOT_HANDLE)
+        return CLRPEEK_CANCELLED;
     if (root->kind != CLRPEEK_ROOT_STATIC || !root->value || !root->name)
         return CLRPEEK_OK;
-    struct wanted *wanted = match(context, root->value);
-    if (wanted && (!wanted->field || cp_starts_with(wanted->field, "System.")))
+    struct wanted *wanted = match(naming, root->value);
+    if (wanted && (!wanted->field || cp_starts_with(wanted->field, "System."))) {
         wanted->field = root->name;
-    return CLRPEEK_OK;
+        naming->unnamed -= !cp_starts_with(root->name, "System.");
+    }
+    return naming->unnamed ? CLRPEEK_OK : CLRPEEK_CANCELLED;
 }
 
 /* A closure's fields are the user's local variables. */
@@ -89,6 +96,7 @@ static void list_wanted(struct naming *naming)
             continue;
         struct wanted *kept = cp_survey_copy(survey, &wanted, sizeof(wanted));
         cp_survey_check(survey, kept && cp_map_put(&naming->wanted, wanted.subject.address, kept));
+        naming->unnamed++;
         naming->bare_handles += is_bare_handle(wanted.subject);
     }
 }
@@ -99,8 +107,9 @@ void cp_survey_name_subjects(struct cp_survey *survey)
     struct naming naming = {.survey = survey};
     struct clrpeek_error error;
     list_wanted(&naming);
-    if (naming.wanted.count &&
-        runtime->backend->roots->global_roots(runtime, offer_static, &naming, &error))
+    cp_status status = naming.unnamed
+        ? runtime->backend->roots->global_roots(runtime, offer_static, &naming, &error) : CLRPEEK_OK;
+    if (status && status != CLRPEEK_CANCELLED)
         cp_note_warning(runtime->notes, "locks are not named after static fields: %s",
                         error.message);
     for (size_t i = 0; i < survey->count; i++) {
