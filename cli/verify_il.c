@@ -224,7 +224,7 @@ static enum exit_code run(const struct arguments *arguments)
     bool usable = true;
     for (size_t i = 0; i < arguments->option_count; i++) {
         const struct given_option *option = &arguments->options[i];
-        if (strcmp(option->name, "reference") != 0)
+        if (strcmp(option->name, "references") != 0)
             continue;
         folders[options.reference_folder_count++] = option->value;
         struct stat status;
@@ -250,7 +250,7 @@ static enum exit_code run(const struct arguments *arguments)
 }
 
 static const struct option_spec options[] = {
-    {"reference", "DIR", "also look here for referenced assemblies; may be repeated", 'r'},
+    {"references", "DIR", "look here first for referenced assemblies; may be repeated", 'r'},
     {"method", "PATTERN", "check only the code of these methods, such as 'Cart:Add*'", 'm'},
     {"invalid-only", NULL, "accept code that is merely not verifiable", 0},
     {0},
@@ -261,7 +261,7 @@ const struct command verify_il_command = {
     .operands = "ASSEMBLY...",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .summary = "Is the IL valid? Exits 0 clean, 1 no verdict, 2 not verifiable, 3 invalid",
+    .summary = "Checks an assembly's metadata and IL, and exits as pedump does.",
     .options = options,
     .exits_as_pedump = true,
     .run = run,

@@ -3,6 +3,7 @@
 #define CLRPEEK_VERIFY_IL_H
 
 #include <clrpeek/methods.h>
+#include <clrpeek/stacks.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -25,7 +26,7 @@ struct clrpeek_il_finding {
     const char *expected, *found;
     const char *file;
     uint32_t line;      /* if there is a file */
-    uint32_t il_offset; /* if there is an instruction */
+    uint32_t il_offset; /* CLRPEEK_NO_OFFSET unless there is an instruction */
 };
 
 struct clrpeek_il_report {
@@ -36,15 +37,15 @@ struct clrpeek_il_report {
     uint64_t method_count; /* of the bodies that were looked at */
 };
 
-enum clrpeek_verify_il_flag {
+enum clrpeek_verify_il_flags {
     CLRPEEK_VERIFY_IL_SKIP_METADATA = 1 << 0,
     CLRPEEK_VERIFY_IL_SKIP_CODE = 1 << 1,
 };
 
 struct clrpeek_verify_il_options {
     size_t size;
-    uint64_t flags; /* enum clrpeek_verify_il_flag */
-    /* Searched after the assembly's own folder, and before the installed framework. */
+    uint64_t flags; /* enum clrpeek_verify_il_flags */
+    /* Searched before the assembly's own folder and the installed framework. */
     const char *const *reference_folders;
     size_t reference_folder_count;
     const struct clrpeek_pattern *pattern; /* narrows the types and bodies; may be NULL */

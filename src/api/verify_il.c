@@ -12,10 +12,10 @@ static bool add_places(struct cp_references *references, const struct cp_metadat
 {
     CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
     char *copy = cp_arena_strdup(&arena, path);
-    bool added = copy && cp_references_add_assembly(references, metadata) &&
-                 cp_references_add_folder(references, dirname(copy), NULL);
+    bool added = copy && cp_references_add_assembly(references, metadata);
     for (size_t i = 0; i < options->reference_folder_count && added; i++)
         added = cp_references_add_folder(references, options->reference_folders[i], NULL);
+    added = added && cp_references_add_folder(references, dirname(copy), NULL);
     return added && cp_references_add_framework(references, metadata, for_mono);
 }
 

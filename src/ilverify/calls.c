@@ -116,9 +116,18 @@ static void check_direct_target(struct cp_il_checker *checker, const struct cp_i
         cp_il_flag_types(checker, CP_RULE_TYPE_MISMATCH, method->owner, constrained);
 }
 
+/* A weaver's usual slip is the token of a definition, where that of an instance belongs. */
+static void expect_instantiated(struct cp_il_checker *checker, const struct cp_il_member *method)
+{
+    const struct cp_il_type *spelt = method->spelt_owner;
+    if (spelt ? spelt->parts.count < spelt->arity : method->owner->arity)
+        refuse(checker, "a method of an instance of the generic type", "one of its definition");
+}
+
 void cp_il_step_call(struct cp_il_checker *checker)
 {
     const struct cp_il_member *method = cp_il_member_of(checker->worker, checker->at.operand);
+    expect_instantiated(checker, method);
     if (checker->at.opcode == CP_OP_CALL)
         check_direct_target(checker, method);
     else if (!has_this(method))
@@ -227,6 +236,7 @@ void cp_il_step_new_object(struct cp_il_checker *checker)
 {
     struct cp_il_worker *worker = checker->worker;
     const struct cp_il_member *method = cp_il_member_of(worker, checker->at.operand);
+    expect_instantiated(checker, method);
     if (!method->is_constructor || !has_this(method))
         refuse(checker, "a constructor", "another method");
     else if (method->owner->flags & CP_TYPE_ABSTRACT)

@@ -47,6 +47,12 @@ static void check_base(struct cp_il_worker *worker, struct cp_il_type *type, uin
              base->parts.count < base->arity ||
              (base->element && !base->flags && !base->definition.token))
         expected = "a class that is not sealed";
+    else if (cp_il_is_system(base, "Array"))
+        expected = "a class that is not the runtime's own";
+    else if (cp_il_is_system(base, "MulticastDelegate") &&
+             !(cp_il_namesakes(worker, type->definition, "Invoke", false) &&
+               cp_il_namesakes(worker, type->definition, ".ctor", false)))
+        expected = "a delegate to have a constructor and Invoke";
     if (expected)
         cp_il_report_row(worker, token,
                          (struct cp_il_fault){CP_RULE_BASE_TYPE, expected,
@@ -107,8 +113,6 @@ static const char *field_problem(struct cp_il_type *type, const struct cp_il_mem
         return "a known accessibility";
     if (!is_static && (field->flags & CP_FIELD_LITERAL || type->flags & CP_TYPE_INTERFACE))
         return "a static field";
-    if (!is_static && field->signature == type && type->element == CP_ELEMENT_VALUETYPE)
-        return "a type other than the struct that holds it";
     if ((field->signature->kind == CP_KIND_ADDRESS || cp_il_is_ref_struct(field->signature)) &&
         (is_static || !cp_il_is_ref_struct(type)))
         return "an instance field of a ref struct";
@@ -154,6 +158,8 @@ static const char *method_problem(const struct cp_il_type *type, const struct cp
         return "an abstract method to be in an abstract type";
     if (is_static && flags & CP_METHOD_VIRTUAL && !in_interface)
         return "a static virtual method to be in an interface";
+    if (flags & CP_METHOD_PINVOKE && (type->arity || signature->number >> CP_CALL_ARITY_SHIFT))
+        return "a native method not to be generic, or in a generic type";
     if (method->is_constructor &&
         (is_static || flags & CP_METHOD_VIRTUAL || in_interface || !returns_void))
         return "a constructor to be a plain instance method of a class or struct, returning void";
@@ -206,7 +212,9 @@ void cp_il_check_definition(struct cp_il_worker *worker, struct cp_il_type *type
 {
     cp_map_deinit(&worker->declared);
     cp_il_enter_scope(worker, type, 0);
+    cp_il_check_layout(worker, type, token);
     check_generic_parameters(worker, token, type->arity);
+    cp_il_check_variance(worker, type, token);
     check_base(worker, type, token);
     check_interfaces(worker, type, token);
     check_nesting(worker, type, token);

@@ -12,7 +12,11 @@ void cp_il_check_references(struct cp_il_worker *worker);
 /* A TypeDef, with its fields and its methods' declarations (definitions.c). */
 void cp_il_check_definition(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token);
 
-/* Its explicit overrides, and the abstract methods that it must implement (overrides.c). */
+/* layout.c and variance.c */
+void cp_il_check_layout(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token);
+void cp_il_check_variance(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token);
+
+/* Its overrides, and the abstract methods that it must implement (overrides.c). */
 void cp_il_check_overrides(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token);
 
 /* Reports a fault of a row, if it is one; then true. */

@@ -34,6 +34,8 @@ static void check_explicit(struct cp_il_worker *worker, struct cp_il_type *type,
     if (body->is_field || declared->is_field || !(declared->flags & CP_METHOD_VIRTUAL) ||
         !(body->flags & (CP_METHOD_VIRTUAL | CP_METHOD_STATIC)))
         expected = "two virtual methods";
+    else if (declared->flags & CP_METHOD_FINAL && !(declared->owner->flags & CP_TYPE_INTERFACE))
+        expected = "a method that is not final";
     else if (!cp_il_is_subtype(worker, type, declared->owner))
         expected = "a method of a base type or interface";
     else if (!can_override(worker, body->signature, declared->signature))
@@ -44,28 +46,64 @@ static void check_explicit(struct cp_il_worker *worker, struct cp_il_type *type,
             (struct cp_il_fault){CP_RULE_OVERRIDE, expected, cp_il_member_name(worker, declared)});
 }
 
+/* Flags that stand for a method which cannot be told from others. They give no access. */
+static const uint32_t IN_DOUBT = UINT32_C(1) << 31;
+
 struct obligation {
     struct cp_il_type *owner, *signature;
     const char *name;
 };
 
-static bool has_by_name(struct cp_il_worker *worker, struct cp_il_type *type,
-                        const struct obligation *wanted)
+/* The flags of the virtual method of that name and signature that `type` declares, or 0. */
+static uint32_t find_virtual(struct cp_il_worker *worker, struct cp_il_type *type,
+                             const struct obligation *wanted)
 {
     const struct cp_metadata *metadata = type->definition.metadata;
+    uint32_t found = 0;
     for (const struct cp_il_namesake *each =
              cp_il_namesakes(worker, type->definition, wanted->name, false);
          each; each = each->next) {
         cp_il_spend(worker, 1);
-        if (!(cp_metadata_method_flags(metadata, each->token) & CP_METHOD_VIRTUAL))
+        uint32_t flags = cp_metadata_method_flags(metadata, each->token);
+        if (!(flags & CP_METHOD_VIRTUAL))
             continue;
         struct cp_il_type *signature = cp_il_as_seen_by(
             worker, cp_il_declared_signature(worker, (struct cp_definition){metadata, each->token}),
             type);
-        if (signature == wanted->signature || cp_il_is_unknown(worker, signature))
-            return true;
+        if (cp_il_is_unknown(worker, signature) || (found && signature == wanted->signature))
+            return IN_DOUBT;
+        found = signature == wanted->signature ? flags : found;
     }
-    return false;
+    return found;
+}
+
+static bool has_by_name(struct cp_il_worker *worker, struct cp_il_type *type,
+                        const struct obligation *wanted)
+{
+    uint32_t flags = find_virtual(worker, type, wanted);
+    return flags == IN_DOUBT || (flags && (!(wanted->owner->flags & CP_TYPE_INTERFACE) ||
+                                           (flags & CP_ACCESS_MASK) == CP_ACCESS_PUBLIC));
+}
+
+/* A virtual method with no slot of its own overrides the nearest one of its name and signature. */
+static void check_implicit(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token)
+{
+    const struct cp_il_member *method = cp_il_member_of(worker, token);
+    if (!method || (method->flags & (CP_METHOD_VIRTUAL | CP_METHOD_NEW_SLOT)) != CP_METHOD_VIRTUAL)
+        return;
+    struct obligation wanted = {type, method->signature, method->name};
+    uint32_t flags = 0;
+    for (struct cp_il_type *base = cp_il_base_of(worker, type);
+         !flags && base && base->definition.token; base = cp_il_base_of(worker, base))
+        flags = find_virtual(worker, base, &wanted);
+    /* Whether a method with less access is overridden at all depends on the runtime. */
+    uint32_t before = flags & CP_ACCESS_MASK, after = method->flags & CP_ACCESS_MASK;
+    if (before < CP_ACCESS_FAMILY)
+        return;
+    cp_il_require(worker, !(flags & CP_METHOD_FINAL), CP_RULE_OVERRIDE, token,
+                  "a method that is not final");
+    cp_il_require(worker, after >= (before == CP_ACCESS_PUBLIC ? before : CP_ACCESS_FAMILY),
+                  CP_RULE_OVERRIDE, token, "no less access than that has");
 }
 
 /* Any explicit override of a method of that name counts, so a doubt never becomes a finding. */
@@ -144,6 +182,9 @@ void cp_il_check_overrides(struct cp_il_worker *worker, struct cp_il_type *type,
     struct cp_rows rows = cp_metadata_find(worker->metadata, CP_COLUMN_METHOD_IMPL_CLASS, token);
     for (uint32_t i = 0; i < rows.count; i++)
         check_explicit(worker, type, token, cp_token_row(cp_rows_token(&rows, i)));
+    rows = cp_metadata_type_methods(worker->metadata, token);
+    for (uint32_t i = 0; i < rows.count && !(type->flags & CP_TYPE_INTERFACE); i++)
+        check_implicit(worker, type, cp_rows_token(&rows, i));
 
     if (type->flags & (CP_TYPE_ABSTRACT | CP_TYPE_INTERFACE | CP_TYPE_IMPORTED))
         return;

@@ -59,6 +59,7 @@ struct cp_il_type {
     struct cp_il_type *base, *address;
     struct cp_il_types interfaces;
     uint32_t sound_in, accessible_in; /* the last scope that it passed each check in */
+    uint32_t searched_for;            /* the last struct that its fields were searched for */
     const char *name;
     struct cp_il_type *next; /* with the same hash */
 };

@@ -57,6 +57,7 @@ struct clrpeek_il_finding *cp_il_report(struct cp_il_worker *worker, enum cp_il_
         cp_il_pass_limit(worker, "there are more than two million findings");
     struct clrpeek_il_finding finding = {.severity = RULES[rule].severity,
                                          .token = token,
+                                         .il_offset = CLRPEEK_NO_OFFSET,
                                          .rule = RULES[rule].name,
                                          .message = RULES[rule].message};
     cp_il_need(worker, cp_vector_push(&worker->findings, finding));

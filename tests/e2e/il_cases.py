@@ -22,6 +22,8 @@ PRELUDE = """
   .method public static void OfBase<(Base) T>() { ret }
   .method public static void OfNew<.ctor T>() { ret }
 }
+.class public Box`1<T> extends Base { .method public static void Act() { ret } }
+.class public Closed extends Base { .method public virtual final instance void Run() { ret } }
 .class public Left extends Base {}
 .class public Right extends Base {}
 .class public sealed Final extends Base {}
@@ -70,6 +72,8 @@ BODIES = [
     ("operand", "void M()", "«ldc.i4.1|ldc.r8 1.0» call void Base::Take(int32) ret"),
     ("call", "void M()", "newobj instance void «Base|[mscorlib]System.IO.Stream»::.ctor() pop ret"),
     ("call", "void M(class IRun)", "ldarg.0 «callvirt|call» instance void IRun::Go() ret"),
+    ("call", "void M()", f"newobj instance void «{LIST}<int32>|{LIST[6:]}»::.ctor() pop ret"),
+    ("call", "void M()", "call void «class Box`1<int32>|Box`1»::Act() ret"),
     ("static-field", "void M()", "ldsfld int32 Base::«shared|open» pop ret"),
     ("type-operand", "void M(object)", "ldarg.0 «unbox.any|unbox» Base pop ret"),
     ("generic-parameter", "void M«<T>|»()", "sizeof !!0 pop ret"),
@@ -108,6 +112,10 @@ BODIES = [
 ]
 
 CONSTRUCTOR = ".method public specialname rtspecialname instance void .ctor()"
+ABSTRACT = ".method public abstract virtual instance"
+INTERFACE = ".class interface abstract NAME"
+EXPLICIT = f".class explicit NAME extends {OBJECT}"
+STRUCT = "extends [mscorlib]System.ValueType"
 GO = ".method public virtual instance void"
 
 # (rule, a type; NAME stands for its name)
@@ -131,4 +139,28 @@ TYPES = [(rule, f".class NAME extends {OBJECT} {{ .method static {head} {{\n{bod
     ("unimplemented", f".class NAME extends Base implements IRun {{ {GO} «Go|Stop»() {{ ret }} }}"),
     ("override", f".class abstract NAME extends Base «implements IRun|» {{ {GO} Other() {{"
      " .override IRun::Go ret } }"),
+    ("override", f".class NAME extends «Base|Closed» {{ {GO} Run() {{ ret }} }}"),
+    ("override", f".class NAME extends Closed {{ {GO} Other() {{ «|.override Closed::Run» ret }} }}"),
+    ("override", ".class NAME extends Base { .method «public|family» virtual instance void Run() {"
+     " ret } }"),
+    ("unimplemented", ".class NAME extends Base implements IRun {"
+     " .method «public|private» virtual instance void Go() { ret } }"),
+    ("base-type", ".class abstract NAME extends «Base|[mscorlib]System.Array» {}"),
+    ("base-type", ".class sealed NAME extends «Base|[mscorlib]System.MulticastDelegate» {}"),
+    ("method", '.class NAME extends Base { .method static pinvokeimpl("c") void M«|<T>»() {} }'),
+    ("layout", f"{EXPLICIT} {{ .field [0] object a .field [«8|0»] int32 b }}"),
+    ("layout", f"{EXPLICIT} {{ .field [«8|1»] object a }}"),
+    ("layout", f"{EXPLICIT} {{ .field «[0]|» int32 a }}"),
+    ("layout", f".class explicit NAME«|<T>» extends {OBJECT} {{ .field [0] int32 a }}"),
+    ("layout", f".class sequential NAME extends {OBJECT} {{ .pack «4|3» .field int32 a }}"),
+    ("layout", f".class sealed NAME {STRUCT} {{ .field «static|» valuetype NAME a }}"),
+    ("layout", f".class sealed NAME {STRUCT} {{ .field valuetype NAMEb a }}"
+     f" .class sealed NAMEb {STRUCT} {{ .field valuetype NAME«[]|» a }}"),
+    ("variance", ".class NAME<«|+»T> extends Base {}"),
+    ("variance", f"{INTERFACE}<«-|+»T> {{ {ABSTRACT} void M(!0) {{}} }}"),
+    ("variance", f"{INTERFACE}<«+|-»T> {{ {ABSTRACT} !0[] M() {{}} }}"),
+    ("variance", f"{INTERFACE}<-T> {{ {ABSTRACT} void M(!0«|&») {{}} }}"),
+    ("variance", f"{INTERFACE}<«+|-»T> {{ {ABSTRACT} void"
+     " M(class [mscorlib]System.Action`1<!0>) {} }"),
+    ("variance", f"{INTERFACE}<«+|-»T> implements {SEQUENCE}<!0> {{}}"),
 ]

@@ -5,10 +5,11 @@ import random
 import re
 import shutil
 import struct
+from pathlib import Path
 
 import cache
 import pytest
-from harness import CLRPEEK, clrpeek
+from harness import CLRPEEK, clrpeek, mono_program
 from harness.commands import run
 from il_cases import PRELUDE, TYPES
 
@@ -161,6 +162,87 @@ def test_a_finding_says_where_and_what(tmp_path):
     assert "1 method, no findings" in clrpeek("verify-il", path, "-m", "C:Safe").stdout
     assert "no method" in clrpeek("verify-il", path, "-m", "C:Nothing", status=1).stderr
     clrpeek("verify-il", path, "--invalid-only")
+
+
+def test_lines_come_from_a_portable_pdb(tmp_path):
+    original = mono_program("troubled", "pdb")
+    path = Path(shutil.copy(original, tmp_path))
+    assert Path(shutil.copy(original.with_suffix(".pdb"), tmp_path)).read_bytes()[:4] == b"BSJB"
+    # Charge makes two exceptions and throws. It now returns instead, with one on the stack.
+    damaged, count = re.subn(rb"(\x73...\x0a\x73...\x0a)\x7a", b"\\1\x2a", path.read_bytes(),
+                             flags=re.DOTALL)
+    assert count == 1
+    path.write_bytes(damaged)
+    (finding,) = verify(path, status=3)["findings"]
+    source = (cache.CHECKOUT / "tests/programs/mono/troubled/Program.cs").read_text().splitlines()
+    assert finding["file"].endswith("troubled/Program.cs")
+    assert "void Charge()" in source[finding["line"] - 1]
+
+
+def nested_tries(depth):
+    return (f"{CLASS} {{ .method static void M() {{ first: "
+            + "".join(f"leave e{i} h{i}: endfinally e{i}: " for i in range(depth)) + "ret\n"
+            + "".join(f".try first to h{i} finally handler h{i} to e{i}\n" for i in range(depth))
+            + "} }")
+
+
+def lineage(depth, argument="!0"):
+    """Nothing is known of the bases of a new instance yet, so they are all followed at once."""
+    return "".join(f".class T{i}`1<T> extends class T{i + 1}`1<{argument}> {{}}\n"
+                   for i in range(depth)) \
+        + f".class T{depth}`1<T> extends [mscorlib]System.Object {{}}" \
+        + ".class U extends class T0`1<int32> {}"
+
+
+def nested_arrays(depth):
+    return f"{CLASS} {{ .field int32{'[]' * depth} f }}"
+
+
+def growing_instances(depth):
+    return lineage(depth, "!0[]")
+
+
+def crowded_blocks(count):
+    """Each block starts with 1,000 values on the stack."""
+    return (f"{CLASS} {{ .method static void M() {{ .maxstack 1000 {'ldnull ' * 1000}\n"
+            + "".join(f"br b{i} b{i}:\n" for i in range(count)) + "throw } }")
+
+
+@pytest.mark.parametrize("make, within, past, words", [
+    (nested_tries, 1000, 1100, "1,024 deep"),
+    (lineage, 1000, 1100, "1,024 deep"),
+    (nested_arrays, 60, 70, "64 deep"),
+    (growing_instances, 120, 140, "128 deep"),
+    (crowded_blocks, 4000, 4400, "four million"),
+])
+def test_limits(tmp_path, make, within, past, words):
+    head = HEAD + ".assembly a {}\n"
+    assert verify(assemble(tmp_path, "a", head + make(within)), status=0)["findings"] == []
+    result = clrpeek("verify-il", assemble(tmp_path, "a", head + make(past)), status=1)
+    assert words in result.stderr and "a.dll" in result.stderr
+
+
+def with_body(small, folder, code):
+    """SMALL, with its last section grown to hold a new body for its first method."""
+    image = Image(small)
+    coff = image.word(0x3c) + 4
+    count, optional_size = struct.unpack_from("<2xH12xH", image.bytes, coff)
+    last = coff + 20 + optional_size + 40 * (count - 1)
+    address, size, start = struct.unpack_from("<III", image.bytes, last + 12)
+    body = struct.pack("<HHII", 0x3013, 8, len(code), 0) + code
+    image.bytes[start + size:] = body
+    struct.pack_into("<III", image.bytes, last + 8, size + len(body), address, size + len(body))
+    struct.pack_into("<I", image.bytes, image.methods, address + size)
+    (folder / "small.dll").write_bytes(image.bytes)
+    return folder / "small.dll"
+
+
+def test_limits_of_size(small, tmp_path):
+    nop, ret, allocate = b"\0", b"\x2a", b"\x17\xfe\x0f\x26"  # ldc.i4.1 localloc pop
+    clrpeek("verify-il", with_body(small, tmp_path, nop * (1 << 20) + ret))
+    for code, words in (nop * (16 << 20), "16 MB"), (allocate * 2_200_000, "two million"):
+        path = with_body(small, tmp_path, code + ret)
+        assert words in clrpeek("verify-il", path, status=1).stderr
 
 
 def test_wrong_usage_and_unreadable_files_exit_with_1(small):

@@ -107,8 +107,9 @@ void cp_survey_name_subjects(struct cp_survey *survey)
     struct naming naming = {.survey = survey};
     struct clrpeek_error error;
     list_wanted(&naming);
-    cp_status status = naming.unnamed
-        ? runtime->backend->roots->global_roots(runtime, offer_static, &naming, &error) : CLRPEEK_OK;
+    cp_status status = naming.unnamed ? runtime->backend->roots->global_roots(runtime, offer_static,
+                                                                              &naming, &error)
+                                      : CLRPEEK_OK;
     if (status && status != CLRPEEK_CANCELLED)
         cp_note_warning(runtime->notes, "locks are not named after static fields: %s",
                         error.message);
