@@ -24,7 +24,7 @@ library_dependencies = [
   dependency('libelf'),
   dependency('threads'),
   dependency('zlib'),
-  cc.find_library('iberty'),
+  cc.find_library('iberty', dirs: get_option('archives')),
   jansson,
 ]
 

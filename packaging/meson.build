@@ -37,6 +37,9 @@ archives = {
 }
 static_libraries = []
 linked_packages = []
+foreach folder : get_option('archives')
+  static_libraries += '-L' + folder
+endforeach
 foreach library, package : archives
   static_libraries += '-l' + library
   linked_packages += package in linked_packages ? [] : package
