@@ -143,28 +143,6 @@ static cp_status fail_without_rules(cp_status status, const struct site *site, u
                    problem ? problem : "");
 }
 
-/* glibc leaves the few instructions after clone's system call undescribed, since two threads run
- * them. The parent has no frame there, and the child no caller. */
-static bool is_in_clone(const struct site *site, bool interrupted)
-{
-    return interrupted && site->rules_status == CLRPEEK_NOT_FOUND && !site->module->problem &&
-           cp_starts_with(cp_path_file_name(site->module->image.path), "libc.so");
-}
-
-static cp_status unwind_clone(const struct cp_cpu *cpu, struct cp_memory *memory,
-                              struct cp_registers *registers, enum cp_native_step *step,
-                              struct clrpeek_error *error)
-{
-    struct cp_reader reader = cp_reader_over(memory);
-    struct cp_registers caller = *registers;
-    cpu->unwind_leaf(&reader, &caller);
-    *step =
-        cpu->follows_call(memory, caller.value[cpu->pc]) ? CP_NATIVE_CALLER : CP_NATIVE_OUTERMOST;
-    if (!reader.status)
-        *registers = caller;
-    return cp_reader_check(&reader, "a native frame", error);
-}
-
 static void find_shape(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
 {
     site->has_shape = true;
@@ -213,6 +191,29 @@ static cp_status unwind_musl(struct cp_native *native, struct site *site, struct
     return CLRPEEK_OK;
 }
 
+/* Two kinds of code have no rules, and no frame either. Some linkers do not describe the table
+ * through which a library calls others. Nor does glibc describe the few instructions after clone's
+ * system call, since two threads run them; the new one has no caller. */
+static cp_status unwind_frameless(const struct cp_cpu *cpu, const struct site *site,
+                                  struct cp_memory *memory, struct cp_registers *registers,
+                                  enum cp_native_step *step, struct clrpeek_error *error)
+{
+    uint64_t pc = registers->value[cpu->pc];
+    bool is_in_glibc = !site->module->problem &&
+                       cp_starts_with(cp_path_file_name(site->module->image.path), "libc.so");
+    if (!is_in_glibc && !cpu->is_linkage_jump(memory, pc))
+        return fail_without_rules(CLRPEEK_NOT_FOUND, site, pc, error);
+
+    struct cp_reader reader = cp_reader_over(memory);
+    struct cp_registers caller = *registers;
+    cpu->unwind_leaf(&reader, &caller);
+    bool is_new_thread = is_in_glibc && !cpu->follows_call(memory, caller.value[cpu->pc]);
+    *step = is_new_thread ? CP_NATIVE_OUTERMOST : CP_NATIVE_CALLER;
+    if (!reader.status)
+        *registers = caller;
+    return cp_reader_check(&reader, "a native frame", error);
+}
+
 cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, bool interrupted,
                            struct cp_registers *registers, enum cp_native_step *step,
                            struct clrpeek_error *error)
@@ -226,20 +227,15 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
     find_rules(native, site, pc, interrupted);
     if (site->rules_status == CLRPEEK_NOT_FOUND && site->module->is_musl)
         return unwind_musl(native, site, memory, interrupted, registers, step, error);
-    if (is_in_clone(site, interrupted))
-        return unwind_clone(cpu, memory, registers, step, error);
-    /* Some linkers do not describe the table through which a library calls others. */
-    bool is_frameless =
-        interrupted && site->rules_status == CLRPEEK_NOT_FOUND && cpu->is_linkage_jump(memory, pc);
-    if (site->rules_status && !is_frameless)
+    if (site->rules_status == CLRPEEK_NOT_FOUND && interrupted)
+        return unwind_frameless(cpu, site, memory, registers, step, error);
+    if (site->rules_status)
         return fail_without_rules(site->rules_status, site, pc, error);
 
     struct cp_reader reader = cp_reader_over(memory);
     struct cp_registers caller = *registers;
-    *step = is_frameless ? CP_NATIVE_CALLER : CP_NATIVE_INTERRUPTED;
-    if (is_frameless)
-        cpu->unwind_leaf(&reader, &caller);
-    else if (site->signal_return)
+    *step = CP_NATIVE_INTERRUPTED;
+    if (site->signal_return)
         cpu->unwind_signal_return(&reader, &caller);
     else
         *step = cp_frame_rules_apply(site->rules, cpu, &reader, registers, &caller);
