@@ -51,15 +51,15 @@ static json_t *problem_value(const struct clrpeek_problem *problem)
     return object;
 }
 
-static void write_json(const struct clrpeek_verification *verdict, size_t top)
+static void write_json(const struct clrpeek_verification *verification, size_t top)
 {
-    answer_add("objects", number_value(verdict->object_count));
-    answer_add("references", number_value(verdict->reference_count));
-    answer_add("roots", number_value(verdict->root_count));
-    answer_add("problem_count", number_value(verdict->problem_total));
+    answer_add("objects", number_value(verification->object_count));
+    answer_add("references", number_value(verification->reference_count));
+    answer_add("roots", number_value(verification->root_count));
+    answer_add("problem_count", number_value(verification->problem_total));
     answer_begin_list("problems");
-    for (size_t i = 0; i < rows_shown(verdict->problem_count, top); i++)
-        answer_add_item(problem_value(verdict->problems[i]));
+    for (size_t i = 0; i < rows_shown(verification->problem_count, top); i++)
+        answer_add_item(problem_value(verification->problems[i]));
     answer_end_list();
 }
 
@@ -110,44 +110,47 @@ static void print_problem(const struct clrpeek_problem *problem)
                count_text(problem->resumed_at - problem->place->object).text);
 }
 
-static void print_verdict(const struct clrpeek_verification *verdict, size_t top, bool is_complete)
+static void print_verdict(const struct clrpeek_verification *verification, size_t top,
+                          bool is_complete)
 {
-    if (verdict->problem_total)
+    if (verification->problem_total)
         print_styled(STYLE_ALERT, "The heap is damaged: %s problem%s.",
-                     count_text(verdict->problem_total).text, plural(verdict->problem_total));
+                     count_text(verification->problem_total).text,
+                     plural(verification->problem_total));
     else
         print_styled(STYLE_HEADING, "%s",
                      is_complete ? "The heap is sound."
                                  : "No damage found, but not all could be checked.");
     printf(" Checked %s objects, %s references and %s roots.\n",
-           count_text(verdict->object_count).text, count_text(verdict->reference_count).text,
-           count_text(verdict->root_count).text);
-    size_t shown = rows_shown(verdict->problem_count, top);
+           count_text(verification->object_count).text,
+           count_text(verification->reference_count).text,
+           count_text(verification->root_count).text);
+    size_t shown = rows_shown(verification->problem_count, top);
     for (size_t i = 0; i < shown; i++)
-        print_problem(verdict->problems[i]);
-    if (shown < verdict->problem_total)
-        printf("\n%s more are not shown.\n", count_text(verdict->problem_total - shown).text);
+        print_problem(verification->problems[i]);
+    if (shown < verification->problem_total)
+        printf("\n%s more are not shown.\n", count_text(verification->problem_total - shown).text);
 }
 
 static enum exit_code run(const struct arguments *arguments)
 {
     struct inspection inspection;
     const struct clrpeek_heap_options options = {sizeof(options), CLRPEEK_HEAP_RESUME};
-    const struct clrpeek_verification *verdict;
+    const struct clrpeek_verification *verification;
     size_t top;
     if (!option_top(arguments, &top))
         return EXIT_USAGE;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
         !inspection_hold_with(&inspection, arguments, CLRPEEK_SNAPSHOT_AWAIT_BACKGROUND) ||
-        clrpeek_heap_verify(inspection.snapshot, &options, &verdict, &inspection.error))
+        clrpeek_heap_verify(inspection.snapshot, &options, &verification, &inspection.error))
         return inspection_fail(&inspection);
 
     inspection_begin_answer(&inspection);
     if (inspection.json)
-        write_json(verdict, top);
+        write_json(verification, top);
     else
-        print_verdict(verdict, top, clrpeek_snapshot_describe(inspection.snapshot)->complete);
-    bool is_damaged = verdict->problem_total;
+        print_verdict(verification, top, clrpeek_snapshot_describe(inspection.snapshot)->complete);
+    bool is_damaged = verification->problem_total;
     enum exit_code code = inspection_finish(&inspection);
     return is_damaged ? EXIT_FINDING : code;
 }

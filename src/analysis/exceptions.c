@@ -137,9 +137,13 @@ cp_status cp_exceptions_find(struct cp_heap *heap, const struct clrpeek_exceptio
         .group_count = search.groups.count,
         .unread_count = objects.count - read,
     };
-    *groups = cp_arena_copy(runtime->arena, &answer, sizeof(answer));
+    const struct clrpeek_exception_groups *kept =
+        cp_arena_copy(runtime->arena, &answer, sizeof(answer));
     cp_vector_deinit(&objects);
     cp_vector_deinit(&search.groups);
     cp_map_deinit(&search.by_key);
-    return status || (answer.groups && *groups) ? status : cp_fail_no_memory(error);
+    if (status || !answer.groups || !kept)
+        return status ? status : cp_fail_no_memory(error);
+    *groups = kept;
+    return CLRPEEK_OK;
 }

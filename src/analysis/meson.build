@@ -1,5 +1,5 @@
 library_sources += files(
-  'dump.c', 'exceptions.c', 'instances.c', 'roots.c', 'stacks.c', 'type_match.c',
+  'dump.c', 'exceptions.c', 'frames.c', 'instances.c', 'roots.c', 'stacks.c', 'type_match.c',
   'async/chains.c', 'async/graph.c', 'async/machines.c', 'async/tasks.c',
   'graph/budget.c', 'graph/capture.c', 'graph/capture_roots.c', 'graph/digraph.c',
   'graph/dominators.c', 'graph/graph.c', 'graph/heapsnapshot.c', 'graph/link.c', 'graph/outline.c',

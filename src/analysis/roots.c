@@ -1,6 +1,6 @@
 #include "analysis/roots.h"
 
-#include <inttypes.h>
+#include "analysis/frames.h"
 
 enum {
     ROOTS_PER_POLL = 4096
@@ -30,23 +30,14 @@ static const struct clrpeek_frame *describe_frame(struct cp_root_describer *desc
                                                   const struct cp_frame *frame)
 {
     const struct clrpeek_frame *last = describer->frame;
-    bool same_code = last && last->pc == frame->pc && last->flags == frame->flags &&
+    bool same_code = last && last->pc == frame->pc &&
+                     !((last->flags ^ frame->flags) & ~CLRPEEK_FRAME_IN_RUNTIME) &&
                      last->kind == frame->kind && describer->method == frame->method;
     if (same_code && last->sp == frame->sp)
         return last;
 
     struct cp_runtime *runtime = describer->heap->runtime;
-    struct clrpeek_frame record = {
-        .kind = frame->kind,
-        .flags = frame->flags,
-        .pc = frame->pc,
-        .native_offset = CLRPEEK_NO_OFFSET,
-        .il_offset = CLRPEEK_NO_OFFSET,
-    };
-    if (same_code)
-        record = *last;
-    else if (frame->method)
-        runtime->backend->describe_frame(runtime, frame, 0, &record);
+    struct clrpeek_frame record = same_code ? *last : cp_frame_describe(runtime, frame, 0);
     record.sp = frame->sp;
     record.transition = frame->transition;
     describer->method = frame->method;
@@ -175,9 +166,11 @@ cp_status cp_roots_find(struct cp_runtime *runtime, const struct clrpeek_roots *
 
     struct clrpeek_roots list = {collector.roots.items, collector.roots.count};
     if (!status) {
-        *roots = cp_arena_copy(runtime->arena, &list, sizeof(list));
-        if (*roots && cp_arena_defer(runtime->arena, free, collector.roots.items))
+        const struct clrpeek_roots *kept = cp_arena_copy(runtime->arena, &list, sizeof(list));
+        if (kept && cp_arena_defer(runtime->arena, free, collector.roots.items)) {
+            *roots = kept;
             return CLRPEEK_OK;
+        }
         status = cp_fail_no_memory(error);
     }
     cp_vector_deinit(&collector.roots);

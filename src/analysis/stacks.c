@@ -1,7 +1,7 @@
 #include "analysis/stacks.h"
 
+#include "analysis/frames.h"
 #include "analysis/values/variables.h"
-#include "base/file.h"
 
 struct collector {
     struct cp_runtime *runtime;
@@ -10,41 +10,6 @@ struct collector {
     CP_VECTOR(const struct clrpeek_frame *) frames; /* of the current thread */
     struct cp_map described; /* the last frame seen at each pc, whose names serve again */
 };
-
-static void describe_native(struct cp_runtime *runtime, struct clrpeek_frame *record)
-{
-    struct cp_native_location location;
-    cp_native_describe(runtime->native, record->pc, record->flags & CLRPEEK_FRAME_INTERRUPTED,
-                       &location);
-    record->method = location.function;
-    if (location.function)
-        record->native_offset = (uint32_t)location.function_offset;
-    record->module_path = location.module_path;
-    record->module = location.module_path ? cp_path_file_name(location.module_path) : NULL;
-    record->module_offset = location.module_offset;
-    record->file = location.file;
-    record->line = location.line;
-    if (location.problem)
-        cp_note_warning(runtime->notes, "%s", location.problem);
-}
-
-static struct clrpeek_frame describe(struct cp_runtime *runtime, const struct cp_frame *frame,
-                                     uint64_t flags)
-{
-    struct clrpeek_frame record = {
-        .kind = frame->kind,
-        .flags = frame->flags,
-        .pc = frame->pc,
-        .transition = frame->transition,
-        .native_offset = CLRPEEK_NO_OFFSET,
-        .il_offset = CLRPEEK_NO_OFFSET,
-    };
-    if (frame->method)
-        runtime->backend->describe_frame(runtime, frame, flags, &record);
-    else if (frame->kind == CLRPEEK_FRAME_NATIVE)
-        describe_native(runtime, &record);
-    return record;
-}
 
 /* Whether every frame with this pc has the same names. */
 static bool follows_from_pc(const struct cp_frame *frame, uint64_t flags)
@@ -107,16 +72,13 @@ static cp_status collect(void *context, const struct cp_frame *frame)
     if (twin && !((twin->flags ^ frame->flags) & CLRPEEK_FRAME_INTERRUPTED)) {
         *record = *twin;
     } else {
-        *record = describe(runtime, frame, collector->flags);
+        *record = cp_frame_describe(runtime, frame, collector->flags);
         if (reusable && !cp_map_put(&collector->described, frame->pc, record))
             return CLRPEEK_NO_MEMORY;
     }
 
     record->sp = frame->sp;
-    record->flags = frame->flags;
-    if (frame->kind == CLRPEEK_FRAME_NATIVE &&
-        cp_range_contains(runtime->identity.image.range, frame->pc))
-        record->flags |= CLRPEEK_FRAME_IN_RUNTIME;
+    record->flags = frame->flags | (record->flags & CLRPEEK_FRAME_IN_RUNTIME);
     return add_state(collector, frame, record);
 }
 

@@ -3,11 +3,6 @@
 #include "coreclr/managed_strings.h"
 #include "coreclr/names.h"
 
-enum {
-    INNER_MAX = 64,
-    MESSAGE_MAX = 8192,
-};
-
 static uint64_t thrown_object(struct cp_layout_reader *reader, uint64_t tracker)
 {
     uint64_t handle = layout_read(reader, tracker, CLR_ExceptionInfo_ThrownObject);
@@ -23,7 +18,7 @@ struct cp_clr_exception *cp_clr_exception_capture(struct cp_clr *clr, uint64_t t
     struct cp_layout_reader reader = clr_reader(clr);
     struct cp_clr_exception *first = NULL, **link = &first;
     uint64_t object = thrown_object(&reader, tracker);
-    for (unsigned depth = 0; object && depth < INNER_MAX; depth++) {
+    for (unsigned depth = 0; object && depth < CP_INNER_EXCEPTION_MAX; depth++) {
         struct cp_clr_exception found = {
             {.object = object}, cp_clr_object_type(&reader, object), 0};
         struct cp_clr_type *type;
@@ -40,7 +35,7 @@ struct cp_clr_exception *cp_clr_exception_capture(struct cp_clr *clr, uint64_t t
             struct cp_layout_reader optional = reader;
             found.record.message = cp_clr_string_read(
                 clr, &optional, layout_read(&optional, object, CLR_Exception__message),
-                MESSAGE_MAX);
+                CP_EXCEPTION_MESSAGE_MAX);
             if (!layout_ok(&optional))
                 cp_note_warning(clr->runtime.notes, "an exception's message cannot be read");
         }

@@ -74,7 +74,6 @@ void cp_clr_gcinfo_close(struct cp_clr_gcinfo *info)
 }
 
 struct cp_gcinfo_frame cp_clr_gcinfo_frame(const struct cp_clr_gcinfo *info,
-                                           const struct cp_clr_code *code,
                                            const struct cp_registers *registers, uint64_t caller_sp)
 {
     const struct cp_cpu *cpu = info->clr->runtime.source->cpu;
@@ -83,7 +82,7 @@ struct cp_gcinfo_frame cp_clr_gcinfo_frame(const struct cp_clr_gcinfo *info,
                         ? cpu->from_encoding[header->frame_register]
                         : cpu->sp;
     return (struct cp_gcinfo_frame){
-        .offset = (uint32_t)(registers->value[cpu->pc] - code->start),
+        .offset = (uint32_t)(registers->value[cpu->pc] - info->code->start),
         .bases = {[CP_GCINFO_CALLER_SP] = caller_sp,
                   [CP_GCINFO_SP] = registers->value[cpu->sp],
                   [CP_GCINFO_FRAME_REGISTER] = registers->value[base]},

@@ -22,7 +22,6 @@ void cp_clr_gcinfo_close(struct cp_clr_gcinfo *info);
 
 /* The frame at its own pc, with no flags. */
 struct cp_gcinfo_frame cp_clr_gcinfo_frame(const struct cp_clr_gcinfo *info,
-                                           const struct cp_clr_code *code,
                                            const struct cp_registers *registers,
                                            uint64_t caller_sp);
 

@@ -26,7 +26,5 @@ const char *cp_clr_string_read(struct cp_clr *clr, struct cp_layout_reader *read
     if (length > limit)
         cp_text_append(&text, "…");
     const char *kept = cp_text_keep(&text, clr->runtime.arena);
-    if (!kept)
-        cp_note_gap(clr->runtime.notes, "out of memory");
-    return kept;
+    return kept ? kept : cp_runtime_require(&clr->runtime, NULL);
 }

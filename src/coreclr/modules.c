@@ -129,7 +129,6 @@ const struct cp_clr_module *cp_clr_module_get(struct cp_clr *clr, uint64_t addre
     if (status)
         cp_note_gap(clr->runtime.notes, "no names for %s: %s", module.name, error.message);
 
-    known = cp_runtime_require(&clr->runtime,
-                               clr_remember(clr, &clr->modules, address, &module, sizeof(module)));
+    known = clr_remember(clr, &clr->modules, address, &module, sizeof(module));
     return known ? known : &UNKNOWN_MODULE;
 }

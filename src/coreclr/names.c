@@ -3,10 +3,6 @@
 #include "coreclr/modules.h"
 #include "symbols/csharp_names.h"
 
-enum {
-    RANK_MAX = 32
-};
-
 struct namer {
     struct cp_clr *clr;
     unsigned depth;
@@ -58,11 +54,8 @@ static void append_array(struct namer *namer, const struct cp_clr_type *type, st
     CP_AUTO_TEXT struct cp_text brackets = {0};
     uint64_t element = 0;
     for (unsigned depth = 0; type->rank && !text->failed; depth++) {
-        cp_text_append(&brackets,
-                       type->element == CP_ELEMENT_ARRAY && type->rank == 1 ? "[*" : "[");
-        for (uint32_t i = 1; i < cp_min(type->rank, RANK_MAX); i++)
-            cp_text_append(&brackets, ",");
-        cp_text_append(&brackets, "]");
+        cp_name_brackets(&brackets,
+                         type->element == CP_ELEMENT_ARRAY ? cp_min(type->rank, CP_RANK_MAX) : 0);
 
         struct cp_clr_type *inner;
         element = type->inner;

@@ -49,10 +49,14 @@ static inline uint64_t clr_global(struct cp_layout_reader *reader, enum cp_clr_i
     return layout_pointer(reader, layout_value(reader, global));
 }
 
-/* Copies a record into the snapshot's arena, and files it under `key`. NULL if memory runs out. */
 static inline void *clr_remember(struct cp_clr *clr, struct cp_map *map, uint64_t key,
                                  const void *record, size_t size)
 {
-    void *kept = cp_arena_copy(clr->runtime.arena, record, size);
-    return kept && cp_map_put(map, key, kept) ? kept : NULL;
+    return cp_runtime_remember(&clr->runtime, map, key, record, size);
+}
+
+static inline bool clr_check(struct cp_clr *clr, const struct cp_layout_reader *reader,
+                             const char *what)
+{
+    return cp_runtime_check(&clr->runtime, reader, what);
 }

@@ -4,7 +4,6 @@
 #include "coreclr/managed_strings.h"
 
 enum {
-    THREAD_MAX = 200 * 1000,
     NAME_MAX_LENGTH = 1024,
 };
 
@@ -51,15 +50,13 @@ cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error
     uint64_t link = layout_read(&reader, store, CLR_ThreadStore_FirstThreadLink);
 
     struct cp_list_guard guard = {0};
-    while (layout_list_continues(&reader, &guard, link, THREAD_MAX)) {
+    while (layout_list_continues(&reader, &guard, link, CP_THREAD_MAX)) {
         if (capture_thread(clr, &reader, link - layout_value(&reader, CLR_Thread_LinkNext)))
             return cp_fail_no_memory(error);
         link = layout_pointer(&reader, link);
     }
 
-    struct clrpeek_error damage;
-    if (layout_check(&reader, "the runtime's list of threads", &damage) != CLRPEEK_OK)
-        cp_note_gap(clr->runtime.notes, "%s", damage.message);
+    clr_check(clr, &reader, "the runtime's list of threads");
     return CLRPEEK_OK;
 }
 
@@ -68,8 +65,9 @@ uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot)
     struct cp_layout_reader reader = clr_reader(clr);
     uint64_t link =
         layout_read(&reader, clr_global(&reader, CLR_ThreadStore), CLR_ThreadStore_FirstThreadLink);
-    for (unsigned count = 0; link && count < THREAD_MAX;
-         count++, link = layout_pointer(&reader, link)) {
+    for (struct cp_list_guard guard = {0};
+         layout_list_continues(&reader, &guard, link, CP_THREAD_MAX);
+         link = layout_pointer(&reader, link)) {
         uint64_t thread = link - layout_value(&reader, CLR_Thread_LinkNext);
         if (layout_read(&reader, thread, CLR_Thread_HijackedSlot) == slot)
             return layout_read(&reader, thread, CLR_Thread_HijackedReturnAddress);

@@ -3,8 +3,6 @@
 #include "coreclr/step.h"
 
 enum {
-    /* Signal handlers and the runtime's handler of stack overflows run on stacks of their own. */
-    STACK_SWITCH_MAX = 64,
     HELPER_DEPTH_MAX = 4,
 };
 
@@ -174,7 +172,7 @@ static cp_status check_progress(struct walk *walk, const struct cp_clr_position 
                                 struct clrpeek_error *error)
 {
     uint64_t sp = sp_of(walk, &walk->position);
-    if (sp_of(walk, caller) > sp || ++walk->stack_switches <= STACK_SWITCH_MAX)
+    if (sp_of(walk, caller) > sp || ++walk->stack_switches <= CP_STACK_SWITCH_MAX)
         return CLRPEEK_OK;
     return cp_fail(error, CLRPEEK_CORRUPT, "the stack loops at 0x%" PRIx64, sp);
 }

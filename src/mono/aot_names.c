@@ -6,7 +6,6 @@
 
 enum {
     ARGUMENT_MAX = 1024,
-    RANK_MAX = 32,
     STEP_MAX = 10 * 1000, /* references can be shared, and so can multiply */
 };
 
@@ -124,7 +123,7 @@ static const char *read_simple_type(struct decoder *decoder, struct cp_mono_aot_
 {
     enum cp_element_type element = cp_mono_aot_next(stream);
     const char *stars = "";
-    for (; element == CP_ELEMENT_PTR && strlen(stars) < RANK_MAX;
+    for (; element == CP_ELEMENT_PTR && strlen(stars) < CP_RANK_MAX;
          element = cp_mono_aot_next(stream)) {
         const char *more = cp_arena_printf(decoder->mono->runtime.arena, "%s*", stars);
         stars = more ? more : stars;
@@ -161,10 +160,10 @@ static struct reference read_parameter(struct decoder *decoder, struct cp_mono_a
 
 static const char *read_array(struct decoder *decoder, struct cp_mono_aot_stream *stream)
 {
-    static const char commas[RANK_MAX] = ",,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,";
+    static const char commas[CP_RANK_MAX] = ",,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,";
     uint32_t rank = cp_mono_aot_next(stream);
     const char *element = spell(decoder, read_class(decoder, stream));
-    if (!element || rank < 1 || rank > RANK_MAX)
+    if (!element || rank < 1 || rank > CP_RANK_MAX)
         return NULL;
     /* C# writes the outermost array's brackets first. */
     size_t stem = strlen(element);

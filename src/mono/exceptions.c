@@ -8,8 +8,6 @@
 #include "runtime/objects.h"
 
 enum {
-    INNER_MAX = 64,
-    MESSAGE_MAX = 8192,
     HANDLER_BYTES_MAX = 1024, /* that a filter or finally block takes from the stack */
     SEARCHED_FRAMES = 4,
     SEARCHED_BYTES_MAX = 16 * 1024,
@@ -166,14 +164,14 @@ static cp_status search_frame(void *context, const struct cp_mono_frame *frame)
 static const struct clrpeek_exception *describe(struct cp_mono *mono, uint64_t object,
                                                 unsigned depth)
 {
-    if (depth == INNER_MAX || !is_exception(mono, object))
+    if (depth == CP_INNER_EXCEPTION_MAX || !is_exception(mono, object))
         return NULL;
     struct cp_layout_reader reader = mono_reader(mono);
     uint64_t message = layout_read(&reader, object, MONO_Exception_Message);
     struct clrpeek_exception record = {
         .object = object,
         .type = cp_mono_class_name(mono, mono_class_of_object(mono, object)),
-        .message = cp_datum_string(cp_object_at(&mono->runtime, message), MESSAGE_MAX),
+        .message = cp_datum_string(cp_object_at(&mono->runtime, message), CP_EXCEPTION_MESSAGE_MAX),
         .inner = describe(mono, layout_read(&reader, object, MONO_Exception_Inner), depth + 1),
     };
     return cp_runtime_require(&mono->runtime,
@@ -232,9 +230,8 @@ static cp_status visit_captured(struct tracer *tracer, uint64_t traces)
             uint64_t method = layout_read(reader, frame, MONO_StackFrame_Method);
             if (!method)
                 continue;
-            struct clrpeek_frame record = {
-                .native_offset = CLRPEEK_NO_OFFSET,
-                .il_offset = (uint32_t)layout_read(reader, frame, MONO_StackFrame_IlOffset)};
+            struct clrpeek_frame record = cp_blank_frame(CLRPEEK_FRAME_MANAGED, 0);
+            record.il_offset = (uint32_t)layout_read(reader, frame, MONO_StackFrame_IlOffset);
             method = layout_read(reader, method, MONO_ReflectionMethod_Method);
             cp_mono_describe_method(tracer->mono, cp_mono_method_get(tracer->mono, method),
                                     &record);
@@ -248,10 +245,9 @@ static cp_status visit_captured(struct tracer *tracer, uint64_t traces)
 static cp_status visit_entry(struct tracer *tracer, uint64_t entry)
 {
     struct cp_mono *mono = tracer->mono;
-    struct clrpeek_frame record = {.pc = layout_read(&tracer->reader, entry, MONO_TraceEntry_Ip),
-                                   .flags = CLRPEEK_FRAME_INTERRUPTED,
-                                   .native_offset = CLRPEEK_NO_OFFSET,
-                                   .il_offset = CLRPEEK_NO_OFFSET};
+    struct clrpeek_frame record = cp_blank_frame(
+        CLRPEEK_FRAME_MANAGED, layout_read(&tracer->reader, entry, MONO_TraceEntry_Ip));
+    record.flags = CLRPEEK_FRAME_INTERRUPTED;
     struct cp_layout_reader optional = tracer->reader;
     uint64_t jit_info = layout_read(&optional, entry, MONO_TraceEntry_JitInfo);
     const struct cp_mono_code *code;

@@ -35,7 +35,7 @@ static void add_domain(struct cp_mono *mono, uint64_t address)
     domain.name =
         cp_mono_text_read(mono, &reader, layout_read(&reader, address, MONO_Domain_FriendlyName));
     if (!cp_vector_push(&mono->learnt.domains, domain))
-        cp_note_gap(mono->runtime.notes, "out of memory");
+        cp_runtime_require(&mono->runtime, NULL);
 }
 
 void cp_mono_domains_load(struct cp_mono *mono)

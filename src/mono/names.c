@@ -3,7 +3,6 @@
 #include "mono/modules.h"
 
 enum {
-    RANK_MAX = 32,
     ARGUMENT_MAX = 1024,
 };
 
@@ -119,19 +118,16 @@ static void append_array(struct namer *namer, struct cp_layout_reader *reader, u
     for (unsigned depth = 0; layout_ok(reader); depth++) {
         uint64_t element = layout_read(reader, type, MONO_Type_Element);
         uint64_t klass = layout_read(reader, type, MONO_Type_Data);
-        uint64_t rank = 1;
+        uint64_t rank = 0;
         if (element == CP_ELEMENT_ARRAY) {
             rank = layout_read(reader, klass, MONO_ArrayType_Rank);
             klass = layout_read(reader, klass, MONO_ArrayType_ElementClass);
         } else if (element != CP_ELEMENT_SZARRAY) {
             break;
         }
-        if (depth == CP_SIGNATURE_MAX_DEPTH || rank > RANK_MAX)
+        if (depth == CP_SIGNATURE_MAX_DEPTH || rank > CP_RANK_MAX)
             layout_reject(reader, type);
-        cp_text_append(&brackets, element == CP_ELEMENT_ARRAY && rank == 1 ? "[*" : "[");
-        for (uint64_t i = 1; i < rank; i++)
-            cp_text_append(&brackets, ",");
-        cp_text_append(&brackets, "]");
+        cp_name_brackets(&brackets, rank);
         type = type_of_class(namer->mono, klass);
     }
     text->failed |= brackets.failed || !layout_ok(reader);

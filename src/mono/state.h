@@ -55,22 +55,14 @@ static inline struct cp_layout_reader mono_reader(const struct cp_mono *mono)
                          snapshot ? &snapshot->memory : &mono->runtime.source->memory);
 }
 
-/* Copies a record into the snapshot's arena, and files it under `key`. NULL, with a gap noted, if
- * memory runs out. */
 static inline void *mono_remember(struct cp_mono *mono, struct cp_map *map, uint64_t key,
                                   const void *record, size_t size)
 {
-    void *kept = cp_arena_copy(mono->runtime.arena, record, size);
-    return cp_runtime_require(&mono->runtime, kept && cp_map_put(map, key, kept) ? kept : NULL);
+    return cp_runtime_remember(&mono->runtime, map, key, record, size);
 }
 
-/* Whether all was read. If not, that is noted as a gap. */
 static inline bool mono_check(struct cp_mono *mono, const struct cp_layout_reader *reader,
                               const char *what)
 {
-    struct clrpeek_error error;
-    if (layout_check(reader, what, &error) == CLRPEEK_OK)
-        return true;
-    cp_note_gap(mono->runtime.notes, "%s", error.message);
-    return false;
+    return cp_runtime_check(&mono->runtime, reader, what);
 }

@@ -3,7 +3,6 @@
 #include "mono/interpreter.h"
 
 enum {
-    THREAD_MAX = 200 * 1000,
     LINK_REMOVED = 1, /* in a node's own link */
     LINK_MARKS = 3,
 };
@@ -32,7 +31,7 @@ cp_status cp_mono_threads_capture(struct cp_mono *mono, struct clrpeek_error *er
     struct cp_layout_reader reader = mono_reader(mono);
     struct cp_list_guard guard = {0};
     uint64_t info = layout_read(&reader, mono->thread_list, MONO_LinkedListSet_Head);
-    while (layout_list_continues(&reader, &guard, info, THREAD_MAX)) {
+    while (layout_list_continues(&reader, &guard, info, CP_THREAD_MAX)) {
         uint64_t link = layout_read(&reader, info, MONO_ThreadInfo_Next);
         struct cp_layout_reader own = reader;
         struct cp_mono_thread thread = read_thread(&own, info);
@@ -64,7 +63,7 @@ static void find_objects(struct cp_mono *mono)
     uint64_t keys = layout_read(&reader, table, MONO_GHashTable_Keys);
     uint64_t values = layout_read(&reader, table, MONO_GHashTable_Values);
     uint64_t size =
-        cp_min(layout_read(&reader, table, MONO_GHashTable_Size), 4 * (uint64_t)THREAD_MAX);
+        cp_min(layout_read(&reader, table, MONO_GHashTable_Size), 4 * (uint64_t)CP_THREAD_MAX);
     for (uint64_t i = 0; i < size && layout_ok(&reader); i++) {
         struct cp_mono_thread *thread =
             cp_map_get(&mono->learnt.threads_by_pthread, layout_pointer_at(&reader, keys, i));

@@ -7,10 +7,6 @@
 #include "mono/unwind/jit_info.h"
 #include "mono/values/fields.h"
 
-enum {
-    ANCESTOR_MAX = 1024
-};
-
 static struct cp_place place_of(const struct cp_mono *mono, const struct cp_mono_frame *frame,
                                 struct cp_mono_location location)
 {
@@ -40,7 +36,7 @@ static uint64_t find_declaring_class(struct cp_layout_reader *reader,
 {
     uint32_t token = cp_metadata_declaring_type(method->module->metadata, method->token);
     for (struct cp_list_guard guard = {0};
-         layout_list_continues(reader, &guard, klass, ANCESTOR_MAX);
+         layout_list_continues(reader, &guard, klass, CP_ANCESTOR_MAX);
          klass = layout_read(reader, klass, MONO_Class_Parent)) {
         if (layout_read(reader, klass, MONO_Class_Token) == token &&
             layout_read(reader, klass, MONO_Class_Image) == method->module->address)

@@ -2,11 +2,6 @@
 
 #include "mono/code.h"
 
-/* Signal handlers run on stacks of their own. */
-enum {
-    STACK_SWITCH_MAX = 64
-};
-
 struct walk {
     struct cp_mono *mono;
     const struct cp_cpu *cpu;
@@ -160,7 +155,7 @@ static cp_status advance(struct walk *walk)
     uint64_t sp = walk->position.registers.value[walk->cpu->sp];
     uint64_t caller_sp =
         unwinding || step.is_outermost ? 0 : step.caller.registers.value[walk->cpu->sp];
-    if (caller_sp && caller_sp <= sp && ++walk->stack_switches > STACK_SWITCH_MAX)
+    if (caller_sp && caller_sp <= sp && ++walk->stack_switches > CP_STACK_SWITCH_MAX)
         unwinding = cp_fail(&error, CLRPEEK_CORRUPT, "the stack loops at 0x%" PRIx64, sp);
 
     bool stays_on_stack = caller_sp && !step.is_signal_frame;

@@ -1,14 +1,21 @@
 /* What the analyses know of a runtime: a table of coarse calls, and plain records. */
 #pragma once
 
+#include "layout/layout.h"
 #include "runtime/images.h"
 #include "target/elf_image.h"
 #include "target/snapshot.h"
 #include "unwind/native.h"
 
-/* A stack overflow in 8 MB makes about 260,000. */
+/* Bounds on what a target may claim, each far above real use. */
 enum {
-    CP_FRAME_MAX = 1000 * 1000
+    CP_FRAME_MAX = 1000 * 1000, /* a stack overflow in 8 MB makes about 260,000 */
+    CP_STACK_SWITCH_MAX = 64,   /* handlers of signals and overflows have stacks of their own */
+    CP_THREAD_MAX = 200 * 1000,
+    CP_ANCESTOR_MAX = 1024, /* base classes of one type */
+    CP_RANK_MAX = 32,
+    CP_INNER_EXCEPTION_MAX = 64,
+    CP_EXCEPTION_MESSAGE_MAX = 8192, /* UTF-16 units; a longer one is cut */
 };
 
 /* Where a runtime is in a target. */
@@ -95,10 +102,32 @@ static inline cp_status cp_runtime_check_limit(const struct cp_runtime *runtime,
     return limit ? cp_fail(error, CLRPEEK_UNSUPPORTED, "%s", limit) : CLRPEEK_OK;
 }
 
-/* For a caller that goes on with less. */
+/* ---- For any back end ---- */
+
+/* A record of which nothing else is known yet. */
+static inline struct clrpeek_frame cp_blank_frame(enum clrpeek_frame_kind kind, uint64_t pc)
+{
+    return (struct clrpeek_frame){
+        .kind = kind, .pc = pc, .native_offset = CLRPEEK_NO_OFFSET, .il_offset = CLRPEEK_NO_OFFSET};
+}
+
+/* Notes a gap if `allocation` is NULL, for a caller that goes on with less. */
 static inline void *cp_runtime_require(struct cp_runtime *runtime, void *allocation)
 {
     if (!allocation)
         cp_note_gap(runtime->notes, "out of memory");
     return allocation;
 }
+
+/* Whether all was read. If not, that is noted as a gap in `what`. */
+bool cp_runtime_check(struct cp_runtime *runtime, const struct cp_layout_reader *reader,
+                      const char *what);
+
+/* These two give NULL, with a gap noted, if memory runs out. */
+
+/* Copies a record into the snapshot's arena, and files it under `key`. */
+void *cp_runtime_remember(struct cp_runtime *runtime, struct cp_map *map, uint64_t key,
+                          const void *record, size_t size);
+
+/* Zeroed room in the snapshot's arena, which is given to `release` when the snapshot is freed. */
+void *cp_runtime_new_state(struct cp_runtime *runtime, size_t size, void (*release)(void *state));

@@ -1,4 +1,4 @@
 library_sources += files(
-  'heap.c', 'heap_lookup.c', 'heap_scan.c', 'heap_scanner.c', 'images.c', 'objects.c', 'roots.c',
-  'values.c',
+  'backend.c', 'heap.c', 'heap_lookup.c', 'heap_scan.c', 'heap_scanner.c', 'images.c', 'objects.c',
+  'roots.c', 'values.c',
 )

@@ -1,7 +1,6 @@
 #include "runtime/objects.h"
 
 enum {
-    ANCESTORS_MAX = 1024,
     SURROGATE_MASK = 0xfc00,
     HIGH_SURROGATE = 0xd800,
     UTF8_PER_UNIT = 3,
@@ -172,7 +171,7 @@ const char *cp_datum_string(struct cp_datum datum, uint32_t limit)
 const struct cp_shape *cp_shape_ancestor(struct cp_runtime *runtime, const struct cp_shape *shape,
                                          const char *name_space, const char *definition)
 {
-    for (unsigned depth = 0; shape && depth < ANCESTORS_MAX; depth++) {
+    for (unsigned depth = 0; shape && depth < CP_ANCESTOR_MAX; depth++) {
         if (strcmp(shape->definition, definition) == 0 &&
             strcmp(shape->name_space, name_space) == 0)
             return shape;

@@ -65,6 +65,19 @@ bool cp_shape_add_enumerators(struct cp_shape *shape, const struct cp_metadata *
     return true;
 }
 
+struct cp_field *cp_shape_inherit_fields(const struct cp_shape *base, size_t declared,
+                                         struct cp_arena *arena)
+{
+    size_t inherited = base ? base->field_count : 0;
+    struct cp_field *fields = cp_arena_new(arena, struct cp_field, inherited + declared);
+    for (size_t i = 0; fields && i < inherited; i++) {
+        fields[i] = base->fields[i];
+        if (!fields[i].declared_by)
+            fields[i].declared_by = base->name;
+    }
+    return fields;
+}
+
 void cp_shape_find_repeats(struct cp_shape *shape, const struct cp_metadata *metadata,
                            uint32_t token)
 {

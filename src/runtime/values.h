@@ -9,7 +9,6 @@
 #include "runtime/backend.h"
 
 enum {
-    CP_RANK_MAX = 32,
     CP_NESTING_MAX = 64, /* of structs within structs */
 };
 
@@ -163,6 +162,11 @@ struct cp_slot cp_slot_of_element(unsigned element);
 struct cp_metadata;
 CP_CHECKED bool cp_shape_add_enumerators(struct cp_shape *shape, const struct cp_metadata *metadata,
                                          uint32_t token, struct cp_arena *arena);
+
+/* Room for the fields of `base`, which may be NULL and whose fields are copied there, and for
+ * `declared` more. NULL if memory runs out. */
+struct cp_field *cp_shape_inherit_fields(const struct cp_shape *base, size_t declared,
+                                         struct cp_arena *arena);
 
 /* Fills in `repeats`, for an inline array or a fixed buffer, once the fields are known. */
 void cp_shape_find_repeats(struct cp_shape *shape, const struct cp_metadata *metadata,

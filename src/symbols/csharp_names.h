@@ -31,6 +31,9 @@ void cp_name_type_def(struct cp_text *text, const struct cp_name_scope *scope, u
 void cp_name_sig_type(struct cp_text *text, const struct cp_name_scope *scope,
                       const struct cp_sig_type *type);
 
+/* `[,]`. A vector has rank 0, and any other array of one dimension is `[*]`. */
+void cp_name_brackets(struct cp_text *text, uint64_t rank);
+
 /* `(Shop.Item, int)` */
 void cp_name_parameters(struct cp_text *text, const struct cp_name_scope *scope,
                         const struct cp_sig_method *method);

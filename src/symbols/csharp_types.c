@@ -168,6 +168,14 @@ static bool is_array(const struct cp_sig_type *type)
     return type->element == CP_ELEMENT_SZARRAY || type->element == CP_ELEMENT_ARRAY;
 }
 
+void cp_name_brackets(struct cp_text *text, uint64_t rank)
+{
+    cp_text_append(text, rank == 1 ? "[*" : "[");
+    for (uint64_t i = 1; i < rank && !text->failed; i++)
+        cp_text_append(text, ",");
+    cp_text_append(text, "]");
+}
+
 /* C# puts the outermost brackets first: an `int[][,]` is a vector of matrices. */
 static void spell_array(struct cp_speller *speller, const struct cp_sig_type *type)
 {
@@ -175,13 +183,8 @@ static void spell_array(struct cp_speller *speller, const struct cp_sig_type *ty
     while (is_array(element))
         element = element->inner;
     spell_type(speller, element);
-    for (; type != element; type = type->inner) {
-        uint32_t rank = type->element == CP_ELEMENT_ARRAY ? type->number : 0;
-        append(speller, rank == 1 ? "[*" : "[");
-        for (uint32_t i = 1; i < rank && !speller->text->failed; i++)
-            append(speller, ",");
-        append(speller, "]");
-    }
+    for (; type != element; type = type->inner)
+        cp_name_brackets(speller->text, type->element == CP_ELEMENT_ARRAY ? type->number : 0);
 }
 
 static void spell_function_pointer(struct cp_speller *speller, const struct cp_sig_method *method)

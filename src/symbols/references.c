@@ -178,10 +178,10 @@ static const struct known_assembly *load(struct cp_references *references, const
     return known;
 }
 
-cp_status cp_references_resolve_assembly(struct cp_references *references,
-                                         const struct cp_metadata *from, uint32_t reference,
-                                         const struct cp_metadata **assembly,
-                                         struct clrpeek_error *error)
+/* `reference` is an AssemblyRef of `from`. */
+static cp_status resolve_assembly(struct cp_references *references, const struct cp_metadata *from,
+                                  uint32_t reference, const struct cp_metadata **assembly,
+                                  struct clrpeek_error *error)
 {
     if (cp_token_table(reference) != CP_TABLE_ASSEMBLY_REF)
         return cp_fail(error, CLRPEEK_UNSUPPORTED, "assemblies of several modules are not read");
@@ -282,7 +282,7 @@ static cp_status follow(struct cp_references *references, const struct cp_metada
         }
         uint32_t home = cp_metadata_cell_token(assembly, CP_COLUMN_EXPORTED_TYPE_IMPLEMENTATION,
                                                cp_token_row(token));
-        status = cp_references_resolve_assembly(references, assembly, home, &assembly, error);
+        status = resolve_assembly(references, assembly, home, &assembly, error);
         if (status)
             return status;
     }
@@ -317,7 +317,7 @@ static cp_status resolve_type(struct cp_references *references, const struct cp_
     if (cp_token_table(scope) == CP_TABLE_TYPE_REF)
         status = resolve_type(references, from, scope, depth + 1, &outer, error);
     else if (cp_token_table(scope) != CP_TABLE_MODULE)
-        status = cp_references_resolve_assembly(references, from, scope, &outer.metadata, error);
+        status = resolve_assembly(references, from, scope, &outer.metadata, error);
     struct type_key key = {outer.token, cp_metadata_type_namespace(from, type),
                            cp_metadata_type_name(from, type)};
     return status ? status : follow(references, outer.metadata, key, definition, error);
@@ -350,8 +350,7 @@ cp_status cp_references_core_library(struct cp_references *references,
 {
     uint32_t reference = cp_core_reference(from);
     cp_status status =
-        reference ? cp_references_resolve_assembly(references, from, reference, &from, error)
-                  : CLRPEEK_OK;
+        reference ? resolve_assembly(references, from, reference, &from, error) : CLRPEEK_OK;
     struct cp_definition object;
     if (!status)
         status = cp_references_find_type(references, from, "System", "Object", &object, error);

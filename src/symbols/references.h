@@ -38,13 +38,6 @@ CP_CHECKED bool cp_references_add_assembly(struct cp_references *references,
 CP_CHECKED bool cp_references_add_folder(struct cp_references *references, const char *folder,
                                          const struct cp_symbol_search *target);
 
-/* `reference` is an AssemblyRef of `from`. */
-CP_CHECKED cp_status cp_references_resolve_assembly(struct cp_references *references,
-                                                    const struct cp_metadata *from,
-                                                    uint32_t reference,
-                                                    const struct cp_metadata **assembly,
-                                                    struct clrpeek_error *error);
-
 /* `type` is a TypeDef or TypeRef of `from`. */
 CP_CHECKED cp_status cp_references_resolve_type(struct cp_references *references,
                                                 const struct cp_metadata *from, uint32_t type,

@@ -76,10 +76,7 @@ static void spell_array(struct cp_speller *speller, const struct dialect *dialec
     element.modifiers = (struct cp_span){0};
     spell_type(speller, dialect, &element);
     uint32_t rank = type->element == CP_ELEMENT_ARRAY ? type->number : 0;
-    append(speller, rank == 1 && !dialect->is_mono ? "[*" : "[");
-    for (uint32_t i = 1; i < rank && !speller->text->failed; i++)
-        append(speller, ",");
-    append(speller, "]");
+    cp_name_brackets(speller->text, rank == 1 && dialect->is_mono ? 0 : rank);
 }
 
 static void spell_function_pointer(struct cp_speller *speller, const struct dialect *dialect,

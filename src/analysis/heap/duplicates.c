@@ -209,6 +209,9 @@ cp_status cp_heap_duplicates(struct cp_heap *heap, bool resumes,
         cp_snapshot_resume(runtime->snapshot);
     if (status)
         return status;
-    *duplicates = summarise(search, runtime->arena);
-    return *duplicates ? CLRPEEK_OK : cp_fail_no_memory(error);
+    const struct clrpeek_duplicates *summary = summarise(search, runtime->arena);
+    if (!summary)
+        return cp_fail_no_memory(error);
+    *duplicates = summary;
+    return CLRPEEK_OK;
 }

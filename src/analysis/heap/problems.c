@@ -7,7 +7,7 @@
 /* Running out of memory latches. */
 struct writer {
     struct cp_heap *heap;
-    struct clrpeek_verification *verdict;
+    struct clrpeek_verification *verification;
     const struct clrpeek_problem **problems;
     bool failed;
 };
@@ -68,15 +68,15 @@ static void add_problem(struct writer *writer, struct clrpeek_problem problem,
     for (size_t i = 0; mentions && i < cp_min(problem.mention_total, CP_MENTION_MAX); i++)
         mentions[problem.mention_count++] = mention_flaw(writer, &group->first[i]);
     writer->failed |= !problem.description;
-    writer->problems[writer->verdict->problem_count++] =
+    writer->problems[writer->verification->problem_count++] =
         require(writer, cp_arena_copy(arena, &problem, sizeof(problem)));
 }
 
 /* Counts a problem, and says whether there is room to describe it. */
 static bool admit(struct writer *writer)
 {
-    writer->verdict->problem_total++;
-    return writer->verdict->problem_count < CP_PROBLEM_MAX;
+    writer->verification->problem_total++;
+    return writer->verification->problem_count < CP_PROBLEM_MAX;
 }
 
 static const char *describe_type_word(struct cp_arena *arena, uint64_t word)
@@ -177,16 +177,16 @@ static int compare_flaws(const void *a, const void *b)
     return (left->slot > right->slot) - (left->slot < right->slot);
 }
 
-bool cp_findings_explain(struct cp_findings *findings, struct clrpeek_verification *verdict)
+bool cp_findings_explain(struct cp_findings *findings, struct clrpeek_verification *verification)
 {
     struct cp_heap *heap = findings->heap;
     struct writer writer = {
-        heap, verdict,
+        heap, verification,
         .problems =
             cp_arena_new(heap->runtime->arena, const struct clrpeek_problem *, CP_PROBLEM_MAX)};
     if (!writer.problems)
         return false;
-    verdict->problems = writer.problems;
+    verification->problems = writer.problems;
 
     for (uint32_t i = 0; i < findings->type_count; i++) {
         if (findings->types[i].problem && admit(&writer))
@@ -202,6 +202,6 @@ bool cp_findings_explain(struct cp_findings *findings, struct clrpeek_verificati
         if (admit(&writer))
             explain_stray(&writer, flaw);
     }
-    verdict->problem_total += findings->stray_count - findings->strays.count;
+    verification->problem_total += findings->stray_count - findings->strays.count;
     return !writer.failed;
 }

@@ -14,7 +14,7 @@ CP_CHECKED cp_status cp_heap_duplicates(struct cp_heap *heap, bool resumes,
                                         struct clrpeek_error *error);
 
 CP_CHECKED cp_status cp_heap_verify(struct cp_heap *heap, bool resumes,
-                                    const struct clrpeek_verification **verdict,
+                                    const struct clrpeek_verification **verification,
                                     struct clrpeek_error *error);
 
 CP_CHECKED cp_status cp_footprint_measure(const struct cp_heap *heap,

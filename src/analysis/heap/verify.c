@@ -1,6 +1,7 @@
 /* One walk marks where objects start, and a second checks every reference against the marks. */
 #include "analysis/heap/verify.h"
 
+#include "analysis/frames.h"
 #include "target/ranges.h"
 
 enum {
@@ -182,8 +183,7 @@ static const char *describe_root(struct cp_runtime *runtime, const struct cp_roo
         return "a root of the runtime's";
     struct clrpeek_frame frame = {0};
     if (root->frame && root->frame->method)
-        runtime->backend->describe_frame(runtime, root->frame, CLRPEEK_STACKS_NO_IL_OFFSETS,
-                                         &frame);
+        frame = cp_frame_describe(runtime, root->frame, CLRPEEK_STACKS_NO_IL_OFFSETS);
     return cp_arena_printf(
         arena, "%s of thread %d%s%s", root->register_name ? root->register_name : "the stack",
         root->thread->tid, frame.method ? ", in " : "", frame.method ? frame.method : "");
@@ -271,7 +271,7 @@ static cp_status find_flaws(struct check *check, struct clrpeek_error *error)
     return status;
 }
 
-static cp_status run(struct cp_heap *heap, struct clrpeek_verification *verdict,
+static cp_status run(struct cp_heap *heap, struct clrpeek_verification *verification,
                      struct clrpeek_error *error)
 {
     CP_CLEANUP(release)
@@ -279,18 +279,19 @@ static cp_status run(struct cp_heap *heap, struct clrpeek_verification *verdict,
     cp_status status = find_flaws(&check, error);
     if (status)
         return status;
-    if (!cp_findings_explain(&check.findings, verdict))
+    if (!cp_findings_explain(&check.findings, verification))
         return cp_fail_no_memory(error);
     for (size_t i = 0; i < CP_WORKER_MAX; i++) {
-        verdict->object_count += check.workers[i].object_count;
-        verdict->reference_count += check.workers[i].reference_count;
+        verification->object_count += check.workers[i].object_count;
+        verification->reference_count += check.workers[i].reference_count;
     }
-    verdict->root_count = check.root_count;
+    verification->root_count = check.root_count;
     return cp_snapshot_poll(heap->runtime->snapshot, "checking roots", 0, 0, error);
 }
 
 cp_status cp_heap_verify(struct cp_heap *heap, bool resumes,
-                         const struct clrpeek_verification **verdict, struct clrpeek_error *error)
+                         const struct clrpeek_verification **verification,
+                         struct clrpeek_error *error)
 {
     struct cp_runtime *runtime = heap->runtime;
     struct clrpeek_verification *result =
@@ -310,6 +311,7 @@ cp_status cp_heap_verify(struct cp_heap *heap, bool resumes,
     if (heap->state != CP_HEAP_AT_REST && result->problem_total)
         cp_note_warning(runtime->notes, "the runtime was changing the heap at this very moment; "
                                         "real damage shows again at another");
-    *verdict = result;
+    if (!status)
+        *verification = result;
     return status;
 }

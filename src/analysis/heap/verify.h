@@ -36,6 +36,6 @@ struct cp_findings {
     uint64_t stray_count;
 };
 
-/* Fills in the verdict's problems. It reads the heap. False when memory runs out. */
+/* Fills in the verification's problems. It reads the heap. False when memory runs out. */
 CP_CHECKED bool cp_findings_explain(struct cp_findings *findings,
-                                    struct clrpeek_verification *verdict);
+                                    struct clrpeek_verification *verification);

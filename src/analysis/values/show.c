@@ -56,8 +56,10 @@ cp_status cp_show_object(struct cp_runtime *runtime, uint64_t address,
     if (!answer)
         return cp_fail_no_memory(error);
     answer->object_total = 1;
-    *objects = answer;
-    return read_objects(runtime, &object.address, 1, options, answer, error);
+    status = read_objects(runtime, &object.address, 1, options, answer, error);
+    if (!status)
+        *objects = answer;
+    return status;
 }
 
 /* ---- Instances ---- */
@@ -126,6 +128,7 @@ cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
     if (!status)
         status = read_objects(runtime, chosen.items, chosen.count, options, answer, error);
     cp_vector_deinit(&chosen);
-    *objects = answer;
+    if (!status)
+        *objects = answer;
     return status;
 }

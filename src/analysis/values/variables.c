@@ -139,7 +139,7 @@ cp_status cp_variables_read(struct cp_value_reader *reader, const struct cp_fram
 {
     struct cp_runtime *runtime = reader->runtime;
     const struct cp_value_ops *ops = runtime->backend->values;
-    if (!ops || !ops->frame_variables || cp_value_reader_is_spent(reader))
+    if (cp_value_reader_is_spent(reader))
         return reader->status;
 
     struct listing listing = {.reader = reader};

@@ -42,13 +42,6 @@ static struct cp_layout_reader bulk_reader(struct cp_clr *clr)
     return clr_reader_over(clr, &clr->runtime.source->memory);
 }
 
-static void note_damage(struct cp_clr *clr, const struct cp_layout_reader *reader, const char *what)
-{
-    struct clrpeek_error error;
-    if (layout_check(reader, what, &error) != CLRPEEK_OK)
-        cp_note_gap(clr->runtime.notes, "%s", error.message);
-}
-
 /* A free handle is null. `extras` may be NULL. */
 static cp_status visit_block(const struct walk *walk, unsigned kind, uint64_t address,
                              const uint64_t *values, const uint64_t *extras)
@@ -119,7 +112,7 @@ static cp_status visit_table(struct walk *walk, uint64_t table, uint64_t segment
                                                         : CLRPEEK_NO_MEMORY;
         segment = layout_read(&reader, segment, CLR_TableSegment_NextSegment);
     }
-    note_damage(walk->clr, &reader, "a table of handles");
+    clr_check(walk->clr, &reader, "a table of handles");
     return status;
 }
 
@@ -132,7 +125,7 @@ static cp_status visit_tables(struct walk *walk, const struct cp_clr_collector *
         layout_read(&reader, collector->handle_table_map, CLR_HandleTableMap_Buckets);
     uint64_t tables =
         layout_read(&reader, layout_pointer(&reader, buckets), CLR_HandleTableBucket_Tables);
-    note_damage(walk->clr, &reader, "the tables of handles");
+    clr_check(walk->clr, &reader, "the tables of handles");
 
     size_t limit = !layout_ok(&reader) ? 0 : collector->is_server ? TABLE_MAX : 1;
     cp_status status = CLRPEEK_OK;
@@ -144,7 +137,7 @@ static cp_status visit_tables(struct walk *walk, const struct cp_clr_collector *
         if (layout_ok(&reader))
             status = visit_table(walk, table, segment);
         else if (i < collector->heap_count)
-            note_damage(walk->clr, &reader, "a table of handles");
+            clr_check(walk->clr, &reader, "a table of handles");
         else
             break;
     }
@@ -196,7 +189,7 @@ static cp_status visit_queue(struct cp_clr *clr, uint64_t queue, cp_root_visitor
         }
         left -= count;
     }
-    note_damage(clr, &reader, "the finalizer queue");
+    clr_check(clr, &reader, "the finalizer queue");
     return status;
 }
 

@@ -157,8 +157,8 @@ struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr)
 {
     if (clr->globals)
         return clr->globals;
-    struct cp_clr_globals *globals = cp_arena_new(clr->runtime.arena, struct cp_clr_globals, 1);
-    if (!globals || !cp_arena_defer(clr->runtime.arena, release, globals))
+    struct cp_clr_globals *globals = cp_runtime_new_state(&clr->runtime, sizeof(*globals), release);
+    if (!globals)
         return NULL;
 
     clr->globals = globals;

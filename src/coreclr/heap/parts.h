@@ -27,5 +27,3 @@ cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
 cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type *type,
                                 struct clrpeek_error *error);
 void cp_clr_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *range, uint64_t from);
-
-extern const struct cp_heap_ops cp_clr_heap_ops;

@@ -7,6 +7,7 @@
 enum {
     /* A terabyte of the smallest regions. */
     SEGMENT_MAX = 1 << 20,
+    SEGMENT_ALIGNMENT = 4096, /* its first object lies within its first page */
 };
 
 static const uint32_t NO_OFFSET = UINT32_MAX;
@@ -17,7 +18,7 @@ struct survey {
     struct cp_layout_reader reader;
     uint64_t generation_size, offsets;
     bool has_regions, is_closed_off, out_of_memory;
-    size_t segment_count;
+    uint64_t segments_left;
     CP_VECTOR(struct cp_range) unused;
 };
 
@@ -69,7 +70,7 @@ static void add_segment(struct survey *survey, const struct cp_clr_gc_heap *gc_h
     if (!layout_ok(reader))
         return;
 
-    whole.start = cp_align_down(whole.start, 4096);
+    whole.start = cp_align_down(whole.start, SEGMENT_ALIGNMENT);
     survey->out_of_memory |= !cp_vector_push(&survey->heap->reserved, whole);
     if (is_ephemeral && !survey->has_regions)
         split_ephemeral(survey, gc_heap, objects);
@@ -79,9 +80,7 @@ static void add_segment(struct survey *survey, const struct cp_clr_gc_heap *gc_h
 
 static void note_failure(struct survey *survey, const char *what)
 {
-    struct clrpeek_error damage;
-    if (layout_check(&survey->reader, what, &damage) != CLRPEEK_OK)
-        cp_note_gap(survey->clr->runtime.notes, "%s", damage.message);
+    clr_check(survey->clr, &survey->reader, what);
     survey->reader = clr_reader(survey->clr);
 }
 
@@ -92,15 +91,12 @@ static void add_generation(struct survey *survey, const struct cp_clr_gc_heap *g
     uint64_t segment =
         layout_pointer(reader, generation_field(survey, gc_heap, generation,
                                                 CLR_GcGenerationOffsets_FirstSegment));
-    /* A cycle comes back to the segment that was noted at the last power of two. */
-    for (uint64_t count = 1, noted = 0; segment && layout_ok(reader); count++) {
-        if (segment == noted || ++survey->segment_count > SEGMENT_MAX)
-            layout_reject(reader, segment);
-        if ((count & (count - 1)) == 0)
-            noted = segment;
+    struct cp_list_guard guard = {0};
+    while (layout_list_continues(reader, &guard, segment, survey->segments_left)) {
         add_segment(survey, gc_heap, segment, generation);
         segment = layout_read(reader, segment, CLR_HeapSegment_Next);
     }
+    survey->segments_left -= cp_min(guard.count, survey->segments_left);
     note_failure(survey, "the list of the heap's regions");
 }
 
@@ -188,7 +184,8 @@ cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
     if (status)
         return status;
 
-    struct survey survey = {.clr = clr, .heap = heap, .reader = clr_reader(clr)};
+    struct survey survey = {
+        .clr = clr, .heap = heap, .reader = clr_reader(clr), .segments_left = SEGMENT_MAX};
     struct cp_layout_reader *reader = &survey.reader;
     survey.generation_size =
         layout_read(reader, collector->variables, CLR_GcDacVars_GenerationSize);

@@ -97,9 +97,7 @@ static uint64_t find_loader_object(struct cp_clr *clr, uint64_t table)
 {
     struct cp_layout_reader reader = clr_reader(clr);
     uint64_t object = clr_loader_object(&reader, clr_loader_module(&reader, table));
-    struct clrpeek_error damage;
-    if (layout_check(&reader, "the loader of a collectible type", &damage) != CLRPEEK_OK)
-        cp_note_gap(clr->runtime.notes, "%s", damage.message);
+    clr_check(clr, &reader, "the loader of a collectible type");
     return object;
 }
 

@@ -8,9 +8,7 @@ static uint64_t module_of(struct cp_clr *clr, uint64_t entry)
     struct cp_layout_reader reader = clr_reader(clr);
     uint64_t assembly = entry ? layout_read(&reader, entry, CLR_DomainAssembly_Assembly) : 0;
     uint64_t module = assembly ? layout_read(&reader, assembly, CLR_Assembly_Module) : 0;
-    struct clrpeek_error error;
-    if (layout_check(&reader, "a loaded assembly", &error) != CLRPEEK_OK)
-        cp_note_gap(clr->runtime.notes, "%s", error.message);
+    clr_check(clr, &reader, "a loaded assembly");
     return module;
 }
 

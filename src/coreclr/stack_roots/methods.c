@@ -88,7 +88,7 @@ static cp_status report_exactly(struct cp_clr_scan *scan, const struct cp_clr_me
     if (status)
         return status;
     const struct cp_gcinfo_frame own =
-        cp_clr_gcinfo_frame(&info, frame->code, &frame->registers, frame->caller_sp);
+        cp_clr_gcinfo_frame(&info, &frame->registers, frame->caller_sp);
     if (!is_described(&info.decoded, frame->stop, own.offset))
         return CLRPEEK_NOT_FOUND;
 

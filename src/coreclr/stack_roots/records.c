@@ -9,7 +9,6 @@
 
 enum {
     PROTECTED_MAX = 1024 * 1024, /* in one record, or records in one chain */
-    ANCESTOR_MAX = 1024,
     RETURN_REGISTERS = 2,
     RETURN_KIND_BITS = 2,
     RETURN_KIND_MASK = 3,
@@ -68,7 +67,7 @@ static void find_virtual(struct cp_clr *clr, struct cp_layout_reader *reader, ui
                          struct cp_clr_call *call)
 {
     struct cp_clr_type *type;
-    for (unsigned depth = 0; depth < ANCESTOR_MAX; depth++, call->type = type->parent) {
+    for (unsigned depth = 0; depth < CP_ANCESTOR_MAX; depth++, call->type = type->parent) {
         if (cp_clr_type_get(clr, call->type, &type, NULL) != CLRPEEK_OK)
             break;
         const struct cp_metadata *metadata = cp_clr_module_get(clr, type->module)->metadata;

@@ -12,10 +12,7 @@ static void release(void *data)
 
 struct cp_clr_values *cp_clr_values_of(struct cp_clr *clr)
 {
-    if (!clr->values) {
-        struct cp_clr_values *made = cp_arena_new(clr->runtime.arena, struct cp_clr_values, 1);
-        if (made && cp_arena_defer(clr->runtime.arena, release, made))
-            clr->values = made;
-    }
-    return cp_runtime_require(&clr->runtime, clr->values);
+    if (!clr->values)
+        clr->values = cp_runtime_new_state(&clr->runtime, sizeof(*clr->values), release);
+    return clr->values;
 }

@@ -5,10 +5,6 @@
 #include "coreclr/values/cache.h"
 #include "coreclr/values/places.h"
 
-enum {
-    ANCESTORS_MAX = 1024
-};
-
 /* The copy that the JIT keeps for the runtime, if the method needs one. */
 static uint64_t read_reported(struct cp_clr *clr, const struct cp_clr_frame *frame,
                               enum cp_gcinfo_context *kind)
@@ -17,8 +13,7 @@ static uint64_t read_reported(struct cp_clr *clr, const struct cp_clr_frame *fra
     CP_CLEANUP(cp_clr_gcinfo_close) struct cp_clr_gcinfo info;
     if (cp_clr_gcinfo_open(clr, frame->code, &info, NULL) != CLRPEEK_OK)
         return 0;
-    struct cp_gcinfo_frame bases =
-        cp_clr_gcinfo_frame(&info, frame->code, frame->registers, caller_sp);
+    struct cp_gcinfo_frame bases = cp_clr_gcinfo_frame(&info, frame->registers, caller_sp);
     uint64_t address = cp_clr_generic_context_slot(&info, &bases);
     *kind = info.decoded.header.context;
     if (!address || (*kind == CP_GCINFO_CONTEXT_THIS && !cp_clr_slot_is_live(clr, frame, address)))
@@ -52,7 +47,7 @@ static const struct cp_clr_type *instance_of(struct cp_clr *clr, uint64_t handle
                                              const struct cp_clr_type *shared)
 {
     struct cp_clr_type *type;
-    for (unsigned depth = 0; depth < ANCESTORS_MAX; depth++, handle = type->parent) {
+    for (unsigned depth = 0; depth < CP_ANCESTOR_MAX; depth++, handle = type->parent) {
         if (cp_clr_type_get(clr, handle, &type, NULL) != CLRPEEK_OK)
             break;
         if (type->ee_class == shared->ee_class)
@@ -74,8 +69,7 @@ static struct cp_clr_method *on_type(struct cp_clr *clr, struct cp_clr_method *m
     struct cp_clr_method made = *method;
     made.type = type;
     made.name = NULL;
-    known = cp_runtime_require(
-        &clr->runtime, clr_remember(clr, &values->actual_methods, key, &made, sizeof(made)));
+    known = clr_remember(clr, &values->actual_methods, key, &made, sizeof(made));
     return known ? known : method;
 }
 

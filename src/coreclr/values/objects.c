@@ -93,8 +93,7 @@ static const char *delegate_method(struct cp_runtime *runtime, uint64_t address)
 /* The runtime has already moved each return address back into its call. */
 static struct clrpeek_frame describe_trace_element(struct cp_clr *clr, uint64_t pc, uint64_t method)
 {
-    struct clrpeek_frame record = {
-        .pc = pc, .native_offset = CLRPEEK_NO_OFFSET, .il_offset = CLRPEEK_NO_OFFSET};
+    struct clrpeek_frame record = cp_blank_frame(CLRPEEK_FRAME_MANAGED, pc);
     struct cp_clr_frame found = {.interrupted = true};
     bool has_code = cp_clr_code_find(clr, pc, &found.code, NULL) == CLRPEEK_OK &&
                     clr_code_is_method(found.code);

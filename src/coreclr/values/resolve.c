@@ -3,10 +3,16 @@
 #include "coreclr/modules.h"
 #include "coreclr/values/cache.h"
 #include "coreclr/values/lookup.h"
+#include "symbols/primitives.h"
 
 enum {
     SEARCH_STEPS_MAX = 256, /* types looked at for the modules that may file an instantiation */
 };
+
+/* The handle of a primitive, class or struct; 0 for the rest, and if it is not loaded. Where an
+ * exact instantiation is not loaded, it is the shared one, which has the same layout. */
+static uint64_t resolve(struct cp_clr *clr, struct cp_clr_scope scope,
+                        const struct cp_sig_type *signature);
 
 /* ---- Tokens ---- */
 
@@ -78,23 +84,13 @@ static uint64_t resolve_token(struct cp_clr *clr, uint64_t module, uint32_t toke
 
 static uint64_t resolve_primitive(struct cp_clr *clr, enum cp_element_type element)
 {
-    static const char *const names[CP_ELEMENT_OBJECT + 1] = {
-        [CP_ELEMENT_BOOLEAN] = "Boolean", [CP_ELEMENT_CHAR] = "Char",
-        [CP_ELEMENT_I1] = "SByte",        [CP_ELEMENT_U1] = "Byte",
-        [CP_ELEMENT_I2] = "Int16",        [CP_ELEMENT_U2] = "UInt16",
-        [CP_ELEMENT_I4] = "Int32",        [CP_ELEMENT_U4] = "UInt32",
-        [CP_ELEMENT_I8] = "Int64",        [CP_ELEMENT_U8] = "UInt64",
-        [CP_ELEMENT_R4] = "Single",       [CP_ELEMENT_R8] = "Double",
-        [CP_ELEMENT_STRING] = "String",   [CP_ELEMENT_TYPEDBYREF] = "TypedReference",
-        [CP_ELEMENT_I] = "IntPtr",        [CP_ELEMENT_U] = "UIntPtr",
-        [CP_ELEMENT_OBJECT] = "Object",
-    };
+    const struct cp_primitive *primitive = cp_primitive_of(element);
     struct cp_clr_values *values = cp_clr_values_of(clr);
-    if (!values || element >= CP_COUNT_OF(names) || !names[element])
+    if (!values || !primitive || element == CP_ELEMENT_VOID)
         return 0;
     if (!values->primitives[element])
         values->primitives[element] = loaded_definition(
-            clr, find_by_name(clr, cp_clr_core_library(clr), 0, "System", names[element]));
+            clr, find_by_name(clr, cp_clr_core_library(clr), 0, "System", primitive->system_name));
     return values->primitives[element];
 }
 
@@ -122,7 +118,8 @@ static uint64_t find_instantiation(struct cp_clr *clr, const struct cp_clr_insta
     return cp_clr_instantiation_in(clr, cp_clr_core_library(clr), wanted);
 }
 
-uint64_t cp_clr_canonical_type(struct cp_clr *clr, const struct cp_clr_type *type)
+/* The MethodTable that an instantiation shares its code and layout with; often itself. */
+static uint64_t canonical_type(struct cp_clr *clr, const struct cp_clr_type *type)
 {
     struct cp_layout_reader reader = clr_reader(clr);
     return layout_read(&reader, type->ee_class, CLR_EEClass_MethodTable);
@@ -144,7 +141,7 @@ static uint64_t shared_argument(struct cp_clr *clr, const struct cp_sig_type *si
     if (!names_reference(signature) && cp_clr_type_get(clr, handle, &type, NULL) != CLRPEEK_OK)
         return 0;
     if (type && type->element == CP_ELEMENT_VALUETYPE)
-        return cp_clr_canonical_type(clr, type);
+        return canonical_type(clr, type);
     return clr_global(&reader, CLR_CanonMethodTable);
 }
 
@@ -153,11 +150,11 @@ static uint64_t resolve_instantiation(struct cp_clr *clr, struct cp_clr_scope sc
 {
     struct cp_clr_type *generic;
     if (signature->argument_count > CLR_TYPE_ARGUMENTS_MAX ||
-        cp_clr_type_get(clr, cp_clr_resolve(clr, scope, signature->inner), &generic, NULL))
+        cp_clr_type_get(clr, resolve(clr, scope, signature->inner), &generic, NULL))
         return 0;
     struct cp_clr_instantiation wanted = {.generic = generic, .count = signature->argument_count};
     for (uint32_t i = 0; i < wanted.count; i++)
-        wanted.arguments[i] = cp_clr_resolve(clr, scope, &signature->arguments[i]);
+        wanted.arguments[i] = resolve(clr, scope, &signature->arguments[i]);
     uint64_t exact = find_instantiation(clr, &wanted);
     if (exact)
         return exact;
@@ -172,7 +169,7 @@ static uint64_t argument_at(struct cp_clr *clr, uint64_t arguments, uint32_t cou
     return index < count ? layout_pointer_at(&reader, arguments, index) : 0;
 }
 
-uint64_t cp_clr_resolve(struct cp_clr *clr, struct cp_clr_scope scope,
+static uint64_t resolve(struct cp_clr *clr, struct cp_clr_scope scope,
                         const struct cp_sig_type *signature)
 {
     switch (signature->element) {
@@ -224,7 +221,7 @@ struct cp_slot cp_clr_slot_of_signature(struct cp_clr *clr, struct cp_clr_scope 
         return cp_slot_of_element(CP_ELEMENT_CLASS);
     struct cp_slot slot = cp_slot_of_element(signature->element);
     if (slot.kind == CP_SLOT_UNKNOWN)
-        slot = cp_clr_slot_of_handle(clr, cp_clr_resolve(clr, scope, signature));
+        slot = cp_clr_slot_of_handle(clr, resolve(clr, scope, signature));
     bool is_struct =
         signature->element == CP_ELEMENT_VALUETYPE || signature->element == CP_ELEMENT_GENERICINST;
     if (slot.kind == CP_SLOT_UNKNOWN && is_struct)

@@ -7,10 +7,6 @@
 #include "coreclr/values/lookup.h"
 #include "coreclr/values/resolve.h"
 
-enum {
-    ANCESTORS_MAX = 1024
-};
-
 static cp_status shape_of(struct cp_clr *clr, uint64_t handle, unsigned depth,
                           const struct cp_shape **shape, struct clrpeek_error *error);
 
@@ -68,14 +64,9 @@ static cp_status add_fields(struct cp_clr *clr, const struct cp_clr_type *type,
         return status;
     size_t inherited = base ? base->field_count : 0;
     struct cp_field *fields =
-        cp_arena_new(clr->runtime.arena, struct cp_field, inherited + list.instance_count);
+        cp_shape_inherit_fields(base, list.instance_count, clr->runtime.arena);
     if (!fields)
         return cp_fail_no_memory(error);
-    for (size_t i = 0; i < inherited; i++) {
-        fields[i] = base->fields[i];
-        if (!fields[i].declared_by)
-            fields[i].declared_by = base->name;
-    }
 
     struct cp_layout_reader reader = clr_reader(clr);
     uint32_t origin = shape->kind == CP_SHAPE_STRUCT ? 0 : shape->data_offset;
@@ -153,7 +144,7 @@ static cp_status shape_of(struct cp_clr *clr, uint64_t handle, unsigned depth,
     cp_status status = cp_clr_type_get(clr, handle, &type, error);
     if (status)
         return status;
-    if (!type->ee_class || depth > ANCESTORS_MAX)
+    if (!type->ee_class || depth > CP_ANCESTOR_MAX)
         return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is not the type of an object",
                        handle);
 

@@ -142,21 +142,24 @@ struct cp_mono_runs cp_mono_object_runs(struct cp_mono *mono, struct cp_layout_r
     return finish(&builder, descriptor);
 }
 
-enum cp_mono_root_form cp_mono_root_form(uint64_t descriptor)
-{
-    return descriptor & FORM_MASK;
-}
+enum root_form {
+    ROOT_CONSERVATIVE,
+    ROOT_BITMAP,
+    ROOT_COMPLEX = 3,
+    ROOT_VECTOR,
+    ROOT_CUSTOM, /* a function of the runtime's scans it */
+};
 
 struct cp_mono_runs cp_mono_root_runs(struct cp_mono *mono, struct cp_layout_reader *reader,
                                       uint64_t descriptor, uint32_t size)
 {
     struct builder builder = {mono, reader, .word_count = size / CP_POINTER_SIZE};
-    enum cp_mono_root_form form = cp_mono_root_form(descriptor);
-    if (form == CP_MONO_ROOT_BITMAP)
+    enum root_form form = descriptor & FORM_MASK;
+    if (form == ROOT_BITMAP)
         add_bitmap(&builder, 0, descriptor >> FORM_BITS);
-    else if (form == CP_MONO_ROOT_COMPLEX)
+    else if (form == ROOT_COMPLEX)
         add_long_bitmap(&builder, descriptor);
-    else if (form == CP_MONO_ROOT_VECTOR)
+    else if (form == ROOT_VECTOR)
         add_run(&builder, 0, builder.word_count);
     else
         builder.misfit = true;

@@ -14,16 +14,6 @@ struct cp_mono_runs {
 struct cp_mono_runs cp_mono_object_runs(struct cp_mono *mono, struct cp_layout_reader *reader,
                                         uint64_t descriptor, bool is_array, uint32_t size);
 
-enum cp_mono_root_form {
-    CP_MONO_ROOT_CONSERVATIVE,
-    CP_MONO_ROOT_BITMAP,
-    CP_MONO_ROOT_COMPLEX = 3,
-    CP_MONO_ROOT_VECTOR,
-    CP_MONO_ROOT_CUSTOM, /* a function of the runtime's scans it */
-};
-
-enum cp_mono_root_form cp_mono_root_form(uint64_t descriptor);
-
 /* The references of a root of `size` bytes that has a bitmap, or is complex or a vector. */
 struct cp_mono_runs cp_mono_root_runs(struct cp_mono *mono, struct cp_layout_reader *reader,
                                       uint64_t descriptor, uint32_t size);

@@ -26,7 +26,7 @@ bool cp_mono_is_class(struct cp_mono *mono, uint64_t klass)
            layout_pointer_at(&reader, supertypes, depth - 1) == klass;
 }
 
-bool cp_mono_is_domain(struct cp_mono *mono, uint64_t address)
+static bool is_domain(struct cp_mono *mono, uint64_t address)
 {
     cp_mono_domains_load(mono);
     CP_FOR_EACH(domain, &mono->learnt.domains) {
@@ -92,9 +92,10 @@ static const struct cp_map *classes_by_vtable(struct cp_mono *mono)
 {
     if (mono->learnt.heap)
         return &mono->learnt.heap->classes;
-    struct cp_mono_heap *index = cp_arena_new(mono->runtime.arena, struct cp_mono_heap, 1);
-    if (!index || !cp_arena_defer(mono->runtime.arena, release_index, index))
-        return cp_runtime_require(&mono->runtime, NULL);
+    struct cp_mono_heap *index =
+        cp_runtime_new_state(&mono->runtime, sizeof(*index), release_index);
+    if (!index)
+        return NULL;
     mono->learnt.heap = index;
     cp_mono_domains_load(mono);
     CP_FOR_EACH(domain, &mono->learnt.domains) {
@@ -121,7 +122,7 @@ uint64_t cp_mono_class_of_vtable(struct cp_mono *mono, uint64_t vtable)
     if (owner)
         return *owner;
     /* No class lists the vtable of a remoting proxy. */
-    bool sound = cp_mono_is_domain(mono, layout_read(&reader, vtable, MONO_VTable_Domain)) &&
+    bool sound = is_domain(mono, layout_read(&reader, vtable, MONO_VTable_Domain)) &&
                  cp_mono_is_class(mono, claimed);
     return sound ? claimed : 0;
 }

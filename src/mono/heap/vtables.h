@@ -10,8 +10,6 @@ bool cp_mono_is_class(struct cp_mono *mono, uint64_t klass);
  * not the class that it points to if it has been overwritten. */
 uint64_t cp_mono_class_of_vtable(struct cp_mono *mono, uint64_t vtable);
 
-bool cp_mono_is_domain(struct cp_mono *mono, uint64_t address);
-
 /* Visits each domain's vtables as `value`, the root domain's first. Damage is noted as a gap. */
 CP_CHECKED cp_status cp_mono_vtables_visit(struct cp_mono *mono, cp_mono_word_visitor *visit,
                                            void *context);

@@ -47,12 +47,10 @@ static void release(void *data)
 
 static struct cp_mono_roots *roots_of(struct cp_mono *mono)
 {
-    if (!mono->learnt.roots) {
-        struct cp_mono_roots *roots = cp_arena_new(mono->runtime.arena, struct cp_mono_roots, 1);
-        if (roots && cp_arena_defer(mono->runtime.arena, release, roots))
-            mono->learnt.roots = roots;
-    }
-    return cp_runtime_require(&mono->runtime, mono->learnt.roots);
+    if (!mono->learnt.roots)
+        mono->learnt.roots =
+            cp_runtime_new_state(&mono->runtime, sizeof(struct cp_mono_roots), release);
+    return mono->learnt.roots;
 }
 
 static const char *name_slot(struct cp_mono *mono, const struct cp_mono_field *field,

@@ -11,10 +11,6 @@ struct cp_mono_values {
     struct cp_map shapes; /* by type id */
 };
 
-enum {
-    ANCESTORS_MAX = 1024
-};
-
 static cp_status shape_of(struct cp_mono *mono, uint64_t type, unsigned depth,
                           const struct cp_shape **shape, struct clrpeek_error *error);
 
@@ -25,13 +21,10 @@ static void release(void *data)
 
 static struct cp_map *shapes_of(struct cp_mono *mono)
 {
-    if (!mono->learnt.values) {
-        struct cp_mono_values *values = cp_arena_new(mono->runtime.arena, struct cp_mono_values, 1);
-        if (!values || !cp_arena_defer(mono->runtime.arena, release, values))
-            return NULL;
-        mono->learnt.values = values;
-    }
-    return &mono->learnt.values->shapes;
+    if (!mono->learnt.values)
+        mono->learnt.values =
+            cp_runtime_new_state(&mono->runtime, sizeof(struct cp_mono_values), release);
+    return mono->learnt.values ? &mono->learnt.values->shapes : NULL;
 }
 
 static struct cp_slot slot_of_class(struct cp_mono *mono, uint64_t klass)
@@ -69,13 +62,9 @@ static bool add_fields(struct cp_mono *mono, struct cp_layout_reader *reader, ui
 {
     size_t count = base ? base->field_count : 0;
     uint32_t declared = cp_mono_field_count(reader, klass);
-    struct cp_field *fields = cp_arena_new(mono->runtime.arena, struct cp_field, count + declared);
+    struct cp_field *fields = cp_shape_inherit_fields(base, declared, mono->runtime.arena);
     if (!fields)
         return false;
-    for (size_t i = 0; i < count; i++) {
-        fields[i] = base->fields[i];
-        fields[i].declared_by = fields[i].declared_by ? fields[i].declared_by : base->name;
-    }
     uint32_t origin = shape->kind == CP_SHAPE_STRUCT ? shape->data_offset : 0;
     for (uint32_t i = 0; i < declared && layout_ok(reader); i++) {
         struct cp_mono_field field = cp_mono_field_at(reader, klass, i);
@@ -176,7 +165,7 @@ static cp_status shape_of(struct cp_mono *mono, uint64_t type, unsigned depth,
         return CLRPEEK_OK;
     uint64_t klass = type & CP_MONO_TYPE_IS_CLASS ? type - CP_MONO_TYPE_IS_CLASS
                                                   : cp_mono_class_of_vtable(mono, type);
-    if (depth > ANCESTORS_MAX || !(cp_mono_is_class(mono, klass) || is_unused_class(mono, klass)))
+    if (depth > CP_ANCESTOR_MAX || !(cp_mono_is_class(mono, klass) || is_unused_class(mono, klass)))
         return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is not a type", type);
 
     struct cp_shape made = {.type = type, .name_space = "", .definition = ""};

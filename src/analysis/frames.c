@@ -1,0 +1,36 @@
+#include "analysis/frames.h"
+
+#include "base/file.h"
+
+static void describe_native(struct cp_runtime *runtime, struct clrpeek_frame *record)
+{
+    struct cp_native_location location;
+    cp_native_describe(runtime->native, record->pc, record->flags & CLRPEEK_FRAME_INTERRUPTED,
+                       &location);
+    record->method = location.function;
+    if (location.function)
+        record->native_offset = (uint32_t)location.function_offset;
+    record->module_path = location.module_path;
+    record->module = location.module_path ? cp_path_file_name(location.module_path) : NULL;
+    record->module_offset = location.module_offset;
+    record->file = location.file;
+    record->line = location.line;
+    if (cp_range_contains(runtime->identity.image.range, record->pc))
+        record->flags |= CLRPEEK_FRAME_IN_RUNTIME;
+    if (location.problem)
+        cp_note_warning(runtime->notes, "%s", location.problem);
+}
+
+struct clrpeek_frame cp_frame_describe(struct cp_runtime *runtime, const struct cp_frame *frame,
+                                       uint64_t flags)
+{
+    struct clrpeek_frame record = cp_blank_frame(frame->kind, frame->pc);
+    record.flags = frame->flags;
+    record.sp = frame->sp;
+    record.transition = frame->transition;
+    if (frame->method)
+        runtime->backend->describe_frame(runtime, frame, flags, &record);
+    else if (frame->kind == CLRPEEK_FRAME_NATIVE)
+        describe_native(runtime, &record);
+    return record;
+}
