@@ -37,7 +37,21 @@ static const struct row {
 #define VALUE(name, ...) {#name, NULL, #name, ROW_VALUE, 0, {__VA_ARGS__}},
 #define CONTRACT(name, ...) {#name, NULL, #name, ROW_CONTRACT, 0, {__VA_ARGS__}},
 #include "layout/coreclr/all.def"
+#undef FIELD
+#undef CONTRACT
+#undef SIZE
+#undef VALUE
 };
+
+/* A row that lacked a cell would read as offset 0 in the newest version. */
+#define REQUIRE_CELLS(label, ...)                                                                  \
+    _Static_assert(sizeof((int64_t[]){__VA_ARGS__}) == sizeof(rows->cells),                        \
+                   label " needs a cell for each version");
+#define FIELD(type, name, width, ...) REQUIRE_CELLS(#type "." #name, __VA_ARGS__)
+#define CONTRACT(name, ...) REQUIRE_CELLS(#name, __VA_ARGS__)
+#define SIZE(type, ...) REQUIRE_CELLS(#type, __VA_ARGS__)
+#define VALUE(name, ...) REQUIRE_CELLS(#name, __VA_ARGS__)
+#include "layout/coreclr/all.def"
 
 static const char *item_name(unsigned item)
 {

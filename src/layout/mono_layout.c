@@ -20,7 +20,21 @@ static const struct row {
 #define SIZE(type, ...) {"the size of " #type, 0, 0, 0, {__VA_ARGS__}},
 #define VALUE(name, ...) {#name, 0, 0, 0, {__VA_ARGS__}},
 #include "layout/mono/all.def"
+#undef FIELD
+#undef BITS
+#undef SIZE
+#undef VALUE
 };
+
+/* A row that lacked a cell would read as offset 0 in the newest version. */
+#define REQUIRE_CELLS(label, ...)                                                                  \
+    _Static_assert(sizeof((int64_t[]){__VA_ARGS__}) == sizeof(rows->cells),                        \
+                   label " needs a cell for each version");
+#define FIELD(type, name, width, ...) REQUIRE_CELLS(#type "." #name, __VA_ARGS__)
+#define BITS(type, name, first, count, ...) REQUIRE_CELLS(#type "." #name, __VA_ARGS__)
+#define SIZE(type, ...) REQUIRE_CELLS(#type, __VA_ARGS__)
+#define VALUE(name, ...) REQUIRE_CELLS(#name, __VA_ARGS__)
+#include "layout/mono/all.def"
 
 static const char *item_name(unsigned item)
 {
