@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -22,21 +23,43 @@ static bool choose_spelling(const char *name, uint32_t *spelling)
     return false;
 }
 
+/* False for a process id, and for anything else that is not a regular file. */
+static bool file_starts_with(const char *name, const char *magic)
+{
+    struct stat info;
+    bool is_file = !is_process_id(name) && stat(name, &info) == 0 && S_ISREG(info.st_mode);
+    FILE *file = is_file ? fopen(name, "rbe") : NULL;
+    if (!file)
+        return false;
+    while (*magic && getc(file) == *magic)
+        magic++;
+    fclose(file);
+    return !*magic;
+}
+
 /* All else, a missing file included, is left for the opening of a target to explain. */
 static bool is_assembly(const char *name)
 {
     const char *extension = strrchr(name, '.');
     if (extension && (strcasecmp(extension, ".dll") == 0 || strcasecmp(extension, ".exe") == 0))
         return true;
-    struct stat info;
-    bool is_file = name[strspn(name, "0123456789")] && !stat(name, &info) && S_ISREG(info.st_mode);
-    FILE *file = is_file ? fopen(name, "rbe") : NULL;
-    if (!file)
-        return false;
-    char magic[2];
-    bool is_pe = fread(magic, sizeof(magic), 1, file) && memcmp(magic, "MZ", sizeof(magic)) == 0;
-    fclose(file);
-    return is_pe;
+    return file_starts_with(name, "MZ");
+}
+
+/* The library says why a file is no core. Whoever named a source file needs to hear the rest. */
+static bool open_target(struct inspection *inspection, const struct arguments *arguments)
+{
+    const char *name = arguments->operands[0];
+    if (inspection_open(inspection, arguments, name))
+        return true;
+    struct clrpeek_error *error = &inspection->error;
+    if (error->status == CLRPEEK_UNSUPPORTED && !is_process_id(name) &&
+        !file_starts_with(name, ELFMAG)) {
+        size_t length = strlen(error->message);
+        snprintf(error->message + length, sizeof(error->message) - length,
+                 "; nor is it an assembly, which is a compiled .dll or .exe");
+    }
+    return false;
 }
 
 static void write_answer(const struct clrpeek_methods *methods, bool json)
@@ -56,8 +79,7 @@ static enum exit_code run_on_target(const struct arguments *arguments,
     }
     struct inspection inspection;
     const struct clrpeek_methods *methods;
-    if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !inspection_take_snapshot(&inspection, arguments) ||
+    if (!open_target(&inspection, arguments) || !inspection_take_snapshot(&inspection, arguments) ||
         clrpeek_methods_find(inspection.snapshot, options, &methods, &inspection.error) !=
             CLRPEEK_OK)
         return inspection_fail(&inspection);

@@ -116,6 +116,7 @@ def test_an_async_method_is_where_its_state_machine_is():
     ([MSCORLIB, "--runtime", "jvm"], 2, "coreclr or mono"),
     ([MSCORLIB, "--compiled"], 2, "for a process"),
     (["missing.dll"], 1, "missing.dll"),
+    ([__file__], 1, "nor is it an assembly"),
 ])
 def test_errors(arguments, status, message):
     result = clrpeek("methods", *arguments, status=status)
