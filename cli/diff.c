@@ -87,9 +87,8 @@ static void add_warning(struct comparison *comparison, enum side side, const cha
 {
     comparison->warnings =
         reallocate(comparison->warnings, comparison->warning_count + 1, sizeof(char *));
-    if (asprintf(&comparison->warnings[comparison->warning_count++], "%s: %s",
-                 comparison->names[side], text) < 0)
-        exit_without_memory();
+    comparison->warnings[comparison->warning_count++] =
+        format_text("%s: %s", comparison->names[side], text);
 }
 
 static void gather_warnings(struct comparison *comparison, enum side side)

@@ -27,7 +27,7 @@ static json_t *tree_value(const struct clrpeek_dominator *node)
     put(object, "count", number_value(node->count));
     put(object, "bytes", number_value(node->bytes));
     put(object, "retained", number_value(node->retained));
-    put(object, "object", node->object ? address_value(node->object) : NULL);
+    put(object, "object", nonzero_address_value(node->object));
     for (size_t i = 0; i < node->child_count; i++)
         json_array_append_new(children, tree_value(node->children[i]));
     put(object, "children", children);

@@ -146,6 +146,11 @@ json_t *nonzero_value(uint64_t number)
     return number ? number_value(number) : NULL;
 }
 
+json_t *nonzero_address_value(uint64_t address)
+{
+    return address ? address_value(address) : NULL;
+}
+
 json_t *flag_value(bool flag)
 {
     return flag ? json_true() : NULL;

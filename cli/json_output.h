@@ -34,4 +34,5 @@ json_t *number_value(uint64_t number);
 
 /* NULL for zero, and for false. */
 json_t *nonzero_value(uint64_t number);
+json_t *nonzero_address_value(uint64_t address);
 json_t *flag_value(bool flag);

@@ -29,11 +29,6 @@ static const struct {
     {CLRPEEK_ROOT_IN_EXCEPTION_TRACKER, "exception-tracker"},
 };
 
-static json_t *known_address_value(uint64_t address)
-{
-    return address ? address_value(address) : NULL;
-}
-
 static json_t *frame_kinds_value(const struct clrpeek_root *root)
 {
     if (!root->frame_kinds && !root->transition)
@@ -54,14 +49,14 @@ json_t *root_value(const struct clrpeek_root *root)
     put(object, "kind", text_value(kind_names[root->kind]));
     put(object, "name", text_value(root->name));
     put(object, "handle_kind", text_value(root->handle_kind));
-    put(object, "object", known_address_value(root->object));
+    put(object, "object", nonzero_address_value(root->object));
     put(object, "value", root->value != root->object ? address_value(root->value) : NULL);
     put(object, "type", text_value(root->type));
-    put(object, "dependent", known_address_value(root->dependent));
+    put(object, "dependent", nonzero_address_value(root->dependent));
     put(object, "dependent_type", text_value(root->dependent_type));
-    put(object, "slot", known_address_value(root->slot));
+    put(object, "slot", nonzero_address_value(root->slot));
     put(object, "register", text_value(root->register_name));
-    put(object, "holder", known_address_value(root->holder));
+    put(object, "holder", nonzero_address_value(root->holder));
     put(object, "tid", nonzero_value((uint64_t)root->tid));
     if (root->frame) {
         put(object, "method", text_value(root->frame->method));

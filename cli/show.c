@@ -48,7 +48,7 @@ static bool read_options(const struct arguments *arguments, struct clrpeek_show_
 
 static void write_json(const struct clrpeek_objects *found)
 {
-    answer_add("count", json_integer((json_int_t)found->object_total));
+    answer_add("count", number_value(found->object_total));
     answer_begin_list("objects");
     for (size_t i = 0; i < found->object_count; i++)
         answer_add_item(object_value(found->objects[i]));

@@ -26,7 +26,7 @@ static json_t *registers_value(const struct clrpeek_frame *frame)
         const struct clrpeek_register *each = frame->registers[i];
         json_t *object = json_object();
         put(object, "value", address_value(each->value));
-        put(object, "saved_at", each->saved_at ? address_value(each->saved_at) : NULL);
+        put(object, "saved_at", nonzero_address_value(each->saved_at));
         put(all, each->name, object);
     }
     return all;
@@ -37,13 +37,13 @@ json_t *frame_value(const struct clrpeek_frame *frame)
     json_t *object = json_object();
     put(object, "kind", text_value(kind_names[frame->kind]));
     put(object, "pc", address_value(frame->pc));
-    put(object, "sp", frame->sp ? address_value(frame->sp) : NULL);
+    put(object, "sp", nonzero_address_value(frame->sp));
     put(object, "method", text_value(frame->method));
     put(object, "actual_method", text_value(frame->actual_method));
     put(object, "domain", text_value(frame->domain));
     put(object, "transition", text_value(frame->transition));
     put(object, "module", text_value(frame->module));
-    put(object, "module_offset", frame->module_offset ? address_value(frame->module_offset) : NULL);
+    put(object, "module_offset", nonzero_address_value(frame->module_offset));
     put(object, "token", nonzero_value(frame->token));
     put(object, "native_offset", offset_value(frame->native_offset));
     put(object, "il_offset", offset_value(frame->il_offset));

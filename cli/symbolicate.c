@@ -18,9 +18,9 @@ static void warn(struct log_job *job, const char *message)
 static void print_json(const struct log_job *job)
 {
     answer_begin_with_kept(job->complete, job->context);
-    answer_add("frames", json_integer((json_int_t)job->frames));
-    answer_add("resolved", json_integer((json_int_t)job->resolved));
-    answer_add("uncertain", json_integer((json_int_t)job->uncertain));
+    answer_add("frames", number_value(job->frames));
+    answer_add("resolved", number_value(job->resolved));
+    answer_add("uncertain", number_value(job->uncertain));
     answer_begin_list("lines");
     char *line = NULL;
     size_t capacity = 0;

@@ -55,10 +55,9 @@ static json_t *fields_value(const struct clrpeek_value *owner)
         const struct clrpeek_value *field = owner->fields[i];
         bool hidden =
             json_integer_value(json_object_get(last_by_name, field->name)) != (json_int_t)i;
-        char *qualified = NULL;
-        if (hidden && asprintf(&qualified, "%s.%s", field->declared_by ? field->declared_by : "",
-                               field->name) < 0)
-            exit_without_memory();
+        char *qualified =
+            hidden ? format_text("%s.%s", field->declared_by ? field->declared_by : "", field->name)
+                   : NULL;
         char *name = utf8_repair(hidden ? qualified : field->name);
         put(fields, name, any_value(field));
         free(name);
@@ -85,7 +84,7 @@ static void put_contents(json_t *object, const struct clrpeek_value *value)
                      value->kind == CLRPEEK_VALUE_DICTIONARY ||
                      value->kind == CLRPEEK_VALUE_DELEGATE;
     if (has_items || value->kind == CLRPEEK_VALUE_STRING)
-        put(object, "length", json_integer((json_int_t)value->length));
+        put(object, "length", number_value(value->length));
     if (value->flags & (CLRPEEK_VALUE_CLOSED | CLRPEEK_VALUE_REPEATED))
         return;
 
@@ -104,7 +103,7 @@ static void put_contents(json_t *object, const struct clrpeek_value *value)
 static json_t *full_value(const struct clrpeek_value *value)
 {
     json_t *object = json_object();
-    put(object, "object", value->object ? address_value(value->object) : NULL);
+    put(object, "object", nonzero_address_value(value->object));
     put(object, "type", text_value(value->type));
     put(object, "size", nonzero_value(value->size));
     put(object, "value", plain_value(value));
@@ -153,9 +152,9 @@ static json_t *variable_value(const struct clrpeek_variable *variable)
     if (variable->role != CLRPEEK_VARIABLE_THIS && variable->index != CLRPEEK_NO_INDEX)
         put(object, "index", json_integer(variable->index));
     put(object, "type", text_value(variable->type));
-    put(object, "address", variable->address ? address_value(variable->address) : NULL);
+    put(object, "address", nonzero_address_value(variable->address));
     put(object, "register", text_value(variable->register_name));
-    put(object, "object", value->object ? address_value(value->object) : NULL);
+    put(object, "object", nonzero_address_value(value->object));
     if (value->kind == CLRPEEK_VALUE_OPTIMISED_AWAY)
         put(object, "optimised_away", json_true());
     else if (value->kind == CLRPEEK_VALUE_UNREADABLE)

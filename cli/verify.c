@@ -11,18 +11,13 @@ static const char *const KIND_NAMES[] = {
     [CLRPEEK_PROBLEM_TYPE] = "type",
 };
 
-static json_t *optional_address(uint64_t address)
-{
-    return address ? address_value(address) : NULL;
-}
-
 static json_t *mention_value(const struct clrpeek_mention *mention)
 {
     json_t *object = json_object();
-    put(object, "object", optional_address(mention->object));
+    put(object, "object", nonzero_address_value(mention->object));
     put(object, "type", text_value(mention->type));
     put(object, mention->object ? "field" : "root", text_value(mention->field));
-    put(object, "slot", optional_address(mention->slot));
+    put(object, "slot", nonzero_address_value(mention->slot));
     return object;
 }
 
@@ -37,7 +32,7 @@ static json_t *problem_value(const struct clrpeek_problem *problem)
         put(object, "previous_type", text_value(problem->previous->type));
         put(object, "previous_size", number_value(problem->previous->size));
     }
-    put(object, "resumed_at", optional_address(problem->resumed_at));
+    put(object, "resumed_at", nonzero_address_value(problem->resumed_at));
     if (problem->kind == CLRPEEK_PROBLEM_REFERENCE || problem->kind == CLRPEEK_PROBLEM_ROOT)
         return object;
 

@@ -21,7 +21,7 @@ static const char *const liveness_names[] = {
 static void write_json(const struct clrpeek_paths *answer)
 {
     answer_add("status", json_string(liveness_names[answer->liveness]));
-    answer_add("object", answer->object ? address_value(answer->object) : NULL);
+    answer_add("object", nonzero_address_value(answer->object));
     answer_add("type", text_value(answer->type));
     answer_add("count", number_value(answer->count));
     answer_add("bytes", number_value(answer->bytes));
