@@ -167,6 +167,16 @@ def test_roots_are_named(collected):
     assert all("name" in root for root in roots if root["kind"] in ("static", "thread-static"))
 
 
+def test_roots_in_native_frames_have_the_names_that_stack_gives(collected):
+    target, _, roots = collected
+    names = {frame["pc"]: frame.get("method")
+             for thread in clrpeek_json("stack", target)["threads"]
+             for frame in thread["frames"] if frame["kind"] == "native"}
+    native = [root for root in roots if root.get("pc") in names]
+    assert [root.get("method") for root in native] == [names[root["pc"]] for root in native]
+    assert any("method" in root for root in native)
+
+
 def test_statics_are_found_by_name(collected):
     target, _, roots = collected
     tid = next(thread["tid"] for thread in target.info["threads"] if thread["name"] == "statics")
