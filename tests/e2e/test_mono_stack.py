@@ -256,7 +256,7 @@ def test_missing_capstone_is_one_message(target, tmp_path):
     for command in "stack", "heap":
         result = clrpeek(command, target, status=1, env=without)
         (message,) = result.stderr.splitlines()
-        assert "needs the capstone library; install it" in message and not result.stdout
+        assert "need the capstone library; install it" in message and not result.stdout
     assert {each["runtime"] for each in clrpeek_json("ps", status=(0, 3), env=without)["processes"]
             if each["pid"] == target.pid} == {"mono"}
 
