@@ -145,7 +145,7 @@ static void add_unstopped_thread(struct cp_tracer *tracer, int32_t tid, const ch
 }
 
 static enum cp_tracee_state poll_tracee(struct cp_tracer *tracer, struct cp_tracee *tracee,
-                                        uint64_t waited)
+                                        uint64_t waited, uint64_t *last_activity)
 {
     if (observe_stop(tracer, tracee)) {
         add_stopped_thread(tracer, tracee->tid);
@@ -161,7 +161,10 @@ static enum cp_tracee_state poll_tracee(struct cp_tracer *tracer, struct cp_trac
     if (cp_proc_read_status(tracee->tid, &status) && cp_proc_has_exited(&status))
         return CP_TRACEE_ZOMBIE;
     bool asleep = status.state != 'R' && status.state != 't';
-    if (waited < (asleep ? SLEEPER_WAIT : LONGEST_WAIT))
+    /* A sleeper may wait for a lock in the kernel, whose holder only lacks a CPU. */
+    if (!asleep)
+        *last_activity = waited;
+    if (waited < LONGEST_WAIT && waited - *last_activity < SLEEPER_WAIT)
         return CP_TRACEE_SEIZED;
     add_unstopped_thread(tracer, tracee->tid,
                          asleep ? "it could not be stopped, as it is in uninterruptible sleep "
@@ -173,14 +176,14 @@ static enum cp_tracee_state poll_tracee(struct cp_tracer *tracer, struct cp_trac
 /* Polls, because a blocking wait can be given a time limit only by a signal handler. */
 static void await_stops(struct cp_tracer *tracer, size_t first)
 {
-    uint64_t began = cp_now();
+    uint64_t began = cp_now(), last_activity = 0;
     for (uint64_t waited = 0;; waited = cp_now() - began) {
         size_t pending = 0, settled = 0;
         for (size_t i = first; i < tracer->tracees.count; i++) {
             struct cp_tracee *tracee = &tracer->tracees.items[i];
             if (tracee->state != CP_TRACEE_SEIZED)
                 continue;
-            tracee->state = poll_tracee(tracer, tracee, waited);
+            tracee->state = poll_tracee(tracer, tracee, waited, &last_activity);
             pending += tracee->state == CP_TRACEE_SEIZED;
             settled += tracee->state != CP_TRACEE_SEIZED;
         }
