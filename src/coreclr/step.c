@@ -1,5 +1,6 @@
 #include "coreclr/step.h"
 
+#include "coreclr/assembly_stubs.h"
 #include "coreclr/faults.h"
 #include "coreclr/hijacks.h"
 
@@ -91,6 +92,11 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
     if (status)
         return status;
     bool in_runtime = is_in_runtime(clr, from->registers.value[cpu_of(clr)->pc]);
+    if (in_runtime && from->interrupted &&
+        cp_clr_stub_recover_resumed(clr, &from->registers, &step->caller.registers)) {
+        step->caller.interrupted = true;
+        return CLRPEEK_OK;
+    }
     /* A null return address in the runtime is a word that its hijack stub pushed. A single-file
      * program does start in the runtime's file, but there the rules give no caller at all. */
     unsigned sp = cpu_of(clr)->sp;
@@ -140,8 +146,16 @@ cp_status cp_clr_step(struct cp_clr *clr, const struct cp_clr_thread *thread,
 {
     *step = (struct cp_clr_step){.code = &NOT_MANAGED, .caller.registers = from->registers};
     cp_status status = unwind(clr, thread, from, step, error);
-    return status || step->is_outermost ? status
-                                        : cp_clr_hijack_undo(clr, thread, from, step, error);
+    if (status || step->is_outermost ||
+        (status = cp_clr_hijack_undo(clr, thread, from, step, error)))
+        return status;
+
+    /* A sample needs only the way back. */
+    uint64_t pc = from->registers.value[cpu_of(clr)->pc];
+    if (!clr->runtime.snapshot->sampling && is_in_runtime(clr, pc) && !step->caller.interrupted &&
+        is_in_method(clr, step->caller.registers.value[cpu_of(clr)->pc] - 1))
+        cp_clr_stub_recover_pushed(clr, pc, &step->caller.registers);
+    return CLRPEEK_OK;
 }
 
 cp_status cp_clr_step_verify(struct cp_clr *clr, const struct cp_clr_position *from,

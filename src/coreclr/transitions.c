@@ -120,6 +120,23 @@ static void load_block(struct loader *loader, uint64_t block, enum cp_clr_item s
     cp_register_set(loader->registers, loader->cpu->sp, end, 0);
 }
 
+bool cp_clr_context_registers(struct cp_clr *clr, uint64_t context, struct cp_registers *registers)
+{
+    struct loader loader = {clr_reader(clr), clr->runtime.source->cpu, registers};
+    *registers = (struct cp_registers){0};
+    load_context(&loader, context);
+    return layout_ok(&loader.reader);
+}
+
+bool cp_clr_pushed_registers(struct cp_clr *clr, struct cp_registers *caller)
+{
+    struct loader loader = {clr_reader(clr), clr->runtime.source->cpu, caller};
+    uint64_t size = layout_value(&loader.reader, CLR_SIZEOF_TransitionBlock);
+    load_in_order(&loader, CLR_CalleeSavedOrder, caller->value[loader.cpu->sp] - size,
+                  CLR_TransitionBlock_CalleeSavedRegisters);
+    return layout_ok(&loader.reader);
+}
+
 bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transition *transition,
                                  struct cp_registers *registers)
 {

@@ -41,6 +41,13 @@ CP_CHECKED cp_status cp_clr_transitions_read(struct cp_clr *clr, const struct cp
 bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transition *transition,
                                  struct cp_registers *registers);
 
+/* The registers in a CONTEXT. False if it cannot be read. */
+bool cp_clr_context_registers(struct cp_clr *clr, uint64_t context, struct cp_registers *registers);
+
+/* Loads the callee-saved registers that a stub pushed under the return address that `caller` has
+ * just popped. False if they cannot be read. */
+bool cp_clr_pushed_registers(struct cp_clr *clr, struct cp_registers *caller);
+
 /* Whether the saved pc is the next instruction, rather than a return address. */
 static inline bool clr_transition_interrupts(const struct cp_clr_transition *transition)
 {

@@ -47,9 +47,11 @@ static unsafe class Program
     [DllImport("libc", SetLastError = true)]
     static extern nuint strlen(string text);
 
-    static void Main()
+    static void Main(string[] arguments)
     {
         Func<int, int>[] jobs = [Calls, Dispatch, Allocate, Throws, Faults, Interop, Library, Compile];
+        if (arguments is [string only])
+            jobs = [only == nameof(Chain) ? Chain : jobs.Single(job => job.Method.Name == only)];
         foreach (Func<int, int> job in jobs)
             Park.Start(job.Method.Name, () => Forever(job));
         Park.Ready();
@@ -94,6 +96,17 @@ static unsafe class Program
         if (n == 0)
             GC.Collect(0);
         return n;
+    }
+
+    // Links fill the callee-saved registers while the next is made.
+    [MethodImpl(Park.Optimized)]
+    static int Chain(int n)
+    {
+        for (Link a = old, b = old, c = old, d = old, e = old; ;)
+        {
+            (a, b, c, d, e) = (b, c, d, e, new Link());
+            a.Next = b.Next = c.Next = d.Next = null;
+        }
     }
 
     [MethodImpl(Park.NoInlining)]
