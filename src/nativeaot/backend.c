@@ -54,6 +54,8 @@ static cp_status open_runtime(const struct cp_runtime *common, struct cp_runtime
     **runtime = *common;
     /* The image is the user's code too, which must not be folded away as the runtime's. */
     (*runtime)->identity.image.range = (struct cp_range){0};
+    /* The unwind information of the runtime's C++ goes when the program is stripped. */
+    cp_native_read_all_code(common->native);
     return CLRPEEK_OK;
 }
 

@@ -16,7 +16,7 @@ struct site {
     cp_status rules_status;
     const struct cp_frame_rules *rules;
 
-    /* In musl, where there are no rules. */
+    /* Read from the code, where there are no rules. */
     bool has_shape, starts_thread;
     const struct cp_frame_shape *shape;
 
@@ -27,8 +27,9 @@ struct site {
 struct cp_native {
     struct cp_source *source;
     struct cp_native_options options;
-    struct cp_map modules;      /* by the address of their header */
-    struct cp_map sites[2];     /* by pc; return addresses, then interrupted ones */
+    struct cp_map modules;  /* by the address of their header */
+    struct cp_map sites[2]; /* by pc; return addresses, then interrupted ones */
+    bool reads_code;
     struct cp_decoder *decoder; /* opened on first use */
     struct cp_arena arena;
 };
@@ -61,6 +62,11 @@ void cp_native_destroy(struct cp_native *native)
     cp_decoder_close(native->decoder);
     cp_arena_deinit(&native->arena);
     free(native);
+}
+
+void cp_native_read_all_code(struct cp_native *native)
+{
+    native->reads_code = true;
 }
 
 /* A return address may lie just past the function that made the call. */
@@ -162,9 +168,10 @@ static void find_shape(struct cp_native *native, struct site *site, uint64_t pc,
     site->shape = cp_arena_copy(&native->arena, &shape, sizeof(shape));
 }
 
-static cp_status unwind_musl(struct cp_native *native, struct site *site, struct cp_memory *memory,
-                             bool interrupted, struct cp_registers *registers,
-                             enum cp_native_step *step, struct clrpeek_error *error)
+static cp_status unwind_by_reading(struct cp_native *native, struct site *site,
+                                   struct cp_memory *memory, bool interrupted,
+                                   struct cp_registers *registers, enum cp_native_step *step,
+                                   struct clrpeek_error *error)
 {
     const struct cp_cpu *cpu = native->source->cpu;
     uint64_t pc = registers->value[cpu->pc];
@@ -225,8 +232,11 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
     if (status)
         return fail_without_rules(status, NULL, pc, error);
     find_rules(native, site, pc, interrupted);
-    if (site->rules_status == CLRPEEK_NOT_FOUND && site->module->is_musl)
-        return unwind_musl(native, site, memory, interrupted, registers, step, error);
+    if (site->rules_status == CLRPEEK_NOT_FOUND && (site->module->is_musl || native->reads_code)) {
+        status = unwind_by_reading(native, site, memory, interrupted, registers, step, error);
+        if (status != CLRPEEK_NOT_FOUND)
+            return status;
+    }
     if (site->rules_status == CLRPEEK_NOT_FOUND && interrupted)
         return unwind_frameless(cpu, site, memory, registers, step, error);
     if (site->rules_status)

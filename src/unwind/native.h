@@ -16,6 +16,10 @@ CP_CHECKED cp_status cp_native_create(struct cp_source *source,
                                       struct cp_native **native, struct clrpeek_error *error);
 void cp_native_destroy(struct cp_native *native);
 
+/* Code that no unwind information covers is read to find its caller, but only musl's until this is
+ * called. Hand-written stubs would mislead it. */
+void cp_native_read_all_code(struct cp_native *native);
+
 enum cp_native_step {
     CP_NATIVE_CALLER,      /* the registers are now the caller's, and pc is a return address */
     CP_NATIVE_INTERRUPTED, /* this was a signal frame; they are now the interrupted code's */
