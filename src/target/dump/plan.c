@@ -285,6 +285,11 @@ cp_status cp_dump_plan(struct cp_snapshot *snapshot, const struct cp_dump_conten
 {
     struct cp_source *source = snapshot->source;
     CP_AUTO_CLOSE int pagemap = cp_proc_open(cp_process_of(source)->agent, "pagemap", O_RDONLY);
+    if (pagemap < 0 && errno == EACCES)
+        return cp_fail(error, CLRPEEK_PERMISSION,
+                       "only its owner may read which pages process %d uses; run as that user, or "
+                       "with CAP_DAC_READ_SEARCH too",
+                       source->pid);
     if (pagemap < 0)
         return cp_fail_errno(error, "cannot read which pages process %d uses", source->pid);
     struct rlimit open_files = {0};
