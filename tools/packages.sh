@@ -11,8 +11,8 @@ packages_of() {
         ncurses-bin protobuf-c-compiler ;;
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
     test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest python3-pytest-xdist \
-        util-linux procps chromium chromium-driver python3-selenium python3-pyte golang-go \
-        linux-perf lcov "$(packages_of mono)" \
+        util-linux mount musl procps chromium chromium-driver python3-selenium \
+        python3-pyte golang-go linux-perf lcov "$(packages_of mono)" \
         "$(packages_of static)" "$(packages_of deb)" "$(packages_of abi)" \
         bash-completion zsh fish man-db ;;
     static) echo libbz2-dev liblzma-dev ;;

@@ -9,17 +9,23 @@ import cache
 import csharp
 import dotnet
 import mono
+import publish
 
 
 def main() -> None:
     dotnet.sdk()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        published = [pool.submit(publish.native_aot),
+                     *(pool.submit(form, dotnet.LATEST)
+                       for form in (publish.trimmed, publish.composite, publish.for_musl))]
         roots = pool.map(attrgetter("root"), [*dotnet.NEWEST, *dotnet.OLDEST, dotnet.UNSUPPORTED])
         programs = pool.map(csharp.build, [csharp.ORACLE, *csharp.test_programs()])
         monos = pool.map(attrgetter("program"), mono.ALL)
         mono_programs = pool.map(mono.build, mono.test_programs())
         dotnet.powershell()
         dotnet.dotnet_dump()
+        for each in published:
+            each.result()
         list(roots)
         list(programs)
         list(monos)

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import cache
 import csharp
@@ -34,8 +34,10 @@ def run(*command: object, status: Status = 0, **options: Any) -> Result:
     return result
 
 
-def clrpeek(*arguments: object, status: Status = 0, **options: Any) -> Result:
-    return run(CLRPEEK, *arguments, status=status, **options)
+def clrpeek(*arguments: object, status: Status = 0, program: Sequence[object] = (CLRPEEK,),
+            **options: Any) -> Result:
+    """`program` is the command that starts clrpeek."""
+    return run(*program, *arguments, status=status, **options)
 
 
 def clrpeek_json(*arguments: object, status: Status = 0, **options: Any) -> Any:

@@ -1,0 +1,203 @@
+"""Lays a program out in each way that `dotnet publish` can, with the same tools but no MSBuild."""
+
+import functools
+import json
+import shutil
+import struct
+import zlib
+from pathlib import Path
+from typing import Callable
+
+import cache
+import csharp
+import dotnet
+import mono
+from dotnet import LATEST, Runtime
+
+PROGRAM = mono.PROGRAMS / "deployed"
+# The program goes without this library, to be caught while it looks for it.
+LEFT_OUT = "Late.dll"
+# Most of a runtime's bytes. The tests would spend their time in copying these.
+NEVER_LOADED = ("Microsoft.CSharp", "Microsoft.VisualBasic", "System.Data", "System.Formats",
+                "System.Linq.Expressions", "System.Linq.Parallel", "System.Linq.Async",
+                "System.Net", "System.Private.Data", "System.Private.Xml",
+                "System.Security", "System.Text.Encoding.CodePages", "System.Text.Json",
+                "System.Text.Regular", "System.Transactions", "libclrgc", "libcoreclrtrace")
+COMPOSITE_IMAGE = "deployed.r2r.dll"
+# From .NET 10 on, the compiler and its runtime are two packages.
+NATIVE_AOT_VERSION = "9.0.23"
+MUSL_LOADER = Path("/lib/ld-musl-x86_64.so.1")
+MUSL_SHIM = csharp.PROGRAMS / "musl_shim.c"
+SETTINGS = {"runtimeOptions": {"configProperties": {"System.Globalization.Invariant": True}}}
+# What the SDK turns off in a trimmed program. Each of these would keep much of the class library.
+FEATURES_OFF = ["System.Diagnostics.Tracing.EventSource.IsSupported",
+                "System.StartupHookProvider.IsSupported",
+                "System.Resources.ResourceManager.AllowCustomResourceTypes",
+                "System.Runtime.Serialization.EnableUnsafeBinaryFormatterSerialization"]
+
+# In a host: where the main assembly's name goes, and what follows the offset of a bundle's list.
+NAME_MARK = b"c3ab8ff13720e8ad9047dd39466b3c8974e592c2fa383d4a3960714caef0c4f2"
+MANIFEST_MARK = bytes.fromhex("8b1202b96a612038727b930214d7a03213f5b9e6efae3318ee3b2dce24b36aae")
+BUNDLE_VERSION, BUNDLE_ALIGNMENT = 6, 64
+BUNDLED_ASSEMBLY, BUNDLED_SETTINGS = 1, 4
+
+
+def _built() -> Path:
+    return mono.build(PROGRAM, "pdb")
+
+
+def _entry(name: str, fill: Callable[[Path], None]) -> Path:
+    digest = csharp.fingerprint([Path(__file__).resolve(), MUSL_SHIM])
+    return cache.entry(f"published/{name}-{_built().parent.name}-{digest}", fill)
+
+
+def _host(name: str, runtime: Runtime, assembly: str, system: str = "linux-x64") -> bytes:
+    hosts = dotnet.package(f"Microsoft.NETCore.App.Host.{system}", runtime.version)
+    return (hosts / f"runtimes/{system}/native/{name}").read_bytes().replace(
+        NAME_MARK, assembly.encode().ljust(len(NAME_MARK), b"\0"))
+
+
+def _write_program(path: Path, content: bytes) -> None:
+    path.write_bytes(content)
+    path.chmod(0o755)
+
+
+def _runtime_files(runtime: Runtime, system: str) -> list[Path]:
+    pack = dotnet.package(f"Microsoft.NETCore.App.Runtime.{system}", runtime.version)
+    files = [*pack.glob("runtimes/*/native/*"), *pack.glob("runtimes/*/lib/*/*.dll")]
+    return [file for file in files if not file.name.startswith(NEVER_LOADED)]
+
+
+def _lay_out(runtime: Runtime, out: Path, system: str = "linux-x64") -> None:
+    for file in _runtime_files(runtime, system):
+        (out / file.name).hardlink_to(file)
+    for file in [*_built().parent.glob("*.dll"), *_built().parent.glob("*.pdb")]:
+        shutil.copy(file, out)
+    (out / LEFT_OUT).unlink()
+    shutil.copy(_built(), out / "deployed.dll")
+    (out / "deployed.runtimeconfig.json").write_text(json.dumps(SETTINGS))
+    _write_program(out / "deployed", _host("apphost", runtime, "deployed.dll", system))
+
+
+def self_contained(runtime: Runtime) -> Path:
+    """Like the functions below, gives the program to run."""
+    return _entry(f"self-contained-{runtime}", functools.partial(_lay_out, runtime)) / "deployed"
+
+
+def _add_the_rest(source: Path, out: Path, *patterns: str) -> None:
+    for file in (file for pattern in patterns for file in source.glob(pattern)):
+        if not (out / file.name).exists():
+            (out / file.name).hardlink_to(file)
+
+
+def _trim(runtime: Runtime, out: Path) -> None:
+    whole = self_contained(runtime).parent
+    linker = dotnet.package("Microsoft.NET.ILLink.Tasks", LATEST.version) / "tools/net/illink.dll"
+    cache.run("env", "DOTNET_gcServer=0", "DOTNET_TieredPGO=0", "DOTNET_gcConcurrent=0",
+              LATEST.host, linker, "-a", whole / "deployed.dll", "entrypoint", "-d", whole,
+              "-reference", _built().with_name(LEFT_OUT), "--action", "link", "--trim-mode", "link",
+              "-b", "--notrimwarn", "--skip-unresolved", "true", "-out", out,
+              "--feature", "System.Globalization.Invariant", "true",
+              *(word for name in FEATURES_OFF for word in ("--feature", name, "false")))
+    (out / LEFT_OUT).unlink()
+    _add_the_rest(whole, out, "*.so", "*.json", "deployed", "createdump")
+
+
+def trimmed(runtime: Runtime) -> Path:
+    return _entry(f"trimmed-{runtime}", functools.partial(_trim, runtime)) / "deployed"
+
+
+def _compose(runtime: Runtime, whole: bool, out: Path) -> None:
+    source = (trimmed if whole else self_contained)(runtime).parent
+    tools = dotnet.package("Microsoft.NETCore.App.Crossgen2.linux-x64", runtime.version) / "tools"
+    script = tools / "crossgen2.dll"
+    compiler = [runtime.host, script] if script.exists() else [tools / "crossgen2"]
+    parts = [source / name for name in ("deployed.dll", "Store.dll", "System.Threading.dll")]
+    cache.run(*compiler, "--composite", "-O", "--targetos:linux", "--targetarch:x64",
+              "-o", out / COMPOSITE_IMAGE, "-r", _built().with_name(LEFT_OUT),
+              "-r", source / "*.dll",
+              *(sorted(source.glob("*.dll")) if whole else parts))
+    _add_the_rest(source, out, "*")
+
+
+def composite(runtime: Runtime, whole: bool = False) -> Path:
+    """The code of three assemblies, or of the whole trimmed program, in one ReadyToRun image."""
+    name = f"composite-{'whole' if whole else 'part'}-{runtime}"
+    return _entry(name, functools.partial(_compose, runtime, whole)) / "deployed"
+
+
+def _counted(text: str) -> bytes:
+    return bytes([len(text)]) + text.encode()
+
+
+def bundle(runtime: Runtime, program: Path, path: Path, compressed: bool) -> None:
+    """Writes a single-file form of a published program, with its PDBs beside it."""
+    image = bytearray(_host("singlefilehost", runtime, f"{program.name}.dll"))
+    offset_at = image.index(MANIFEST_MARK) - 8
+    entries = []
+
+    def append(name: str, kind: int, content: bytes, packed: bytes = b"") -> bytes:
+        image.extend(bytes(-len(image) % BUNDLE_ALIGNMENT))
+        place = struct.pack("<qq", len(image), len(content))
+        entries.append(place + struct.pack("<qB", len(packed), kind) + _counted(name))
+        image.extend(packed or content)
+        return place
+
+    # To pack the others too would only take time.
+    packable = (program.name, "Store", "System.Private.CoreLib")
+    for file in sorted(program.parent.glob("*.dll")):
+        code = file.read_bytes()
+        packs = compressed and file.name.startswith(packable)
+        append(file.name, BUNDLED_ASSEMBLY, code, zlib.compress(code, 1, -15) if packs else b"")
+    settings = append(f"{program.name}.runtimeconfig.json", BUNDLED_SETTINGS,
+                      json.dumps(SETTINGS).encode())
+
+    struct.pack_into("<q", image, offset_at, len(image))
+    image += struct.pack("<III", BUNDLE_VERSION, 0, len(entries)) + _counted("test")
+    image += bytes(16) + settings + bytes(8) + b"".join(entries)
+    _write_program(path, image)
+    for symbols in program.parent.glob("*.pdb"):
+        shutil.copy(symbols, path.parent)
+
+
+def _lay_out_for_musl(runtime: Runtime, out: Path) -> None:
+    if not MUSL_LOADER.exists():
+        raise cache.SetupError(f"{MUSL_LOADER} is missing: install musl")
+    _lay_out(runtime, out, "linux-musl-x64")
+    (out / "lib").mkdir()
+    for name in ("libstdc++.so.6", "libgcc_s.so.1"):
+        shutil.copy(cache.run("g++", f"-print-file-name={name}").strip(), out / "lib")
+    # libstdc++ asks for a library of this name, so that is how the shim gets loaded.
+    cache.run("gcc", "-shared", "-fPIC", "-nostdlib", "-O2", "-Wall", "-Wextra", "-Werror",
+              "-D_GNU_SOURCE", MUSL_SHIM, "-o", out / "lib/ld-linux-x86-64.so.2")
+
+
+def for_musl(runtime: Runtime) -> Path:
+    """Run it with LD_LIBRARY_PATH set to the folder `lib` beside it."""
+    return _entry(f"musl-{runtime}", functools.partial(_lay_out_for_musl, runtime)) / "deployed"
+
+
+def _compile_ahead(out: Path) -> None:
+    pack = dotnet.package("runtime.linux-x64.Microsoft.DotNet.ILCompiler", NATIVE_AOT_VERSION)
+    code, exports = out / "deployed.o", out / "exports"
+    startup = ["CoreLib", "StackTraceMetadata", "TypeLoader", "Reflection.Execution"]
+    cache.run(pack / "tools/ilc", _built(), "-o", code, "-g", "--stacktracedata", "-O",
+              *(f"-r:{folder}/*.dll" for folder in (pack / "sdk", pack / "framework",
+                                                    _built().parent)),
+              *(f"--initassembly:System.Private.{name}" for name in startup),
+              *(f"--feature:{name}=false" for name in FEATURES_OFF),
+              "--feature:System.Globalization.Invariant=true", "--directpinvoke:libSystem.Native",
+              "--runtimeknob:System.Globalization.Invariant=true", f"--exportsfile:{exports}",
+              "--export-dynamic-symbol:DotNetRuntimeDebugHeader",
+              "--generateunmanagedentrypoints:System.Private.CoreLib")
+    parts = ["bootstrapper.o", "Runtime.WorkstationGC.a", "Runtime.VxsortDisabled.a",
+             "eventpipe-disabled.a", "standalonegc-disabled.a", "stdc++compat.a"]
+    cache.run("gcc", code, *(pack / f"sdk/lib{name}" for name in parts),
+              pack / "framework/libSystem.Native.a", "-lm", "-pthread", "-Wl,--export-dynamic",
+              f"-Wl,--version-script={exports}", "-Wl,--eh-frame-hdr", "-o", out / "deployed")
+    code.unlink()
+
+
+def native_aot() -> Path:
+    """With its symbols and DWARF still in it."""
+    return _entry("native-aot", _compile_ahead) / "deployed"
