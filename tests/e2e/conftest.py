@@ -1,6 +1,7 @@
 """Fixtures that every end-to-end test may use."""
 
 import contextlib
+import gc
 import os
 import signal
 
@@ -12,6 +13,8 @@ import harness  # noqa: E402
 
 # A shell has background jobs ignore Ctrl-C, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Answers have millions of small values and no cycles, so frequent collections only cost time.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session", params=harness.NEWEST, ids=str)

@@ -64,4 +64,6 @@ def oracle_command(command: str, target: object, *arguments: object) -> list[str
 
 def oracle(command: str, target: object, *arguments: object) -> Any:
     """ClrMD's answer, from one of the commands in tests/oracle."""
-    return json.loads(run(*oracle_command(command, target, *arguments)).stdout)
+    # It ends before the JIT's profiling would pay.
+    quick = os.environ | {"DOTNET_TieredPGO": "0"}
+    return json.loads(run(*oracle_command(command, target, *arguments), env=quick).stdout)
