@@ -50,6 +50,7 @@ json_t *frame_value(const struct clrpeek_frame *frame)
     put(object, "file", text_value(frame->file));
     put(object, "line", nonzero_value(frame->line));
     put(object, "interrupted", flag_value(frame->flags & CLRPEEK_FRAME_INTERRUPTED));
+    put(object, "inlined", flag_value(frame->flags & CLRPEEK_FRAME_INLINED));
     put(object, "funclet", flag_value(frame->flags & CLRPEEK_FRAME_FUNCLET));
     put(object, "precompiled", flag_value(frame->flags & CLRPEEK_FRAME_PRECOMPILED));
     put(object, "signal_frame", flag_value(frame->flags & CLRPEEK_FRAME_SIGNAL));

@@ -36,6 +36,8 @@ static void print_managed(const struct clrpeek_frame *frame)
         print_styled(STYLE_PLAIN, "%s!0x%08" PRIx32, frame->module, frame->token);
     else
         print_styled(STYLE_PLAIN, "<managed code at 0x%" PRIx64 ">", frame->pc);
+    if (frame->flags & CLRPEEK_FRAME_INLINED)
+        print_styled(STYLE_FAINT, "  [inlined]");
     if (frame->flags & CLRPEEK_FRAME_FUNCLET)
         print_styled(STYLE_FAINT, "  [handler]");
     if (frame->kind == CLRPEEK_FRAME_INTERPRETED)

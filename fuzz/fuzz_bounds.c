@@ -1,7 +1,9 @@
-/* Input: a byte that chooses the form, a 16-bit native offset, then a map to IL offsets. */
+/* Input: a byte that chooses the form, a 16-bit native offset, then a map to IL offsets or
+ * to inlined calls. */
 #include <assert.h>
 
 #include "coreclr/bounds.h"
+#include "coreclr/inlining.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -15,5 +17,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(status == CLRPEEK_OK || status == CLRPEEK_CORRUPT);
     struct cp_clr_whereabouts place = cp_clr_bounds_locate(bounds, packed, native_offset);
     assert(!place.in_prologue || !place.in_epilogue);
+
+    cp_clr_inlinees inlinees = {0};
+    status = cp_clr_inlinees_find(bounds, native_offset, &inlinees);
+    assert(status == CLRPEEK_OK || status == CLRPEEK_CORRUPT);
+    cp_vector_deinit(&inlinees);
     return 0;
 }

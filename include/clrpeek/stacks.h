@@ -27,6 +27,7 @@ enum clrpeek_frame_flags {
     CLRPEEK_FRAME_IN_RUNTIME = 1 << 3,  /* native code of the runtime itself */
     CLRPEEK_FRAME_SIGNAL = 1 << 4,      /* the kernel's return path from a signal handler */
     CLRPEEK_FRAME_AFTER_GAP = 1 << 5,   /* frames before this one could not be recovered */
+    CLRPEEK_FRAME_INLINED = 1 << 6,     /* a call that was inlined; it has its caller's pc and sp */
 };
 
 #define CLRPEEK_NO_OFFSET UINT32_MAX

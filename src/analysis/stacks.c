@@ -7,7 +7,7 @@ struct collector {
     struct cp_runtime *runtime;
     uint64_t flags;
     struct cp_value_reader values;
-    CP_VECTOR(const struct clrpeek_frame *) frames; /* of the current thread */
+    cp_frame_records frames; /* of the current thread */
     struct cp_map described; /* the last frame seen at each pc, whose names serve again */
 };
 
@@ -58,12 +58,29 @@ static cp_status add_state(struct collector *collector, const struct cp_frame *f
     return CLRPEEK_OK;
 }
 
+static cp_status add_inlined(struct collector *collector, const struct cp_frame *frame)
+{
+    const struct cp_backend *backend = collector->runtime->backend;
+    if (!(collector->flags & CP_STACK_INLINED) || frame->kind != CLRPEEK_FRAME_MANAGED ||
+        !backend->describe_inlined)
+        return CLRPEEK_OK;
+    return backend->describe_inlined(collector->runtime, frame, &collector->frames);
+}
+
+/* Frames that are missing lie before the innermost inlined call. */
+static void move_gap(struct clrpeek_frame *innermost, struct clrpeek_frame *record)
+{
+    innermost->flags |= record->flags & CLRPEEK_FRAME_AFTER_GAP;
+    record->flags &= ~(uint32_t)CLRPEEK_FRAME_AFTER_GAP;
+}
+
 static cp_status collect(void *context, const struct cp_frame *frame)
 {
     struct collector *collector = context;
     struct cp_runtime *runtime = collector->runtime;
     struct clrpeek_frame *record = cp_arena_new(runtime->arena, struct clrpeek_frame, 1);
-    if (!record || !cp_vector_push(&collector->frames, record))
+    size_t first = collector->frames.count;
+    if (!record || add_inlined(collector, frame) || !cp_vector_push(&collector->frames, record))
         return CLRPEEK_NO_MEMORY;
 
     bool reusable = follows_from_pc(frame, collector->flags);
@@ -79,6 +96,8 @@ static cp_status collect(void *context, const struct cp_frame *frame)
 
     record->sp = frame->sp;
     record->flags = frame->flags | (record->flags & CLRPEEK_FRAME_IN_RUNTIME);
+    if (collector->frames.items[first] != record)
+        move_gap((struct clrpeek_frame *)collector->frames.items[first], record);
     return add_state(collector, frame, record);
 }
 

@@ -5,6 +5,8 @@
 
 /* Leaves out each thread's managed id, name and exception. */
 #define CP_STACK_FRAMES_ONLY (UINT64_C(1) << 63)
+/* Adds frames for inlined calls, where the runtime has noted them. */
+#define CP_STACK_INLINED (UINT64_C(1) << 62)
 
 /* `flags` are enum clrpeek_stacks_flags, and the above. The answer lives in the runtime's arena. */
 CP_CHECKED cp_status cp_stacks_walk(struct cp_runtime *runtime, uint64_t flags,

@@ -16,5 +16,7 @@ enum clrpeek_status clrpeek_stacks_walk(struct clrpeek_snapshot *snapshot,
         status = cp_runtime_check_limit(snapshot->runtime, error);
     if (!status && (ours.flags & read_objects))
         status = cp_snapshot_require_frozen(snapshot->threads, error);
+    if (!(ours.flags & CLRPEEK_STACKS_NO_IL_OFFSETS))
+        ours.flags |= CP_STACK_INLINED;
     return status ? status : cp_stacks_walk(snapshot->runtime, ours.flags, stacks, error);
 }

@@ -61,6 +61,7 @@ const struct cp_backend cp_coreclr_backend = {
     .describe_thread = cp_clr_describe_thread,
     .walk_stack = cp_clr_walk_stack,
     .describe_frame = cp_clr_describe_frame,
+    .describe_inlined = cp_clr_describe_inlined,
     .roots = &cp_clr_root_ops,
     .heap = &cp_clr_heap_ops,
     .values = &cp_clr_value_ops,

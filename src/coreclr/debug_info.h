@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coreclr/code.h"
+#include "coreclr/inlining.h"
 
 /* Either part may be empty. */
 struct cp_clr_debug_info {
@@ -17,3 +18,9 @@ CP_CHECKED cp_status cp_clr_debug_info_read(struct cp_clr *clr, const struct cp_
 CP_CHECKED cp_status cp_clr_find_il_offset(struct cp_clr *clr, const struct cp_clr_code *code,
                                            uint32_t native_offset, uint32_t *il_offset,
                                            struct clrpeek_error *error);
+
+/* Fills an empty list with the inlined calls under way at `native_offset`, innermost first, if the
+ * JIT noted them. */
+CP_CHECKED cp_status cp_clr_find_inlinees(struct cp_clr *clr, const struct cp_clr_code *code,
+                                          uint32_t native_offset, cp_clr_inlinees *inlinees,
+                                          struct clrpeek_error *error);

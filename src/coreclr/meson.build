@@ -2,6 +2,7 @@ library_sources += files(
   'assembly_stubs.c',
   'backend.c', 'bounds.c', 'code.c', 'debug_info.c', 'exceptions.c', 'faults.c', 'fields.c',
   'frame_slots.c', 'gcinfo.c', 'gcinfo_slots.c', 'gcrefmap.c', 'hijacks.c', 'identify.c',
+  'inlining.c',
   'managed_strings.c', 'methods.c', 'modules.c', 'names.c', 'ready_to_run.c', 'runtime_functions.c',
   'stacks.c', 'step.c', 'threads.c', 'transitions.c', 'types.c', 'walk.c',
   'globals/handles.c', 'globals/ops.c', 'globals/owners.c', 'globals/statics.c',

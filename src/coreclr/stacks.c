@@ -144,3 +144,35 @@ void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *fr
     if (module->image && frame->kind == CLRPEEK_FRAME_MANAGED)
         cp_image_find_line(module->image, record, runtime->notes);
 }
+
+cp_status cp_clr_describe_inlined(struct cp_runtime *runtime, const struct cp_frame *frame,
+                                  cp_frame_records *records)
+{
+    const struct cp_clr_frame *found = frame->detail;
+    if (!found || found->code->is_cold)
+        return CLRPEEK_OK;
+    uint32_t offset = (uint32_t)(frame->pc - found->code->start) - !found->interrupted;
+    cp_clr_inlinees inlinees = {0};
+    struct clrpeek_error error;
+    cp_status status =
+        cp_clr_find_inlinees(clr_of(runtime), found->code, offset, &inlinees, &error);
+    if (status)
+        cp_note_gap(runtime->notes, "%s", error.message);
+    for (size_t i = 0; !status && i < inlinees.count; i++) {
+        struct cp_frame call = {.kind = CLRPEEK_FRAME_MANAGED, .method = inlinees.items[i].method};
+        struct clrpeek_frame record = {
+            .kind = call.kind,
+            .flags = CLRPEEK_FRAME_INLINED,
+            .pc = frame->pc,
+            .sp = frame->sp,
+            .native_offset = CLRPEEK_NO_OFFSET,
+            .il_offset = inlinees.items[i].il_offset,
+        };
+        cp_clr_describe_frame(runtime, &call, 0, &record);
+        const struct clrpeek_frame *kept = cp_arena_copy(runtime->arena, &record, sizeof(record));
+        if (!kept || !cp_vector_push(records, kept))
+            status = CLRPEEK_NO_MEMORY;
+    }
+    cp_vector_deinit(&inlinees);
+    return status == CLRPEEK_NO_MEMORY ? status : CLRPEEK_OK;
+}

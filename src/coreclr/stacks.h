@@ -15,3 +15,6 @@ cp_status cp_clr_walk_stack(struct cp_runtime *runtime, const struct cp_os_threa
 
 void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *frame, uint64_t flags,
                            struct clrpeek_frame *record);
+
+cp_status cp_clr_describe_inlined(struct cp_runtime *runtime, const struct cp_frame *frame,
+                                  cp_frame_records *records);

@@ -55,6 +55,8 @@ struct cp_frame {
 /* The frame lasts only for the call. A failure ends the walk. */
 typedef cp_status cp_frame_visitor(void *context, const struct cp_frame *frame);
 
+typedef CP_VECTOR(const struct clrpeek_frame *) cp_frame_records;
+
 struct cp_backend {
     const char *name;
     /* Set by a back end that only walks native stacks. It lacks all from `describe_frame` on. */
@@ -85,6 +87,11 @@ struct cp_backend {
     /* Fills in the names, offsets and line of a frame that has a method. `flags` are the walk's. */
     void (*describe_frame)(struct cp_runtime *runtime, const struct cp_frame *frame, uint64_t flags,
                            struct clrpeek_frame *record);
+
+    /* Appends a record for each call that was inlined into a managed frame and is under way,
+     * innermost first. It fails only if memory runs out. May be NULL. */
+    cp_status (*describe_inlined)(struct cp_runtime *runtime, const struct cp_frame *frame,
+                                  cp_frame_records *records);
 
     /* Each is declared in a header of its own in this folder. */
     const struct cp_root_ops *roots;
