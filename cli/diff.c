@@ -26,7 +26,7 @@ struct comparison {
     size_t change_count, top;
     char **warnings;
     size_t warning_count;
-    bool complete;
+    bool complete, by_count;
 };
 
 static const struct {
@@ -47,6 +47,14 @@ static int compare_growth(const void *a, const void *b)
     if (left->bytes_delta != right->bytes_delta)
         return left->bytes_delta > right->bytes_delta ? -1 : 1;
     return compare_names(a, b);
+}
+
+static int compare_growth_in_count(const void *a, const void *b)
+{
+    const struct change *left = a, *right = b;
+    if (left->count_delta != right->count_delta)
+        return left->count_delta > right->count_delta ? -1 : 1;
+    return compare_growth(a, b);
 }
 
 /* Types go by name, as their ids differ from run to run. */
@@ -79,7 +87,8 @@ static void find_changes(struct comparison *comparison)
         if (sum.count_delta || sum.bytes_delta)
             changes[comparison->change_count++] = sum;
     }
-    qsort(changes, comparison->change_count, sizeof(*changes), compare_growth);
+    qsort(changes, comparison->change_count, sizeof(*changes),
+          comparison->by_count ? compare_growth_in_count : compare_growth);
     comparison->changes = changes;
 }
 
@@ -254,7 +263,9 @@ static enum exit_code answer(struct comparison *comparison, bool as_json)
 
 static enum exit_code run(const struct arguments *arguments)
 {
-    struct comparison comparison = {.names = arguments->operands, .complete = true};
+    struct comparison comparison = {.names = arguments->operands,
+                                    .complete = true,
+                                    .by_count = option_given(arguments, "by-count")};
     uint64_t seconds = 0;
     if (!option_top(arguments, &comparison.top) || !option_number(arguments, "wait", &seconds))
         return EXIT_USAGE;
@@ -279,6 +290,7 @@ const struct command diff_command = {
     .options =
         (const struct option_spec[]){
             {"wait", "SECONDS", "wait between reading the two, which may be one process", 0},
+            {"by-count", NULL, "list types by growth in objects, and not in bytes", 0},
             TOP_OPTION,
             MAX_PAUSE_OPTION,
             {0},

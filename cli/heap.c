@@ -3,16 +3,21 @@
 #include "retention.h"
 #include "terminal.h"
 
+static bool needs_graph(const struct arguments *arguments)
+{
+    return option_given(arguments, "retained") || option_given(arguments, "html") ||
+           option_given(arguments, "heapsnapshot");
+}
+
 static bool ask(struct inspection *inspection, const struct arguments *arguments,
                 struct heap_report *report)
 {
     struct clrpeek_snapshot *snapshot = inspection->snapshot;
     struct clrpeek_error *error = &inspection->error;
     const struct clrpeek_heap_options last = {.size = sizeof(last), .flags = CLRPEEK_HEAP_RESUME};
-    bool needs_graph = option_given(arguments, "retained") || option_given(arguments, "html") ||
-                       option_given(arguments, "heapsnapshot");
     if (option_given(arguments, "strings") &&
-        clrpeek_heap_duplicates(snapshot, needs_graph ? NULL : &last, &report->duplicates, error))
+        clrpeek_heap_duplicates(snapshot, needs_graph(arguments) ? NULL : &last,
+                                &report->duplicates, error))
         return false;
     if (!retention_analyse(inspection, arguments, &report->retained) ||
         clrpeek_heap_census(snapshot, &last, &report->census, error))
@@ -27,7 +32,11 @@ static bool ask(struct inspection *inspection, const struct arguments *arguments
 static enum exit_code run(const struct arguments *arguments)
 {
     struct inspection inspection;
-    struct heap_report report = {0};
+    struct heap_report report = {.by_count = option_given(arguments, "by-count")};
+    if (report.by_count && needs_graph(arguments)) {
+        report_error("--by-count cannot go with --retained, --html or --heapsnapshot");
+        return EXIT_USAGE;
+    }
     if (!option_top(arguments, &report.top))
         return EXIT_USAGE;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
@@ -51,6 +60,7 @@ const struct command heap_command = {
     .options =
         (const struct option_spec[]){
             {"retained", NULL, "add what each type keeps alive, and leak suspects", 0},
+            {"by-count", NULL, "list types by their number of objects, and not by bytes", 0},
             {"strings", NULL, "find duplicate strings", 0},
             {"html", "FILE", "write a page with suspects, a treemap and the types", 0},
             {"heapsnapshot", "FILE", "write the object graph for Chrome's DevTools", 0},

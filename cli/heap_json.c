@@ -57,6 +57,24 @@ static int compare_with_id(const void *id, const void *item)
     return compare_numbers(*(const uint64_t *)id, (*type)->id);
 }
 
+static int compare_counts(const void *a, const void *b)
+{
+    const struct clrpeek_type_total *const *left = a, *const *right = b;
+    int order = compare_numbers((*right)->count, (*left)->count);
+    return order ? order : strcmp((*left)->name, (*right)->name);
+}
+
+const struct clrpeek_type_total **heap_ordered_types(const struct heap_report *report)
+{
+    const struct clrpeek_census *census = report->census;
+    const struct clrpeek_type_total **types = allocate(census->type_count, sizeof(*types));
+    for (size_t i = 0; i < census->type_count; i++)
+        types[i] = census->types[i];
+    if (report->by_count)
+        qsort(types, census->type_count, sizeof(*types), compare_counts);
+    return types;
+}
+
 static void write_types(const struct heap_report *report)
 {
     size_t count = report->retained ? report->retained->type_count : 0;
@@ -65,9 +83,10 @@ static void write_types(const struct heap_report *report)
         memcpy(by_id, report->retained->types, count * sizeof(*by_id));
     qsort(by_id, count, sizeof(*by_id), compare_ids);
 
+    const struct clrpeek_type_total **types = heap_ordered_types(report);
     answer_begin_list("types");
     for (size_t i = 0; i < rows_shown(report->census->type_count, report->top); i++) {
-        const struct clrpeek_type_total *type = report->census->types[i];
+        const struct clrpeek_type_total *type = types[i];
         const struct clrpeek_retained_type **found =
             bsearch(&type->id, by_id, count, sizeof(*by_id), compare_with_id);
         json_t *object = type_value(report, type);
@@ -79,6 +98,7 @@ static void write_types(const struct heap_report *report)
         answer_add_item(object);
     }
     answer_end_list();
+    free(types);
     free(by_id);
 }
 

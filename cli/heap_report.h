@@ -3,6 +3,7 @@
 
 #include <clrpeek/clrpeek.h>
 #include <jansson.h>
+#include <stdbool.h>
 
 struct heap_report {
     const struct clrpeek_census *census;
@@ -10,13 +11,17 @@ struct heap_report {
     const struct clrpeek_footprint *footprint;
     const struct clrpeek_duplicates *duplicates;
     const struct clrpeek_retained *retained;
-    size_t top; /* how long a list may be; 0 for no limit */
+    size_t top;    /* how long a list may be; 0 for no limit */
+    bool by_count; /* list the types by their number of objects, and not by bytes */
 };
 
 static inline size_t rows_shown(size_t count, size_t top)
 {
     return top && top < count ? top : count;
 }
+
+/* The census's types in the order asked for. The caller frees the list. */
+const struct clrpeek_type_total **heap_ordered_types(const struct heap_report *report);
 
 void heap_print(const struct heap_report *report);
 void heap_print_without_types(const struct heap_report *report);

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "heap_report.h"
 #include "retention.h"
 #include "support.h"
@@ -77,15 +79,17 @@ static const char *home_of(const struct clrpeek_census *census,
     return census->generations[home]->name;
 }
 
-static void print_types(const struct clrpeek_census *census, size_t top)
+static void print_types(const struct heap_report *report)
 {
+    const struct clrpeek_census *census = report->census;
+    const struct clrpeek_type_total **types = heap_ordered_types(report);
     putchar('\n');
     print_styled(STYLE_FAINT, "%10s %5s %13s %10s  %s", "BYTES", "", "COUNT", "MOSTLY IN", "TYPE");
     putchar('\n');
-    size_t shown = rows_shown(census->type_count, top);
+    size_t shown = rows_shown(census->type_count, report->top);
     uint64_t rest = census->bytes;
     for (size_t i = 0; i < shown; i++) {
-        const struct clrpeek_type_total *type = census->types[i];
+        const struct clrpeek_type_total *type = types[i];
         print_styled(STYLE_PLAIN, "%10s %4.0f%% %13s %10s  %s", size_text(type->bytes).text,
                      percent(type->bytes, census->bytes), count_text(type->count).text,
                      home_of(census, type), type->name);
@@ -94,6 +98,7 @@ static void print_types(const struct clrpeek_census *census, size_t top)
         putchar('\n');
         rest -= type->bytes;
     }
+    free(types);
     if (shown < census->type_count) {
         print_styled(STYLE_FAINT, "%10s %4.0f%%  in %s more type%s; --top 0 lists all",
                      size_text(rest).text, percent(rest, census->bytes),
@@ -144,7 +149,7 @@ static void print_parts(const struct heap_report *report, bool with_types)
     if (with_types && report->retained)
         retention_print(report->retained, report->top);
     else if (with_types)
-        print_types(report->census, report->top);
+        print_types(report);
     if (report->duplicates)
         print_duplicates(report->duplicates, report->top);
 }
