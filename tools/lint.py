@@ -4,10 +4,12 @@ BUILD is a Meson folder set up with Clang and the fuzz targets, for its compile_
 """
 
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Iterator
 
 import layers
 from cache import CHECKOUT
@@ -22,6 +24,16 @@ def complaints_of(command: list[str]) -> str:
     return f"{command[0]} failed:\n{result.stdout}" if result.returncode else ""
 
 
+def missing_tests(checkout: Path) -> Iterator[str]:
+    """Of those that the docs cite as test_file.py::test_name."""
+    defined = {f"{path.name}::{name}" for path in checkout.glob("tests/*/test_*.py")
+               for name in re.findall(r"^def (test_\w+)", path.read_text(), re.MULTILINE)}
+    for page in sorted([*checkout.glob("*.md"), *checkout.glob("docs/*.md")]):
+        for cited in re.findall(r"\w+\.py::\w+", page.read_text()):
+            if cited not in defined:
+                yield f"{page.relative_to(checkout)}: there is no test {cited}"
+
+
 def main(build: str, *chosen: str) -> int:
     files = [Path(name).resolve() for name in chosen] or [
         path for folder in C_FOLDERS for path in (CHECKOUT / folder).rglob("*")
@@ -34,7 +46,7 @@ def main(build: str, *chosen: str) -> int:
     commands += [["clang-tidy", "--quiet", "-p", os.path.abspath(build), str(path)]
                  for path in files if path.suffix == ".c"]
 
-    complaints = list(layers.violations(CHECKOUT))
+    complaints = [*layers.violations(CHECKOUT), *missing_tests(CHECKOUT)]
     complaints += [f"{path}: longer than {MAX_FILE_LINES} lines" for path in files
                    if path.read_text().count("\n") > MAX_FILE_LINES]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

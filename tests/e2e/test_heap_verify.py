@@ -103,8 +103,11 @@ def test_core_without_the_heap_says_so_once(damaged, tmp_path):
 
 
 def test_census_skips_only_the_damaged_objects(damaged):
-    target, _, _ = damaged
+    target, _, verdict = damaged
     answer = clrpeek_json("heap", target, status=3)
+    skipped = sum(int(problem["resumed_at"], 16) - int(problem["object"], 16)
+                  for problem in verdict["problems"] if "resumed_at" in problem)
+    assert answer["warnings"][0].startswith(f"{skipped} bytes of the heap hold no sound objects")
     counts = {entry["name"]: entry["count"] for entry in answer["types"]}
     assert (counts["Heap.Owner"], counts["Heap.Victim"]) == (20, 18)
     assert "`verify` says more" in answer["warnings"][0]

@@ -1,0 +1,6 @@
+namespace Plugin;
+
+/// <summary>Loaded into collectible contexts.</summary>
+public class Widget
+{
+}
