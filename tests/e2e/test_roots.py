@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import mmap
 import re
 import struct
 from collections import Counter
@@ -214,3 +215,24 @@ def test_damaged_tables_cost_only_themselves(latest):
     assert not of_kind(damaged["roots"], "handle")
     for kind in ("static", "finalizer"):
         assert of_kind(damaged["roots"], kind) == of_kind(whole, kind)
+
+
+def test_finalizer_queue_in_the_middle_of_a_change(latest, keep):
+    path = keep(core_of(latest))
+    waiting = of_kind(clrpeek_json("roots", path)["roots"], "finalizer")
+    first, end = int(waiting[0]["slot"], 16), int(waiting[-1]["slot"], 16) + 8
+    # The queue's record: the start, middle and end of those that wait, three words, and its lock.
+    record = re.compile(b"%s.{8}%s.{24}\xff{4}" % tuple(
+        re.escape(struct.pack("<Q", each)) for each in (first, end)), re.DOTALL)
+    core = Core(path)
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+        (place,) = (address + found.start() - offset for offset, address, size in core.loaded()
+                    for found in record.finditer(mapped, offset, offset + size))
+    core.write(place + 16, struct.pack("<Q", end + 8))
+    core.write(end, struct.pack("<Q", 0x1000))
+    clrpeek("verify", path, status=4)
+
+    core.write(place + 48, bytes(4))
+    clrpeek("verify", path)
+    assert of_kind(clrpeek_json("roots", path)["roots"], "finalizer") == [
+        root | {"conservative": True} for root in waiting]

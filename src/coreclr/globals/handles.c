@@ -172,6 +172,9 @@ static cp_status visit_queue(struct cp_clr *clr, uint64_t queue, cp_root_visitor
 {
     struct cp_layout_reader reader = bulk_reader(clr);
     struct cp_root root = {.kind = CLRPEEK_ROOT_FINALIZER};
+    /* Registering an object moves the end before the start, and so exposes a stale entry. */
+    if (layout_read(&reader, queue, CLR_CFinalize_Lock) == 0)
+        root.flags = CLRPEEK_ROOT_CONSERVATIVE;
     root.slot = layout_read(&reader, queue, CLR_CFinalize_WaitingStart);
     uint64_t left =
         (layout_read(&reader, queue, CLR_CFinalize_WaitingEnd) - root.slot) / CP_POINTER_SIZE;
