@@ -154,7 +154,7 @@ static void describe_managed(struct naming *naming, uint64_t flags, const struct
                              const struct cp_registers *registers)
 {
     struct clrpeek_frame *frame = &naming->frame;
-    bool is_safe = flags & CLRPEEK_WALK_SIGNAL_SAFE;
+    bool is_safe = flags & CLRPEEK_EMBED_WALK_SIGNAL_SAFE;
     frame->domain =
         cp_own_pointer(layout_read(&naming->reader, code->domain, MONO_Domain_FriendlyName));
     if (code->range.start)
@@ -196,7 +196,7 @@ static void describe_native(struct clrpeek_frame *frame, uint64_t flags)
     frame->module_path = *path ? path : program_invocation_name;
     frame->module_offset = frame->pc - image.dlfo_link_map->l_addr;
     Dl_info symbol;
-    if (!(flags & CLRPEEK_WALK_SIGNAL_SAFE) && dladdr(address, &symbol))
+    if (!(flags & CLRPEEK_EMBED_WALK_SIGNAL_SAFE) && dladdr(address, &symbol))
         frame->method = symbol.dli_sname;
 }
 

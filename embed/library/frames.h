@@ -6,9 +6,9 @@
 #include "library/process.h"
 
 struct cp_frame_sink {
-    uint64_t flags; /* of struct clrpeek_walk_options */
+    uint64_t flags; /* of struct clrpeek_embed_walk_options */
     struct cp_memory *memory;
-    clrpeek_frame_visitor *visit;
+    clrpeek_embed_visitor *visit;
     void *context;
 };
 

@@ -167,21 +167,21 @@ int clrpeek_handle_new(MonoObject *object, uint32_t flags, clrpeek_handle *handl
                        struct clrpeek_error *error)
 {
     *handle = 0;
-    uint32_t strength = flags & ~CLRPEEK_REF_LOCAL;
-    if (strength > CLRPEEK_REF_PINNED)
+    uint32_t strength = flags & ~CLRPEEK_HANDLE_LOCAL;
+    if (strength > CLRPEEK_HANDLE_PINNED)
         return cp_fail(error, CLRPEEK_INVALID, "a handle is one of strong, weak and pinned");
     int status = cp_require_scope(error);
     if (status || !object)
         return status;
-    uint32_t gc_handle = strength == CLRPEEK_REF_WEAK
+    uint32_t gc_handle = strength == CLRPEEK_HANDLE_WEAK
                              ? mono_gchandle_new_weakref(object, false)
-                             : mono_gchandle_new(object, strength == CLRPEEK_REF_PINNED);
+                             : mono_gchandle_new(object, strength == CLRPEEK_HANDLE_PINNED);
     clrpeek_handle made = wrap(gc_handle, mono_object_get_domain(object));
     if (!made) {
         mono_gchandle_free(gc_handle);
         return cp_fail(error, CLRPEEK_NO_MEMORY, "no room for more than %u handles", slot_count);
     }
-    if (flags & CLRPEEK_REF_LOCAL)
+    if (flags & CLRPEEK_HANDLE_LOCAL)
         status = cp_local_add((struct cp_local){.handle = made}, error);
     *handle = status ? 0 : made;
     return status;

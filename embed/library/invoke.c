@@ -39,7 +39,8 @@ static int fail_thrown(MonoObject *thrown, const struct clrpeek_embed_exception 
             return cp_fail_no_memory(error);
         *record = (struct clrpeek_embed_exception){
             0, cp_local_text(type), message, ask(thrown, mono_get_object_class(), "ToString")};
-        if (!record->type || clrpeek_handle_new(thrown, CLRPEEK_REF_LOCAL, &record->object, error))
+        if (!record->type ||
+            clrpeek_handle_new(thrown, CLRPEEK_HANDLE_LOCAL, &record->object, error))
             return cp_fail_no_memory(error);
         *exception = record;
     }

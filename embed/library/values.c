@@ -83,7 +83,7 @@ int cp_value_to_mono(const struct clrpeek_embed_value *value, MonoType *type, si
     }
     room->object = object;
 
-    bool fits = value->kind <= CLRPEEK_EMBED_OBJECT && !value->reserved;
+    bool fits = value->kind <= CLRPEEK_EMBED_OBJECT && !value->padding;
     if (value->kind == CLRPEEK_EMBED_INTEGER || value->kind == CLRPEEK_EMBED_REAL) {
         fits &= convert_number(value, element_of(type), room);
         *pointer = &room->number;
@@ -159,7 +159,7 @@ int cp_value_from_mono(MonoObject *object, MonoType *type, struct clrpeek_embed_
         return value->as.string ? CLRPEEK_OK : cp_fail_no_memory(error);
     } else {
         value->kind = CLRPEEK_EMBED_OBJECT;
-        return clrpeek_handle_new(object, CLRPEEK_REF_LOCAL, &value->as.object, error);
+        return clrpeek_handle_new(object, CLRPEEK_HANDLE_LOCAL, &value->as.object, error);
     }
     return CLRPEEK_OK;
 }

@@ -222,7 +222,7 @@ static int walk_from(const void *context, bool interrupted, struct cp_frame_sink
     if (!layout_ok(&reader) || !cp_process.programs)
         return fail_plainly(error, CLRPEEK_UNSUPPORTED,
                             "Mono's records were not found; a sandbox must allow process_vm_readv");
-    if (mono_use_interpreter && (sink.flags & CLRPEEK_WALK_SIGNAL_SAFE))
+    if (mono_use_interpreter && (sink.flags & CLRPEEK_EMBED_WALK_SIGNAL_SAFE))
         note_problem(&walk, CLRPEEK_UNSUPPORTED,
                      "methods that a signal interrupts in the interpreter are not shown");
     for (bool is_shown = interrupted; !walk.is_over; is_shown = true)
@@ -230,18 +230,18 @@ static int walk_from(const void *context, bool interrupted, struct cp_frame_sink
     return walk.status ? fail_plainly(error, walk.status, walk.problem) : CLRPEEK_OK;
 }
 
-__attribute__((noinline)) int clrpeek_embed_walk(const struct clrpeek_walk_options *options,
-                                                 clrpeek_frame_visitor *visit, void *context,
+__attribute__((noinline)) int clrpeek_embed_walk(const struct clrpeek_embed_walk_options *options,
+                                                 clrpeek_embed_visitor *visit, void *context,
                                                  struct clrpeek_error *error)
 {
     const uint64_t safe_flags =
-        CLRPEEK_WALK_SIGNAL_SAFE | CLRPEEK_STACKS_NO_IL_OFFSETS | CLRPEEK_STACKS_REGISTERS;
+        CLRPEEK_EMBED_WALK_SIGNAL_SAFE | CLRPEEK_STACKS_NO_IL_OFFSETS | CLRPEEK_STACKS_REGISTERS;
     ucontext_t here;
     getcontext(&here);
-    struct clrpeek_walk_options own;
+    struct clrpeek_embed_walk_options own;
     if (!cp_copy_options(&own, sizeof(own), options))
         return fail_plainly(error, CLRPEEK_INVALID, "the options have no size, or are unknown");
-    bool is_safe = own.flags & CLRPEEK_WALK_SIGNAL_SAFE;
+    bool is_safe = own.flags & CLRPEEK_EMBED_WALK_SIGNAL_SAFE;
     if (own.flags & ~(safe_flags | (is_safe ? 0 : CLRPEEK_STACKS_ACTUAL_METHODS)))
         return fail_plainly(error, CLRPEEK_UNSUPPORTED,
                             "this walk gives no variables, nor actual methods if signal-safe");

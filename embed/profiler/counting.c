@@ -196,6 +196,9 @@ static void finish(MonoProfiler *profiler)
         FILE *file = state.files[format];
         if (!file)
             continue;
+        /* A child that inherited MONO_ENV_OPTIONS may have written its own. A pipe is no matter. */
+        if (ftruncate(fileno(file), 0) != 0 && errno != EINVAL)
+            cp_warn("cannot empty %s: %s", state.options->coverage_paths[format], strerror(errno));
         cp_write_report(file, format, state.assemblies);
         if (ferror(file) | fclose(file))
             cp_warn("cannot write %s: %s", state.options->coverage_paths[format], strerror(errno));

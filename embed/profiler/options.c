@@ -71,6 +71,10 @@ static bool take_valued(struct cp_profiler_options *options, const char *name, c
             continue;
         if (options->coverage_paths[i])
             cp_die("%s is given twice", name);
+        for (size_t j = 0; j < CP_FORMAT_COUNT; j++) {
+            if (options->coverage_paths[j] && strcmp(options->coverage_paths[j], value) == 0)
+                cp_die("%s and %s are given the same file", formats[j], name);
+        }
         options->coverage_paths[i] = value;
         return options->wants_coverage = true;
     }

@@ -89,10 +89,11 @@ CLRPEEK_API CLRPEEK_CHECKED int clrpeek_embed_detach(struct clrpeek_error *error
 typedef uint64_t clrpeek_handle;
 
 enum clrpeek_handle_flags {
-    CLRPEEK_REF_STRONG = 0,
-    CLRPEEK_REF_WEAK = 1 << 0,   /* does not keep the object alive */
-    CLRPEEK_REF_PINNED = 1 << 1, /* the object does not move */
-    CLRPEEK_REF_LOCAL = 1 << 2, /* the first reference is the innermost scope's, not the caller's */
+    CLRPEEK_HANDLE_STRONG = 0,
+    CLRPEEK_HANDLE_WEAK = 1 << 0,   /* does not keep the object alive */
+    CLRPEEK_HANDLE_PINNED = 1 << 1, /* the object does not move */
+    CLRPEEK_HANDLE_LOCAL =
+        1 << 2, /* the first reference is the innermost scope's, not the caller's */
 };
 
 /* These three need a scope. A copy of a weak handle whose object is gone is 0. */
@@ -133,8 +134,8 @@ enum clrpeek_embed_kind {
 
 /* Its size never changes. */
 struct clrpeek_embed_value {
-    uint32_t kind;     /* enum clrpeek_embed_kind */
-    uint32_t reserved; /* 0 */
+    uint32_t kind;    /* enum clrpeek_embed_kind */
+    uint32_t padding; /* 0 */
     union {
         int64_t integer;
         double real;
@@ -161,20 +162,20 @@ clrpeek_embed_invoke(struct _MonoMethod *method, clrpeek_handle self,
 /* ---- The current thread's stack ---- */
 
 /* Takes no lock, allocates nothing and needs no scope. Frames have no lines or parameter types. */
-#define CLRPEEK_WALK_SIGNAL_SAFE (UINT64_C(1) << 32)
+#define CLRPEEK_EMBED_WALK_SIGNAL_SAFE (UINT64_C(1) << 32)
 
-struct clrpeek_walk_options {
+struct clrpeek_embed_walk_options {
     size_t size;
-    uint64_t flags;             /* enum clrpeek_stacks_flags, and CLRPEEK_WALK_SIGNAL_SAFE */
+    uint64_t flags;             /* enum clrpeek_stacks_flags, and CLRPEEK_EMBED_WALK_SIGNAL_SAFE */
     const void *signal_context; /* a handler's ucontext_t to start from; by default, the caller */
 };
 
 /* The frame lasts only for the call. Anything but 0 ends the walk, with CLRPEEK_CANCELLED. */
-typedef int clrpeek_frame_visitor(void *context, const struct clrpeek_frame *frame);
+typedef int clrpeek_embed_visitor(void *context, const struct clrpeek_frame *frame);
 
 /* Visits the frames, innermost first. A failure after some frames says why they are not all. */
-CLRPEEK_API int clrpeek_embed_walk(const struct clrpeek_walk_options *options,
-                                   clrpeek_frame_visitor *visit, void *context,
+CLRPEEK_API int clrpeek_embed_walk(const struct clrpeek_embed_walk_options *options,
+                                   clrpeek_embed_visitor *visit, void *context,
                                    struct clrpeek_error *error);
 
 #ifdef __cplusplus

@@ -54,8 +54,10 @@ struct cp_wait_ops {
     bool (*reenters)(struct cp_runtime *runtime, const struct cp_os_thread *thread,
                      uint64_t object);
 
-    /* May be NULL. `handle` is the number in a Mutex's SafeWaitHandle. */
-    struct cp_holder (*mutex_holder)(struct cp_runtime *runtime, uint64_t handle);
+    /* Of the Mutex that a thread waits for. `handle` is the number in its SafeWaitHandle. Where
+     * roots are exact, it may be asked of any kind of handle. */
+    struct cp_holder (*mutex_holder)(struct cp_runtime *runtime, const struct cp_sleeper *sleeper,
+                                     uint64_t handle);
 
     /* Whether the thread waits for another to finish a static constructor. `*type` may be NULL. */
     bool (*awaits_initializer)(struct cp_runtime *runtime, const struct cp_sleeper *sleeper,

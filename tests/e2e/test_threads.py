@@ -35,7 +35,7 @@ WAITS = {
     "gate": ("event", "Waits.gate", []),
     "bell": ("event", "Till.bell", []),
     "any": ("wait-handle", None, []),
-    "mutex": ("mutex", "Waits.mutex", []),
+    "mutex": ("mutex", "Waits.mutex", ["mutex-holder"]),
     "result": ("task", "Waits.job", ["job"]),
     "awaiter": ("task", None, ["job"]),
     "promise": ("task", None, []),
@@ -47,8 +47,6 @@ WAITS = {
     "static": ("static-constructor", None, ["initialiser"]),
     "first-use": ("static-constructor", None, ["initialiser"]),
 }
-# Mono records a mutex's owner.
-MONO_OWNERS = {"mutex": ["mutex-holder"]}
 
 # The threads PREFIX-a, PREFIX-b and so on, and the kind of wait with which each awaits the next.
 CYCLES = {
@@ -62,6 +60,7 @@ CYCLES = {
     "self": ["thread"],
     "task": ["monitor", "task"],
     "static": ["monitor", "static-constructor"],
+    "mutex": ["mutex", "mutex"],
     "all": ["monitor", "task"],
     "unwrap": ["monitor", "task"],
     "then": ["monitor", "task"],
@@ -92,7 +91,6 @@ def check_waits(answer, tids, is_mono):
     threads = by_name(answer, tids)
     for name, (kind, field, owners) in WAITS.items():
         wait = threads[name]["waits_for"]
-        owners = MONO_OWNERS.get(name, owners) if is_mono else owners
         assert wait["kind"] == kind, name
         assert field is None or wait["field"] == field, name
         assert sorted(wait.get("owners", [])) == sorted(tids[owner] for owner in owners), name

@@ -45,15 +45,15 @@ static uintptr_t strong_place, pinned_place;
 /* On a thread that then ends, so that no stack holds the objects. */
 static void make_handles(void)
 {
-    strong = new_item(1, CLRPEEK_REF_STRONG);
-    pinned = new_item(2, CLRPEEK_REF_PINNED);
+    strong = new_item(1, CLRPEEK_HANDLE_STRONG);
+    pinned = new_item(2, CLRPEEK_HANDLE_PINNED);
     for (size_t i = 0; i < WEAK_COUNT; i++)
-        weak[i] = new_item(3, CLRPEEK_REF_WEAK);
+        weak[i] = new_item(3, CLRPEEK_HANDLE_WEAK);
     strong_place = place_of(strong);
     pinned_place = place_of(pinned);
     CLRPEEK_AUTO_SCOPE(scope);
     OK(clrpeek_scope_enter(NULL, &scope, &error));
-    OK(clrpeek_handle_copy(strong, CLRPEEK_REF_WEAK, &weak_of_strong, &error));
+    OK(clrpeek_handle_copy(strong, CLRPEEK_HANDLE_WEAK, &weak_of_strong, &error));
 }
 
 static void release_without_entering(void)
@@ -74,7 +74,7 @@ static void check_locals(void)
     OK(clrpeek_handle_ref(promoted, &error));
     CHECK(id_of(local) == 4);
     OK(clrpeek_scope_leave(scope, &error));
-    clrpeek_handle successor = new_item(6, CLRPEEK_REF_STRONG);
+    clrpeek_handle successor = new_item(6, CLRPEEK_HANDLE_STRONG);
     EXPECT(CLRPEEK_EMBED_RELEASED, clrpeek_handle_ref(local, &error));
     EXPECT(CLRPEEK_EMBED_RELEASED, clrpeek_handle_ref(UINT64_MAX, &error));
     CHECK(id_of(promoted) == 5 && id_of(successor) == 6);
@@ -90,11 +90,11 @@ static void check_unloading(void)
     clrpeek_scope inner;
     OK(clrpeek_scope_enter(domain, &inner, &error));
     CHECK(mono_domain_assembly_open(domain, host_assembly));
-    clrpeek_handle orphan = new_item(7, CLRPEEK_REF_STRONG);
+    clrpeek_handle orphan = new_item(7, CLRPEEK_HANDLE_STRONG);
     OK(clrpeek_scope_leave(inner, &error));
     mono_domain_unload(domain);
 
-    clrpeek_handle successor = new_item(8, CLRPEEK_REF_STRONG);
+    clrpeek_handle successor = new_item(8, CLRPEEK_HANDLE_STRONG);
     work();
     CHECK(place_of(orphan) == ~(uintptr_t)0);
     OK(clrpeek_handle_unref(orphan, &error));
@@ -128,10 +128,10 @@ static void handles(void)
 
 static void debug_handles(void)
 {
-    new_item(1, CLRPEEK_REF_STRONG);                           /* leaks */
-    clrpeek_handle released = new_item(2, CLRPEEK_REF_STRONG); /* makes */
-    OK(clrpeek_handle_unref(released, &error));                /* releases */
-    OK(clrpeek_handle_unref(new_item(3, CLRPEEK_REF_STRONG), &error));
+    new_item(1, CLRPEEK_HANDLE_STRONG);                           /* leaks */
+    clrpeek_handle released = new_item(2, CLRPEEK_HANDLE_STRONG); /* makes */
+    OK(clrpeek_handle_unref(released, &error));                   /* releases */
+    OK(clrpeek_handle_unref(new_item(3, CLRPEEK_HANDLE_STRONG), &error));
     EXPECT(CLRPEEK_EMBED_RELEASED, clrpeek_handle_ref(released, &error)); /* uses */
     OK(clrpeek_embed_shutdown(PATIENCE_MS, &error));
 }
@@ -227,7 +227,7 @@ static void visit_shelf(void)
     for (int rounds = rand_r(&seed) % 8; rounds >= 0; rounds--) {
         int place = rand_r(&seed) % SHELF_SIZE;
         bool enters = seed % 8 != 0;
-        clrpeek_handle made = enters ? new_item(place, seed / 8 % 2 * CLRPEEK_REF_PINNED) : 0;
+        clrpeek_handle made = enters ? new_item(place, seed / 8 % 2 * CLRPEEK_HANDLE_PINNED) : 0;
         clrpeek_handle taken = atomic_exchange(&shelf[place], made);
         sched_yield();
         if (taken && enters) {

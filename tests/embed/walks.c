@@ -33,9 +33,9 @@ static int stop_at_once(CP_UNUSED void *context, CP_UNUSED const struct clrpeek_
     return 1;
 }
 
-static int walk(uint64_t flags, clrpeek_frame_visitor *visit, const char *label)
+static int walk(uint64_t flags, clrpeek_embed_visitor *visit, const char *label)
 {
-    struct clrpeek_walk_options options = {sizeof(options), .flags = flags};
+    struct clrpeek_embed_walk_options options = {sizeof(options), .flags = flags};
     return clrpeek_embed_walk(&options, visit, (void *)label, &error);
 }
 
@@ -51,7 +51,7 @@ static int walk_in_callback(void)
         EXPECT(CLRPEEK_UNSUPPORTED, walk(CLRPEEK_STACKS_VARIABLES, stop_at_once, NULL));
     }
     EXPECT(mono_use_interpreter ? CLRPEEK_UNSUPPORTED : CLRPEEK_OK,
-           walk(CLRPEEK_WALK_SIGNAL_SAFE, print_frame, "safe"));
+           walk(CLRPEEK_EMBED_WALK_SIGNAL_SAFE, print_frame, "safe"));
     printf("READY %d\n", gettid());
     return getchar();
 }
@@ -127,8 +127,8 @@ static void take_sample(CP_UNUSED int number, CP_UNUSED siginfo_t *info, void *c
 {
     is_in_handler = true;
     struct sample sample = {0};
-    struct clrpeek_walk_options options = {sizeof(options), CLRPEEK_WALK_SIGNAL_SAFE,
-                                           samples % 2 ? context : NULL};
+    struct clrpeek_embed_walk_options options = {sizeof(options), CLRPEEK_EMBED_WALK_SIGNAL_SAFE,
+                                                 samples % 2 ? context : NULL};
     int status = clrpeek_embed_walk(&options, note_frame, &sample, NULL);
     CHECK(sample.has_signal_frame == !options.signal_context);
     partial += status != CLRPEEK_OK;

@@ -124,6 +124,19 @@ static void find_joined(struct cp_survey *survey, struct cp_surveyed *thread)
         cp_survey_check(survey, cp_vector_push(&thread->owners, &joined->activity));
 }
 
+/* If only the SafeWaitHandle was found, having a holder shows that it is a mutex's. */
+static void find_mutex_holder(struct cp_survey *survey, struct cp_surveyed *thread)
+{
+    bool may_be_mutex = thread->wait.kind == CLRPEEK_WAIT_HANDLE && !survey->ops->sleeps_on;
+    if (thread->wait.kind != CLRPEEK_WAIT_MUTEX && !may_be_mutex)
+        return;
+    uint64_t handle = number_in(cp_safe_handle_of(thread->subject), "handle");
+    add_runtime_holder(survey, thread,
+                       survey->ops->mutex_holder(survey->runtime, thread->sleeper, handle));
+    if (thread->owners.count)
+        thread->wait.kind = CLRPEEK_WAIT_MUTEX;
+}
+
 static void find_by_kind(struct cp_survey *survey, struct cp_surveyed *thread)
 {
     struct cp_runtime *runtime = survey->runtime;
@@ -140,9 +153,8 @@ static void find_by_kind(struct cp_survey *survey, struct cp_surveyed *thread)
         find_joined(survey, thread);
     } else if (thread->wait.kind == CLRPEEK_WAIT_TASK) {
         cp_survey_find_task_owners(survey, thread);
-    } else if (thread->wait.kind == CLRPEEK_WAIT_MUTEX && survey->ops->mutex_holder) {
-        uint64_t handle = number_in(cp_safe_handle_of(subject), "handle");
-        add_runtime_holder(survey, thread, survey->ops->mutex_holder(runtime, handle));
+    } else if (thread->call == CP_CALL_HANDLE) {
+        find_mutex_holder(survey, thread);
     }
 }
 

@@ -113,6 +113,47 @@ static struct cp_holder monitor_holder(struct cp_runtime *runtime, uint64_t obje
     return (struct cp_holder){0};
 }
 
+/* What the thread waits for, if `info` is the record of its wait; else 0. */
+static uint64_t awaited_through(struct cp_clr *clr, const struct cp_sleeper *sleeper, uint64_t info)
+{
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t node = layout_read(&reader, info, CLR_PalWaitInfo_FirstNode);
+    bool is_its_own = node && layout_read(&reader, node, CLR_PalWaitNode_WaitInfo) == info &&
+                      layout_read(&reader, node, CLR_PalWaitNode_OSThreadId) ==
+                          (uint64_t)sleeper->thread->namespace_tid;
+    return is_its_own ? layout_read(&reader, node, CLR_PalWaitNode_Object) : 0;
+}
+
+/* The table of handles is not exported, but the thread gave the kernel an address within its
+ * condition variable. Where in it depends on the C library. */
+static uint64_t awaited_by(struct cp_clr *clr, const struct cp_sleeper *sleeper)
+{
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t farthest = layout_value(&reader, CLR_PalWaitInfoAfterCondition), object = 0;
+    for (unsigned i = 0; i < CP_REGISTER_MAX && !object; i++) {
+        uint64_t word = cp_align_down(sleeper->registers.value[i], CP_POINTER_SIZE);
+        if (!cp_register_known(&sleeper->registers, i) ||
+            !cp_source_find_region(clr->runtime.source, word))
+            continue;
+        for (uint64_t ahead = 0; ahead <= farthest && !object; ahead += CP_POINTER_SIZE)
+            object = awaited_through(clr, sleeper, word + ahead);
+    }
+    return object;
+}
+
+static struct cp_holder mutex_holder(struct cp_runtime *runtime, const struct cp_sleeper *sleeper,
+                                     CP_UNUSED uint64_t handle)
+{
+    struct cp_clr *clr = clr_of(runtime);
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t mutex = awaited_by(clr, sleeper);
+    if (!mutex || !layout_read(&reader, mutex, CLR_PalWaitObject_OwnershipCount))
+        return (struct cp_holder){0};
+    const struct cp_clr_thread *owner =
+        cp_map_get(&clr->threads, layout_read(&reader, mutex, CLR_PalWaitObject_OwnerOSThreadId));
+    return (struct cp_holder){.managed_id = owner ? owner->managed_id : 0};
+}
+
 struct protection {
     uint64_t object;
     unsigned count;
@@ -162,6 +203,7 @@ const struct cp_wait_ops cp_clr_wait_ops = {
     .identify = identify,
     .mode = mode,
     .monitor_holder = monitor_holder,
+    .mutex_holder = mutex_holder,
     .reenters = reenters,
     .awaits_initializer = awaits_initializer,
 };

@@ -83,7 +83,8 @@ static struct cp_holder monitor_holder(struct cp_runtime *runtime, uint64_t obje
     return holder_for(mono, cp_map_get(&waits->threads_by_small_id, id));
 }
 
-static struct cp_holder mutex_holder(struct cp_runtime *runtime, uint64_t handle)
+static struct cp_holder mutex_holder(struct cp_runtime *runtime,
+                                     CP_UNUSED const struct cp_sleeper *sleeper, uint64_t handle)
 {
     struct cp_mono *mono = mono_of(runtime);
     struct cp_layout_reader reader = mono_reader(mono);

@@ -84,6 +84,22 @@ static class Deadlocks
         Start("queue-b", () => { lock (turnstile) { Pause(); fair.EnterReadLock(); } }); // @queue-b
     }
 
+    [MethodImpl(Park.NoInlining)]
+    static void Both(Mutex[] pair, int first)
+    {
+        pair[first].WaitOne();
+        Pause();
+        pair[1 - first].WaitOne(); // @mutex-a @mutex-b
+        Stay();
+    }
+
+    static void Mutexes()
+    {
+        Mutex[] pair = { new Mutex(), new Mutex() };
+        Start("mutex-a", () => Both(pair, 0));
+        Start("mutex-b", () => Both(pair, 1));
+    }
+
     static void Joins()
     {
         var gate = new object();
@@ -149,6 +165,7 @@ static class Deadlocks
     {
         Monitors();
         ReadersAndWriters();
+        Mutexes();
         Joins();
         Tasks();
         Joined();
