@@ -153,6 +153,11 @@ def test_precompiled_code_is_named_and_the_advice_works(tmp_path, mono_runtime):
         assert read_lcov(tmp_path / "out.info")[1]["Parts.Small:Twice(int)"] == hits
 
 
+def test_the_last_program_to_end_has_the_file(tmp_path):
+    profile(tmp_path, "lcov=out.info,assembly=covered,method=*:Main", "child")
+    assert list(read_lcov(tmp_path / "out.info")[1]) == ["Covered.Program:Main(string[])"]
+
+
 def test_missing_symbols_are_named(tmp_path):
     shutil.copytree(mono.build(SOURCES).parent, tmp_path, dirs_exist_ok=True)
     (tmp_path / "Parts.dll.mdb").unlink()
@@ -166,6 +171,7 @@ def test_missing_symbols_are_named(tmp_path):
     ("lcof=x", [], "'lcof=x' is not an option; the options"),
     ("lcov", [], "'lcov' is not an option"),
     ("lcov=a,lcov=b", [], "lcov is given twice"),
+    ("lcov=a,cobertura=a", [], "are given the same file"),
     ("lcov=no/such", [], "cannot write no/such: No such file or directory"),
     ("jitdump=no", [], "cannot write no/jit-"),
     ("jitdump,assembly=x", [], "filters apply only to coverage"),

@@ -6,8 +6,9 @@ import pytest
 
 import mono
 from harness import (LATEST, NEWEST, clrpeek, clrpeek_json, core_of, crash_core, mono_program,
-                     start, start_mono)
+                     start, start_mono, wait_until)
 from harness.browser import chromium
+from harness.steps import events, stepped, tracers, words_of
 from harness.waits import settle
 
 PARTS = ["stack", "threads", "async", "heap", "exceptions"]
@@ -152,15 +153,18 @@ def test_boehm_costs_only_the_heap(keep):
     assert not answer["complete"] and "Boehm" in answer["warnings"][0]
 
 
-def test_limits_cost_only_some_parts(keep):
+def test_limits_cost_only_some_parts(keep, tmp_path):
     target = keep(start("awaits", LATEST, "many", 100_000))
     answer = clrpeek_json("report", target, "--memory-limit", 1, status=3)
     assert parts(answer) == PARTS and answer["async"]["chains"][0]["count"] == 100_000
     assert answer["warnings"][0].startswith("the report lacks retained sizes: ")
 
-    # Stopping the threads takes a small part of the whole pause, however loaded the machine is.
-    limit_ms = answer["target"]["pause_us"] / 1000 / 8
-    answer = clrpeek_json("report", target, "--max-pause", limit_ms, status=3)
+    # It is held up at a read soon after the stacks are copied, until the limit has let the target go.
+    words = words_of("report PID --json --max-pause 2000", target)
+    with stepped(words, tmp_path, at=("read", 500), do="stall") as command:
+        wait_until(lambda: events(tmp_path)["acted"] and not tracers(target), "the pause ends")
+        answer = json.loads(command.communicate()[0])
+    assert command.returncode == 3
     assert parts(answer)[0] == "stack" and "exceptions" not in answer
     assert "the report lacks " in answer["warnings"][0] and "pause" in answer["warnings"][0]
     assert target.ask("alive") == "alive"

@@ -13,6 +13,7 @@ from harness.waits import by_name, settle
 
 EVERY_RUNTIME = [*NEWEST, *mono.VERSIONS]
 OPTIMISED = {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}
+EAGER = {"DOTNET_TC_CallCountThreshold": "2", "DOTNET_TC_CallCountingDelayMs": "0"}
 STOPS = int(os.environ.get("CLRPEEK_STOPS", 100)) // 10
 HEADER_SIZE = 4  # of the lock word before an object on .NET
 SLIM = "System.Threading.ReaderWriterLockSlim"
@@ -167,14 +168,14 @@ def check_thin_lock(core, tids):
     assert (wait["field"], wait["owners"]) == ("Waits.thin", [tids["holder"]])
 
 
-def start_waits(keep, runtime, **options):
-    target = keep(hangs(runtime, "waits", **options))
+def start_waits(keep, runtime, *words, **options):
+    target = keep(hangs(runtime, "waits", *words, **options))
     settle(target, target.info["tids"], WAITS)
     return target
 
 
-def start_deadlocks(keep, runtime, **options):
-    target = keep(hangs(runtime, "deadlocks", **options))
+def start_deadlocks(keep, runtime, *words, **options):
+    target = keep(hangs(runtime, "deadlocks", *words, **options))
     tids = target.info["tids"]
     settle(target, tids, [name for name in tids if name != "leaver"])
     return target
@@ -197,6 +198,14 @@ def test_each_wait_has_its_object_and_owner(runtime, keep, tmp_path):
 def test_waits_in_optimised_code(runtime, keep):
     target = start_waits(keep, runtime, env=OPTIMISED)
     check_waits(clrpeek_json("threads", target), target.info["tids"], is_mono=False)
+
+
+@pytest.mark.parametrize("runtime", NEWEST, ids=str)
+def test_waits_in_code_that_was_compiled_again(runtime, keep):
+    target = start_waits(keep, runtime, "warm", env=EAGER)
+    check_waits(clrpeek_json("threads", target), target.info["tids"], is_mono=False)
+    target = start_deadlocks(keep, runtime, "warm", env=EAGER)
+    check_deadlocks(clrpeek_json("threads", target, status=4), target.info["tids"])
 
 
 @pytest.mark.parametrize("runtime", EVERY_RUNTIME, ids=str)

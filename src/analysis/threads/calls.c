@@ -132,6 +132,9 @@ static void find_call(struct cp_surveyed *thread)
             continue;
         if (best && !thread->call_end)
             thread->call_end = frame->sp;
+        /* With its caller inlined, the stub of a native call stands within the run. */
+        if (is_named(frame, "IL_STUB_"))
+            continue;
         const char *method = threading_method(frame);
         if (!method)
             break;

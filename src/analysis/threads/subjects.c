@@ -253,6 +253,8 @@ static void search_stack(struct cp_survey *survey, struct cp_surveyed *thread)
             cp_note_gap(runtime->notes, "%s", error.message);
     }
     bool is_found = find_among_held(&search, thread->call) || find_inlined(&search);
+    while (!survey->ops->sleeps_on && cp_survey_find_outer_subject(thread))
+        continue;
     if (thread->call != CP_CALL_PULSE)
         return;
     /* After a pulse, Monitor.Wait has to enter the monitor again. */
@@ -299,13 +301,16 @@ static bool copy_twin(struct cp_survey *survey, struct cp_surveyed *thread,
     uint64_t slot = twin->subject_slot - top_of(twin) + top_of(thread);
     struct cp_datum object = cp_object_at(survey->runtime, cp_read_pointer(&reader, slot));
     struct search search = {.survey = survey, .thread = thread};
-    if (!object.shape || (survey->ops->sleeps_on && !is_subject(&search, twin->call, object)))
+    /* With exact roots, only a search of the frames would say more of a monitor's object. */
+    bool is_any_object =
+        !survey->ops->sleeps_on && (twin->call == CP_CALL_MONITOR || twin->call == CP_CALL_PULSE);
+    if (!object.shape || !(is_any_object || is_subject(&search, twin->call, object)))
         return false;
     if (object.address != twin->subject.address && survey->searched_twins++ < SEARCHED_TWINS_MAX)
         return false;
-    if (twin->call == CP_CALL_MONITOR) {
-        thread->call = CP_CALL_MONITOR;
-        thread->wait.kind = CLRPEEK_WAIT_MONITOR;
+    if (twin->call != thread->call) {
+        thread->call = twin->call;
+        thread->wait.kind = twin->wait.kind;
     }
     return choose(thread, (struct cp_held){object, slot});
 }

@@ -141,6 +141,11 @@ void cp_survey_set_subject(struct cp_surveyed *thread, struct cp_datum subject);
 /* A WaitHandle's SafeWaitHandle. */
 struct cp_datum cp_safe_handle_of(struct cp_datum wait_handle);
 
+/* ---- inlined.c ---- */
+
+/* Replaces the subject, and the call, with a held object that is built on it. False if none is. */
+bool cp_survey_find_outer_subject(struct cp_surveyed *thread);
+
 /* ---- fields.c ---- */
 
 /* Names each subject after a field that refers to it. */

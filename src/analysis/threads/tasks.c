@@ -110,7 +110,7 @@ static bool resumes_method(const struct clrpeek_frame *frame)
     return frame->method &&
            cp_starts_with(frame->method,
                           "System.Runtime.CompilerServices.AsyncTaskMethodBuilder") &&
-           strstr(frame->method, "StateMachineBox") && strstr(frame->method, ".MoveNext(");
+           strstr(frame->method, "StateMachineBox");
 }
 
 struct stack_search {

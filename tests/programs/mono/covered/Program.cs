@@ -78,6 +78,8 @@ namespace Covered
             }
             if (how == "spin")
                 Spin(60000000);
+            if (how == "child")
+                System.IO.File.WriteAllText("out.info", new string('x', 100000) + "end_of_record\n");
             if (how == "exit")
                 Environment.Exit(7);
             if (how == "throw")

@@ -35,6 +35,8 @@ static class Program
     static void Main(string[] arguments)
     {
         string facts = "null";
+        if (Array.IndexOf(arguments, "warm") > 0)
+            Warm.Up();
         switch (arguments[0])
         {
             case "waits": Waits.Start(); break;
