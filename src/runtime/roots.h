@@ -50,7 +50,8 @@ struct cp_root_ops {
                               cp_root_visitor *visit, void *context, struct clrpeek_error *error);
 
     /* Likewise for statics, handles, the finalizer queue and whatever the runtime has registered.
-     * Statics come before handles. Each dependent handle or ephemeron comes as a root with CLRPEEK_ROOT_DEPENDENT. */
+     * Statics come before handles. Each dependent handle or ephemeron comes as a root with
+     * CLRPEEK_ROOT_DEPENDENT. */
     cp_status (*global_roots)(struct cp_runtime *runtime, cp_root_visitor *visit, void *context,
                               struct clrpeek_error *error);
 

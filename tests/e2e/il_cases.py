@@ -140,7 +140,8 @@ TYPES = [(rule, f".class NAME extends {OBJECT} {{ .method static {head} {{\n{bod
     ("override", f".class abstract NAME extends Base «implements IRun|» {{ {GO} Other() {{"
      " .override IRun::Go ret } }"),
     ("override", f".class NAME extends «Base|Closed» {{ {GO} Run() {{ ret }} }}"),
-    ("override", f".class NAME extends Closed {{ {GO} Other() {{ «|.override Closed::Run» ret }} }}"),
+    ("override", f".class NAME extends Closed {{ {GO} Other() {{"
+     " «|.override Closed::Run» ret } }"),
     ("override", ".class NAME extends Base { .method «public|family» virtual instance void Run() {"
      " ret } }"),
     ("unimplemented", ".class NAME extends Base implements IRun {"

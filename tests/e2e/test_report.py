@@ -159,7 +159,7 @@ def test_limits_cost_only_some_parts(keep, tmp_path):
     assert parts(answer) == PARTS and answer["async"]["chains"][0]["count"] == 100_000
     assert answer["warnings"][0].startswith("the report lacks retained sizes: ")
 
-    # It is held up at a read soon after the stacks are copied, until the limit has let the target go.
+    # It stalls at a read soon after the stacks are copied, until the limit lets the target go.
     words = words_of("report PID --json --max-pause 2000", target)
     with stepped(words, tmp_path, at=("read", 500), do="stall") as command:
         wait_until(lambda: events(tmp_path)["acted"] and not tracers(target), "the pause ends")

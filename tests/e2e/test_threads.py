@@ -285,8 +285,9 @@ def test_threads_with_equal_stacks_keep_their_own_objects(runtime, keep):
     tids = target.info["tids"]
     settle(target, tids, [name for name in tids if name != "keeper"])
     threads = by_name(clrpeek_json("threads", target), tids)
-    lockers, sitters, loners = ([thread["waits_for"] for name, thread in threads.items()
-                                 if name.startswith(role)] for role in ["locker", "sitter", "loner"])
+    lockers, sitters, loners = (
+        [thread["waits_for"] for name, thread in threads.items() if name.startswith(role)]
+        for role in ["locker", "sitter", "loner"])
     assert [(wait["field"], wait["owners"]) for wait in lockers] \
         == [("Crowd.door", [tids["keeper"]])] * each
     assert [wait["field"] for wait in sitters] == ["Crowd.seats"] * each

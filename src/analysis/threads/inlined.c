@@ -1,5 +1,5 @@
-/* In hot code the JIT inlines the methods that tell one wait from another, and frames then show only
- * the monitor or event beneath. The object that is built on that one is still on the stack. */
+/* In hot code the JIT inlines the methods that tell one wait from another, and frames then show
+ * only the monitor or event beneath. The object that is built on that one is still on the stack. */
 #include "analysis/threads/survey.h"
 
 enum {
@@ -71,9 +71,11 @@ static struct meaning meaning_of(const struct cp_surveyed *thread, struct cp_dat
         return (struct meaning){CP_CALL_SLIM_SEMAPHORE, CLRPEEK_WAIT_SEMAPHORE};
     if (is_event && strcmp(type, "SetOnInvokeMres") == 0 && is_continued_by(outer, inner))
         return (struct meaning){CP_CALL_TASK, CLRPEEK_WAIT_TASK};
-    if (is_event && strcmp(type, "SetOnCountdownMres") == 0 && lists_task_continued_by(outer, inner))
+    if (is_event && strcmp(type, "SetOnCountdownMres") == 0 &&
+        lists_task_continued_by(outer, inner))
         return (struct meaning){CP_CALL_TASKS, CLRPEEK_WAIT_TASK};
-    if (thread->call == CP_CALL_HANDLE && cp_is_instance(outer, CP_THREADING, "ReaderWriterLockSlim"))
+    if (thread->call == CP_CALL_HANDLE &&
+        cp_is_instance(outer, CP_THREADING, "ReaderWriterLockSlim"))
         return meaning_of_lock(outer, inner);
     return (struct meaning){0};
 }
