@@ -69,21 +69,8 @@ static struct place find_place(struct cp_bits *bits, uint32_t count, uint32_t na
     return found;
 }
 
-cp_status cp_clr_inlinees_find(struct cp_span rich_info, uint32_t native_offset,
-                               cp_clr_inlinees *inlinees)
+static cp_status climb(const struct node *nodes, struct place place, cp_clr_inlinees *inlinees)
 {
-    struct cp_bits bits = cp_bits_over(rich_info);
-    uint32_t node_count = cp_clr_nibbles_read(&bits), place_count = cp_clr_nibbles_read(&bits);
-    if (!node_count || node_count > rich_info.size / sizeof(uint64_t))
-        return CLRPEEK_CORRUPT;
-    CP_AUTO_FREE struct node *nodes = calloc(node_count, sizeof(*nodes));
-    if (!nodes)
-        return CLRPEEK_NO_MEMORY;
-    read_nodes(&bits, nodes, node_count);
-    struct place place = find_place(&bits, place_count, native_offset);
-    if (bits.failed || place.node >= node_count || !link_parents(nodes, node_count))
-        return CLRPEEK_CORRUPT;
-
     for (unsigned depth = 0; place.node != ROOT; depth++) {
         const struct node *node = &nodes[place.node];
         if (!node->has_parent || depth == DEPTH_MAX)
@@ -96,4 +83,22 @@ cp_status cp_clr_inlinees_find(struct cp_span rich_info, uint32_t native_offset,
         place = (struct place){node->parent, node->call_offset};
     }
     return CLRPEEK_OK;
+}
+
+cp_status cp_clr_inlinees_find(struct cp_span rich_info, uint32_t native_offset,
+                               cp_clr_inlinees *inlinees)
+{
+    struct cp_bits bits = cp_bits_over(rich_info);
+    uint32_t node_count = cp_clr_nibbles_read(&bits), place_count = cp_clr_nibbles_read(&bits);
+    if (!node_count || node_count > rich_info.size / sizeof(uint64_t))
+        return CLRPEEK_CORRUPT;
+    struct node *nodes = calloc(node_count, sizeof(*nodes));
+    if (!nodes)
+        return CLRPEEK_NO_MEMORY;
+    read_nodes(&bits, nodes, node_count);
+    struct place place = find_place(&bits, place_count, native_offset);
+    bool is_sound = !bits.failed && place.node < node_count && link_parents(nodes, node_count);
+    cp_status status = is_sound ? climb(nodes, place, inlinees) : CLRPEEK_CORRUPT;
+    free(nodes);
+    return status;
 }

@@ -2,17 +2,18 @@
  *
  * STEPS_LOG     a file that gets "acted" at the chosen step, and "signalled" for each signal below
  * STEPS_AT      "NAME:N" chooses the Nth step of that name, from 1
- * STEPS_DO      what happens just before it: a signal's number, which clrpeek gets; "end:PID", which
- *               kills that process; or "stall", which waits for the end of standard input
- * STEPS_SIGNAL  "PID:TID:SIGNAL" sends that thread a signal each time it is seized, so that it is
- *               caught in the middle of taking one */
+ * STEPS_DO      what happens just before it: a signal's number, which clrpeek gets; "end:PID",
+ * which kills that process; or "stall", which waits for the end of standard input STEPS_SIGNAL
+ * "PID:TID:SIGNAL" sends that thread a signal each time it is seized, so that it is caught in the
+ * middle of taking one */
 #include <dirent.h>
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,14 +63,30 @@ static void note(const char *name)
     dprintf(log_file, "%s\n", name);
 }
 
-/* Returns once its main thread has no memory. The others follow in their own time. */
+static bool is_alive(const char *status_path)
+{
+    char status[BUFSIZ] = "";
+    int file = open(status_path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool was_read = read(file, status, sizeof(status) - 1) > 0;
+    close(file);
+    return was_read && !strstr(status, "State:\tZ") && !strstr(status, "State:\tX");
+}
+
+/* Returns once every thread has exited, so that what clrpeek meets does not depend on timing. */
 static void end_process(pid_t pid)
 {
-    char byte;
-    struct iovec local = {&byte, 1}, remote = {NULL, 1};
+    char pattern[sizeof("/proc/-2147483648/task/*/status")];
+    snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/status", pid);
+    glob_t threads = {0};
+    glob(pattern, 0, NULL, &threads);
     kill(pid, SIGKILL);
-    while (REAL(process_vm_readv)(pid, &local, 1, &remote, 1, 0) < 0 && errno != ESRCH)
-        usleep(POLL_US);
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        while (is_alive(threads.gl_pathv[i]))
+            usleep(POLL_US);
+    }
+    globfree(&threads);
 }
 
 static void step(const char *name)

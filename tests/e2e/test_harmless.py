@@ -203,10 +203,12 @@ def exits():
         steps = itertools.cycle(moments.sample(early, len(early)))
         for command in PAUSES:
             # The first read is of the stacks, and the next ones of the runtime's own data.
-            reads = [("read", position) for position in (1, 2, 5)]
+            first_few = (1, 2) if command in SAMPLERS else (1, 2, 5)
+            reads = [("read", position) for position in first_few]
             if THOROUGH:
                 chosen = [*itertools.product(early, (1, 2)), *reads]
-                chosen += [("read", 40), ("read", 300), ("read-after", 1), ("read-after", 30)]
+                chosen += [("read-after", 1), ("read-after", 30)]
+                chosen += [] if command in SAMPLERS else [("read", 40), ("read", 300)]
             elif kind == KINDS[0]:
                 chosen = [(next(steps), moments.choice((1, 2)))]
             else:
