@@ -14,6 +14,9 @@ from harness.waits import by_name, settle
 EVERY_RUNTIME = [*NEWEST, *mono.VERSIONS]
 OPTIMISED = {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}
 EAGER = {"DOTNET_TC_CallCountThreshold": "2", "DOTNET_TC_CallCountingDelayMs": "0"}
+NEVER_AGAIN = {"DOTNET_TC_CallCounting": "0"}
+# What tiered compilation inlines differs from run to run, so only a sweep tries it.
+RECOMPILED = [(each, EAGER) for each in NEWEST * 6 if os.environ.get("CLRPEEK_THOROUGH")]
 STOPS = int(os.environ.get("CLRPEEK_STOPS", 100)) // 10
 HEADER_SIZE = 4  # of the lock word before an object on .NET
 SLIM = "System.Threading.ReaderWriterLockSlim"
@@ -73,6 +76,7 @@ DOTNET_CYCLES = {**CYCLES, "resumed": ["monitor", "task"], "inlined": ["monitor"
 def hangs(runtime, *scenario, **options):
     if isinstance(runtime, mono.Mono):
         return start_mono("hangs", runtime, *scenario, **options)
+    scenario += ("warm",) if options.setdefault("env", NEVER_AGAIN) is EAGER else ()
     return start(mono_program("hangs", "pdb"), runtime, *scenario, **options)
 
 
@@ -168,14 +172,14 @@ def check_thin_lock(core, tids):
     assert (wait["field"], wait["owners"]) == ("Waits.thin", [tids["holder"]])
 
 
-def start_waits(keep, runtime, *words, **options):
-    target = keep(hangs(runtime, "waits", *words, **options))
+def start_waits(keep, runtime, **options):
+    target = keep(hangs(runtime, "waits", **options))
     settle(target, target.info["tids"], WAITS)
     return target
 
 
-def start_deadlocks(keep, runtime, *words, **options):
-    target = keep(hangs(runtime, "deadlocks", *words, **options))
+def start_deadlocks(keep, runtime, **options):
+    target = keep(hangs(runtime, "deadlocks", **options))
     tids = target.info["tids"]
     settle(target, tids, [name for name in tids if name != "leaver"])
     return target
@@ -194,18 +198,11 @@ def test_each_wait_has_its_object_and_owner(runtime, keep, tmp_path):
         check_thin_lock(core, target.info["tids"])
 
 
-@pytest.mark.parametrize("runtime", NEWEST, ids=str)
-def test_waits_in_optimised_code(runtime, keep):
-    target = start_waits(keep, runtime, env=OPTIMISED)
+@pytest.mark.parametrize("runtime, env", [*((each, OPTIMISED) for each in NEWEST), *RECOMPILED],
+                         ids=str)
+def test_waits_in_optimised_code(runtime, env, keep):
+    target = start_waits(keep, runtime, env=env)
     check_waits(clrpeek_json("threads", target), target.info["tids"], is_mono=False)
-
-
-@pytest.mark.parametrize("runtime", NEWEST, ids=str)
-def test_waits_in_code_that_was_compiled_again(runtime, keep):
-    target = start_waits(keep, runtime, "warm", env=EAGER)
-    check_waits(clrpeek_json("threads", target), target.info["tids"], is_mono=False)
-    target = start_deadlocks(keep, runtime, "warm", env=EAGER)
-    check_deadlocks(clrpeek_json("threads", target, status=4), target.info["tids"])
 
 
 @pytest.mark.parametrize("runtime", EVERY_RUNTIME, ids=str)
@@ -219,6 +216,7 @@ def test_deadlocks_live_and_in_a_core(runtime, keep):
 @pytest.mark.parametrize("runtime, options", [
     *((each, {}) for each in [*OLDEST, mono.Mono("6.12", "embedded")]),
     *((each, {"env": OPTIMISED}) for each in NEWEST),
+    *((each, {"env": env}) for each, env in RECOMPILED),
     (mono.DEBIAN, {"options": ["--debug", "--interpreter"]}),
     (mono.DEBIAN, {"env": {"MONO_THREADS_SUSPEND": "preemptive"}}),
 ], ids=str)

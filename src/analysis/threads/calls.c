@@ -128,13 +128,11 @@ static void find_call(struct cp_surveyed *thread)
     bool is_endless = false;
     for (size_t i = 0; i < stack->frame_count; i++) {
         const struct clrpeek_frame *frame = stack->frames[i];
-        if (!has_method(frame))
+        /* With its caller inlined, the stub of a native call stands within the run. */
+        if (!has_method(frame) || is_named(frame, "IL_STUB_"))
             continue;
         if (best && !thread->call_end)
             thread->call_end = frame->sp;
-        /* With its caller inlined, the stub of a native call stands within the run. */
-        if (is_named(frame, "IL_STUB_"))
-            continue;
         const char *method = threading_method(frame);
         if (!method)
             break;

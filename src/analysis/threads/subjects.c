@@ -219,7 +219,8 @@ static bool find_among_held(struct search *search, enum cp_call call)
 }
 
 /* Where the compiler has inlined all of a call but its native part, the call's frames hold nothing.
- * The runtime holds the object of a monitor, and the caller the thread that it joins. */
+ * The runtime holds the object of a monitor, and the caller a handle or the thread that it joins.
+ */
 static bool find_inlined(struct search *search)
 {
     struct cp_surveyed *thread = search->thread;
@@ -230,7 +231,8 @@ static bool find_inlined(struct search *search)
                                  search->protected_slot};
         count = found.object.shape != NULL;
     }
-    for (size_t i = 0; thread->call == CP_CALL_JOIN && i < search->held_by_caller; i++) {
+    bool is_with_caller = thread->call == CP_CALL_JOIN || thread->call == CP_CALL_HANDLE;
+    for (size_t i = 0; is_with_caller && i < search->held_by_caller; i++) {
         if (is_subject(search, thread->call, thread->held.items[i].object)) {
             found = thread->held.items[i];
             count++;
