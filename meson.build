@@ -22,6 +22,7 @@ library_dependencies = [
   capstone_headers,
   dependency('libdw'),
   dependency('libelf'),
+  dependency('libzstd'),
   dependency('threads'),
   dependency('zlib'),
   cc.find_library('iberty', dirs: get_option('archives')),

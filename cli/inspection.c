@@ -18,6 +18,15 @@ bool is_process_id(const char *name)
     return is_number(name);
 }
 
+bool parse_process_id(const char *name, int32_t *pid, struct clrpeek_error *error)
+{
+    unsigned long long number = strtoull(name, NULL, 10);
+    *pid = (int32_t)number;
+    if (number > INT32_MAX)
+        snprintf(error->message, sizeof(error->message), "no such process: %s", name);
+    return number <= INT32_MAX;
+}
+
 static void warn_unless_folder(const char *option, const char *path)
 {
     struct stat info;
@@ -31,13 +40,10 @@ static enum clrpeek_status open_named(const char *name,
 {
     if (!is_process_id(name))
         return clrpeek_target_open_core(name, options, &inspection->target, &inspection->error);
-    unsigned long long pid = strtoull(name, NULL, 10);
-    if (pid <= INT32_MAX)
-        return clrpeek_target_open_process((int32_t)pid, options, &inspection->target,
-                                           &inspection->error);
-    snprintf(inspection->error.message, sizeof(inspection->error.message), "no such process: %s",
-             name);
-    return CLRPEEK_NOT_FOUND;
+    int32_t pid;
+    if (!parse_process_id(name, &pid, &inspection->error))
+        return CLRPEEK_NOT_FOUND;
+    return clrpeek_target_open_process(pid, options, &inspection->target, &inspection->error);
 }
 
 bool inspection_open(struct inspection *inspection, const struct arguments *arguments,

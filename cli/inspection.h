@@ -19,6 +19,9 @@ struct inspection {
 /* A core whose name is a number can be given as ./1234. */
 bool is_process_id(const char *name);
 
+/* False, with a message, for a number that is too large to be one. */
+bool parse_process_id(const char *name, int32_t *pid, struct clrpeek_error *error);
+
 /* `name` is a process id or a path. After a failure, call inspection_fail(). */
 bool inspection_open(struct inspection *inspection, const struct arguments *arguments,
                      const char *name);

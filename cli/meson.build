@@ -10,4 +10,5 @@ cli_sources = files(
   'store_symbols.c', 'subject.c', 'support.c', 'suspects.c', 'symbolicate.c', 'terminal.c',
   'threads.c', 'threads_json.c', 'threads_text.c', 'threads_words.c', 'top.c', 'top_screen.c',
   'top_table.c', 'utf8.c', 'value_json.c', 'value_text.c', 'verify.c', 'verify_il.c', 'why.c',
+  'debuginfod.c', 'files.c',
 )

@@ -8,11 +8,11 @@ packages_of() {
     case $1 in
     build) echo gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev zlib1g-dev \
         libiberty-dev libjansson-dev libcapstone-dev libncurses-dev libprotobuf-c-dev \
-        ncurses-bin protobuf-c-compiler ;;
+        libzstd-dev ncurses-bin protobuf-c-compiler ;;
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
     test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest python3-pytest-xdist \
         util-linux mount musl procps chromium chromium-driver python3-selenium \
-        python3-pyte golang-go linux-perf lcov "$(packages_of mono)" \
+        python3-pyte golang-go linux-perf lcov zstd debuginfod "$(packages_of mono)" \
         "$(packages_of static)" "$(packages_of deb)" "$(packages_of abi)" \
         bash-completion zsh fish man-db ;;
     static) echo libbz2-dev liblzma-dev ;;
@@ -61,7 +61,7 @@ check() {
         have "$tool" || missing="$missing $tool"
     done
     if [ -z "$missing" ]; then
-        for library in libdw libelf zlib jansson capstone ncursesw libprotobuf-c; do
+        for library in libdw libelf zlib libzstd jansson capstone ncursesw libprotobuf-c; do
             pkg-config --exists $library || missing="$missing $library"
         done
         [ -f "$($compiler -print-file-name=libiberty.a)" ] || missing="$missing libiberty"

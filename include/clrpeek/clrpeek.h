@@ -36,6 +36,7 @@
 #include <clrpeek/common.h>
 #include <clrpeek/dump.h>
 #include <clrpeek/exceptions.h>
+#include <clrpeek/files.h>
 #include <clrpeek/graph.h>
 #include <clrpeek/heap.h>
 #include <clrpeek/methods.h>

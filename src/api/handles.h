@@ -17,6 +17,12 @@ struct clrpeek_target {
     struct cp_arena arena;
 };
 
+/* Opens a core if `path` is not NULL. The caller closes `*target` even after a failure; it has a
+ * source if only the runtime could not be opened. */
+CP_CHECKED cp_status cp_target_open(int32_t pid, const char *path,
+                                    const struct clrpeek_target_options *given,
+                                    struct clrpeek_target **target, struct clrpeek_error *error);
+
 struct clrpeek_snapshot {
     struct clrpeek_target *target;
     struct cp_runtime *runtime;

@@ -1,4 +1,5 @@
 #include "api/backends.h"
+#include "api/cut_core.h"
 #include "api/handles.h"
 #include "api/options.h"
 
@@ -27,7 +28,7 @@ static cp_status open_symbol_readers(struct clrpeek_target *target,
     return cp_native_create(target->source, &target->native_options, &target->native, error);
 }
 
-static cp_status refuse_unmanaged(const struct cp_source *source, struct clrpeek_error *error)
+static cp_status refuse_unmanaged(struct cp_source *source, struct clrpeek_error *error)
 {
     /* A container's first process is often a shell or an init that starts the real one. */
     int32_t descendant = source->live ? cp_find_managed_descendant(source->pid) : 0;
@@ -43,13 +44,15 @@ static cp_status refuse_unmanaged(const struct cp_source *source, struct clrpeek
     if (source->notes.incomplete && source->notes.texts.count)
         return cp_fail(error, CLRPEEK_TRUNCATED, "no runtime can be found in what is left: %s",
                        source->notes.texts.items[0]);
+    /* A single-file program holds the runtime, and is the first file. */
+    const struct cp_region *likeliest = NULL;
     CP_FOR_EACH(region, &source->regions) {
-        if (region->path && cp_is_named_as_runtime(region->path))
-            return cp_fail(error, CLRPEEK_NOT_DUMPED,
-                           "the core lacks parts of the runtime, and %s is missing or another "
-                           "build; give the crashed machine's files with --sysroot",
-                           region->path);
+        if (cp_region_has_file(region) && (!likeliest || cp_is_named_as_runtime(region->path)))
+            likeliest = region;
     }
+    cp_status status = likeliest ? cp_source_require_runtime(source, likeliest, error) : CLRPEEK_OK;
+    if (status)
+        return status;
     return cp_fail(error, CLRPEEK_NOT_MANAGED, "this is not the core of a .NET process");
 }
 
@@ -75,29 +78,31 @@ static cp_status open_runtime(struct clrpeek_target *target,
 {
     struct cp_runtime common = {.source = target->source, .images = &target->images};
     common.backend = cp_backend_find(target->source, &common.identity);
-    if (!common.backend)
+    bool is_cut = target->source->is_cut_short;
+    if (!common.backend && !is_cut)
         return refuse_unmanaged(target->source, error);
 
     cp_status status = open_symbol_readers(target, options, error);
     common.native = target->native;
-    if (!status)
+    if (!status && common.backend)
         status = common.backend->open(&common, &target->runtime, error);
+    if (is_cut && (status == CLRPEEK_TRUNCATED || (!status && !common.backend)))
+        status = cp_cut_core_open(target, &common, error);
     if (!status)
         fill_info(target);
     return status;
 }
 
-/* A core if `path` is not NULL. */
-static cp_status open_target(int32_t pid, const char *path,
-                             const struct clrpeek_target_options *given,
-                             struct clrpeek_target **target, struct clrpeek_error *error)
+cp_status cp_target_open(int32_t pid, const char *path, const struct clrpeek_target_options *given,
+                         struct clrpeek_target **target, struct clrpeek_error *error)
 {
+    *target = NULL;
     struct clrpeek_target_options options;
     cp_status status =
         cp_options_copy(given, &options, sizeof(options), CLRPEEK_TARGET_NATIVE_LINES, error);
     if (status)
         return status;
-    struct clrpeek_target *opened = calloc(1, sizeof(*opened));
+    struct clrpeek_target *opened = *target = calloc(1, sizeof(*opened));
     if (!opened)
         return cp_fail_no_memory(error);
 
@@ -108,6 +113,15 @@ static cp_status open_target(int32_t pid, const char *path,
     /* Whatever else went wrong is then only a consequence. */
     if (opened->source && opened->source->was_lost)
         status = cp_fail(error, CLRPEEK_GONE, "process %d has exited", opened->source->pid);
+    return status;
+}
+
+static cp_status open_target(int32_t pid, const char *path,
+                             const struct clrpeek_target_options *options,
+                             struct clrpeek_target **target, struct clrpeek_error *error)
+{
+    struct clrpeek_target *opened;
+    cp_status status = cp_target_open(pid, path, options, &opened, error);
     if (status)
         clrpeek_target_close(opened);
     else

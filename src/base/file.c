@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -46,6 +47,17 @@ void cp_file_unmap(struct cp_span *bytes)
     if (bytes->data)
         munmap((void *)bytes->data, bytes->size);
     *bytes = (struct cp_span){0};
+}
+
+bool cp_file_write_at(int fd, uint64_t offset, struct cp_span bytes)
+{
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t count = pwrite(fd, bytes.data + done, bytes.size - done, (off_t)(offset + done));
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return true;
 }
 
 const char *cp_path_file_name(const char *path)

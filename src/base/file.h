@@ -19,5 +19,8 @@ CP_CHECKED cp_status cp_file_map(int fd, struct cp_span *bytes, struct clrpeek_e
 /* Accepts a zeroed span, and leaves one. */
 void cp_file_unmap(struct cp_span *bytes);
 
+/* Writes all of the bytes. False, with errno set, on failure. */
+CP_CHECKED bool cp_file_write_at(int fd, uint64_t offset, struct cp_span bytes);
+
 /* What follows the last slash. */
 const char *cp_path_file_name(const char *path);

@@ -1,3 +1,4 @@
+#include "coreclr/cores.h"
 #include "coreclr/coreclr.h"
 #include "coreclr/identify.h"
 #include "coreclr/stacks.h"
@@ -30,7 +31,8 @@ static void close_runtime(struct cp_runtime *runtime)
 
 static cp_status capture(struct cp_runtime *runtime, struct clrpeek_error *error)
 {
-    return cp_clr_threads_capture(clr_of(runtime), error);
+    return runtime->source->live ? cp_clr_threads_capture(clr_of(runtime), error)
+                                 : cp_clr_core_capture(clr_of(runtime), error);
 }
 
 static void release(struct cp_runtime *runtime)

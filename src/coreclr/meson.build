@@ -5,6 +5,7 @@ library_sources += files(
   'inlining.c',
   'managed_strings.c', 'methods.c', 'modules.c', 'names.c', 'ready_to_run.c', 'runtime_functions.c',
   'stacks.c', 'step.c', 'threads.c', 'transitions.c', 'types.c', 'walk.c',
+  'cores.c',
   'globals/handles.c', 'globals/ops.c', 'globals/owners.c', 'globals/statics.c',
   'globals/storage.c',
   'heap/collector.c', 'heap/ops.c', 'heap/ranges.c', 'heap/scan.c', 'heap/shapes.c',

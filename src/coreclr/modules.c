@@ -54,19 +54,25 @@ static uint64_t locate(struct cp_layout_reader *reader, uint64_t module,
     return importer;
 }
 
-/* Where a core holds none of a file, the sizes of its tables still expose most other builds. */
-static bool row_counts_differ(struct cp_clr *clr, uint64_t importer,
-                              const struct cp_metadata *metadata)
+void cp_clr_module_expect(struct cp_clr *clr, uint64_t address)
 {
     struct cp_layout_reader reader = clr_reader(clr);
-    uint32_t counts[CP_TABLE_CONSTRAINT + 1];
-    cp_read_bytes(&reader.bytes, layout_address(&reader, importer, CLR_MDInternalRO_RowCounts),
-                  counts, sizeof(counts));
-    for (size_t table = 0; table < CP_COUNT_OF(counts) && layout_ok(&reader); table++) {
-        if (counts[table] != cp_metadata_row_count(metadata, table))
-            return true;
+    struct cp_image_location location = {0};
+    uint64_t importer = locate(&reader, address, &location);
+    if (!layout_ok(&reader) || location.form == CP_IMAGE_METADATA)
+        return;
+    struct cp_assembly_record record = {.address = location.range.start,
+                                        .metadata = location.metadata};
+    if (location.form == CP_IMAGE_LOADED)
+        record.image_size = cp_range_size(location.range);
+    else
+        record.file_size = cp_range_size(location.range);
+    if (importer) {
+        cp_read_bytes(&reader.bytes, layout_address(&reader, importer, CLR_MDInternalRO_RowCounts),
+                      record.row_counts, sizeof(record.row_counts));
+        record.has_row_counts = layout_ok(&reader);
     }
-    return false;
+    cp_source_expect_assembly(clr->runtime.source, &record);
 }
 
 static cp_status open_metadata(struct cp_clr *clr, struct cp_clr_module *module,
@@ -74,11 +80,13 @@ static cp_status open_metadata(struct cp_clr *clr, struct cp_clr_module *module,
 {
     struct cp_layout_reader reader = clr_reader(clr);
     struct cp_image_location location = {0};
-    uint64_t importer = locate(&reader, module->address, &location);
+    locate(&reader, module->address, &location);
     cp_status status = layout_check(&reader, "its record", error);
     if (status)
         return status;
 
+    if (!clr->runtime.source->live)
+        cp_clr_module_expect(clr, module->address);
     /* A single-file program, which is the runtime's file, unpacks what it compressed in memory. */
     clr->runtime.images->neighbour = clr->runtime.identity.image.path;
     const struct cp_image *image;
@@ -87,16 +95,8 @@ static cp_status open_metadata(struct cp_clr *clr, struct cp_clr_module *module,
         module->path = cp_images_path_at(clr->runtime.images, location.range.start);
     if (status)
         return status;
-    const struct cp_metadata *metadata = cp_assembly_metadata(image->assembly);
-    if (!image->verified && importer && row_counts_differ(clr, importer, metadata))
-        return cp_fail(error, CLRPEEK_CHANGED,
-                       "%s is not the build that the process loaded; see --sysroot", module->path);
-    if (!image->verified)
-        cp_note_warning(clr->runtime.notes,
-                        "the core does not identify its assemblies exactly; names and lines "
-                        "assume that the files have not been rebuilt since");
     module->image = image;
-    module->metadata = metadata;
+    module->metadata = cp_assembly_metadata(image->assembly);
     return CLRPEEK_OK;
 }
 

@@ -15,3 +15,6 @@ struct cp_clr_module {
 
 /* Never NULL. Metadata that cannot be had is noted as a gap. */
 const struct cp_clr_module *cp_clr_module_get(struct cp_clr *clr, uint64_t address);
+
+/* Tells a core what the runtime remembers of the module's file: sizes, but no MVID. */
+void cp_clr_module_expect(struct cp_clr *clr, uint64_t address);

@@ -11,16 +11,24 @@ static const struct {
     {"MDMP", "a minidump, as Windows writes; only Linux ELF cores can be read"},
     {"\xcf\xfa\xed\xfe", "a macOS file; only Linux ELF cores can be read"},
     {"MZ", "an assembly or a Windows program, not a core"},
-    {"\x1f\x8b", "compressed; unpack it first with `gzip -d`"},
-    {"\x28\xb5\x2f\xfd", "compressed; unpack it first with `zstd -d`, or use `coredumpctl dump`"},
-    {"\xfd\x37\x7a\x58\x5a", "compressed; unpack it first with `xz -d`"},
-    {"\x04\x22\x4d\x18", "compressed; unpack it first with `lz4 -d`"},
+    {"\xfd\x37\x7a\x58\x5a", "compressed with xz; unpack it with `xz -d` or `coredumpctl dump`"},
+    {"\x04\x22\x4d\x18", "compressed with lz4; unpack it with `lz4 -d` or `coredumpctl dump`"},
+    {"BZh", "compressed with bzip2; unpack it with `bzip2 -d`"},
+    {"ProblemType: ", "a report by Apport; take the core out with `apport-unpack`"},
     {"PK\x03\x04", "an archive; unpack it first with `unzip`"},
 };
 
 static bool starts_with(struct cp_span file, const char *magic)
 {
     return file.size >= strlen(magic) && memcmp(file.data, magic, strlen(magic)) == 0;
+}
+
+enum cp_core_packing cp_core_packing_of(struct cp_span file)
+{
+    /* pzstd begins with a frame that decoders skip. */
+    if (starts_with(file, "\x28\xb5\x2f\xfd") || starts_with(file, "\x50\x2a\x4d\x18"))
+        return CP_CORE_ZSTD;
+    return starts_with(file, "\x1f\x8b") ? CP_CORE_GZIP : CP_CORE_PLAIN;
 }
 
 static bool copy_from(struct cp_span bytes, uint64_t offset, void *value, size_t size)

@@ -4,6 +4,15 @@
 #include "base/error.h"
 #include "format/elf_notes.h"
 
+enum cp_core_packing {
+    CP_CORE_PLAIN,
+    CP_CORE_ZSTD,
+    CP_CORE_GZIP,
+};
+
+/* Which of the compressions that we undo a file starts with. */
+enum cp_core_packing cp_core_packing_of(struct cp_span file);
+
 /* Says what the file is instead, if it is not a core. The caller checks the CPU and the class. */
 CP_CHECKED cp_status cp_core_read_header(struct cp_span file, const char *path, Elf64_Ehdr *header,
                                          struct clrpeek_error *error);

@@ -8,6 +8,7 @@ enum {
     PE64_MAGIC = 0x20b,
     PE32_DIRECTORY_COUNT_FIELD = 92,
     PE64_DIRECTORY_COUNT_FIELD = 108,
+    IMAGE_SIZE_FIELD = 56,
     SECTIONS_MAX = 96,
 
     DIRECTORY_DEBUG = 6,
@@ -29,14 +30,6 @@ struct file_header {
 
 struct directory {
     uint32_t address, size;
-};
-
-struct section {
-    char name[8];
-    uint32_t loaded_size, address, stored_size, file_offset;
-    uint32_t relocations, line_numbers;
-    uint16_t relocation_count, line_number_count;
-    uint32_t characteristics;
 };
 
 struct cli_header {
@@ -63,7 +56,7 @@ static bool read_record(struct cp_cursor *cursor, void *record, size_t size)
 struct cp_span cp_pe_from(const struct cp_pe *pe, uint32_t address)
 {
     struct cp_cursor table = cp_cursor_at(pe->sections, 0);
-    struct section section;
+    struct cp_pe_section section;
     while (read_record(&table, &section, sizeof(section))) {
         uint32_t size = pe->loaded ? section.loaded_size : section.stored_size;
         uint32_t offset = address - section.address;
@@ -108,32 +101,48 @@ static bool read_file_header(struct cp_cursor *cursor, struct file_header *heade
     return read_record(cursor, header, sizeof(*header)) && header->signature == PE_SIGNATURE;
 }
 
-cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, bool loaded,
-                     struct clrpeek_error *error)
+cp_status cp_pe_read_headers(struct cp_span bytes, struct cp_pe_headers *headers,
+                             struct clrpeek_error *error)
 {
-    *pe = (struct cp_pe){.bytes = bytes, .loaded = loaded};
     struct cp_cursor cursor = cp_cursor_at(bytes, 0);
     struct file_header header;
     if (!read_file_header(&cursor, &header))
         return cp_fail(error, CLRPEEK_CORRUPT, "not a PE image");
     if (header.section_count > SECTIONS_MAX)
         return cp_fail(error, CLRPEEK_LIMIT, "the image has more than %d sections", SECTIONS_MAX);
-    struct cp_span optional_header = cp_cursor_take(&cursor, header.optional_header_size);
-    pe->sections = cp_cursor_take(&cursor, header.section_count * sizeof(struct section));
+    headers->optional = cp_cursor_take(&cursor, header.optional_header_size);
+    headers->sections =
+        cp_cursor_take(&cursor, header.section_count * sizeof(struct cp_pe_section));
     if (cursor.failed)
         return cp_fail(error, CLRPEEK_CORRUPT, "the image's headers are cut short");
+    headers->all = cp_span_slice(bytes, 0, cursor.position);
+    headers->stamp = header.stamp;
+    cursor = cp_cursor_at(headers->optional, IMAGE_SIZE_FIELD);
+    headers->image_size = cp_cursor_u32(&cursor);
+    return CLRPEEK_OK;
+}
 
-    struct directory cli_directory = find_directory(optional_header, DIRECTORY_CLI);
+cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, bool loaded,
+                     struct clrpeek_error *error)
+{
+    *pe = (struct cp_pe){.bytes = bytes, .loaded = loaded};
+    struct cp_pe_headers headers;
+    cp_status status = cp_pe_read_headers(bytes, &headers, error);
+    if (status)
+        return status;
+    pe->sections = headers.sections;
+
+    struct directory cli_directory = find_directory(headers.optional, DIRECTORY_CLI);
     if (!cli_directory.address)
         return cp_fail(error, CLRPEEK_UNSUPPORTED, "a native PE image, with no managed code");
     struct cli_header cli = {0};
     pe->cli_header = contents_of(pe, cli_directory);
-    cursor = cp_cursor_at(pe->cli_header, 0);
+    struct cp_cursor cursor = cp_cursor_at(pe->cli_header, 0);
     if (read_record(&cursor, &cli, sizeof(cli)))
         pe->metadata = contents_of(pe, cli.metadata);
     if (!pe->metadata.data)
         return cp_fail(error, CLRPEEK_CORRUPT, "the image's metadata lies outside it");
-    pe->debug_directory = contents_of(pe, find_directory(optional_header, DIRECTORY_DEBUG));
+    pe->debug_directory = contents_of(pe, find_directory(headers.optional, DIRECTORY_DEBUG));
     return CLRPEEK_OK;
 }
 
@@ -177,7 +186,7 @@ struct cp_pe_symbols cp_pe_symbols(const struct cp_pe *pe)
 bool cp_pe_is_whole(const struct cp_pe *pe)
 {
     struct cp_cursor table = cp_cursor_at(pe->sections, 0);
-    struct section section;
+    struct cp_pe_section section;
     while (read_record(&table, &section, sizeof(section))) {
         if (!cp_fits(section.file_offset, section.stored_size, pe->bytes.size))
             return false;

@@ -3,6 +3,25 @@
 
 #include "format/metadata.h"
 
+/* An entry of the table of sections, which may be unaligned. */
+struct cp_pe_section {
+    char name[8];
+    uint32_t loaded_size, address, stored_size, file_offset;
+    uint32_t relocations, line_numbers;
+    uint16_t relocation_count, line_number_count;
+    uint32_t characteristics;
+};
+
+struct cp_pe_headers {
+    struct cp_span all, optional, sections;
+    uint32_t stamp; /* the time of the build, a hash of its output, or zero */
+    uint32_t image_size;
+};
+
+/* Needs only the start of an image. */
+CP_CHECKED cp_status cp_pe_read_headers(struct cp_span bytes, struct cp_pe_headers *headers,
+                                        struct clrpeek_error *error);
+
 struct cp_pe {
     struct cp_span bytes;
     bool loaded; /* each section lies at its relative address, not at its file offset */

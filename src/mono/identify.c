@@ -171,11 +171,12 @@ static cp_status refuse_without_version(const struct cp_mono *mono, struct clrpe
     struct cp_range function;
     if (cp_elf_image_export(mono->runtime.source, image, BUILD_INFO, &function))
         cp_read_u8(&reader.bytes, function.start);
-    if (!layout_ok(&reader) && !mono->runtime.source->live)
-        return cp_fail(error, reader.bytes.status,
-                       "the core lacks Mono's code, and %s is missing or another build; give the "
-                       "crashed machine's files with --sysroot",
-                       image->path);
+    struct cp_source *source = mono->runtime.source;
+    const struct cp_region *region = cp_source_find_region(source, image->range.start);
+    if (!layout_ok(&reader) && !source->live && region) {
+        cp_status status = cp_source_require_runtime(source, region, error);
+        return status ? status : layout_check(&reader, "Mono's code", error);
+    }
     return cp_fail(error, CLRPEEK_UNSUPPORTED,
                    "unknown version of Mono: %s does not say which it is", image->path);
 }

@@ -79,29 +79,20 @@ cp_status cp_mono_images_visit(struct cp_mono *mono, uint64_t domain, cp_mono_im
 }
 
 /* A core may hold nothing of a mapped file, but Mono keeps a copy of its MVID. */
-static cp_status confirm_build(struct cp_mono *mono, uint64_t address, const struct cp_image *image,
-                               struct clrpeek_error *error)
+static void expect_build(struct cp_mono *mono, uint64_t image, uint64_t start, uint64_t size)
 {
     struct cp_layout_reader reader = mono_reader(mono);
     const char *text =
-        cp_mono_text_read(mono, &reader, layout_read(&reader, address, MONO_Image_Mvid));
-    struct cp_guid_text loaded = {0};
+        cp_mono_text_read(mono, &reader, layout_read(&reader, image, MONO_Image_Mvid));
+    struct cp_assembly_record record = {.address = start, .file_size = size};
     size_t count = 0;
     for (; text && *text && count < CP_GUID_DIGITS; text++) {
         if (isxdigit((uint8_t)*text))
-            loaded.digits[count++] = (char)tolower((uint8_t)*text);
+            record.mvid.digits[count++] = (char)tolower((uint8_t)*text);
     }
-    struct cp_span on_disk = cp_metadata_mvid(cp_assembly_metadata(image->assembly));
-    if (count < CP_GUID_DIGITS || !on_disk.data)
-        cp_note_warning(mono->runtime.notes,
-                        "%s was used, though the core cannot confirm that it is the same file",
-                        image->path);
-    else if (strcmp(loaded.digits, cp_guid_text(on_disk.data).digits) != 0)
-        return cp_fail(error, CLRPEEK_NOT_FOUND,
-                       "%s is not the build that ran, whose MVID is %s; give a folder with the "
-                       "process's files as --sysroot",
-                       image->path, loaded.digits);
-    return CLRPEEK_OK;
+    if (count < CP_GUID_DIGITS)
+        record.mvid = (struct cp_guid_text){0};
+    cp_source_expect_assembly(mono->runtime.source, &record);
 }
 
 static cp_status open_module(struct cp_mono *mono, struct cp_mono_module *module,
@@ -115,12 +106,12 @@ static cp_status open_module(struct cp_mono *mono, struct cp_mono_module *module
     if (status || module->is_dynamic)
         return status;
 
+    if (!mono->runtime.source->live)
+        expect_build(mono, module->address, start, size);
     struct cp_image_location location = {{start, start + size}, CP_IMAGE_FILE, {0}};
     const struct cp_image *image;
     status = cp_images_open(mono->runtime.images, &location, &image, error);
     module->path = cp_images_path_at(mono->runtime.images, start);
-    if (!status && !image->verified)
-        status = confirm_build(mono, module->address, image, error);
     if (status)
         return status;
     module->image = image;

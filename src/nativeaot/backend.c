@@ -66,7 +66,7 @@ static void close_runtime(struct cp_runtime *runtime)
 
 static cp_status capture(struct cp_runtime *runtime, CP_UNUSED struct clrpeek_error *error)
 {
-    cp_note_warning(runtime->notes, "%s", LIMIT);
+    cp_note_warning(runtime->notes, "%s", runtime->backend->limit);
     return CLRPEEK_OK;
 }
 

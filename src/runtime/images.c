@@ -41,12 +41,7 @@ void cp_images_close_all(struct cp_images *images)
 const char *cp_images_path_at(const struct cp_images *images, uint64_t address)
 {
     const struct cp_region *region = cp_source_find_region(images->source, address);
-    if (!region || !region->path || region->path[0] != '/')
-        return NULL;
-    /* Shared anonymous memory is listed as a file too. */
-    bool anonymous =
-        cp_starts_with(region->path, "/memfd:") || strcmp(region->path, "/dev/zero") == 0;
-    return anonymous ? NULL : region->path;
+    return region && cp_region_has_file(region) ? region->path : NULL;
 }
 
 static cp_status open_from_file(struct cp_images *images, const struct cp_image_location *location,
@@ -54,7 +49,8 @@ static cp_status open_from_file(struct cp_images *images, const struct cp_image_
 {
     const struct cp_region *region = cp_source_find_region(images->source, location->range.start);
     CP_AUTO_CLOSE int fd = -1;
-    cp_status status = cp_source_open_mapped(images->source, region, &fd, &image->verified, error);
+    bool verified;
+    cp_status status = cp_source_open_mapped(images->source, region, &fd, &verified, error);
     if (!status)
         status = cp_file_map(fd, &image->mapped_file, error);
     if (status)
@@ -105,7 +101,6 @@ static cp_status open_from_memory(struct cp_images *images, const char *path, st
         return cp_reader_check(&reader, "its metadata", error);
 
     image->copy = calloc(size, 1);
-    image->verified = true;
     if (!image->copy)
         return cp_fail_no_memory(error);
     cp_status status = copy_readable_pages(images->source, range, needed, image->copy, error);

@@ -39,7 +39,6 @@ struct cp_image_location {
 struct cp_image {
     struct cp_assembly *assembly;
     const char *path; /* NULL if it was not loaded from a file */
-    bool verified;    /* false for a file that a core holds too little of to vouch for */
     bool is_bundled;  /* the file is a single-file program that holds it */
 
     /* Private. */

@@ -97,6 +97,8 @@ static void deinit(struct cp_source *source)
 }
 
 static const struct cp_source_ops CORE_OPS = {
+    .expect_assembly = cp_core_expect_assembly,
+    .identify = cp_core_identify,
     .view = view,
     .open_path = open_path,
     .open_mapped = cp_core_open_mapped,
@@ -116,6 +118,9 @@ static cp_status open_files(struct cp_core *core, const char *path, const char *
     if (exists && info.st_size == 0)
         return cp_fail(error, CLRPEEK_TRUNCATED,
                        "%s is empty; `ulimit -c` or a full disk may have stopped its writer", path);
+    if (exists && !sysroot)
+        core->written = info.st_mtime;
+    sysroot = sysroot ? sysroot : "/";
     core->root = open(sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (core->root < 0)
         return cp_fail_errno(error, "cannot open the sysroot %s", sysroot);
@@ -132,7 +137,9 @@ cp_status cp_source_open_core(const char *path, const char *sysroot, struct cp_s
                              .fd = -1,
                              .root = -1,
                              .lock = PTHREAD_MUTEX_INITIALIZER};
-    cp_status status = open_files(core, path, sysroot ? sysroot : "/", error);
+    cp_status status = open_files(core, path, sysroot, error);
+    if (!status)
+        status = cp_core_unpack(core, path, error);
     if (!status)
         status = cp_core_load(core, path, error);
     if (status) {

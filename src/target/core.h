@@ -18,11 +18,13 @@ struct cp_core {
     enum cp_core_writer writer;
     cp_os_threads threads;
     uint64_t vdso;
+    time_t written; /* 0 under a sysroot, whose files are later copies */
 
     /* What the writer meant to dump, sorted and without overlap. `file_offset` is in the core. */
     cp_regions dumped;
 
     struct cp_map files;  /* struct cp_core_file, by the address of a region's path */
+    uint64_t bytes_examined; /* to identify them; bounds the work on segments that repeat */
     pthread_mutex_t lock; /* for `files` and the source's notes, once the core is open */
 };
 
@@ -37,6 +39,12 @@ CP_CHECKED cp_status cp_core_copy_threads(struct cp_source *source, cp_os_thread
 /* Copies at least one of the bytes at `address` from the core itself, or says why not. */
 cp_status cp_core_read_dumped(const struct cp_core *core, uint64_t address, void *buffer,
                               size_t size, size_t *done);
+
+/* core_unpack.c */
+
+/* If `bytes` are compressed, replaces them and `fd` with as much as can be unpacked. */
+CP_CHECKED cp_status cp_core_unpack(struct cp_core *core, const char *path,
+                                    struct clrpeek_error *error);
 
 /* core_load.c */
 
@@ -60,4 +68,6 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address);
 
 cp_status cp_core_open_mapped(struct cp_source *source, const struct cp_region *region, int *fd,
                               bool *verified, struct clrpeek_error *error);
+void cp_core_expect_assembly(struct cp_source *source, const struct cp_assembly_record *record);
+struct cp_file_identity cp_core_identify(struct cp_source *source, const struct cp_region *region);
 void cp_core_release_files(struct cp_core *core);

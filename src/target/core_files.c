@@ -1,26 +1,14 @@
 /* The files that a core's process had mapped, and whether those on disk are the same. */
+#include "target/core_files.h"
+
+#include <sys/stat.h>
+
 #include "base/file.h"
-#include "target/core.h"
-#include "target/file_traits.h"
-#include "target/ranges.h"
 #include "target/root.h"
 
 enum {
-    /* The smallest on any CPU. */
-    PAGE = 4096,
-};
-
-struct cp_core_file {
-    CP_VECTOR(const struct cp_region *) mappings; /* by address */
-    bool tried;
-    struct cp_span bytes; /* set once the file on disk is found fit to stand in for memory */
-    struct cp_file_traits traits;
-};
-
-enum likeness {
-    UNKNOWN,
-    SAME,
-    DIFFERENT,
+    /* A single-file program holds a few hundred. */
+    RECORDS_MAX = 4096
 };
 
 static struct cp_core_file *file_behind(const struct cp_core *core, const struct cp_region *region)
@@ -43,73 +31,12 @@ bool cp_core_index_files(struct cp_core *core)
     return true;
 }
 
-static enum likeness compare_dumped(const struct cp_core *core, uint64_t address,
-                                    struct cp_span expected)
-{
-    uint8_t dumped[PAGE];
-    for (size_t at = 0, count; at < expected.size; at += count) {
-        if (cp_core_read_dumped(core, address + at, dumped,
-                                cp_min(expected.size - at, sizeof(dumped)), &count))
-            return UNKNOWN;
-        if (memcmp(dumped, expected.data + at, count) != 0)
-            return DIFFERENT;
-    }
-    return SAME;
-}
-
-static enum likeness compare_mark(const struct cp_core *core, const struct cp_core_file *file,
-                                  uint64_t offset, struct cp_span expected)
-{
-    CP_FOR_EACH(mapping, &file->mappings) {
-        const struct cp_region *region = *mapping;
-        if (region->flags & CP_REGION_WRITE || offset < region->file_offset ||
-            !cp_fits(offset - region->file_offset, expected.size, cp_range_size(region->range)))
-            continue;
-        enum likeness likeness =
-            compare_dumped(core, region->range.start + (offset - region->file_offset), expected);
-        if (likeness != UNKNOWN)
-            return likeness;
-    }
-    return UNKNOWN;
-}
-
-/* A module's mappings reach as far as its last loaded byte, and no further than its last page. */
-static bool size_fits(const struct cp_core_file *file, size_t size,
-                      const struct cp_file_traits *traits)
-{
-    uint64_t mapped_end = 0;
-    CP_FOR_EACH(mapping, &file->mappings) {
-        if ((*mapping)->flags & CP_REGION_READ)
-            mapped_end = cp_max(mapped_end, cp_region_offset_of(*mapping, (*mapping)->range.end));
-    }
-    return traits->loaded_end <= mapped_end && mapped_end <= cp_align_up(size, PAGE);
-}
-
-static enum likeness compare_file(const struct cp_core *core, const struct cp_core_file *file,
-                                  struct cp_span bytes, const struct cp_file_traits *traits)
-{
-    enum likeness result = UNKNOWN;
-    for (size_t i = 0; i < traits->mark_count; i++) {
-        const struct cp_file_mark *mark = &traits->marks[i];
-        enum likeness likeness =
-            compare_mark(core, file, (uint64_t)(mark->bytes.data - bytes.data), mark->bytes);
-        if (likeness == DIFFERENT)
-            return DIFFERENT;
-        if (likeness == SAME && mark->conclusive)
-            result = SAME;
-    }
-    /* A deleted file's name now belongs to another, unless that proves to be a copy. */
-    if (result == UNKNOWN && (file->mappings.items[0]->flags & CP_REGION_DELETED ||
-                              !size_fits(file, bytes.size, traits)))
-        return DIFFERENT;
-    return result;
-}
-
 struct candidate {
     int fd;
     struct cp_span bytes;
     struct cp_file_traits traits;
     bool verified;
+    bool has_unsure_assembly;
 };
 
 static void release_candidate(struct candidate *candidate)
@@ -118,37 +45,75 @@ static void release_candidate(struct candidate *candidate)
     cp_file_unmap(&candidate->bytes);
 }
 
-static cp_status open_candidate(const struct cp_core *core, const struct cp_core_file *file,
+static bool is_same_build(const struct cp_core *core, const struct cp_core_file *file,
+                          struct candidate *candidate)
+{
+    enum cp_likeness whole = cp_core_compare_file(core, file, candidate->bytes, &candidate->traits);
+    if (whole == CP_LIKENESS_DIFFERENT)
+        return false;
+    candidate->verified = whole == CP_LIKENESS_SAME;
+    bool is_assembly = candidate->traits.is_assembly;
+    /* Every single-file program for one runtime has the same build id. */
+    CP_FOR_EACH(record, &file->records) {
+        enum cp_likeness part = cp_core_compare_assembly(core, file, candidate->bytes, record);
+        if (part == CP_LIKENESS_DIFFERENT)
+            return false;
+        candidate->verified |= is_assembly && part == CP_LIKENESS_SAME;
+        candidate->has_unsure_assembly |= part == CP_LIKENESS_UNKNOWN;
+    }
+    if (is_assembly)
+        candidate->has_unsure_assembly = !candidate->verified;
+    /* A deleted file's name now belongs to another, unless that proves to be a copy. */
+    return candidate->verified || !(file->mappings.items[0]->flags & CP_REGION_DELETED);
+}
+
+static void note_doubt(struct cp_core *core, const char *path, int fd)
+{
+    cp_note_warning(&core->source.notes,
+                    "the core identifies some assemblies only by their sizes; a rebuild that "
+                    "changed none of those would go unnoticed");
+    struct stat info;
+    if (core->written && fstat(fd, &info) == 0 && info.st_mtime > core->written)
+        cp_note_warning(&core->source.notes,
+                        "%s is newer than the core; if it was rebuilt, its lines may be wrong",
+                        path);
+}
+
+/* The caller holds the lock. */
+static cp_status open_candidate(struct cp_core *core, struct cp_core_file *file,
                                 struct candidate *candidate, struct clrpeek_error *error)
 {
     const char *path = file->mappings.items[0]->path;
     cp_status status = cp_root_open(core->root, path, &candidate->fd, error);
-    if (status == CLRPEEK_NOT_FOUND)
-        return cp_fail(error, status, "%s is missing; give the core's files with --sysroot", path);
-    if (status)
+    if (!status)
+        status = cp_file_map(candidate->fd, &candidate->bytes, error);
+    if (status == CLRPEEK_OK || status == CLRPEEK_CORRUPT) { /* an empty file merely differs */
+        candidate->traits = cp_file_traits_of(candidate->bytes);
+        status = is_same_build(core, file, candidate) ? CLRPEEK_OK : CLRPEEK_CHANGED;
+    }
+    if (!status && candidate->has_unsure_assembly)
+        note_doubt(core, path, candidate->fd);
+    if (status != CLRPEEK_NOT_FOUND && status != CLRPEEK_CHANGED)
         return status;
-    status = cp_file_map(candidate->fd, &candidate->bytes, error);
-    if (status && status != CLRPEEK_CORRUPT) /* an empty file merely differs */
-        return status;
-    candidate->traits = cp_file_traits_of(candidate->bytes);
-    enum likeness likeness = compare_file(core, file, candidate->bytes, &candidate->traits);
-    candidate->verified = likeness == SAME;
-    if (likeness == DIFFERENT)
-        return cp_fail(error, CLRPEEK_CHANGED,
-                       "%s is not the file that the process had loaded; give that with --sysroot",
-                       path);
-    return CLRPEEK_OK;
+    struct cp_file_identity identity = cp_core_file_identity(core, file);
+    return cp_fail(error, status,
+                   status == CLRPEEK_NOT_FOUND
+                       ? "%s%s is missing; give it with --sysroot"
+                       : "%s is not the build that ran%s; give that with --sysroot",
+                   path, cp_file_identity_text(&identity).text);
 }
 
 cp_status cp_core_open_mapped(struct cp_source *source, const struct cp_region *region, int *fd,
                               bool *verified, struct clrpeek_error *error)
 {
-    const struct cp_core *core = cp_core_of(source);
-    const struct cp_core_file *file = file_behind(core, region);
+    struct cp_core *core = cp_core_of(source);
+    struct cp_core_file *file = file_behind(core, region);
     if (!file)
         return cp_fail(error, CLRPEEK_NOT_FOUND, "the process had not mapped %s", region->path);
     CP_CLEANUP(release_candidate) struct candidate candidate = {.fd = -1};
+    pthread_mutex_lock(&core->lock);
     cp_status status = open_candidate(core, file, &candidate, error);
+    pthread_mutex_unlock(&core->lock);
     if (status)
         return status;
     *verified = candidate.verified;
@@ -157,22 +122,58 @@ cp_status cp_core_open_mapped(struct cp_source *source, const struct cp_region *
     return CLRPEEK_OK;
 }
 
+struct cp_file_identity cp_core_identify(struct cp_source *source, const struct cp_region *region)
+{
+    struct cp_core *core = cp_core_of(source);
+    struct cp_core_file *file = file_behind(core, region);
+    if (!file)
+        return (struct cp_file_identity){0};
+    pthread_mutex_lock(&core->lock);
+    struct cp_file_identity identity = cp_core_file_identity(core, file);
+    pthread_mutex_unlock(&core->lock);
+    return identity;
+}
+
+static void add_record(struct cp_core *core, struct cp_core_file *file,
+                       const struct cp_assembly_record *record)
+{
+    CP_FOR_EACH(known, &file->records) {
+        if (known->address == record->address)
+            return;
+    }
+    if (file->records.count == RECORDS_MAX || !cp_vector_push(&file->records, *record))
+        cp_note_gap(&core->source.notes, "some assemblies could not be checked against the core");
+    /* The search for the runtime may already have read from the file. */
+    if (file->bytes.data &&
+        cp_core_compare_assembly(core, file, file->bytes, record) == CP_LIKENESS_DIFFERENT)
+        file->is_refuted = true;
+}
+
+void cp_core_expect_assembly(struct cp_source *source, const struct cp_assembly_record *record)
+{
+    struct cp_core *core = cp_core_of(source);
+    struct cp_core_file *file = file_behind(core, cp_source_find_region(source, record->address));
+    if (!file)
+        return;
+    pthread_mutex_lock(&core->lock);
+    add_record(core, file, record);
+    pthread_mutex_unlock(&core->lock);
+}
+
 static void load_stand_in(struct cp_core *core, struct cp_core_file *file)
 {
     file->tried = true;
     struct clrpeek_error error;
     CP_CLEANUP(release_candidate) struct candidate candidate = {.fd = -1};
     cp_status status = open_candidate(core, file, &candidate, &error);
-    /* Nobody could supply a memfd or the like. */
-    if (status &&
-        !(status == CLRPEEK_NOT_FOUND && file->mappings.items[0]->flags & CP_REGION_DELETED))
+    if (status && cp_region_has_file(file->mappings.items[0]))
         cp_note_warning(&core->source.notes, "%s", error.message);
     if (status || !candidate.traits.is_module)
         return;
-    if (!candidate.verified)
+    if (!candidate.verified && !candidate.traits.is_assembly)
         cp_note_warning(&core->source.notes,
-                        "the core holds nothing that identifies some of its files, so those on "
-                        "disk were checked only by size");
+                        "the core holds no build id of some libraries, so those on disk were "
+                        "checked only by size");
     file->traits = candidate.traits;
     file->bytes = candidate.bytes;
     candidate.bytes = (struct cp_span){0};
@@ -188,8 +189,8 @@ static bool may_be_modified(const struct cp_core_file *file, const struct cp_reg
         return false;
     for (size_t i = 0; i < file->traits.writable_count; i++) {
         struct cp_range part = file->traits.writable[i];
-        if (cp_align_down(part.start, PAGE) <= region->file_offset &&
-            cp_region_offset_of(region, region->range.end) <= cp_align_up(part.end, PAGE))
+        if (cp_align_down(part.start, CP_CORE_PAGE) <= region->file_offset &&
+            cp_region_offset_of(region, region->range.end) <= cp_align_up(part.end, CP_CORE_PAGE))
             return true;
     }
     return false;
@@ -208,7 +209,10 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address)
     pthread_mutex_lock(&core->lock);
     if (!file->tried)
         load_stand_in(core, file);
+    bool is_refuted = file->is_refuted;
     pthread_mutex_unlock(&core->lock);
+    if (is_refuted)
+        return (struct cp_span){0};
 
     bool is_constant = core->source.reads_assembly_constants && file->traits.is_assembly;
     if (!is_constant && (is_writable || may_be_modified(file, region)))
@@ -224,6 +228,7 @@ void cp_core_release_files(struct cp_core *core)
         struct cp_core_file *file = core->files.entries[i].value;
         if (file) {
             cp_vector_deinit(&file->mappings);
+            cp_vector_deinit(&file->records);
             cp_file_unmap(&file->bytes);
         }
     }

@@ -187,7 +187,7 @@ static cp_status report_losses(const struct loader *loader, const char *path,
                                struct clrpeek_error *error)
 {
     struct cp_core *core = loader->core;
-    bool cut = loader->full_size > core->bytes.size;
+    bool cut = core->source.is_cut_short = loader->full_size > core->bytes.size;
     if (!core->threads.count && cut)
         return cp_fail(error, CLRPEEK_TRUNCATED,
                        "%s is cut short at %zu of %" PRIu64 " bytes, before its list of threads",

@@ -3,10 +3,6 @@
 
 #include "target/source.h"
 
-enum {
-    CP_BUILD_ID_MAX = 64
-};
-
 struct cp_elf_image {
     const char *path;
     struct cp_range range; /* all of its loaded segments; the ELF header is at the start */

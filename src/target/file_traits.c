@@ -3,20 +3,7 @@
 #include "format/elf_notes.h"
 #include "format/pe.h"
 
-enum {
-    PE_HEADER_OFFSET_FIELD = 0x3c,
-    PE_STAMP_FIELD = 8,
-};
-
 static const uint32_t PE_SECTION_WRITABLE = 0x80000000;
-
-/* The fields of a section header that say how it is mapped. */
-struct pe_section {
-    uint64_t name;
-    uint32_t loaded_size, address, stored_size, file_offset;
-    uint32_t unused[3];
-    uint32_t flags;
-};
 
 static void add_mark(struct cp_file_traits *traits, struct cp_span bytes, bool conclusive)
 {
@@ -52,7 +39,8 @@ static bool describe_elf(struct cp_span file, struct cp_file_traits *traits)
         memcpy(&segment, table.data + at, sizeof(segment));
         if (segment.p_type == PT_NOTE && !traits->mark_count) {
             struct cp_span notes = cp_span_slice(file, segment.p_offset, segment.p_filesz);
-            add_mark(traits, cp_elf_find_build_id(notes, segment.p_align), true);
+            traits->build_id = cp_elf_find_build_id(notes, segment.p_align);
+            add_mark(traits, traits->build_id, true);
         } else if (segment.p_type == PT_LOAD) {
             if (!traits->loaded_end)
                 base = segment.p_vaddr - segment.p_offset;
@@ -69,26 +57,24 @@ static bool describe_elf(struct cp_span file, struct cp_file_traits *traits)
 static bool describe_pe(struct cp_span file, struct cp_file_traits *traits)
 {
     struct cp_pe pe;
-    if (cp_pe_init(&pe, file, false, NULL))
+    struct cp_pe_headers headers;
+    if (cp_pe_read_headers(file, &headers, NULL) || cp_pe_init(&pe, file, false, NULL))
         return false;
     traits->is_module = traits->is_assembly = true;
-    for (size_t at = 0; at < pe.sections.size; at += sizeof(struct pe_section)) {
-        struct pe_section section;
+    for (size_t at = 0; at < pe.sections.size; at += sizeof(struct cp_pe_section)) {
+        struct cp_pe_section section;
         memcpy(&section, pe.sections.data + at, sizeof(section));
         add_loaded(traits, section.file_offset, cp_min(section.stored_size, section.loaded_size),
-                   section.flags & PE_SECTION_WRITABLE);
+                   section.characteristics & PE_SECTION_WRITABLE);
     }
-    /* The stamp is the time of the build, a hash of its output, or zero. */
-    struct cp_cursor cursor = cp_cursor_at(file, PE_HEADER_OFFSET_FIELD);
-    cursor = cp_cursor_at(file, (uint64_t)cp_cursor_u32(&cursor) + PE_STAMP_FIELD);
-    size_t headers_size = (size_t)(pe.sections.data - file.data) + pe.sections.size;
-    add_mark(traits, cp_span_slice(file, 0, headers_size), cp_cursor_u32(&cursor) != 0);
+    add_mark(traits, headers.all, headers.stamp != 0);
     add_mark(traits, pe.debug_directory, false);
 
     CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
     struct cp_metadata metadata;
     if (!cp_metadata_init(&metadata, pe.metadata, &arena, NULL))
-        add_mark(traits, cp_metadata_mvid(&metadata), true);
+        traits->mvid = cp_metadata_mvid(&metadata);
+    add_mark(traits, traits->mvid, true);
     return true;
 }
 

@@ -11,6 +11,7 @@ enum {
 struct cp_file_traits {
     bool is_module; /* an ELF program or library, or an assembly */
     bool is_assembly;
+    struct cp_span build_id, mvid; /* empty if it has none */
 
     /* Bytes of the file to compare with a core's. Any difference rules the file out. */
     struct cp_file_mark {
@@ -25,5 +26,5 @@ struct cp_file_traits {
     uint64_t loaded_end;     /* the offset after the last byte that a loader maps */
 };
 
-/* The marks point into `file`. */
+/* The spans point into `file`. */
 struct cp_file_traits cp_file_traits_of(struct cp_span file);

@@ -1,3 +1,5 @@
+#include "base/file.h"
+#include "base/text.h"
 #include "target/ranges.h"
 #include "target/source_ops.h"
 
@@ -16,6 +18,12 @@ void cp_source_close(struct cp_source *source)
 cp_status cp_source_refresh(struct cp_source *source, struct clrpeek_error *error)
 {
     return source->ops->refresh ? source->ops->refresh(source, error) : CLRPEEK_OK;
+}
+
+bool cp_region_has_file(const struct cp_region *region)
+{
+    return region->path && region->path[0] == '/' && !cp_starts_with(region->path, "/memfd:") &&
+           strcmp(region->path, "/dev/zero") != 0;
 }
 
 const struct cp_region *cp_regions_find(const cp_regions *regions, uint64_t address)
@@ -47,6 +55,43 @@ cp_status cp_source_open_mapped(struct cp_source *source, const struct cp_region
     if (!region->path || region->path[0] != '/')
         return cp_fail(error, CLRPEEK_NOT_FOUND, "no file lies behind that memory");
     return source->ops->open_mapped(source, region, fd, verified, error);
+}
+
+void cp_source_expect_assembly(struct cp_source *source, const struct cp_assembly_record *record)
+{
+    if (source->ops->expect_assembly)
+        source->ops->expect_assembly(source, record);
+}
+
+struct cp_file_identity cp_source_identify(struct cp_source *source, const struct cp_region *region)
+{
+    if (source->ops->identify)
+        return source->ops->identify(source, region);
+
+    /* To read a live target's memory instead would make it grow. */
+    CP_AUTO_CLOSE int fd = -1;
+    CP_CLEANUP(cp_file_unmap) struct cp_span bytes = {0};
+    bool verified;
+    if (cp_source_open_mapped(source, region, &fd, &verified, NULL) ||
+        cp_file_map(fd, &bytes, NULL))
+        return (struct cp_file_identity){0};
+    struct cp_file_identity identity = cp_file_identity_of(bytes);
+    identity.size = bytes.size;
+    return identity;
+}
+
+cp_status cp_source_require_runtime(struct cp_source *source, const struct cp_region *region,
+                                    struct clrpeek_error *error)
+{
+    CP_AUTO_CLOSE int fd = -1;
+    bool verified;
+    struct clrpeek_error cause;
+    if (cp_source_open_mapped(source, region, &fd, &verified, &cause) == CLRPEEK_OK)
+        return CLRPEEK_OK;
+    return cp_fail(error, CLRPEEK_NOT_DUMPED,
+                   "no runtime can be read in this core: %s. `clrpeek files` lists all that the "
+                   "core needs",
+                   cause.message);
 }
 
 bool cp_source_name_region(struct cp_source *source, struct cp_region *region, const char *name)

@@ -4,6 +4,7 @@
 #include "arch/cpu.h"
 #include "base/memory.h"
 #include "base/notes.h"
+#include "target/file_identity.h"
 
 enum cp_region_flags {
     CP_REGION_READ = 1 << 0,
@@ -29,6 +30,9 @@ static inline uint64_t cp_region_offset_of(const struct cp_region *region, uint6
     return region->file_offset + (address - region->range.start);
 }
 
+/* Shared anonymous memory is listed as a file too, but nobody could supply it. */
+bool cp_region_has_file(const struct cp_region *region);
+
 typedef CP_VECTOR(struct cp_region) cp_regions;
 
 /* The signal that ended a process. */
@@ -45,6 +49,7 @@ struct cp_source {
     const struct cp_cpu *cpu;
     bool live;
     _Atomic bool was_lost; /* a read failed because the process had exited */
+    bool is_cut_short; /* a core that ends before its last segment does */
     /* Its reader takes nothing but constants from an assembly's writable sections, so a file may
      * stand in for those too. */
     bool reads_assembly_constants;
@@ -87,3 +92,15 @@ CP_CHECKED cp_status cp_source_open_path(struct cp_source *source, const char *p
  * false. */
 CP_CHECKED cp_status cp_source_open_mapped(struct cp_source *source, const struct cp_region *region,
                                            int *fd, bool *verified, struct clrpeek_error *error);
+
+/* From now on a core refuses a file that does not fit the record. A live target needs none. */
+void cp_source_expect_assembly(struct cp_source *source, const struct cp_assembly_record *record);
+
+/* The build of the file behind a region, as far as the target itself tells. */
+struct cp_file_identity cp_source_identify(struct cp_source *source,
+                                           const struct cp_region *region);
+
+/* For a core in which the runtime cannot be read: fails if the file behind `region` is to blame. */
+CP_CHECKED cp_status cp_source_require_runtime(struct cp_source *source,
+                                               const struct cp_region *region,
+                                               struct clrpeek_error *error);

@@ -4,7 +4,9 @@
 #include "target/snapshot.h"
 
 struct cp_source_ops {
-    /* These two may be NULL. */
+    /* These may be NULL. */
+    void (*expect_assembly)(struct cp_source *source, const struct cp_assembly_record *record);
+    struct cp_file_identity (*identify)(struct cp_source *source, const struct cp_region *region);
     cp_status (*refresh)(struct cp_source *source, struct clrpeek_error *error);
     struct cp_span (*view)(struct cp_source *source, uint64_t address, uint64_t size);
 

@@ -29,14 +29,6 @@ struct search {
     Elf *found;
 };
 
-struct cp_build_id_text cp_build_id_text(const struct cp_elf_image *image)
-{
-    struct cp_build_id_text text = {""};
-    for (size_t i = 0; i < image->build_id_size; i++)
-        snprintf(text.hex + 2 * i, sizeof("00"), "%02x", image->build_id[i]);
-    return text;
-}
-
 static bool matches(const struct search *search, Elf *elf)
 {
     if (!cp_elf_file_has_section(elf, ".symtab") && !cp_elf_file_has_section(elf, ".debug_line"))
@@ -77,11 +69,14 @@ static void try_build_id(struct search *search, enum root root, const char *fold
     size_t size = search->image->build_id_size;
     if (!size)
         return;
-    struct cp_build_id_text id = cp_build_id_text(search->image);
+    struct cp_build_id_text id = cp_build_id_text(search->image->build_id, size);
     try_path(search, root, "%s/.build-id/%.2s/%s.debug", folder, id.hex, id.hex + 2);
-    if (root == OUR_ROOT)
-        try_path(search, root, "%s/_.debug/elf-buildid-sym-%s%.*d/_.debug", folder, id.hex,
-                 2 * (int)(SSQP_ID_SIZE - cp_min(size, SSQP_ID_SIZE)), 0);
+    if (root == TARGET_ROOT)
+        return;
+    /* The caches of dotnet-symbol and of debuginfod's clients. */
+    try_path(search, root, "%s/_.debug/elf-buildid-sym-%s%.*d/_.debug", folder, id.hex,
+             2 * (int)(SSQP_ID_SIZE - cp_min(size, SSQP_ID_SIZE)), 0);
+    try_path(search, root, "%s/%s/debuginfo", folder, id.hex);
 }
 
 static void try_symbol_folder(struct search *search, const char *folder)

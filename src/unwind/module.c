@@ -3,17 +3,6 @@
 #include "unwind/debug_file.h"
 #include "unwind/loaded_tables.h"
 
-static const char *explain(const struct cp_source *source, const struct cp_elf_image *image,
-                           const char *reason, struct cp_arena *arena)
-{
-    const char *loss = "its frames may lack names or callers";
-    if (source->live)
-        return cp_arena_printf(arena, "%s; %s", reason, loss);
-    return cp_arena_printf(
-        arena, "%s; %s. Pass --sysroot with a folder that holds %s (build id %s)", reason, loss,
-        image->path, image->build_id_size ? cp_build_id_text(image).hex : "unknown");
-}
-
 static void open_file(struct cp_native_module *module, struct cp_source *source,
                       struct cp_arena *arena)
 {
@@ -23,7 +12,7 @@ static void open_file(struct cp_native_module *module, struct cp_source *source,
     bool verified = false;
     struct clrpeek_error error;
     if (cp_source_open_mapped(source, region, &fd, &verified, &error)) {
-        module->problem = explain(source, image, error.message, arena);
+        module->problem = cp_arena_printf(arena, "%s; its frames may lack names or callers", error.message);
         return;
     }
     module->file = cp_elf_file_open(fd);

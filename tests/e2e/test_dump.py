@@ -14,6 +14,7 @@ import dotnet
 import mono
 from harness import CLRPEEK, LATEST, NEWEST, Target, clrpeek, clrpeek_json, program, start
 from harness.commands import run
+from harness.cores import needs_mount_namespace
 from harness.elfcore import Core
 from harness.monos import start_mono
 
@@ -246,10 +247,27 @@ def test_process_that_ends_as_it_resumes(keep, tmp_path, open_files):
 
 
 def test_full_disk(idle, tmp_path):
-    # In a new user namespace we could not trace the target.
-    if os.geteuid() != 0 or subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
-        pytest.skip("this machine does not let us make namespaces")
+    needs_mount_namespace()
     script = 'mount -t tmpfs -o size=1m none "$1" && ! "$2" dump "$3" -o "$1/core" && ls -A "$1"'
     result = run("unshare", "--mount", "sh", "-c", script, "sh", tmp_path, CLRPEEK, idle)
     assert "its disk has 1 MB free" in result.stderr
     assert result.stdout == ""
+
+
+def test_disk_that_fills_in_mid_write(idle, tmp_path):
+    """gdb holds clrpeek just after it has found room, while another writer takes that room."""
+    needs_mount_namespace()
+    (tmp_path / "disk").mkdir()
+    script = """
+        mount -t tmpfs -o size=200m none disk && echo old > disk/core || exit 9
+        gdb --nx --batch --readnever -iex 'set debuginfod enabled off' -ex 'handle all nostop' \\
+            -ex 'tcatch syscall ftruncate' -ex run -ex 'shell fallocate -l 197m disk/other' \\
+            -ex continue -ex 'quit $_exitcode' --args "$@" -o disk/core >&2
+        echo $? $(ls -A disk) $(cat disk/core)"""
+    # LeakSanitizer cannot work under a debugger.
+    environment = {**os.environ, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0"}
+    result = run("unshare", "--mount", "sh", "-c", script, "sh", CLRPEEK, "dump", idle,
+                 cwd=tmp_path, env=environment)
+    assert "cannot write disk/core: No space left on device" in result.stderr
+    assert result.stdout == "1 core other old\n"
+    assert idle.ask("alive") == "alive"

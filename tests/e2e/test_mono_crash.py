@@ -59,5 +59,5 @@ def test_an_assembly_of_another_build_is_never_used(runtime, tmp_path, keep):
     # Only the last bytes of a GUID are stored in the order of its text.
     program.write_bytes(program.read_bytes().replace(bytes.fromhex(mvid["mvid"][16:]), bytes(8)))
     result = clrpeek("stack", core, status=3)
-    assert f"is not the build that ran, whose MVID is {mvid['mvid']}" in result.stderr
+    assert f"is not the build that ran (MVID {mvid['mvid']})" in result.stderr
     assert "Program.cs" not in result.stdout

@@ -81,14 +81,9 @@ cp_status cp_output_reserve(const struct cp_output *output, uint64_t size, uint6
 cp_status cp_output_write(const struct cp_output *output, uint64_t offset, const void *bytes,
                           size_t size, struct clrpeek_error *error)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t count =
-            pwrite(output->fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
-        if (count < 0 && errno != EINTR)
-            return fail_to_write(output, error);
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return CLRPEEK_OK;
+    return cp_file_write_at(output->fd, offset, (struct cp_span){bytes, size})
+               ? CLRPEEK_OK
+               : fail_to_write(output, error);
 }
 
 static bool give_name(struct cp_output *output)

@@ -46,7 +46,7 @@ def _prepare_child() -> None:
     _libc.prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     # Lets a sibling attach under Yama. It fails harmlessly where there is no Yama.
     _libc.prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
 
 class Target:

@@ -1,0 +1,187 @@
+#include <clrpeek/files.h>
+
+#include "api/handles.h"
+#include "runtime/modules.h"
+
+struct file_list {
+    struct clrpeek_files public;
+    struct clrpeek_target *target;
+    CP_VECTOR(const struct clrpeek_file *) found;
+    struct cp_notes notes;
+};
+
+static cp_status pass_module(CP_UNUSED void *context,
+                             CP_UNUSED const struct cp_loaded_module *module)
+{
+    return CLRPEEK_OK;
+}
+
+/* As it opens each module, a back end tells the core what the runtime remembers of the file. */
+static cp_status consult_runtime(struct clrpeek_target *target, struct clrpeek_error *error)
+{
+    const struct cp_module_ops *ops = target->runtime->backend->modules;
+    if (!ops)
+        return CLRPEEK_OK;
+    struct clrpeek_snapshot *snapshot = NULL;
+    cp_status status = clrpeek_snapshot_take(target, NULL, &snapshot, error);
+    if (!status)
+        status = ops->list_modules(target->runtime, pass_module, NULL, error);
+    clrpeek_snapshot_free(snapshot);
+    return status;
+}
+
+static enum clrpeek_file_state check(struct cp_source *source, const struct cp_region *region,
+                                     struct clrpeek_error *problem)
+{
+    CP_AUTO_CLOSE int fd = -1;
+    bool verified;
+    switch (cp_source_open_mapped(source, region, &fd, &verified, problem)) {
+    case CLRPEEK_OK:
+        return verified ? CLRPEEK_FILE_SAME : CLRPEEK_FILE_UNCONFIRMED;
+    case CLRPEEK_NOT_FOUND:
+        return CLRPEEK_FILE_MISSING;
+    case CLRPEEK_CHANGED:
+        return CLRPEEK_FILE_DIFFERENT;
+    default:
+        return CLRPEEK_FILE_UNREADABLE;
+    }
+}
+
+/* For a file of which a core holds nothing. */
+static bool is_named_as_module(const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    return suffix && (strcmp(suffix, ".dll") == 0 || strcmp(suffix, ".exe") == 0 ||
+                      strcmp(suffix, ".so") == 0 || strstr(path, ".so."));
+}
+
+/* NULL for an empty text. */
+static bool keep_text(struct cp_arena *arena, const char *text, const char **kept)
+{
+    return !*text || (*kept = cp_arena_strdup(arena, text));
+}
+
+/* False when memory runs out. */
+static bool add_file(struct file_list *list, const struct cp_region *region)
+{
+    struct cp_source *source = list->target->source;
+    struct cp_file_identity identity = cp_source_identify(source, region);
+    if (!identity.is_module && !is_named_as_module(region->path))
+        return true;
+    struct cp_arena *arena = &list->target->arena;
+    struct clrpeek_file *file = cp_arena_new(arena, struct clrpeek_file, 1);
+    if (!file)
+        return false;
+    struct clrpeek_error problem = {0};
+    *file = (struct clrpeek_file){.path = region->path,
+                                  .size = identity.size,
+                                  .pe_stamp = identity.stamp,
+                                  .pe_image_size = identity.image_size,
+                                  .state = check(source, region, &problem)};
+    return keep_text(arena, identity.build_id.hex, &file->build_id) &&
+           keep_text(arena, identity.mvid.digits, &file->mvid) &&
+           (file->state <= CLRPEEK_FILE_UNCONFIRMED ||
+            keep_text(arena, problem.message, &file->problem)) &&
+           cp_vector_push(&list->found, file);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp((*(const struct clrpeek_file *const *)a)->path,
+                  (*(const struct clrpeek_file *const *)b)->path);
+}
+
+static cp_status add_files(struct file_list *list, struct clrpeek_error *error)
+{
+    CP_CLEANUP(cp_map_deinit) struct cp_map seen = {0};
+    CP_FOR_EACH(region, &list->target->source->regions) {
+        if (!cp_region_has_file(region) || cp_map_get(&seen, (uintptr_t)region->path))
+            continue;
+        if (!cp_map_put(&seen, (uintptr_t)region->path, region) || !add_file(list, region))
+            return cp_fail_no_memory(error);
+    }
+    cp_vector_sort(&list->found, compare_paths);
+
+    size_t unusable = 0;
+    CP_FOR_EACH(file, &list->found)
+        unusable += (*file)->state > CLRPEEK_FILE_UNCONFIRMED;
+    if (unusable)
+        cp_note_gap(&list->notes, "%zu of %zu files cannot be used%s", unusable, list->found.count,
+                    list->target->source->live
+                        ? ""
+                        : "; put each at its path under a folder, and give that with --sysroot");
+    return CLRPEEK_OK;
+}
+
+static cp_status fill(struct file_list *list, int32_t pid, const char *path,
+                      const struct clrpeek_target_options *options, struct clrpeek_error *error)
+{
+    struct clrpeek_error cause;
+    cp_status status = cp_target_open(pid, path, options, &list->target, &cause);
+    if (status && (!path || !list->target || !list->target->source || status == CLRPEEK_NO_MEMORY)) {
+        if (error)
+            *error = cause;
+        return status;
+    }
+    /* A core's own losses come first. Its other notes would only repeat the list. */
+    const struct cp_notes *notes = &list->target->source->notes;
+    if (notes->incomplete && notes->texts.count)
+        cp_note_gap(&list->notes, "%s", notes->texts.items[0]);
+    if (!status)
+        list->public.target = clrpeek_target_describe(list->target);
+    if (status == CLRPEEK_NOT_DUMPED)
+        cp_note_gap(&list->notes, "once the runtime's file is there, more can be told of the rest");
+    else if (status || (path && consult_runtime(list->target, &cause)))
+        cp_note_gap(&list->notes, "%s", cause.message);
+    return add_files(list, error);
+}
+
+static cp_status list_files(int32_t pid, const char *path,
+                            const struct clrpeek_target_options *options,
+                            const struct clrpeek_files **files, struct clrpeek_error *error)
+{
+    struct file_list *list = calloc(1, sizeof(*list));
+    if (!list)
+        return cp_fail_no_memory(error);
+    cp_status status = fill(list, pid, path, options, error);
+    if (status) {
+        clrpeek_files_free(&list->public);
+        return status;
+    }
+    list->public.files = list->found.items;
+    list->public.file_count = list->found.count;
+    list->public.warnings = list->notes.texts.items;
+    list->public.warning_count = list->notes.texts.count;
+    list->public.is_complete = !list->notes.incomplete;
+    *files = &list->public;
+    return CLRPEEK_OK;
+}
+
+enum clrpeek_status clrpeek_files_of_core(const char *path,
+                                          const struct clrpeek_target_options *options,
+                                          const struct clrpeek_files **files,
+                                          struct clrpeek_error *error)
+{
+    if (!path)
+        return cp_fail(error, CLRPEEK_INVALID, "the core's path is NULL");
+    return list_files(0, path, options, files, error);
+}
+
+enum clrpeek_status clrpeek_files_of_process(int32_t pid,
+                                             const struct clrpeek_target_options *options,
+                                             const struct clrpeek_files **files,
+                                             struct clrpeek_error *error)
+{
+    return list_files(pid, NULL, options, files, error);
+}
+
+void clrpeek_files_free(const struct clrpeek_files *files)
+{
+    if (!files)
+        return;
+    struct file_list *list = CP_CONTAINER_OF(files, struct file_list, public);
+    clrpeek_target_close(list->target);
+    cp_vector_deinit(&list->found);
+    cp_notes_deinit(&list->notes);
+    free(list);
+}

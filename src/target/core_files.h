@@ -1,0 +1,43 @@
+/* A file that a core's process had mapped. Private to the core's own source files. */
+#pragma once
+
+#include "target/core.h"
+#include "target/file_traits.h"
+
+enum {
+    /* The smallest on any CPU. */
+    CP_CORE_PAGE = 4096,
+};
+
+struct cp_core_file {
+    CP_VECTOR(const struct cp_region *) mappings; /* by address */
+    /* One for an assembly, and many for a single-file program. */
+    CP_VECTOR(struct cp_assembly_record) records;
+    struct cp_file_identity dumped_identity;
+    bool has_dumped_identity;
+
+    bool tried;
+    struct cp_span bytes; /* mapped once the file on disk is found fit to stand in for memory */
+    bool is_refuted;      /* by a record that came after that */
+    struct cp_file_traits traits;
+};
+
+enum cp_likeness {
+    CP_LIKENESS_UNKNOWN,
+    CP_LIKENESS_SAME,
+    CP_LIKENESS_DIFFERENT,
+};
+
+/* core_evidence.c */
+
+/* Compares a file on disk with the core's bytes of it and with the extent of its mappings. */
+enum cp_likeness cp_core_compare_file(const struct cp_core *core, const struct cp_core_file *file,
+                                      struct cp_span bytes, const struct cp_file_traits *traits);
+
+/* Compares the assembly in a file on disk with the core's bytes of it and with the record. */
+enum cp_likeness cp_core_compare_assembly(const struct cp_core *core,
+                                          const struct cp_core_file *file, struct cp_span bytes,
+                                          const struct cp_assembly_record *record);
+
+/* The caller holds the core's lock. */
+struct cp_file_identity cp_core_file_identity(struct cp_core *core, struct cp_core_file *file);
