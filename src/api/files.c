@@ -118,7 +118,8 @@ static cp_status fill(struct file_list *list, int32_t pid, const char *path,
 {
     struct clrpeek_error cause;
     cp_status status = cp_target_open(pid, path, options, &list->target, &cause);
-    if (status && (!path || !list->target || !list->target->source || status == CLRPEEK_NO_MEMORY)) {
+    if (status &&
+        (!path || !list->target || !list->target->source || status == CLRPEEK_NO_MEMORY)) {
         if (error)
             *error = cause;
         return status;

@@ -1,5 +1,5 @@
-#include "coreclr/cores.h"
 #include "coreclr/coreclr.h"
+#include "coreclr/cores.h"
 #include "coreclr/identify.h"
 #include "coreclr/stacks.h"
 #include "coreclr/threads.h"

@@ -23,9 +23,9 @@ struct cp_core {
     /* What the writer meant to dump, sorted and without overlap. `file_offset` is in the core. */
     cp_regions dumped;
 
-    struct cp_map files;  /* struct cp_core_file, by the address of a region's path */
+    struct cp_map files;     /* struct cp_core_file, by the address of a region's path */
     uint64_t bytes_examined; /* to identify them; bounds the work on segments that repeat */
-    pthread_mutex_t lock; /* for `files` and the source's notes, once the core is open */
+    pthread_mutex_t lock;    /* for `files` and the source's notes, once the core is open */
 };
 
 static inline struct cp_core *cp_core_of(struct cp_source *source)

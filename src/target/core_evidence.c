@@ -10,7 +10,7 @@ enum {
 };
 
 static enum cp_likeness compare_dumped(const struct cp_core *core, uint64_t address,
-                                    struct cp_span expected)
+                                       struct cp_span expected)
 {
     uint8_t dumped[CP_CORE_PAGE];
     for (size_t at = 0, count; at < expected.size; at += count) {
@@ -24,7 +24,7 @@ static enum cp_likeness compare_dumped(const struct cp_core *core, uint64_t addr
 }
 
 static enum cp_likeness compare_mark(const struct cp_core *core, const struct cp_core_file *file,
-                                  uint64_t offset, struct cp_span expected)
+                                     uint64_t offset, struct cp_span expected)
 {
     CP_FOR_EACH(mapping, &file->mappings) {
         const struct cp_region *region = *mapping;
@@ -41,7 +41,7 @@ static enum cp_likeness compare_mark(const struct cp_core *core, const struct cp
 
 /* `traits` may be those of a part of `bytes`. */
 static enum cp_likeness compare_marks(const struct cp_core *core, const struct cp_core_file *file,
-                                   struct cp_span bytes, const struct cp_file_traits *traits)
+                                      struct cp_span bytes, const struct cp_file_traits *traits)
 {
     enum cp_likeness result = CP_LIKENESS_UNKNOWN;
     for (size_t i = 0; i < traits->mark_count; i++) {
@@ -67,14 +67,16 @@ static uint64_t mapped_end(const struct cp_core_file *file)
 }
 
 enum cp_likeness cp_core_compare_file(const struct cp_core *core, const struct cp_core_file *file,
-                                   struct cp_span bytes, const struct cp_file_traits *traits)
+                                      struct cp_span bytes, const struct cp_file_traits *traits)
 {
     enum cp_likeness result = compare_marks(core, file, bytes, traits);
     if (result != CP_LIKENESS_UNKNOWN)
         return result;
     /* A module's mappings reach its last loaded byte, and no further than its last page. */
     uint64_t end = mapped_end(file);
-    return traits->loaded_end <= end && end <= cp_align_up(bytes.size, CP_CORE_PAGE) ? CP_LIKENESS_UNKNOWN : CP_LIKENESS_DIFFERENT;
+    return traits->loaded_end <= end && end <= cp_align_up(bytes.size, CP_CORE_PAGE)
+               ? CP_LIKENESS_UNKNOWN
+               : CP_LIKENESS_DIFFERENT;
 }
 
 /* UINT64_MAX if the address is not in this file. */
@@ -112,8 +114,8 @@ static bool sizes_fit(const struct cp_core *core, const struct cp_core_file *fil
         return false;
     if (record->file_size && start == 0 && record->file_size != bytes.size)
         return false;
-    if (record->image_size &&
-        cp_align_up(record->image_size, CP_CORE_PAGE) != cp_align_up(headers.image_size, CP_CORE_PAGE))
+    if (record->image_size && cp_align_up(record->image_size, CP_CORE_PAGE) !=
+                                  cp_align_up(headers.image_size, CP_CORE_PAGE))
         return false;
     uint64_t metadata = offset_in(core, file, record->metadata.start);
     if (metadata != UINT64_MAX && (metadata != (uint64_t)(pe.metadata.data - bytes.data) ||
@@ -122,9 +124,9 @@ static bool sizes_fit(const struct cp_core *core, const struct cp_core_file *fil
     return !record->has_row_counts || row_counts_fit(record, pe.metadata);
 }
 
-enum cp_likeness cp_core_compare_assembly(const struct cp_core *core, const struct cp_core_file *file,
-                                       struct cp_span bytes,
-                                       const struct cp_assembly_record *record)
+enum cp_likeness cp_core_compare_assembly(const struct cp_core *core,
+                                          const struct cp_core_file *file, struct cp_span bytes,
+                                          const struct cp_assembly_record *record)
 {
     struct cp_file_traits traits =
         cp_file_traits_of(cp_span_from(bytes, offset_in(core, file, record->address)));
@@ -135,8 +137,9 @@ enum cp_likeness cp_core_compare_assembly(const struct cp_core *core, const stru
         return CP_LIKENESS_DIFFERENT;
     if (!*record->mvid.digits || !traits.mvid.data)
         return CP_LIKENESS_UNKNOWN;
-    return strcmp(record->mvid.digits, cp_guid_text(traits.mvid.data).digits) == 0 ? CP_LIKENESS_SAME
-                                                                                   : CP_LIKENESS_DIFFERENT;
+    return strcmp(record->mvid.digits, cp_guid_text(traits.mvid.data).digits) == 0
+               ? CP_LIKENESS_SAME
+               : CP_LIKENESS_DIFFERENT;
 }
 
 /* Puts the core's pieces of the file where they were in it. */
@@ -147,8 +150,8 @@ static void rebuild(struct cp_core *core, const struct cp_core_file *file, uint8
         const struct cp_region *region = *mapping;
         if (region->flags & CP_REGION_WRITE || region->file_offset >= size)
             continue;
-        uint64_t end = region->range.start +
-                       cp_min(cp_range_size(region->range), size - region->file_offset);
+        uint64_t end =
+            region->range.start + cp_min(cp_range_size(region->range), size - region->file_offset);
         for (const struct cp_region *piece = cp_ranges_from(&core->dumped, region->range.start);
              piece && piece->range.start < end && core->bytes_examined <= 2 * core->bytes.size;
              piece = cp_ranges_from(&core->dumped, piece->range.end)) {

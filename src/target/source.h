@@ -49,7 +49,7 @@ struct cp_source {
     const struct cp_cpu *cpu;
     bool live;
     _Atomic bool was_lost; /* a read failed because the process had exited */
-    bool is_cut_short; /* a core that ends before its last segment does */
+    bool is_cut_short;     /* a core that ends before its last segment does */
     /* Its reader takes nothing but constants from an assembly's writable sections, so a file may
      * stand in for those too. */
     bool reads_assembly_constants;

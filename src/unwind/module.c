@@ -12,7 +12,8 @@ static void open_file(struct cp_native_module *module, struct cp_source *source,
     bool verified = false;
     struct clrpeek_error error;
     if (cp_source_open_mapped(source, region, &fd, &verified, &error)) {
-        module->problem = cp_arena_printf(arena, "%s; its frames may lack names or callers", error.message);
+        module->problem =
+            cp_arena_printf(arena, "%s; its frames may lack names or callers", error.message);
         return;
     }
     module->file = cp_elf_file_open(fd);

@@ -264,8 +264,13 @@ static void assert_refused(const char *path, const char *words)
 TEST(other_files_are_named)
 {
     static const char *const cases[][2] = {
-        {"", "is empty"},        {"text", "not an ELF"},          {"MDMP", "minidump"},
-        {"\x1f\x8b", "cut short"}, {"\x28\xb5\x2f\xfd", "cut short"}, {"\x04\x22\x4d\x18", "lz4 -d"}, {"\xfd\x37\x7a\x58\x5a", "xz -d"},
+        {"", "is empty"},
+        {"text", "not an ELF"},
+        {"MDMP", "minidump"},
+        {"\x1f\x8b", "cut short"},
+        {"\x28\xb5\x2f\xfd", "cut short"},
+        {"\x04\x22\x4d\x18", "lz4 -d"},
+        {"\xfd\x37\x7a\x58\x5a", "xz -d"},
     };
     for (size_t i = 0; i < CP_COUNT_OF(cases); i++) {
         write_file("core", cases[i][0], strlen(cases[i][0]));
