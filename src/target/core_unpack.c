@@ -207,14 +207,19 @@ static void note_losses(const struct unpacker *unpacker, struct cp_notes *notes)
         cp_note_warning(notes, "the compressed file ends early, so its checksum was not checked");
 }
 
-static void destroy(struct unpacker **unpacker)
+static cp_status replace_bytes(struct cp_core *core, struct unpacker *unpacker,
+                               struct clrpeek_error *error)
 {
-    if (!*unpacker)
-        return;
-    ZSTD_freeDCtx((*unpacker)->zstd);
-    inflateEnd(&(*unpacker)->gzip);
-    cp_close_variable(&(*unpacker)->unpacked);
-    free(*unpacker);
+    cp_status status = unpack(unpacker, error);
+    if (status) {
+        cp_close_variable(&unpacker->unpacked);
+        return status;
+    }
+    note_losses(unpacker, &core->source.notes);
+    cp_file_unmap(&core->bytes);
+    close(core->fd);
+    core->fd = unpacker->unpacked;
+    return cp_file_map(core->fd, &core->bytes, error);
 }
 
 cp_status cp_core_unpack(struct cp_core *core, const char *path, struct clrpeek_error *error)
@@ -222,7 +227,7 @@ cp_status cp_core_unpack(struct cp_core *core, const char *path, struct clrpeek_
     enum cp_core_packing packing = cp_core_packing_of(core->bytes);
     if (packing == CP_CORE_PLAIN)
         return CLRPEEK_OK;
-    CP_CLEANUP(destroy) struct unpacker *unpacker = calloc(1, sizeof(*unpacker));
+    struct unpacker *unpacker = calloc(1, sizeof(*unpacker));
     if (!unpacker)
         return cp_fail_no_memory(error);
     /* Not /tmp, which is often kept in memory. */
@@ -232,17 +237,13 @@ cp_status cp_core_unpack(struct cp_core *core, const char *path, struct clrpeek_
     unpacker->packed = core->fd;
     unpacker->unpacked = -1;
     unpacker->expected = UNPACKED_MAX;
-    if (packing == CP_CORE_ZSTD ? !(unpacker->zstd = ZSTD_createDCtx())
-                                : inflateInit2(&unpacker->gzip, GZIP_WINDOW_BITS) != Z_OK)
-        return cp_fail_no_memory(error);
-
-    cp_status status = unpack(unpacker, error);
-    if (status)
-        return status;
-    note_losses(unpacker, &core->source.notes);
-    cp_file_unmap(&core->bytes);
-    close(core->fd);
-    core->fd = unpacker->unpacked;
-    unpacker->unpacked = -1;
-    return cp_file_map(core->fd, &core->bytes, error);
+    bool has_decoder = packing == CP_CORE_ZSTD
+                           ? (unpacker->zstd = ZSTD_createDCtx()) != NULL
+                           : inflateInit2(&unpacker->gzip, GZIP_WINDOW_BITS) == Z_OK;
+    cp_status status =
+        has_decoder ? replace_bytes(core, unpacker, error) : cp_fail_no_memory(error);
+    ZSTD_freeDCtx(unpacker->zstd);
+    inflateEnd(&unpacker->gzip);
+    free(unpacker);
+    return status;
 }

@@ -102,7 +102,7 @@ def test_a_core_from_another_machine(runtime, runtime_file, app, tmp_path, keep)
     message = clrpeek("stack", core, "--sysroot", sysroot, status=1).stderr
     assert f"{needed} (build id {native[needed]}) is missing" in message
     files = files_of(core, "--sysroot", sysroot, status=3)
-    assert {path: file["state"] for path, file in files.items()} == dict.fromkeys(modules, "missing")
+    assert set(files) == modules and {file["state"] for file in files.values()} == {"missing"}
     assert {path: file["build_id"] for path, file in files.items() if "build_id" in file} == native
     text = clrpeek("files", core, "--sysroot", sysroot, status=3).stdout
     assert f"missing      {needed}  build id {native[needed]}\n" in text
