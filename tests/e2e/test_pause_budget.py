@@ -75,4 +75,4 @@ def test_every_command_that_pauses_a_process_takes_a_budget():
     budgeted = {command for command in commands
                 if "--max-pause" in clrpeek(command, "--help").stdout}
     assert budgeted == {command.split()[0] for command in WHOLE_PAUSES}
-    assert set(commands) - budgeted == {command.split()[0] for command in SAMPLERS}
+    assert set(commands) - budgeted == {"files", *(command.split()[0] for command in SAMPLERS)}

@@ -18,8 +18,8 @@ from harness.target import TIMEOUT
 SYS_WRITE = "1"
 # These print a result only as JSON.
 QUIET = ("record", "store-symbols")
-OTHERS = ["ps", "methods app/harried.exe", "verify-il app/harried.exe", "symbolicate app log",
-          "store-symbols store app"]
+OTHERS = ["ps", "files PID", "methods app/harried.exe", "verify-il app/harried.exe",
+          "symbolicate app log", "store-symbols store app"]
 TO_FILES = ["heap PID --html /dev/stdout", "heap PID --heapsnapshot /dev/stdout",
             "report PID --html /dev/stdout", "perf-map PID -o /dev/stdout"]
 PRINTING = [
