@@ -198,14 +198,14 @@ static void write_header(FILE *file, const struct recording *recording)
                 "<svg class='%s' x='%u' width='72' height='%d'><rect width='100%%' height='100%%'/>"
                 "<text x='4' y='13'>%s</text></svg>",
                 class_of(kind), kind * 76, ROW - 1, class_of(kind));
-    fputs(
-        "</g>\n<text id='detail' x='12' y='101'>Callers are above their callees. Click a box to "
-        "zoom in, and press Esc to go back.</text>\n"
-        "<foreignObject x='0' y='8' width='100%' height='32'>"
-        "<form xmlns='http://www.w3.org/1999/xhtml' id='controls' hidden=''><output id='matched'/>"
-        "<input id='search' type='search' placeholder='Search (/)' aria-label='Search'/>"
-        "<button type='reset'>Reset</button></form></foreignObject>\n",
-        file);
+    fputs("</g>\n<text id='detail' x='12' y='101'>Callers are above their callees. Click a box to "
+          "zoom in, and press Esc to go back.</text>\n"
+          "<foreignObject x='0' y='8' width='100%' height='32'>"
+          "<form xmlns='http://www.w3.org/1999/xhtml' id='controls' hidden=''>"
+          "<output id='matched'></output>" /* in full, so that the file also parses as HTML */
+          "<input id='search' type='search' placeholder='Search (/)' aria-label='Search'/>"
+          "<button type='reset'>Reset</button></form></foreignObject>\n",
+          file);
 }
 
 void write_flame_graph(FILE *file, const struct recording *recording)

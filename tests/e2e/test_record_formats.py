@@ -115,6 +115,12 @@ def test_flame_graph_in_a_browser(recorded):
         assert matches() == ""
         assert browser.get_log("browser") == []
 
+        page = recorder.path.with_name("saved as.html")
+        page.write_bytes(recorder.path.read_bytes())
+        browser.get(page.as_uri())
+        assert share_of_seventy(width) == recorded[1] and box(HOSTILE).rect["width"] > 0
+        assert browser.get_log("browser") == []
+
 
 def test_profile_without_samples(tmp_path):
     with start_profiled(LATEST) as target, target.stopped():
