@@ -144,6 +144,7 @@ static enum exit_code record_target(struct sampling *sampling, const struct argu
     if (launches && !child)
         return EXIT_NO_ANSWER;
     sampling_catch_signals();
+    sampling->expects_exit = launches;
     struct inspection *inspection = &sampling->inspection;
     bool is_open = child ? launch_await_runtime(child, arguments, inspection)
                          : inspection_open(inspection, arguments, arguments->operands[0]);

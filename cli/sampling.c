@@ -10,6 +10,8 @@
 
 /* How soon a signal or a key is noticed. */
 static const double MOMENT_SECONDS = 0.1;
+/* Of a command's samples, those of its last moment are lost. */
+static const double SHORTEST_MOMENT_SECONDS = 0.005, SHARE_AT_RISK = 0.005;
 
 static siginfo_t caught;
 static volatile sig_atomic_t has_caught;
@@ -90,17 +92,24 @@ double sampling_elapsed(const struct sampling *sampling)
     return now() - sampling->began;
 }
 
+static double lesser(double a, double b)
+{
+    return a < b ? a : b;
+}
+
 bool sampling_continue(struct sampling *sampling)
 {
-    double left = sampling->seconds - sampling_elapsed(sampling);
-    if (left <= 0 || has_caught)
-        return false;
-    uint64_t microseconds = (uint64_t)((left < MOMENT_SECONDS ? left : MOMENT_SECONDS) * 1e6);
+    double elapsed = sampling_elapsed(sampling), moment = MOMENT_SECONDS;
+    if (sampling->expects_exit)
+        moment = lesser(moment, SHORTEST_MOMENT_SECONDS + elapsed * SHARE_AT_RISK);
+    /* The last call takes in the samples that are waiting. */
+    double left = has_caught ? 0 : sampling->seconds - elapsed;
+    uint64_t microseconds = left > 0 ? (uint64_t)(lesser(left, moment) * 1e6) : 0;
     enum clrpeek_status status =
         clrpeek_profiler_run(sampling->profiler, microseconds, &sampling->inspection.error);
     sampling->target_ended = status == CLRPEEK_GONE;
     sampling->failed = status && !sampling->target_ended;
-    return status == CLRPEEK_OK;
+    return status == CLRPEEK_OK && left > 0;
 }
 
 const char *sampling_subject(const struct sampling *sampling)

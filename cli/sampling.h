@@ -19,6 +19,7 @@ struct sampling {
     double seconds; /* that --duration allows; infinite without it */
     struct clrpeek_profiler *profiler;
     double began;
+    bool expects_exit; /* so samples should not wait long, as they are read from the process */
     bool target_ended, failed; /* after a failure, `inspection.error` says why */
 };
 

@@ -105,6 +105,16 @@ static void find_uncached(struct cp_layout_reader *reader, uint64_t address,
                                  address, code);
 }
 
+/* A profiler forgets all when a native library is replaced. */
+static bool lasts(const struct cp_clr *clr, uint64_t address, const struct cp_clr_code *code)
+{
+    if (clr_code_is_method(code))
+        return !code->may_be_freed;
+    const char *path = cp_images_path_at(clr->runtime.images, address);
+    return cp_range_contains(clr->runtime.identity.image.range, address) ||
+           (code->kind == CLR_CODE_NONE && path && strstr(path, ".so"));
+}
+
 cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp_clr_code **code,
                            struct clrpeek_error *error)
 {
@@ -119,10 +129,7 @@ cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp
     if (status)
         return status;
     struct cp_sampling *sampling = clr->runtime.snapshot->sampling;
-    bool lasts = clr_code_is_method(&found)
-                     ? !found.may_be_freed
-                     : cp_range_contains(clr->runtime.identity.image.range, address);
-    *code = sampling && !lasts ? cp_arena_copy(&sampling->arena, &found, sizeof(found))
+    *code = sampling && !lasts(clr, address, &found) ? cp_arena_copy(&sampling->arena, &found, sizeof(found))
                                : clr_remember(clr, &clr->code, address, &found, sizeof(found));
     return *code ? CLRPEEK_OK : cp_fail_no_memory(error);
 }

@@ -61,6 +61,26 @@ static uint64_t restored_return(struct cp_clr *clr, const struct cp_clr_position
                : 0;
 }
 
+/* Managed code uses the frame pointer for nothing else, so it leads past the unknown caller. The
+ * registers that the skipped frames saved are lost, and unwinding needs none of them. */
+static bool skip_caller(struct cp_clr *clr, uint64_t slot, struct cp_clr_step *step)
+{
+    const struct cp_cpu *cpu = clr->runtime.source->cpu;
+    struct cp_reader reader = cp_reader_over(cp_snapshot_for_unwinding(clr->runtime.snapshot, false));
+    uint64_t frame = step->caller.registers.value[cpu->fp];
+    if (!cp_register_known(&step->caller.registers, cpu->fp) || frame <= slot)
+        return false;
+    struct cp_registers outer = {0};
+    cp_register_load(&outer, cpu->fp, &reader, frame);
+    cp_register_set(&outer, cpu->sp, frame + CP_POINTER_SIZE, 0);
+    cpu->unwind_leaf(&reader, &outer);
+    if (reader.status || !cpu->follows_call(&clr->runtime.snapshot->memory, outer.value[cpu->pc]))
+        return false;
+    step->caller = (struct cp_clr_position){.registers = outer};
+    step->skips_caller = true;
+    return true;
+}
+
 cp_status cp_clr_hijack_undo(struct cp_clr *clr, const struct cp_clr_thread *thread,
                              const struct cp_clr_position *from, struct cp_clr_step *step,
                              struct clrpeek_error *error)
@@ -76,6 +96,8 @@ cp_status cp_clr_hijack_undo(struct cp_clr *clr, const struct cp_clr_thread *thr
         return CLRPEEK_OK;
     }
     address = address ? address : noted_return(clr, thread, slot);
+    if (!address && clr->runtime.snapshot->sampling && skip_caller(clr, slot, step))
+        return CLRPEEK_OK;
     if (!address)
         return cp_fail(error, CLRPEEK_CHANGED,
                        "the runtime had replaced the return address at 0x%" PRIx64

@@ -3,8 +3,8 @@
 
 #include "coreclr/step.h"
 
-/* Mends a step that leads into that stub or out of it. `thread` may be NULL. It fails if the true
- * return address cannot be had. */
+/* Mends a step that leads into that stub or out of it. `thread` may be NULL. Without the true
+ * return address it fails, or in a sample skips the caller. */
 CP_CHECKED cp_status cp_clr_hijack_undo(struct cp_clr *clr, const struct cp_clr_thread *thread,
                                         const struct cp_clr_position *from,
                                         struct cp_clr_step *step, struct clrpeek_error *error);

@@ -13,6 +13,7 @@ struct cp_clr_position {
 struct cp_clr_step {
     const struct cp_clr_code *code; /* of the frame; set even if the step fails */
     bool is_signal_frame, is_outermost;
+    bool skips_caller; /* `caller` is further out than the frame's own */
     struct cp_clr_position caller;
 };
 

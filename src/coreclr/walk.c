@@ -201,6 +201,7 @@ static cp_status advance(struct walk *walk)
         unwinding = cp_clr_step_verify(walk->clr, &walk->position, &step, &error);
     if (!unwinding) {
         walk->position = step.caller;
+        walk->after_gap = step.skips_caller;
         return CLRPEEK_OK;
     }
     note_problem(walk, &error);

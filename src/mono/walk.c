@@ -188,6 +188,11 @@ cp_status cp_mono_walk(struct cp_mono *mono, const struct cp_os_thread *thread,
         .position =
             start ? *start : (struct cp_mono_position){thread->registers, .interrupted = true},
     };
+    /* A sample has no thread's record, but its stack may hold the interpreter's frames. */
+    const struct cp_sampling *sampling = mono->runtime.snapshot->sampling;
+    struct cp_mono_thread sampled = {.stack = sampling ? sampling->stack : (struct cp_range){0}};
+    if (sampling)
+        walk.thread = &sampled;
     if (thread->problem)
         cp_error_set(&walk.problem, CLRPEEK_CHANGED, "%s", thread->problem);
     move_to_lmf(&walk, walk.thread ? walk.thread->lmf : 0);

@@ -4,5 +4,6 @@ library_sources += files(
   'root.c', 'snapshot.c', 'source.c', 'stack_copy.c', 'tracer.c', 'usage.c',
   'core_evidence.c', 'core_unpack.c', 'file_identity.c',
   'dump/dump.c', 'dump/layout.c', 'dump/output.c', 'dump/plan.c',
-  'sampling/clock_sampler.c', 'sampling/sample_view.c', 'sampling/stop_sampler.c',
+  'sampling/clock_sampler.c', 'sampling/mapping_log.c', 'sampling/perf_ring.c',
+  'sampling/sample_view.c', 'sampling/stop_sampler.c',
 )

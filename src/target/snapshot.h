@@ -35,6 +35,7 @@ struct cp_watch {
 struct cp_sampling {
     struct cp_memory lasting_code, other_code; /* see cp_snapshot_for_unwinding() */
     uint64_t time_ns;                          /* of the current sample */
+    struct cp_range stack;                     /* the part that it has a copy of */
     struct cp_arena arena;                     /* lasts for one sample */
 };
 

@@ -6,9 +6,9 @@ import signal
 import mono
 import pytest
 from harness import CLRPEEK, LATEST, Target, clrpeek, clrpeek_json, wait_until
-from harness.commands import run
-from harness.profiles import (HOSTS, Recorder, count, deny_perf_events, profiled_command,
-                              read_folded, recording, share_of_seventy, start_profiled)
+from harness.profiles import (HOSTS, Recorder, catch_up, count, deny_perf_events,
+                              profiled_command, read_folded, recording, share_of_seventy,
+                              start_profiled)
 
 RATE = 499
 FAMILIES = [LATEST, mono.DEBIAN]
@@ -42,8 +42,8 @@ def check_split(target, path, **popen):
     with recording(target, path, "--rate", RATE, **popen) as recorder:
         measured = float(target.ask("split 800"))
     stacks = recorder.stacks()
-    assert share_of_seventy(lambda name: count(stacks, "Program.Main", name)) == pytest.approx(
-        measured, abs=3)
+    assert share_of_seventy(lambda name: count(stacks, "Program.Main", name)) == (
+        recorder.split_near(measured))
     assert count(stacks, "Program.Split") + recorder.lost == pytest.approx(0.8 * RATE, rel=0.2)
     assert count(stacks, "Park.Here") == 0, "sleeping threads use no CPU"
     hot_line = "Program.Seventy() " + line_of("Program.cs", "the hot line")
@@ -75,9 +75,10 @@ def test_cpu_mode_stops_nothing(either, path):
 
 
 def test_mixed_stack_with_lines(target, path):
-    target.ask("mixed 0")  # a library that is loaded meanwhile is not named in its first sample
-    with recording(target, path, "--rate", RATE) as recorder:
-        target.ask("mixed 100")
+    """The library is loaded during the recording, and is named from its first sample."""
+    assert "librelay" not in open(f"/proc/{target}/maps").read()
+    with recording(target, path, "--rate", 199) as recorder:
+        target.ask("mixed 200")
     stacks = recorder.stacks()
     assert count(stacks, "Program.Spin") > 20
     assert count(stacks, "Program.Spin") == count(
@@ -116,16 +117,20 @@ def test_deep_stack(either, path, options):
 
 def check_churn(target, path, kind, *options):
     with recording(target, path, "--rate", 199, "--no-lines", *options) as recorder:
-        target.ask(f"{kind} 500")
+        target.ask(f"{kind} 300")
+        if not options:
+            # These samples are read when their code is long gone, and other code is in its place.
+            recorder.process.send_signal(signal.SIGSTOP)
+            target.ask(f"{kind} 100")
+            target.ask(f"keep 1 {kind}")
+            recorder.process.send_signal(signal.SIGCONT)
+        catch_up(recorder.process)
+        target.ask(f"keep 200 {kind}")
     spell = str.lower if kind == "library" else str
     stacks = recorder.stacks()
-    named = {(caller, code): count(stacks, f"Run{caller}", spell(code))
-             for caller in ("Apples", "Onions") for code in ("Apples", "Onions")}
-    assert named["Apples", "Onions"] == named["Onions", "Apples"] == 0
-    if kind == "library":
-        assert count(stacks, "[unloadable code]") > 0
-    else:
-        assert named["Apples", "Apples"] + named["Onions", "Onions"] > 0
+    assert count(stacks, "RunApples", spell("Onions")) == 0
+    assert count(stacks, "RunOnions", spell("Apples")) == 0
+    assert count(stacks, "Churn.Keep", "RunOnions", spell("Onions")) > 0
 
 
 @pytest.mark.parametrize("kind", ["dynamic", "plugin", "library"])
@@ -147,18 +152,43 @@ def test_threads_that_come_and_go(either, path, options):
     assert either.ask("doze 0") == "done"
 
 
+def test_interpreted_methods(path):
+    command = profiled_command(mono.DEBIAN)
+    with Target([command[0], "--interpreter", *command[1:]]) as target:
+        target.wait_ready()
+        with recording(target, path, "--rate", 199) as recorder:
+            target.ask("mixed 300")
+    stacks = recorder.stacks()
+    assert count(stacks, "Program.Spin") > 0.8 * recorder.samples
+    assert count(stacks, "Program.Spin") == count(
+        stacks, "Program.Main", "Program.Do(string) " + line_of("Program.cs", '"mixed"'), "relay",
+        "Program.CalledBack(int)", "Program.Repeat", "Program.Spin")
+
+
+def check_command(path, host, *before):
+    with Target([*before, CLRPEEK, "record", "-o", path, "--", *profiled_command(host)]) as recorder:
+        recorder.wait_ready()
+        wait_until(lambda: "Recording" in recorder.stderr(), "it records")
+        assert recorder.ask("mixed 300") == "done"
+        catch_up(recorder.process)
+        recorder.process.stdin.close()
+        status = recorder.process.wait()
+    stacks = read_folded(path.read_text())
+    assert count(stacks, "Program.Main", "Program.Spin") > 15
+    # A sample of a runtime that is shutting down may be broken, and is over 1% of so few.
+    assert count(stacks, "[broken stack]") <= 2
+    assert status == (3 if count(stacks, "[broken stack]") else 0)
+
+
 @pytest.mark.parametrize("host", HOSTS, ids=str)
 def test_command_is_recorded_until_it_exits(host, path):
-    result = clrpeek("record", "-o", path, "--", *profiled_command(host, "mixed", 300))
-    assert result.stdout == "done\n"
-    assert count(read_folded(path.read_text()), "Program.Main", "Program.Spin") > 15
+    check_command(path, host)
 
 
 def test_without_privileges(path):
     """Root without its capabilities has the rights of any user."""
     drop = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.getuid() == 0 else []
-    run(*drop, CLRPEEK, "record", "-o", path, "--", *profiled_command(LATEST, "mixed", 300))
-    assert count(read_folded(path.read_text()), "Program.Main", "Program.Spin") > 15
+    check_command(path, LATEST, *drop)
 
 
 @pytest.mark.parametrize("options", [[], ["--wall"]], ids=str)
@@ -166,6 +196,7 @@ def test_killed_target_still_gives_its_profile(path, options):
     with start_profiled(LATEST) as target:
         recorder = Recorder(target, path, *options)
         target.ask("mixed 200")
+        catch_up(recorder.process)
         target.process.kill()
         recorder.finish()
     assert count(recorder.stacks(), "Program.Main", "Program.Spin") > 0

@@ -4,16 +4,16 @@ import contextlib
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
 import cache
 import pytest
-from harness import LATEST, clrpeek, clrpeek_json
+from harness import LATEST, clrpeek
 from harness.browser import chromium
 from harness.commands import run
-from harness.profiles import HOSTILE, HOSTS, count, recording, share_of_seventy, start_profiled
+from harness.profiles import (HOSTILE, HOSTS, check_perf, count, recording, share_of_seventy,
+                              start_profiled)
 from selenium.webdriver import ActionChains, Keys
 
 NAMES = ["profile.svg", "profile.folded", "profile.pb.gz", "profile.json"]
@@ -21,23 +21,23 @@ NAMES = ["profile.svg", "profile.folded", "profile.pb.gz", "profile.json"]
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    """One run, recorded in each format: the recorders by file ending, and the measured split."""
+    """One run, recorded in each format: by file ending, its recorder and the split to expect."""
     folder = tmp_path_factory.mktemp("profiles")
     with start_profiled(LATEST) as target, contextlib.ExitStack() as stack:
         recorders = {Path(name).suffix: stack.enter_context(
             recording(target, folder / name, "--rate", 299)) for name in NAMES}
         measured = float(target.ask("split 1000"))
-        target.ask("hostile 100")
-    return recorders, pytest.approx(measured, abs=3)
+        target.ask("hostile 300")
+    return {ending: (each, each.split_near(measured)) for ending, each in recorders.items()}
 
 
 def test_folded_keeps_a_name_on_its_line_and_in_its_frame(recorded):
-    stacks = recorded[0][".folded"].stacks()
+    stacks = recorded[".folded"][0].stacks()
     assert count(stacks, "Program.Repeat", HOSTILE + ":'\"&\\n\\x1b[2J\uffff\u4e16\u754c") > 0
 
 
 def test_speedscope(recorded):
-    recorder = recorded[0][".json"]
+    recorder, split = recorded[".json"]
     document = json.loads(recorder.path.read_text())
     assert document["$schema"] == "https://www.speedscope.app/file-format-schema.json"
     frames = document["shared"]["frames"]
@@ -50,7 +50,7 @@ def test_speedscope(recorded):
     main = document["profiles"][0]
     stacks = {tuple(f"{frames[i]['name']} {frames[i].get('line')}" for i in stack): weight
               for stack, weight in zip(main["samples"], main["weights"], strict=True)}
-    assert share_of_seventy(lambda name: count(stacks, "Program.Main", name)) == recorded[1]
+    assert share_of_seventy(lambda name: count(stacks, "Program.Main", name)) == split
     assert count(stacks, HOSTILE + ";'\"&\n\x1b[2J") > 0
     files = {frame["file"] for frame in frames if "Seventy" in frame["name"] and "line" in frame}
     assert files == {"/src/clrpeek/tests/programs/mono/profiled/Program.cs"}
@@ -62,13 +62,13 @@ def pprof(*arguments):
 
 
 def test_pprof(recorded):
-    recorder = recorded[0][".gz"]
+    recorder, split = recorded[".gz"]
     assert recorder.path.read_bytes().startswith(b"\x1f\x8b")
     table = pprof("-top", "-sample_index=samples", "-nodefraction=0", recorder.path)
     assert f"of {recorder.samples} total" in table
     rows = re.findall(r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+%  (.*)$", table, re.MULTILINE)
     totals = {name: int(total) for _, total, name in rows}
-    assert share_of_seventy(lambda name: totals[f"Profiled.{name}()"]) == recorded[1]
+    assert share_of_seventy(lambda name: totals[f"Profiled.{name}()"]) == split
     assert rows[0][2] == "Profiled.Program.Seventy()", "the leaf comes first"
 
     by_line = pprof("-top", "-lines", recorder.path)
@@ -78,7 +78,7 @@ def test_pprof(recorded):
 
 
 def test_flame_graph_in_a_browser(recorded):
-    recorder = recorded[0][".svg"]
+    recorder, split = recorded[".svg"]
     ElementTree.parse(recorder.path)
     with chromium() as browser:
         def box(name):
@@ -92,7 +92,7 @@ def test_flame_graph_in_a_browser(recorded):
             return browser.find_element("id", "matched").get_property("textContent")
 
         browser.get(recorder.path.as_uri())
-        assert share_of_seventy(width) == recorded[1]
+        assert share_of_seventy(width) == split
         assert box("Program.Split").rect["y"] < box("Seventy").rect["y"] == box("Thirty").rect["y"]
         assert box(HOSTILE).rect["width"] > 0
         assert len(browser.find_elements("css selector", "script")) == 1
@@ -137,25 +137,7 @@ def test_profile_without_samples(tmp_path):
 
 @pytest.mark.parametrize("host", HOSTS, ids=str)
 def test_perf_names_compiled_code(host, tmp_path, keep):
-    target = keep(start_profiled(host))
-    data = tmp_path / "perf.data"
-    # perf records while its command runs, which is until we close its input.
-    with subprocess.Popen(["perf", "record", "-qNB", "--no-bpf-event", "-e", "cpu-clock:u", "-F499",
-                           "-o", data, "-p", str(target), "--", "sh", "-c", "echo; exec cat"],
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as perf:
-        assert perf.stdout.readline(), "perf did not start"
-        target.ask("split 300")
-
-    answer = clrpeek_json("perf-map", target, "--perf-data", data)
-    written = Path(answer["file"])
-    try:
-        assert written == Path(f"/tmp/perf-{target}.map")
-        assert len(written.read_text().split("\n")) == answer["entries"] + 1
-        report = run("perf", "report", "-i", data, "--stdio", "-q", "--sort", "symbol").stdout
-    finally:
-        written.unlink()
-    shares = {name: float(share) for share, name in re.findall(r"(\S+)% +\[.\] (.*\))", report)}
-    assert shares["Profiled.Program.Seventy()"] > 50 and "Profiled.Program.Spin(int)" in shares
+    check_perf(keep(start_profiled(host)), tmp_path)
 
 
 def test_perf_map_follows_no_link_and_changes_no_other_file(tmp_path, keep):

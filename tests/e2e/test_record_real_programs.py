@@ -12,8 +12,8 @@ THREAD_STARTS = ("[libc.so.6]", "_start", "[dotnet]", "[mono-sgen]", "clone", "_
                  "[broken stack]", "[truncated stack]")
 
 
-def check(stacks, *expected, broken_share=0.001):
-    assert count(stacks, "[broken stack]") <= 2 + stacks.total() * broken_share
+def check(stacks, *expected):
+    assert count(stacks, "[broken stack]") <= 2 + stacks.total() / 1000
     assert count(stacks, "[unknown code]") <= 2 + stacks.total() / 1000
     assert [stack for stack in stacks if not stack[0].startswith(THREAD_STARTS)] == []
     assert count(stacks, *expected) > 0
@@ -55,8 +55,9 @@ def test_mcs(host, tmp_path):
 def test_hard_places(runtime, tmp_path, keep):
     target = keep(start("busy", runtime, parked=False))
     stacks = record_cpu_second(target, tmp_path / "profile.folded")
+    check(stacks, "Forever", "qsort", "Compare")
     # It collects without pause, and a hijacked return address is lost if its sample is read late.
-    check(stacks, "Forever", "qsort", "Compare", broken_share=0.02)
+    assert count(stacks, "[unknown caller]") <= stacks.total() / 20
 
 
 @pytest.mark.parametrize("host", mono.VERSIONS, ids=str)

@@ -90,7 +90,7 @@ def names_of(rows):
 @pytest.mark.parametrize("host", [LATEST, mono.DEBIAN], ids=str)
 def test_table_follows_the_program_and_the_keys(host, keep):
     target = keep(start_profiled(host))
-    top = keep(Terminal(target, "--rate", 299))
+    top = keep(Terminal(target, "--rate", 199))
     top.wait_for("METHOD")
     measured = float(target.ask("split 1000"))
     # Samples show in order, so the split is all there once a later job is.

@@ -1,12 +1,15 @@
 /* A name is worked out from nothing, and kept with a hash of every byte that it came from. It
- * serves again only while those bytes are the same. */
+ * serves again only while those bytes are the same. It is the sample's if no code can have been
+ * freed since, or if the method has long been there. */
 #include "analysis/profile/fleeting.h"
 
-#include "analysis/profile/sighting.h"
+enum {
+    PAGE_BITS = 12
+};
 
 struct method {
     const struct clrpeek_function *function;
-    uint64_t since_ns; /* when the id was first seen to stand for that function */
+    uint64_t settled_ns; /* never, once it has taken another's id or address */
 };
 
 struct site {
@@ -35,35 +38,49 @@ static struct site *describe(struct cp_fleeting *fleeting, const struct cp_frame
     return site;
 }
 
-static bool was_there(struct cp_fleeting *fleeting, const struct site *site)
+/* `former` is what was at the site's address before, or NULL. */
+static bool was_there(struct cp_fleeting *fleeting, const struct site *site,
+                      const struct site *former)
 {
+    const struct clrpeek_function *function = site->location->function;
     struct method *method = cp_map_get(&fleeting->methods, site->method);
     if (!method) {
-        method = cp_arena_new(&fleeting->arena, struct method, 1);
+        struct method fresh = {function, cp_now() + CP_SETTLED};
+        method = cp_arena_copy(&fleeting->arena, &fresh, sizeof(fresh));
         if (!method || !cp_map_put(&fleeting->methods, site->method, method))
             return false;
     }
-    if (method->function != site->location->function)
-        *method = (struct method){site->location->function, cp_now()};
-    return cp_was_there(method->since_ns, fleeting->view->sample->time_ns);
+    if (method->function != function || (former && former->location->function != function))
+        *method = (struct method){function, UINT64_MAX};
+    uint64_t time_ns = fleeting->view->sample->time_ns;
+    return method->settled_ns <= time_ns ||
+           cp_finalizer_has_slept_since(&fleeting->finalizer, time_ns);
 }
 
 const struct clrpeek_location *cp_fleeting_locate(struct cp_fleeting *fleeting,
                                                   const struct cp_frame *frame)
 {
     uint64_t key = frame->pc << 1 | (frame->flags & CLRPEEK_FRAME_INTERRUPTED);
-    struct site *site = cp_map_get(&fleeting->sites, key);
+    struct site *former = cp_map_get(&fleeting->sites, key), *site = former;
     if (!site || site->method != frame->method ||
         site->hash != cp_sample_view_hash(fleeting->view, site->ranges, site->range_count)) {
         site = describe(fleeting, frame);
-        if (!site || !cp_map_put(&fleeting->sites, key, site))
+        if (!site || !cp_map_put(&fleeting->sites, key, site) ||
+            !cp_map_put(&fleeting->pages, frame->pc >> PAGE_BITS, site))
             return NULL;
     }
-    return was_there(fleeting, site) ? site->location : NULL;
+    return was_there(fleeting, site, former) ? site->location : NULL;
+}
+
+bool cp_fleeting_covers(const struct cp_fleeting *fleeting, const struct cp_frame *frame)
+{
+    return frame->may_be_freed ||
+           (frame->method && cp_map_get(&fleeting->pages, frame->pc >> PAGE_BITS));
 }
 
 void cp_fleeting_forget(struct cp_fleeting *fleeting)
 {
+    cp_map_deinit(&fleeting->pages);
     cp_map_deinit(&fleeting->sites);
     cp_map_deinit(&fleeting->methods);
     cp_vector_deinit(&fleeting->log);

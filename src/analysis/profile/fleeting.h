@@ -2,12 +2,15 @@
  * code may take its address, and another method the address of its record. */
 #pragma once
 
+#include "analysis/profile/finalizer.h"
 #include "analysis/profile/namer.h"
 #include "target/sampling/sample_view.h"
 
 struct cp_fleeting {
     struct cp_namer namer; /* knows nothing between two frames */
     struct cp_sample_view *view;
+    struct cp_finalizer finalizer;
+    struct cp_map pages;   /* that have held such code, by number */
     struct cp_map sites;   /* by pc */
     struct cp_map methods; /* by id */
     cp_read_log log;
@@ -17,5 +20,8 @@ struct cp_fleeting {
 /* For a frame of the view's sample. NULL if its name cannot be vouched for. */
 const struct clrpeek_location *cp_fleeting_locate(struct cp_fleeting *fleeting,
                                                   const struct cp_frame *frame);
+
+/* Whether the frame's code may be freed, or may have taken the place of code that was. */
+bool cp_fleeting_covers(const struct cp_fleeting *fleeting, const struct cp_frame *frame);
 
 void cp_fleeting_forget(struct cp_fleeting *fleeting);

@@ -14,6 +14,8 @@ enum {
     TOLERANCE = 100,
     /* A memo is a node's number, and how its stack ended. */
     ENDING_BITS = 2,
+    /* After a sample that may have been read too late, others are read at once for this long. */
+    HURRY = CP_SECOND,
 };
 
 struct clrpeek_profiler {
@@ -64,6 +66,7 @@ static bool find_thread_name(struct clrpeek_profiler *profiler, int32_t tid, uin
     CP_AUTO_FREE char *line = cp_proc_read(tid, "comm", &size);
     if (size)
         line[size - 1] = '\0';
+    profiler->stack.has_gap |= !size;
     const struct clrpeek_location *name =
         cp_places_label(&profiler->threads, CLRPEEK_FUNCTION_NATIVE, size ? line : "[exited]");
     *index = name ? name->index : 0;
@@ -95,7 +98,7 @@ static cp_status find_stack(struct clrpeek_profiler *profiler, struct cp_sample 
                             struct clrpeek_error *error)
 {
     struct cp_resolved_stack *stack = &profiler->stack;
-    cp_status status = cp_resolver_resolve(profiler->resolver, sample, stack, error);
+    cp_status status = cp_resolver_resolve(profiler->resolver, profiler->sampler, sample, stack, error);
     if (status)
         return status;
     uint32_t node = label_stack(profiler, sample) ? file_stack(profiler, sample) : 0;
@@ -103,6 +106,9 @@ static cp_status find_stack(struct clrpeek_profiler *profiler, struct cp_sample 
         return cp_fail_no_memory(error);
     if (stack->ending == CP_STACK_BROKEN && !profiler->profile.broken)
         profiler->first_break = stack->problem;
+    if (stack->has_gap || stack->ending == CP_STACK_BROKEN)
+        profiler->sampler->hurry_until_ns = cp_now() + HURRY;
+    cp_resolver_watch(profiler->resolver, cp_now() < profiler->sampler->hurry_until_ns);
     sample->memo = node << ENDING_BITS | stack->ending;
     return CLRPEEK_OK;
 }
@@ -152,8 +158,10 @@ cp_status cp_profiler_start(const struct cp_runtime *runtime,
     profiler->profile.period_ns = CP_SECOND / options->rate;
     cp_status status = cp_resolver_create(runtime, native, &profiler->places, &profiler->warnings,
                                           &profiler->resolver, error);
-    if (!status)
+    if (!status) {
+        cp_resolver_watch(profiler->resolver, false);
         status = open_sampler(profiler, options->flags, error);
+    }
     profiler->began_ns = cp_now();
     if (status)
         cp_profiler_free(profiler);
@@ -168,6 +176,7 @@ cp_status cp_profiler_run(struct clrpeek_profiler *profiler, uint64_t deadline_n
     cp_status status =
         profiler->sampler->run(profiler->sampler, deadline_ns, count_sample, profiler, error);
     profiler->profile.duration_ns = cp_now() - profiler->began_ns;
+    cp_resolver_watch(profiler->resolver, false);
     return status;
 }
 

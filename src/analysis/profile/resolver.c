@@ -1,6 +1,6 @@
 /* What is known of an address is kept only for as long as it must hold:
  * - Ordinary managed code is never freed, even once a better compilation has replaced it.
- * - A native library is checked, by its first page, in each sample that is in it.
+ * - A native library is checked in each sample that is in it; see libraries.c.
  * - Managed code that may be freed is looked up for each sample; see fleeting.c.
  * And all of it is dropped now and then, so that memory does not grow with time. */
 #include "analysis/profile/resolver.h"
@@ -8,15 +8,12 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "analysis/profile/arrivals.h"
 #include "analysis/profile/fleeting.h"
-#include "analysis/profile/sighting.h"
+#include "analysis/profile/libraries.h"
 #include "base/file.h"
 #include "base/text.h"
 
 enum {
-    /* An ELF file's headers and build id. */
-    LIBRARY_WITNESS_SIZE = 1024,
     MEMORY_SECONDS = 30,
     SITE_MAX = 20 * 1000,
     IMAGE_MAX = 1000,
@@ -28,15 +25,9 @@ enum {
 
 static const char UNLOADABLE[] = "[unloadable code]";
 
-struct library {
-    struct cp_range witness;
-    uint64_t hash, since_ns;
-    uint64_t checked_in; /* the serial of a sample */
-};
-
 struct site {
     const struct clrpeek_location *location;
-    struct library *library; /* NULL for managed code */
+    struct cp_library *library; /* NULL for managed code */
 };
 
 struct cp_resolver {
@@ -44,8 +35,8 @@ struct cp_resolver {
     struct cp_native_options native_options;
     struct cp_places *places;
     struct cp_notes *warnings;
-    struct library runtime_library;
-    struct cp_arrivals arrivals;
+    struct cp_library runtime_library;
+    struct cp_libraries libraries;
 
     /* All this is forgotten together. */
     struct cp_native *native;
@@ -53,11 +44,11 @@ struct cp_resolver {
     struct cp_namer namer;
     struct cp_fleeting fleeting;
     struct cp_map sites;     /* by pc */
-    struct cp_map libraries; /* by bias */
+    struct cp_map sighted; /* libraries, by bias */
     struct cp_arena arena;
     uint64_t forgotten_ns;
 
-    uint64_t refreshed_in;    /* the serial of a sample */
+    uint64_t refreshed_in;    /* the view's serial */
     uint64_t refresh_debt_ns; /* when the refreshes so far will have been earned */
 
     /* Of the walk that is under way. */
@@ -69,29 +60,13 @@ struct cp_resolver {
     struct cp_sample_view view;
 };
 
-static struct library library_at(struct cp_resolver *resolver, uint64_t start)
-{
-    struct cp_range witness = {start, start + LIBRARY_WITNESS_SIZE};
-    return (struct library){witness, cp_sample_view_hash(&resolver->view, &witness, 1),
-                            cp_arrivals_find(&resolver->arrivals, start), resolver->view.serial};
-}
-
-static bool is_still_there(struct cp_resolver *resolver, struct library *library)
-{
-    if (library->checked_in != resolver->view.serial &&
-        library->hash != cp_sample_view_hash(&resolver->view, &library->witness, 1))
-        return false;
-    library->checked_in = resolver->view.serial;
-    return true;
-}
-
 /* A failure leaves the old mappings, and shows itself in the walk. */
 static void refresh_mappings(void *context)
 {
     struct cp_resolver *resolver = context;
     if (resolver->refreshed_in != resolver->view.serial &&
         !cp_source_refresh(resolver->source, NULL) &&
-        cp_arrivals_update(&resolver->arrivals, resolver->source, cp_now()))
+        cp_libraries_update(&resolver->libraries, cp_now()))
         resolver->refreshed_in = resolver->view.serial;
 }
 
@@ -112,7 +87,7 @@ static void forget(struct cp_resolver *resolver)
     cp_images_close_all(&resolver->images);
     cp_sample_view_forget(&resolver->view);
     cp_map_deinit(&resolver->sites);
-    cp_map_deinit(&resolver->libraries);
+    cp_map_deinit(&resolver->sighted);
     cp_arena_deinit(&resolver->arena);
     cp_native_destroy(resolver->native);
     resolver->native = NULL;
@@ -138,11 +113,11 @@ static bool comes_with_runtime(const struct cp_resolver *resolver, const char *p
 }
 
 /* NULL if pc is in no library, or not in the one that the old mappings led to. */
-static struct library *find_library(struct cp_resolver *resolver, uint64_t pc,
+static struct cp_library *find_library(struct cp_resolver *resolver, uint64_t pc,
                                     const struct cp_native_location *found)
 {
     uint64_t bias = pc - found->module_offset;
-    struct library *library = cp_map_get(&resolver->libraries, bias);
+    struct cp_library *library = cp_map_get(&resolver->sighted, bias);
     if (library)
         return library;
     struct cp_elf_image image;
@@ -154,11 +129,10 @@ static struct library *find_library(struct cp_resolver *resolver, uint64_t pc,
         resolver->is_stale = true;
         return NULL;
     }
-    struct library fresh = library_at(resolver, image.range.start);
-    if (comes_with_runtime(resolver, region->path))
-        fresh.since_ns = 0;
+    struct cp_library fresh = cp_libraries_sight(&resolver->libraries, &image);
+    fresh.is_permanent = comes_with_runtime(resolver, region->path);
     library = cp_arena_copy(&resolver->arena, &fresh, sizeof(fresh));
-    return library && cp_map_put(&resolver->libraries, bias, library) ? library : NULL;
+    return library && cp_map_put(&resolver->sighted, bias, library) ? library : NULL;
 }
 
 static struct site describe_native(struct cp_resolver *resolver, const struct cp_frame *frame)
@@ -166,7 +140,7 @@ static struct site describe_native(struct cp_resolver *resolver, const struct cp
     struct cp_native_location found;
     cp_native_describe(resolver->native, frame->pc, frame->flags & CLRPEEK_FRAME_INTERRUPTED,
                        &found);
-    struct library *library = found.module_path ? find_library(resolver, frame->pc, &found) : NULL;
+    struct cp_library *library = found.module_path ? find_library(resolver, frame->pc, &found) : NULL;
     if (!library)
         return (struct site){0};
     if (found.problem)
@@ -197,12 +171,13 @@ static const struct clrpeek_location *locate_lasting(struct cp_resolver *resolve
         if (!site || !cp_map_put(&resolver->sites, key, site))
             return NULL;
     }
-    resolver->is_stale |= site->library && !is_still_there(resolver, site->library);
-    /* One library can replace another faster than a sample can be read. */
-    bool may_be_newer = site->library && site->library->since_ns &&
-                        site->library->since_ns + CP_SETTLED > resolver->view.sample->time_ns;
-    return may_be_newer ? cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, UNLOADABLE)
-                        : site->location;
+    enum cp_presence presence = site->library
+                                    ? cp_libraries_check(&resolver->libraries, site->library)
+                                    : CP_LIBRARY_WAS_THERE;
+    resolver->is_stale |= presence == CP_LIBRARY_WAS_REPLACED;
+    return presence == CP_LIBRARY_WAS_THERE
+               ? site->location
+               : cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, UNLOADABLE);
 }
 
 static const struct clrpeek_location *locate(struct cp_resolver *resolver,
@@ -214,13 +189,26 @@ static const struct clrpeek_location *locate(struct cp_resolver *resolver,
     resolver->is_doubtful |= !frame->method && !(region && (region->flags & CP_REGION_EXECUTE));
     if (!frame->method && frame->kind != CLRPEEK_FRAME_NATIVE)
         return cp_places_label(resolver->places, CLRPEEK_FUNCTION_RUNTIME, "[stub]");
-    const struct clrpeek_location *location = frame->may_be_freed
+    bool is_fleeting = cp_fleeting_covers(&resolver->fleeting, frame);
+    const struct clrpeek_location *location = is_fleeting
                                                   ? cp_fleeting_locate(&resolver->fleeting, frame)
                                                   : locate_lasting(resolver, frame);
-    resolver->is_doubtful |= !location && !frame->may_be_freed;
+    resolver->is_doubtful |= !location && !is_fleeting;
     return location ? location
                     : cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP,
-                                      frame->may_be_freed ? UNLOADABLE : "[unknown code]");
+                                      is_fleeting ? UNLOADABLE : "[unknown code]");
+}
+
+/* False if memory runs out, or ran out before. */
+static bool push(struct cp_resolved_stack *stack, const struct clrpeek_location *location)
+{
+    if (!location)
+        return false;
+    stack->has_gap |= location->function->kind == CLRPEEK_FUNCTION_GAP;
+    /* A run of frames that have only their library's name says no more than one of them. */
+    bool repeats = *location->function->name == '[' && stack->locations.count &&
+                   stack->locations.items[stack->locations.count - 1] == location;
+    return repeats || cp_vector_push(&stack->locations, location);
 }
 
 static cp_status add_frame(void *context, const struct cp_frame *frame)
@@ -238,11 +226,10 @@ static cp_status add_frame(void *context, const struct cp_frame *frame)
     const struct clrpeek_location *location = locate(resolver, frame);
     if (resolver->is_stale)
         return CLRPEEK_CANCELLED;
-    /* A run of frames that have only their library's name says no more than one of them. */
-    bool repeats = location && *location->function->name == '[' && stack->locations.count &&
-                   stack->locations.items[stack->locations.count - 1] == location;
-    return repeats || (location && cp_vector_push(&stack->locations, location)) ? CLRPEEK_OK
-                                                                                : CLRPEEK_NO_MEMORY;
+    if ((frame->flags & CLRPEEK_FRAME_AFTER_GAP) &&
+        !push(stack, cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, "[unknown caller]")))
+        return CLRPEEK_NO_MEMORY;
+    return push(stack, location) ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
 }
 
 static cp_status walk(struct cp_resolver *resolver, struct cp_resolved_stack *stack)
@@ -252,6 +239,7 @@ static cp_status walk(struct cp_resolver *resolver, struct cp_resolved_stack *st
     struct cp_runtime *runtime = resolver->namer.runtime;
     stack->locations.count = 0;
     stack->ending = CP_STACK_WHOLE;
+    stack->has_gap = false;
     resolver->stack = stack;
     resolver->is_stale = resolver->is_doubtful = false;
     resolver->last_step_overreached = resolver->view.overreached = false;
@@ -270,9 +258,15 @@ static bool is_time_to_forget(const struct cp_resolver *resolver)
            cp_now() - resolver->forgotten_ns > (uint64_t)MEMORY_SECONDS * CP_SECOND;
 }
 
-cp_status cp_resolver_resolve(struct cp_resolver *resolver, const struct cp_sample *sample,
+void cp_resolver_watch(struct cp_resolver *resolver, bool closely)
+{
+    cp_finalizer_watch(&resolver->fleeting.finalizer, closely);
+}
+
+cp_status cp_resolver_resolve(struct cp_resolver *resolver, struct cp_sampler *sampler, const struct cp_sample *sample,
                               struct cp_resolved_stack *stack, struct clrpeek_error *error)
 {
+    resolver->libraries.sampler = sampler;
     cp_sample_view_show(&resolver->view, sample);
     cp_status status = is_time_to_forget(resolver) ? start_afresh(resolver, error) : CLRPEEK_OK;
     for (int walks = 1; !status; walks++) {
@@ -280,8 +274,8 @@ cp_status cp_resolver_resolve(struct cp_resolver *resolver, const struct cp_samp
             return cp_fail_no_memory(error);
         if (stack->ending != CP_STACK_BROKEN && !resolver->is_stale && !resolver->is_doubtful)
             break;
-        resolver->view.serial++; /* so as to read all anew */
-        if (!is_still_there(resolver, &resolver->runtime_library))
+        cp_sample_view_renew(&resolver->view);
+        if (!cp_libraries_look_same(&resolver->libraries, &resolver->runtime_library))
             return cp_fail(error, CLRPEEK_GONE, "the runtime of process %d has ended",
                            resolver->source->pid);
         if (resolver->is_stale)
@@ -305,9 +299,10 @@ cp_status cp_resolver_create(const struct cp_runtime *model,
     resolver->native_options = *options;
     resolver->places = places;
     resolver->warnings = warnings;
-    resolver->fleeting.view = &resolver->view;
+    resolver->fleeting.view = resolver->libraries.view = &resolver->view;
+    resolver->fleeting.finalizer.source = model->source;
     cp_sample_view_init(&resolver->view, model->source);
-    resolver->runtime_library = library_at(resolver, model->identity.image.range.start);
+    resolver->runtime_library = cp_libraries_sight(&resolver->libraries, &model->identity.image);
 
     const struct cp_symbol_search *search = &model->images->search;
     cp_images_init(&resolver->images, model->source, search->folders, search->folder_count);
@@ -324,7 +319,7 @@ cp_status cp_resolver_create(const struct cp_runtime *model,
         status = cp_namer_open(&resolver->fleeting.namer, &common, places, warnings, error);
     if (!status)
         status = cp_source_refresh(model->source, error);
-    if (!status && !cp_arrivals_update(&resolver->arrivals, model->source, 0))
+    if (!status && !cp_libraries_update(&resolver->libraries, 0))
         status = cp_fail_no_memory(error);
     if (!status)
         status = start_afresh(resolver, error);
@@ -342,6 +337,6 @@ void cp_resolver_destroy(struct cp_resolver *resolver)
     forget(resolver);
     cp_namer_close(&resolver->namer);
     cp_namer_close(&resolver->fleeting.namer);
-    cp_arrivals_deinit(&resolver->arrivals);
+    cp_libraries_deinit(&resolver->libraries);
     free(resolver);
 }

@@ -14,6 +14,7 @@ enum cp_stack_ending {
 struct cp_resolved_stack {
     CP_VECTOR(const struct clrpeek_location *) locations; /* innermost first */
     enum cp_stack_ending ending;
+    bool has_gap; /* a frame could not be named */
     struct clrpeek_error problem; /* of a broken one */
 };
 
@@ -25,8 +26,11 @@ CP_CHECKED cp_status cp_resolver_create(const struct cp_runtime *model,
                                         struct cp_places *places, struct cp_notes *warnings,
                                         struct cp_resolver **resolver, struct clrpeek_error *error);
 
+/* Call it often, since what it sees of the target vouches for later samples. */
+void cp_resolver_watch(struct cp_resolver *resolver, bool closely);
+
 /* Replaces `stack`. Gives CLRPEEK_GONE once the runtime is no more. */
-CP_CHECKED cp_status cp_resolver_resolve(struct cp_resolver *resolver,
+CP_CHECKED cp_status cp_resolver_resolve(struct cp_resolver *resolver, struct cp_sampler *sampler,
                                          const struct cp_sample *sample,
                                          struct cp_resolved_stack *stack,
                                          struct clrpeek_error *error);

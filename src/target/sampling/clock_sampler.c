@@ -1,41 +1,40 @@
 /* perf_event_open's software clock. Each thread has an event for each CPU, which the threads that
- * it starts inherit, and all events of a CPU write to one ring. */
+ * it starts inherit, and all events of a CPU write to one ring. Waking up costs more than unwinding
+ * does, so samples are left to gather there. */
 #include <errno.h>
-#include <linux/perf_event.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
-#include "arch/x86_64.h"
 #include "base/clock.h"
 #include "target/process.h"
 #include "target/procfs.h"
-#include "target/sampling/sampler.h"
+#include "target/sampling/perf_ring.h"
 
 enum {
-    RECORD_MAX = UINT16_MAX + 1,
-    STACK_BYTES = RECORD_MAX - 8, /* the kernel lowers this until the record fits */
+    STACK_BYTES = CP_PERF_RECORD_MAX - 8, /* the kernel lowers this until the record fits */
+    MAPPING_RECORD_MAX = PATH_MAX + 256,
     /* The least is what any user may lock for each CPU. It holds seven samples. */
     RING_LEAST = 512 << 10,
     RING_MOST = 4 << 20,
     RINGS_TOGETHER = 8 << 20,
+    /* A batch fills at most this part of a ring. The rest is for when we get no CPU. */
+    BATCH_PARTS = 3,
+    BATCH_LONGEST = 100 * CP_MILLISECOND,
     LISTING_ROUNDS = 3,
     PINS_MAX = 4096,
 };
-
-/* A sample's registers, in the order of their bits in the mask. */
-static const uint64_t REGISTER_MASK = 0xff01ff;
-static const uint8_t REGISTER_ORDER[] = {CP_RAX, CP_RBX, CP_RCX, CP_RDX, CP_RSI, CP_RDI,
-                                         CP_RBP, CP_RSP, CP_RIP, CP_R8,  CP_R9,  CP_R10,
-                                         CP_R11, CP_R12, CP_R13, CP_R14, CP_R15};
 
 struct ring {
     CP_VECTOR(int) events;
     size_t waiting;                       /* the event that we wait on */
     struct perf_event_mmap_page *control; /* NULL until the CPU has an event */
     size_t mapped_size;
+    uint64_t batch_end;
+    uint64_t searched_until; /* for mappings; never behind the samples */
 };
 
 struct clock_sampler {
@@ -45,6 +44,8 @@ struct clock_sampler {
     struct ring *rings; /* by CPU */
     struct pollfd *polls;
     size_t ring_count;
+    uint64_t batch_ns;
+    struct cp_mapping_log mappings;
 
     /* A thread that starts while we attach may inherit events and be given its own too. So each
      * event has a family, the thread it was opened for, and a thread keeps to the first it shows.
@@ -53,7 +54,7 @@ struct clock_sampler {
     struct cp_map pins;     /* by tid */
     struct cp_arena arena;
 
-    _Alignas(uint64_t) uint8_t record[RECORD_MAX];
+    uint8_t wrapped_stack[CP_PERF_RECORD_MAX];
 };
 
 static struct clock_sampler *clock_of(struct cp_sampler *base)
@@ -68,17 +69,18 @@ static struct perf_event_attr attributes_for(uint64_t period_ns)
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = period_ns,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER |
-                       PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = REGISTER_MASK,
+        .sample_type = CP_PERF_SAMPLE_TYPE,
+        .sample_regs_user = CP_PERF_REGISTER_MASK,
         .sample_stack_user = STACK_BYTES,
         .inherit = 1,
         .inherit_thread = 1,
         .exclude_hv = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
-        /* Code may be freed, so a sample is best read at once. */
-        .wakeup_events = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .sample_id_all = 1,
+        .wakeup_events = 1, /* we listen only when in a hurry */
     };
 }
 
@@ -129,6 +131,8 @@ static cp_status follow_thread(struct clock_sampler *sampler, int32_t *family,
             if (!map_ring(ring, fd, sampler->ring_count))
                 return cp_fail_errno(error, "cannot lock memory for perf_event_open");
             sampler->polls[i].fd = fd;
+            uint64_t batch = ring->control->data_size / CP_PERF_RECORD_MAX / BATCH_PARTS;
+            sampler->batch_ns = cp_min(sampler->batch_ns, batch * sampler->attributes.sample_period);
         } else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->polls[i].fd) != 0) {
             return cp_fail_errno(error, "cannot share a ring of perf_event_open");
         }
@@ -174,60 +178,75 @@ static bool is_duplicate(struct clock_sampler *sampler, int32_t tid, uint64_t ev
     return !cp_map_put(&sampler->pins, (uint64_t)tid, family);
 }
 
-/* False for a sample that is not wanted. */
-static bool decode_sample(struct clock_sampler *sampler, struct cp_cursor *fields,
-                          struct cp_sample *sample)
+static uint64_t head_of(const struct ring *ring)
 {
-    int32_t pid = (int32_t)cp_cursor_u32(fields);
-    sample->tid = (int32_t)cp_cursor_u32(fields);
-    sample->time_ns = cp_cursor_u64(fields);
-    if (pid != sampler->process->source.pid ||
-        is_duplicate(sampler, sample->tid, cp_cursor_u64(fields)))
-        return false;
-    if (cp_cursor_u64(fields) == PERF_SAMPLE_REGS_ABI_NONE)
-        return true;
-    for (size_t i = 0; i < CP_COUNT_OF(REGISTER_ORDER); i++)
-        cp_register_set(&sample->registers, REGISTER_ORDER[i], cp_cursor_u64(fields), 0);
-    sample->stack_address = sample->registers.value[CP_RSP];
-    sample->stack = cp_cursor_take(fields, cp_cursor_u64(fields));
-    sample->stack.size = cp_min(sample->stack.size, cp_cursor_u64(fields));
-    return true;
+    return ring->control ? __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) : 0;
 }
 
-/* The record at `tail`, copied only if it wraps around. */
-static const struct perf_event_header *
-record_at(struct clock_sampler *sampler, const struct perf_event_mmap_page *control, uint64_t tail)
+static struct cp_perf_ring records_of(const struct ring *ring, uint64_t start, uint64_t end)
 {
-    const uint8_t *data = (const uint8_t *)control + control->data_offset;
-    size_t offset = tail % control->data_size, room = control->data_size - offset;
-    const struct perf_event_header *header = (const void *)(data + offset);
-    if (header->size <= room)
-        return header;
-    memcpy(sampler->record, header, room);
-    memcpy(sampler->record + room, data, header->size - room);
-    return (const void *)sampler->record;
+    const uint8_t *data = (const uint8_t *)ring->control + ring->control->data_offset;
+    return (struct cp_perf_ring){{data, ring->control->data_size}, start, end};
 }
 
-static cp_status drain(struct clock_sampler *sampler, struct perf_event_mmap_page *control,
-                       cp_sample_visitor *visit, void *context, struct clrpeek_error *error)
+/* The kernel tells of a loss only later, and not what was lost. */
+static void check_room(struct clock_sampler *sampler, const struct ring *ring, uint64_t tail)
 {
-    uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-    cp_status status = CLRPEEK_OK;
-    while (!status && control->data_tail < head) {
-        const struct perf_event_header *header = record_at(sampler, control, control->data_tail);
-        struct cp_cursor fields =
-            cp_cursor_at((struct cp_span){(const uint8_t *)header, header->size}, sizeof(*header));
-        struct cp_sample sample = {
-            .weight = 1,
-            .in_kernel = (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
-        };
-        if (header->type == PERF_RECORD_SAMPLE && decode_sample(sampler, &fields, &sample))
-            status = visit(context, &sample, error);
-        if (header->type == PERF_RECORD_LOST) {
-            cp_cursor_u64(&fields); /* the event */
-            sampler->base.lost += cp_cursor_u64(&fields);
+    if (head_of(ring) - tail > ring->control->data_size - MAPPING_RECORD_MAX)
+        sampler->mappings.whole_since_ns = cp_now();
+}
+
+static const struct cp_mapping_log *list_mappings(struct cp_sampler *base)
+{
+    struct clock_sampler *sampler = clock_of(base);
+    for (struct ring *ring = sampler->rings; ring < sampler->rings + sampler->ring_count; ring++) {
+        if (!ring->control)
+            continue;
+        struct cp_perf_ring records = records_of(ring, ring->searched_until, head_of(ring));
+        struct cp_perf_mapping found;
+        for (struct cp_perf_record record; cp_perf_ring_next(&records, &record);) {
+            if (cp_perf_read_mapping(record, &found) && found.pid == sampler->process->source.pid)
+                cp_mapping_log_add(&sampler->mappings, found.range, found.time_ns);
         }
-        __atomic_store_n(&control->data_tail, control->data_tail + header->size, __ATOMIC_RELEASE);
+        ring->searched_until = records.end;
+        check_room(sampler, ring, ring->control->data_tail);
+    }
+    return &sampler->mappings;
+}
+
+static cp_status drain(struct clock_sampler *sampler, struct ring *ring, cp_sample_visitor *visit,
+                       void *context, struct clrpeek_error *error)
+{
+    struct cp_perf_ring records = records_of(ring, ring->control->data_tail, ring->batch_end);
+    cp_status status = CLRPEEK_OK;
+    while (!status && records.position < records.end) {
+        uint64_t tail = records.position, lost;
+        struct cp_perf_record record;
+        struct cp_perf_sample found;
+        if (cp_perf_ring_next(&records, &record)) {
+            if (cp_perf_read_sample(record, sampler->wrapped_stack, &found) &&
+                found.pid == sampler->process->source.pid &&
+                !is_duplicate(sampler, found.sample.tid, found.event))
+                status = visit(context, &found.sample, error);
+            else if (cp_perf_read_loss(record, &lost))
+                sampler->base.lost += lost;
+        }
+        __atomic_store_n(&ring->control->data_tail, records.position, __ATOMIC_SEQ_CST);
+        check_room(sampler, ring, tail);
+    }
+    return status;
+}
+
+static cp_status read_batch(struct clock_sampler *sampler, cp_sample_visitor *visit, void *context,
+                            struct clrpeek_error *error)
+{
+    for (size_t i = 0; i < sampler->ring_count; i++)
+        sampler->rings[i].batch_end = head_of(&sampler->rings[i]);
+    list_mappings(&sampler->base);
+    cp_status status = CLRPEEK_OK;
+    for (size_t i = 0; i < sampler->ring_count && !status; i++) {
+        if (sampler->rings[i].control)
+            status = drain(sampler, &sampler->rings[i], visit, context, error);
     }
     return status;
 }
@@ -242,22 +261,31 @@ static void pass_on_waiting(struct clock_sampler *sampler, size_t index)
         ring->waiting < ring->events.count ? ring->events.items[ring->waiting] : -1;
 }
 
+static cp_status await_batch(struct clock_sampler *sampler, uint64_t deadline_ns,
+                             struct clrpeek_error *error)
+{
+    uint64_t now = cp_now(), left = cp_max(deadline_ns, now) - now;
+    struct timespec wait = cp_timespec(cp_min(left, sampler->batch_ns));
+    size_t count = now < sampler->base.hurry_until_ns ? sampler->ring_count : 0;
+    if (ppoll(sampler->polls, count, &wait, NULL) < 0)
+        return errno == EINTR ? CLRPEEK_OK : cp_fail_errno(error, "cannot wait for samples");
+    for (size_t i = 0; i < count; i++) {
+        if (sampler->polls[i].revents & POLLHUP)
+            pass_on_waiting(sampler, i);
+    }
+    return CLRPEEK_OK;
+}
+
 static cp_status run(struct cp_sampler *base, uint64_t deadline_ns, cp_sample_visitor *visit,
                      void *context, struct clrpeek_error *error)
 {
     struct clock_sampler *sampler = clock_of(base);
-    cp_status status = CLRPEEK_OK;
-    for (uint64_t now; !status && (now = cp_now()) < deadline_ns;) {
-        struct timespec wait = cp_timespec(deadline_ns - now);
-        if (ppoll(sampler->polls, sampler->ring_count, &wait, NULL) < 0 && errno != EINTR)
-            return cp_fail_errno(error, "cannot wait for samples");
-        for (size_t i = 0; i < sampler->ring_count && !status; i++) {
-            if (sampler->rings[i].control)
-                status = drain(sampler, sampler->rings[i].control, visit, context, error);
-            if (sampler->polls[i].revents & POLLHUP)
-                pass_on_waiting(sampler, i);
-        }
-    }
+    cp_status status;
+    do {
+        status = await_batch(sampler, deadline_ns, error);
+        if (!status)
+            status = read_batch(sampler, visit, context, error);
+    } while (!status && cp_now() < deadline_ns);
     return status ? status : cp_process_find_agent(sampler->process, error);
 }
 
@@ -298,15 +326,17 @@ cp_status cp_clock_sampler_open(struct cp_source *source, uint64_t period_ns,
     struct clock_sampler *sampler = calloc(1, sizeof(*sampler));
     if (!sampler)
         return cp_fail_no_memory(error);
-    sampler->base = (struct cp_sampler){.run = run, .close = close_sampler};
+    sampler->base = (struct cp_sampler){.list_mappings = list_mappings, .run = run, .close = close_sampler};
     sampler->process = cp_process_of(source);
     sampler->attributes = attributes_for(period_ns);
+    sampler->batch_ns = BATCH_LONGEST;
     cp_status status =
         make_rings(sampler) ? follow_threads(sampler, error) : cp_fail_no_memory(error);
     if (status) {
         close_sampler(&sampler->base);
         return status;
     }
+    sampler->mappings.whole_since_ns = cp_now();
     if (sampler->attributes.exclude_kernel)
         cp_note_warning(notes, "time in the kernel is left out; counting it needs CAP_PERFMON, or "
                                "kernel.perf_event_paranoid below 2");

@@ -76,7 +76,7 @@ static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *b
 
 static bool is_past_copy(struct cp_sample_view *view, uint64_t address, size_t size)
 {
-    uint64_t end = view->sample->stack_address + view->sample->stack.size;
+    uint64_t end = view->sampling.stack.end;
     bool is_past = size == CP_POINTER_SIZE && address + size - end - 1 < FRAME_MAX;
     view->overreached |= is_past;
     return is_past;
@@ -130,8 +130,17 @@ void cp_sample_view_show(struct cp_sample_view *view, const struct cp_sample *sa
     cp_arena_deinit(&view->sampling.arena);
     view->sample = sample;
     view->sampling.time_ns = sample->time_ns;
-    view->serial++;
+    view->sampling.stack =
+        (struct cp_range){sample->stack_address, sample->stack_address + sample->stack.size};
     view->overreached = false;
+    if (sample->time_ns >= view->renewed_ns)
+        cp_sample_view_renew(view);
+}
+
+void cp_sample_view_renew(struct cp_sample_view *view)
+{
+    view->serial++;
+    view->renewed_ns = cp_now();
 }
 
 void cp_sample_view_forget(struct cp_sample_view *view)

@@ -1,7 +1,8 @@
 /* A snapshot that shows one sample after another, while the target runs on. The stack is the
- * sample's copy. All else is read afresh for each sample, except for code that is never freed. */
+ * sample's copy. All else was read since the sample was taken, except for code that is never freed. */
 #pragma once
 
+#include "base/clock.h"
 #include "target/sampling/sampler.h"
 #include "target/snapshot.h"
 
@@ -10,13 +11,15 @@ typedef CP_VECTOR(struct cp_range) cp_read_log;
 enum {
     CP_VIEW_BLOCK_SIZE = 512,
     CP_VIEW_BLOCK_COUNT = 256,
+    /* Code that has stayed for this long is not of the kind that comes and goes. */
+    CP_SETTLED = CP_SECOND,
 };
 
 struct cp_sample_view {
     struct cp_snapshot snapshot;
     struct cp_sampling sampling;
     const struct cp_sample *sample;
-    uint64_t serial;  /* of the sample; raising it makes all be read anew */
+    uint64_t serial, renewed_ns; /* the samples from before that time share what is read */
     bool overreached; /* unwinding read past the end of the copy; the caller clears it */
     cp_read_log *log; /* if set, it gets each read of `snapshot.memory` */
 
@@ -34,6 +37,9 @@ void cp_sample_view_init(struct cp_sample_view *view, struct cp_source *source);
 
 /* The sample is borrowed until the next one is shown. */
 void cp_sample_view_show(struct cp_sample_view *view, const struct cp_sample *sample);
+
+/* Makes all be read anew. */
+void cp_sample_view_renew(struct cp_sample_view *view);
 
 /* Frees all that it remembers. It stays ready for use. */
 void cp_sample_view_forget(struct cp_sample_view *view);

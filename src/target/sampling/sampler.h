@@ -1,6 +1,7 @@
 /* Catching the threads of a live process, over and over, wherever they happen to be. */
 #pragma once
 
+#include "target/sampling/mapping_log.h"
 #include "target/source.h"
 
 struct cp_sample {
@@ -23,7 +24,11 @@ typedef cp_status cp_sample_visitor(void *context, struct cp_sample *sample,
 
 struct cp_sampler {
     uint64_t lost;
-    bool forget_memos; /* set by the visitor's owner */
+    bool forget_memos;       /* set by the visitor's owner */
+    uint64_t hurry_until_ns; /* the same; until then, no sample waits for others */
+
+    /* Up to this moment, even during a visit. NULL for a sampler that cannot tell. */
+    const struct cp_mapping_log *(*list_mappings)(struct cp_sampler *sampler);
 
     /* Gives CLRPEEK_GONE once the process has exited. */
     cp_status (*run)(struct cp_sampler *sampler, uint64_t deadline_ns, cp_sample_visitor *visit,

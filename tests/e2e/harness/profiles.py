@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator
 
 import mono
+import pytest
 from dotnet import NEWEST, Runtime
 
-from .commands import CLRPEEK
+from .commands import CLRPEEK, clrpeek_json, run
 from .monos import mono_program, start_mono
-from .target import TIMEOUT, Target, start
+from .target import TIMEOUT, Target, start, wait_until
 
 Host = Runtime | mono.Mono
 HOSTS: list[Host] = [*NEWEST, *mono.VERSIONS]
@@ -25,11 +26,11 @@ Stacks = Counter[tuple[str, ...]]
 HOSTILE = "</text><script>alert(1)</script>]]>"
 
 
-def profiled_command(host: Host, *arguments: object) -> list[object]:
+def profiled_command(host: Host) -> list[object]:
     assembly = mono_program("profiled", "pdb")
     if isinstance(host, Runtime):
-        return [host.host, assembly, *arguments]
-    return list(host.command(assembly, *arguments, options=["--debug"]))
+        return [host.host, assembly]
+    return list(host.command(assembly, options=["--debug"]))
 
 
 def start_profiled(host: Host) -> ContextManager[Target]:
@@ -53,6 +54,16 @@ def deny_perf_events() -> None:
     assert prctl(set_seccomp, filter_mode, program, 0, 0) == 0
 
 
+def catch_up(recorder: "subprocess.Popen[bytes]") -> None:
+    """Waits until it has read the samples so far. It sleeps once between two batches."""
+    def sleeps() -> int:
+        status = Path(f"/proc/{recorder.pid}/status").read_text()
+        return int(status.partition("\nvoluntary_ctxt_switches:")[2].split()[0])
+
+    goal = sleeps() + 3
+    wait_until(lambda: sleeps() >= goal, "the recorder has caught up")
+
+
 class Recorder:
     """`clrpeek record`, once it has begun to sample. The counts are known after finish()."""
 
@@ -65,6 +76,10 @@ class Recorder:
         self.messages = self.process.stderr.readline().decode()
         assert self.messages.startswith("Recording"), self.messages
         self.samples = self.broken = self.truncated = self.lost = 0
+
+    def split_near(self, measured: float) -> object:
+        """Within 3 points, and whatever a crowded machine made it lose."""
+        return pytest.approx(measured, abs=3 + 100 * self.lost / (self.samples + self.lost))
 
     def finish(self) -> None:
         """Waits for it to end."""
@@ -119,3 +134,25 @@ def count(stacks: Stacks, *parts: str) -> int:
 def share_of_seventy(samples_in: Callable[[str], float]) -> float:
     seventy, thirty = samples_in("Program.Seventy"), samples_in("Program.Thirty")
     return 100 * seventy / (seventy + thirty)
+
+
+def check_perf(target: Target, folder: Path) -> None:
+    """The real perf names the code of the split, by the map of `perf-map`."""
+    data = folder / "perf.data"
+    # perf records while its command runs, which is until we close its input.
+    with subprocess.Popen(["perf", "record", "-qNB", "--no-bpf-event", "-e", "cpu-clock:u", "-F499",
+                           "-o", str(data), "-p", str(target), "--", "sh", "-c", "echo; exec cat"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as perf:
+        assert perf.stdout and perf.stdout.readline(), "perf did not start"
+        target.ask("split 300")
+
+    answer = clrpeek_json("perf-map", target, "--perf-data", data)
+    written = Path(answer["file"])
+    try:
+        assert written == Path(f"/tmp/perf-{target}.map")
+        assert len(written.read_text().split("\n")) == answer["entries"] + 1
+        report = run("perf", "report", "-i", data, "--stdio", "-q", "--sort", "symbol").stdout
+    finally:
+        written.unlink()
+    shares = {name: float(share) for share, name in re.findall(r"(\S+)% +\[.\] (.*\))", report)}
+    assert shares["Profiled.Program.Seventy()"] > 50 and "Profiled.Program.Spin(int)" in shares

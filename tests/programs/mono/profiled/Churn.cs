@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 using System.IO;
 using System.Reflection;
 using System.Runtime.CompilerServices;
@@ -12,8 +13,12 @@ namespace Profiled
     {
         const int BindNow = 2;
         static readonly string folder = AppDomain.CurrentDomain.BaseDirectory;
+        static readonly List<Action> kept = new List<Action>();
 
         delegate uint Spin(uint rounds);
+
+        /// <summary>Loads code, and hands over the ways to run it and to free it.</summary>
+        delegate void Job(string name, Action<Action, Action> use);
 
         [DllImport("libdl.so.2")]
         static extern IntPtr dlopen(string path, int flags);
@@ -24,33 +29,49 @@ namespace Profiled
         [DllImport("libdl.so.2")]
         static extern int dlclose(IntPtr library);
 
+        static Job JobFor(string kind)
+        {
+            if (kind == "plugin")
+                return Type.GetType("Mono.Runtime") == null ? LoadContext : (Job)Domain;
+            return kind == "library" ? Library : (Job)Dynamic;
+        }
+
+        /// <summary>Runs onions for that long, and never frees them.</summary>
+        public static void Keep(string kind, int amount) => RunOnions(JobFor(kind), (run, free) =>
+        {
+            kept.Add(free);
+            Program.Repeat(amount, run);
+        });
+
+        static void Once(Action run, Action free)
+        {
+            run();
+            free();
+        }
+
         public static void Run(string kind, int amount)
         {
-            Action<string> job = Dynamic;
-            if (kind == "library")
-                job = Library;
-            else if (kind == "plugin")
-                job = Type.GetType("Mono.Runtime") == null ? LoadContext : (Action<string>)Domain;
+            Job job = JobFor(kind);
             Program.Repeat(amount, () =>
             {
-                RunApples(job);
+                RunApples(job, Once);
                 Collect();
-                RunOnions(job);
+                RunOnions(job, Once);
                 Collect();
             });
         }
 
         [MethodImpl(Park.NoInlining)]
-        static void RunApples(Action<string> job)
+        static void RunApples(Job job, Action<Action, Action> use)
         {
-            job("Apples");
+            job("Apples", use);
             GC.KeepAlive(job);
         }
 
         [MethodImpl(Park.NoInlining)]
-        static void RunOnions(Action<string> job)
+        static void RunOnions(Job job, Action<Action, Action> use)
         {
-            job("Onions");
+            job("Onions", use);
             GC.KeepAlive(job);
         }
 
@@ -63,33 +84,37 @@ namespace Profiled
             }
         }
 
-        static void Dynamic(string name) => Program.Emit(name)();
+        static void Dynamic(string name, Action<Action, Action> use)
+        {
+            Action method = Program.Emit(name);
+            use(method, () => method = null);
+        }
 
-        static void Library(string name)
+        static void Library(string name, Action<Action, Action> use)
         {
             name = name.ToLowerInvariant();
             IntPtr library = dlopen(Path.Combine(folder, $"lib{name}.so"), BindNow);
-            Marshal.GetDelegateForFunctionPointer<Spin>(dlsym(library, name))(3000000);
-            dlclose(library);
+            Spin spin = Marshal.GetDelegateForFunctionPointer<Spin>(dlsym(library, name));
+            use(() => spin(3000000), () => dlclose(library));
         }
 
-        static void Domain(string name)
+        static void Domain(string name, Action<Action, Action> use)
         {
             AppDomain domain = AppDomain.CreateDomain(name);
-            domain.CreateInstanceFrom(Path.Combine(folder, name + ".dll"), name + ".Entry");
-            AppDomain.Unload(domain);
+            use(() => domain.CreateInstanceFrom(Path.Combine(folder, name + ".dll"), name + ".Entry"),
+                () => AppDomain.Unload(domain));
         }
 
         // By reflection, since Mono's class library lacks the type.
-        static void LoadContext(string name)
+        static void LoadContext(string name, Action<Action, Action> use)
         {
             Type type = Type.GetType("System.Runtime.Loader.AssemblyLoadContext");
             object context = Activator.CreateInstance(type, name, true);
             var image = new MemoryStream(File.ReadAllBytes(Path.Combine(folder, name + ".dll")));
             var assembly = (Assembly)type.GetMethod("LoadFromStream", new[] { typeof(Stream) })
                 .Invoke(context, new object[] { image });
-            assembly.CreateInstance(name + ".Entry");
-            type.GetMethod("Unload").Invoke(context, null);
+            use(() => assembly.CreateInstance(name + ".Entry"),
+                () => type.GetMethod("Unload").Invoke(context, null));
         }
     }
 }

@@ -7,7 +7,7 @@ using System.Threading;
 
 namespace Profiled
 {
-    /// <summary>Does a job for each request, "NAME AMOUNT", or for its arguments. Amounts are of CPU time,
+    /// <summary>Does a job for each request, "NAME AMOUNT". Amounts are of CPU time,
     /// in milliseconds, so a loaded machine changes no answer.</summary>
     static class Program
     {
@@ -36,11 +36,6 @@ namespace Profiled
 
         static void Main(string[] arguments)
         {
-            if (arguments.Length > 0)
-            {
-                Console.WriteLine(Do(string.Join(" ", arguments)));
-                return;
-            }
             for (int i = 0; i < 3; i++)
                 Park.Start("sleeper", () => Park.Here());
             Park.Ready();
@@ -61,6 +56,7 @@ namespace Profiled
                 case "namesakes": apples(1); onions(1); Repeat(amount, () => { apples(1000000); onions(1000000); }); break;
                 case "threads": Threads(amount); break;
                 case "doze": Doze(amount); break;
+                case "keep": Churn.Keep(words[2], amount); break;
                 default: Churn.Run(words[0], amount); break;
             }
             return "done";

@@ -1,0 +1,51 @@
+/* The records that the kernel writes to a ring of perf_event_open. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "target/sampling/sampler.h"
+
+enum {
+    CP_PERF_RECORD_MAX = UINT16_MAX + 1,
+    /* What an event must ask for. */
+    CP_PERF_SAMPLE_TYPE = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                          PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+    CP_PERF_REGISTER_MASK = 0xff01ff,
+};
+
+/* Positions count bytes from the ring's first record, and wrap around in `data`. */
+struct cp_perf_ring {
+    struct cp_span data; /* a whole number of words */
+    uint64_t position, end;
+};
+
+struct cp_perf_record {
+    struct perf_event_header header;
+    struct cp_perf_ring fields;
+};
+
+/* False at the end, or at a record that cannot be one; then `position` is at the end. */
+bool cp_perf_ring_next(struct cp_perf_ring *ring, struct cp_perf_record *record);
+
+/* Each of these gives false for a record of another type, or one that is cut short. */
+
+struct cp_perf_sample {
+    struct cp_sample sample;
+    int32_t pid;
+    uint64_t event;
+};
+
+/* The stack lies in the ring, or in `spare` if it wraps around. */
+bool cp_perf_read_sample(struct cp_perf_record record, uint8_t spare[CP_PERF_RECORD_MAX],
+                         struct cp_perf_sample *found);
+
+/* Of code. */
+struct cp_perf_mapping {
+    int32_t pid;
+    struct cp_range range;
+    uint64_t time_ns;
+};
+
+bool cp_perf_read_mapping(struct cp_perf_record record, struct cp_perf_mapping *found);
+
+bool cp_perf_read_loss(struct cp_perf_record record, uint64_t *count);
