@@ -17,18 +17,19 @@ struct map {
     uint64_t entries;
 };
 
-static void write_entry(void *context, const struct clrpeek_named_code *code)
+static int write_entry(void *context, const struct clrpeek_code *code)
 {
     struct map *map = context;
     char *name = escape_text(code->name);
-    fprintf(map->file, "%" PRIx64 " %" PRIx64 " %s\n", code->address, code->size, name);
+    fprintf(map->file, "%" PRIx64 " %" PRIx64 " %s\n", code->start, code->size, name);
     map->entries++;
     free(name);
+    return 0;
 }
 
 static bool write_map(struct inspection *inspection, const char *path, struct map *map)
 {
-    bool whole = map->file && clrpeek_code_visit(inspection->snapshot, write_entry, map,
+    bool whole = map->file && clrpeek_code_visit(inspection->snapshot, NULL, write_entry, map,
                                                  &inspection->error) == CLRPEEK_OK;
     return map->file && result_file_close(map->file, path, whole, &inspection->error);
 }

@@ -144,7 +144,7 @@ void sampling_begin_answer(const struct sampling *sampling, const struct clrpeek
     answer_add("broken", number_value(profile->broken));
     answer_add("truncated", number_value(profile->truncated));
     answer_add("lost", number_value(profile->lost));
-    answer_add("seconds", json_real((double)profile->duration_ns / 1e9));
+    answer_add("duration_ns", number_value(profile->duration_ns));
     answer_add("target_ended", json_boolean(sampling->target_ended));
 }
 

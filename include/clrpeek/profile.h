@@ -2,6 +2,7 @@
 #ifndef CLRPEEK_PROFILE_H
 #define CLRPEEK_PROFILE_H
 
+#include <clrpeek/methods.h>
 #include <clrpeek/target.h>
 
 #ifdef __cplusplus
@@ -77,17 +78,18 @@ struct clrpeek_profile {
     size_t warning_count;
 };
 
-/* Needs a live target, which must outlast the profiler. It may take a descriptor for each pair of
- * a thread and a CPU. Snapshots may be taken meanwhile. */
+/* Gives CLRPEEK_INVALID for a core. Free the profiler before closing the target. It may take a
+ * descriptor for each pair of a thread and a CPU. Snapshots may be taken meanwhile. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_profiler_start(struct clrpeek_target *target,
                        const struct clrpeek_profiler_options *options,
                        struct clrpeek_profiler **profiler, struct clrpeek_error *error);
 
-/* Collects samples for about that long. Call it again without delay, or samples are lost. It gives
- * CLRPEEK_GONE once the target has exited. After any failure, what was collected is still there. */
+/* Collects samples for about that long; for 0, those that are waiting. Call it again without delay,
+ * or samples are lost. Calls shorter than 0.1 s cost more CPU. It gives CLRPEEK_GONE once the target
+ * has exited. After any failure, what was collected is still there. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_profiler_run(struct clrpeek_profiler *profiler, uint64_t microseconds,
+clrpeek_profiler_run(struct clrpeek_profiler *profiler, uint64_t duration_us,
                      struct clrpeek_error *error);
 
 /* Valid until the next call on the profiler, other than a visit. */
@@ -110,18 +112,19 @@ CLRPEEK_API void clrpeek_profiler_free(struct clrpeek_profiler *profiler);
 
 /* ---- Names for other profilers ---- */
 
-struct clrpeek_named_code {
-    uint64_t address, size;
-    const char *name; /* never NULL */
+struct clrpeek_code_options {
+    size_t size;
+    uint64_t flags; /* none yet */
 };
 
-/* The record lasts only for the call. */
-typedef void clrpeek_named_code_visitor(void *context, const struct clrpeek_named_code *code);
+/* The record lasts only for the call, and always has a name. A result other than 0 ends the visit
+ * with CLRPEEK_CANCELLED. */
+typedef int clrpeek_code_visitor(void *context, const struct clrpeek_code *code);
 
 /* Visits each run of managed code, and each stub that the runtime lists, in any order. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
-clrpeek_code_visit(struct clrpeek_snapshot *snapshot, clrpeek_named_code_visitor *visit,
-                   void *context, struct clrpeek_error *error);
+clrpeek_code_visit(struct clrpeek_snapshot *snapshot, const struct clrpeek_code_options *options,
+                   clrpeek_code_visitor *visit, void *context, struct clrpeek_error *error);
 
 #ifdef __cplusplus
 }

@@ -27,10 +27,10 @@ enum clrpeek_status clrpeek_profiler_start(struct clrpeek_target *target,
     return cp_profiler_start(target->runtime, &target->native_options, &ours, profiler, error);
 }
 
-enum clrpeek_status clrpeek_profiler_run(struct clrpeek_profiler *profiler, uint64_t microseconds,
+enum clrpeek_status clrpeek_profiler_run(struct clrpeek_profiler *profiler, uint64_t duration_us,
                                          struct clrpeek_error *error)
 {
-    uint64_t length = cp_min(microseconds, INT64_MAX / 2 / CP_MICROSECOND) * CP_MICROSECOND;
+    uint64_t length = cp_min(duration_us, INT64_MAX / 2 / CP_MICROSECOND) * CP_MICROSECOND;
     return cp_profiler_run(profiler, cp_now() + length, error);
 }
 
@@ -57,7 +57,7 @@ void clrpeek_profiler_free(struct clrpeek_profiler *profiler)
 
 struct code_listing {
     struct cp_runtime *runtime;
-    clrpeek_named_code_visitor *visit;
+    clrpeek_code_visitor *visit;
     void *context;
 };
 
@@ -67,19 +67,19 @@ static cp_status name_code(void *context, const struct cp_code_range *code)
     const char *name = listing->runtime->backend->modules->name_code(listing->runtime, code);
     if (!name)
         name = strcmp(code->kind, "stub") == 0 ? "[stub]" : "[unknown code]";
-    listing->visit(listing->context, &(struct clrpeek_named_code){
-                                         code->range.start, cp_range_size(code->range), name});
-    return CLRPEEK_OK;
+    struct clrpeek_code record = {code->range.start, cp_range_size(code->range), code->kind, code->tier, name};
+    return listing->visit(listing->context, &record) ? CLRPEEK_CANCELLED : CLRPEEK_OK;
 }
 
-enum clrpeek_status clrpeek_code_visit(struct clrpeek_snapshot *snapshot,
-                                       clrpeek_named_code_visitor *visit, void *context,
+enum clrpeek_status clrpeek_code_visit(struct clrpeek_snapshot *snapshot, const struct clrpeek_code_options *options,
+                                       clrpeek_code_visitor *visit, void *context,
                                        struct clrpeek_error *error)
 {
-    cp_status status = cp_runtime_check_limit(snapshot->runtime, error);
+    struct clrpeek_code_options ours;
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
     if (status)
         return status;
     struct code_listing listing = {snapshot->runtime, visit, context};
-    return listing.runtime->backend->modules->list_code(listing.runtime, name_code, &listing,
-                                                        error);
+    status = listing.runtime->backend->modules->list_code(listing.runtime, name_code, &listing, error);
+    return status == CLRPEEK_CANCELLED ? cp_fail(error, status, "the visit was cancelled") : status;
 }

@@ -71,7 +71,7 @@ def test_cpu_mode_stops_nothing(either, path):
     answer = clrpeek_json("record", either, "--duration", 0.2, "-o", path)
     assert sleepers_wakings() == before
     assert (answer["mode"], answer["format"], answer["file"]) == ("cpu", "folded", str(path))
-    assert answer["period_ns"] == 10**9 // 99 and answer["seconds"] >= 0.2
+    assert answer["period_ns"] == 10**9 // 99 and answer["duration_ns"] >= 0.2e9
 
 
 def test_mixed_stack_with_lines(target, path):

@@ -144,7 +144,6 @@ def test_terminal_is_restored(ending, keep):
 
 def test_methods_of_one_name_show_their_modules(keep):
     target = keep(start_profiled(LATEST))
-    target.ask("namesakes 0")
     top = keep(Terminal(target))
     top.wait_for("METHOD")
     target.send("namesakes 100000")

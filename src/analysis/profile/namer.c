@@ -1,5 +1,7 @@
 #include "analysis/profile/namer.h"
 
+#include "analysis/frames.h"
+
 cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *common,
                         struct cp_places *places, struct cp_notes *warnings,
                         struct clrpeek_error *error)
@@ -19,15 +21,8 @@ cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *common,
 
 const struct clrpeek_location *cp_namer_locate(struct cp_namer *namer, const struct cp_frame *frame)
 {
-    struct clrpeek_frame record = {
-        .kind = frame->kind,
-        .flags = frame->flags,
-        .pc = frame->pc,
-        .native_offset = CLRPEEK_NO_OFFSET,
-        .il_offset = CLRPEEK_NO_OFFSET,
-    };
     cp_notes_deinit(&namer->notes);
-    namer->runtime->backend->describe_frame(namer->runtime, frame, 0, &record);
+    struct clrpeek_frame record = cp_frame_describe(namer->runtime, frame, 0);
     if (!record.method)
         return frame->kind == CLRPEEK_FRAME_TRAMPOLINE
                    ? cp_places_label(namer->places, CLRPEEK_FUNCTION_RUNTIME, "[stub]")

@@ -50,10 +50,10 @@ namespace Profiled
             {
                 case "split": return Split(amount);
                 case "rounds": return Rounds(amount);
-                case "mixed": relay(CalledBack, amount); break;
+                case "mixed": Mixed(amount); break;
                 case "deep": Descend(int.Parse(words[2]), amount); break;
                 case "hostile": Repeat(amount, Emit(Hostile)); break;
-                case "namesakes": apples(1); onions(1); Repeat(amount, () => { apples(1000000); onions(1000000); }); break;
+                case "namesakes": Namesakes(amount); break;
                 case "threads": Threads(amount); break;
                 case "doze": Doze(amount); break;
                 case "keep": Churn.Keep(words[2], amount); break;
@@ -130,6 +130,13 @@ namespace Profiled
                 Spin(100000);
             return 0;
         }
+
+        // These two are apart from Do, as Mono loads a library when it compiles a caller.
+        [MethodImpl(Park.NoInlining)]
+        static void Mixed(int amount) => relay(CalledBack, amount);
+
+        [MethodImpl(Park.NoInlining)]
+        static void Namesakes(int amount) => Repeat(amount, () => { apples(1000000); onions(1000000); });
 
         static int CalledBack(int amount)
         {
