@@ -4,6 +4,7 @@ A target starts from the files in BUILD/fuzz/corpus/NAME, and adds its finds the
 """
 
 import os
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,12 +16,21 @@ from cache import CHECKOUT
 
 DESCRIPTOR = b"""{"types": {"Thread": {"Id": [16, "uint32"], "!": 8}}, "contracts": {"Thread": 1},
                   "globals": {"ThreadStore": [[1], "pointer"], "GCInfoVersion": "0x4"}}"""
+PERF_SEEDS = {
+    # A header, and a mapping of /app/a.dll by process 1.
+    "perf_data": struct.pack("8s6Q IHH I60x16s", b"PERFILE2", 56, 0, 0, 0, 56, 88, 10, 0, 88, 1,
+                             b"/app/a.dll"),
+    # From the second word, a sample with 17 registers and 16 bytes of stack.
+    "perf_ring": struct.pack("Q IHH 4Q 136x Q16xQ", 1, 9, 0, 208, 1, 1, 1, 2, 16, 16),
+}
 
 
 def seed(name: str) -> bytes:
     """A valid input, for the formats that mutation would never find its way into."""
     if name == "descriptor":
         return DESCRIPTOR
+    if name in PERF_SEEDS:
+        return PERF_SEEDS[name]
     if name not in ("assembly", "methods", "pdb", "verify_il"):
         return b""
     assembly = csharp.build(csharp.PROGRAMS / "naming")
