@@ -86,8 +86,8 @@ clrpeek_profiler_start(struct clrpeek_target *target,
                        struct clrpeek_profiler **profiler, struct clrpeek_error *error);
 
 /* Collects samples for about that long; for 0, those that are waiting. Call it again without delay,
- * or samples are lost. Calls shorter than 0.1 s cost more CPU. It gives CLRPEEK_GONE once the target
- * has exited. After any failure, what was collected is still there. */
+ * or samples are lost. Calls shorter than 0.1 s cost more CPU. It gives CLRPEEK_GONE once the
+ * target has exited. After any failure, what was collected is still there. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_profiler_run(struct clrpeek_profiler *profiler, uint64_t duration_us,
                      struct clrpeek_error *error);

@@ -67,11 +67,13 @@ static cp_status name_code(void *context, const struct cp_code_range *code)
     const char *name = listing->runtime->backend->modules->name_code(listing->runtime, code);
     if (!name)
         name = strcmp(code->kind, "stub") == 0 ? "[stub]" : "[unknown code]";
-    struct clrpeek_code record = {code->range.start, cp_range_size(code->range), code->kind, code->tier, name};
+    struct clrpeek_code record = {code->range.start, cp_range_size(code->range), code->kind,
+                                  code->tier, name};
     return listing->visit(listing->context, &record) ? CLRPEEK_CANCELLED : CLRPEEK_OK;
 }
 
-enum clrpeek_status clrpeek_code_visit(struct clrpeek_snapshot *snapshot, const struct clrpeek_code_options *options,
+enum clrpeek_status clrpeek_code_visit(struct clrpeek_snapshot *snapshot,
+                                       const struct clrpeek_code_options *options,
                                        clrpeek_code_visitor *visit, void *context,
                                        struct clrpeek_error *error)
 {
@@ -80,6 +82,7 @@ enum clrpeek_status clrpeek_code_visit(struct clrpeek_snapshot *snapshot, const 
     if (status)
         return status;
     struct code_listing listing = {snapshot->runtime, visit, context};
-    status = listing.runtime->backend->modules->list_code(listing.runtime, name_code, &listing, error);
+    status =
+        listing.runtime->backend->modules->list_code(listing.runtime, name_code, &listing, error);
     return status == CLRPEEK_CANCELLED ? cp_fail(error, status, "the visit was cancelled") : status;
 }

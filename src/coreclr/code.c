@@ -129,8 +129,9 @@ cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp
     if (status)
         return status;
     struct cp_sampling *sampling = clr->runtime.snapshot->sampling;
-    *code = sampling && !lasts(clr, address, &found) ? cp_arena_copy(&sampling->arena, &found, sizeof(found))
-                               : clr_remember(clr, &clr->code, address, &found, sizeof(found));
+    *code = sampling && !lasts(clr, address, &found)
+                ? cp_arena_copy(&sampling->arena, &found, sizeof(found))
+                : clr_remember(clr, &clr->code, address, &found, sizeof(found));
     return *code ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 

@@ -66,7 +66,8 @@ static uint64_t restored_return(struct cp_clr *clr, const struct cp_clr_position
 static bool skip_caller(struct cp_clr *clr, uint64_t slot, struct cp_clr_step *step)
 {
     const struct cp_cpu *cpu = clr->runtime.source->cpu;
-    struct cp_reader reader = cp_reader_over(cp_snapshot_for_unwinding(clr->runtime.snapshot, false));
+    struct cp_reader reader =
+        cp_reader_over(cp_snapshot_for_unwinding(clr->runtime.snapshot, false));
     uint64_t frame = step->caller.registers.value[cpu->fp];
     if (!cp_register_known(&step->caller.registers, cpu->fp) || frame <= slot)
         return false;

@@ -51,7 +51,8 @@ static void translate_interpreted(struct cp_mono *mono, const struct cp_mono_int
     struct cp_layout_reader reader = mono_reader(mono);
     frame->may_be_freed = found->domain != mono->root_domain ||
                           layout_read(&reader, found->method, MONO_Method_IsDynamic);
-    bool calls_native = layout_read(&reader, found->method, MONO_Method_WrapperType) == MONO_WRAPS_NATIVE_CODE;
+    bool calls_native =
+        layout_read(&reader, found->method, MONO_Method_WrapperType) == MONO_WRAPS_NATIVE_CODE;
     frame->kind = calls_native ? CLRPEEK_FRAME_MANAGED_TO_NATIVE : CLRPEEK_FRAME_INTERPRETED;
     frame->flags &= ~CLRPEEK_FRAME_INTERRUPTED;
     frame->flags |= is_placed ? 0 : CLRPEEK_FRAME_INTERRUPTED;

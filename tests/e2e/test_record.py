@@ -166,7 +166,8 @@ def test_interpreted_methods(path):
 
 
 def check_command(path, host, *before):
-    with Target([*before, CLRPEEK, "record", "-o", path, "--", *profiled_command(host)]) as recorder:
+    command = [*before, CLRPEEK, "record", "-o", path, "--", *profiled_command(host)]
+    with Target(command) as recorder:
         recorder.wait_ready()
         wait_until(lambda: "Recording" in recorder.stderr(), "it records")
         assert recorder.ask("mixed 300") == "done"

@@ -54,12 +54,13 @@ enum cp_presence cp_libraries_check(struct cp_libraries *libraries, struct cp_li
     uint64_t time_ns = libraries->view->sample->time_ns;
     if (library->is_permanent || library->present.start == time_ns)
         return CP_LIBRARY_WAS_THERE;
-    struct cp_range time = {cp_min(time_ns, library->present.start), cp_max(time_ns, library->present.end)};
+    struct cp_range time = {cp_min(time_ns, library->present.start),
+                            cp_max(time_ns, library->present.end)};
     struct cp_sampler *sampler = libraries->sampler;
     enum cp_remapping remapping =
-        sampler->list_mappings ? cp_mapping_log_find(sampler->list_mappings(sampler),
-                                                     library->range, time)
-                               : CP_REMAPPED_PERHAPS;
+        sampler->list_mappings
+            ? cp_mapping_log_find(sampler->list_mappings(sampler), library->range, time)
+            : CP_REMAPPED_PERHAPS;
     if (remapping == CP_REMAPPED_YES)
         return time_ns < time.end ? CP_LIBRARY_MAY_BE_NEWER : CP_LIBRARY_WAS_REPLACED;
     if (remapping == CP_REMAPPED_PERHAPS) {

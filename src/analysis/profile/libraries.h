@@ -17,7 +17,7 @@ struct cp_library {
     struct cp_range range;
     bool is_permanent;
     struct cp_range present; /* in nanoseconds; it was there at some moment of this time */
-    uint64_t arrived_ns; /* 0 if before we came */
+    uint64_t arrived_ns;     /* 0 if before we came */
     uint64_t header_hash;
 };
 

@@ -98,7 +98,8 @@ static cp_status find_stack(struct clrpeek_profiler *profiler, struct cp_sample 
                             struct clrpeek_error *error)
 {
     struct cp_resolved_stack *stack = &profiler->stack;
-    cp_status status = cp_resolver_resolve(profiler->resolver, profiler->sampler, sample, stack, error);
+    cp_status status =
+        cp_resolver_resolve(profiler->resolver, profiler->sampler, sample, stack, error);
     if (status)
         return status;
     uint32_t node = label_stack(profiler, sample) ? file_stack(profiler, sample) : 0;

@@ -43,7 +43,7 @@ struct cp_resolver {
     struct cp_images images;
     struct cp_namer namer;
     struct cp_fleeting fleeting;
-    struct cp_map sites;     /* by pc */
+    struct cp_map sites;   /* by pc */
     struct cp_map sighted; /* libraries, by bias */
     struct cp_arena arena;
     uint64_t forgotten_ns;
@@ -114,7 +114,7 @@ static bool comes_with_runtime(const struct cp_resolver *resolver, const char *p
 
 /* NULL if pc is in no library, or not in the one that the old mappings led to. */
 static struct cp_library *find_library(struct cp_resolver *resolver, uint64_t pc,
-                                    const struct cp_native_location *found)
+                                       const struct cp_native_location *found)
 {
     uint64_t bias = pc - found->module_offset;
     struct cp_library *library = cp_map_get(&resolver->sighted, bias);
@@ -140,7 +140,8 @@ static struct site describe_native(struct cp_resolver *resolver, const struct cp
     struct cp_native_location found;
     cp_native_describe(resolver->native, frame->pc, frame->flags & CLRPEEK_FRAME_INTERRUPTED,
                        &found);
-    struct cp_library *library = found.module_path ? find_library(resolver, frame->pc, &found) : NULL;
+    struct cp_library *library =
+        found.module_path ? find_library(resolver, frame->pc, &found) : NULL;
     if (!library)
         return (struct site){0};
     if (found.problem)
@@ -263,8 +264,9 @@ void cp_resolver_watch(struct cp_resolver *resolver, bool closely)
     cp_finalizer_watch(&resolver->fleeting.finalizer, closely);
 }
 
-cp_status cp_resolver_resolve(struct cp_resolver *resolver, struct cp_sampler *sampler, const struct cp_sample *sample,
-                              struct cp_resolved_stack *stack, struct clrpeek_error *error)
+cp_status cp_resolver_resolve(struct cp_resolver *resolver, struct cp_sampler *sampler,
+                              const struct cp_sample *sample, struct cp_resolved_stack *stack,
+                              struct clrpeek_error *error)
 {
     resolver->libraries.sampler = sampler;
     cp_sample_view_show(&resolver->view, sample);

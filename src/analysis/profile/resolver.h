@@ -14,7 +14,7 @@ enum cp_stack_ending {
 struct cp_resolved_stack {
     CP_VECTOR(const struct clrpeek_location *) locations; /* innermost first */
     enum cp_stack_ending ending;
-    bool has_gap; /* a frame could not be named */
+    bool has_gap;                 /* a frame could not be named */
     struct clrpeek_error problem; /* of a broken one */
 };
 

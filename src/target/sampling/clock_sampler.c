@@ -132,7 +132,8 @@ static cp_status follow_thread(struct clock_sampler *sampler, int32_t *family,
                 return cp_fail_errno(error, "cannot lock memory for perf_event_open");
             sampler->polls[i].fd = fd;
             uint64_t batch = ring->control->data_size / CP_PERF_RECORD_MAX / BATCH_PARTS;
-            sampler->batch_ns = cp_min(sampler->batch_ns, batch * sampler->attributes.sample_period);
+            sampler->batch_ns =
+                cp_min(sampler->batch_ns, batch * sampler->attributes.sample_period);
         } else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->polls[i].fd) != 0) {
             return cp_fail_errno(error, "cannot share a ring of perf_event_open");
         }
@@ -326,7 +327,8 @@ cp_status cp_clock_sampler_open(struct cp_source *source, uint64_t period_ns,
     struct clock_sampler *sampler = calloc(1, sizeof(*sampler));
     if (!sampler)
         return cp_fail_no_memory(error);
-    sampler->base = (struct cp_sampler){.list_mappings = list_mappings, .run = run, .close = close_sampler};
+    sampler->base =
+        (struct cp_sampler){.list_mappings = list_mappings, .run = run, .close = close_sampler};
     sampler->process = cp_process_of(source);
     sampler->attributes = attributes_for(period_ns);
     sampler->batch_ns = BATCH_LONGEST;

@@ -13,8 +13,8 @@ enum cp_remapping cp_mapping_log_find(const struct cp_mapping_log *log, struct c
 {
     size_t count = time.start > log->latest_ns ? 0 : cp_min(log->count, CP_MAPPING_LOG_SIZE);
     for (const struct cp_logged_mapping *entry = log->entries; count--; entry++) {
-        if (time.start <= entry->time_ns && entry->time_ns <= time.end && entry->range.start < range.end &&
-            range.start < entry->range.end)
+        if (time.start <= entry->time_ns && entry->time_ns <= time.end &&
+            entry->range.start < range.end && range.start < entry->range.end)
             return CP_REMAPPED_YES;
     }
     return time.start > log->whole_since_ns ? CP_REMAPPED_NO : CP_REMAPPED_PERHAPS;

@@ -1,5 +1,6 @@
 /* A snapshot that shows one sample after another, while the target runs on. The stack is the
- * sample's copy. All else was read since the sample was taken, except for code that is never freed. */
+ * sample's copy. All else was read since the sample was taken, except for code that is never freed.
+ */
 #pragma once
 
 #include "base/clock.h"
@@ -20,8 +21,8 @@ struct cp_sample_view {
     struct cp_sampling sampling;
     const struct cp_sample *sample;
     uint64_t serial, renewed_ns; /* the samples from before that time share what is read */
-    bool overreached; /* unwinding read past the end of the copy; the caller clears it */
-    cp_read_log *log; /* if set, it gets each read of `snapshot.memory` */
+    bool overreached;            /* unwinding read past the end of the copy; the caller clears it */
+    cp_read_log *log;            /* if set, it gets each read of `snapshot.memory` */
 
     /* Private. */
     struct cp_map settled;

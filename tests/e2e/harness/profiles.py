@@ -154,5 +154,7 @@ def check_perf(target: Target, folder: Path) -> None:
         report = run("perf", "report", "-i", data, "--stdio", "-q", "--sort", "symbol").stdout
     finally:
         written.unlink()
-    shares = {name: float(share) for share, name in re.findall(r"(\S+)% +\[.\] (.*\))", report)}
+    # Each compilation of a method has a row.
+    rows = re.findall(r"(\S+)% +\[.\] (.*\))", report)
+    shares = {name: sum(float(share) for share, each in rows if each == name) for _, name in rows}
     assert shares["Profiled.Program.Seventy()"] > 50 and "Profiled.Program.Spin(int)" in shares
