@@ -118,7 +118,7 @@ def test_flame_graph_in_a_browser(recorded):
         page = recorder.path.with_name("saved as.html")
         page.write_bytes(recorder.path.read_bytes())
         browser.get(page.as_uri())
-        assert share_of_seventy(width) == recorded[1] and box(HOSTILE).rect["width"] > 0
+        assert share_of_seventy(width) == split and box(HOSTILE).rect["width"] > 0
         assert browser.get_log("browser") == []
 
 
