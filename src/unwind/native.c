@@ -206,7 +206,7 @@ static cp_status unwind_frameless(const struct cp_cpu *cpu, const struct site *s
                                   enum cp_native_step *step, struct clrpeek_error *error)
 {
     uint64_t pc = registers->value[cpu->pc];
-    bool is_in_glibc = !site->module->problem &&
+    bool is_in_glibc = !site->module->problem && !site->module->is_musl &&
                        cp_starts_with(cp_path_file_name(site->module->image.path), "libc.so");
     if (!is_in_glibc && !cpu->is_linkage_jump(memory, pc))
         return fail_without_rules(CLRPEEK_NOT_FOUND, site, pc, error);
