@@ -16,8 +16,9 @@ def main() -> None:
     dotnet.sdk()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         published = [pool.submit(publish.native_aot),
-                     *(pool.submit(form, dotnet.LATEST)
-                       for form in (publish.trimmed, publish.composite, publish.for_musl))]
+                     pool.submit(publish.trimmed, dotnet.LATEST),
+                     pool.submit(publish.composite, dotnet.LATEST),
+                     pool.submit(publish.for_musl, dotnet.LATEST)]
         roots = pool.map(attrgetter("root"), [*dotnet.NEWEST, *dotnet.OLDEST, dotnet.UNSUPPORTED])
         programs = pool.map(csharp.build, [csharp.ORACLE, *csharp.test_programs()])
         monos = pool.map(attrgetter("program"), mono.ALL)

@@ -99,8 +99,8 @@ static bool descends_from(int32_t pid, int32_t ancestor)
 
 int32_t cp_find_managed_descendant(int32_t pid)
 {
-    const struct clrpeek_processes *list;
-    if (clrpeek_processes_find(NULL, &list, NULL))
+    const struct clrpeek_processes *list = NULL;
+    if (clrpeek_processes_find(NULL, &list, NULL) || !list)
         return 0;
     int32_t found = 0;
     for (size_t i = 0; i < list->process_count && !found; i++)

@@ -92,8 +92,10 @@ def test_composite(version, form, tmp_path, keep):
     # Its GC information holds the parcel, and the map of its import section the label.
     roots = {root.get("type"): root for root in clrpeek_json("roots", target)["roots"]}
     assert roots["Deployed.Parcel"]["method"] == "Deployed.Program.Carry()"
-    assert roots["Deployed.Label"]["tid"] == threads["late"]["tid"]
-    assert roots["Deployed.Label"]["frame_kinds"] == ["ExternalMethodFrame"]
+    # In the whole image the JIT gets that method, and is stopped before there is a label.
+    if form != "whole":
+        assert roots["Deployed.Label"]["tid"] == threads["late"]["tid"]
+        assert roots["Deployed.Label"]["frame_kinds"] == ["ExternalMethodFrame"]
     assert not any(root["conservative"] for root in roots.values())
     if form != "bundled":
         assert_as_clrmd(target, stacks)

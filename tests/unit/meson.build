@@ -4,7 +4,8 @@ if not cmocka.found()
 endif
 
 unit_tests = [
-  'base', 'code_flow', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout', 'metadata', 'pause',
+  'base', 'code_flow', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout',
+  'metadata', 'pause',
   'process', 'spelling', 'sysv_arguments', 'type_match', 'unwind', 'usage',
 ]
 foreach name : unit_tests

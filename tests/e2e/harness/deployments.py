@@ -97,7 +97,7 @@ def assert_known_answers(source: object, target: Target, lines: bool = True,
     def ask(command: str, *operands: str, status: int = 0) -> Any:
         return clrpeek_json(command, source, *operands, *more, status=status, **options)
 
-    stacks = ask("stack")
+    stacks: Json = ask("stack")
     assert_own_stacks(stacks, target, lines)
     tids = {name: each["tid"] for name, each in threads_by_name(stacks, target).items()}
 
