@@ -79,7 +79,7 @@ enum clrpeek_status clrpeek_code_visit(struct clrpeek_snapshot *snapshot,
 {
     struct clrpeek_code_options ours;
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
-    if (status)
+    if (status || (status = cp_runtime_check_limit(snapshot->runtime, error)))
         return status;
     struct code_listing listing = {snapshot->runtime, visit, context};
     status =
