@@ -16,6 +16,11 @@ static void *allocate_for_json(size_t size)
     return reallocate(NULL, size, 1);
 }
 
+void json_output_init(void)
+{
+    json_set_alloc_funcs(allocate_for_json, free);
+}
+
 /* ASCII alone, so that no control character of any script reaches a terminal. */
 static void write_value(json_t *value, size_t flags)
 {
@@ -29,7 +34,6 @@ static void write_value(json_t *value, size_t flags)
 
 void answer_begin(bool complete, const char *const *warnings, size_t warning_count)
 {
-    json_set_alloc_funcs(allocate_for_json, free);
     printf("{\"schema\":%d", SCHEMA);
     answer_add("complete", json_boolean(complete));
     answer_begin_list("warnings");

@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* From here on, no call of jansson fails for want of memory; the command ends instead. */
+void json_output_init(void);
+
 /* Writes the members that every answer has. */
 void answer_begin(bool complete, const char *const *warnings, size_t warning_count);
 void answer_add(const char *name, json_t *value);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "json_output.h"
 #include "licences.h"
 #include "mono_symbolicate.h"
 #include "support.h"
@@ -80,6 +81,7 @@ static enum exit_code dispatch(int count, char **words)
 int main(int argc, char **argv)
 {
     terminal_init();
+    json_output_init();
     enum exit_code code = argc && is_mono_symbolicate(argv[0])
                               ? mono_symbolicate_run(argc - 1, argv + 1)
                           : argc && is_pedump(argv[0]) ? pedump_run(argc - 1, argv + 1)

@@ -153,7 +153,7 @@ static enum exit_code run(const struct arguments *arguments)
     if (arguments->operand_count > 1 &&
         clrpeek_pattern_parse(arguments->operands[1], &pattern, &error) != CLRPEEK_OK) {
         report_error("%s", error.message);
-        return EXIT_USAGE;
+        return error.status == CLRPEEK_NO_MEMORY ? EXIT_NO_ANSWER : EXIT_USAGE;
     }
     options.pattern = pattern;
     enum exit_code code = is_assembly(arguments->operands[0]) ? run_on_assembly(arguments, &options)

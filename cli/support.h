@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -14,6 +15,10 @@ _Noreturn void exit_without_memory(void);
 
 /* The caller frees it. */
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* What is written gathers in `*text`, which is whole once the stream is closed. The caller frees
+ * it. */
+FILE *open_text_stream(char **text) __attribute__((returns_nonnull));
 
 /* Like strcmp, with NULL before every string. */
 int compare_optional(const char *a, const char *b);

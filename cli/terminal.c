@@ -15,7 +15,6 @@ static bool coloured;
 static struct {
     FILE *real_stdout; /* NULL unless output is being kept */
     char *text;
-    size_t size;
 } capture;
 
 void terminal_init(void)
@@ -70,12 +69,9 @@ static void write_escaped(FILE *stream, const char *text)
 char *escape_text(const char *text)
 {
     char *escaped;
-    size_t size;
-    FILE *stream = open_memstream(&escaped, &size);
-    if (stream)
-        write_escaped(stream, text);
-    if (!stream || fclose(stream) != 0)
-        exit_without_memory();
+    FILE *stream = open_text_stream(&escaped);
+    write_escaped(stream, text);
+    fclose(stream);
     return escaped;
 }
 
@@ -113,9 +109,7 @@ void print_styled(enum style style, const char *format, ...)
 /* glibc documents that stdout is a variable like any other. */
 void terminal_capture_begin(void)
 {
-    FILE *memory = open_memstream(&capture.text, &capture.size);
-    if (!memory)
-        exit_without_memory();
+    FILE *memory = open_text_stream(&capture.text);
     capture.real_stdout = stdout;
     stdout = memory;
 }
@@ -125,8 +119,7 @@ char *terminal_capture_end(void)
     FILE *memory = stdout;
     stdout = capture.real_stdout;
     capture.real_stdout = NULL;
-    if (fclose(memory) != 0)
-        exit_without_memory();
+    fclose(memory);
     return capture.text;
 }
 

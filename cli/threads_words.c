@@ -111,10 +111,7 @@ static void write_owners(FILE *out, const struct clrpeek_wait *wait)
 char *wait_words(const struct clrpeek_wait *wait)
 {
     char *text;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
-        exit_without_memory();
+    FILE *out = open_text_stream(&text);
     if (wait->kind == CLRPEEK_WAIT_THREAD && wait->owner_count) {
         char *joined = thread_words(wait->owners[0]);
         fprintf(out, "the end of %s", joined);
@@ -127,8 +124,7 @@ char *wait_words(const struct clrpeek_wait *wait)
         fprintf(out, ", in the context %s", wait->context);
     if (wait->flags & CLRPEEK_WAIT_TIMED)
         fputs(", with a timeout", out);
-    if (fclose(out) != 0)
-        exit_without_memory();
+    fclose(out);
     return text;
 }
 

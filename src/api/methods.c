@@ -4,6 +4,7 @@
 #include "api/handles.h"
 #include "api/options.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "symbols/frameworks.h"
 #include "symbols/pattern.h"
 
@@ -14,6 +15,7 @@ struct clrpeek_assembly {
     struct cp_references references;
     bool is_mono;
     struct cp_notes notes;
+    uint64_t shortages;
     struct cp_arena arena;
     struct clrpeek_assembly_info info;
 };
@@ -129,7 +131,10 @@ enum clrpeek_status clrpeek_assembly_open(const char *path,
                        ours.runtime);
 
     struct clrpeek_assembly *opened = calloc(1, sizeof(*opened));
-    status = opened ? load(opened, path, &ours, error) : cp_fail_no_memory(error);
+    if (!opened)
+        return cp_fail_no_memory(error);
+    opened->shortages = cp_shortage_count();
+    status = load(opened, path, &ours, error);
     if (status)
         clrpeek_assembly_close(opened);
     else
@@ -151,6 +156,7 @@ void clrpeek_assembly_close(struct clrpeek_assembly *assembly)
 
 const struct clrpeek_assembly_info *clrpeek_assembly_describe(struct clrpeek_assembly *assembly)
 {
+    cp_note_shortage_since(&assembly->notes, assembly->shortages);
     assembly->info = (struct clrpeek_assembly_info){
         .module = cp_assembly_module_name(assembly->image.assembly),
         .runtime = assembly->is_mono ? "mono" : "coreclr",

@@ -1,6 +1,7 @@
 #include "api/handles.h"
 #include "api/options.h"
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "runtime/heap.h"
 
 enum {
@@ -159,6 +160,7 @@ const struct clrpeek_snapshot_info *clrpeek_snapshot_describe(struct clrpeek_sna
     }
     cp_notes_merge(&snapshot->notes, &source->notes);
     cp_notes_merge(&snapshot->notes, &snapshot->threads->notes);
+    cp_note_shortage_since(&snapshot->notes, snapshot->runtime->source->shortages);
     bool overran = cp_snapshot_overran(snapshot->threads);
     if (overran) {
         cp_snapshot_resume(snapshot->threads);

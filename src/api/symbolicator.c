@@ -1,6 +1,7 @@
 #include <clrpeek/traces.h>
 
 #include "api/options.h"
+#include "base/shortage.h"
 #include "symbols/traces/log_filter.h"
 #include "symbols/traces/resolver.h"
 
@@ -8,6 +9,7 @@ struct clrpeek_symbolicator {
     struct clrpeek_symbolicator_options options;
     struct clrpeek_symbolicator_info info;
     char *folder;
+    uint64_t shortages;
     struct cp_resolver resolver;
     struct cp_log_filter filter;
     size_t warnings_given;
@@ -49,6 +51,7 @@ enum clrpeek_status clrpeek_symbolicator_open(const char *folder,
     for (size_t end = strlen(self->folder); end > 1 && self->folder[end - 1] == '/'; end--)
         self->folder[end - 1] = '\0';
     self->options = ours;
+    self->shortages = cp_shortage_count();
     self->filter = (struct cp_log_filter){.write = ours.write,
                                           .context = ours.context,
                                           .edits = {.resolve = resolve, .context = self}};
@@ -65,7 +68,8 @@ static cp_status conclude(struct clrpeek_symbolicator *self, cp_status status,
                     CP_LOG_LINE_MAX / (1024 * 1024));
         give_new_warnings(self);
     }
-    return !status && self->resolver.out_of_memory ? cp_fail_no_memory(error) : status;
+    bool ran_out = self->resolver.out_of_memory || cp_shortage_count() != self->shortages;
+    return !status && ran_out ? cp_fail_no_memory(error) : status;
 }
 
 enum clrpeek_status clrpeek_symbolicator_feed(struct clrpeek_symbolicator *symbolicator,

@@ -2,6 +2,7 @@
 #include "api/cut_core.h"
 #include "api/handles.h"
 #include "api/options.h"
+#include "base/shortage.h"
 
 const char *clrpeek_version(void)
 {
@@ -106,10 +107,16 @@ cp_status cp_target_open(int32_t pid, const char *path, const struct clrpeek_tar
     if (!opened)
         return cp_fail_no_memory(error);
 
+    uint64_t shortages = cp_shortage_count();
     status = path ? cp_source_open_core(path, options.sysroot, &opened->source, error)
                   : cp_source_open_process(pid, &opened->source, error);
-    if (!status)
+    if (!status) {
+        opened->source->shortages = shortages;
         status = open_runtime(opened, &options, error);
+    }
+    /* Whatever was not found may well be there. */
+    if (cp_shortage_count() != shortages)
+        status = cp_fail_no_memory(error);
     /* Whatever else went wrong is then only a consequence. */
     if (opened->source && opened->source->was_lost)
         status = cp_fail(error, CLRPEEK_GONE, "process %d has exited", opened->source->pid);

@@ -3,6 +3,7 @@
 
 #include "api/options.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "ilverify/verify.h"
 #include "symbols/frameworks.h"
 
@@ -62,6 +63,7 @@ enum clrpeek_status clrpeek_verify_il(const char *path,
     if (status)
         return status;
 
+    uint64_t shortages = cp_shortage_count();
     struct clrpeek_error cause;
     struct cp_assembly *assembly = NULL;
     status = cp_file_map(fd, &bytes, &cause);
@@ -70,6 +72,11 @@ enum clrpeek_status clrpeek_verify_il(const char *path,
     if (!status)
         status = verify_assembly(assembly, path, &own, report, &cause);
     cp_assembly_close(assembly);
+    if (cp_shortage_count() != shortages) {
+        cp_il_report_free(*report);
+        *report = NULL;
+        status = cp_fail_no_memory(&cause);
+    }
     return status ? cp_fail(error, status, "cannot verify %s: %s", path, cause.message)
                   : CLRPEEK_OK;
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/shortage.h"
+
 struct cp_arena_block {
     struct cp_arena_block *next;
     max_align_t data[];
@@ -15,7 +17,14 @@ struct cp_arena_cleanup {
     void *data;
 };
 
-#ifdef __SANITIZE_ADDRESS__
+/* GCC has a macro for AddressSanitizer, and Clang a feature. */
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
+#ifdef CP_ARENA_BLOCK_SIZE
+static const size_t BLOCK_SIZE = CP_ARENA_BLOCK_SIZE;
+#elif defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 /* One block for each request, so that the sanitizer sees an overrun. */
 static const size_t BLOCK_SIZE = 4;
 #else
@@ -24,7 +33,7 @@ static const size_t BLOCK_SIZE = 16384;
 
 static void *add_block(struct cp_arena *arena, size_t size)
 {
-    struct cp_arena_block *block = calloc(1, sizeof(*block) + size);
+    struct cp_arena_block *block = cp_allocated(calloc(1, sizeof(*block) + size));
     if (!block)
         return NULL;
     block->next = arena->blocks;
@@ -85,7 +94,7 @@ char *cp_arena_printf(struct cp_arena *arena, const char *format, ...)
     int length = vasprintf(&formatted, format, arguments);
     va_end(arguments);
     if (length < 0)
-        return NULL;
+        return cp_allocated(NULL);
     char *copy = cp_arena_strdup(arena, formatted);
     free(formatted);
     return copy;

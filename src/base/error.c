@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/shortage.h"
+
 CP_PRINTF(3, 0)
 static void describe(struct clrpeek_error *error, cp_status status, const char *format,
                      va_list arguments)
@@ -17,6 +19,8 @@ static void describe(struct clrpeek_error *error, cp_status status, const char *
 
 void cp_error_set(struct clrpeek_error *error, cp_status status, const char *format, ...)
 {
+    if (status == CLRPEEK_NO_MEMORY)
+        cp_shortage_record();
     if (!error)
         return;
     va_list arguments;
@@ -47,6 +51,8 @@ cp_status cp_fail_errno(struct clrpeek_error *error, const char *format, ...)
 {
     int number = errno;
     cp_status status = status_of_errno(number);
+    if (status == CLRPEEK_NO_MEMORY)
+        cp_shortage_record();
     if (!error)
         return status;
 

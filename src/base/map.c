@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/shortage.h"
+
 enum {
     FIRST_CAPACITY = 32
 };
@@ -36,7 +38,7 @@ void cp_map_prefetch(const struct cp_map *map, uint64_t key)
 static bool grow(struct cp_map *map)
 {
     struct cp_map grown = {NULL, map->count, cp_max(map->capacity * 2, FIRST_CAPACITY)};
-    grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
+    grown.entries = cp_allocated(calloc(grown.capacity, sizeof(*grown.entries)));
     if (!grown.entries)
         return false;
     for (size_t i = 0; i < map->capacity; i++) {

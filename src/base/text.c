@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/shortage.h"
 #include "base/vector.h"
 
 /* Lengthens the text, and returns where the new bytes go. */
@@ -40,6 +41,7 @@ void cp_text_printf(struct cp_text *text, const char *format, ...)
     int length = vasprintf(&formatted, format, arguments);
     va_end(arguments);
     if (length < 0) {
+        cp_shortage_record();
         text->failed = true;
         return;
     }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/shortage.h"
+
 enum {
     FIRST_CAPACITY = 8
 };
@@ -11,7 +13,7 @@ bool cp_vector_grow(void *items, size_t *capacity, size_t needed, size_t item_si
     size_t grown = cp_max(needed, cp_max(*capacity * 2, FIRST_CAPACITY));
     void *storage;
     memcpy(&storage, items, sizeof(storage));
-    storage = reallocarray(storage, grown, item_size);
+    storage = cp_allocated(reallocarray(storage, grown, item_size));
     if (!storage)
         return false;
     memcpy(items, &storage, sizeof(storage));

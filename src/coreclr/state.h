@@ -14,6 +14,7 @@ struct cp_clr {
     /* What was learnt from the current snapshot. The records are in its arena. */
     struct cp_map threads;                       /* by the tid that the process itself uses */
     struct cp_map code, methods, types, modules; /* by address */
+    bool lacks_threads;                          /* their list could not be read to its end */
 
     /* Each belongs to one folder, which makes it in the snapshot's arena on first use. */
     struct cp_clr_heap *heap;

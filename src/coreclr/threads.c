@@ -56,6 +56,7 @@ cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error
         link = layout_pointer(&reader, link);
     }
 
+    clr->lacks_threads = !layout_ok(&reader);
     clr_check(clr, &reader, "the runtime's list of threads");
     return CLRPEEK_OK;
 }

@@ -2,9 +2,12 @@
 
 #include <jansson.h>
 
+#include "base/shortage.h"
+
 cp_status cp_descriptor_init(struct cp_descriptor *descriptor, struct cp_span json,
                              struct cp_span pointers, struct clrpeek_error *error)
 {
+    CP_WATCH_FOR_SHORTAGE();
     json_error_t problem;
     descriptor->pointers = pointers;
     descriptor->root =

@@ -54,6 +54,9 @@ const struct cp_mono_debug_info *cp_mono_debug_info_get(struct cp_mono *mono, ui
         tables
             ? look_up(&reader, layout_read(&reader, tables, MONO_DebugDomainInfo_Methods), method)
             : 0;
+    /* A process that runs on may be changing the table. */
+    if (!mono->runtime.source->live)
+        mono_check(mono, &reader, "the table of debug records");
     /* Threads that compile a method at once each file a record, and the one that stays may be of a
      * copy that was dropped. A copy of the same size is taken to be the same code. */
     if (!record ||

@@ -1,5 +1,7 @@
 #include "mono/globals.h"
 
+#include "base/shortage.h"
+
 enum {
     DATA_MAX = 16 << 20 /* the runtime has about 160 KB */
 };
@@ -31,7 +33,7 @@ static uint64_t find_by_accessor(struct cp_mono *mono, const struct cp_mono_clue
 static uint64_t find_likely(const struct cp_mono *mono, const struct cp_mono_clues *clues,
                             struct cp_range data)
 {
-    CP_AUTO_FREE uint8_t *room = malloc(data.end - data.start);
+    CP_AUTO_FREE uint8_t *room = cp_allocated(malloc(data.end - data.start));
     struct cp_reader reader = cp_reader_over(&mono->runtime.source->memory);
     size_t size = room ? cp_read_some(&reader, data.start, room, data.end - data.start).size : 0;
     for (size_t end = CP_POINTER_SIZE; end <= size; end += CP_POINTER_SIZE) {

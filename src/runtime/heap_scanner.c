@@ -68,10 +68,10 @@ static bool extend_census(struct cp_worker *worker)
         return true;
     cp_tallies *census =
         &worker->census[worker->scanner.heap->ranges.items[worker->range].generation];
-    while (census->count < worker->types.count) {
-        if (!cp_vector_push(census, (struct cp_tally){0}))
-            return false;
-    }
+    if (!cp_vector_reserve(census, worker->types.count))
+        return false;
+    while (census->count < worker->types.count)
+        census->items[census->count++] = (struct cp_tally){0};
     worker->scanner.census = census->items;
     return true;
 }
@@ -163,7 +163,7 @@ static bool learn_type(struct cp_worker *worker, const struct cp_heap_type *type
             return false;
     }
     worker->types.items[type->index] = type;
-    return cp_map_put(&worker->types_by_id, type->id, (void *)type) && extend_census(worker);
+    return extend_census(worker) && cp_map_put(&worker->types_by_id, type->id, (void *)type);
 }
 
 const struct cp_cached_type *cp_scanner_load_type(struct cp_scanner *scanner, uint64_t id)

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/shortage.h"
+
 enum {
     FIRST_DOTNET_MAJOR = 8,
     ROLL_FORWARD_MAX = 8,
@@ -52,6 +54,7 @@ static bool add_mono(struct cp_references *references)
 static bool add_dotnet_version(struct cp_references *references, const char *root, uint32_t major,
                                bool *found)
 {
+    CP_WATCH_FOR_SHORTAGE();
     const char *pattern = cp_arena_printf(&references->arena, "%s/shared/*/%u.*", root, major);
     if (!pattern)
         return false;

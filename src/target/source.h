@@ -59,6 +59,7 @@ struct cp_source {
     struct cp_crash crash;
     cp_regions regions;    /* sorted, and without overlap */
     struct cp_notes notes; /* of the source as a whole, such as a core cut short */
+    uint64_t shortages;    /* cp_shortage_count() before its target was opened */
     struct cp_arena arena;
     struct cp_map paths; /* those of the regions, by hash */
     const struct cp_source_ops *ops;

@@ -2,6 +2,7 @@
 
 #include "arch/x86_64.h"
 #include "base/map.h"
+#include "base/shortage.h"
 
 enum {
     INSTRUCTION_SIZE_MAX = 15,
@@ -167,7 +168,7 @@ bool cp_frame_shape_ahead(struct cp_decoder *decoder, struct cp_memory *memory,
                           struct cp_range code, uint64_t pc, bool interrupted,
                           struct cp_frame_shape *shape)
 {
-    CP_AUTO_FREE struct search *search = calloc(1, sizeof(*search));
+    CP_AUTO_FREE struct search *search = cp_allocated(calloc(1, sizeof(*search)));
     if (!search)
         return false;
     search->waiting[search->waiting_count++] = (struct path){

@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "unwind/elf_file.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
@@ -31,6 +32,7 @@ struct search {
 
 static bool matches(const struct search *search, Elf *elf)
 {
+    CP_WATCH_FOR_SHORTAGE();
     if (!cp_elf_file_has_section(elf, ".symtab") && !cp_elf_file_has_section(elf, ".debug_line"))
         return false;
     size_t size = search->image->build_id_size;

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <setjmp.h>
 
+#include "base/shortage.h"
 #include "unwind/elf_file.h"
 
 enum {
@@ -65,6 +66,7 @@ static bool is_usable(struct cp_debug_info *info)
 static void guarded(struct cp_debug_info *info, void (*work)(struct cp_debug_info *, void *),
                     void *argument)
 {
+    CP_WATCH_FOR_SHORTAGE();
     if (!is_usable(info))
         return;
     jmp_buf here;

@@ -2,8 +2,11 @@
 
 #include <gelf.h>
 
+#include "base/shortage.h"
+
 Elf *cp_elf_file_open(int fd)
 {
+    CP_WATCH_FOR_SHORTAGE();
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     const Elf64_Ehdr *header = elf64_getehdr(elf);
     /* Without its descriptor, libdw cannot look for other files beside this one. */
@@ -15,6 +18,7 @@ Elf *cp_elf_file_open(int fd)
 
 bool cp_elf_file_has_section(Elf *elf, const char *name)
 {
+    CP_WATCH_FOR_SHORTAGE();
     size_t names;
     if (elf_getshdrstrndx(elf, &names) != 0)
         return false;
@@ -37,6 +41,7 @@ static struct cp_span contents(Elf_Scn *section)
 
 bool cp_elf_file_symbols(Elf *elf, uint32_t type, struct cp_symbol_table *table)
 {
+    CP_WATCH_FOR_SHORTAGE();
     for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
         GElf_Shdr header;
         if (gelf_getshdr(section, &header) && header.sh_type == type) {

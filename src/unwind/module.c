@@ -1,5 +1,6 @@
 #include "unwind/module.h"
 
+#include "base/shortage.h"
 #include "unwind/debug_file.h"
 #include "unwind/loaded_tables.h"
 
@@ -25,6 +26,12 @@ static void open_file(struct cp_native_module *module, struct cp_source *source,
             image->path);
 }
 
+static Dwarf_CFI *frame_tables_of(Elf *elf)
+{
+    CP_WATCH_FOR_SHORTAGE();
+    return elf ? dwarf_getcfi_elf(elf) : NULL;
+}
+
 void cp_native_module_init(struct cp_native_module *module, struct cp_source *source,
                            const struct cp_native_options *options,
                            const struct cp_elf_image *image, struct cp_arena *arena)
@@ -36,10 +43,10 @@ void cp_native_module_init(struct cp_native_module *module, struct cp_source *so
     if (has_path)
         open_file(module, source, arena);
 
-    module->eh_frame = module->file ? dwarf_getcfi_elf(module->file) : NULL;
+    module->eh_frame = frame_tables_of(module->file);
     if (!module->eh_frame) {
         module->loaded_tables = cp_loaded_unwind_tables(source, image, arena);
-        module->eh_frame = module->loaded_tables ? dwarf_getcfi_elf(module->loaded_tables) : NULL;
+        module->eh_frame = frame_tables_of(module->loaded_tables);
     }
 
     bool has_lines = cp_elf_file_has_section(module->file, ".debug_line");

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "base/shortage.h"
+
 static cp_status keep(const Dwarf_Op *ops, size_t count, struct cp_arena *arena,
                       struct cp_expression *expression)
 {
@@ -42,6 +44,7 @@ static cp_status copy_rules(Dwarf_Frame *frame, const struct cp_cpu *cpu, struct
 cp_status cp_frame_rules_find(Dwarf_CFI *cfi, uint64_t bias, uint64_t pc, const struct cp_cpu *cpu,
                               struct cp_arena *arena, const struct cp_frame_rules **found)
 {
+    CP_WATCH_FOR_SHORTAGE();
     Dwarf_Frame *frame;
     if (!cfi || dwarf_cfi_addrframe(cfi, pc - bias, &frame) != 0)
         return CLRPEEK_NOT_FOUND;

@@ -5,6 +5,7 @@
 #include "analysis/graph/capture.h"
 #include "analysis/graph/pages.h"
 #include "analysis/graph/search.h"
+#include "base/shortage.h"
 
 static void free_graph(void *data)
 {
@@ -64,6 +65,7 @@ static cp_status fill_graph(struct cp_graph *graph, const struct clrpeek_graph_o
     cp_capture_link_roots(&capture);
     if (dangling && (status = note_dangling(graph, error)))
         return status;
+    cp_note_shortage_since(runtime->notes, runtime->source->shortages);
     graph->whole = !runtime->notes->incomplete && !runtime->snapshot->notes.incomplete &&
                    !runtime->source->notes.incomplete;
     return cp_capture_link_statics(&capture, error);

@@ -3,6 +3,7 @@
 #include "analysis/graph/path_groups.h"
 #include "analysis/graph/why.h"
 #include "analysis/type_match.h"
+#include "base/shortage.h"
 
 struct type_search {
     struct cp_graph *graph;
@@ -56,6 +57,8 @@ static cp_status find_instances(struct type_search *search, const char *wanted,
     }
     if (answer->count)
         return CLRPEEK_OK;
+    if (cp_shortage_count() != graph->heap->runtime->source->shortages)
+        return cp_fail_no_memory(error);
     const char *nearest = NULL;
     CP_FOR_EACH(each, &graph->size_classes)
         nearest = cp_type_nearer(nearest, cp_heap_type_name(graph->heap, each->type), wanted);

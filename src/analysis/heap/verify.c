@@ -2,6 +2,7 @@
 #include "analysis/heap/verify.h"
 
 #include "analysis/frames.h"
+#include "base/shortage.h"
 #include "target/ranges.h"
 
 enum {
@@ -279,7 +280,9 @@ static cp_status run(struct cp_heap *heap, struct clrpeek_verification *verifica
     cp_status status = find_flaws(&check, error);
     if (status)
         return status;
-    if (!cp_findings_explain(&check.findings, verification))
+    /* A type that could not be remembered makes its objects look damaged. */
+    if (!cp_findings_explain(&check.findings, verification) ||
+        (verification->problem_total && cp_shortage_count() != heap->runtime->source->shortages))
         return cp_fail_no_memory(error);
     for (size_t i = 0; i < CP_WORKER_MAX; i++) {
         verification->object_count += check.workers[i].object_count;

@@ -2,6 +2,7 @@
 
 #include "analysis/methods/calls.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "symbols/origins.h"
 #include "symbols/pattern.h"
 
@@ -257,7 +258,8 @@ cp_status cp_methods_find_in_module(const struct cp_method_setting *setting,
 /* What is referred to but not yet loaded is likely to lie beside something that is. */
 static bool add_folder_of(struct search *search, const char *path)
 {
-    CP_AUTO_FREE char *folder = strndup(path, (size_t)(cp_path_file_name(path) - path));
+    CP_AUTO_FREE char *folder =
+        cp_allocated(strndup(path, (size_t)(cp_path_file_name(path) - path)));
     return folder && cp_references_add_folder(search->setting.references, folder,
                                               &search->runtime->images->search);
 }

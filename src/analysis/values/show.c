@@ -5,6 +5,7 @@
 #include "analysis/instances.h"
 #include "analysis/type_match.h"
 #include "analysis/values/reader.h"
+#include "base/shortage.h"
 
 static cp_status read_objects(struct cp_runtime *runtime, const uint64_t *chosen, size_t count,
                               const struct clrpeek_show_options *options,
@@ -89,6 +90,8 @@ static uint64_t match_types(struct cp_heap *heap, const char *wanted, uint8_t *m
 static cp_status fail_absent(struct cp_heap *heap, const char *wanted, size_t type_count,
                              struct clrpeek_error *error)
 {
+    if (cp_shortage_count() != heap->runtime->source->shortages)
+        return cp_fail_no_memory(error);
     const char *nearest = NULL;
     for (uint32_t type = 0; type < type_count; type++) {
         if (cp_instances_count(heap, type))

@@ -20,6 +20,7 @@ struct cp_clr_heap {
     /* What threads have been given to allocate from, and have not used. Sorted. */
     const struct cp_range *unused;
     size_t unused_count;
+    bool lacks_unused; /* not every thread's share is known */
 };
 
 cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,

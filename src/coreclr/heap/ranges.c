@@ -127,14 +127,17 @@ static void add_runtime_contexts(struct survey *survey)
     struct cp_layout_reader *reader = &survey->reader;
     uint64_t inner = layout_value(reader, CLR_EEAllocContext_GCAllocationContext);
     const struct cp_map *threads = &survey->clr->threads;
+    survey->clr->heap->lacks_unused = survey->clr->lacks_threads;
     for (size_t i = 0; i < threads->capacity; i++) {
         const struct cp_clr_thread *thread = threads->entries[i].value;
         uint64_t context = thread ? context_of_thread(survey, thread->address) : 0;
         if (context)
             add_context(survey, context + inner);
+        survey->clr->heap->lacks_unused |= !layout_ok(reader);
         note_failure(survey, "a thread's allocation context");
     }
     add_context(survey, layout_value(reader, CLR_GlobalAllocContext) + inner);
+    survey->clr->heap->lacks_unused |= !layout_ok(reader);
     note_failure(survey, "the shared allocation context");
 }
 

@@ -136,10 +136,11 @@ static void step_over_damage(struct cp_scanner *scanner, struct stretch *stretch
     damage.range.end = find_sound_object(scanner, stretch, next);
 
     /* A thread that was stopped in the allocator has taken the space, and written little or nothing
-     * to it: its type word and length come last. */
+     * to it: its type word and length come last. What a thread has yet to use is blank too. */
+    bool may_be_blank = scanner->heap->state != CP_HEAP_AT_REST ||
+                        clr_of(scanner->heap->runtime)->heap->lacks_unused;
     bool is_unborn =
-        scanner->heap->state != CP_HEAP_AT_REST && damage.kind == CP_DAMAGE_TYPE_WORD &&
-        !damage.value &&
+        may_be_blank && damage.kind == CP_DAMAGE_TYPE_WORD && !damage.value &&
         is_blank(scanner, stretch->address + HEADER_SIZE, damage.range.end - CP_POINTER_SIZE);
     if (is_unborn)
         scanner->free_bytes += cp_range_size(damage.range);

@@ -2,6 +2,7 @@
  * with values that nothing else in the runtime's data has. */
 #include "mono/heap/collector.h"
 
+#include "base/shortage.h"
 #include "mono/globals.h"
 
 static const char WALK_HEAP[] = "mono_gc_walk_heap";
@@ -268,7 +269,7 @@ static struct cp_mono_collector *run_search(struct cp_mono *mono, void (*run)(st
 
     struct cp_range data = mono->runtime.identity.image.data;
     size_t size = cp_min(data.end - data.start, INITIALISED_DATA_MAX);
-    CP_AUTO_FREE void *copy = malloc(size);
+    CP_AUTO_FREE void *copy = cp_allocated(malloc(size));
     struct cp_reader reader = cp_reader_over(&mono->runtime.source->memory);
     struct search search = {.memory = {read_through}, .mono = mono, .found = mono->collector};
     if (copy)

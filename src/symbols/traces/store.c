@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 
 bool cp_has_extension(const char *name, const char *extension)
 {
@@ -98,6 +99,7 @@ const struct cp_store_folder *cp_store_folder(struct cp_store *store, const char
     if (folder)
         return folder;
 
+    CP_WATCH_FOR_SHORTAGE();
     CP_AUTO_TEXT struct cp_text path = {0};
     cp_text_printf(&path, "%s%s%s", store->path, *id ? "/" : "", id);
     CP_AUTO_FREE struct dirent **entries = NULL;
