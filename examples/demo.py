@@ -8,13 +8,20 @@ import cache
 import csharp
 import harness
 
+COMPLETE, FINDING = 0, 4
+
+
+def show(*arguments: str) -> int:
+    print("\n$", os.path.relpath(harness.CLRPEEK), *arguments, flush=True)
+    return subprocess.run([harness.CLRPEEK, *arguments]).returncode
+
 
 def main() -> int:
     shop = csharp.build(cache.CHECKOUT / "examples/shop")
     with harness.start(shop, harness.LATEST) as target:
-        command = [os.path.relpath(harness.CLRPEEK), "stack", str(target)]
-        print(f"\nexamples/shop hangs, as process {target}.\n\n$", *command, flush=True)
-        return subprocess.run([harness.CLRPEEK, *command[1:]]).returncode
+        print(f"\nexamples/shop hangs, as process {target}.")
+        statuses = [show(command, str(target)) for command in ("stack", "threads")]
+    return 0 if statuses == [COMPLETE, FINDING] else 1
 
 
 if __name__ == "__main__":
