@@ -4,7 +4,7 @@ BUILD ?= build
 SANITIZED ?= build-sanitize
 # Debian's own Python, which sees the packages that apt installs; PATH may hold another.
 PYTHON ?= /usr/bin/python3
-FUZZ_SECONDS ?= 3
+FUZZ_SECONDS ?= 0
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 LDCONFIG ?= ldconfig
@@ -95,7 +95,8 @@ lint: $(SANITIZED)/build.ninja
 
 fuzz: $(SANITIZED)/build.ninja
 	@ninja -C $(SANITIZED)
-	$(PYTHON) tools/fuzz.py $(SANITIZED) $(FUZZ_SECONDS) $(ONLY)
+	CLRPEEK_BUILD=$(SANITIZED) PYTHONPATH=tests/e2e \
+	    $(PYTHON) tools/fuzz.py $(SANITIZED) $(FUZZ_SECONDS) $(ONLY)
 
 # What is released has no sanitizers, and they cannot be linked statically.
 test-sanitized: $(SANITIZED)/build.ninja

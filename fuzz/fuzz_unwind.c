@@ -1,25 +1,10 @@
 /* The input is a whole address space, read as unwind codes with their code, and as an expression.
  */
 #include "arch/x86_64.h"
+#include "input_memory.h"
 #include "unwind/expression.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-struct input {
-    struct cp_memory memory;
-    struct cp_span bytes;
-};
-
-static cp_status read_input(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
-                            size_t *done)
-{
-    struct cp_span rest =
-        cp_span_from(CP_CONTAINER_OF(memory, struct input, memory)->bytes, address);
-    *done = cp_min(size, rest.size);
-    if (*done)
-        memcpy(buffer, rest.data, *done);
-    return *done == size ? CLRPEEK_OK : CLRPEEK_UNMAPPED;
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,6 +2,7 @@ fuzz_targets = [
   'assembly', 'bounds', 'core', 'descriptor', 'elf_image', 'gcinfo', 'gcrefmap', 'locations', 'mdb',
   'methods', 'mono_unwind', 'msym', 'pattern', 'pdb', 'perf_ring', 'sgen_descriptor',
   'signature', 'sysv_arguments', 'trace', 'unwind', 'verify_il',
+  'code_flow', 'native_file',
 ]
 foreach name : fuzz_targets
   executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
@@ -9,3 +10,18 @@ foreach name : fuzz_targets
 endforeach
 executable('fuzz_perf_data', 'fuzz_perf_data.c', '../cli/perf_data.c', '../cli/support.c',
   dependencies: internals, link_args: '-fsanitize=fuzzer')
+
+# Targets that stand in for some of the functions that the library calls.
+foreach name, replaced : {
+  'procfs': ['open64', 'cp_process_find_agent'],
+  'target': ['cp_source_open_core', 'cp_snapshot_take_watched'],
+}
+  executable('fuzz_' + name, 'fuzz_@0@.c'.format(name), dependencies: internals,
+    link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=' + ',--wrap='.join(replaced)])
+endforeach
+
+# libFuzzer's main() comes first on the linker's line, and so wins over the command's.
+executable('fuzz_diff', 'fuzz_diff.c',
+  objects: clrpeek_program.extract_all_objects(recursive: true),
+  dependencies: [internals, dependency('libprotobuf-c'), dependency('ncursesw')],
+  link_args: ['-fsanitize=fuzzer', '-Wl,--allow-multiple-definition'])

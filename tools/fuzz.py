@@ -1,9 +1,15 @@
-"""fuzz.py BUILD SECONDS [NAME...]: runs each fuzz target, or those named, from a fixed seed.
+"""fuzz.py BUILD SECONDS [NAME...]: runs each fuzz target, or those named.
 
-A target starts from the files in BUILD/fuzz/corpus/NAME, and adds its finds there.
+With 0 seconds it is a check, which tries the same inputs every time. Otherwise it is a search,
+which goes on from the files in BUILD/fuzz/corpus/NAME and adds its finds there. An input that once
+found a bug belongs in fuzz/regressions/NAME.
 """
 
+import contextlib
+import json
 import os
+import random
+import shutil
 import struct
 import subprocess
 import sys
@@ -11,8 +17,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import csharp
+import mono
 import traces
 from cache import CHECKOUT
+from harness import faults
 
 DESCRIPTOR = b"""{"types": {"Thread": {"Id": [16, "uint32"], "!": 8}}, "contracts": {"Thread": 1},
                   "globals": {"ThreadStore": [[1], "pointer"], "GCInfoVersion": "0x4"}}"""
@@ -23,34 +31,77 @@ PERF_SEEDS = {
     # From the second word, a sample with 17 registers and 16 bytes of stack.
     "perf_ring": struct.pack("Q IHH 4Q 136x Q16xQ", 1, 9, 0, 208, 1, 1, 1, 2, 16, 16),
 }
+PROCFS = b"""1000-2000 r-xp 00001000 fe:00 12   /lib/a\\012b.so (deleted)\nRss: 4 kB\nSwap: 0 kB
+3000-4000 rw-s 00000000 00:00 0\nState:\tS\nUid:\t1\t2\t3\nNSpid:\t9\t1\n4:memory:/a/b\n0::/c\n"""
+QUESTIONS = 9
+
+CHECK_RUNS = 4000
+# Each input is a whole assembly.
+SLOW = {"assembly", "methods", "pdb", "verify_il"}
+SLOW_CHECK_RUNS = 150
+# Their samples differ from one machine to the next, and so would the mutations. A check tries only
+# the samples.
+UNSTEADY = {"mdb", "msym", "native_file", "target", "trace"}
+
+
+def saved_heap(count: int) -> bytes:
+    return json.dumps({
+        "schema": 1, "complete": False, "warnings": ["cut"], "objects": count, "bytes": 24 * count,
+        "target": {"pid": 1, "runtime": "mono"}, "memory": {"total": count, "gc_heap": 1},
+        "types": [{"name": "A", "count": count, "bytes": 24 * count}]}).encode()
 
 
 def seed(name: str) -> bytes:
     """A valid input, for the formats that mutation would never find its way into."""
-    if name == "descriptor":
-        return DESCRIPTOR
-    if name in PERF_SEEDS:
-        return PERF_SEEDS[name]
-    if name not in ("assembly", "methods", "pdb", "verify_il"):
-        return b""
+    if name == "native_file":
+        return (mono.build(mono.PROGRAMS / "stacks").parent / "libfixture.so").read_bytes()
+    if name not in SLOW:
+        return {"descriptor": DESCRIPTOR, "procfs": PROCFS, **PERF_SEEDS,
+                "diff": saved_heap(1) + b"\f" + saved_heap(70)}.get(name, b"")
     assembly = csharp.build(csharp.PROGRAMS / "naming")
     if name == "pdb":
         return assembly.with_suffix(".pdb").read_bytes()
     return (b"\0" if name == "methods" else b"") + assembly.read_bytes()
 
 
-def fuzz(folder: Path, seconds: str, name: str) -> bool:
-    corpus = folder / "corpus" / name
+def prepare_cores(corpus: Path, is_search: bool) -> dict[str, str]:
+    """A search keeps its cores, since what it finds applies only to them."""
+    cores = [corpus.with_name(f"{runtime}.core") for runtime in faults.RUNTIMES]
+    generator = random.Random(1)
+    for index, (runtime, core) in enumerate(zip(faults.RUNTIMES, cores)):
+        if not core.exists():
+            with faults.specimen_core(runtime) as made:
+                shutil.move(made, core)
+        for question in range(QUESTIONS):
+            patches = generator.randbytes(8 * 11) if is_search else b""
+            (corpus / f"{index}-{question}").write_bytes(bytes([index, question]) + patches)
+    return {"CLRPEEK_FUZZ_CORES": ":".join(map(str, cores))}
+
+
+def fuzz(folder: Path, seconds: int, name: str) -> bool:
+    corpus = folder / ("corpus" if seconds else "check") / name
     corpus.mkdir(parents=True, exist_ok=True)
     (corpus / "seed").write_bytes(seed(name))
+    with contextlib.suppress(FileNotFoundError):
+        shutil.copytree(CHECKOUT / "fuzz/regressions" / name, corpus, dirs_exist_ok=True)
     environment = {**os.environ, **traces.prepare_fuzzing(name, corpus)}
-    result = subprocess.run(
-        [folder / f"fuzz_{name}", "-seed=1", f"-max_total_time={seconds}", "-timeout=10",
-         f"-artifact_prefix={folder}/{name}-", corpus],
-        text=True, errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-        env=environment)
+    command: list[str | Path] = [folder / f"fuzz_{name}", "-close_fd_mask=3",
+                                 f"-artifact_prefix={folder}/{name}-", corpus]
+    if name == "target":
+        environment.update(prepare_cores(corpus, seconds > 0))
+        # Its record of reads is for one thread.
+        command[:0] = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    if seconds:
+        command += [f"-max_total_time={seconds}", "-timeout=20"]
+    else:
+        # Comparisons would bring addresses into the mutations, and reloading the time of day.
+        runs = 0 if name in UNSTEADY else SLOW_CHECK_RUNS if name in SLOW else CHECK_RUNS
+        command += ["-seed=1", f"-runs={runs}", "-use_cmp=0", "-reload=0", "-timeout=120"]
+    result = subprocess.run(command, text=True, errors="replace", stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT, env=environment)
     lines = result.stdout.splitlines()
-    print(f"{name}:", "\n".join(lines[-80:] if result.returncode else lines[-1:]), flush=True)
+    print(f"{name}:", "\n".join(lines[-80:] if result.returncode else
+                                [line for line in lines if "DONE" in line]), flush=True)
     return result.returncode == 0
 
 
@@ -58,8 +109,11 @@ def main(build: str, seconds: str, *chosen: str) -> int:
     names = chosen or sorted(source.stem.removeprefix("fuzz_")
                              for source in CHECKOUT.glob("fuzz/fuzz_*.c"))
     folder = Path(build, "fuzz").resolve()
+    shutil.rmtree(folder / "check", ignore_errors=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(lambda name: fuzz(folder, seconds, name), names))
+        passed = list(pool.map(lambda name: fuzz(folder, int(seconds), name), names))
+    for core in folder.glob("check/*.core"):
+        core.unlink()
     return 0 if all(passed) else 1
 
 

@@ -10,3 +10,10 @@ endforeach
 # Preloaded into clrpeek, ahead of any sanitizer's runtime.
 shared_module('steps', 'steps.c', override_options: ['b_sanitize=none'],
   c_args: '-fno-sanitize=all')
+
+executable('faulty', 'faulty.c',
+  build_by_default: get_option('tests').enabled(),
+  objects: clrpeek_program.extract_all_objects(recursive: true),
+  dependencies: [internals, dependency('libprotobuf-c'), dependency('ncursesw')],
+  link_args: '-Wl,--wrap=' + ',--wrap='.join(
+    'main', 'qsort', 'cp_source_open_core', 'cp_source_view', 'cp_snapshot_take_watched'))

@@ -1,5 +1,6 @@
 """Damages an x86-64 ELF core in place, as a test wants it."""
 
+import contextlib
 import struct
 from pathlib import Path
 from typing import Iterator
@@ -8,6 +9,8 @@ PT_LOAD, PT_NOTE = 1, 4
 NT_PRSTATUS = 1
 MACHINE_OFFSET = 18
 FILE_SIZE_OFFSET = 32
+TABLE_OFFSET, TABLE_COUNT_OFFSET = 32, 56
+SEGMENT = struct.Struct("<IIQQQQQQ")
 PRSTATUS_PID_OFFSET = 32
 PRSTATUS_REGISTER_OFFSETS = {"rip": 112 + 16 * 8, "rsp": 112 + 19 * 8}
 
@@ -26,11 +29,15 @@ class Core:
             file.seek(offset)
             file.write(data)
 
+    def _table(self) -> bytes:
+        offset, count = self._unpack("<32xQ16xH", 0)
+        with open(self.path, "rb") as file:
+            file.seek(offset)
+            return file.read(count * SEGMENT.size)
+
     def _segments(self, wanted: int) -> Iterator[tuple[int, int, int]]:
         """File offset, address and size in the file."""
-        table, entry_size, count = self._unpack("<32xQ14xHH", 0)
-        for index in range(count):
-            kind, offset, address, size = self._unpack("<I4xQQ8xQ", table + index * entry_size)
+        for kind, _, offset, address, _, size, _, _ in SEGMENT.iter_unpack(self._table()):
             if kind == wanted:
                 yield offset, address, size
 
@@ -56,6 +63,10 @@ class Core:
                 return bytes(self._unpack(f"{size}B", offset + address - start))
         return None
 
+    def read_number(self, address: int, size: int) -> int:
+        """0 if the core lacks it."""
+        return int.from_bytes(self.read(address, size) or b"", "little")
+
     def set_machine(self, machine: int) -> None:
         self._patch(MACHINE_OFFSET, struct.pack("<H", machine))
 
@@ -80,3 +91,37 @@ class Core:
                 self._patch(offset + low - start, data[low - address:high - address])
                 written += high - low
         assert written == len(data), f"the core lacks some of the bytes at {address:#x}"
+
+    @contextlib.contextmanager
+    def overwritten(self, address: int, data: bytes) -> Iterator[None]:
+        intact = b"".join(self.read(address + i, 1) or b"" for i in range(len(data)))
+        self.write(address, data)
+        try:
+            yield
+        finally:
+            self.write(address, intact)
+
+    @contextlib.contextmanager
+    def without(self, address: int, size: int) -> Iterator[None]:
+        """For a while, leaves out some bytes within a segment, which is split after them."""
+        entries = []
+        for entry in SEGMENT.iter_unpack(self._table()):
+            kind, flags, offset, start, _, stored, length, align = entry
+            if kind == PT_LOAD and start <= address < start + stored:
+                split = min(address - start + size, stored)
+                entries += [(kind, flags, offset, start, 0, address - start, split, align),
+                            (kind, flags, offset + split, start + split, 0, stored - split,
+                             length - split, align)]
+            else:
+                entries.append(entry)
+        entries = [entry for entry in entries if entry[0] != PT_LOAD or entry[6]]
+        header, end = bytes(self._unpack("64B", 0)), self.path.stat().st_size
+        self._patch(end, b"".join(SEGMENT.pack(*entry) for entry in entries))
+        self._patch(TABLE_OFFSET, struct.pack("<Q", end))
+        self._patch(TABLE_COUNT_OFFSET, struct.pack("<H", len(entries)))
+        try:
+            yield
+        finally:
+            self._patch(0, header)
+            with open(self.path, "r+b") as file:
+                file.truncate(end)
