@@ -70,14 +70,14 @@ endforeach
 configure_file(input: 'cli/ansi.terminfo', output: '@PLAINNAME@.inc',
   command: [files('tools/terminfo.sh'), '@INPUT@'], capture: true)
 
-pprof_messages = custom_target('pprof', input: 'cli/pprof.proto',
+pprof_messages = custom_target('pprof', input: 'cli/profile/pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
   command: [find_program('protoc-c'), '--c_out=@OUTDIR@',
-    '--proto_path=' + meson.current_source_dir() / 'cli', 'pprof.proto'])
+    '--proto_path=' + meson.current_source_dir() / 'cli/profile', 'pprof.proto'])
 
 subdir('cli')
 clrpeek_program = executable('clrpeek', cli_sources, pprof_messages,
-  include_directories: public_includes,
+  include_directories: [public_includes, cli_includes],
   link_with: libclrpeek.get_static_lib(),
   dependencies: [library_dependencies, dependency('libprotobuf-c'), dependency('ncursesw')],
   install: true)

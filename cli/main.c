@@ -2,13 +2,13 @@
 #include <errno.h>
 #include <string.h>
 
-#include "command.h"
-#include "json_output.h"
+#include "assemblies/verify_il.h"
+#include "common/command.h"
+#include "common/json_output.h"
+#include "common/support.h"
+#include "common/terminal.h"
 #include "licences.h"
-#include "mono_symbolicate.h"
-#include "support.h"
-#include "terminal.h"
-#include "verify_il.h"
+#include "traces/mono_symbolicate.h"
 
 static const struct command *const commands[] = {
     &ps_command,      &report_command,    &stack_command,       &threads_command,

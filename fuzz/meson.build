@@ -8,7 +8,7 @@ foreach name : fuzz_targets
   executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
     dependencies: internals, link_args: '-fsanitize=fuzzer')
 endforeach
-executable('fuzz_perf_data', 'fuzz_perf_data.c', '../cli/perf_data.c', '../cli/support.c',
+executable('fuzz_perf_data', 'fuzz_perf_data.c', '../cli/profile/perf_data.c', '../cli/common/support.c',
   dependencies: internals, link_args: '-fsanitize=fuzzer')
 
 # Targets that stand in for some of the functions that the library calls.

@@ -44,8 +44,8 @@ def violations(root: Path) -> Iterator[str]:
         for number, line in enumerate(source.read_text().splitlines(), 1):
             if not (match := INCLUDE.match(line)):
                 continue
-            places = (base / match[1]
-                      for base in (source.parent, root / "src", root / "include", root / "embed"))
+            bases = (source.parent, *(root / top for top in ("src", "include", "embed", "cli")))
+            places = (base / match[1] for base in bases)
             header = next((place.resolve() for place in places if place.is_file()), None)
             if header and not any(header.is_relative_to(root / folder)
                                   for folder in (layer, *ALLOWED[layer])):

@@ -1,0 +1,115 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "assemblies/verify_il.h"
+#include "common/support.h"
+#include "common/terminal.h"
+
+struct settings {
+    bool code, metadata, valid_only;
+};
+
+bool is_pedump(const char *program)
+{
+    return strcmp(basename(program), "pedump") == 0;
+}
+
+static bool read_flags(char *list, struct settings *settings)
+{
+    for (const char *flag; (flag = strsep(&list, ","));) {
+        bool all = strcmp(flag, "all") == 0;
+        if (all || strcmp(flag, "code") == 0 || strcmp(flag, "metadata") == 0) {
+            settings->code |= flag[0] != 'm';
+            settings->metadata |= flag[0] != 'c';
+        } else if (strcmp(flag, "valid-only") == 0) {
+            settings->valid_only = true;
+        } else {
+            print_styled(STYLE_PLAIN, "Unknown verify flag %s", flag);
+            putchar('\n');
+            return false;
+        }
+    }
+    return settings->code || settings->metadata;
+}
+
+/* From "Shop.Cart:Add (int)" to "Shop.Cart::Add(int)". */
+static void print_method(const char *name)
+{
+    const char *colon = strchrnul(name, ':'), *list = strstr(colon, " (");
+    if (list)
+        print_styled(STYLE_PLAIN, "In method: %.*s:%.*s%s", (int)(colon - name), name,
+                     (int)(list - colon), colon, list + 1);
+    else
+        print_styled(STYLE_PLAIN, "In method: %s", name);
+    putchar('\n');
+}
+
+static void print_findings(const struct clrpeek_il_report *report, bool valid_only)
+{
+    static const char *const LABELS[] = {[CLRPEEK_IL_NOT_CHECKED] = "Not Checked",
+                                         [CLRPEEK_IL_NOT_VERIFIABLE] = "Not Verifiable",
+                                         [CLRPEEK_IL_INVALID] = "Error"};
+    size_t errors = 0;
+    uint32_t last_token = 0;
+    for (size_t i = 0; i < report->missing_reference_count; i++) {
+        print_styled(STYLE_PLAIN, "FAIL: %s", report->missing_references[i]);
+        putchar('\n');
+    }
+    for (size_t i = 0; i < report->finding_count; i++) {
+        const struct clrpeek_il_finding *finding = report->findings[i];
+        if (valid_only && finding->severity == CLRPEEK_IL_NOT_VERIFIABLE)
+            continue;
+        if (finding->method && finding->token != last_token)
+            print_method(finding->method);
+        last_token = finding->token;
+        errors += finding->severity == CLRPEEK_IL_INVALID;
+        char *text = il_finding_text(finding);
+        if (finding->method)
+            print_styled(STYLE_PLAIN, "%s: %s at 0x%04x", LABELS[finding->severity], text,
+                         finding->il_offset);
+        else
+            print_styled(STYLE_PLAIN, "%s: %s: %s", LABELS[finding->severity],
+                         finding->subject ? finding->subject : "the image", text);
+        putchar('\n');
+        free(text);
+    }
+    if (errors)
+        printf("Error count: %zu\n", errors);
+}
+
+enum exit_code pedump_run(int count, char **words)
+{
+    struct settings settings = {0};
+    const char *path = NULL;
+    bool usable = true;
+    for (int i = 0; i < count && usable; i++) {
+        if (strcmp(words[i], "--verify") == 0 && i + 1 < count)
+            usable = read_flags(words[++i], &settings);
+        else if (words[i][0] == '-' || path)
+            usable = false;
+        else
+            path = words[i];
+    }
+    if (!usable || !path || !(settings.code || settings.metadata)) {
+        puts("Usage is: pedump --verify all|code|metadata[,valid-only] file.exe");
+        return EXIT_NO_ANSWER;
+    }
+
+    struct clrpeek_verify_il_options options = {
+        .size = sizeof(options),
+        .flags = (settings.code ? 0 : CLRPEEK_VERIFY_IL_SKIP_CODE) |
+                 (settings.metadata ? 0 : CLRPEEK_VERIFY_IL_SKIP_METADATA)};
+    const struct clrpeek_il_report *report;
+    struct clrpeek_error error;
+    if (clrpeek_verify_il(path, &options, &report, &error)) {
+        print_styled(STYLE_PLAIN, "Could not open %s", path);
+        putchar('\n');
+        report_error("%s", error.message);
+        return EXIT_NO_ANSWER;
+    }
+    print_findings(report, settings.valid_only);
+    enum il_verdict verdict = il_verdict_of(report);
+    clrpeek_il_report_free(report);
+    return (enum exit_code)(settings.valid_only && verdict == IL_NOT_VERIFIABLE ? IL_CLEAN
+                                                                                : verdict);
+}

@@ -1,0 +1,75 @@
+/* The steps that every command on a target shares: open it, take a snapshot, head the answer, and
+ * end with the warnings and the exit code. */
+#pragma once
+
+#include <clrpeek/clrpeek.h>
+
+#include "common/command.h"
+#include "common/json_output.h"
+
+struct inspection {
+    struct clrpeek_target *target;
+    struct clrpeek_snapshot *snapshot;
+    const struct clrpeek_target_info *info;
+    struct clrpeek_error error;
+    bool json;
+    bool misused; /* `error` is about the command line */
+};
+
+/* A core whose name is a number can be given as ./1234. */
+bool is_process_id(const char *name);
+
+/* False, with a message, for a number that is too large to be one. */
+bool parse_process_id(const char *name, int32_t *pid, struct clrpeek_error *error);
+
+/* `name` is a process id or a path. After a failure, call inspection_fail(). */
+bool inspection_open(struct inspection *inspection, const struct arguments *arguments,
+                     const char *name);
+
+/* A snapshot that holds the target only while its stacks are copied. It obeys MAX_PAUSE_OPTION. */
+bool inspection_take_snapshot(struct inspection *inspection, const struct arguments *arguments);
+
+/* For commands that read the heap: a snapshot that holds the target once no collection is under
+ * way. It obeys MAX_PAUSE_OPTION, and until the answer begins shows progress and catches Ctrl-C. */
+bool inspection_hold(struct inspection *inspection, const struct arguments *arguments);
+
+/* The same with the snapshot's flags spelt out. */
+bool inspection_hold_with(struct inspection *inspection, const struct arguments *arguments,
+                          uint64_t flags);
+
+#define MAX_PAUSE_OPTION                                                                           \
+    {                                                                                              \
+        "max-pause", "MS", "give up rather than stop the process for longer than this", 0          \
+    }
+
+#define TOP_OPTION                                                                                 \
+    {                                                                                              \
+        "top", "N", "list only the first N; 0 lists all (default 20, and 0 for JSON)", 0           \
+    }
+
+/* If the value is no whole number, each says so and gives false. The first leaves `*number` alone
+ * if the option is absent, and the second reads TOP_OPTION. */
+bool option_number(const struct arguments *arguments, const char *name, uint64_t *number);
+bool option_top(const struct arguments *arguments, size_t *top);
+
+/* Resumes the target, since printing can block. Then prints a heading, or opens the JSON object.
+ * Call it once all questions have been put. If the pause overran, it says so and exits. */
+void inspection_begin_answer(struct inspection *inspection);
+
+/* Each closes the target. The first prints `error`. */
+enum exit_code inspection_fail(struct inspection *inspection);
+enum exit_code inspection_finish(struct inspection *inspection);
+
+/* For an answer that survives an overrun, and has warnings of its own in `outcome`: the heading
+ * alone, and the end. */
+void inspection_head_answer(const struct inspection *inspection,
+                            const struct clrpeek_snapshot_info *outcome);
+enum exit_code inspection_finish_with(struct inspection *inspection,
+                                      const struct clrpeek_snapshot_info *outcome);
+
+json_t *process_value(const struct clrpeek_process *process);
+json_t *target_value(const struct clrpeek_target_info *info,
+                     const struct clrpeek_snapshot_info *snapshot);
+
+/* Such as ".NET". */
+const char *runtime_title(const struct clrpeek_process *process);

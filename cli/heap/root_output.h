@@ -1,0 +1,14 @@
+/* A root as JSON and as text. */
+#pragma once
+
+#include <clrpeek/clrpeek.h>
+
+#include "common/json_output.h"
+
+json_t *root_value(const struct clrpeek_root *root);
+
+/* What holds the root, such as "static Shop.Cache.entries" or "pinned handle". No newline. */
+void print_root_title(const struct clrpeek_root *root);
+
+/* The frame or record that holds a thread's root. No newline. */
+void print_root_frame(const struct clrpeek_root *root);

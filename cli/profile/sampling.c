@@ -1,0 +1,165 @@
+#include "profile/sampling.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "common/support.h"
+#include "common/terminal.h"
+
+/* How soon a signal or a key is noticed. */
+static const double MOMENT_SECONDS = 0.1;
+/* Of a command's samples, those of its last moment are lost. */
+static const double SHORTEST_MOMENT_SECONDS = 0.005, SHARE_AT_RISK = 0.005;
+
+static siginfo_t caught;
+static volatile sig_atomic_t has_caught;
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+bool sampling_read_options(struct sampling *sampling, const struct arguments *arguments)
+{
+    *sampling = (struct sampling){.options.size = sizeof(sampling->options), .seconds = INFINITY};
+    struct clrpeek_profiler_options *options = &sampling->options;
+    options->flags = (option_given(arguments, "wall") ? CLRPEEK_PROFILER_WALL : 0) |
+                     (option_given(arguments, "stop-threads") ? CLRPEEK_PROFILER_STOP_THREADS : 0);
+    if (!option_number(arguments, "rate", &options->rate))
+        return false;
+    if (option_given(arguments, "rate") &&
+        (options->rate == 0 || options->rate > CLRPEEK_PROFILER_RATE_MAX)) {
+        report_error("--rate takes a number from 1 to %d", CLRPEEK_PROFILER_RATE_MAX);
+        return false;
+    }
+    const char *duration = option_value(arguments, "duration");
+    char *end;
+    if (duration && (!((sampling->seconds = strtod(duration, &end)) > 0) || *end)) {
+        report_error("--duration takes a number of seconds above 0, not '%s'", duration);
+        return false;
+    }
+    return true;
+}
+
+static void catch_signal(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    (void)context;
+    caught = *info;
+    has_caught = true;
+}
+
+void sampling_catch_signals(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_sigaction = catch_signal,
+                               .sa_flags = SA_SIGINFO | SA_RESETHAND | SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        /* A script's background job starts with SIGINT ignored, and `kill -INT` should still work.
+         * nohup's wish stands. */
+        struct sigaction former;
+        sigaction(signals[i], NULL, &former);
+        if (signals[i] != SIGHUP || former.sa_handler != SIG_IGN)
+            sigaction(signals[i], &action, NULL);
+    }
+}
+
+const siginfo_t *sampling_caught_signal(void)
+{
+    return has_caught ? &caught : NULL;
+}
+
+bool sampling_start(struct sampling *sampling)
+{
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+        descriptors.rlim_cur = descriptors.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+    bool started =
+        clrpeek_profiler_start(sampling->inspection.target, &sampling->options, &sampling->profiler,
+                               &sampling->inspection.error) == CLRPEEK_OK;
+    sampling->began = now();
+    return started;
+}
+
+double sampling_elapsed(const struct sampling *sampling)
+{
+    return now() - sampling->began;
+}
+
+static double lesser(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+bool sampling_continue(struct sampling *sampling)
+{
+    double elapsed = sampling_elapsed(sampling), moment = MOMENT_SECONDS;
+    if (sampling->expects_exit)
+        moment = lesser(moment, SHORTEST_MOMENT_SECONDS + elapsed * SHARE_AT_RISK);
+    /* The last call takes in the samples that are waiting. */
+    double left = has_caught ? 0 : sampling->seconds - elapsed;
+    uint64_t microseconds = left > 0 ? (uint64_t)(lesser(left, moment) * 1e6) : 0;
+    enum clrpeek_status status =
+        clrpeek_profiler_run(sampling->profiler, microseconds, &sampling->inspection.error);
+    sampling->target_ended = status == CLRPEEK_GONE;
+    sampling->failed = status && !sampling->target_ended;
+    return status == CLRPEEK_OK && left > 0;
+}
+
+const char *sampling_subject(const struct sampling *sampling)
+{
+    return sampling->options.flags & CLRPEEK_PROFILER_WALL ? "wall time" : "CPU time";
+}
+
+static char *describe_failure(const struct sampling *sampling)
+{
+    return format_text("sampling ended early: %s", sampling->inspection.error.message);
+}
+
+void sampling_begin_answer(const struct sampling *sampling, const struct clrpeek_profile *profile)
+{
+    const char **warnings = allocate(profile->warning_count + 1, sizeof(*warnings));
+    char *failure = describe_failure(sampling);
+    for (size_t i = 0; i < profile->warning_count; i++)
+        warnings[i] = profile->warnings[i];
+    warnings[profile->warning_count] = failure;
+    answer_begin(profile->complete && !sampling->failed, warnings,
+                 profile->warning_count + sampling->failed);
+    free(failure);
+    free(warnings);
+
+    answer_add("target",
+               target_value(sampling->inspection.info, &(struct clrpeek_snapshot_info){0}));
+    answer_add("mode",
+               text_value(sampling->options.flags & CLRPEEK_PROFILER_WALL ? "wall" : "cpu"));
+    answer_add("stops_threads", json_boolean(profile->stops_threads));
+    answer_add("period_ns", number_value(profile->period_ns));
+    answer_add("samples", number_value(profile->samples));
+    answer_add("broken", number_value(profile->broken));
+    answer_add("truncated", number_value(profile->truncated));
+    answer_add("lost", number_value(profile->lost));
+    answer_add("duration_ns", number_value(profile->duration_ns));
+    answer_add("target_ended", json_boolean(sampling->target_ended));
+}
+
+enum exit_code sampling_finish(struct sampling *sampling)
+{
+    const struct clrpeek_profile *profile = clrpeek_profiler_describe(sampling->profiler);
+    for (size_t i = 0; i < profile->warning_count; i++)
+        report_warning("%s", profile->warnings[i]);
+    if (sampling->failed) {
+        char *failure = describe_failure(sampling);
+        report_warning("%s", failure);
+        free(failure);
+    }
+    enum exit_code code = profile->complete && !sampling->failed ? EXIT_COMPLETE : EXIT_PARTIAL;
+    clrpeek_profiler_free(sampling->profiler);
+    clrpeek_target_close(sampling->inspection.target);
+    return code;
+}

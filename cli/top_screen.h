@@ -1,8 +1,0 @@
-/* `top` on a terminal. */
-#pragma once
-
-#include "sampling.h"
-
-/* Samples and draws until the user quits or the sampling ends. False, having done nothing, if the
- * terminal cannot be drawn on. */
-bool top_screen_run(struct sampling *sampling, bool by_total);
