@@ -5,6 +5,8 @@ SANITIZED ?= build-sanitize
 # Debian's own Python, which sees the packages that apt installs; PATH may hold another.
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 0
+# One more than the processors, since tests also wait.
+WORKERS ?= $$(($$(nproc) + 1))
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 LDCONFIG ?= ldconfig
@@ -70,7 +72,7 @@ test:
 	@$(MAKE) all
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTHON) tools/prepare.py
-	$(PYTHON) -m pytest -n auto --dist loadfile $(PYTEST_OPTIONS)
+	$(PYTHON) -m pytest -n $(WORKERS) --dist loadfile $(PYTEST_OPTIONS)
 
 bench:
 	@tools/packages.sh install build bench

@@ -21,6 +21,8 @@ COMMON = PROGRAMS / "common"
 ORACLE = cache.CHECKOUT / "tests/oracle"
 # What debug information calls the checkout, so that one build serves every checkout.
 SOURCE_ROOT = "/src/clrpeek"
+# A compiler takes seconds to warm up, so builds share one that ends when it has been idle.
+COMPILER_SERVER = ["-shared", "-keepalive:5"]
 
 
 def test_programs() -> list[Path]:
@@ -31,7 +33,8 @@ def test_programs() -> list[Path]:
 def _compile(folder: Path, shared: list[Path], kind: str, references: list[Path],
              out: Path) -> Path:
     assembly = out / f"{folder.name}.dll"
-    cache.run(dotnet.sdk().host, dotnet.sdk().csc, "-nologo", "-noconfig", "-nostdlib", "-unsafe",
+    cache.run(dotnet.sdk().host, dotnet.sdk().csc, *COMPILER_SERVER,
+              "-nologo", "-noconfig", "-nostdlib", "-unsafe",
               "-optimize", "-deterministic", "-debug:portable", "-langversion:12", "-warnaserror",
               "-nowarn:1701,1702", f"-pathmap:{cache.CHECKOUT}={SOURCE_ROOT},{out}=/build",
               f"-target:{kind}", f"-out:{assembly}", *(f"-r:{path}" for path in references),
