@@ -25,11 +25,12 @@ def complaints_of(command: list[str]) -> str:
 
 
 def missing_tests(checkout: Path) -> Iterator[str]:
-    """Of those that the docs cite as test_file.py::test_name."""
+    """Of those that the docs cite as test_file.py::test_name, or as `file::name`."""
     defined = {f"{path.name}::{name}" for path in checkout.glob("tests/*/test_*.py")
                for name in re.findall(r"^def (test_\w+)", path.read_text(), re.MULTILINE)}
     for page in sorted([*checkout.glob("*.md"), *checkout.glob("docs/*.md")]):
-        for cited in re.findall(r"\w+\.py::\w+", page.read_text()):
+        text = re.sub(r"`([a-z_]+)::([a-z0-9_]+)`", r"test_\1.py::test_\2", page.read_text())
+        for cited in re.findall(r"\w+\.py::\w+", text):
             if cited not in defined:
                 yield f"{page.relative_to(checkout)}: there is no test {cited}"
 
