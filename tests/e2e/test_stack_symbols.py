@@ -68,7 +68,8 @@ def test_assembly_replaced_by_a_new_deployment(tmp_path, keep):
     for suffix in (".dll", ".pdb"):
         (folder / f"stacks{suffix}").unlink()
         shutil.copy(program("busy").with_suffix(suffix), folder / f"stacks{suffix}")
-    assert "line" not in cold_frame(clrpeek_json("stack", target), target)
+    # The runtime still holds the old PDB, from the program's own StackTrace.
+    assert cold_frame(clrpeek_json("stack", target), target)["line"] == own_line(target)
 
 
 def test_sysroot_holds_the_files_of_a_core(tmp_path, keep):
