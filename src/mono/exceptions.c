@@ -174,6 +174,9 @@ static const struct clrpeek_exception *describe(struct cp_mono *mono, uint64_t o
         .message = cp_datum_string(cp_object_at(&mono->runtime, message), CP_EXCEPTION_MESSAGE_MAX),
         .inner = describe(mono, layout_read(&reader, object, MONO_Exception_Inner), depth + 1),
     };
+    if (message && !record.message)
+        layout_reject(&reader, message);
+    mono_check(mono, &reader, "an exception");
     return cp_runtime_require(&mono->runtime,
                               cp_arena_copy(mono->runtime.arena, &record, sizeof(record)));
 }
@@ -184,7 +187,8 @@ const struct clrpeek_exception *cp_mono_exception_in_flight(struct cp_mono *mono
     /* Most threads have never thrown, and are spared a second walk. */
     struct cp_layout_reader reader = mono_reader(mono);
     uint64_t last_throw = layout_address(&reader, thread->jit_data, MONO_JitTlsData_ThrowContext);
-    if (!thread->jit_data || !layout_read(&reader, last_throw, MONO_Context_Sp))
+    bool has_thrown = thread->jit_data && layout_read(&reader, last_throw, MONO_Context_Sp);
+    if (!mono_check(mono, &reader, "a thread's last exception") || !has_thrown)
         return NULL;
     struct search search = {mono, thread, .depth = 0};
     bool ended =

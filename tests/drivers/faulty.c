@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 
 #include "call_site.h"
 #include "target/snapshot.h"
@@ -41,6 +42,8 @@ __attribute__((weak)) __typeof__(__libc_malloc) __interceptor_malloc;
 __attribute__((weak)) __typeof__(__libc_calloc) __interceptor_calloc;
 __attribute__((weak)) __typeof__(__libc_realloc) __interceptor_realloc;
 __attribute__((weak)) __typeof__(__libc_memalign) __interceptor_memalign;
+
+__attribute__((weak)) void __lsan_ignore_object(const void *block);
 
 int __real_main(int argc, char **argv);
 __typeof__(__real_main) __wrap_main;
@@ -80,11 +83,19 @@ static void list_call(FILE *list, int depth, uint32_t limit, uint64_t value, siz
     is_spared = false;
 }
 
-/* capstone 4 uses what it allocates without a check. */
+static bool is_linker(const void *caller)
+{
+    struct dl_find_object module;
+    return _dl_find_object((void *)caller, &module) == 0 &&
+           (uintptr_t)module.dlfo_map_start == getauxval(AT_BASE);
+}
+
+/* capstone 4 uses what it allocates without a check, and the dynamic linker may end the process. */
 static bool is_careless(const void *caller)
 {
     Dl_info module;
-    return dladdr(caller, &module) && strstr(module.dli_fname, "libcapstone");
+    return is_linker(caller) ||
+           (dladdr(caller, &module) && strstr(module.dli_fname, "libcapstone"));
 }
 
 UNCHECKED static bool fails(size_t size, const void *caller)
@@ -101,19 +112,27 @@ UNCHECKED static bool fails(size_t size, const void *caller)
     return true;
 }
 
+/* LeakSanitizer overlooks what the dynamic linker keeps, but only as its direct caller. */
+UNCHECKED static void *given_to(const void *caller, void *block)
+{
+    if (started && block && __lsan_ignore_object && is_linker(caller))
+        __lsan_ignore_object(block);
+    return block;
+}
+
 UNCHECKED void *malloc(size_t size)
 {
-    return fails(size, CALLER) ? NULL : BENEATH(malloc)(size);
+    return fails(size, CALLER) ? NULL : given_to(CALLER, BENEATH(malloc)(size));
 }
 
 UNCHECKED void *calloc(size_t nmemb, size_t size)
 {
-    return fails(nmemb * size, CALLER) ? NULL : BENEATH(calloc)(nmemb, size);
+    return fails(nmemb * size, CALLER) ? NULL : given_to(CALLER, BENEATH(calloc)(nmemb, size));
 }
 
 UNCHECKED void *realloc(void *ptr, size_t size)
 {
-    return size && fails(size, CALLER) ? NULL : BENEATH(realloc)(ptr, size);
+    return size && fails(size, CALLER) ? NULL : given_to(CALLER, BENEATH(realloc)(ptr, size));
 }
 
 void *reallocarray(void *ptr, size_t nmemb, size_t size)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pytest
 from harness import LATEST, clrpeek_json
 from harness.elfcore import Core
-from harness.faults import (COMMANDS, RUNTIMES, THOROUGH, Call, Outcome, Sweep, attempt,
+from harness.faults import (COMMANDS, RUNTIMES, SEED, THOROUGH, Call, Outcome, Sweep, attempt,
                             list_calls, sample, specimen_core)
 
 PAGE = 4096
@@ -38,9 +38,9 @@ def dumped(request):
 
 def test_cut_short(dumped, tmp_path):
     path, readers = dumped
-    copy, generator = shutil.copy(path, tmp_path), random.Random(1)
+    copy, generator = shutil.copy(path, tmp_path), random.Random(SEED)
     size = path.stat().st_size
-    edges = {edge for offset, _, stored in Core(path).loaded() for edge in (offset, offset + stored)}
+    edges = {edge for start, _, stored in Core(path).loaded() for edge in (start, start + stored)}
     cuts = {*edges, *generator.sample(range(size), 100), *generator.sample(range(min(edges)), 20)}
     sweep = Sweep()
     for index, cut in enumerate(sorted({size - 1, *sample(sorted(cuts - {size}), 12), 0})[::-1]):
@@ -98,7 +98,7 @@ def wrong_word(core, address, width, choose):
 
 def test_word_overwritten(dumped, tmp_path):
     path, readers = dumped
-    core, generator = Core(path), random.Random(1)
+    core, generator = Core(path), random.Random(SEED)
     sites = {}
     for reader in readers:
         for read in reader.reads:

@@ -226,12 +226,27 @@ static bool is_nullable(const struct cp_shape *shape)
            strcmp(shape->name_space, "System") == 0;
 }
 
+struct cp_open_struct {
+    const struct cp_shape *shape;
+    const struct cp_open_struct *outer;
+};
+
+static bool is_open(const struct cp_value_reader *reader, const struct cp_shape *shape)
+{
+    const struct cp_open_struct *open = reader->structs;
+    while (open && open->shape != shape)
+        open = open->outer;
+    return open;
+}
+
 static struct clrpeek_value *read_struct(struct cp_value_reader *reader, const struct cp_slot *slot,
                                          struct cp_place place)
 {
     const struct cp_shape *shape = shape_of_slot(reader, slot);
     if (!shape)
         return unreadable(reader, "the runtime's record of its type was not found");
+    if (is_open(reader, shape))
+        return unreadable(reader, "the runtime's record says that its type contains itself");
     struct clrpeek_value *value = cp_value_new(reader, CLRPEEK_VALUE_STRUCT);
     if (reader->nesting >= NESTING_MAX || cp_value_reader_is_spent(reader)) {
         value->flags |= CLRPEEK_VALUE_CLOSED;
@@ -242,6 +257,8 @@ static struct clrpeek_value *read_struct(struct cp_value_reader *reader, const s
     if (value->text)
         return value;
 
+    struct cp_open_struct open = {shape, reader->structs};
+    reader->structs = &open;
     reader->nesting++;
     if (shape->repeats) {
         read_inline_array(reader, shape, place, value);
@@ -255,6 +272,7 @@ static struct clrpeek_value *read_struct(struct cp_value_reader *reader, const s
         cp_value_list_finish(reader, &fields, &value->fields, &value->field_count);
     }
     reader->nesting--;
+    reader->structs = open.outer;
     return value;
 }
 
@@ -349,12 +367,15 @@ static struct clrpeek_value *read_reference(struct cp_value_reader *reader, uint
     }
 
     const struct cp_shape *shape = object.shape;
+    const struct cp_open_struct *outer = reader->structs;
+    reader->structs = NULL;
     if (shape->kind == CP_SHAPE_STRING)
         value = read_string(reader, object);
     else if (shape->kind == CP_SHAPE_STRUCT && shape->element.kind != CP_SLOT_REFERENCE)
         value = read_box(reader, object);
     else
         value = read_instance(reader, object);
+    reader->structs = outer;
     value->object = address;
     value->type = shape->name;
     value->size = shape->base_size + (uint64_t)cp_datum_length(object) * shape->element.size;

@@ -19,8 +19,9 @@ struct cp_value_reader {
 
     /* Private. */
     uint64_t spent;
-    unsigned depth, nesting; /* of the objects, and of all values, that are open */
-    struct cp_map opened;    /* by address: the depth at which each object was */
+    unsigned depth, nesting;              /* of the objects, and of all values, that are open */
+    struct cp_map opened;                 /* by address: the depth at which each object was */
+    const struct cp_open_struct *structs; /* those open within the innermost object */
     struct clrpeek_value spare;
 };
 

@@ -8,6 +8,8 @@
 enum {
     ROW_MAX = 1 << 24,
     ROWS_PER_READ = 1024,
+    MAP_BLOCKS_MAX = 1 << 16,
+    BAD_TYPES_MAX = 10 * 1000,  /* in one module, whose tables are then taken to be garbage */
     IS_GENERIC_INSTANCE = 0x10, /* rather than a definition, or what shared code stands for */
 };
 
@@ -83,15 +85,25 @@ static bool may_have_statics(struct cp_clr *clr, uint64_t handle)
            !layout_ok(&reader);
 }
 
-static cp_status on_type(void *clr, uint64_t handle)
-{
+struct module_search {
+    struct cp_clr *clr;
+    unsigned bad_types;
     struct clrpeek_error error;
-    return may_have_statics(clr, handle) ? go_on(clr, examine_type(clr, handle, &error), &error)
-                                         : CLRPEEK_OK;
+};
+
+static cp_status on_type(void *context, uint64_t handle)
+{
+    struct module_search *search = context;
+    if (!may_have_statics(search->clr, handle))
+        return CLRPEEK_OK;
+    cp_status status = examine_type(search->clr, handle, &search->error);
+    if (status && ++search->bad_types > BAD_TYPES_MAX)
+        return status;
+    return go_on(search->clr, status, &search->error);
 }
 
-static cp_status visit_rows(struct cp_clr *clr, struct cp_layout_reader *reader, uint64_t table,
-                            uint64_t count, uint64_t flags)
+static cp_status visit_rows(struct module_search *search, struct cp_layout_reader *reader,
+                            uint64_t table, uint64_t count, uint64_t flags)
 {
     cp_status status = CLRPEEK_OK;
     for (uint64_t first = 0; first < count && !status && layout_ok(reader);
@@ -100,27 +112,30 @@ static cp_status visit_rows(struct cp_clr *clr, struct cp_layout_reader *reader,
         size_t taken = cp_min(count - first, ROWS_PER_READ);
         cp_read_bytes(&reader->bytes, table + first * sizeof(*rows), rows, taken * sizeof(*rows));
         for (size_t i = 0; i < taken && !status; i++)
-            status = rows[i] & ~flags ? on_type(clr, rows[i] & ~flags) : CLRPEEK_OK;
+            status = rows[i] & ~flags ? on_type(search, rows[i] & ~flags) : CLRPEEK_OK;
     }
     return status;
 }
 
-static cp_status visit_definitions(struct cp_clr *clr, uint64_t module, struct clrpeek_error *error)
+static cp_status visit_definitions(struct module_search *search, uint64_t module)
 {
-    struct cp_layout_reader reader = clr_reader(clr);
+    struct cp_layout_reader reader = clr_reader(search->clr);
+    struct cp_list_guard guard = {0};
     uint64_t block = layout_address(&reader, module, CLR_Module_TypeDefToMethodTableMap);
     uint64_t flags = layout_read(&reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
     cp_status status = CLRPEEK_OK;
-    for (uint64_t seen = 0; block && !status;) {
+    for (uint64_t seen = 0;
+         !status && layout_list_continues(&reader, &guard, block, MAP_BLOCKS_MAX);) {
         uint64_t count = layout_read(&reader, block, CLR_ModuleLookupMap_Count);
-        seen += cp_max(count, 1);
+        seen += count;
         if (seen > ROW_MAX)
             layout_reject(&reader, block);
-        status = visit_rows(
-            clr, &reader, layout_read(&reader, block, CLR_ModuleLookupMap_TableData), count, flags);
+        status =
+            visit_rows(search, &reader, layout_read(&reader, block, CLR_ModuleLookupMap_TableData),
+                       count, flags);
         block = layout_read(&reader, block, CLR_ModuleLookupMap_Next);
     }
-    return status ? status : layout_check(&reader, "a module's types", error);
+    return status ? status : layout_check(&reader, "a module's types", &search->error);
 }
 
 /* A context is named after the first module that was loaded into it. */
@@ -137,12 +152,12 @@ static bool name_context(struct cp_clr *clr, uint64_t module)
 
 static cp_status on_module(void *clr, uint64_t module)
 {
-    struct clrpeek_error error;
+    struct module_search search = {.clr = clr};
     cp_status status =
-        name_context(clr, module) ? visit_definitions(clr, module, &error) : CLRPEEK_NO_MEMORY;
+        name_context(clr, module) ? visit_definitions(&search, module) : CLRPEEK_NO_MEMORY;
     if (!status)
-        status = cp_clr_constructed_types(clr, module, on_type, clr, &error);
-    return go_on(clr, status, &error);
+        status = cp_clr_constructed_types(clr, module, on_type, &search, &search.error);
+    return go_on(clr, status, &search.error);
 }
 
 static void release(void *data)

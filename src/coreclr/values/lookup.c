@@ -3,7 +3,7 @@
 enum {
     MAP_BLOCKS_MAX = 4096,
     HASH_STEPS_MAX = 8 * 1000 * 1000, /* over the buckets and entries of one table */
-    CHAIN_MAX = 4096,
+    SUCCESSORS_MAX = 64,
     END_OF_CHAIN = 1, /* the tag of a link that leads to no entry */
 };
 
@@ -42,7 +42,9 @@ static bool take_step(struct table_walk *walk, uint64_t address)
 static cp_status visit_chain(struct table_walk *walk, uint64_t entry)
 {
     struct cp_layout_reader *reader = &walk->reader;
-    while (entry && !(entry & END_OF_CHAIN) && take_step(walk, entry)) {
+    struct cp_list_guard guard = {0};
+    while (!(entry & END_OF_CHAIN) &&
+           layout_list_continues(reader, &guard, entry, HASH_STEPS_MAX) && take_step(walk, entry)) {
         uint64_t handle = layout_read(reader, entry, CLR_EETypeHashTable_VolatileEntryValue);
         bool is_wanted =
             !walk->hash || *walk->hash == layout_read(reader, entry, CLR_HashEntry_Hash);
@@ -61,9 +63,12 @@ static cp_status walk_table(struct table_walk *walk, uint64_t module, struct clr
     uint64_t buckets = table ? layout_read(reader, table, CLR_EETypeHashTable_Buckets) : 0;
 
     /* While a table grows, some of its entries are in the successor of its buckets. */
-    for (; buckets && take_step(walk, buckets);
+    struct cp_list_guard guard = {0};
+    for (; layout_list_continues(reader, &guard, buckets, SUCCESSORS_MAX);
          buckets = layout_read(reader, buckets, CLR_HashBuckets_Successor)) {
         uint64_t first = 0, end = layout_read(reader, buckets, CLR_HashBuckets_Count);
+        if (end > HASH_STEPS_MAX)
+            layout_reject(reader, buckets);
         if (walk->hash && end) {
             first = *walk->hash % end;
             end = first + 1;
@@ -122,10 +127,8 @@ uint64_t cp_clr_instantiation_in(struct cp_clr *clr, uint64_t module,
     for (uint32_t i = 0; i < wanted->count; i++)
         hash = (hash * FACTOR) ^ (uint32_t)wanted->arguments[i];
 
-    /* A chain is a few entries long, so a cycle is given up early. */
     struct search search = {.clr = clr, .wanted = wanted};
-    struct table_walk walk = {clr_reader(clr), &hash, compare_candidate, &search,
-                              HASH_STEPS_MAX - CHAIN_MAX};
+    struct table_walk walk = {clr_reader(clr), &hash, compare_candidate, &search, 0};
     walk_table(&walk, module, NULL);
     return search.found;
 }

@@ -40,11 +40,12 @@ static void describe_array(struct cp_mono *mono, struct cp_layout_reader *reader
     shape->base_size = shape->data_offset = (uint32_t)layout_value(reader, MONO_Array_Elements);
     shape->element = slot_of_class(mono, layout_read(reader, klass, MONO_Class_ElementClass));
     shape->element.size = (uint32_t)layout_read(reader, klass, MONO_Class_ElementSize);
+    uint64_t kind =
+        layout_read(reader, layout_address(reader, klass, MONO_Class_Type), MONO_Type_Element);
     /* The bounds follow the elements. */
-    if (layout_read(reader, layout_address(reader, klass, MONO_Class_Type), MONO_Type_Element) ==
-        CP_ELEMENT_ARRAY)
+    if (kind == CP_ELEMENT_ARRAY)
         shape->base_size += shape->rank * (uint32_t)layout_value(reader, MONO_SIZEOF_ArrayBounds);
-    if (shape->rank > CP_RANK_MAX)
+    if (shape->rank > CP_RANK_MAX || (kind != CP_ELEMENT_ARRAY && kind != CP_ELEMENT_SZARRAY))
         layout_reject(reader, klass);
 }
 

@@ -23,6 +23,7 @@ from .monos import mono_program, start_mono
 from .target import THOROUGH, TIMEOUT, Target, start
 
 FAULTY = BUILD / "tests/drivers/faulty"
+SEED = int(os.environ.get("CLRPEEK_SEED", 1))
 HOOKS = re.compile(r"faulty\.c|call_site\.h")
 RUNTIMES: list[dotnet.Runtime | mono.Mono] = (
     [*dotnet.NEWEST, *mono.VERSIONS] if THOROUGH else [dotnet.LATEST, mono.DEBIAN])
@@ -45,7 +46,7 @@ Item = TypeVar("Item")
 
 def sample(items: Sequence[Item], count: int) -> list[Item]:
     """A seeded choice, or with CLRPEEK_THOROUGH all of them, shuffled."""
-    return random.Random(1).sample(items, len(items) if THOROUGH else min(count, len(items)))
+    return random.Random(SEED).sample(items, len(items) if THOROUGH else min(count, len(items)))
 
 
 def start_specimen(runtime: dotnet.Runtime | mono.Mono) -> ContextManager[Target]:
