@@ -8,7 +8,10 @@
 enum {
     SITE_DEPTH_MAX = 32,
     SITE_SLOTS = 1 << 18,
+    SANITIZED_FRAMES = 2, /* its own backtrace(), and calls that are otherwise inlined or jumps */
 };
+
+__attribute__((weak)) void __asan_init(void); /* NOLINT(bugprone-reserved-identifier) */
 
 struct call_site {
     void *frames[SITE_DEPTH_MAX];
@@ -19,7 +22,7 @@ struct call_site {
 static inline struct call_site call_site_here(int depth)
 {
     struct call_site site;
-    site.depth = backtrace(site.frames, depth);
+    site.depth = backtrace(site.frames, depth + (__asan_init ? SANITIZED_FRAMES : 0));
     site.key = cp_hash_bytes(site.frames, (size_t)site.depth * sizeof(*site.frames));
     return site;
 }

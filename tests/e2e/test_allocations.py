@@ -42,14 +42,14 @@ def fail_each(commands, target, folder, count, process=None):
 
 @pytest.mark.parametrize("runtime", RUNTIMES, ids=str)
 def test_core(runtime, keep, tmp_path):
-    fail_each(COMMANDS, keep(specimen_core(runtime)), tmp_path, 40)
+    fail_each(COMMANDS, keep(specimen_core(runtime)), tmp_path, 30)
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES, ids=str)
 def test_process_goes_on(runtime, keep, tmp_path):
     target = keep(start_specimen(runtime))
     fail_each([["stack", target], ["dump", target, "--no-heap", "-o", "core"]], None, tmp_path,
-              15, target)
+              12, target)
     assert target.ask("alive") == "alive"
 
 

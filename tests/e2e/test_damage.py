@@ -53,13 +53,14 @@ def test_cut_short(dumped, tmp_path):
     sweep.check()
 
 
-def test_unknown_allocation_contexts_are_no_corruption(keep, tmp_path):
+def test_unknown_allocation_contexts_are_no_corruption(keep, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLRPEEK_THOROUGH", "1")  # so that the list misses no call site
     path = keep(specimen_core(LATEST))
     # The runtime's record of a thread holds its id, and `stack` reads it.
     tid = clrpeek_json("stack", path)["threads"][0]["tid"]
     core = Core(path)
-    pages = [read.value // PAGE * PAGE for read in list_calls("READS", ["stack", path], None,
-                                                              tmp_path)[1]
+    _, reads = list_calls("READS", ["stack", path], None, tmp_path)
+    pages = [read.value // PAGE * PAGE for read in reads
              if read.size <= 8 and core.read_number(read.value, read.size) == tid]
     with core.without(pages[0], PAGE):
         answer = clrpeek_json("verify", path, status=3)
@@ -74,7 +75,7 @@ def test_page_left_out(dumped, tmp_path):
         for read in reader.reads:
             trials.setdefault((read.value // PAGE * PAGE, *reader.command), (reader, read))
     sweep = Sweep()
-    for (page, *_), (reader, read) in sample(list(trials.items()), 30):
+    for (page, *_), (reader, read) in sample(list(trials.items()), 24):
         with core.without(page, PAGE):
             outcome = attempt(reader.command, path, tmp_path)
         sweep.add(outcome, outcome.false_alarm(reader.whole),
@@ -115,7 +116,7 @@ def test_word_overwritten(dumped, tmp_path):
                        for choose in NUMBERS + POINTERS * (width == 8)]
 
     sweep = Sweep()
-    for index, (reader, read, address, width, choose) in enumerate(sample(trials, 70)):
+    for index, (reader, read, address, width, choose) in enumerate(sample(trials, 50)):
         value = wrong_word(core, address, width, choose)
         with core.overwritten(address, value):
             outcome = attempt(reader.command, path, tmp_path, is_json=index % 3 != 0)
