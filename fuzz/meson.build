@@ -8,7 +8,8 @@ foreach name : fuzz_targets
   executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
     dependencies: internals, link_args: '-fsanitize=fuzzer')
 endforeach
-executable('fuzz_perf_data', 'fuzz_perf_data.c', '../cli/profile/perf_data.c', '../cli/common/support.c',
+executable('fuzz_perf_data', 'fuzz_perf_data.c',
+  '../cli/profile/perf_data.c', '../cli/common/support.c', include_directories: cli_includes,
   dependencies: internals, link_args: '-fsanitize=fuzzer')
 
 # Targets that stand in for some of the functions that the library calls.
@@ -21,7 +22,7 @@ foreach name, replaced : {
 endforeach
 
 # libFuzzer's main() comes first on the linker's line, and so wins over the command's.
-executable('fuzz_diff', 'fuzz_diff.c',
+executable('fuzz_diff', 'fuzz_diff.c', include_directories: cli_includes,
   objects: clrpeek_program.extract_all_objects(recursive: true),
   dependencies: [internals, dependency('libprotobuf-c'), dependency('ncursesw')],
   link_args: ['-fsanitize=fuzzer', '-Wl,--allow-multiple-definition'])
