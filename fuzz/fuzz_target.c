@@ -142,8 +142,9 @@ static bool ask_census(struct clrpeek_snapshot *snapshot)
            !clrpeek_exceptions_find(snapshot, NULL, &exceptions, NULL);
 }
 
-static void ignore_code(CP_UNUSED void *context, CP_UNUSED const struct clrpeek_named_code *code)
+static int ignore_code(CP_UNUSED void *context, CP_UNUSED const struct clrpeek_code *code)
 {
+    return 0;
 }
 
 static bool ask_methods(struct clrpeek_snapshot *snapshot)
@@ -154,7 +155,7 @@ static bool ask_methods(struct clrpeek_snapshot *snapshot)
     const struct clrpeek_methods_options options = {
         .size = sizeof(options), .flags = CLRPEEK_METHODS_LAYOUT, .pattern = pattern};
     const struct clrpeek_methods *methods;
-    return !clrpeek_code_visit(snapshot, ignore_code, NULL, NULL) &&
+    return !clrpeek_code_visit(snapshot, NULL, ignore_code, NULL, NULL) &&
            !clrpeek_methods_find(snapshot, &options, &methods, NULL);
 }
 
