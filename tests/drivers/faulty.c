@@ -120,30 +120,33 @@ UNCHECKED static void *given_to(const void *caller, void *block)
     return block;
 }
 
-UNCHECKED void *malloc(size_t size)
+/* The parameters are named as in <stdlib.h>. */
+UNCHECKED void *malloc(size_t __size)
 {
-    return fails(size, CALLER) ? NULL : given_to(CALLER, BENEATH(malloc)(size));
+    return fails(__size, CALLER) ? NULL : given_to(CALLER, BENEATH(malloc)(__size));
 }
 
-UNCHECKED void *calloc(size_t nmemb, size_t size)
+UNCHECKED void *calloc(size_t __nmemb, size_t __size)
 {
-    return fails(nmemb * size, CALLER) ? NULL : given_to(CALLER, BENEATH(calloc)(nmemb, size));
+    return fails(__nmemb * __size, CALLER) ? NULL
+                                           : given_to(CALLER, BENEATH(calloc)(__nmemb, __size));
 }
 
-UNCHECKED void *realloc(void *ptr, size_t size)
+UNCHECKED void *realloc(void *__ptr, size_t __size)
 {
-    return size && fails(size, CALLER) ? NULL : given_to(CALLER, BENEATH(realloc)(ptr, size));
+    return __size && fails(__size, CALLER) ? NULL
+                                           : given_to(CALLER, BENEATH(realloc)(__ptr, __size));
 }
 
-void *reallocarray(void *ptr, size_t nmemb, size_t size)
+void *reallocarray(void *__ptr, size_t __nmemb, size_t __size)
 {
     size_t total;
-    return realloc(ptr, __builtin_mul_overflow(nmemb, size, &total) ? SIZE_MAX : total);
+    return realloc(__ptr, __builtin_mul_overflow(__nmemb, __size, &total) ? SIZE_MAX : total);
 }
 
-void *aligned_alloc(size_t alignment, size_t size)
+void *aligned_alloc(size_t __alignment, size_t __size)
 {
-    return fails(size, CALLER) ? NULL : BENEATH(memalign)(alignment, size);
+    return fails(__size, CALLER) ? NULL : BENEATH(memalign)(__alignment, __size);
 }
 
 /* Without memory it sorts another way, which may put equal items in another order. */

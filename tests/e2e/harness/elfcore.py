@@ -104,7 +104,7 @@ class Core:
     @contextlib.contextmanager
     def without(self, address: int, size: int) -> Iterator[None]:
         """For a while, leaves out some bytes within a segment, which is split after them."""
-        entries = []
+        entries: list[tuple[int, ...]] = []
         for entry in SEGMENT.iter_unpack(self._table()):
             kind, flags, offset, start, _, stored, length, align = entry
             if kind == PT_LOAD and start <= address < start + stored:

@@ -144,7 +144,7 @@ def _wait_within_limits(process: subprocess.Popen[bytes]) -> int:
             process.kill()
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    return usage.ru_maxrss
+    return int(usage.ru_maxrss)
 
 
 def attempt(command: Sequence[object], target: object, folder: Path, is_json: bool = True,
