@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -48,6 +49,8 @@ __attribute__((weak)) void __lsan_ignore_object(const void *block);
 int __real_main(int argc, char **argv);
 __typeof__(__real_main) __wrap_main;
 __typeof__(cp_source_open_core) __real_cp_source_open_core, __wrap_cp_source_open_core;
+__typeof__(vasprintf) __real_vasprintf, __wrap_vasprintf;
+__typeof__(asprintf) __wrap_asprintf;
 __typeof__(qsort) __real_qsort, __wrap_qsort;
 __typeof__(cp_source_view) __real_cp_source_view, __wrap_cp_source_view;
 __typeof__(cp_snapshot_take_watched) __real_cp_snapshot_take_watched,
@@ -155,6 +158,27 @@ void __wrap_qsort(void *items, size_t count, size_t size, comparison_fn_t compar
     is_spared = true;
     __real_qsort(items, count, size, compare);
     is_spared = false;
+}
+
+/* It fails as a whole: glibc 2.36 can write a byte past its buffer when its last resizing fails. */
+int __wrap_vasprintf(char **text, const char *format, va_list arguments)
+{
+    if (fails(0, CALLER))
+        return -1;
+    bool was_spared = is_spared;
+    is_spared = true;
+    int length = __real_vasprintf(text, format, arguments);
+    is_spared = was_spared;
+    return length;
+}
+
+int __wrap_asprintf(char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = __wrap_vasprintf(text, format, arguments);
+    va_end(arguments);
+    return length;
 }
 
 static struct cp_memory source_memory, snapshot_memory;

@@ -16,4 +16,5 @@ executable('faulty', 'faulty.c',
   objects: clrpeek_program.extract_all_objects(recursive: true),
   dependencies: [internals, dependency('libprotobuf-c'), dependency('ncursesw')],
   link_args: '-Wl,--wrap=' + ',--wrap='.join(
-    'main', 'qsort', 'cp_source_open_core', 'cp_source_view', 'cp_snapshot_take_watched'))
+    'main', 'qsort', 'asprintf', 'vasprintf',
+    'cp_source_open_core', 'cp_source_view', 'cp_snapshot_take_watched'))
