@@ -113,6 +113,13 @@ static bool is_excusable(const struct cp_heap *heap, uint64_t value)
     return heap->lacks_ranges && !cp_heap_range_at(heap, value);
 }
 
+/* After memory that is missing, the walk goes on at its best guess of where an object starts. */
+static bool is_guessed(const struct check *check, uint64_t object)
+{
+    const struct cp_heap_damage *before = cp_ranges_from(&check->damage, object - 1);
+    return before && before->kind == CP_DAMAGE_UNREADABLE && before->range.end == object;
+}
+
 static cp_status record_flaw(struct check *check, struct cp_flaw flaw)
 {
     struct cp_findings *findings = &check->findings;
@@ -159,7 +166,7 @@ static cp_status check_references(void *context, const struct cp_heap_batch *bat
             flaw.holder = *holder;
         }
         flaw.slot = flaw.holder.address + (uint64_t)batch->slots[i] * CP_POINTER_SIZE;
-        if (record_flaw(check, flaw))
+        if (!is_guessed(check, flaw.holder.address) && record_flaw(check, flaw))
             return CLRPEEK_NO_MEMORY;
     }
     worker->reference_count += batch->edge_count;
