@@ -8,6 +8,7 @@ import pytest
 from harness import clrpeek, clrpeek_json, core_of, start_mono
 from harness.elfcore import Core
 from harness.frames import by_tid, frame_of, methods, parked
+from harness.target import samples
 
 ROUNDS = int(os.environ.get("CLRPEEK_STOPS", 100)) // 4
 PAGE = 4096
@@ -48,7 +49,7 @@ def test_random_damage(dumped):
         pages = [page for offset, _, size in Core(path).loaded()
                  for page in range(offset, offset + size, PAGE)
                  if os.pread(file.fileno(), PAGE, page) != empty]
-        for _ in range(ROUNDS):
+        for _ in samples(ROUNDS, lambda: 3 in statuses):
             intact = {page: os.pread(file.fileno(), PAGE, page)
                       for page in generator.sample(pages, len(pages) // 20)}
             for page, data in intact.items():
@@ -64,7 +65,6 @@ def test_random_damage(dumped):
             finally:
                 for page, data in intact.items():
                     os.pwrite(file.fileno(), data, page)
-    assert 3 in statuses
 
 
 def test_core_without_the_runtimes_file_names_it(dumped, tmp_path):

@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from harness import LATEST, OLDEST, clrpeek, clrpeek_json, core_of, program, start
+from harness.target import samples
 
 MODES = {"tiered": {}, "optimised": {"DOTNET_TieredCompilation": "0"}}
 AWAY = "<optimised away>"
@@ -190,7 +191,8 @@ def test_running_code_is_never_misread(runtime, mode, keep):
     env = {**MODES[mode], "DOTNET_TC_CallCounting": "0"}
     target = keep(start("variables", runtime, "spin", env=env, parked=False))
     seen = collections.Counter()
-    for _ in range(int(os.environ.get("CLRPEEK_STOPS", 100)) // 5):
+    for _ in samples(int(os.environ.get("CLRPEEK_STOPS", 100)) // 5,
+                     lambda: seen["ends1"] and seen["text"] and seen["ends3"]):
         [main, *_] = clrpeek_json("stack", "--args", target)["threads"]
         for frame in main["frames"]:
             found = values_of(frame) if ".Spin(" in frame.get("method", "") else {}
@@ -203,7 +205,6 @@ def test_running_code_is_never_misread(runtime, mode, keep):
                     assert value == "text", frame
                 elif str(name).startswith("ends"):
                     assert value % 10 == int(name[-1]) and 0 < value < 2000, frame
-    assert seen["ends1"] and seen["text"] and seen["ends3"]
 
 
 def test_locals_have_numbers_without_symbols(tmp_path, keep):

@@ -6,6 +6,7 @@ from collections import Counter
 from harness import clrpeek_json, core_of, start
 from harness.elfcore import Core
 from harness.frames import frame_of, parked
+from harness.target import samples
 
 STOPS = int(os.environ.get("CLRPEEK_STOPS", 100)) // 2
 CODE_HEADER_GC_INFO = 16
@@ -19,12 +20,11 @@ def test_exact_roots_of_running_threads_are_objects(runtime, keep):
     target = keep(start("busy", runtime, parked=False))
     target.lower_priority()
     seen = Counter()
-    for _ in range(STOPS):
+    for _ in samples(STOPS, lambda: seen["conservative"] and seen["exact"]):
         answer = clrpeek_json("roots", target)
         for root in stack_roots(answer):
             seen["conservative" if root["conservative"] else "exact"] += 1
             assert "type" in root or root["interior"], root
-    assert seen["conservative"] and seen["exact"], seen
 
 
 def test_damaged_gc_information_costs_only_its_frame(latest_stacks, keep):

@@ -10,6 +10,7 @@ from csharp import PROGRAMS
 from harness import (LATEST, NEWEST, OLDEST, clrpeek, clrpeek_json, core_of, elfcore, mono_program,
                      start, start_mono, wait_until)
 from harness.waits import by_name, settle
+from harness.target import samples
 
 EVERY_RUNTIME = [*NEWEST, *mono.VERSIONS]
 OPTIMISED = {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}
@@ -313,8 +314,7 @@ def test_starvation(runtime, keep):
 def test_a_busy_process_raises_no_alarm(runtime, keep):
     target = keep(hangs(runtime, "busy", parked=False))
     owned_waits = 0
-    for _ in range(STOPS):
+    for _ in samples(STOPS, lambda: owned_waits):
         answer = clrpeek_json("threads", target, status=(0, 3))
         assert (answer["deadlocks"], answer["problems"]) == ([], [])
         owned_waits += sum("owners" in each.get("waits_for", {}) for each in answer["threads"])
-    assert owned_waits

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import json
 import os
 import resource
@@ -40,6 +41,17 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
     while not condition():
         assert time.monotonic() < deadline, f"timed out waiting until {what}"
         time.sleep(0.002)
+
+
+def samples(least: int, covered: Callable[[], object]) -> Iterator[int]:
+    """Counts to `least`, and on until chance has shown a test all that it means to check."""
+    yield from range(least)
+    deadline = time.monotonic() + TIMEOUT
+    for number in itertools.count(least):
+        if covered():
+            return
+        assert time.monotonic() < deadline, f"{number} samples did not cover the case"
+        yield number
 
 
 def _prepare_child() -> None:
