@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -51,6 +52,7 @@ __typeof__(__real_main) __wrap_main;
 __typeof__(cp_source_open_core) __real_cp_source_open_core, __wrap_cp_source_open_core;
 __typeof__(vasprintf) __real_vasprintf, __wrap_vasprintf;
 __typeof__(asprintf) __wrap_asprintf;
+__typeof__(pthread_getattr_np) __real_pthread_getattr_np, __wrap_pthread_getattr_np;
 __typeof__(qsort) __real_qsort, __wrap_qsort;
 __typeof__(cp_source_view) __real_cp_source_view, __wrap_cp_source_view;
 __typeof__(cp_snapshot_take_watched) __real_cp_snapshot_take_watched,
@@ -158,6 +160,15 @@ void __wrap_qsort(void *items, size_t count, size_t size, comparison_fn_t compar
     is_spared = true;
     __real_qsort(items, count, size, compare);
     is_spared = false;
+}
+
+/* AddressSanitizer calls this as each thread starts, and dies if it fails. */
+UNCHECKED int __wrap_pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+    is_spared = true;
+    int result = __real_pthread_getattr_np(thread, attributes);
+    is_spared = false;
+    return result;
 }
 
 /* It fails as a whole: glibc 2.36 can write a byte past its buffer when its last resizing fails. */

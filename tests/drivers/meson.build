@@ -16,5 +16,5 @@ executable('faulty', 'faulty.c',
   objects: clrpeek_program.extract_all_objects(recursive: true),
   dependencies: [internals, dependency('libprotobuf-c'), dependency('ncursesw')],
   link_args: '-Wl,--wrap=' + ',--wrap='.join(
-    'main', 'qsort', 'asprintf', 'vasprintf',
+    'main', 'qsort', 'asprintf', 'vasprintf', 'pthread_getattr_np',
     'cp_source_open_core', 'cp_source_view', 'cp_snapshot_take_watched'))
