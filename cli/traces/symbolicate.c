@@ -33,6 +33,9 @@ static void print_json(const struct log_job *job)
             *nul = '\xff';
         answer_add_item(text_value(line));
     }
+    /* The file is our own, so only a lack of memory stops getline early. */
+    if (!feof(job->output))
+        exit_without_memory();
     free(line);
     answer_end_list();
     answer_end();
