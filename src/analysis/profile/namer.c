@@ -2,6 +2,24 @@
 
 #include "analysis/frames.h"
 
+enum {
+    OPENINGS_MAX = 4
+};
+
+/* A running program, above all one that is starting, moves its tables into memory that is new since
+ * its mappings were read. */
+static cp_status open_running(const struct cp_runtime *common, struct cp_runtime **runtime,
+                              struct clrpeek_error *error)
+{
+    cp_status status = CLRPEEK_CHANGED;
+    for (int i = 0; i < OPENINGS_MAX && status == CLRPEEK_CHANGED; i++) {
+        status = cp_source_refresh(common->source, error);
+        if (!status)
+            status = common->backend->open(common, runtime, error);
+    }
+    return status;
+}
+
 cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *common,
                         struct cp_places *places, struct cp_notes *warnings,
                         struct clrpeek_error *error)
@@ -10,7 +28,7 @@ cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *common,
     namer->warnings = warnings;
     struct cp_runtime without_snapshot = *common;
     without_snapshot.snapshot = NULL;
-    cp_status status = common->backend->open(&without_snapshot, &namer->runtime, error);
+    cp_status status = open_running(&without_snapshot, &namer->runtime, error);
     if (status)
         return status;
     namer->runtime->snapshot = common->snapshot;
