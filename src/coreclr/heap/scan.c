@@ -137,11 +137,14 @@ static void step_over_damage(struct cp_scanner *scanner, struct stretch *stretch
 
     /* A thread that was stopped in the allocator has taken the space, and written little or nothing
      * to it: its type word and length come last. What a thread has yet to use is blank too. */
-    bool may_be_blank = scanner->heap->state != CP_HEAP_AT_REST ||
-                        clr_of(scanner->heap->runtime)->heap->lacks_unused;
+    bool lacks_unused = clr_of(scanner->heap->runtime)->heap->lacks_unused;
+    bool starts_blank = damage.kind == CP_DAMAGE_TYPE_WORD && !damage.value;
     bool is_unborn =
-        may_be_blank && damage.kind == CP_DAMAGE_TYPE_WORD && !damage.value &&
+        (scanner->heap->state != CP_HEAP_AT_REST || lacks_unused) && starts_blank &&
         is_blank(scanner, stretch->address + HEADER_SIZE, damage.range.end - CP_POINTER_SIZE);
+    /* Nothing says where such a share ends, so what follows it cannot be judged. */
+    if (lacks_unused && starts_blank)
+        damage.kind = CP_DAMAGE_UNREADABLE;
     if (is_unborn)
         scanner->free_bytes += cp_range_size(damage.range);
     else
