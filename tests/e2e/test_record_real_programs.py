@@ -3,7 +3,7 @@ their thread. `make bench` takes enough samples to hold the share of broken ones
 
 import mono
 import pytest
-from harness import clrpeek, start, start_mono, wait_until
+from harness import Target, clrpeek, start, start_mono, wait_until
 from harness.profiles import count, read_folded, recording
 from harness.workloads import loaded_server, mcs_command, roslyn_command
 
@@ -19,14 +19,15 @@ def check(stacks, *expected):
     assert count(stacks, *expected) > 0
 
 
-def record_cpu_second(target, path):
-    def cpu_ticks():
-        fields = open(f"/proc/{target}/stat").read().rpartition(")")[2].split()
-        return int(fields[11]) + int(fields[12])
+def cpu_ticks(target):
+    fields = open(f"/proc/{target}/stat").read().rpartition(")")[2].split()
+    return int(fields[11]) + int(fields[12])
 
+
+def record_cpu_second(target, path):
     with recording(target, path, "--rate", RATE) as recorder:
-        began = cpu_ticks()
-        wait_until(lambda: cpu_ticks() - began >= 100, "it has used a second of CPU")
+        began = cpu_ticks(target)
+        wait_until(lambda: cpu_ticks(target) - began >= 100, "it has used a second of CPU")
     return recorder.stacks()
 
 
@@ -47,8 +48,15 @@ def test_roslyn(tmp_path):
 
 
 @pytest.mark.parametrize("host", mono.VERSIONS, ids=str)
-def test_mcs(host, tmp_path):
-    stacks = record_command(mcs_command(host, tmp_path), tmp_path / "profile.folded")
+def test_mcs(host, tmp_path, keep):
+    """In the middle of a long job, since Mono frees its code as it exits."""
+    source = tmp_path / "many.cs"
+    source.write_text("".join(
+        f"class C{i} {{ int F(int[] a) {{ return System.Array.FindIndex(a, x => x > {i}); }} }}\n"
+        for i in range(60000)))
+    target = keep(Target([*mcs_command(host, tmp_path), source]))
+    wait_until(lambda: cpu_ticks(target) >= 50, "it is compiling")
+    stacks = record_cpu_second(target, tmp_path / "profile.folded")
     check(stacks, "mono_main", "Mono.CSharp.Driver.Main", "Mono.CSharp.Driver.Compile")
 
 
