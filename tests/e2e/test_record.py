@@ -165,6 +165,12 @@ def test_interpreted_methods(path):
         "Program.CalledBack(int)", "Program.Repeat", "Program.Spin")
 
 
+def assert_ending_fits(stacks, status):
+    # A sample of a runtime that is starting or ending may be broken, and is over 1% of so few.
+    assert count(stacks, "[broken stack]") <= 2
+    assert status == (3 if count(stacks, "[broken stack]") else 0)
+
+
 def check_command(path, host, *before):
     command = [*before, CLRPEEK, "record", "-o", path, "--", *profiled_command(host)]
     with Target(command) as recorder:
@@ -176,9 +182,7 @@ def check_command(path, host, *before):
         status = recorder.process.wait()
     stacks = read_folded(path.read_text())
     assert count(stacks, "Program.Main", "Program.Spin") > 15
-    # A sample of a runtime that is shutting down may be broken, and is over 1% of so few.
-    assert count(stacks, "[broken stack]") <= 2
-    assert status == (3 if count(stacks, "[broken stack]") else 0)
+    assert_ending_fits(stacks, status)
 
 
 @pytest.mark.parametrize("host", HOSTS, ids=str)
@@ -226,9 +230,11 @@ def test_signal_is_passed_on_to_the_command(path):
         wait_until(lambda: "Recording" in recorder.stderr(), "it records")
         recorder.ask("mixed 200")
         recorder.process.send_signal(signal.SIGTERM)
-        assert recorder.process.wait() == 0
+        status = recorder.process.wait()
         assert recorder.process.stdout.read() == b"", "the command has ended too"
-    assert count(read_folded(path.read_text()), "Program.Spin") > 0
+    stacks = read_folded(path.read_text())
+    assert count(stacks, "Program.Spin") > 0
+    assert_ending_fits(stacks, status)
 
 
 @pytest.mark.parametrize("arguments, status, message", [

@@ -1,6 +1,6 @@
 /* A name is worked out from nothing, and kept with a hash of every byte that it came from. It
  * serves again only while those bytes are the same. It is the sample's if no code can have been
- * freed since, or if the method has long been there. */
+ * freed since, or if the method has long been there in a program that is not seen to reuse code. */
 #include "analysis/profile/fleeting.h"
 
 enum {
@@ -9,7 +9,7 @@ enum {
 
 struct method {
     const struct clrpeek_function *function;
-    uint64_t settled_ns; /* never, once it has taken another's id or address */
+    uint64_t settled_ns;
 };
 
 struct site {
@@ -51,9 +51,9 @@ static bool was_there(struct cp_fleeting *fleeting, const struct site *site,
             return false;
     }
     if (method->function != function || (former && former->location->function != function))
-        *method = (struct method){function, UINT64_MAX};
+        fleeting->reuses_code = true;
     uint64_t time_ns = fleeting->view->sample->time_ns;
-    return method->settled_ns <= time_ns ||
+    return (!fleeting->reuses_code && method->settled_ns <= time_ns) ||
            cp_finalizer_has_slept_since(&fleeting->finalizer, time_ns);
 }
 

@@ -15,6 +15,7 @@ struct cp_fleeting {
     struct cp_map methods; /* by id */
     cp_read_log log;
     struct cp_arena arena;
+    bool reuses_code; /* so a method that is seen twice may have been another in between */
 };
 
 /* For a frame of the view's sample. NULL if its name cannot be vouched for. */
