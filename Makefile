@@ -2,6 +2,7 @@
 BUILD ?= build
 # One Clang build serves clang-tidy, the fuzz targets and the tests under sanitizers.
 SANITIZED ?= build-sanitize
+THREADS ?= build-threads
 # Debian's own Python, which sees the packages that apt installs; PATH may hold another.
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 0
@@ -19,7 +20,8 @@ MAKEFLAGS += --no-print-directory
 export CLRPEEK_BUILD := $(abspath $(BUILD))
 
 .PHONY: all install uninstall static deb abi abi-baseline with-embed
-.PHONY: clean demo test test-sanitized lint fuzz bench stress
+.PHONY: clean demo check-readme test sanitized-tools test-sanitized test-threads lint fuzz bench
+.PHONY: stress stress-verify stress-live
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -58,14 +60,20 @@ abi abi-baseline:
 	@$(PYTHON) tools/abi.py $(if $(filter abi,$@),check,store) $(BUILD)
 
 clean:
-	rm -rf $(BUILD) $(SANITIZED)
+	rm -rf $(BUILD) $(SANITIZED) $(THREADS)
 
+# -S leaves out the site packages, so the demo cannot come to need one unnoticed.
 demo:
 	@tools/packages.sh install build demo
 	@$(MAKE) all
-	@PYTHONPATH=tools:tests/e2e $(PYTHON) examples/demo.py
+	@PYTHONPATH=tools $(PYTHON) -S examples/demo.py $(BUILD)/clrpeek
+
+check-readme:
+	@tools/packages.sh install readme
+	@$(PYTHON) -S -B tools/fresh_root.py $(ONLY)
 
 test:
+	@tools/packages.sh check_conda
 	@tools/packages.sh install build test
 	@$(MAKE) $(BUILD)/build.ninja
 	meson setup --reconfigure $(BUILD) $(EVERYTHING) >/dev/null
@@ -75,6 +83,7 @@ test:
 	$(PYTHON) -m pytest -n $(WORKERS) --dist loadfile $(PYTEST_OPTIONS)
 
 bench:
+	@tools/packages.sh check_conda
 	@tools/packages.sh install build bench
 	@$(MAKE) $(BUILD)/build.ninja
 	meson setup --reconfigure $(BUILD) -Dembed=enabled >/dev/null
@@ -86,13 +95,28 @@ stress:
 	@$(MAKE) all
 	$(PYTHON) tests/stress/stress.py --clrpeek $(BUILD)/clrpeek --every-frame-kind $(STRESS_OPTIONS)
 
-$(SANITIZED)/build.ninja:
+stress-verify:
+	@tools/packages.sh check_conda
+	@tools/packages.sh install build test
+	@$(MAKE) all
+	$(PYTHON) tests/stress/busy_heaps.py $(STRESS_OPTIONS)
+
+stress-live:
+	@tools/packages.sh check_conda
+	@tools/packages.sh install build test
+	@$(MAKE) all
+	$(PYTHON) tests/stress/live_reads.py $(STRESS_OPTIONS)
+
+sanitized-tools:
+	@tools/packages.sh check_conda
 	@tools/packages.sh install build test lint
+
+$(SANITIZED)/build.ninja: | sanitized-tools
 	CC=clang CFLAGS=-fno-sanitize-recover=all meson setup $(SANITIZED) $(EVERYTHING) \
 	    -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1
 
 lint: $(SANITIZED)/build.ninja
-	@ninja -C $(SANITIZED) pprof.pb-c.h >/dev/null
+	@ninja -C $(SANITIZED) src/export/pprof.pb-c.h tests/drivers/record_printers.inc >/dev/null
 	$(PYTHON) tools/lint.py $(SANITIZED) $(FILES)
 
 fuzz: $(SANITIZED)/build.ninja
@@ -103,3 +127,13 @@ fuzz: $(SANITIZED)/build.ninja
 # What is released has no sanitizers, and they cannot be linked statically.
 test-sanitized: $(SANITIZED)/build.ninja
 	@PYTEST_ADDOPTS=--ignore=tests/e2e/test_release.py $(MAKE) test BUILD=$(SANITIZED)
+
+# Only the library and one driver are built with ThreadSanitizer. The usual build makes the cores.
+test-threads:
+	@tools/packages.sh install build threads
+	@$(MAKE) all
+	@[ -f $(THREADS)/build.ninja ] || CC=gcc meson setup $(THREADS) -Db_sanitize=thread \
+	    -Doptimization=1 -Dtests=disabled -Dembed=disabled
+	@ninja -C $(THREADS) tests/drivers/questions
+	CLRPEEK_QUESTIONS=$(abspath $(THREADS))/tests/drivers/questions \
+	    $(PYTHON) -m pytest tests/e2e/test_questions.py -k on_threads $(PYTEST_OPTIONS)

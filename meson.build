@@ -22,7 +22,9 @@ library_dependencies = [
   capstone_headers,
   dependency('libdw'),
   dependency('libelf'),
+  dependency('libprotobuf-c'),
   dependency('libzstd'),
+  dependency('libxxhash'),
   dependency('threads'),
   dependency('zlib'),
   cc.find_library('iberty', dirs: get_option('archives')),
@@ -34,8 +36,8 @@ private_includes = include_directories('include', 'src')
 
 library_sources = []
 foreach folder : [
-  'base', 'format', 'arch', 'target', 'layout', 'symbols', 'ilverify', 'unwind', 'runtime',
-  'coreclr', 'mono', 'nativeaot', 'analysis', 'api',
+  'base', 'print', 'diagnosis', 'export', 'format', 'arch', 'target', 'layout', 'classlib',
+  'symbols', 'ilverify', 'unwind', 'runtime', 'coreclr', 'mono', 'nativeaot', 'analysis', 'api',
 ]
   subdir('src' / folder)
 endforeach
@@ -61,8 +63,7 @@ internals = declare_dependency(
 
 # Texts that the command holds: NAME gives NAME.inc, for an array's initialiser.
 foreach path : [
-  'cli/page/page.css', 'cli/page/heap.js', 'cli/page/flame.css', 'cli/page/flame.js', 'LICENSE',
-  'NOTICES',
+  'cli/page/page.css', 'cli/page/heap.js', 'cli/page/stacks.js', 'LICENSE', 'NOTICES',
 ]
   configure_file(input: path, output: '@PLAINNAME@.inc',
     command: [files('tools/embed.sh'), '@INPUT@'], capture: true)
@@ -70,16 +71,11 @@ endforeach
 configure_file(input: 'cli/ansi.terminfo', output: '@PLAINNAME@.inc',
   command: [files('tools/terminfo.sh'), '@INPUT@'], capture: true)
 
-pprof_messages = custom_target('pprof', input: 'cli/profile/pprof.proto',
-  output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
-  command: [find_program('protoc-c'), '--c_out=@OUTDIR@',
-    '--proto_path=' + meson.current_source_dir() / 'cli/profile', 'pprof.proto'])
-
 subdir('cli')
-clrpeek_program = executable('clrpeek', cli_sources, pprof_messages,
-  include_directories: [public_includes, cli_includes],
+clrpeek_program = executable('clrpeek', cli_sources,
+  include_directories: [private_includes, cli_includes],
   link_with: libclrpeek.get_static_lib(),
-  dependencies: [library_dependencies, dependency('libprotobuf-c'), dependency('ncursesw')],
+  dependencies: [library_dependencies, dependency('ncursesw')],
   install: true)
 
 # What runs inside Mono needs its headers, and the unwinder there needs glibc 2.35 on x86-64.

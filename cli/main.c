@@ -11,11 +11,13 @@
 #include "traces/mono_symbolicate.h"
 
 static const struct command *const commands[] = {
-    &ps_command,      &report_command,    &stack_command,       &threads_command,
-    &async_command,   &roots_command,     &heap_command,        &why_command,
-    &show_command,    &diff_command,      &verify_command,      &dump_command,
-    &files_command,   &record_command,    &top_command,         &perf_map_command,
-    &methods_command, &verify_il_command, &symbolicate_command, &store_symbols_command,
+    &ps_command,        &report_command,      &requests_command,
+    &stack_command,     &threads_command,     &async_command,
+    &roots_command,     &heap_command,        &why_command,
+    &show_command,      &diff_command,        &verify_command,
+    &dump_command,      &files_command,       &record_command,
+    &top_command,       &perf_map_command,    &methods_command,
+    &verify_il_command, &symbolicate_command, &store_symbols_command,
 };
 
 static void print_help(FILE *stream)
@@ -48,7 +50,7 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
-static enum exit_code dispatch(int count, char **words)
+static enum exit_code dispatch(struct cp_sink *out, int count, char **words)
 {
     if (count == 0) {
         print_help(stderr);
@@ -73,20 +75,22 @@ static enum exit_code dispatch(int count, char **words)
     if (!command)
         return EXIT_USAGE;
     if (!wants_help)
-        return command_run(command, count, words);
+        return command_run(out, command, count, words);
     command_print_help(command);
     return EXIT_COMPLETE;
 }
 
 int main(int argc, char **argv)
 {
-    terminal_init();
+    struct cp_sink out = terminal_open();
     json_output_init();
     enum exit_code code = argc && is_mono_symbolicate(argv[0])
                               ? mono_symbolicate_run(argc - 1, argv + 1)
-                          : argc && is_pedump(argv[0]) ? pedump_run(argc - 1, argv + 1)
-                                                       : dispatch(argc - 1, argv + 1);
+                          : argc && is_pedump(argv[0]) ? pedump_run(&out, argc - 1, argv + 1)
+                                                       : dispatch(&out, argc - 1, argv + 1);
     int failure = terminal_flush();
+    if (out.failure)
+        exit_without_memory();
     /* A reader that has seen enough is no error, even where SIGPIPE is ignored. */
     if (!failure || failure == EPIPE)
         return code;

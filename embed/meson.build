@@ -11,8 +11,10 @@ libclrpeek_embed = shared_library('clrpeek-embed',
   'library/eh_frame.c',
   'library/find.c',
   'library/frames.c',
+  'library/handle_table.c',
   'library/handles.c',
   'library/invoke.c',
+  'library/lifetime.c',
   'library/own_memory.c',
   'library/process.c',
   'library/runtime.c',
@@ -46,6 +48,7 @@ endif
 
 profiler_map = meson.current_source_dir() / 'profiler/module.map'
 shared_module('mono-profiler-clrpeek',
+  'profiler/counter_sets.c',
   'profiler/counting.c',
   'profiler/coverage.c',
   'profiler/jit_events.c',

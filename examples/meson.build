@@ -3,3 +3,8 @@ executable('stacks', 'stacks.c',
   include_directories: public_includes,
   link_with: libclrpeek,
   build_by_default: false)
+
+executable('report', 'report.c',
+  include_directories: public_includes,
+  link_with: libclrpeek,
+  build_by_default: get_option('tests').enabled())

@@ -62,10 +62,10 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < stacks->thread_count; i++)
         print_thread(stacks->threads[i]);
 
-    /* Damage is no failure. The snapshot says what its answers lack. */
-    const struct clrpeek_snapshot_info *info = clrpeek_snapshot_describe(snapshot);
-    for (size_t i = 0; i < info->warning_count; i++) {
-        print_text("Warning: ", info->warnings[i]);
+    /* Damage is no failure. The answer says what it lacks. */
+    const struct clrpeek_answer_info *info = clrpeek_answer_describe(stacks);
+    for (size_t i = 0; i < info->diagnostic_count; i++) {
+        print_text("Warning: ", info->diagnostics[i]->text);
         putchar('\n');
     }
     int code = info->complete ? 0 : 3;

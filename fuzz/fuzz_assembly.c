@@ -26,6 +26,10 @@ static void use_row(struct cp_assembly *assembly, uint32_t row)
     struct cp_cursor code = cp_cursor_at(cp_assembly_il(assembly, method), 0);
     for (struct cp_await await; cp_await_next(&code, scope.metadata, "<>1__state", &await);)
         continue;
+    cp_is_runtime_async(scope.metadata, method);
+    code = cp_cursor_at(cp_assembly_il(assembly, method), 0);
+    for (struct cp_runtime_await await; cp_runtime_await_next(&code, scope.metadata, &await);)
+        continue;
     cp_assembly_il_clause(assembly, method, row % 3, &(struct cp_il_clause){0});
     struct cp_source_line line;
     cp_assembly_find_line(assembly, method, row, &line);

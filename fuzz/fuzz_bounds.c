@@ -10,12 +10,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cp_cursor input = cp_cursor_at((struct cp_span){data, size}, 0);
-    bool packed = cp_cursor_u8(&input) & 1;
+    enum cp_clr_debug_format format = CLR_DEBUG_NIBBLES + cp_cursor_u8(&input) % CLR_DEBUG_ASYNC;
     uint32_t native_offset = cp_cursor_u16(&input), il_offset;
     struct cp_span bounds = cp_cursor_take(&input, cp_cursor_remaining(&input));
-    cp_status status = cp_clr_bounds_find(bounds, packed, native_offset, &il_offset);
+    cp_status status = cp_clr_bounds_find(bounds, format, native_offset, &il_offset);
     assert(status == CLRPEEK_OK || status == CLRPEEK_CORRUPT);
-    struct cp_clr_whereabouts place = cp_clr_bounds_locate(bounds, packed, native_offset);
+    struct cp_clr_whereabouts place = cp_clr_bounds_locate(bounds, format, native_offset);
     assert(!place.in_prologue || !place.in_epilogue);
 
     cp_clr_inlinees inlinees = {0};

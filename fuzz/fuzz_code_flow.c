@@ -13,17 +13,14 @@ static void step(const struct cp_frame_shape *shape, struct input *input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct cp_decoder *decoder;
-    if (!decoder && cp_decoder_open(&decoder, NULL))
-        abort();
     struct input input = {{read_input}, {data, size}};
     uint64_t pc = size ? data[size - 1] % size : 0;
     struct cp_frame_shape shape;
-    if (cp_frame_shape_ahead(decoder, &input.memory, (struct cp_range){0, size}, pc, size % 2,
-                             &shape))
+    if (cp_frame_shape_ahead(&input.memory, (struct cp_range){0, size}, pc, size % 2, &shape))
         step(&shape, &input);
-    if (cp_frame_shape_from_prologue(decoder, &input.memory, 0, pc, &shape))
+    if (cp_frame_shape_from_prologue(&input.memory, 0, pc, &shape))
         step(&shape, &input);
-    cp_code_runs_thread(decoder, &input.memory, pc);
+    cp_frame_depth_at(&input.memory, 0, pc);
+    cp_code_runs_thread(&input.memory, pc);
     return 0;
 }

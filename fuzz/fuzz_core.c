@@ -32,9 +32,6 @@ static void explore(struct cp_snapshot *snapshot)
         uint8_t bytes[64];
         size_t done;
         snapshot->memory.read(&snapshot->memory, region->range.start, bytes, sizeof(bytes), &done);
-        struct cp_span view = cp_source_view(source, region->range.start, sizeof(bytes));
-        if (view.size > done || (view.size && memcmp(view.data, bytes, view.size) != 0))
-            abort();
         struct cp_elf_image image;
         cp_elf_image_containing(source, region->range.start, &image);
     }

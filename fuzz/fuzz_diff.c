@@ -21,7 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         snprintf(paths[i], sizeof(paths[i]), "/proc/self/fd/%d", files[i]);
     for (int count = 3; count <= 4; count++) {
         optind = 0;
-        command_run(&diff_command, count, (char *[]){name, paths[0], paths[1], json, NULL});
+        struct cp_sink out = cp_sink_to_stream(stdout, CP_MEDIUM_TEXT);
+        command_run(&out, &diff_command, count, (char *[]){name, paths[0], paths[1], json, NULL});
     }
     close(files[0]);
     close(files[1]);

@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (cp_elf_image_read(&module.source, &region, &image))
         cp_elf_image_export(&module.source, &image, "g_dacTable", &symbol);
 
-    struct cp_file_traits traits = cp_file_traits_of(module.bytes);
+    struct cp_file_traits traits = cp_file_traits_of(module.bytes, NULL);
     for (size_t i = 0; i < traits.mark_count; i++) {
         struct cp_span mark = traits.marks[i].bytes;
         if (!cp_fits((uint64_t)(mark.data - data), mark.size, size))

@@ -14,7 +14,7 @@ static void count(void *context, const struct cp_gcinfo_slot *slot)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cp_cursor input = cp_cursor_at((struct cp_span){data, size}, 0);
-    enum cp_gcinfo_version version = CP_GCINFO_V2 + cp_cursor_u8(&input) % 3;
+    enum cp_gcinfo_version version = CP_GCINFO_V2 + cp_cursor_u8(&input) % 4;
     struct cp_gcinfo_frame frame = {.flags = cp_cursor_u8(&input)};
     frame.offset = cp_cursor_u16(&input);
     struct cp_span blob = cp_cursor_take(&input, cp_cursor_remaining(&input));

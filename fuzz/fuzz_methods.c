@@ -18,8 +18,9 @@ static void describe(struct cp_assembly *assembly, const char *type_arguments, u
                                               .spelling = spelling};
     const struct clrpeek_methods *methods;
     if (!cp_references_add_assembly(&references, cp_assembly_metadata(assembly)) ||
-        cp_methods_find_in_module(&setting, &(struct cp_loaded_module){0, "fuzz", &image}, &options,
-                                  &methods, NULL) != CLRPEEK_OK)
+        cp_methods_find_in_module(&setting,
+                                  &(struct cp_loaded_module){.name = "fuzz", .image = &image},
+                                  &options, &methods, NULL) != CLRPEEK_OK)
         abort(); /* damage is never a failure */
     cp_notes_deinit(&notes);
     cp_arena_deinit(&arena);

@@ -37,7 +37,7 @@ static void unwind(struct cp_layout_reader reader, const struct cp_mono_code *co
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct cp_layout layout;
-    if (!size || (!layout.item_name && cp_mono_layout_build("6.12.0", &layout, NULL)))
+    if (!size || (!layout.rows && cp_mono_layout_build("6.12.0", &layout, NULL)))
         return 0;
     struct input input = {{read_input}, {data, size}, 10 * 1000};
     const struct cp_layout_reader fresh = layout_reader(&layout, &input.memory);

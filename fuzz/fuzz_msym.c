@@ -12,6 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                    header.has_debug_data};
     uint32_t il_offset;
     cp_seq_points_find(points, UINT32_MAX, &il_offset);
+    cp_seq_points_next(points, 0);
 
     struct cp_msym msym;
     if (cp_msym_init(&msym, bytes, NULL))

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct cp_span plain = {data, size}, inflated;
     bool embedded = !cp_pdb_inflate(plain, &arena, &inflated, NULL);
     struct cp_metadata pdb;
-    if (cp_pdb_init(&pdb, embedded ? inflated : plain, &arena, NULL))
+    if (cp_pdb_init(&pdb, embedded ? inflated : plain, NULL, &arena, NULL))
         return 0;
     for (uint32_t row = 0; row < ROWS_TRIED; row++) {
         uint32_t method = cp_token(CP_TABLE_METHOD, row);

@@ -14,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (struct cp_perf_record record; cp_perf_ring_next(&ring, &record);) {
         struct cp_perf_sample found;
         struct cp_perf_mapping mapping;
+        struct cp_perf_throttle throttle;
         uint64_t lost;
         if (cp_perf_read_sample(record, spare, &found)) {
             if (found.sample.stack.size >= record.header.size)
@@ -22,6 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         }
         cp_perf_read_mapping(record, &mapping);
         cp_perf_read_loss(record, &lost);
+        cp_perf_read_throttle(record, &throttle);
     }
     if (ring.position != ring.end)
         abort();

@@ -1,5 +1,6 @@
 /* Any bytes as a process's maps, smaps, status and cgroup. A target chooses the names in them. */
 #include "input_file.h"
+#include "target/cgroup.h"
 #include "target/process.h"
 #include "target/procfs.h"
 #include "target/usage.h"
@@ -32,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CP_AUTO_FREE char *text = cp_proc_read(0, "cgroup", &length);
     if (!text || length != size || !cp_proc_read_status(0, &status))
         abort();
-    cp_cgroup_memory_in(text, "/dev/null");
+    cp_cgroup_memory_in((struct cp_cgroup_view){text, -1}, (struct cp_cgroup_view){text, -1});
 
     struct cp_process process = {0};
     cp_regions regions = {0};

@@ -90,16 +90,11 @@ static cp_status read_snapshot(struct cp_memory *memory, uint64_t address, void 
     return status;
 }
 
-/* With no views, as for a process, every byte comes through a read. */
 cp_status __wrap_cp_source_open_core(const char *path, const char *sysroot,
                                      struct cp_source **source, struct clrpeek_error *error)
 {
-    static struct cp_source_ops ops;
     if (__real_cp_source_open_core(path, sysroot, source, error))
         abort();
-    ops = *(*source)->ops;
-    ops.view = NULL;
-    (*source)->ops = &ops;
     source_memory = (*source)->memory;
     (*source)->memory.read = read_source;
     return CLRPEEK_OK;

@@ -2,7 +2,7 @@ fuzz_targets = [
   'assembly', 'bounds', 'core', 'descriptor', 'elf_image', 'gcinfo', 'gcrefmap', 'locations', 'mdb',
   'methods', 'mono_unwind', 'msym', 'pattern', 'pdb', 'perf_ring', 'sgen_descriptor',
   'signature', 'sysv_arguments', 'trace', 'unwind', 'verify_il',
-  'code_flow', 'native_file',
+  'code_flow', 'deps', 'getter', 'native_file', 'system_note',
 ]
 foreach name : fuzz_targets
   executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
@@ -10,7 +10,7 @@ foreach name : fuzz_targets
 endforeach
 executable('fuzz_perf_data', 'fuzz_perf_data.c',
   '../cli/profile/perf_data.c', '../cli/common/support.c', include_directories: cli_includes,
-  dependencies: internals, link_args: '-fsanitize=fuzzer')
+  dependencies: internals, link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=clrpeek_output_former'])
 
 # Targets that stand in for some of the functions that the library calls.
 foreach name, replaced : {
@@ -24,5 +24,5 @@ endforeach
 # libFuzzer's main() comes first on the linker's line, and so wins over the command's.
 executable('fuzz_diff', 'fuzz_diff.c', include_directories: cli_includes,
   objects: clrpeek_program.extract_all_objects(recursive: true),
-  dependencies: [internals, dependency('libprotobuf-c'), dependency('ncursesw')],
+  dependencies: [internals, dependency('ncursesw')],
   link_args: ['-fsanitize=fuzzer', '-Wl,--allow-multiple-definition'])

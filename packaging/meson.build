@@ -34,6 +34,7 @@ archives = {
   'tinfo': 'libncurses-dev',
   'z': 'zlib1g-dev',
   'zstd': 'libzstd-dev',
+  'xxhash': 'libxxhash-dev',
 }
 static_libraries = []
 linked_packages = []

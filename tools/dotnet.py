@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -31,12 +32,17 @@ def _sdk_of(host: Path) -> Sdk | None:
 
 
 @functools.cache
-def sdk() -> Sdk:
+def find_sdk() -> Sdk | None:
     host = shutil.which("dotnet")
     found = _sdk_of(Path(host)) if host else None
     if found is None:
         prefix = cache.conda_environment(f"dotnet-sdk-{SDK_MAJOR}", f"dotnet-sdk={SDK_MAJOR}")
         found = _sdk_of(prefix / "lib/dotnet/dotnet") if prefix else None
+    return found
+
+
+def sdk() -> Sdk:
+    found = find_sdk()
     if found is None:
         raise cache.SetupError(
             f"The .NET SDK {SDK_MAJOR} or newer is needed. Install dotnet-sdk-{SDK_MAJOR}.0 "
@@ -68,13 +74,18 @@ def package(name: str, version: str) -> Path:
 
 
 def library(name: str, version: str) -> list[Path]:
-    """The assemblies of a NuGet library and of all that it depends on."""
+    """The assemblies of a NuGet library and of all that it needs beyond the framework."""
     item = f'<PackageReference Include="{name}" Version="[{version}]" />'
     folder = cache.entry(f"libraries/{name}-{version}", lambda into: _restore(into, item))
     assets = json.loads((folder / "obj/project.assets.json").read_text())
     (resolved,) = assets["targets"].values()
-    return [folder / "packages" / key.lower() / file for key, value in resolved.items()
-            for file in value.get("runtime", {}) if file.endswith(".dll")]
+    found = []
+    for key, value in resolved.items():
+        for_unix = [file for file, about in value.get("runtimeTargets", {}).items()
+                    if about["rid"] == "unix"]
+        found += [folder / "packages" / key.lower() / file
+                  for file in for_unix or value.get("runtime", {}) if file.endswith(".dll")]
+    return [path for path in found if not (LATEST.framework / path.name).exists()]
 
 
 @dataclass(frozen=True)
@@ -122,8 +133,13 @@ class Runtime:
 
 
 OLDEST = [Runtime("8.0.0"), Runtime("9.0.4"), Runtime("10.0.0")]
-NEWEST = [Runtime("8.0.34"), Runtime("9.0.23"), Runtime("10.0.15")]
-LATEST = NEWEST[-1]
+NEWEST = [Runtime("8.0.34"), Runtime("9.0.23"), Runtime("10.0.15"), Runtime("11.0.0")]
+BY_MAJOR = {each.major: each for each in NEWEST}
+# For tools, and for tests that need only one runtime: the latest with long-term support, unless the
+# environment names another major version.
+LATEST = BY_MAJOR[int(os.environ.get("CLRPEEK_DOTNET", SDK_MAJOR))]
+# The versions on which the slower forms of publishing are tested, and speed is compared.
+RECENT = NEWEST[-2:]
 UNSUPPORTED = Runtime("7.0.20")
 
 
@@ -140,3 +156,8 @@ def dotnet_dump() -> Path:
 def dotnet_trace() -> Path:
     """dotnet-trace.dll, likewise."""
     return next(package("dotnet-trace", DOTNET_DUMP_VERSION).glob("tools/*/any/dotnet-trace.dll"))
+
+
+def dotnet_gcdump() -> Path:
+    """dotnet-gcdump.dll, likewise."""
+    return next(package("dotnet-gcdump", DOTNET_DUMP_VERSION).glob("tools/*/any/dotnet-gcdump.dll"))

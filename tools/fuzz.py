@@ -22,8 +22,14 @@ import traces
 from cache import CHECKOUT
 from harness import faults
 
-DESCRIPTOR = b"""{"types": {"Thread": {"Id": [16, "uint32"], "!": 8}}, "contracts": {"Thread": 1},
-                  "globals": {"ThreadStore": [[1], "pointer"], "GCInfoVersion": "0x4"}}"""
+DESCRIPTOR_PARTS = [
+    b"""{"version": 2, "types": {"Thread": {"Id": [16, "uint32"], "!": 8}},
+         "globals": {"ThreadStore": [[0], "pointer"], "GCInfoVersion": "0x4"},
+         "contracts": {"Thread": "c1", "Loader": 1}, "subDescriptors": {"GC": [[0], "pointer"]}}""",
+    b"""{"version": 2, "types": {"HeapSegment": {"Mem": 32}}, "contracts": {"GC": "c1"},
+         "globals": {"NumHeaps": [[0], "pointer"]}, "subDescriptors": {}}"""]
+DEPS = b"""{"runtimeTarget": {"name": "t"}, "libraries": {"A/1": {"type": "package"}},
+            "targets": {"t": {"A/1": {"runtime": {"lib/A.dll": {}}}}}}"""
 PERF_SEEDS = {
     # A header, and a mapping of /app/a.dll by process 1.
     "perf_data": struct.pack("8s6Q IHH I60x16s", b"PERFILE2", 56, 0, 0, 0, 56, 88, 10, 0, 88, 1,
@@ -42,6 +48,25 @@ SLOW_CHECK_RUNS = 150
 # Their samples differ from one machine to the next, and so would the mutations. A check tries only
 # the samples.
 UNSTEADY = {"mdb", "msym", "native_file", "target", "trace"}
+SYSTEM_NOTE = json.dumps({
+    "host": "h", "threads": {"count": 1, "list": [{"tid": 1, "cpu_us": 2, "cpu_percent": 3}]},
+    "descriptors": {"open": 2, "limit": 9, "list": [
+        {"number": 1, "kind": "pipe", "name": "pipe:[1]", "peer_pid": 2},
+        {"number": 4, "kind": "tcp", "peer": "a:1", "since_sent_ms": 5, "unanswered": True}]},
+    "children": [{"pid": 2, "name": "c", "filled_pipe": 1}],
+    "cgroup_memory": {"limit": 2, "usage": 1}}).encode()
+
+
+def descriptor() -> bytes:
+    """Each part is a header, a table of one address, the variable at that address, and JSON."""
+    layout = struct.Struct("<8sIIQIIQQQ")
+    space = b""
+    for text in DESCRIPTOR_PARTS:
+        json_address = len(space) + layout.size
+        table, variable = json_address - 16, json_address - 8
+        space += layout.pack(b"DNCCDAC", 1, len(text), json_address, 1, 0, table, variable,
+                             json_address + len(text)) + text
+    return space
 
 
 def saved_heap(count: int) -> bytes:
@@ -56,7 +81,8 @@ def seed(name: str) -> bytes:
     if name == "native_file":
         return (mono.build(mono.PROGRAMS / "stacks").parent / "libfixture.so").read_bytes()
     if name not in SLOW:
-        return {"descriptor": DESCRIPTOR, "procfs": PROCFS, **PERF_SEEDS,
+        return {"descriptor": descriptor(), "deps": DEPS, "procfs": PROCFS, **PERF_SEEDS,
+                "system_note": SYSTEM_NOTE,
                 "diff": saved_heap(1) + b"\f" + saved_heap(70)}.get(name, b"")
     assembly = csharp.build(csharp.PROGRAMS / "naming")
     if name == "pdb":

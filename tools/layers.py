@@ -1,5 +1,7 @@
-"""Checks that each folder includes only its own headers and those of lower levels."""
+"""Checks that each folder includes only its own headers and those of lower levels, and that no
+file depends on itself through others."""
 
+import graphlib
 import re
 from pathlib import Path
 from typing import Iterator
@@ -7,8 +9,8 @@ from typing import Iterator
 LEVELS = [
     ["include/clrpeek"],
     ["src/base"],
-    ["src/format", "src/arch"],
-    ["src/target", "src/layout", "src/symbols"],
+    ["src/format", "src/arch", "src/print"],
+    ["src/target", "src/layout", "src/classlib", "src/symbols", "src/diagnosis", "src/export"],
     ["src/unwind", "src/ilverify"],
     ["src/runtime"],
     ["src/coreclr", "src/mono", "src/nativeaot"],
@@ -19,12 +21,29 @@ ALLOWED = {folder: {lower for below in LEVELS[:level] for lower in below}
            for level, folders in enumerate(LEVELS) for folder in folders}
 # Analysis sees a runtime only through the back-end interface, and the command only the public API.
 ALLOWED["src/analysis"] -= {"src/coreclr", "src/mono", "src/nativeaot"}
-ALLOWED["cli"] = {"include/clrpeek"}
+# Beside that it has src/print, which knows nothing of targets. Its folders form no circle.
+COMMAND = {"include/clrpeek", "src/print"}
+ALLOWED["cli/common"] = COMMAND
+ALLOWED["cli/records"] = COMMAND | {"cli/common"}
+ALLOWED["cli/heap"] = ALLOWED["cli/stacks"] = COMMAND | {"cli/common", "cli/records"}
+ALLOWED["cli"] = COMMAND
 # What runs inside Mono takes only decoders, and the part of the Mono unwinder that never allocates.
 IN_PROCESS = {"include/clrpeek", "src/base", "src/format", "src/arch", "src/layout", "src/symbols"}
 ALLOWED["embed/shared"] = IN_PROCESS
 ALLOWED["embed/profiler"] = IN_PROCESS | {"embed/shared"}
 ALLOWED["embed/library"] = IN_PROCESS | {"embed/shared", "src/mono/unwind"}
+
+# Each of these includes closes a circle. The list may shrink, and must not grow.
+KNOWN_CIRCLES = {
+    ("src/analysis/values/reader", "views"),
+    ("src/coreclr/code", "ready_to_run"),
+    ("src/coreclr/stack_roots/thread", "stacks"),
+    ("src/coreclr/step", "hijacks"),
+    ("src/mono/roots/roots", "statics"),
+    ("src/mono/roots/statics", "handles"),
+    ("src/unwind/native", "module"),
+    ("src/unwind/native", "rules"),
+}
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -33,7 +52,32 @@ def _layer(path: Path, root: Path) -> str | None:
     return next((layer for layer in ALLOWED if path.is_relative_to(root / layer)), None)
 
 
+def _circles(needs: dict[Path, set[Path]], root: Path) -> Iterator[str]:
+    """A source and its header count as one module. A header that has no source is a part of each
+    module that includes it."""
+    def has_source(module: Path) -> bool:
+        return module.with_suffix(".c").is_file()
+
+    def modules_needed(module: Path) -> set[Path]:
+        found: set[Path] = set()
+        waiting = [module]
+        while waiting:
+            new = needs.get(waiting.pop(), set()) - found
+            found |= new
+            waiting += [each for each in new if not has_source(each)]
+        return {each for each in found - {module} if has_source(each)
+                and (str(module.relative_to(root)), each.name) not in KNOWN_CIRCLES}
+
+    graph = {module: sorted(modules_needed(module)) for module in needs if has_source(module)}
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as circle:
+        names = (str(module.relative_to(root)) for module in reversed(circle.args[1]))
+        yield f"these includes form a circle: {', '.join(names)}"
+
+
 def violations(root: Path) -> Iterator[str]:
+    needs: dict[Path, set[Path]] = {}
     for source in sorted(path for top in ("include", "src", "cli", "embed")
                          for path in (root / top).rglob("*") if path.suffix in (".c", ".h")):
         name = source.relative_to(root)
@@ -47,6 +91,9 @@ def violations(root: Path) -> Iterator[str]:
             bases = (source.parent, *(root / top for top in ("src", "include", "embed", "cli")))
             places = (base / match[1] for base in bases)
             header = next((place.resolve() for place in places if place.is_file()), None)
+            if header:
+                needs.setdefault(source.with_suffix(""), set()).add(header.with_suffix(""))
             if header and not any(header.is_relative_to(root / folder)
                                   for folder in (layer, *ALLOWED[layer])):
                 yield f"{name}:{number}: {layer} may not include {match[1]}"
+    yield from _circles(needs, root)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Iterator
 
 import layers
+import private_names
 from cache import CHECKOUT
 
 C_FOLDERS = ("include", "src", "cli", "embed", "tests", "fuzz", "bench", "examples")
@@ -47,7 +48,8 @@ def main(build: str, *chosen: str) -> int:
     commands += [["clang-tidy", "--quiet", "-p", os.path.abspath(build), str(path)]
                  for path in files if path.suffix == ".c"]
 
-    complaints = [*layers.violations(CHECKOUT), *missing_tests(CHECKOUT)]
+    complaints = [*layers.violations(CHECKOUT), *private_names.violations(CHECKOUT),
+                  *missing_tests(CHECKOUT)]
     complaints += [f"{path}: longer than {MAX_FILE_LINES} lines" for path in files
                    if path.read_text().count("\n") > MAX_FILE_LINES]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

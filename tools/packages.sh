@@ -2,25 +2,31 @@
 # The Debian 12 packages that the project needs.
 #   packages.sh install GROUP...  installs those that are missing
 #   packages.sh check             says what is missing for a build, on any distribution
+#   packages.sh check_conda       says how to get a client for conda-forge, unless there is one
 set -eu
 
 packages_of() {
     case $1 in
     build) echo gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev zlib1g-dev \
         libiberty-dev libjansson-dev libcapstone-dev libncurses-dev libprotobuf-c-dev \
-        libzstd-dev ncurses-bin protobuf-c-compiler ;;
+        libxxhash-dev libzstd-dev ncurses-bin protobuf-c-compiler ;;
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
+    demo-mono) echo mono-mcs mono-runtime ;;
     test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest python3-pytest-xdist \
         util-linux mount musl procps chromium chromium-driver python3-selenium \
-        python3-pyte golang-go linux-perf lcov zstd debuginfod "$(packages_of mono)" \
-        "$(packages_of static)" "$(packages_of deb)" "$(packages_of abi)" \
-        bash-completion zsh fish man-db ;;
+        python3-pyte python3-fastjsonschema golang-go linux-perf lcov zstd debuginfod \
+        "$(packages_of mono)" "$(packages_of static)" "$(packages_of deb)" "$(packages_of abi)" \
+        bash-completion zsh fish man-db git bindfs patchelf postgresql-15 libicu72 ;;
+    threads) echo "$(packages_of demo)" python3-pytest python3-fastjsonschema util-linux \
+        libtsan2 "$(packages_of mono)" ;;
     static) echo libbz2-dev liblzma-dev ;;
     deb) echo dpkg-dev libmono-2.0-dev ;;
     abi) echo abigail-tools libmono-2.0-dev ;;
     mono) echo mono-devel mono-utils mono-runtime-boehm mono-csharp-shell libmono-2.0-dev \
         libmono-profiler ;;
-    bench) echo "$(packages_of demo)" g++ time "$(packages_of mono)" ;;
+    bench) echo "$(packages_of demo)" g++ time python3-pytest python3-fastjsonschema \
+        util-linux postgresql-15 libicu72 "$(packages_of mono)" ;;
+    readme) echo python3 debootstrap util-linux mount ;;
     lint) echo g++ binutils clang clang-format clang-tidy libclang-rt-dev libcmocka-dev flake8 \
         mypy libmono-2.0-dev ;;
     *) echo "packages.sh: no group '$1'" >&2 && exit 2 ;;
@@ -61,7 +67,8 @@ check() {
         have "$tool" || missing="$missing $tool"
     done
     if [ -z "$missing" ]; then
-        for library in libdw libelf zlib libzstd jansson capstone ncursesw libprotobuf-c; do
+        for library in libdw libelf zlib libzstd libxxhash jansson capstone ncursesw \
+            libprotobuf-c; do
             pkg-config --exists $library || missing="$missing $library"
         done
         [ -f "$($compiler -print-file-name=libiberty.a)" ] || missing="$missing libiberty"
@@ -70,6 +77,14 @@ check() {
     echo "Cannot build without:$missing" >&2
     echo "On Debian or Ubuntu, 'make demo' installs what is missing; or run:" >&2
     echo "  sudo apt-get install $(packages_of build)" >&2
+    exit 1
+}
+
+check_conda() {
+    ! { have micromamba || have mamba || have conda; } || return 0
+    echo "This needs Mono 6.12 and ittapi, which Debian lacks and conda-forge has." >&2
+    echo "Put micromamba on PATH (mamba or conda will do), and try again. It is one file:" >&2
+    echo "  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2
     exit 1
 }
 

@@ -15,10 +15,10 @@ import publish
 def main() -> None:
     dotnet.sdk()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        published = [pool.submit(publish.native_aot),
-                     pool.submit(publish.trimmed, dotnet.LATEST),
-                     pool.submit(publish.composite, dotnet.LATEST),
-                     pool.submit(publish.for_musl, dotnet.LATEST)]
+        published = [pool.map(publish.native_aot, publish.NATIVE_AOT),
+                     pool.map(publish.trimmed, dotnet.RECENT),
+                     pool.map(publish.composite, dotnet.RECENT),
+                     pool.map(publish.for_musl, dotnet.RECENT)]
         roots = pool.map(attrgetter("root"), [*dotnet.NEWEST, *dotnet.OLDEST, dotnet.UNSUPPORTED])
         programs = pool.map(csharp.build, [csharp.ORACLE, *csharp.test_programs()])
         monos = pool.map(attrgetter("program"), mono.ALL)
@@ -26,7 +26,7 @@ def main() -> None:
         dotnet.powershell()
         dotnet.dotnet_dump()
         for each in published:
-            each.result()
+            list(each)
         list(roots)
         list(programs)
         list(monos)

@@ -24,8 +24,7 @@ NEVER_LOADED = ("Microsoft.CSharp", "Microsoft.VisualBasic", "System.Data", "Sys
                 "System.Security", "System.Text.Encoding.CodePages", "System.Text.Json",
                 "System.Text.Regular", "System.Transactions", "libclrgc", "libcoreclrtrace")
 COMPOSITE_IMAGE = "deployed.r2r.dll"
-# From .NET 10 on, the compiler and its runtime are two packages.
-NATIVE_AOT_VERSION = "9.0.23"
+NATIVE_AOT = [dotnet.BY_MAJOR[9], dotnet.BY_MAJOR[11]]
 MUSL_LOADER = Path("/lib/ld-musl-x86_64.so.1")
 MUSL_SHIM = csharp.PROGRAMS / "musl_shim.c"
 SETTINGS = {"runtimeOptions": {"configProperties": {"System.Globalization.Invariant": True}}}
@@ -92,9 +91,10 @@ def _add_the_rest(source: Path, out: Path, *patterns: str) -> None:
 
 def _trim(runtime: Runtime, out: Path) -> None:
     whole = self_contained(runtime).parent
-    linker = dotnet.package("Microsoft.NET.ILLink.Tasks", LATEST.version) / "tools/net/illink.dll"
+    tools = runtime if runtime.major > LATEST.major else LATEST
+    linker = dotnet.package("Microsoft.NET.ILLink.Tasks", tools.version) / "tools/net/illink.dll"
     cache.run("env", "DOTNET_gcServer=0", "DOTNET_TieredPGO=0", "DOTNET_gcConcurrent=0",
-              LATEST.host, linker, "-a", whole / "deployed.dll", "entrypoint", "-d", whole,
+              tools.host, linker, "-a", "deployed", "entrypoint", "-d", whole,
               "-reference", _built().with_name(LEFT_OUT), "--action", "link", "--trim-mode", "link",
               "-b", "--notrimwarn", "--skip-unresolved", "true", "-out", out,
               "--feature", "System.Globalization.Invariant", "true",
@@ -177,27 +177,57 @@ def for_musl(runtime: Runtime) -> Path:
     return _entry(f"musl-{runtime}", functools.partial(_lay_out_for_musl, runtime)) / "deployed"
 
 
-def _compile_ahead(out: Path) -> None:
-    pack = dotnet.package("runtime.linux-x64.Microsoft.DotNet.ILCompiler", NATIVE_AOT_VERSION)
+def _move_to_musl(runtime: Runtime, assembly: Path, out: Path) -> None:
+    for file in [*assembly.parent.glob("*.dll"), *assembly.parent.glob("*.pdb")]:
+        shutil.copy(file, out)
+    shutil.copy(assembly, out / "deployed.dll")
+    source = for_musl(runtime).parent
+    shutil.copytree(source / "lib", out / "lib")
+    _add_the_rest(source, out, "deployed", "*.json", "*.so")
+    pack = dotnet.package("Microsoft.NETCore.App.Runtime.linux-musl-x64", runtime.version)
+    _add_the_rest(pack, out, "runtimes/*/*/*.dll", "runtimes/*/lib/*/*.dll")
+
+
+def on_musl(runtime: Runtime, assembly: Path) -> Path:
+    """The same for any built program, with the whole class library."""
+    name = f"musl-{runtime}-{assembly.parent.name}"
+    return _entry(name, functools.partial(_move_to_musl, runtime, assembly)) / "deployed"
+
+
+def _native_aot_parts(runtime: Runtime) -> tuple[Path, list[Path]]:
+    """The compiler, and the files of the runtime that it links in."""
+    pack = dotnet.package("runtime.linux-x64.Microsoft.DotNet.ILCompiler", runtime.version)
+    if (pack / "sdk").exists():
+        return pack / "tools/ilc", [*pack.glob("sdk/*"), *pack.glob("framework/*")]
+    own = dotnet.package("Microsoft.NETCore.App.Runtime.NativeAOT.linux-x64", runtime.version)
+    return pack / "tools/ilc", [*own.glob("runtimes/*/native/*"), *own.glob("runtimes/*/lib/*/*")]
+
+
+def _compile_ahead(runtime: Runtime, out: Path) -> None:
+    compiler, files = _native_aot_parts(runtime)
     code, exports = out / "deployed.o", out / "exports"
     startup = ["CoreLib", "StackTraceMetadata", "TypeLoader", "Reflection.Execution"]
-    cache.run(pack / "tools/ilc", _built(), "-o", code, "-g", "--stacktracedata", "-O",
-              *(f"-r:{folder}/*.dll" for folder in (pack / "sdk", pack / "framework",
-                                                    _built().parent)),
+    # What a program with debugger support exports.
+    export = "DotNetRuntime" + ("ContractDescriptor" if runtime.major >= 11 else "DebugHeader")
+    folders = sorted({file.parent for file in files})
+    cache.run(compiler, _built(), "-o", code, "-g", "-O",
+              *(["--stacktracedata:frames"] if runtime.major >= 11 else ["--stacktracedata"]),
+              *(f"-r:{folder}/*.dll" for folder in (*folders, _built().parent)),
               *(f"--initassembly:System.Private.{name}" for name in startup),
               *(f"--feature:{name}=false" for name in FEATURES_OFF),
               "--feature:System.Globalization.Invariant=true", "--directpinvoke:libSystem.Native",
               "--runtimeknob:System.Globalization.Invariant=true", f"--exportsfile:{exports}",
-              "--export-dynamic-symbol:DotNetRuntimeDebugHeader",
+              f"--export-dynamic-symbol:{export}",
               "--generateunmanagedentrypoints:System.Private.CoreLib")
     parts = ["bootstrapper.o", "Runtime.WorkstationGC.a", "Runtime.VxsortDisabled.a",
-             "eventpipe-disabled.a", "standalonegc-disabled.a", "stdc++compat.a"]
-    cache.run("gcc", code, *(pack / f"sdk/lib{name}" for name in parts),
-              pack / "framework/libSystem.Native.a", "-lm", "-pthread", "-Wl,--export-dynamic",
-              f"-Wl,--version-script={exports}", "-Wl,--eh-frame-hdr", "-o", out / "deployed")
+             "eventpipe-disabled.a", "standalonegc-disabled.a", "stdc++compat.a", "System.Native.a",
+             "aotminipal.a"]
+    cache.run("gcc", code, *(file for name in parts for file in files if file.name == f"lib{name}"),
+              "-lm", "-pthread", "-Wl,--export-dynamic", f"-Wl,--version-script={exports}",
+              f"-Wl,-u,{export}", "-Wl,--eh-frame-hdr", "-o", out / "deployed")
     code.unlink()
 
 
-def native_aot() -> Path:
+def native_aot(runtime: Runtime = NATIVE_AOT[0]) -> Path:
     """With its symbols and DWARF still in it."""
-    return _entry("native-aot", _compile_ahead) / "deployed"
+    return _entry(f"native-aot-{runtime}", functools.partial(_compile_ahead, runtime)) / "deployed"

@@ -85,9 +85,13 @@ def _on_dotnet(program: Path, runtime: dotnet.Runtime, with_lines: bool, out: Pa
 
 
 def on_dotnet(name: str = "Corpus", runtime: dotnet.Runtime = dotnet.LATEST,
-              with_lines: bool = False) -> Run:
-    """`with_lines` gives the runtime the PDBs, so that it prints the lines itself."""
-    program = build(name, "pdb")
+              with_lines: bool = False, runtime_async: bool | None = None) -> Run:
+    """`with_lines` gives the runtime the PDBs, so that it prints the lines itself.
+
+    `runtime_async` is as for csharp.build.
+    """
+    program = (build(name, "pdb") if runtime_async is None
+               else csharp.build(PROGRAMS / name, runtime_async))
     fill = functools.partial(_on_dotnet, program, runtime, with_lines)
     return _run(program, f"{runtime}-{'lines' if with_lines else 'tokens'}", fill)
 

@@ -62,17 +62,18 @@ static bool open_target(struct inspection *inspection, const struct arguments *a
     return false;
 }
 
-static void write_answer(const struct clrpeek_methods *methods, bool json)
+static void write_answer(struct cp_sink *out, const struct clrpeek_methods *methods, bool json)
 {
     if (json)
-        methods_write_json(methods);
+        methods_write_json(out, methods);
     else
-        methods_print(methods);
+        methods_print(out, methods);
 }
 
 static enum exit_code run_on_target(const struct arguments *arguments,
                                     const struct clrpeek_methods_options *options)
 {
+    struct cp_sink *out = arguments->out;
     if (option_given(arguments, "runtime") || option_given(arguments, "references")) {
         report_error("--runtime and --references are for an assembly; a target has its own");
         return EXIT_USAGE;
@@ -84,7 +85,7 @@ static enum exit_code run_on_target(const struct arguments *arguments,
             CLRPEEK_OK)
         return inspection_fail(&inspection);
     inspection_begin_answer(&inspection);
-    write_answer(methods, inspection.json);
+    write_answer(out, methods, inspection.json);
     return inspection_finish(&inspection);
 }
 
@@ -109,6 +110,7 @@ static enum clrpeek_status open_assembly(const struct arguments *arguments,
 static enum exit_code run_on_assembly(const struct arguments *arguments,
                                       const struct clrpeek_methods_options *options)
 {
+    struct cp_sink *out = arguments->out;
     if (options->flags & CLRPEEK_METHODS_COMPILED) {
         report_error("--compiled is for a process or a core");
         return EXIT_USAGE;
@@ -126,12 +128,11 @@ static enum exit_code run_on_assembly(const struct arguments *arguments,
     const struct clrpeek_assembly_info *info = clrpeek_assembly_describe(assembly);
     bool json = option_given(arguments, "json");
     if (json)
-        answer_begin(info->complete, info->warnings, info->warning_count);
-    write_answer(methods, json);
+        answer_begin(out, info->complete, info->diagnostics, info->diagnostic_count);
+    write_answer(out, methods, json);
     if (json)
-        answer_end();
-    for (size_t i = 0; i < info->warning_count; i++)
-        report_warning("%s", info->warnings[i]);
+        answer_end(out);
+    report_warnings(info->warnings, info->warning_count, info->diagnostics, info->diagnostic_count);
     enum exit_code code = info->complete ? EXIT_COMPLETE : EXIT_PARTIAL;
     clrpeek_assembly_close(assembly);
     return code;

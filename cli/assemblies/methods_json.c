@@ -1,5 +1,6 @@
 #include "assemblies/methods_output.h"
 #include "common/json_output.h"
+#include "print/phrases.h"
 
 static json_t *passing_value(const struct clrpeek_method *method,
                              const struct clrpeek_passing *passing)
@@ -11,6 +12,7 @@ static json_t *passing_value(const struct clrpeek_method *method,
         [CLRPEEK_PASSING_GENERIC_CONTEXT] = "generic-context",
         [CLRPEEK_PASSING_VARARG_COOKIE] = "vararg-cookie",
         [CLRPEEK_PASSING_RESULT] = "result",
+        [CLRPEEK_PASSING_CONTINUATION] = "continuation",
     };
     json_t *object = json_object();
     put(object, "role", json_string(roles[passing->role]));
@@ -77,6 +79,11 @@ static json_t *layout_value(const struct clrpeek_method *method)
     put(object, "type_arguments", text_value(layout->type_arguments));
     if (layout->call)
         put_call(object, method, layout->call);
+    if (layout->async_call) {
+        json_t *awaited = json_object();
+        put_call(awaited, method, layout->async_call);
+        put(object, "async", awaited);
+    }
     if (layout->gsharedvt) {
         json_t *shared = json_object();
         put_call(shared, method, layout->gsharedvt);
@@ -105,8 +112,10 @@ static json_t *method_value(const struct clrpeek_method *method)
     put(object, "name", text_value(method->name));
     put(object, "token", json_integer(method->token));
     put(object, "module", text_value(method->module));
+    put(object, "origin", text_value(cp_origin_name(method->origin)));
     put(object, "signature", text_value(method->signature));
     put(object, "returns", text_value(method->returns));
+    put(object, "runtime_async", flag_value(method->is_runtime_async));
     for (size_t i = 0; i < method->parameter_count; i++) {
         json_t *parameter = json_object();
         put(parameter, "name", text_value(method->parameters[i]->name));
@@ -116,6 +125,8 @@ static json_t *method_value(const struct clrpeek_method *method)
     put(object, "parameters", parameters);
     put(object, "file", text_value(method->file));
     put(object, "line", nonzero_value(method->line));
+    put(object, "line_uncertain", flag_value(method->line_problem));
+    put(object, "line_problem", text_value(method->line_problem));
     json_t *code = method->code_count ? json_array() : NULL;
     for (size_t i = 0; i < method->code_count; i++)
         json_array_append_new(code, code_value(method->code[i]));
@@ -124,10 +135,10 @@ static json_t *method_value(const struct clrpeek_method *method)
     return object;
 }
 
-void methods_write_json(const struct clrpeek_methods *methods)
+void methods_write_json(struct cp_sink *out, const struct clrpeek_methods *methods)
 {
-    answer_begin_list("methods");
+    cp_json_begin_list(out, "methods");
     for (size_t i = 0; i < methods->method_count; i++)
-        answer_add_item(method_value(methods->methods[i]));
-    answer_end_list();
+        cp_json_add_item(out, method_value(methods->methods[i]));
+    cp_json_end_list(out);
 }

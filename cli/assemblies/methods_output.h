@@ -3,5 +3,7 @@
 
 #include <clrpeek/clrpeek.h>
 
-void methods_print(const struct clrpeek_methods *methods);
-void methods_write_json(const struct clrpeek_methods *methods);
+#include "print/print.h"
+
+void methods_print(struct cp_sink *out, const struct clrpeek_methods *methods);
+void methods_write_json(struct cp_sink *out, const struct clrpeek_methods *methods);

@@ -14,7 +14,7 @@ bool is_pedump(const char *program)
     return strcmp(basename(program), "pedump") == 0;
 }
 
-static bool read_flags(char *list, struct settings *settings)
+static bool read_flags(struct cp_sink *out, char *list, struct settings *settings)
 {
     for (const char *flag; (flag = strsep(&list, ","));) {
         bool all = strcmp(flag, "all") == 0;
@@ -24,8 +24,7 @@ static bool read_flags(char *list, struct settings *settings)
         } else if (strcmp(flag, "valid-only") == 0) {
             settings->valid_only = true;
         } else {
-            print_styled(STYLE_PLAIN, "Unknown verify flag %s", flag);
-            putchar('\n');
+            cp_print(out, "Unknown verify flag %s\n", flag);
             return false;
         }
     }
@@ -33,18 +32,19 @@ static bool read_flags(char *list, struct settings *settings)
 }
 
 /* From "Shop.Cart:Add (int)" to "Shop.Cart::Add(int)". */
-static void print_method(const char *name)
+static void print_method(struct cp_sink *out, const char *name)
 {
     const char *colon = strchrnul(name, ':'), *list = strstr(colon, " (");
     if (list)
-        print_styled(STYLE_PLAIN, "In method: %.*s:%.*s%s", (int)(colon - name), name,
-                     (int)(list - colon), colon, list + 1);
+        cp_print(out, "In method: %.*s:%.*s%s", (int)(colon - name), name, (int)(list - colon),
+                 colon, list + 1);
     else
-        print_styled(STYLE_PLAIN, "In method: %s", name);
-    putchar('\n');
+        cp_print(out, "In method: %s", name);
+    cp_print(out, "\n");
 }
 
-static void print_findings(const struct clrpeek_il_report *report, bool valid_only)
+static void print_findings(struct cp_sink *out, const struct clrpeek_il_report *report,
+                           bool valid_only)
 {
     static const char *const LABELS[] = {[CLRPEEK_IL_NOT_CHECKED] = "Not Checked",
                                          [CLRPEEK_IL_NOT_VERIFIABLE] = "Not Verifiable",
@@ -52,46 +52,44 @@ static void print_findings(const struct clrpeek_il_report *report, bool valid_on
     size_t errors = 0;
     uint32_t last_token = 0;
     for (size_t i = 0; i < report->missing_reference_count; i++) {
-        print_styled(STYLE_PLAIN, "FAIL: %s", report->missing_references[i]);
-        putchar('\n');
+        cp_print(out, "FAIL: %s\n", report->missing_references[i]);
     }
     for (size_t i = 0; i < report->finding_count; i++) {
         const struct clrpeek_il_finding *finding = report->findings[i];
         if (valid_only && finding->severity == CLRPEEK_IL_NOT_VERIFIABLE)
             continue;
         if (finding->method && finding->token != last_token)
-            print_method(finding->method);
+            print_method(out, finding->method);
         last_token = finding->token;
         errors += finding->severity == CLRPEEK_IL_INVALID;
         char *text = il_finding_text(finding);
         if (finding->method)
-            print_styled(STYLE_PLAIN, "%s: %s at 0x%04x", LABELS[finding->severity], text,
-                         finding->il_offset);
+            cp_print(out, "%s: %s at 0x%04x", LABELS[finding->severity], text, finding->il_offset);
         else
-            print_styled(STYLE_PLAIN, "%s: %s: %s", LABELS[finding->severity],
-                         finding->subject ? finding->subject : "the image", text);
-        putchar('\n');
+            cp_print(out, "%s: %s: %s", LABELS[finding->severity],
+                     finding->subject ? finding->subject : "the image", text);
+        cp_print(out, "\n");
         free(text);
     }
     if (errors)
-        printf("Error count: %zu\n", errors);
+        cp_print(out, "Error count: %zu\n", errors);
 }
 
-enum exit_code pedump_run(int count, char **words)
+enum exit_code pedump_run(struct cp_sink *out, int count, char **words)
 {
     struct settings settings = {0};
     const char *path = NULL;
     bool usable = true;
     for (int i = 0; i < count && usable; i++) {
         if (strcmp(words[i], "--verify") == 0 && i + 1 < count)
-            usable = read_flags(words[++i], &settings);
+            usable = read_flags(out, words[++i], &settings);
         else if (words[i][0] == '-' || path)
             usable = false;
         else
             path = words[i];
     }
     if (!usable || !path || !(settings.code || settings.metadata)) {
-        puts("Usage is: pedump --verify all|code|metadata[,valid-only] file.exe");
+        cp_print(out, "Usage is: pedump --verify all|code|metadata[,valid-only] file.exe\n");
         return EXIT_NO_ANSWER;
     }
 
@@ -102,14 +100,14 @@ enum exit_code pedump_run(int count, char **words)
     const struct clrpeek_il_report *report;
     struct clrpeek_error error;
     if (clrpeek_verify_il(path, &options, &report, &error)) {
-        print_styled(STYLE_PLAIN, "Could not open %s", path);
-        putchar('\n');
+        cp_print(out, "Could not open %s\n", path);
         report_error("%s", error.message);
         return EXIT_NO_ANSWER;
     }
-    print_findings(report, settings.valid_only);
-    enum il_verdict verdict = il_verdict_of(report);
+    print_findings(out, report, settings.valid_only);
+    enum clrpeek_il_verdict verdict = report->verdict;
     clrpeek_il_report_free(report);
-    return (enum exit_code)(settings.valid_only && verdict == IL_NOT_VERIFIABLE ? IL_CLEAN
-                                                                                : verdict);
+    return (enum exit_code)(settings.valid_only && verdict == CLRPEEK_IL_VERDICT_NOT_VERIFIABLE
+                                ? CLRPEEK_IL_VERDICT_CLEAN
+                                : verdict);
 }

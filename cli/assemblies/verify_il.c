@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "common/json_output.h"
+#include "common/kept_warnings.h"
 #include "common/support.h"
 #include "common/terminal.h"
 
@@ -33,19 +34,12 @@ static size_t count_of(const struct clrpeek_il_report *report, enum clrpeek_il_s
     return count;
 }
 
-enum il_verdict il_verdict_of(const struct clrpeek_il_report *report)
+static enum clrpeek_il_verdict worse(enum clrpeek_il_verdict a, enum clrpeek_il_verdict b)
 {
-    if (report && count_of(report, CLRPEEK_IL_INVALID))
-        return IL_INVALID;
-    if (!report || report->missing_reference_count || count_of(report, CLRPEEK_IL_NOT_CHECKED))
-        return IL_NO_VERDICT;
-    return report->finding_count ? IL_NOT_VERIFIABLE : IL_CLEAN;
-}
-
-static enum il_verdict worse(enum il_verdict a, enum il_verdict b)
-{
-    static const int RANKS[] = {
-        [IL_CLEAN] = 0, [IL_NOT_VERIFIABLE] = 1, [IL_NO_VERDICT] = 2, [IL_INVALID] = 3};
+    static const int RANKS[] = {[CLRPEEK_IL_VERDICT_CLEAN] = 0,
+                                [CLRPEEK_IL_VERDICT_NOT_VERIFIABLE] = 1,
+                                [CLRPEEK_IL_VERDICT_UNKNOWN] = 2,
+                                [CLRPEEK_IL_VERDICT_INVALID] = 3};
     return RANKS[a] > RANKS[b] ? a : b;
 }
 
@@ -60,19 +54,19 @@ char *il_finding_text(const struct clrpeek_il_finding *finding)
                        found ? found : "");
 }
 
-static void print_finding(const struct clrpeek_il_finding *finding)
+static void print_finding(struct cp_sink *out, const struct clrpeek_il_finding *finding)
 {
     const struct severity *severity = &SEVERITIES[finding->severity];
-    fputs("  ", stdout);
+    cp_print(out, "  ");
     if (finding->instruction)
-        print_styled(STYLE_PLAIN, "IL_%04x %s: ", finding->il_offset, finding->instruction);
-    print_styled(severity->style, "%s", severity->word);
+        cp_print(out, "IL_%04x %s: ", finding->il_offset, finding->instruction);
+    print_styled(out, severity->style, "%s", severity->word);
     char *text = il_finding_text(finding);
-    print_styled(STYLE_PLAIN, ": %s [%s]", text, finding->rule);
+    cp_print(out, ": %s [%s]", text, finding->rule);
     free(text);
     if (finding->file)
-        print_styled(STYLE_LOCATION, " at %s:%u", finding->file, finding->line);
-    putchar('\n');
+        print_styled(out, STYLE_LOCATION, " at %s:%u", finding->file, finding->line);
+    cp_print(out, "\n");
 }
 
 static bool is_shown(const struct clrpeek_il_finding *finding, bool invalid_only)
@@ -80,7 +74,7 @@ static bool is_shown(const struct clrpeek_il_finding *finding, bool invalid_only
     return !invalid_only || finding->severity != CLRPEEK_IL_NOT_VERIFIABLE;
 }
 
-static void print_report(const struct outcome *outcome, bool invalid_only)
+static void print_report(struct cp_sink *out, const struct outcome *outcome, bool invalid_only)
 {
     const struct clrpeek_il_report *report = outcome->report;
     const struct clrpeek_il_finding *last = NULL;
@@ -90,22 +84,23 @@ static void print_report(const struct outcome *outcome, bool invalid_only)
             continue;
         if (!last || last->token != finding->token) {
             const char *name = finding->method ? finding->method : finding->subject;
-            print_styled(STYLE_HEADING, "%s", name ? name : "the image");
+            print_styled(out, STYLE_HEADING, "%s", name ? name : "the image");
             if (finding->token)
-                print_styled(STYLE_FAINT, "  0x%08x", finding->token);
-            putchar('\n');
+                print_styled(out, STYLE_FAINT, "  0x%08x", finding->token);
+            cp_print(out, "\n");
         }
         last = finding;
-        print_finding(finding);
+        print_finding(out, finding);
     }
-    print_styled(STYLE_HEADING, "%s", outcome->path);
-    printf(": %s method%s", count_text(report->method_count).text, plural(report->method_count));
+    print_styled(out, STYLE_HEADING, "%s", outcome->path);
+    cp_print(out, ": %s method%s", cp_count_text(report->method_count).text,
+             cp_plural(report->method_count));
     for (unsigned severity = CLRPEEK_IL_INVALID; severity >= CLRPEEK_IL_NOT_CHECKED; severity--) {
         size_t count = count_of(report, severity);
         if (count)
-            printf(", %s %s", count_text(count).text, SEVERITIES[severity].word);
+            cp_print(out, ", %s %s", cp_count_text(count).text, SEVERITIES[severity].word);
     }
-    puts(report->finding_count ? "" : ", no findings");
+    cp_print(out, "%s\n", report->finding_count ? "" : ", no findings");
 }
 
 static json_t *finding_value(const char *path, const struct clrpeek_il_finding *finding)
@@ -127,67 +122,60 @@ static json_t *finding_value(const char *path, const struct clrpeek_il_finding *
     return object;
 }
 
-struct warnings {
-    const char **texts;
-    size_t count;
-};
-
-/* Several assemblies can miss the same reference. */
-static void add_warnings(struct warnings *warnings, const char *const *texts, size_t count)
+/* Several assemblies can miss the same reference. `seen` has a member for each text so far. */
+static void add_warnings(struct kept_warnings *warnings, json_t *seen,
+                         const struct clrpeek_il_report *report)
 {
-    size_t earlier = warnings->count;
-    for (size_t i = 0; i < count; i++) {
-        size_t at = 0;
-        while (at < earlier && strcmp(warnings->texts[at], texts[i]) != 0)
-            at++;
-        if (at < earlier)
+    for (size_t i = 0; i < report->missing_reference_count; i++) {
+        const char *text = report->missing_references[i];
+        if (json_object_get(seen, text))
             continue;
-        warnings->texts =
-            reallocate(warnings->texts, warnings->count + 1, sizeof(*warnings->texts));
-        warnings->texts[warnings->count++] = texts[i];
-        report_warning("%s", texts[i]);
+        put(seen, text, json_true());
+        warn_and_keep(warnings, "file_unusable", format_text("%s", text));
     }
 }
 
-static void print_json(const struct outcome *outcomes, size_t count,
-                       const struct warnings *warnings, bool invalid_only)
+static void print_json(struct cp_sink *out, const struct outcome *outcomes, size_t count,
+                       const struct kept_warnings *warnings, bool invalid_only)
 {
     static const char *const VERDICTS[] = {"clean", "not-checked", "not-verifiable", "invalid"};
     bool complete = !warnings->count;
     for (size_t i = 0; i < count; i++)
         complete &= outcomes[i].report != NULL;
-    answer_begin(complete, warnings->texts, warnings->count);
-    answer_begin_list("assemblies");
+    answer_begin(out, complete, warnings->items, warnings->count);
+    cp_json_begin_list(out, "assemblies");
     for (const struct outcome *each = outcomes; each < outcomes + count; each++) {
         json_t *object = json_object();
         put(object, "path", text_value(each->path));
         put(object, "verdict",
-            text_value(each->report ? VERDICTS[il_verdict_of(each->report)] : "unreadable"));
+            text_value(each->report ? VERDICTS[each->report->verdict] : "unreadable"));
         put(object, "methods", each->report ? number_value(each->report->method_count) : NULL);
         put(object, "error", each->report ? NULL : text_value(each->error.message));
-        answer_add_item(object);
+        cp_json_add_item(out, object);
     }
-    answer_end_list();
-    answer_begin_list("findings");
+    cp_json_end_list(out);
+    cp_json_begin_list(out, "findings");
     for (const struct outcome *each = outcomes; each < outcomes + count; each++) {
         for (size_t i = 0; each->report && i < each->report->finding_count; i++) {
             if (is_shown(each->report->findings[i], invalid_only))
-                answer_add_item(finding_value(each->path, each->report->findings[i]));
+                cp_json_add_item(out, finding_value(each->path, each->report->findings[i]));
         }
     }
-    answer_end_list();
-    answer_end();
+    cp_json_end_list(out);
+    answer_end(out);
 }
 
-static enum il_verdict verify_all(const struct arguments *arguments,
-                                  const struct clrpeek_verify_il_options *options)
+static enum clrpeek_il_verdict verify_all(const struct arguments *arguments,
+                                          const struct clrpeek_verify_il_options *options)
 {
+    struct cp_sink *out = arguments->out;
     bool as_json = option_given(arguments, "json"),
          invalid_only = option_given(arguments, "invalid-only");
     size_t count = arguments->operand_count;
     struct outcome *outcomes = allocate(count, sizeof(*outcomes));
-    struct warnings warnings = {0};
-    enum il_verdict verdict = IL_CLEAN;
+    struct kept_warnings warnings = {0};
+    json_auto_t *seen = json_object();
+    enum clrpeek_il_verdict verdict = CLRPEEK_IL_VERDICT_CLEAN;
     uint64_t method_count = 0;
     for (size_t i = 0; i < count; i++) {
         struct outcome *outcome = &outcomes[i];
@@ -195,25 +183,26 @@ static enum il_verdict verify_all(const struct arguments *arguments,
         if (clrpeek_verify_il(outcome->path, options, &outcome->report, &outcome->error)) {
             report_error("%s", outcome->error.message);
         } else {
-            add_warnings(&warnings, outcome->report->missing_references,
-                         outcome->report->missing_reference_count);
+            add_warnings(&warnings, seen, outcome->report);
             method_count += outcome->report->method_count;
             if (!as_json)
-                print_report(outcome, invalid_only);
+                print_report(out, outcome, invalid_only);
         }
-        verdict = worse(verdict, il_verdict_of(outcome->report));
+        verdict =
+            worse(verdict, outcome->report ? outcome->report->verdict : CLRPEEK_IL_VERDICT_UNKNOWN);
     }
     if (as_json)
-        print_json(outcomes, count, &warnings, invalid_only);
-    if (options->pattern && !method_count && verdict == IL_CLEAN) {
+        print_json(out, outcomes, count, &warnings, invalid_only);
+    if (options->pattern && !method_count && verdict == CLRPEEK_IL_VERDICT_CLEAN) {
         report_error("no method with a body matches '%s'", option_value(arguments, "method"));
-        verdict = IL_NO_VERDICT;
+        verdict = CLRPEEK_IL_VERDICT_UNKNOWN;
     }
     for (size_t i = 0; i < count; i++)
         clrpeek_il_report_free(outcomes[i].report);
     free(outcomes);
-    free(warnings.texts);
-    return invalid_only && verdict == IL_NOT_VERIFIABLE ? IL_CLEAN : verdict;
+    kept_warnings_free(&warnings);
+    return invalid_only && verdict == CLRPEEK_IL_VERDICT_NOT_VERIFIABLE ? CLRPEEK_IL_VERDICT_CLEAN
+                                                                        : verdict;
 }
 
 static enum exit_code run(const struct arguments *arguments)
@@ -243,7 +232,8 @@ static enum exit_code run(const struct arguments *arguments)
     }
     options.pattern = pattern;
     options.flags = pattern ? CLRPEEK_VERIFY_IL_SKIP_METADATA : 0;
-    enum il_verdict verdict = usable ? verify_all(arguments, &options) : IL_NO_VERDICT;
+    enum clrpeek_il_verdict verdict =
+        usable ? verify_all(arguments, &options) : CLRPEEK_IL_VERDICT_UNKNOWN;
     clrpeek_pattern_free(pattern);
     free(folders);
     return (enum exit_code)verdict;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/privacy.h"
 #include "common/support.h"
 #include "common/terminal.h"
 
@@ -14,6 +15,8 @@ enum {
 
 static const struct option_spec target_options[] = {
     {"symbols", "DIR", "also look here for PDBs and debug files; may be repeated", 0},
+    {"user-code", "GLOB", "count these assemblies as your own code too; may be repeated", 0},
+    COMMAND_LINE_OPTION,
     {0},
 };
 
@@ -128,12 +131,14 @@ static enum exit_code run_parsed(const struct command *command, const struct arg
         report_error("usage: clrpeek %s [OPTIONS] %s", command->name, command->operands);
         return wrong_usage(command);
     }
+    privacy_show_command_lines(option_given(arguments, "command-line"));
     return command->run(arguments);
 }
 
-enum exit_code command_run(const struct command *command, int count, char **words)
+enum exit_code command_run(struct cp_sink *out, const struct command *command, int count,
+                           char **words)
 {
-    struct arguments arguments = {0};
+    struct arguments arguments = {.out = out};
     enum exit_code code = parse(command, count, words, &arguments) ? run_parsed(command, &arguments)
                                                                    : wrong_usage(command);
     free(arguments.options);

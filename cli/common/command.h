@@ -4,15 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
 
-enum exit_code {
-    EXIT_COMPLETE = 0,
-    EXIT_NO_ANSWER = 1,
-    EXIT_USAGE = 2,
-    EXIT_PARTIAL = 3,
-    EXIT_FINDING = 4,
-};
+#include "common/support.h"
 
 struct option_spec {
     const char *name;  /* without the dashes; NULL ends a list */
@@ -22,6 +15,7 @@ struct option_spec {
 };
 
 struct arguments {
+    struct cp_sink *out; /* where the answer goes */
     char **operands;
     size_t operand_count;
     struct given_option {
@@ -44,6 +38,7 @@ struct command {
 extern const struct command ps_command;
 extern const struct command stack_command;
 extern const struct command report_command;
+extern const struct command requests_command;
 extern const struct command threads_command;
 extern const struct command async_command;
 extern const struct command roots_command;
@@ -63,7 +58,8 @@ extern const struct command symbolicate_command;
 extern const struct command store_symbols_command;
 
 /* Parses `words`, which start with the command's name, and runs it. */
-enum exit_code command_run(const struct command *command, int count, char **words);
+enum exit_code command_run(struct cp_sink *out, const struct command *command, int count,
+                           char **words);
 
 void command_print_help(const struct command *command);
 

@@ -3,10 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
 
+#include "common/privacy.h"
 #include "common/progress.h"
 #include "common/support.h"
 #include "common/terminal.h"
+#include "common/watchdog.h"
 
 static bool is_number(const char *text)
 {
@@ -43,14 +47,17 @@ static enum clrpeek_status open_named(const char *name,
     int32_t pid;
     if (!parse_process_id(name, &pid, &inspection->error))
         return CLRPEEK_NOT_FOUND;
+    watchdog_start();
     return clrpeek_target_open_process(pid, options, &inspection->target, &inspection->error);
 }
 
 bool inspection_open(struct inspection *inspection, const struct arguments *arguments,
                      const char *name)
 {
-    *inspection = (struct inspection){.json = option_given(arguments, "json")};
-    size_t folder_count;
+    *inspection =
+        (struct inspection){.out = arguments->out, .json = option_given(arguments, "json")};
+    size_t folder_count, glob_count;
+    const char **globs = option_values(arguments, "user-code", &glob_count);
     const char **folders = option_values(arguments, "symbols", &folder_count);
     for (size_t i = 0; i < folder_count; i++)
         warn_unless_folder("symbols", folders[i]);
@@ -60,16 +67,49 @@ bool inspection_open(struct inspection *inspection, const struct arguments *argu
         .sysroot = option_value(arguments, "sysroot"),
         .symbol_folders = folders,
         .symbol_folder_count = folder_count,
+        .user_code = globs,
+        .user_code_count = glob_count,
     };
     enum clrpeek_status status = open_named(name, &options, inspection);
     free(folders);
+    free(globs);
     if (status == CLRPEEK_OK)
         inspection->info = clrpeek_target_describe(inspection->target);
     return status == CLRPEEK_OK;
 }
 
-static bool take_within_budget(struct inspection *inspection, const struct arguments *arguments,
-                               struct clrpeek_snapshot_options options)
+/* What goes to a terminal or to /dev/null is not kept, so it may be mixed. */
+static bool is_standard_output(const char *path)
+{
+    struct stat named, output;
+    return stat(path, &named) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+           !S_ISCHR(named.st_mode) && named.st_dev == output.st_dev &&
+           named.st_ino == output.st_ino;
+}
+
+bool inspection_open_file(struct inspection *inspection, struct result_file *file, const char *path,
+                          uint64_t flags)
+{
+    const struct clrpeek_target_info *info = inspection->info;
+    if (!result_file_open(file, path, info->is_live ? info->process->pid : 0, flags,
+                          &inspection->error))
+        return false;
+    /* The file has its own descriptor by now, and the answer must not be mixed into it. */
+    if (path && is_standard_output(path))
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    return true;
+}
+
+bool inspection_check_core_file(struct inspection *inspection, const char *path)
+{
+    AUTO_CLOSED struct result_file trial = {0};
+    return inspection_open_file(inspection, &trial, path,
+                                CLRPEEK_OUTPUT_PRIVATE | CLRPEEK_OUTPUT_PLAIN_FILE |
+                                    CLRPEEK_OUTPUT_REPLACE_CORE);
+}
+
+bool inspection_read_budget(struct inspection *inspection, const struct arguments *arguments,
+                            struct clrpeek_snapshot_options *options)
 {
     const char *limit = option_value(arguments, "max-pause");
     if (limit) {
@@ -81,16 +121,26 @@ static bool take_within_budget(struct inspection *inspection, const struct argum
             inspection->misused = true;
             return false;
         }
-        options.max_pause_us = (uint64_t)microseconds;
+        options->max_pause_us = (uint64_t)microseconds;
     }
+    return true;
+}
+
+static bool take_within_budget(struct inspection *inspection, const struct arguments *arguments,
+                               struct clrpeek_snapshot_options options)
+{
+    if (!inspection_read_budget(inspection, arguments, &options))
+        return false;
     options.size = sizeof(options);
+    watchdog_hurry();
     return clrpeek_snapshot_take(inspection->target, &options, &inspection->snapshot,
                                  &inspection->error) == CLRPEEK_OK;
 }
 
 bool inspection_take_snapshot(struct inspection *inspection, const struct arguments *arguments)
 {
-    return take_within_budget(inspection, arguments, (struct clrpeek_snapshot_options){0});
+    return take_within_budget(inspection, arguments,
+                              (struct clrpeek_snapshot_options){.flags = CLRPEEK_SNAPSHOT_BATCHES});
 }
 
 bool inspection_hold_with(struct inspection *inspection, const struct arguments *arguments,
@@ -137,15 +187,8 @@ json_t *process_value(const struct clrpeek_process *process)
     put(object, "namespace_pid", nonzero_value((uint64_t)process->namespace_pid));
     put(object, "runtime", text_value(process->runtime));
     put(object, "version", text_value(process->version));
-    put(object, "command", text_value(process->command));
+    put(object, "command", text_value(process_name(process)));
     return object;
-}
-
-const char *runtime_title(const struct clrpeek_process *process)
-{
-    if (strcmp(process->runtime, "nativeaot") == 0)
-        return ".NET Native AOT";
-    return strcmp(process->runtime, "coreclr") == 0 ? ".NET" : process->runtime;
 }
 
 static json_t *crash_value(const struct clrpeek_crash *crash)
@@ -159,6 +202,18 @@ static json_t *crash_value(const struct clrpeek_crash *crash)
     return object;
 }
 
+/* As RFC 3339 has it, in UTC. NULL for 0. */
+static json_t *time_value(uint64_t microseconds)
+{
+    time_t seconds = (time_t)(microseconds / 1000000);
+    struct tm parts;
+    char text[sizeof("2027-01-01T00:00:00")];
+    if (!microseconds || !gmtime_r(&seconds, &parts) ||
+        !strftime(text, sizeof(text), "%FT%T", &parts))
+        return NULL;
+    return json_sprintf("%s.%03uZ", text, (unsigned)(microseconds / 1000 % 1000));
+}
+
 json_t *target_value(const struct clrpeek_target_info *info,
                      const struct clrpeek_snapshot_info *snapshot)
 {
@@ -166,57 +221,101 @@ json_t *target_value(const struct clrpeek_target_info *info,
     put(target, "arch", text_value(info->arch));
     put(target, "live", json_boolean(info->is_live));
     put(target, "stopped", flag_value(snapshot->was_stopped));
+    put(target, "captured_at", time_value(snapshot->captured_at_us));
     put(target, "pause_us", number_value(snapshot->pause_us));
+    put(target, "longest_stop_us", number_value(snapshot->longest_stop_us));
+    put(target, "consistent", json_boolean(snapshot->consistent));
+    put(target, "changed_bytes", nonzero_value(snapshot->changed_bytes));
     return target;
 }
 
-static void begin_json(const struct clrpeek_target_info *info,
-                       const struct clrpeek_snapshot_info *snapshot)
+void print_pause(struct cp_sink *out, const struct clrpeek_snapshot_info *snapshot)
 {
-    answer_begin(snapshot->complete, snapshot->warnings, snapshot->warning_count);
-    answer_add("target", target_value(info, snapshot));
-    answer_add("crash", info->crash ? crash_value(info->crash) : NULL);
+    if (snapshot->was_stopped) {
+        cp_print(out, "stopped by a signal");
+        return;
+    }
+    if (!snapshot->pause_us) {
+        cp_print(out, "not paused");
+        return;
+    }
+    cp_print(out, "paused for %.2f ms", (double)snapshot->pause_us / 1000);
+    if (snapshot->stop_count > 1)
+        cp_print(out, " in %" PRIu32 " stops of up to %.2f ms", snapshot->stop_count,
+                 (double)snapshot->longest_stop_us / 1000);
+    if (snapshot->changed_bytes)
+        cp_print(out, "; %s changed while it was read", cp_size_text(snapshot->changed_bytes).text);
+    else if (!snapshot->consistent && !snapshot->overran)
+        cp_print(out, "; not one instant");
 }
 
-static void print_crash(const struct clrpeek_crash *crash)
+static void begin_json(struct cp_sink *out, const struct clrpeek_target_info *info,
+                       const struct clrpeek_snapshot_info *snapshot)
+{
+    answer_begin(out, snapshot->complete, snapshot->diagnostics, snapshot->diagnostic_count);
+    cp_json_add(out, "target", target_value(info, snapshot));
+    cp_json_add(out, "crash", info->crash ? crash_value(info->crash) : NULL);
+}
+
+static void print_crash(struct cp_sink *out, const struct clrpeek_crash *crash)
 {
     const char *name = sigabbrev_np(crash->signal);
     if (name)
-        print_styled(STYLE_ALERT, "Crashed with SIG%s (%s)", name, sigdescr_np(crash->signal));
+        print_styled(out, STYLE_ALERT, "Crashed with SIG%s (%s)", name, sigdescr_np(crash->signal));
     else
-        print_styled(STYLE_ALERT, "Crashed with signal %d", crash->signal);
+        print_styled(out, STYLE_ALERT, "Crashed with signal %d", crash->signal);
     if (crash->has_address)
-        print_styled(STYLE_ALERT, " at address 0x%" PRIx64, crash->address);
-    print_styled(STYLE_ALERT, " in thread %d", crash->tid);
-    putchar('\n');
+        print_styled(out, STYLE_ALERT, " at address 0x%" PRIx64, crash->address);
+    print_styled(out, STYLE_ALERT, " in thread %d", crash->tid);
+    cp_print(out, "\n");
 }
 
-static void print_heading(const struct clrpeek_target_info *info,
+static void print_heading(struct cp_sink *out, const struct clrpeek_target_info *info,
                           const struct clrpeek_snapshot_info *snapshot)
 {
     const struct clrpeek_process *process = info->process;
     if (info->crash)
-        print_crash(info->crash);
-    print_styled(STYLE_HEADING, "%s %d", info->is_live ? "Process" : "Core of process",
+        print_crash(out, info->crash);
+    print_styled(out, STYLE_HEADING, "%s %d", info->is_live ? "Process" : "Core of process",
                  process->pid);
     if (process->namespace_pid)
-        printf(" (%d in its container)", process->namespace_pid);
-    print_styled(STYLE_PLAIN, ": %s%s%s, %s", runtime_title(process), process->version ? " " : "",
-                 process->version ? process->version : "", info->arch);
-    if (snapshot->was_stopped)
-        printf(", stopped by a signal");
-    else if (info->is_live)
-        printf(", paused for %.2f ms", (double)snapshot->pause_us / 1000);
-    putchar('\n');
+        cp_print(out, " (%d in its container)", process->namespace_pid);
+    cp_print(out, ": %s%s%s, %s", cp_runtime_title(process), process->version ? " " : "",
+             process->version ? process->version : "", info->arch);
+    if (info->is_live) {
+        cp_print(out, ", ");
+        print_pause(out, snapshot);
+    }
+    cp_print(out, "\n");
 }
 
 void inspection_head_answer(const struct inspection *inspection,
                             const struct clrpeek_snapshot_info *outcome)
 {
+    struct cp_sink *out = inspection->out;
     if (inspection->json)
-        begin_json(inspection->info, outcome);
+        begin_json(out, inspection->info, outcome);
     else
-        print_heading(inspection->info, outcome);
+        print_heading(out, inspection->info, outcome);
+}
+
+static void head_answer_with_gap(const struct inspection *inspection,
+                                 struct clrpeek_snapshot_info outcome)
+{
+    size_t count = outcome.diagnostic_count;
+    const struct clrpeek_diagnostic **diagnostics = allocate(count + 1, sizeof(*diagnostics));
+    const char **warnings = allocate(count + 1, sizeof(*warnings));
+    for (size_t i = 0; i <= count; i++) {
+        diagnostics[i] = i < count ? outcome.diagnostics[i] : inspection->gap;
+        warnings[i] = diagnostics[i]->text;
+    }
+    outcome.complete = false;
+    outcome.diagnostics = diagnostics;
+    outcome.warnings = warnings;
+    outcome.diagnostic_count = outcome.warning_count = count + 1;
+    inspection_head_answer(inspection, &outcome);
+    free(diagnostics);
+    free(warnings);
 }
 
 void inspection_begin_answer(struct inspection *inspection)
@@ -226,7 +325,10 @@ void inspection_begin_answer(struct inspection *inspection)
     if (snapshot->overran)
         exit((int)inspection_fail(inspection));
     progress_end();
-    inspection_head_answer(inspection, snapshot);
+    if (inspection->gap)
+        head_answer_with_gap(inspection, *snapshot);
+    else
+        inspection_head_answer(inspection, snapshot);
 }
 
 enum exit_code inspection_fail(struct inspection *inspection)
@@ -241,7 +343,7 @@ enum exit_code inspection_fail(struct inspection *inspection)
         snprintf(inspection->error.message, sizeof(inspection->error.message),
                  "gave up at --max-pause, and let the process go on after %.2f ms; allow a longer "
                  "pause, or inspect a core",
-                 (double)snapshot->pause_us / 1000);
+                 (double)snapshot->longest_stop_us / 1000);
     clrpeek_target_close(inspection->target);
     progress_end();
     report_error("%s", inspection->error.message);
@@ -250,18 +352,16 @@ enum exit_code inspection_fail(struct inspection *inspection)
 
 enum exit_code inspection_finish(struct inspection *inspection)
 {
-    return inspection_finish_with(inspection, clrpeek_snapshot_describe(inspection->snapshot));
-}
-
-enum exit_code inspection_finish_with(struct inspection *inspection,
-                                      const struct clrpeek_snapshot_info *outcome)
-{
+    struct cp_sink *out = inspection->out;
+    const struct clrpeek_snapshot_info *outcome = clrpeek_snapshot_describe(inspection->snapshot);
     if (inspection->json)
-        answer_end();
+        answer_end(out);
     terminal_flush();
-    for (size_t i = 0; i < outcome->warning_count; i++)
-        report_warning("%s", outcome->warnings[i]);
-    enum exit_code code = outcome->complete ? EXIT_COMPLETE : EXIT_PARTIAL;
+    report_warnings(outcome->warnings, outcome->warning_count, outcome->diagnostics,
+                    outcome->diagnostic_count);
+    if (inspection->gap)
+        report_warning("%s", inspection->gap->text);
+    enum exit_code code = outcome->complete && !inspection->gap ? EXIT_COMPLETE : EXIT_PARTIAL;
     clrpeek_target_close(inspection->target);
     return code;
 }

@@ -6,14 +6,18 @@
 
 #include "common/command.h"
 #include "common/json_output.h"
+#include "common/result_file.h"
+#include "print/phrases.h"
 
 struct inspection {
+    struct cp_sink *out;
     struct clrpeek_target *target;
     struct clrpeek_snapshot *snapshot;
     const struct clrpeek_target_info *info;
     struct clrpeek_error error;
     bool json;
-    bool misused; /* `error` is about the command line */
+    bool misused;                         /* `error` is about the command line */
+    const struct clrpeek_diagnostic *gap; /* one that the command itself has found, or NULL */
 };
 
 /* A core whose name is a number can be given as ./1234. */
@@ -25,6 +29,17 @@ bool parse_process_id(const char *name, int32_t *pid, struct clrpeek_error *erro
 /* `name` is a process id or a path. After a failure, call inspection_fail(). */
 bool inspection_open(struct inspection *inspection, const struct arguments *arguments,
                      const char *name);
+
+/* result_file_open() for a file about the target. Call it before the snapshot. */
+bool inspection_open_file(struct inspection *inspection, struct result_file *file, const char *path,
+                          uint64_t flags);
+
+/* Finds out before the pause whether clrpeek_dump_write() would refuse `path`. */
+bool inspection_check_core_file(struct inspection *inspection, const char *path);
+
+/* Puts MAX_PAUSE_OPTION into `options`, for a command that takes its snapshot itself. */
+bool inspection_read_budget(struct inspection *inspection, const struct arguments *arguments,
+                            struct clrpeek_snapshot_options *options);
 
 /* A snapshot that holds the target only while its stacks are copied. It obeys MAX_PAUSE_OPTION. */
 bool inspection_take_snapshot(struct inspection *inspection, const struct arguments *arguments);
@@ -60,16 +75,13 @@ void inspection_begin_answer(struct inspection *inspection);
 enum exit_code inspection_fail(struct inspection *inspection);
 enum exit_code inspection_finish(struct inspection *inspection);
 
-/* For an answer that survives an overrun, and has warnings of its own in `outcome`: the heading
- * alone, and the end. */
+/* For an answer that survives an overrun: the heading alone. */
 void inspection_head_answer(const struct inspection *inspection,
                             const struct clrpeek_snapshot_info *outcome);
-enum exit_code inspection_finish_with(struct inspection *inspection,
-                                      const struct clrpeek_snapshot_info *outcome);
+
+/* Such as "paused for 0.52 ms". Only for a live target. */
+void print_pause(struct cp_sink *out, const struct clrpeek_snapshot_info *snapshot);
 
 json_t *process_value(const struct clrpeek_process *process);
 json_t *target_value(const struct clrpeek_target_info *info,
                      const struct clrpeek_snapshot_info *snapshot);
-
-/* Such as ".NET". */
-const char *runtime_title(const struct clrpeek_process *process);

@@ -3,13 +3,10 @@
 #include <inttypes.h>
 
 #include "common/support.h"
-#include "common/utf8.h"
 
 enum {
     SCHEMA = 1
 };
-
-static bool list_is_empty, object_is_empty;
 
 static void *allocate_for_json(size_t size)
 {
@@ -21,99 +18,33 @@ void json_output_init(void)
     json_set_alloc_funcs(allocate_for_json, free);
 }
 
-/* ASCII alone, so that no control character of any script reaches a terminal. */
-static void write_value(json_t *value, size_t flags)
+json_t *diagnostic_value(const struct clrpeek_diagnostic *diagnostic)
 {
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | flags);
-    if (!text)
-        exit_without_memory();
-    fputs(text, stdout);
-    free(text);
-    json_decref(value);
+    json_t *object = json_object();
+    put(object, "code", text_value(diagnostic->code));
+    put(object, "text", text_value(diagnostic->text));
+    put(object, "address", nonzero_address_value(diagnostic->address));
+    return object;
 }
 
-void answer_begin(bool complete, const char *const *warnings, size_t warning_count)
+void answer_begin(struct cp_sink *out, bool complete,
+                  const struct clrpeek_diagnostic *const *diagnostics, size_t count)
 {
-    printf("{\"schema\":%d", SCHEMA);
-    answer_add("complete", json_boolean(complete));
-    answer_begin_list("warnings");
-    for (size_t i = 0; i < warning_count; i++)
-        answer_add_item(text_value(warnings[i]));
-    answer_end_list();
+    cp_json_begin_object(out, NULL, json_pack("{si}", "schema", SCHEMA));
+    cp_json_add(out, "complete", json_boolean(complete));
+    cp_json_begin_list(out, "warnings");
+    for (size_t i = 0; i < count; i++)
+        cp_json_add_item(out, text_value(diagnostics[i]->text));
+    cp_json_end_list(out);
+    cp_json_begin_list(out, "diagnostics");
+    for (size_t i = 0; i < count; i++)
+        cp_json_add_item(out, diagnostic_value(diagnostics[i]));
+    cp_json_end_list(out);
 }
 
-static void write_name(const char *name)
+void answer_end(struct cp_sink *out)
 {
-    printf("%s\n\"%s\":", object_is_empty ? "" : ",", name);
-    object_is_empty = false;
-}
-
-void answer_add(const char *name, json_t *value)
-{
-    if (!value)
-        return;
-    write_name(name);
-    write_value(value, 0);
-}
-
-void answer_add_members(json_t *object)
-{
-    const char *name;
-    json_t *value;
-    json_object_foreach(object, name, value) answer_add(name, json_incref(value));
-    json_decref(object);
-}
-
-void answer_begin_object(const char *name)
-{
-    write_name(name);
-    putchar('{');
-    object_is_empty = true;
-}
-
-void answer_end_object(void)
-{
-    putchar('}');
-    object_is_empty = false;
-}
-
-void answer_begin_list(const char *name)
-{
-    write_name(name);
-    putchar('[');
-    list_is_empty = true;
-}
-
-void answer_add_item(json_t *value)
-{
-    if (!value)
-        return;
-    fputs(list_is_empty ? "\n" : ",\n", stdout);
-    list_is_empty = false;
-    write_value(value, 0);
-}
-
-void answer_begin_item_with_list(json_t *object, const char *name)
-{
-    fputs(list_is_empty ? "\n{" : ",\n{", stdout);
-    write_value(object, JSON_EMBED);
-    answer_begin_list(name);
-}
-
-void answer_end_item_with_list(void)
-{
-    fputs("]}", stdout);
-    list_is_empty = false;
-}
-
-void answer_end_list(void)
-{
-    putchar(']');
-}
-
-void answer_end(void)
-{
-    puts("}");
+    cp_json_end_object(out);
 }
 
 void put(json_t *object, const char *name, json_t *value)
@@ -124,12 +55,9 @@ void put(json_t *object, const char *name, json_t *value)
 
 json_t *text_value(const char *text)
 {
-    json_t *value = json_string(text);
-    if (value || !text)
-        return value;
-    char *repaired = utf8_repair(text);
-    value = json_string(repaired);
-    free(repaired);
+    json_t *value = cp_json_text(text);
+    if (text && !value)
+        exit_without_memory();
     return value;
 }
 

@@ -1,33 +1,22 @@
-/* The one JSON object that a command prints. Long lists are written a record at a time.
- * Every function that takes a value takes over the reference, and leaves a NULL value out. */
+/* The one JSON object that a command prints, and the values in it. Between its beginning and its
+ * end, members are added with the cp_json functions of print/print.h. */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include <clrpeek/common.h>
+
+#include "print/print.h"
 
 /* From here on, no call of jansson fails for want of memory; the command ends instead. */
 void json_output_init(void);
 
 /* Writes the members that every answer has. */
-void answer_begin(bool complete, const char *const *warnings, size_t warning_count);
-void answer_add(const char *name, json_t *value);
-void answer_begin_list(const char *name);
-void answer_add_item(json_t *value);
-void answer_end_list(void);
-void answer_end(void);
+void answer_begin(struct cp_sink *out, bool complete,
+                  const struct clrpeek_diagnostic *const *diagnostics, size_t count);
+void answer_end(struct cp_sink *out);
 
-/* Adds each member of an object. */
-void answer_add_members(json_t *object);
+json_t *diagnostic_value(const struct clrpeek_diagnostic *diagnostic);
 
-/* What is added between these two goes into a member of this name. */
-void answer_begin_object(const char *name);
-void answer_end_object(void);
-
-/* An item that has the members of `object`, which is not empty, and then a long list of its own. */
-void answer_begin_item_with_list(json_t *object, const char *name);
-void answer_end_item_with_list(void);
-
+/* Takes over the reference, and leaves a NULL value out. */
 void put(json_t *object, const char *name, json_t *value);
 
 /* NULL for NULL. Invalid bytes become U+FFFD. */

@@ -2,25 +2,46 @@
 
 #include <stdlib.h>
 
-#include "common/json_output.h"
 #include "common/support.h"
 #include "common/terminal.h"
 
-void warn_and_keep(struct kept_warnings *warnings, char *text)
+static void keep(struct kept_warnings *warnings, const char *code, const char *text,
+                 uint64_t address)
 {
-    report_warning("%s", text);
-    warnings->texts = reallocate(warnings->texts, warnings->count + 1, sizeof(*warnings->texts));
-    warnings->texts[warnings->count++] = text;
+    struct clrpeek_diagnostic *kept = allocate(1, sizeof(*kept));
+    kept->code = format_text("%s", code);
+    kept->text = text;
+    kept->address = address;
+    warnings->items = reallocate(warnings->items, warnings->count + 1, sizeof(void *));
+    warnings->items[warnings->count++] = kept;
 }
 
-void answer_begin_with_kept(bool complete, const struct kept_warnings *warnings)
+void keep_warning(struct kept_warnings *warnings, const char *code, char *text)
 {
-    answer_begin(complete, (const char *const *)warnings->texts, warnings->count);
+    keep(warnings, code, text, 0);
+}
+
+void warn_and_keep(struct kept_warnings *warnings, const char *code, char *text)
+{
+    report_warning("%s", text);
+    keep(warnings, code, text, 0);
+}
+
+void keep_diagnostics(struct kept_warnings *warnings,
+                      const struct clrpeek_diagnostic *const *diagnostics, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct clrpeek_diagnostic *each = diagnostics[i];
+        keep(warnings, each->code, format_text("%s", each->text), each->address);
+    }
 }
 
 void kept_warnings_free(struct kept_warnings *warnings)
 {
-    for (size_t i = 0; i < warnings->count; i++)
-        free(warnings->texts[i]);
-    free(warnings->texts);
+    for (size_t i = 0; i < warnings->count; i++) {
+        free((char *)warnings->items[i]->code);
+        free((char *)warnings->items[i]->text);
+        free((void *)warnings->items[i]);
+    }
+    free(warnings->items);
 }

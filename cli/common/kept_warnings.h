@@ -1,18 +1,21 @@
-/* Warnings that are printed at once, and kept for the JSON answer. Zeroed, there are none. */
+/* The command's own warnings, kept with their codes for the JSON answer. Zeroed, there are none. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <clrpeek/clrpeek.h>
 
 struct kept_warnings {
-    char **texts;
+    const struct clrpeek_diagnostic **items;
     size_t count;
 };
 
-/* Takes over `text`, which comes from format_text. */
-void warn_and_keep(struct kept_warnings *warnings, char *text);
+/* `code` is one of docs/diagnostics.md. Takes over `text`, which comes from format_text. */
+void keep_warning(struct kept_warnings *warnings, const char *code, char *text);
 
-/* As answer_begin. */
-void answer_begin_with_kept(bool complete, const struct kept_warnings *warnings);
+/* The same, and prints it at once. */
+void warn_and_keep(struct kept_warnings *warnings, const char *code, char *text);
+
+/* Copies some of the library's. */
+void keep_diagnostics(struct kept_warnings *warnings,
+                      const struct clrpeek_diagnostic *const *diagnostics, size_t count);
 
 void kept_warnings_free(struct kept_warnings *warnings);

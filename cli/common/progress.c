@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -64,6 +63,11 @@ int progress_report(void *context, const char *activity, uint64_t done, uint64_t
         else
             dprintf(terminal, "%s%s", ERASE_LINE, activity);
     }
+    return caught;
+}
+
+bool progress_was_interrupted(void)
+{
     return caught;
 }
 

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <clrpeek/target.h>
+#include <stdbool.h>
 
 /* Until progress_end(), the first SIGINT, SIGTERM or SIGHUP cancels the work, and a second kills.
  */
 void progress_begin(void);
 
 clrpeek_progress progress_report;
+
+/* Whether such a signal has come. */
+bool progress_was_interrupted(void);
 
 /* Erases the line. If a signal was caught, the process now dies of it. */
 void progress_end(void);

@@ -1,53 +1,53 @@
 #include "common/result_file.h"
 
-#include <elf.h>
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static void describe_failure(const char *path, struct clrpeek_error *error)
+#include "common/privacy.h"
+#include "common/progress.h"
+#include "common/support.h"
+
+bool result_file_open(struct result_file *file, const char *path, int32_t pid, uint64_t flags,
+                      struct clrpeek_error *error)
 {
-    *error = (struct clrpeek_error){.status = CLRPEEK_SYSTEM, .os_error = errno};
-    snprintf(error->message, sizeof(error->message), "cannot write %s: %s", path,
-             strerror(error->os_error));
+    *file = (struct result_file){.path = path};
+    if (privacy_shows_command_lines())
+        flags |= CLRPEEK_OUTPUT_PRIVATE;
+    struct clrpeek_output_options options = {sizeof(options), flags, pid};
+    return !path || clrpeek_output_open(path, &options, &file->output, error) == CLRPEEK_OK;
 }
 
-static bool is_core(const char *path)
+bool result_file_begin(struct result_file *file, struct clrpeek_error *error)
 {
-    struct stat info;
-    FILE *file = stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "re") : NULL;
-    if (!file)
+    /* So that passing `ulimit -f` is an error with a message. */
+    signal(SIGXFSZ, SIG_IGN);
+    int fd;
+    if (clrpeek_output_begin(file->output, &fd, error))
         return false;
-    Elf64_Ehdr header;
-    bool has_header = fread(&header, sizeof(header), 1, file) == 1;
-    fclose(file);
-    return has_header && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_type == ET_CORE;
+    file->sink = cp_sink_to_fd(fd, CP_MEDIUM_MARKUP);
+    return true;
 }
 
-FILE *result_file_open(const char *path, struct clrpeek_error *error)
+bool result_file_finish(struct result_file *file, struct clrpeek_error *error)
 {
-    /* A slip of the hand must not cost the only record of a crash. */
-    if (is_core(path)) {
-        *error = (struct clrpeek_error){.status = CLRPEEK_SYSTEM, .os_error = EEXIST};
-        snprintf(error->message, sizeof(error->message),
-                 "will not write over %s, which is a core; name another file", path);
-        return NULL;
+    int failure = cp_sink_finish(&file->sink);
+    if (progress_was_interrupted())
+        failure = EINTR;
+    if (failure) {
+        *error = (struct clrpeek_error){.status = CLRPEEK_SYSTEM, .os_error = failure};
+        snprintf(error->message, sizeof(error->message), "cannot write %s: %s", file->path,
+                 strerror(failure));
     }
-    FILE *file = fopen(path, "we");
-    if (!file)
-        describe_failure(path, error);
-    return file;
+    bool is_whole = !failure && clrpeek_output_publish(file->output, error) == CLRPEEK_OK;
+    result_file_close(file);
+    return is_whole;
 }
 
-bool result_file_close(FILE *file, const char *path, bool whole, struct clrpeek_error *error)
+void result_file_close(struct result_file *file)
 {
-    bool failed = ferror(file);
-    failed |= fclose(file) != 0;
-    if (whole && failed)
-        describe_failure(path, error);
-    struct stat info;
-    if ((!whole || failed) && lstat(path, &info) == 0 && S_ISREG(info.st_mode))
-        unlink(path);
-    return whole && !failed;
+    cp_sink_finish(&file->sink);
+    clrpeek_output_close(file->output);
+    file->output = NULL;
 }

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/command.h"
-
 void exit_without_memory(void)
 {
     fputs("clrpeek: out of memory\n", stderr);
@@ -40,41 +38,11 @@ char *format_text(const char *format, ...)
     return text;
 }
 
-struct text_stream {
-    char **text;
-    size_t length, capacity;
-};
-
-static ssize_t append_to_text(void *cookie, const char *bytes, size_t size)
+char *required(char *text)
 {
-    struct text_stream *stream = cookie;
-    if (stream->length + size >= stream->capacity) {
-        stream->capacity = 2 * stream->length + size + 1;
-        *stream->text = reallocate(*stream->text, stream->capacity, 1);
-    }
-    memcpy(*stream->text + stream->length, bytes, size);
-    stream->length += size;
-    (*stream->text)[stream->length] = '\0';
-    return (ssize_t)size;
-}
-
-static int close_text(void *cookie)
-{
-    free(cookie);
-    return 0;
-}
-
-/* open_memstream() drops text without a word when memory runs out. */
-FILE *open_text_stream(char **text)
-{
-    struct text_stream *stream = allocate(1, sizeof(*stream));
-    stream->text = text;
-    *text = allocate(1, 1);
-    FILE *file = fopencookie(stream, "w",
-                             (cookie_io_functions_t){.write = append_to_text, .close = close_text});
-    if (!file)
+    if (!text)
         exit_without_memory();
-    return file;
+    return text;
 }
 
 int compare_optional(const char *a, const char *b)

@@ -1,29 +1,21 @@
 #include "common/terminal.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/support.h"
-#include "common/utf8.h"
 
-static bool coloured;
-
-static struct {
-    FILE *real_stdout; /* NULL unless output is being kept */
-    char *text;
-} capture;
-
-void terminal_init(void)
+struct cp_sink terminal_open(void)
 {
     setvbuf(stderr, NULL, _IOLBF, 0);
     const char *no_colour = getenv("NO_COLOR");
     const char *kind = getenv("TERM");
-    coloured =
+    bool coloured =
         isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && !(kind && strcmp(kind, "dumb") == 0);
+    return cp_sink_to_stream(stdout, coloured ? CP_MEDIUM_COLOURED : CP_MEDIUM_TEXT);
 }
 
 int terminal_flush(void)
@@ -34,102 +26,45 @@ int terminal_flush(void)
     return failure;
 }
 
-bool acts_on_terminal(uint32_t character)
-{
-    return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
-           (character >= 0x2028 && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069);
-}
-
-static void write_escaped(FILE *stream, const char *text)
-{
-    while (*text) {
-        size_t plain = 0;
-        while (text[plain] >= ' ' && text[plain] <= '~')
-            plain++;
-        if (plain) {
-            fwrite_unlocked(text, 1, plain, stream);
-            text += plain;
-            continue;
-        }
-        uint32_t character;
-        size_t size = utf8_decode(text, &character);
-        if (size && !acts_on_terminal(character))
-            fwrite_unlocked(text, 1, size, stream);
-        else if (size > 1)
-            fprintf(stream, "\\u%04x", character);
-        else if (*text == '\n' || *text == '\r' || *text == '\t')
-            fprintf(stream, "\\%c", *text == '\n' ? 'n' : *text == '\r' ? 'r' : 't');
-        else
-            fprintf(stream, "\\x%02x", (uint8_t)*text);
-        text += size ? size : 1;
-    }
-}
-
 char *escape_text(const char *text)
 {
-    char *escaped;
-    FILE *stream = open_text_stream(&escaped);
-    write_escaped(stream, text);
-    fclose(stream);
-    return escaped;
+    struct cp_sink escaped = cp_sink_to_memory(CP_MEDIUM_TEXT);
+    cp_print(&escaped, "%s", text);
+    return required(cp_sink_take(&escaped));
 }
 
-__attribute__((format(printf, 2, 0))) static void write_formatted(FILE *stream, const char *format,
-                                                                  va_list arguments)
+void print_styled(struct cp_sink *out, enum style style, const char *format, ...)
 {
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
-        exit_without_memory();
-    write_escaped(stream, text);
-    free(text);
-}
-
-void print_styled(enum style style, const char *format, ...)
-{
-    static const char *const codes[] = {
-        [STYLE_HEADING] = "1",   [STYLE_FAINT] = "2",    [STYLE_EMPHASIS] = "33",
-        [STYLE_LOCATION] = "36", [STYLE_ALERT] = "1;31",
+    static const struct {
+        const char *colour, *span;
+    } marks[] = {
+        [STYLE_HEADING] = {"\033[1m", "<span class=heading>"},
+        [STYLE_FAINT] = {"\033[2m", "<span class=faint>"},
+        [STYLE_EMPHASIS] = {"\033[33m", "<span class=emphasis>"},
+        [STYLE_LOCATION] = {"\033[36m", "<span class=location>"},
+        [STYLE_ALERT] = {"\033[1;31m", "<span class=alert>"},
     };
-    bool painted = coloured && style != STYLE_PLAIN;
-    if (capture.real_stdout)
-        printf(STYLE_MARK "%d", style);
-    else if (painted)
-        printf("\033[%sm", codes[style]);
+    bool in_page = out->medium == CP_MEDIUM_PREFORMATTED;
+    bool is_marked = style != STYLE_PLAIN && (in_page || out->medium == CP_MEDIUM_COLOURED);
+    if (is_marked)
+        cp_sink_put(out, in_page ? marks[style].span : marks[style].colour);
     va_list arguments;
     va_start(arguments, format);
-    write_formatted(stdout, format, arguments);
+    cp_vprint(out, format, arguments);
     va_end(arguments);
-    if (capture.real_stdout)
-        printf(STYLE_MARK "%d", STYLE_PLAIN);
-    else if (painted)
-        fputs("\033[0m", stdout);
+    if (is_marked)
+        cp_sink_put(out, in_page ? "</span>" : "\033[0m");
 }
 
-/* glibc documents that stdout is a variable like any other. */
-void terminal_capture_begin(void)
-{
-    FILE *memory = open_text_stream(&capture.text);
-    capture.real_stdout = stdout;
-    stdout = memory;
-}
-
-char *terminal_capture_end(void)
-{
-    FILE *memory = stdout;
-    stdout = capture.real_stdout;
-    capture.real_stdout = NULL;
-    fclose(memory);
-    return capture.text;
-}
-
-__attribute__((format(printf, 2, 0))) static void report(const char *prefix, const char *format,
-                                                         va_list arguments)
+CP_PRINTF(2, 0) static void report(const char *prefix, const char *format, va_list arguments)
 {
     terminal_flush();
-    fputs(prefix, stderr);
-    write_formatted(stderr, format, arguments);
-    fputc('\n', stderr);
+    struct cp_sink errors = cp_sink_to_stream(stderr, CP_MEDIUM_TEXT);
+    cp_sink_put(&errors, prefix);
+    cp_vprint(&errors, format, arguments);
+    cp_sink_put(&errors, "\n");
+    if (errors.failure)
+        exit_without_memory();
 }
 
 void report_error(const char *format, ...)
@@ -156,26 +91,18 @@ void report_prefixed(const char *prefix, const char *format, ...)
     va_end(arguments);
 }
 
-struct short_text count_text(uint64_t count)
+void report_warnings(const char *const *texts, size_t count,
+                     const struct clrpeek_diagnostic *const *diagnostics, size_t diagnostic_count)
 {
-    struct short_text digits, grouped = {0};
-    int length = snprintf(digits.text, sizeof(digits.text), "%" PRIu64, count);
-    for (int from = 0, to = 0; from < length; from++) {
-        if (from && (length - from) % 3 == 0)
-            grouped.text[to++] = ',';
-        grouped.text[to++] = digits.text[from];
+    const char *note = "";
+    for (size_t i = 0; i < diagnostic_count; i++) {
+        if (strcmp(diagnostics[i]->code, "package_lines_missing") == 0)
+            note = diagnostics[i]->text;
     }
-    return grouped;
-}
-
-struct short_text size_text(uint64_t bytes)
-{
-    static const char *const units[] = {"B", "KB", "MB", "GB", "TB"};
-    double amount = (double)bytes;
-    size_t unit = 0;
-    for (; amount >= 1000 && unit + 1 < COUNT_OF(units); unit++)
-        amount /= 1024;
-    struct short_text size;
-    snprintf(size.text, sizeof(size.text), "%.*f %s", unit ? 1 : 0, amount, units[unit]);
-    return size;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(texts[i], note) == 0)
+            report_prefixed("clrpeek: note: ", "%s", note);
+        else
+            report_warning("%s", texts[i]);
+    }
 }

@@ -1,16 +1,19 @@
-/* One side of `diff`, in the shape of the answer of `heap --json`. */
+/* One side of `diff`: a process, a core or a saved answer. */
 #pragma once
 
 #include "common/inspection.h"
 
-/* `name` is a target, or a file with a saved answer. The result has a list of `types`, each with a
- * name, count and bytes, and `objects`, `bytes`, `complete` and `warnings`. On failure it is NULL,
- * the reason has been printed, and `*failure` is the exit code. */
-json_t *diff_input_read(const struct arguments *arguments, const char *name,
-                        enum exit_code *failure);
+struct diff_side {
+    const char *name; /* as it was given */
+    const struct clrpeek_summary *summary;
+    json_t *target; /* as in any answer; NULL if a saved one has none */
+    bool is_saved;
+    bool is_live;
+    struct clrpeek_snapshot_info outcome; /* only its numbers outlast the target */
+};
 
-/* 0 if it is absent. */
-static inline int64_t member_number(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
+/* Gives EXIT_COMPLETE, or prints why not. Free the side either way. */
+enum exit_code diff_side_read(struct diff_side *side, const struct arguments *arguments,
+                              const char *name);
+
+void diff_side_free(struct diff_side *side);

@@ -5,7 +5,7 @@
 #include "heap/heap_report.h"
 #include "heap/retention.h"
 
-json_t *footprint_value(const struct clrpeek_footprint *footprint)
+static json_t *footprint_value(const struct clrpeek_footprint *footprint)
 {
     json_t *object = json_object();
     put(object, "measure", json_string(footprint->is_resident ? "resident" : "mapped"));
@@ -39,7 +39,7 @@ static json_t *type_value(const struct heap_report *report, const struct clrpeek
             put(generations, report->census->generations[i]->name,
                 tally_value(NULL, type->generation_counts[i], type->generation_bytes[i]));
     }
-    put(object, "id", type->load_count == 1 ? address_value(type->id) : NULL);
+    put(object, "id", type->load_count == 1 ? nonzero_address_value(type->id) : NULL);
     put(object, "loads", type->load_count > 1 ? number_value(type->load_count) : NULL);
     put(object, "generations", generations);
     return object;
@@ -75,7 +75,7 @@ const struct clrpeek_type_total **heap_ordered_types(const struct heap_report *r
     return types;
 }
 
-static void write_types(const struct heap_report *report)
+static void write_types(struct cp_sink *out, const struct heap_report *report)
 {
     size_t count = report->retained ? report->retained->type_count : 0;
     const struct clrpeek_retained_type **by_id = allocate(count + 1, sizeof(*by_id));
@@ -84,7 +84,7 @@ static void write_types(const struct heap_report *report)
     qsort(by_id, count, sizeof(*by_id), compare_ids);
 
     const struct clrpeek_type_total **types = heap_ordered_types(report);
-    answer_begin_list("types");
+    cp_json_begin_list(out, "types");
     for (size_t i = 0; i < rows_shown(report->census->type_count, report->top); i++) {
         const struct clrpeek_type_total *type = types[i];
         const struct clrpeek_retained_type **found =
@@ -95,22 +95,23 @@ static void write_types(const struct heap_report *report)
             put(object, "live_count", number_value((*found)->live_count));
             put(object, "live_bytes", number_value((*found)->live_bytes));
         }
-        answer_add_item(object);
+        cp_json_add_item(out, object);
     }
-    answer_end_list();
+    cp_json_end_list(out);
     free(types);
     free(by_id);
 }
 
-static void write_duplicates(const struct clrpeek_duplicates *duplicates, size_t top)
+static void write_duplicates(struct cp_sink *out, const struct clrpeek_duplicates *duplicates,
+                             size_t top)
 {
     json_t *summary = json_object();
     put(summary, "count", number_value(duplicates->string_count));
     put(summary, "distinct", number_value(duplicates->distinct_count));
     put(summary, "wasted_bytes", number_value(duplicates->wasted_bytes));
-    answer_add("strings", summary);
+    cp_json_add(out, "strings", summary);
 
-    answer_begin_list("duplicates");
+    cp_json_begin_list(out, "duplicates");
     for (size_t i = 0; i < rows_shown(duplicates->duplicate_count, top); i++) {
         const struct clrpeek_duplicate *duplicate = duplicates->duplicates[i];
         json_t *object = json_object();
@@ -120,32 +121,32 @@ static void write_duplicates(const struct clrpeek_duplicates *duplicates, size_t
         put(object, "count", number_value(duplicate->count));
         put(object, "wasted_bytes", number_value(duplicate->wasted_bytes));
         put(object, "object", address_value(duplicate->object));
-        answer_add_item(object);
+        cp_json_add_item(out, object);
     }
-    answer_end_list();
+    cp_json_end_list(out);
 }
 
-void heap_write_json(const struct heap_report *report)
+void heap_write_json(struct cp_sink *out, const struct heap_report *report)
 {
     const struct clrpeek_census *census = report->census;
-    answer_add("memory", report->footprint ? footprint_value(report->footprint) : NULL);
-    answer_add("collector", text_value(census->collector));
-    answer_add("objects", number_value(census->count));
-    answer_add("bytes", number_value(census->bytes));
-    answer_add("free_bytes", number_value(census->free_bytes));
+    cp_json_add(out, "memory", report->footprint ? footprint_value(report->footprint) : NULL);
+    cp_json_add(out, "collector", text_value(census->collector));
+    cp_json_add(out, "objects", number_value(census->count));
+    cp_json_add(out, "bytes", number_value(census->bytes));
+    cp_json_add(out, "free_bytes", number_value(census->free_bytes));
 
-    answer_begin_list("generations");
+    cp_json_begin_list(out, "generations");
     for (size_t i = 0; i < census->generation_count; i++) {
         const struct clrpeek_generation *generation = census->generations[i];
         json_t *object = tally_value(generation->name, generation->count, generation->bytes);
         put(object, "free_bytes", number_value(generation->free_bytes));
-        answer_add_item(object);
+        cp_json_add_item(out, object);
     }
-    answer_end_list();
+    cp_json_end_list(out);
 
     if (report->retained)
-        retention_write_json(report->retained);
-    write_types(report);
+        retention_write_json(out, report->retained);
+    write_types(out, report);
     if (report->duplicates)
-        write_duplicates(report->duplicates, report->top);
+        write_duplicates(out, report->duplicates, report->top);
 }

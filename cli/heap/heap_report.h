@@ -23,9 +23,8 @@ static inline size_t rows_shown(size_t count, size_t top)
 /* The census's types in the order asked for. The caller frees the list. */
 const struct clrpeek_type_total **heap_ordered_types(const struct heap_report *report);
 
-void heap_print(const struct heap_report *report);
-void heap_print_without_types(const struct heap_report *report);
-void heap_write_json(const struct heap_report *report);
+void heap_print(struct cp_sink *out, const struct heap_report *report);
+void heap_print_without_types(struct cp_sink *out, const struct heap_report *report);
+void heap_write_json(struct cp_sink *out, const struct heap_report *report);
 
-json_t *footprint_value(const struct clrpeek_footprint *footprint);
 json_t *tally_value(const char *name, uint64_t count, uint64_t bytes);

@@ -2,35 +2,32 @@
 
 #include "common/support.h"
 #include "common/terminal.h"
-#include "common/utf8.h"
 #include "heap/heap_report.h"
 #include "heap/retention.h"
 
 enum {
     PREVIEW_CHARACTERS = 80,
-    /* Below this, the runtime's own needs explain the native part. */
-    NOTEWORTHY_NATIVE_BYTES = 128 << 20,
     NEAR_LIMIT_PERCENT = 90,
 };
 
-static void print_footprint(const struct clrpeek_footprint *footprint)
+static void print_footprint(struct cp_sink *out, const struct clrpeek_footprint *footprint)
 {
-    putchar('\n');
-    print_styled(STYLE_HEADING, "Memory: %s %s", size_text(footprint->total).text,
+    cp_print(out, "\n");
+    print_styled(out, STYLE_HEADING, "Memory: %s %s", cp_size_text(footprint->total).text,
                  footprint->is_resident ? "in use" : "mapped");
     if (!footprint->is_resident)
-        print_styled(STYLE_FAINT, " (a core does not say how much of it was in use)");
+        print_styled(out, STYLE_FAINT, " (a core does not say how much of it was in use)");
     if (footprint->swapped)
-        printf(", %s of it in swap", size_text(footprint->swapped).text);
-    double used = percent(footprint->cgroup_usage, footprint->cgroup_limit);
+        cp_print(out, ", %s of it in swap", cp_size_text(footprint->swapped).text);
+    double used = cp_percent(footprint->cgroup_usage, footprint->cgroup_limit);
     if (footprint->cgroup_limit)
-        print_styled(used >= NEAR_LIMIT_PERCENT ? STYLE_ALERT : STYLE_PLAIN,
+        print_styled(out, used >= NEAR_LIMIT_PERCENT ? STYLE_ALERT : STYLE_PLAIN,
                      "; its cgroup is at %s of %s (%.0f%%)",
-                     size_text(footprint->cgroup_usage).text,
-                     size_text(footprint->cgroup_limit).text, used);
+                     cp_size_text(footprint->cgroup_usage).text,
+                     cp_size_text(footprint->cgroup_limit).text, used);
     else if (footprint->is_resident)
-        printf("; no cgroup limit found");
-    putchar('\n');
+        cp_print(out, "; no cgroup limit found");
+    cp_print(out, "\n");
 
     const struct {
         const char *name;
@@ -41,31 +38,32 @@ static void print_footprint(const struct clrpeek_footprint *footprint)
         {"mapped files", footprint->files},
     };
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        printf("%10s %4.0f%%  %s\n", size_text(parts[i].bytes).text,
-               percent(parts[i].bytes, footprint->total), parts[i].name);
-    if (footprint->is_resident && footprint->native >= NOTEWORTHY_NATIVE_BYTES &&
-        footprint->native > footprint->total / 2) {
-        print_styled(STYLE_EMPHASIS, "Most of this memory is native: if it grows, the leak is not "
-                                     "among the objects below.");
-        putchar('\n');
+        cp_print(out, "%10s %4.0f%%  %s\n", cp_size_text(parts[i].bytes).text,
+                 cp_percent(parts[i].bytes, footprint->total), parts[i].name);
+    if (footprint->is_mostly_native) {
+        print_styled(out, STYLE_EMPHASIS,
+                     "Most of this memory is native: if it grows, the leak is not "
+                     "among the objects below.");
+        cp_print(out, "\n");
     }
 }
 
-static void print_generations(const struct clrpeek_census *census)
+static void print_generations(struct cp_sink *out, const struct clrpeek_census *census)
 {
-    putchar('\n');
-    print_styled(STYLE_HEADING, "Heap: %s in %s object%s", size_text(census->bytes).text,
-                 count_text(census->count).text, plural(census->count));
-    print_styled(STYLE_PLAIN, ", and %s free between them (%s)", size_text(census->free_bytes).text,
-                 census->collector ? census->collector : "unknown collector");
-    putchar('\n');
-    print_styled(STYLE_FAINT, "%10s %5s %13s %10s  %s", "BYTES", "", "COUNT", "FREE", "GENERATION");
-    putchar('\n');
+    cp_print(out, "\n");
+    print_styled(out, STYLE_HEADING, "Heap: %s in %s object%s", cp_size_text(census->bytes).text,
+                 cp_count_text(census->count).text, cp_plural(census->count));
+    cp_print(out, ", and %s free between them (%s)\n", cp_size_text(census->free_bytes).text,
+             census->collector ? census->collector : "unknown collector");
+    print_styled(out, STYLE_FAINT, "%10s %5s %13s %10s  %s", "BYTES", "", "COUNT", "FREE",
+                 "GENERATION");
+    cp_print(out, "\n");
     for (size_t i = 0; i < census->generation_count; i++) {
         const struct clrpeek_generation *generation = census->generations[i];
-        printf("%10s %4.0f%% %13s %10s  %s\n", size_text(generation->bytes).text,
-               percent(generation->bytes, census->bytes), count_text(generation->count).text,
-               size_text(generation->free_bytes).text, generation->name);
+        cp_print(out, "%10s %4.0f%% %13s %10s  %s\n", cp_size_text(generation->bytes).text,
+                 cp_percent(generation->bytes, census->bytes),
+                 cp_count_text(generation->count).text, cp_size_text(generation->free_bytes).text,
+                 generation->name);
     }
 }
 
@@ -79,87 +77,87 @@ static const char *home_of(const struct clrpeek_census *census,
     return census->generations[home]->name;
 }
 
-static void print_types(const struct heap_report *report)
+static void print_types(struct cp_sink *out, const struct heap_report *report)
 {
     const struct clrpeek_census *census = report->census;
     const struct clrpeek_type_total **types = heap_ordered_types(report);
-    putchar('\n');
-    print_styled(STYLE_FAINT, "%10s %5s %13s %10s  %s", "BYTES", "", "COUNT", "MOSTLY IN", "TYPE");
-    putchar('\n');
+    cp_print(out, "\n");
+    print_styled(out, STYLE_FAINT, "%10s %5s %13s %10s  %s", "BYTES", "", "COUNT", "MOSTLY IN",
+                 "TYPE");
+    cp_print(out, "\n");
     size_t shown = rows_shown(census->type_count, report->top);
     uint64_t rest = census->bytes;
     for (size_t i = 0; i < shown; i++) {
         const struct clrpeek_type_total *type = types[i];
-        print_styled(STYLE_PLAIN, "%10s %4.0f%% %13s %10s  %s", size_text(type->bytes).text,
-                     percent(type->bytes, census->bytes), count_text(type->count).text,
-                     home_of(census, type), type->name);
+        cp_print(out, "%10s %4.0f%% %13s %10s  %s", cp_size_text(type->bytes).text,
+                 cp_percent(type->bytes, census->bytes), cp_count_text(type->count).text,
+                 home_of(census, type), type->name);
         if (type->load_count > 1)
-            print_styled(STYLE_FAINT, " (loaded %s times)", count_text(type->load_count).text);
-        putchar('\n');
+            print_styled(out, STYLE_FAINT, " (loaded %s times)",
+                         cp_count_text(type->load_count).text);
+        cp_print(out, "\n");
         rest -= type->bytes;
     }
     free(types);
     if (shown < census->type_count) {
-        print_styled(STYLE_FAINT, "%10s %4.0f%%  in %s more type%s; --top 0 lists all",
-                     size_text(rest).text, percent(rest, census->bytes),
-                     count_text(census->type_count - shown).text,
-                     plural(census->type_count - shown));
-        putchar('\n');
+        print_styled(out, STYLE_FAINT, "%10s %4.0f%%  in %s more type%s; --top 0 lists all",
+                     cp_size_text(rest).text, cp_percent(rest, census->bytes),
+                     cp_count_text(census->type_count - shown).text,
+                     cp_plural(census->type_count - shown));
+        cp_print(out, "\n");
     }
 }
 
-static void print_preview(const struct clrpeek_duplicate *duplicate)
+static void print_preview(struct cp_sink *out, const struct clrpeek_duplicate *duplicate)
 {
-    size_t size = 0;
-    uint32_t character;
-    for (size_t i = 0; i < PREVIEW_CHARACTERS && duplicate->text[size]; i++) {
-        size_t step = utf8_decode(duplicate->text + size, &character);
-        size += step ? step : 1;
-    }
-    print_styled(STYLE_PLAIN, "\"%.*s\"", (int)size, duplicate->text);
+    size_t size = (size_t)(cp_utf8_skip(duplicate->text, PREVIEW_CHARACTERS) - duplicate->text);
+    cp_print(out, "\"%.*s\"", (int)size, duplicate->text);
     if (duplicate->text[size])
-        print_styled(STYLE_FAINT, "... (%s characters)", count_text(duplicate->length).text);
+        print_styled(out, STYLE_FAINT, "... (%s characters)",
+                     cp_count_text(duplicate->length).text);
 }
 
-static void print_duplicates(const struct clrpeek_duplicates *duplicates, size_t top)
+static void print_duplicates(struct cp_sink *out, const struct clrpeek_duplicates *duplicates,
+                             size_t top)
 {
-    putchar('\n');
-    print_styled(STYLE_HEADING, "Duplicate strings waste %s",
-                 size_text(duplicates->wasted_bytes).text);
-    printf(": %s of %s strings are distinct\n", count_text(duplicates->distinct_count).text,
-           count_text(duplicates->string_count).text);
+    cp_print(out, "\n");
+    print_styled(out, STYLE_HEADING, "Duplicate strings waste %s",
+                 cp_size_text(duplicates->wasted_bytes).text);
+    cp_print(out, ": %s of %s strings are distinct\n",
+             cp_count_text(duplicates->distinct_count).text,
+             cp_count_text(duplicates->string_count).text);
     if (!duplicates->duplicate_count)
         return;
-    print_styled(STYLE_FAINT, "%10s %13s  %-14s  %s", "WASTED", "COPIES", "ONE IS AT", "TEXT");
-    putchar('\n');
+    print_styled(out, STYLE_FAINT, "%10s %13s  %-14s  %s", "WASTED", "COPIES", "ONE IS AT", "TEXT");
+    cp_print(out, "\n");
     for (size_t i = 0; i < rows_shown(duplicates->duplicate_count, top); i++) {
         const struct clrpeek_duplicate *duplicate = duplicates->duplicates[i];
-        printf("%10s %13s  %-#14llx  ", size_text(duplicate->wasted_bytes).text,
-               count_text(duplicate->count).text, (unsigned long long)duplicate->object);
-        print_preview(duplicate);
-        putchar('\n');
+        cp_print(out, "%10s %13s  %-#14llx  ", cp_size_text(duplicate->wasted_bytes).text,
+                 cp_count_text(duplicate->count).text, (unsigned long long)duplicate->object);
+        print_preview(out, duplicate);
+        cp_print(out, "\n");
     }
 }
 
-static void print_parts(const struct heap_report *report, bool with_types)
+static void print_parts(struct cp_sink *out, const struct heap_report *report, bool with_types)
 {
     if (report->footprint)
-        print_footprint(report->footprint);
-    print_generations(report->census);
+        print_footprint(out, report->footprint);
+    print_generations(out, report->census);
     if (with_types && report->retained)
-        retention_print(report->retained, report->top);
+        retention_print(out, report->retained, report->top);
     else if (with_types)
-        print_types(report);
+        print_types(out, report);
     if (report->duplicates)
-        print_duplicates(report->duplicates, report->top);
+        print_duplicates(out, report->duplicates, report->top);
 }
 
-void heap_print(const struct heap_report *report)
+void heap_print(struct cp_sink *out, const struct heap_report *report)
 {
-    print_parts(report, true);
+    print_parts(out, report, true);
 }
 
-void heap_print_without_types(const struct heap_report *report)
+void heap_print_without_types(struct cp_sink *out, const struct heap_report *report)
 {
-    print_parts(report, false);
+    print_parts(out, report, false);
 }

@@ -41,29 +41,9 @@ json_t *path_value(const struct clrpeek_path *path)
     put(object, "bytes", number_value(path->bytes));
     put(object, "length", number_value(path->length));
     put(object, "root", root_value(path->root));
+    put(object, "slots", path->slot_count > 1 ? number_value(path->slot_count) : NULL);
     put(object, "steps", steps);
     return object;
-}
-
-char *root_phrase(const struct clrpeek_root *root)
-{
-    const char *name = root->name ? root->name : "without a name";
-    switch (root->kind) {
-    case CLRPEEK_ROOT_STATIC:
-        return format_text("the static %s", name);
-    case CLRPEEK_ROOT_THREAD_STATIC:
-        return format_text("the thread static %s of thread %d", name, root->tid);
-    case CLRPEEK_ROOT_HANDLE:
-        return format_text("a GC handle (%s)", root->handle_kind ? root->handle_kind : "strong");
-    case CLRPEEK_ROOT_FINALIZER:
-        return format_text("the finalizer queue");
-    case CLRPEEK_ROOT_STACK:
-        if (root->frame && root->frame->method)
-            return format_text("a variable of %s in thread %d", root->frame->method, root->tid);
-        return format_text("the stack of thread %d", root->tid);
-    default:
-        return root->name ? format_text("the runtime (%s)", name) : format_text("the runtime");
-    }
 }
 
 /* ---- For people ---- */
@@ -102,9 +82,9 @@ static struct line line_for(const struct clrpeek_step *const *steps)
         free(field);
     }
     if (step->kind == CLRPEEK_STEP_OMITTED)
-        line.remark = format_text("and %s more objects", count_text(step->repeat - 1).text);
+        line.remark = format_text("and %s more objects", cp_count_text(step->repeat - 1).text);
     else if (step->repeat > 1)
-        line.remark = format_text("%s times in a row", count_text(step->repeat).text);
+        line.remark = format_text("%s times in a row", cp_count_text(step->repeat).text);
     return line;
 }
 
@@ -118,12 +98,14 @@ static void line_free(struct line *line)
 
 static const char *caveat_of(const struct clrpeek_root *root)
 {
+    if (root->flags & CLRPEEK_ROOT_UNCERTAIN)
+        return "  (uncertain: native code may have released it)";
     return root->flags & CLRPEEK_ROOT_CONSERVATIVE
                ? "  (conservative: it may only look like a reference)"
                : "";
 }
 
-void path_print(const struct clrpeek_path *path, int indent)
+void path_print(struct cp_sink *out, const struct clrpeek_path *path, int indent)
 {
     size_t count = 0, width = 0;
     struct line *lines = allocate(path->step_count, sizeof(*lines));
@@ -133,44 +115,48 @@ void path_print(const struct clrpeek_path *path, int indent)
         width = length > width && length <= MAX_FIELD_WIDTH ? length : width;
     }
 
-    printf("%*s", indent, "");
-    print_root_title(path->root);
-    print_styled(STYLE_FAINT, "%s", caveat_of(path->root));
-    putchar('\n');
+    cp_print(out, "%*s", indent, "");
+    print_root_title(out, path->root);
+    print_styled(out, STYLE_FAINT, "%s", caveat_of(path->root));
+    if (path->slot_count > 1)
+        print_styled(out, STYLE_FAINT, "  (in %s slots)", cp_count_text(path->slot_count).text);
+    cp_print(out, "\n");
     for (struct line *line = lines; line < lines + count; line++) {
-        print_styled(STYLE_FAINT, "%*s  %s  ", indent, "", line->address);
-        print_styled(STYLE_LOCATION, "%-*s", (int)width, line->field);
-        print_styled(STYLE_PLAIN, "%s%s", width || *line->field ? "  " : "", line->type);
+        print_styled(out, STYLE_FAINT, "%*s  %s  ", indent, "", line->address);
+        print_styled(out, STYLE_LOCATION, "%-*s", (int)width, line->field);
+        cp_print(out, "%s%s", width || *line->field ? "  " : "", line->type);
         if (line->remark)
-            print_styled(STYLE_EMPHASIS, "  (%s)", line->remark);
-        putchar('\n');
+            print_styled(out, STYLE_EMPHASIS, "  (%s)", line->remark);
+        cp_print(out, "\n");
         line_free(line);
     }
     free(lines);
 }
 
-void path_write_html(FILE *file, const struct clrpeek_path *path)
+void path_write_html(struct cp_sink *out, const struct clrpeek_path *path)
 {
     const struct clrpeek_frame *frame = path->root->frame;
-    char *phrase = root_phrase(path->root);
-    fputs("<table class=path><caption>", file);
-    html_text(file, "From %s%s", phrase, caveat_of(path->root));
+    char *phrase = required(cp_root_words(path->root));
+    cp_sink_put(out, "<table class=path><caption>");
+    cp_print(out, "From %s%s", phrase, caveat_of(path->root));
     if (frame && frame->file)
-        html_text(file, " at %s:%" PRIu32, frame->file, frame->line);
-    fputs("</caption>\n", file);
+        cp_print(out, " at %s:%" PRIu32, frame->file, frame->line);
+    if (frame && frame->file && frame->line_problem)
+        cp_print(out, " (uncertain line)");
+    cp_sink_put(out, "</caption>\n");
     free(phrase);
 
     for (size_t i = 0; i < path->step_count; i += path->steps[i]->period) {
         struct line line = line_for(path->steps + i);
-        fputs("<tr>", file);
-        html_element(file, "td", "class=faint", "%s", line.address);
-        html_element(file, "td", "class=field", "%s", line.field);
-        fputs("<td class=name>", file);
-        html_text(file, "%s ", line.type);
+        cp_sink_put(out, "<tr>");
+        cp_print_element(out, "td", "class=faint", "%s", line.address);
+        cp_print_element(out, "td", "class=field", "%s", line.field);
+        cp_sink_put(out, "<td class=name>");
+        cp_print(out, "%s ", line.type);
         if (line.remark)
-            html_element(file, "em", "", "(%s)", line.remark);
-        fputs("</td></tr>\n", file);
+            cp_print_element(out, "em", "", "(%s)", line.remark);
+        cp_sink_put(out, "</td></tr>\n");
         line_free(&line);
     }
-    fputs("</table>\n", file);
+    cp_sink_put(out, "</table>\n");
 }

@@ -4,6 +4,7 @@
 
 static enum exit_code run(const struct arguments *arguments)
 {
+    struct cp_sink *out = arguments->out;
     struct inspection inspection;
     const struct clrpeek_roots *roots;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
@@ -13,12 +14,12 @@ static enum exit_code run(const struct arguments *arguments)
 
     inspection_begin_answer(&inspection);
     if (inspection.json) {
-        answer_begin_list("roots");
+        cp_json_begin_list(out, "roots");
         for (size_t i = 0; i < roots->root_count; i++)
-            answer_add_item(root_value(roots->roots[i]));
-        answer_end_list();
+            cp_json_add_item(out, root_value(roots->roots[i]));
+        cp_json_end_list(out);
     } else {
-        roots_print(roots, option_given(arguments, "all"));
+        roots_print(out, roots, option_given(arguments, "all"));
     }
     return inspection_finish(&inspection);
 }
@@ -31,7 +32,7 @@ const struct command roots_command = {
     .summary = "Shows what keeps objects alive.",
     .options =
         (const struct option_spec[]){
-            {"all", NULL, "list every handle, and the class library's statics", 0},
+            {"all", NULL, "list every handle, and the framework's and packages' statics", 0},
             MAX_PAUSE_OPTION,
             {0},
         },

@@ -30,15 +30,28 @@ static struct run take_equal(struct run *rest, root_order *order)
     return taken;
 }
 
-static int compare_pointed(const void *a, const void *b, void *order)
+struct placed {
+    const struct clrpeek_root *root;
+    size_t place;
+};
+
+static int compare_placed(const void *a, const void *b, void *order)
 {
-    return (*(root_order **)order)(*(const struct clrpeek_root *const *)a,
-                                   *(const struct clrpeek_root *const *)b);
+    const struct placed *first = a, *second = b;
+    int result = (*(root_order **)order)(first->root, second->root);
+    return result ? result : compare_numbers(first->place, second->place);
 }
 
+/* Equal roots keep their order, which qsort() alone does not promise. */
 static void sort(struct run run, root_order *order)
 {
-    qsort_r(run.roots, run.count, sizeof(*run.roots), compare_pointed, &order);
+    struct placed *all = allocate(run.count, sizeof(*all));
+    for (size_t i = 0; i < run.count; i++)
+        all[i] = (struct placed){run.roots[i], i};
+    qsort_r(all, run.count, sizeof(*all), compare_placed, &order);
+    for (size_t i = 0; i < run.count; i++)
+        run.roots[i] = all[i].root;
+    free(all);
 }
 
 static int by_thread(const struct clrpeek_root *a, const struct clrpeek_root *b)
@@ -56,7 +69,8 @@ static int by_kind(const struct clrpeek_root *a, const struct clrpeek_root *b)
 {
     int order = compare_numbers(a->kind, b->kind);
     if (!order) {
-        uint32_t lesser = CLRPEEK_ROOT_WEAK | CLRPEEK_ROOT_DEPENDENT | CLRPEEK_ROOT_COLLECTIBLE;
+        uint32_t lesser = CLRPEEK_ROOT_WEAK | CLRPEEK_ROOT_DEPENDENT | CLRPEEK_ROOT_COLLECTIBLE |
+                          CLRPEEK_ROOT_UNCERTAIN;
         order = compare_numbers(a->flags & lesser, b->flags & lesser);
     }
     return order ? order : compare_optional(a->handle_kind, b->handle_kind);
@@ -73,77 +87,70 @@ static int by_type(const struct clrpeek_root *a, const struct clrpeek_root *b)
     return order ? order : compare_optional(a->dependent_type, b->dependent_type);
 }
 
-static void print_types(const struct clrpeek_root *root)
+static void print_types(struct cp_sink *out, const struct clrpeek_root *root)
 {
     if (root->type)
-        print_styled(STYLE_PLAIN, "%s", root->type);
+        cp_print(out, "%s", root->type);
     else
-        print_styled(STYLE_FAINT, root->object ? "<unknown type>" : "<no object>");
+        print_styled(out, STYLE_FAINT, root->object ? "<unknown type>" : "<no object>");
     if (root->dependent_type)
-        print_styled(STYLE_PLAIN, " -> %s", root->dependent_type);
+        cp_print(out, " -> %s", root->dependent_type);
 }
 
 /* Ends the line. */
-static void print_object(const struct clrpeek_root *root)
+static void print_object(struct cp_sink *out, const struct clrpeek_root *root)
 {
-    print_styled(STYLE_LOCATION, "0x%012" PRIx64 "  ", root->object ? root->object : root->value);
+    print_styled(out, STYLE_LOCATION, "0x%012" PRIx64 "  ",
+                 root->object ? root->object : root->value);
     if (root->name) {
-        print_styled(STYLE_EMPHASIS, "%s", root->name);
-        fputs(": ", stdout);
+        print_styled(out, STYLE_EMPHASIS, "%s", root->name);
+        cp_print(out, ": ");
     }
-    print_types(root);
+    print_types(out, root);
     if (root->dependent)
-        print_styled(STYLE_LOCATION, " 0x%012" PRIx64, root->dependent);
+        print_styled(out, STYLE_LOCATION, " 0x%012" PRIx64, root->dependent);
     if (root->object && root->value != root->object)
-        print_styled(STYLE_FAINT, "  [interior +0x%" PRIx64 "]", root->value - root->object);
+        print_styled(out, STYLE_FAINT, "  [interior +0x%" PRIx64 "]", root->value - root->object);
     if ((root->flags & CLRPEEK_ROOT_PINNED) && !root->handle_kind)
-        print_styled(STYLE_FAINT, "  [pinned]");
+        print_styled(out, STYLE_FAINT, "  [pinned]");
     if (root->flags & CLRPEEK_ROOT_CONSERVATIVE)
-        print_styled(STYLE_FAINT, "  [conservative]");
+        print_styled(out, STYLE_FAINT, "  [conservative]");
     if (root->tid && (root->flags & CLRPEEK_ROOT_COLLECTIBLE))
-        print_styled(STYLE_FAINT, "  [collectible]");
-    putchar('\n');
+        print_styled(out, STYLE_FAINT, "  [collectible]");
+    cp_print(out, "\n");
 }
 
-static void print_slots(struct run run, int indent)
+static void print_slots(struct cp_sink *out, struct run run, int indent)
 {
     for (size_t i = 0; i < run.count; i++) {
         const struct clrpeek_root *root = run.roots[i];
-        printf("%*s", indent, "");
+        cp_print(out, "%*s", indent, "");
         if (root->register_name || !root->slot)
-            print_styled(STYLE_FAINT, "%-14s  ", root->register_name ? root->register_name : "");
+            print_styled(out, STYLE_FAINT, "%-14s  ",
+                         root->register_name ? root->register_name : "");
         else
-            print_styled(STYLE_FAINT, "0x%012" PRIx64 "  ", root->slot);
-        print_object(root);
+            print_styled(out, STYLE_FAINT, "0x%012" PRIx64 "  ", root->slot);
+        print_object(out, root);
     }
 }
 
-static bool is_class_library(const char *name)
-{
-    static const char *const prefixes[] = {"System.",  "Microsoft.", "Internal.",
-                                           "Interop.", "Mono.",      "string."};
-    for (size_t i = 0; name && i < COUNT_OF(prefixes); i++) {
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    }
-    return false;
-}
-
-static void print_statics(struct run run, int indent, bool all)
+static void print_statics(struct cp_sink *out, struct run run, int indent, bool all)
 {
     sort(run, by_name);
     size_t folded = 0;
     for (size_t i = 0; i < run.count; i++) {
-        if (!all && is_class_library(run.roots[i]->name)) {
+        uint32_t origin = run.roots[i]->origin;
+        if (!all && (origin == CLRPEEK_ORIGIN_FRAMEWORK || origin == CLRPEEK_ORIGIN_PACKAGE)) {
             folded++;
             continue;
         }
-        printf("%*s", indent, "");
-        print_object(run.roots[i]);
+        cp_print(out, "%*s", indent, "");
+        print_object(out, run.roots[i]);
     }
     if (folded) {
-        print_styled(STYLE_FAINT, "%*s... %zu of the class library", indent, "", folded);
-        putchar('\n');
+        print_styled(out, STYLE_FAINT, "%*s... %zu of the framework and packages", indent, "",
+                     folded);
+        cp_print(out, "\n");
     }
 }
 
@@ -154,7 +161,7 @@ static int compare_sizes(const void *a, const void *b)
     return order ? order : by_type(first->roots[0], second->roots[0]);
 }
 
-static void print_counts_by_type(struct run run)
+static void print_counts_by_type(struct cp_sink *out, struct run run)
 {
     sort(run, by_type);
     struct run *types = allocate(run.count, sizeof(*types));
@@ -164,69 +171,72 @@ static void print_counts_by_type(struct run run)
     qsort(types, count, sizeof(*types), compare_sizes);
 
     for (size_t i = 0; i < count && i < LISTED_TYPES; i++) {
-        printf("%10zu  ", types[i].count);
-        print_types(types[i].roots[0]);
-        putchar('\n');
+        cp_print(out, "%10zu  ", types[i].count);
+        print_types(out, types[i].roots[0]);
+        cp_print(out, "\n");
         run.count -= types[i].count;
     }
     if (run.count) {
-        print_styled(STYLE_FAINT, "%10zu  of %zu other type%s", run.count, count - LISTED_TYPES,
-                     plural(count - LISTED_TYPES));
-        putchar('\n');
+        print_styled(out, STYLE_FAINT, "%10zu  of %zu other type%s", run.count,
+                     count - LISTED_TYPES, cp_plural(count - LISTED_TYPES));
+        cp_print(out, "\n");
     }
     free(types);
 }
 
-static void print_thread(struct run run, bool all)
+static void print_thread(struct cp_sink *out, struct run run, bool all)
 {
     enum {
         INDENT = 8
     };
-    putchar('\n');
-    print_styled(STYLE_HEADING, "Thread %d", run.roots[0]->tid);
+    cp_print(out, "\n");
+    print_styled(out, STYLE_HEADING, "Thread %d", run.roots[0]->tid);
     if (run.roots[0]->thread_name)
-        print_styled(STYLE_HEADING, " \"%s\"", run.roots[0]->thread_name);
-    putchar('\n');
+        print_styled(out, STYLE_HEADING, " \"%s\"", run.roots[0]->thread_name);
+    cp_print(out, "\n");
 
     while (run.count) {
         struct run frame = take_equal(&run, by_frame);
-        fputs("    ", stdout);
+        cp_print(out, "    ");
         if (frame.roots[0]->kind == CLRPEEK_ROOT_THREAD_STATIC) {
-            puts("Thread statics");
-            print_statics(frame, INDENT, all);
+            cp_print(out, "Thread statics\n");
+            print_statics(out, frame, INDENT, all);
         } else {
-            print_root_frame(frame.roots[0]);
-            putchar('\n');
-            print_slots(frame, INDENT);
+            print_root_frame(out, frame.roots[0]);
+            cp_print(out, "\n");
+            print_slots(out, frame, INDENT);
         }
     }
 }
 
-static void print_section_heading(const struct clrpeek_root *root, size_t count)
+static void print_section_heading(struct cp_sink *out, const struct clrpeek_root *root,
+                                  size_t count)
 {
-    putchar('\n');
+    cp_print(out, "\n");
     if (root->kind == CLRPEEK_ROOT_HANDLE)
-        print_styled(STYLE_HEADING, "Handles, %s", root->handle_kind);
+        print_styled(out, STYLE_HEADING, "Handles, %s", root->handle_kind);
     else if (root->kind == CLRPEEK_ROOT_STATIC)
-        print_styled(STYLE_HEADING, "Statics");
+        print_styled(out, STYLE_HEADING, "Statics");
     else if (root->kind == CLRPEEK_ROOT_FINALIZER)
-        print_styled(STYLE_HEADING, "Waiting to be finalized");
+        print_styled(out, STYLE_HEADING, "Waiting to be finalized");
     else
-        print_styled(STYLE_HEADING, "Held by the runtime");
+        print_styled(out, STYLE_HEADING, "Held by the runtime");
     if (root->flags & CLRPEEK_ROOT_COLLECTIBLE)
-        print_styled(STYLE_HEADING, " of collectible types");
-    printf(": %zu", count);
+        print_styled(out, STYLE_HEADING, " of collectible types");
+    cp_print(out, ": %zu", count);
 
     if (root->flags & CLRPEEK_ROOT_WEAK)
-        print_styled(STYLE_FAINT, "  (these keep nothing alive)");
+        print_styled(out, STYLE_FAINT, "  (these keep nothing alive)");
+    else if (root->flags & CLRPEEK_ROOT_UNCERTAIN)
+        print_styled(out, STYLE_FAINT, "  (uncertain: native code may have released them)");
     else if (root->flags & CLRPEEK_ROOT_DEPENDENT)
-        print_styled(STYLE_FAINT, "  (the second object lives as long as the first)");
+        print_styled(out, STYLE_FAINT, "  (the second object lives as long as the first)");
     else if (root->flags & CLRPEEK_ROOT_COLLECTIBLE)
-        print_styled(STYLE_FAINT, "  (these live as long as their load context)");
-    putchar('\n');
+        print_styled(out, STYLE_FAINT, "  (these live as long as their load context)");
+    cp_print(out, "\n");
 }
 
-static void print_globals(struct run run, bool all)
+static void print_globals(struct cp_sink *out, struct run run, bool all)
 {
     enum {
         INDENT = 4
@@ -234,31 +244,31 @@ static void print_globals(struct run run, bool all)
     sort(run, by_kind);
     while (run.count) {
         struct run section = take_equal(&run, by_kind);
-        print_section_heading(section.roots[0], section.count);
+        print_section_heading(out, section.roots[0], section.count);
         if (section.roots[0]->kind == CLRPEEK_ROOT_STATIC)
-            print_statics(section, INDENT, all);
+            print_statics(out, section, INDENT, all);
         else if (all)
-            print_slots(section, INDENT);
+            print_slots(out, section, INDENT);
         else
-            print_counts_by_type(section);
+            print_counts_by_type(out, section);
     }
 }
 
-void roots_print(const struct clrpeek_roots *roots, bool all)
+void roots_print(struct cp_sink *out, const struct clrpeek_roots *roots, bool all)
 {
     const struct clrpeek_root **copy = allocate(roots->root_count, sizeof(*copy));
     memcpy(copy, roots->roots, roots->root_count * sizeof(*copy));
-    printf("%zu root%s", roots->root_count, plural(roots->root_count));
+    cp_print(out, "%zu root%s", roots->root_count, cp_plural(roots->root_count));
     if (!all)
-        print_styled(STYLE_FAINT, "; --all lists each one");
-    putchar('\n');
+        print_styled(out, STYLE_FAINT, "; --all lists each one");
+    cp_print(out, "\n");
 
     for (struct run rest = {copy, roots->root_count}; rest.count;) {
         struct run run = take_equal(&rest, by_thread);
         if (run.roots[0]->tid)
-            print_thread(run, all);
+            print_thread(out, run, all);
         else
-            print_globals(run, all);
+            print_globals(out, run, all);
     }
     free(copy);
 }

@@ -1,12 +1,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/inspection.h"
+#include "common/heap_reading.h"
 #include "common/support.h"
 #include "common/terminal.h"
 #include "heap/subject.h"
-#include "heap/value_json.h"
-#include "heap/value_text.h"
+#include "records/records.h"
 
 /* Zero asks for as much as there may be. */
 static bool read_limit(const struct arguments *arguments, const char *name, uint32_t most,
@@ -46,49 +45,62 @@ static bool read_options(const struct arguments *arguments, struct clrpeek_show_
     return true;
 }
 
-static void write_json(const struct clrpeek_objects *found)
+static void write_json(struct cp_sink *out, const struct clrpeek_objects *found)
 {
-    answer_add("count", number_value(found->object_total));
-    answer_begin_list("objects");
+    cp_json_add(out, "count", number_value(found->object_total));
+    cp_json_begin_list(out, "objects");
     for (size_t i = 0; i < found->object_count; i++)
-        answer_add_item(object_value(found->objects[i]));
-    answer_end_list();
+        cp_json_add_item(out, object_value(found->objects[i]));
+    cp_json_end_list(out);
 }
 
-static void print_text(const struct clrpeek_objects *found)
+static void print_text(struct cp_sink *out, const struct clrpeek_objects *found)
 {
     for (size_t i = 0; i < found->object_count; i++) {
-        putchar('\n');
-        print_object(found->objects[i]);
+        cp_print(out, "\n");
+        print_object(out, found->objects[i]);
     }
     if (found->object_count < found->object_total)
-        printf("\nThese are the first %zu of %s objects; see --top.\n", found->object_count,
-               count_text(found->object_total).text);
+        cp_print(out, "\nThese are the first %zu of %s objects; see --top.\n", found->object_count,
+                 cp_count_text(found->object_total).text);
+}
+
+struct question {
+    struct subject subject;
+    struct clrpeek_show_options options;
+    const struct clrpeek_objects *found;
+};
+
+static bool ask(struct inspection *inspection, void *context)
+{
+    struct question *question = context;
+    if (question->subject.type)
+        return clrpeek_instances_show(inspection->snapshot, question->subject.type,
+                                      &question->options, &question->found,
+                                      &inspection->error) == CLRPEEK_OK;
+    return clrpeek_object_show(inspection->snapshot, question->subject.address, &question->options,
+                               &question->found, &inspection->error) == CLRPEEK_OK;
 }
 
 static enum exit_code run(const struct arguments *arguments)
 {
-    struct clrpeek_show_options options;
-    struct subject subject;
-    if (!read_options(arguments, &options) || !subject_parse(arguments->operands[1], &subject))
+    struct cp_sink *out = arguments->out;
+    struct question question;
+    if (!read_options(arguments, &question.options) ||
+        !subject_parse(arguments->operands[1], &question.subject))
         return EXIT_USAGE;
 
     struct inspection inspection;
+    struct heap_reading reading = {CLRPEEK_WORK_OBJECTS, .ask = ask, .context = &question};
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !inspection_hold(&inspection, arguments))
-        return inspection_fail(&inspection);
-    const struct clrpeek_objects *found;
-    struct clrpeek_snapshot *snapshot = inspection.snapshot;
-    if (subject.type
-            ? clrpeek_instances_show(snapshot, subject.type, &options, &found, &inspection.error)
-            : clrpeek_object_show(snapshot, subject.address, &options, &found, &inspection.error))
+        !heap_read(&inspection, arguments, reading))
         return inspection_fail(&inspection);
 
     inspection_begin_answer(&inspection);
     if (inspection.json)
-        write_json(found);
+        write_json(out, question.found);
     else
-        print_text(found);
+        print_text(out, question.found);
     return inspection_finish(&inspection);
 }
 
@@ -105,6 +117,7 @@ const struct command show_command = {
             {"chars", "N", "show N characters of each string; 0 shows all, as JSON does", 0},
             {"raw", NULL, "show collections, delegates and exceptions by their fields", 0},
             TOP_OPTION,
+            EXACT_OPTION,
             MAX_PAUSE_OPTION,
             {0},
         },

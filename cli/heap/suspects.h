@@ -1,4 +1,4 @@
-/* Leak suspects in plain words. */
+/* Leak suspects as JSON, as text and as HTML. */
 #pragma once
 
 #include <clrpeek/clrpeek.h>
@@ -6,12 +6,8 @@
 
 #include "common/json_output.h"
 
-/* What it is and how much it retains, in one sentence. The caller frees it. */
-char *suspect_headline(const struct clrpeek_retained *retained,
-                       const struct clrpeek_suspect *suspect);
-
 json_t *suspects_value(const struct clrpeek_retained *retained);
 
 /* Each also says so if there are none. */
-void suspects_print(const struct clrpeek_retained *retained);
-void suspects_write_html(FILE *file, const struct clrpeek_retained *retained);
+void suspects_print(struct cp_sink *out, const struct clrpeek_retained *retained);
+void suspects_write_html(struct cp_sink *out, const struct clrpeek_retained *retained);

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "common/inspection.h"
+#include "common/heap_reading.h"
 #include "common/support.h"
 #include "common/terminal.h"
 #include "heap/heap_report.h"
@@ -46,105 +46,142 @@ static json_t *problem_value(const struct clrpeek_problem *problem)
     return object;
 }
 
-static void write_json(const struct clrpeek_verification *verification, size_t top)
+static void write_problems(struct cp_sink *out, const char *name,
+                           const struct clrpeek_problem *const *problems, size_t count)
 {
-    answer_add("objects", number_value(verification->object_count));
-    answer_add("references", number_value(verification->reference_count));
-    answer_add("roots", number_value(verification->root_count));
-    answer_add("problem_count", number_value(verification->problem_total));
-    answer_begin_list("problems");
-    for (size_t i = 0; i < rows_shown(verification->problem_count, top); i++)
-        answer_add_item(problem_value(verification->problems[i]));
-    answer_end_list();
+    cp_json_begin_list(out, name);
+    for (size_t i = 0; i < count; i++)
+        cp_json_add_item(out, problem_value(problems[i]));
+    cp_json_end_list(out);
 }
 
-static void print_object(const struct clrpeek_mention *mention)
+static void write_json(struct cp_sink *out, const struct clrpeek_verification *verification,
+                       size_t top)
 {
-    print_styled(STYLE_LOCATION, "0x%" PRIx64, mention->object);
+    cp_json_add(out, "objects", number_value(verification->object_count));
+    cp_json_add(out, "references", number_value(verification->reference_count));
+    cp_json_add(out, "roots", number_value(verification->root_count));
+    cp_json_add(out, "problem_count", number_value(verification->problem_total));
+    write_problems(out, "problems", verification->problems,
+                   rows_shown(verification->problem_count, top));
+    cp_json_add(out, "uncertain_count", number_value(verification->uncertain_total));
+    write_problems(out, "uncertain", verification->uncertain,
+                   rows_shown(verification->uncertain_count, top));
+}
+
+static void print_object(struct cp_sink *out, const struct clrpeek_mention *mention)
+{
+    print_styled(out, STYLE_LOCATION, "0x%" PRIx64, mention->object);
     if (mention->type)
-        print_styled(STYLE_PLAIN, " %s", mention->type);
+        cp_print(out, " %s", mention->type);
 }
 
-static void print_mentions(const struct clrpeek_problem *problem)
+static void print_mentions(struct cp_sink *out, const struct clrpeek_problem *problem)
 {
     for (size_t i = 0; i < problem->mention_count; i++) {
         const struct clrpeek_mention *mention = problem->mentions[i];
-        printf("  %-16s", problem->kind == CLRPEEK_PROBLEM_TYPE ? "an instance" : "pointed at by");
+        cp_print(out, "  %-16s",
+                 problem->kind == CLRPEEK_PROBLEM_TYPE ? "an instance" : "pointed at by");
         if (mention->object)
-            print_object(mention);
+            print_object(out, mention);
         if (mention->field)
-            print_styled(STYLE_PLAIN, "%s%s", mention->object ? ", in " : "", mention->field);
-        putchar('\n');
+            cp_print(out, "%s%s", mention->object ? ", in " : "", mention->field);
+        cp_print(out, "\n");
     }
     if (problem->mention_total > problem->mention_count)
-        printf("  %-16sand %s more\n", "",
-               count_text(problem->mention_total - problem->mention_count).text);
+        cp_print(out, "  %-16sand %s more\n", "",
+                 cp_count_text(problem->mention_total - problem->mention_count).text);
 }
 
-static void print_problem(const struct clrpeek_problem *problem)
+static void print_problem(struct cp_sink *out, const struct clrpeek_problem *problem)
 {
-    putchar('\n');
+    cp_print(out, "\n");
     if (problem->kind == CLRPEEK_PROBLEM_ROOT) {
-        printf("A root");
+        cp_print(out, "A root");
     } else {
-        printf("%s", problem->kind == CLRPEEK_PROBLEM_TYPE ? "Type " : "Object ");
-        print_object(problem->place);
+        cp_print(out, "%s", problem->kind == CLRPEEK_PROBLEM_TYPE ? "Type " : "Object ");
+        print_object(out, problem->place);
     }
-    print_styled(STYLE_EMPHASIS, ": %s", problem->description);
-    putchar('\n');
+    print_styled(out, STYLE_EMPHASIS, ": %s", problem->description);
+    cp_print(out, "\n");
     if (problem->place->slot)
-        printf("  %-16s0x%" PRIx64 "\n", "the slot", problem->place->slot);
+        cp_print(out, "  %-16s0x%" PRIx64 "\n", "the slot", problem->place->slot);
     if (problem->previous) {
-        printf("  %-16s", "just before it");
-        print_object(problem->previous);
-        printf(", %s bytes\n", count_text(problem->previous->size).text);
+        cp_print(out, "  %-16s", "just before it");
+        print_object(out, problem->previous);
+        cp_print(out, ", %s bytes\n", cp_count_text(problem->previous->size).text);
     }
-    print_mentions(problem);
+    print_mentions(out, problem);
     if (problem->resumed_at)
-        printf("  %-16s0x%" PRIx64 ", %s bytes on\n", "sound again at", problem->resumed_at,
-               count_text(problem->resumed_at - problem->place->object).text);
+        cp_print(out, "  %-16s0x%" PRIx64 ", %s bytes on\n", "sound again at", problem->resumed_at,
+                 cp_count_text(problem->resumed_at - problem->place->object).text);
 }
 
-static void print_verdict(const struct clrpeek_verification *verification, size_t top,
-                          bool is_complete)
+static void print_problems(struct cp_sink *out, const struct clrpeek_problem *const *problems,
+                           size_t shown, uint64_t total)
+{
+    for (size_t i = 0; i < shown; i++)
+        print_problem(out, problems[i]);
+    if (shown < total)
+        cp_print(out, "\n%s more are not shown.\n", cp_count_text(total - shown).text);
+}
+
+static void print_verdict(struct cp_sink *out, const struct clrpeek_verification *verification,
+                          size_t top, bool is_complete)
 {
     if (verification->problem_total)
-        print_styled(STYLE_ALERT, "The heap is damaged: %s problem%s.",
-                     count_text(verification->problem_total).text,
-                     plural(verification->problem_total));
+        print_styled(out, STYLE_ALERT, "The heap is damaged: %s problem%s.",
+                     cp_count_text(verification->problem_total).text,
+                     cp_plural(verification->problem_total));
     else
-        print_styled(STYLE_HEADING, "%s",
+        print_styled(out, STYLE_HEADING, "%s",
                      is_complete ? "The heap is sound."
                                  : "No damage found, but not all could be checked.");
-    printf(" Checked %s objects, %s references and %s roots.\n",
-           count_text(verification->object_count).text,
-           count_text(verification->reference_count).text,
-           count_text(verification->root_count).text);
-    size_t shown = rows_shown(verification->problem_count, top);
-    for (size_t i = 0; i < shown; i++)
-        print_problem(verification->problems[i]);
-    if (shown < verification->problem_total)
-        printf("\n%s more are not shown.\n", count_text(verification->problem_total - shown).text);
+    cp_print(out, " Checked %s objects, %s references and %s roots.\n",
+             cp_count_text(verification->object_count).text,
+             cp_count_text(verification->reference_count).text,
+             cp_count_text(verification->root_count).text);
+    print_problems(out, verification->problems, rows_shown(verification->problem_count, top),
+                   verification->problem_total);
+    if (!verification->uncertain_total)
+        return;
+    cp_print(out, "\n");
+    print_styled(out, STYLE_HEADING,
+                 "Uncertain: %s place%s where what looks like damage may be none.",
+                 cp_count_text(verification->uncertain_total).text,
+                 cp_plural(verification->uncertain_total));
+    cp_print(out, "\n");
+    print_problems(out, verification->uncertain, rows_shown(verification->uncertain_count, top),
+                   verification->uncertain_total);
+}
+
+static bool ask(struct inspection *inspection, void *verification)
+{
+    const struct clrpeek_heap_options options = {sizeof(options), CLRPEEK_HEAP_RESUME};
+    return clrpeek_heap_verify(inspection->snapshot, &options, verification, &inspection->error) ==
+           CLRPEEK_OK;
 }
 
 static enum exit_code run(const struct arguments *arguments)
 {
+    struct cp_sink *out = arguments->out;
     struct inspection inspection;
-    const struct clrpeek_heap_options options = {sizeof(options), CLRPEEK_HEAP_RESUME};
     const struct clrpeek_verification *verification;
+    struct heap_reading reading = {CLRPEEK_WORK_OBJECTS, CLRPEEK_SNAPSHOT_AWAIT_BACKGROUND, ask,
+                                   &verification};
     size_t top;
     if (!option_top(arguments, &top))
         return EXIT_USAGE;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !inspection_hold_with(&inspection, arguments, CLRPEEK_SNAPSHOT_AWAIT_BACKGROUND) ||
-        clrpeek_heap_verify(inspection.snapshot, &options, &verification, &inspection.error))
+        !heap_read(&inspection, arguments, reading))
         return inspection_fail(&inspection);
 
     inspection_begin_answer(&inspection);
     if (inspection.json)
-        write_json(verification, top);
+        write_json(out, verification, top);
     else
-        print_verdict(verification, top, clrpeek_snapshot_describe(inspection.snapshot)->complete);
+        print_verdict(out, verification, top,
+                      clrpeek_snapshot_describe(inspection.snapshot)->complete);
     bool is_damaged = verification->problem_total;
     enum exit_code code = inspection_finish(&inspection);
     return is_damaged ? EXIT_FINDING : code;
@@ -156,7 +193,7 @@ const struct command verify_command = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Checks whether the heap is sound.",
-    .options = (const struct option_spec[]){TOP_OPTION, MAX_PAUSE_OPTION, {0}},
+    .options = (const struct option_spec[]){TOP_OPTION, EXACT_OPTION, MAX_PAUSE_OPTION, {0}},
     .opens_target = true,
     .run = run,
 };

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "common/inspection.h"
+#include "common/heap_reading.h"
 #include "common/support.h"
 #include "common/terminal.h"
 #include "heap/heap_report.h"
@@ -18,78 +18,108 @@ static const char *const liveness_names[] = {
     [CLRPEEK_LIVENESS_UNROOTED] = "unrooted",
 };
 
-static void write_json(const struct clrpeek_paths *answer)
+static void write_json(struct cp_sink *out, const struct clrpeek_paths *answer)
 {
-    answer_add("status", json_string(liveness_names[answer->liveness]));
-    answer_add("object", nonzero_address_value(answer->object));
-    answer_add("type", text_value(answer->type));
-    answer_add("count", number_value(answer->count));
-    answer_add("bytes", number_value(answer->bytes));
-    answer_add(answer->complete ? "garbage" : "unknown",
-               tally_value(NULL, answer->unreached_count, answer->unreached_bytes));
-    answer_add("omitted_paths", nonzero_value(answer->path_total - answer->path_count));
-    answer_begin_list("paths");
+    cp_json_add(out, "status", json_string(liveness_names[answer->liveness]));
+    cp_json_add(out, "object", nonzero_address_value(answer->object));
+    cp_json_add(out, "type", text_value(answer->type));
+    cp_json_add(out, "count", number_value(answer->count));
+    cp_json_add(out, "bytes", number_value(answer->bytes));
+    cp_json_add(out, answer->complete ? "garbage" : "unknown",
+                tally_value(NULL, answer->unreached_count, answer->unreached_bytes));
+    cp_json_add(out, "omitted_paths", nonzero_value(answer->path_total - answer->path_count));
+    cp_json_begin_list(out, "paths");
     for (size_t i = 0; i < answer->path_count; i++)
-        answer_add_item(path_value(answer->paths[i]));
-    answer_end_list();
+        cp_json_add_item(out, path_value(answer->paths[i]));
+    cp_json_end_list(out);
 }
 
-static void print_object(const struct clrpeek_paths *answer)
+static void print_object(struct cp_sink *out, const struct clrpeek_paths *answer)
 {
     size_t roots = answer->path_total;
-    print_styled(STYLE_HEADING, "0x%" PRIx64 " %s (%s)", answer->object, answer->type,
-                 size_text(answer->bytes).text);
+    print_styled(out, STYLE_HEADING, "0x%" PRIx64 " %s (%s)", answer->object, answer->type,
+                 cp_size_text(answer->bytes).text);
     if (roots)
-        printf(" is kept alive by %s%s root%s.\n", answer->complete ? "" : "at least ",
-               count_text(roots).text, plural(roots));
+        cp_print(out, " is kept alive by %s%s root%s.\n", answer->complete ? "" : "at least ",
+                 cp_count_text(roots).text, cp_plural(roots));
+    else if (answer->was_running)
+        cp_print(out, ": unknown. No path was found.\n%s\n", UNKNOWN_WHILE_RUNNING);
     else if (answer->complete)
-        puts(" is unrooted: it is garbage that the collector has yet to free.");
+        cp_print(out, " is unrooted: it is garbage that the collector has yet to free.\n");
     else
-        puts(": unknown. No path was found, but part of the graph is missing.");
+        cp_print(out, ": unknown. No path was found, but part of the graph is missing.\n");
     for (size_t i = 0; i < answer->path_count; i++) {
-        putchar('\n');
-        path_print(answer->paths[i], 0);
+        cp_print(out, "\n");
+        path_print(out, answer->paths[i], 0);
     }
 }
 
-static void print_instances(const struct clrpeek_paths *answer, const char *wanted)
+static void print_instances(struct cp_sink *out, const struct clrpeek_paths *answer,
+                            const char *wanted)
 {
-    print_styled(STYLE_HEADING, "%s instance%s of %s%s (%s)", count_text(answer->count).text,
-                 plural(answer->count), answer->type ? "" : "several types named ",
-                 answer->type ? answer->type : wanted, size_text(answer->bytes).text);
-    printf(": %s alive", count_text(answer->count - answer->unreached_count).text);
+    print_styled(out, STYLE_HEADING, "%s instance%s of %s%s (%s)",
+                 cp_count_text(answer->count).text, cp_plural(answer->count),
+                 answer->type ? "" : "several types named ", answer->type ? answer->type : wanted,
+                 cp_size_text(answer->bytes).text);
+    cp_print(out, ": %s alive", cp_count_text(answer->count - answer->unreached_count).text);
+    const char *doubt =
+        answer->was_running ? "unknown" : "unknown, since part of the graph is missing";
     if (answer->unreached_count)
-        printf(", %s %s", count_text(answer->unreached_count).text,
-               answer->complete ? "garbage" : "unknown, since part of the graph is missing");
-    puts(".");
+        cp_print(out, ", %s %s", cp_count_text(answer->unreached_count).text,
+                 answer->complete ? "garbage" : doubt);
+    cp_print(out, ".\n");
+    if (answer->unreached_count && answer->was_running) {
+        print_styled(out, STYLE_FAINT, "%s", UNKNOWN_WHILE_RUNNING);
+        cp_print(out, "\n");
+    }
     for (size_t i = 0; i < answer->path_count; i++) {
         const struct clrpeek_path *path = answer->paths[i];
-        putchar('\n');
-        print_styled(STYLE_HEADING, "%s (%.0f%%, %s)", count_text(path->count).text,
-                     percent(path->count, answer->count), size_text(path->bytes).text);
-        puts(path->count == 1 ? " is held by" : " are held like this one:");
-        path_print(path, 2);
+        cp_print(out, "\n");
+        print_styled(out, STYLE_HEADING, "%s (%.0f%%, %s)", cp_count_text(path->count).text,
+                     cp_percent(path->count, answer->count), cp_size_text(path->bytes).text);
+        cp_print(out, "%s\n", path->count == 1 ? " is held by" : " are held like this one:");
+        path_print(out, path, 2);
     }
 }
 
-static void print_answer(const struct clrpeek_paths *answer, const char *wanted)
+static void print_answer(struct cp_sink *out, const struct clrpeek_paths *answer,
+                         const char *wanted)
 {
-    putchar('\n');
+    cp_print(out, "\n");
     if (answer->object)
-        print_object(answer);
+        print_object(out, answer);
     else
-        print_instances(answer, wanted);
-    uint64_t omitted = answer->path_total - answer->path_count;
+        print_instances(out, answer, wanted);
+    if (answer->unconfirmed_count)
+        cp_print(out, "\n%s path%s changed too soon to be shown.\n",
+                 cp_count_text(answer->unconfirmed_count).text,
+                 cp_plural(answer->unconfirmed_count));
+    uint64_t omitted = answer->path_total - answer->path_count - answer->unconfirmed_count;
     if (omitted) {
-        putchar('\n');
-        print_styled(STYLE_FAINT, "%s more path%s; --top 0 lists all", count_text(omitted).text,
-                     plural(omitted));
-        putchar('\n');
+        cp_print(out, "\n");
+        print_styled(out, STYLE_FAINT, "%s more path%s; --top 0 lists all",
+                     cp_count_text(omitted).text, cp_plural(omitted));
+        cp_print(out, "\n");
     }
+}
+
+struct question {
+    const struct arguments *arguments;
+    const struct clrpeek_paths_options *options;
+    const struct clrpeek_paths **answer;
+};
+
+static bool ask(struct inspection *inspection, void *context)
+{
+    const struct question *question = context;
+    return retention_read_graph(inspection, question->arguments) &&
+           clrpeek_paths_find(inspection->snapshot, question->options, question->answer,
+                              &inspection->error) == CLRPEEK_OK;
 }
 
 static enum exit_code run(const struct arguments *arguments)
 {
+    struct cp_sink *out = arguments->out;
     const char *wanted = arguments->operands[1];
     struct clrpeek_paths_options options = {.size = sizeof(options), .max_paths = DEFAULT_PATHS};
     if ((option_given(arguments, "top") || option_given(arguments, "json")) &&
@@ -103,16 +133,17 @@ static enum exit_code run(const struct arguments *arguments)
 
     struct inspection inspection;
     const struct clrpeek_paths *answer;
+    struct heap_reading reading = {CLRPEEK_WORK_OBJECTS, .ask = ask,
+                                   .context = &(struct question){arguments, &options, &answer}};
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !inspection_hold(&inspection, arguments) || !retention_read_graph(&inspection, arguments) ||
-        clrpeek_paths_find(inspection.snapshot, &options, &answer, &inspection.error))
+        !heap_read(&inspection, arguments, reading))
         return inspection_fail(&inspection);
 
     inspection_begin_answer(&inspection);
     if (inspection.json)
-        write_json(answer);
+        write_json(out, answer);
     else
-        print_answer(answer, wanted);
+        print_answer(out, answer, wanted);
     return inspection_finish(&inspection);
 }
 
@@ -126,6 +157,7 @@ const struct command why_command = {
         (const struct option_spec[]){
             {"top", "N", "list only the first N paths; 0 lists all (default 5, and 0 for JSON)", 0},
             MEMORY_LIMIT_OPTION,
+            EXACT_OPTION,
             MAX_PAUSE_OPTION,
             {0},
         },

@@ -7,6 +7,47 @@
     const tree = JSON.parse(byId("dominators").textContent);
     let shown = tree;
 
+    // A collection's arrays and nodes are its own bytes, unless they are what it was made to hold.
+    function isPartOf(collection, node) {
+        const isHeld = [`<${node.type},`, `<${node.type}>`, ` ${node.type}>`, ` ${node.type},`]
+            .some(argument => collection.type.includes(argument));
+        const isNested = node.type.startsWith(collection.type.split("<")[0]) &&
+                         node.type !== collection.type;
+        return !isHeld && (node.type.endsWith("[]") || isNested);
+    }
+
+    // Nodes of one type become one.
+    function merge(nodes) {
+        const byType = new Map();
+        for (const node of nodes) {
+            const first = byType.get(node.type);
+            if (!first) {
+                byType.set(node.type, node);
+                continue;
+            }
+            first.count += node.count;
+            first.bytes += node.bytes;
+            first.retained += node.retained;
+            first.children.push(...node.children);
+        }
+        return [...byType.values()];
+    }
+
+    function absorbParts(node) {
+        const pending = node.children, items = [];
+        while (pending.length) {
+            const child = pending.shift();
+            if (node.type?.startsWith("System.Collections.") && isPartOf(node, child)) {
+                node.bytes += child.bytes;
+                pending.push(...child.children);
+            } else {
+                items.push(child);
+            }
+        }
+        node.children = merge(items);
+        node.children.forEach(absorbParts);
+    }
+
     function sizeText(bytes) {
         const units = ["B", "KB", "MB", "GB", "TB"];
         let unit = 0;
@@ -142,5 +183,6 @@
             row.hidden = !row.lastElementChild.textContent.toLowerCase().includes(wanted);
     };
     addEventListener("resize", () => zoom(shown));
+    absorbParts(tree);
     zoom(tree);
 })();

@@ -30,6 +30,24 @@ static bool has_ended(pid_t child)
     return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
 }
 
+/* A runtime that is half loaded looks like a damaged one. */
+static bool open_readable(struct inspection *inspection, const struct arguments *arguments,
+                          const char *name)
+{
+    if (!inspection_open(inspection, arguments, name))
+        return false;
+    const char *problem = inspection->info->runtime_problem;
+    if (!problem)
+        return true;
+    struct clrpeek_error *error = &inspection->error;
+    error->status = CLRPEEK_UNSUPPORTED;
+    snprintf(error->message, sizeof(error->message), "%s", problem);
+    clrpeek_target_close(inspection->target);
+    inspection->target = NULL;
+    inspection->info = NULL;
+    return false;
+}
+
 bool launch_await_runtime(pid_t child, const struct arguments *arguments,
                           struct inspection *inspection)
 {
@@ -39,7 +57,7 @@ bool launch_await_runtime(pid_t child, const struct arguments *arguments,
                    "itself, as in `dotnet app.dll`, and not `dotnet run` or a script that forks"};
     unsigned nap = FIRST_NAP_US;
     /* Any failure may pass, since the runtime is being loaded as we look. */
-    while (!inspection_open(inspection, arguments, name) && !has_ended(child) &&
+    while (!open_readable(inspection, arguments, name) && !has_ended(child) &&
            !sampling_caught_signal()) {
         enum clrpeek_status status = inspection->error.status;
         if (status == CLRPEEK_UNSUPPORTED || status == CLRPEEK_PERMISSION)

@@ -2,9 +2,22 @@
  * and precompiled code from the assemblies' files. */
 #pragma once
 
-#include <clrpeek/common.h>
-#include <stdbool.h>
+#include "common/result_file.h"
 
-/* Relabels those mappings of one process as anonymous, in place, in a file of `perf record`.
- * Nothing is changed unless the whole file is sound. */
-bool perf_data_relabel(const char *path, int32_t pid, uint64_t *count, struct clrpeek_error *error);
+struct perf_range {
+    uint64_t start, end;
+};
+
+struct perf_survey {
+    int32_t pid;
+    struct perf_range *doubtful; /* code that may have taken the place of other code; gets sorted */
+    size_t doubtful_count;
+
+    uint64_t relabelled; /* mappings */
+    uint64_t uncertain;  /* samples that were taken in doubtful code */
+};
+
+/* Replaces a file of `perf record` with a copy in which those mappings of one process are
+ * relabelled as anonymous. Nothing is changed unless the whole file is sound. */
+bool perf_data_relabel(struct result_file *file, struct perf_survey *survey,
+                       struct clrpeek_error *error);

@@ -1,26 +1,25 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "common/privacy.h"
 #include "common/result_file.h"
 #include "common/support.h"
 #include "common/terminal.h"
 #include "profile/launch.h"
-#include "profile/profile_formats.h"
+#include "profile/sampling.h"
 
 static const struct format {
     const char *name;
     const char *endings[3]; /* of a file's name; the first is the one that we give */
     bool keeps_threads_apart;
-    void (*write)(FILE *file, const struct recording *recording);
+    enum clrpeek_profile_format id;
 } FORMATS[] = {
-    {"svg", {".svg"}, false, write_flame_graph},
-    {"folded", {".folded", ".txt"}, false, write_folded},
-    {"pprof", {".pb.gz", ".pprof", ".gz"}, true, write_pprof},
-    {"speedscope", {".speedscope.json", ".json"}, true, write_speedscope},
+    {"svg", {".svg"}, false, CLRPEEK_PROFILE_FLAME_GRAPH},
+    {"folded", {".folded", ".txt"}, false, CLRPEEK_PROFILE_FOLDED},
+    {"pprof", {".pb.gz", ".pprof", ".gz"}, true, CLRPEEK_PROFILE_PPROF},
+    {"speedscope", {".speedscope.json", ".json"}, true, CLRPEEK_PROFILE_SPEEDSCOPE},
 };
 
 static bool has_ending(const struct format *format, const char *path)
@@ -45,71 +44,75 @@ static const struct format *choose_format(const char *name, const char *path)
     return name ? NULL : FORMATS;
 }
 
-static bool is_standard_output(const char *path)
+/* It stands for the standard output. */
+static bool is_dash(const char *path)
 {
     return path && strcmp(path, "-") == 0;
 }
 
-/* Better known now than after the recording. An older file stays as it is until then. */
-static bool can_write(const char *path)
+/* This also sets the file's descriptors aside, since sampling may take all the rest. `process` is
+ * NULL for a command that is yet to start. */
+static bool open_file(struct result_file *file, const char *path, const char *process)
 {
-    int fd = is_standard_output(path) ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
-    if (fd >= 0) {
-        close(fd);
-        unlink(path);
-    } else if (!is_standard_output(path) && (errno != EEXIST || access(path, W_OK) != 0)) {
-        report_error("cannot write %s: %s", path, strerror(errno));
-        return false;
-    }
-    return true;
-}
-
-static bool write_file(const struct format *format, const char *path,
-                       const struct recording *recording)
-{
-    if (is_standard_output(path)) {
-        format->write(stdout, recording);
-        return true;
-    }
     struct clrpeek_error error;
-    FILE *file = result_file_open(path, &error);
-    if (file)
-        format->write(file, recording);
-    if (file && result_file_close(file, path, true, &error))
+    int32_t pid = 0;
+    if ((!process || parse_process_id(process, &pid, &error)) &&
+        result_file_open(file, is_dash(path) ? NULL : path, pid, 0, &error))
         return true;
     report_error("%s", error.message);
     return false;
 }
 
-/* Standard output may be the profile's, or the command's. */
-static void summarise(const struct recording *recording, const struct format *format,
+static bool write_file(const struct format *format, struct result_file *file,
+                       struct clrpeek_profiler *profiler)
+{
+    const struct clrpeek_profile_write_options options = {
+        .size = sizeof(options),
+        .flags = privacy_shows_command_lines() ? CLRPEEK_PROFILE_COMMAND_LINE : 0,
+        .format = format->id};
+    struct clrpeek_error error;
+    if (!file->path) {
+        /* A reader that has seen enough is no error. */
+        if (!clrpeek_profile_write(profiler, STDOUT_FILENO, &options, &error) ||
+            error.os_error == EPIPE)
+            return true;
+    } else if (result_file_begin(file, &error)) {
+        /* It is told with the name of the file. */
+        if (clrpeek_profile_write(profiler, file->sink.fd, &options, &error))
+            file->sink.failure = error.os_error ? error.os_error : EIO;
+        if (result_file_finish(file, &error))
+            return true;
+    }
+    report_error("%s", error.message);
+    return false;
+}
+
+/* Standard output may be the profile's, and `path` is then NULL, or the command's. */
+static void summarise(const struct sampling *sampling, const struct format *format,
                       const char *path)
 {
-    const struct sampling *sampling = recording->sampling;
-    const struct clrpeek_profile *profile = recording->profile;
+    struct cp_sink *out = sampling->inspection.out;
+    const struct clrpeek_profile *profile = clrpeek_profiler_describe(sampling->profiler);
     if (sampling->inspection.json) {
         sampling_begin_answer(sampling, profile);
-        answer_add("file", text_value(path));
-        answer_add("format", text_value(format->name));
-        answer_end();
+        cp_json_add(out, "file", text_value(path));
+        cp_json_add(out, "format", text_value(format->name));
+        answer_end(out);
         return;
     }
     report_prefixed("", "Wrote %s: %s sample%s of %s in %.1f s; %s broken, %s truncated, %s lost",
-                    is_standard_output(path) ? "the profile" : path,
-                    count_text(profile->samples).text, plural(profile->samples),
-                    sampling_subject(sampling), (double)profile->duration_ns / 1e9,
-                    count_text(profile->broken).text, count_text(profile->truncated).text,
-                    count_text(profile->lost).text);
+                    path ? path : "the profile", cp_count_text(profile->samples).text,
+                    cp_plural(profile->samples), sampling_subject(sampling),
+                    (double)profile->duration_ns / 1e9, cp_count_text(profile->broken).text,
+                    cp_count_text(profile->truncated).text, cp_count_text(profile->lost).text);
     if (!profile->samples && !sampling->target_ended &&
         !(sampling->options.flags & CLRPEEK_PROFILER_WALL))
         report_prefixed("", "The process used next to no CPU. --wall shows where it waits.");
 }
 
 static enum exit_code record(struct sampling *sampling, const struct format *format,
-                             const char *path)
+                             struct result_file *file)
 {
-    struct timespec began;
-    clock_gettime(CLOCK_REALTIME, &began);
     if (!sampling_start(sampling))
         return inspection_fail(&sampling->inspection);
     int32_t pid = sampling->inspection.info->process->pid;
@@ -125,20 +128,17 @@ static enum exit_code record(struct sampling *sampling, const struct format *for
         clrpeek_profiler_free(sampling->profiler);
         return inspection_fail(&sampling->inspection);
     }
-    char *title = format_text("Process %d: %s", pid, sampling_subject(sampling));
-    struct recording recording = {sampling, profile, title,
-                                  (uint64_t)began.tv_sec * 1000000000 + (uint64_t)began.tv_nsec};
-    bool written = write_file(format, path, &recording);
+    bool written = write_file(format, file, sampling->profiler);
     if (written)
-        summarise(&recording, format, path);
-    free(title);
+        summarise(sampling, format, file->path);
     enum exit_code code = sampling_finish(sampling);
     terminal_flush();
     return written ? code : EXIT_NO_ANSWER;
 }
 
 static enum exit_code record_target(struct sampling *sampling, const struct arguments *arguments,
-                                    const struct format *format, const char *path, bool launches)
+                                    const struct format *format, struct result_file *file,
+                                    bool launches)
 {
     pid_t child = launches ? launch_start(arguments->operands) : 0;
     if (launches && !child)
@@ -148,7 +148,7 @@ static enum exit_code record_target(struct sampling *sampling, const struct argu
     struct inspection *inspection = &sampling->inspection;
     bool is_open = child ? launch_await_runtime(child, arguments, inspection)
                          : inspection_open(inspection, arguments, arguments->operands[0]);
-    enum exit_code code = is_open ? record(sampling, format, path) : inspection_fail(inspection);
+    enum exit_code code = is_open ? record(sampling, format, file) : inspection_fail(inspection);
     if (child)
         launch_finish(child);
     return code;
@@ -176,7 +176,7 @@ static enum exit_code run(const struct arguments *arguments)
     const struct format *format = choose_format(option_value(arguments, "format"), given);
     if (!format || !sampling_read_options(&sampling, arguments))
         return EXIT_USAGE;
-    if (is_standard_output(given) && option_given(arguments, "json")) {
+    if (is_dash(given) && option_given(arguments, "json")) {
         report_error("--json and `-o -` cannot both have the standard output");
         return EXIT_USAGE;
     }
@@ -186,9 +186,11 @@ static enum exit_code run(const struct arguments *arguments)
         sampling.options.flags |= CLRPEEK_PROFILER_NO_LINES;
 
     char *path = given ? format_text("%s", given) : default_path(format);
-    enum exit_code code = can_write(path)
-                              ? record_target(&sampling, arguments, format, path, launches)
+    struct result_file file = {0};
+    enum exit_code code = open_file(&file, path, launches ? NULL : arguments->operands[0])
+                              ? record_target(&sampling, arguments, format, &file, launches)
                               : EXIT_NO_ANSWER;
+    result_file_close(&file);
     free(path);
     return code;
 }

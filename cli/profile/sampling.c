@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "common/kept_warnings.h"
 #include "common/support.h"
 #include "common/terminal.h"
 
@@ -73,13 +74,19 @@ const siginfo_t *sampling_caught_signal(void)
     return has_caught ? &caught : NULL;
 }
 
+static void raise_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(resource, &limit);
+    }
+}
+
 bool sampling_start(struct sampling *sampling)
 {
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
+    raise_limit(RLIMIT_NOFILE);
+    raise_limit(RLIMIT_MEMLOCK);
     bool started =
         clrpeek_profiler_start(sampling->inspection.target, &sampling->options, &sampling->profiler,
                                &sampling->inspection.error) == CLRPEEK_OK;
@@ -124,35 +131,33 @@ static char *describe_failure(const struct sampling *sampling)
 
 void sampling_begin_answer(const struct sampling *sampling, const struct clrpeek_profile *profile)
 {
-    const char **warnings = allocate(profile->warning_count + 1, sizeof(*warnings));
-    char *failure = describe_failure(sampling);
-    for (size_t i = 0; i < profile->warning_count; i++)
-        warnings[i] = profile->warnings[i];
-    warnings[profile->warning_count] = failure;
-    answer_begin(profile->complete && !sampling->failed, warnings,
-                 profile->warning_count + sampling->failed);
-    free(failure);
-    free(warnings);
+    struct cp_sink *out = sampling->inspection.out;
+    struct kept_warnings warnings = {0};
+    keep_diagnostics(&warnings, profile->diagnostics, profile->diagnostic_count);
+    if (sampling->failed)
+        keep_warning(&warnings, "samples_lost", describe_failure(sampling));
+    answer_begin(out, profile->complete && !sampling->failed, warnings.items, warnings.count);
+    kept_warnings_free(&warnings);
 
-    answer_add("target",
-               target_value(sampling->inspection.info, &(struct clrpeek_snapshot_info){0}));
-    answer_add("mode",
-               text_value(sampling->options.flags & CLRPEEK_PROFILER_WALL ? "wall" : "cpu"));
-    answer_add("stops_threads", json_boolean(profile->stops_threads));
-    answer_add("period_ns", number_value(profile->period_ns));
-    answer_add("samples", number_value(profile->samples));
-    answer_add("broken", number_value(profile->broken));
-    answer_add("truncated", number_value(profile->truncated));
-    answer_add("lost", number_value(profile->lost));
-    answer_add("duration_ns", number_value(profile->duration_ns));
-    answer_add("target_ended", json_boolean(sampling->target_ended));
+    cp_json_add(out, "target",
+                target_value(sampling->inspection.info, &(struct clrpeek_snapshot_info){0}));
+    cp_json_add(out, "mode",
+                text_value(sampling->options.flags & CLRPEEK_PROFILER_WALL ? "wall" : "cpu"));
+    cp_json_add(out, "stops_threads", json_boolean(profile->stops_threads));
+    cp_json_add(out, "period_ns", number_value(profile->period_ns));
+    cp_json_add(out, "samples", number_value(profile->samples));
+    cp_json_add(out, "broken", number_value(profile->broken));
+    cp_json_add(out, "truncated", number_value(profile->truncated));
+    cp_json_add(out, "lost", number_value(profile->lost));
+    cp_json_add(out, "duration_ns", number_value(profile->duration_ns));
+    cp_json_add(out, "target_ended", json_boolean(sampling->target_ended));
 }
 
 enum exit_code sampling_finish(struct sampling *sampling)
 {
     const struct clrpeek_profile *profile = clrpeek_profiler_describe(sampling->profiler);
-    for (size_t i = 0; i < profile->warning_count; i++)
-        report_warning("%s", profile->warnings[i]);
+    report_warnings(profile->warnings, profile->warning_count, profile->diagnostics,
+                    profile->diagnostic_count);
     if (sampling->failed) {
         char *failure = describe_failure(sampling);
         report_warning("%s", failure);

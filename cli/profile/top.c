@@ -22,24 +22,25 @@ static json_t *row_value(const struct top_row *row)
 
 static void print_json(const struct sampling *sampling, const struct top_table *table, size_t count)
 {
+    struct cp_sink *out = sampling->inspection.out;
     sampling_begin_answer(sampling, clrpeek_profiler_describe(sampling->profiler));
-    answer_begin_list("methods");
+    cp_json_begin_list(out, "methods");
     for (size_t i = 0; i < count; i++)
-        answer_add_item(row_value(table->sorted[i]));
-    answer_end_list();
-    answer_end();
+        cp_json_add_item(out, row_value(table->sorted[i]));
+    cp_json_end_list(out);
+    answer_end(out);
 }
 
 static void print_text(const struct sampling *sampling, const struct top_table *table, size_t count)
 {
-    print_styled(STYLE_HEADING, "Process %d", sampling->inspection.info->process->pid);
-    printf(": %s samples of %s in %.1f s\n\n", count_text(table->all.samples).text,
-           sampling_subject(sampling), (double)table->all.duration_ns / 1e9);
-    puts(TOP_HEADING);
+    struct cp_sink *out = sampling->inspection.out;
+    print_styled(out, STYLE_HEADING, "Process %d", sampling->inspection.info->process->pid);
+    cp_print(out, ": %s samples of %s in %.1f s\n\n", cp_count_text(table->all.samples).text,
+             sampling_subject(sampling), (double)table->all.duration_ns / 1e9);
+    cp_print(out, "%s\n", TOP_HEADING);
     for (size_t i = 0; i < count; i++) {
         char *text = top_row_text(table, table->sorted[i], 0);
-        print_styled(STYLE_PLAIN, "%s", text);
-        putchar('\n');
+        cp_print(out, "%s\n", text);
         free(text);
     }
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "common/privacy.h"
 #include "common/support.h"
 #include "common/terminal.h"
 #include "profile/top_table.h"
@@ -33,19 +34,13 @@ static void draw_line(int row, attr_t attributes, char *text)
     char *escaped = escape_text(text);
     move(row, 0);
     attrset(attributes);
-    mbstate_t state = {0};
-    for (const char *next = escaped; *next;) {
-        wchar_t character;
-        size_t size = mbrtowc(&character, next, MB_CUR_MAX, &state);
-        if (size > MB_CUR_MAX || wcwidth(character) < 0) {
-            character = L'?';
-            size = size > MB_CUR_MAX ? 1 : size;
-            state = (mbstate_t){0};
-        }
+    for (const char *next = escaped; *next; next = cp_utf8_skip(next, 1)) {
+        uint32_t decoded;
+        bool is_shown = cp_utf8_decode(next, &decoded) && wcwidth((wchar_t)decoded) >= 0;
+        wchar_t character = is_shown ? (wchar_t)decoded : L'?';
         if (getcurx(stdscr) + wcwidth(character) >= COLS)
             break;
         addnwstr(&character, 1);
-        next += size;
     }
     free(escaped);
     free(text);
@@ -56,15 +51,15 @@ static void draw_header(const struct screen_state *state)
     const struct clrpeek_process *process = state->sampling->inspection.info->process;
     const struct clrpeek_profile *all = &state->table.all, *latest = &state->table.latest;
     draw_line(0, A_BOLD,
-              format_text("Process %d: %s %s  %s", process->pid, runtime_title(process),
-                          process->version, process->command ? process->command : ""));
+              format_text("Process %d: %s %s  %s", process->pid, cp_runtime_title(process),
+                          process->version, process_label(process)));
     draw_line(
         1, A_NORMAL,
         format_text("%s: now %.0f%% of a thread; %s samples in %.0f s, %s broken, %s truncated",
                     sampling_subject(state->sampling),
-                    percent(latest->samples * all->period_ns, latest->duration_ns),
-                    count_text(all->samples).text, (double)all->duration_ns / 1e9,
-                    count_text(all->broken).text, count_text(all->truncated).text));
+                    cp_percent(latest->samples * all->period_ns, latest->duration_ns),
+                    cp_count_text(all->samples).text, (double)all->duration_ns / 1e9,
+                    cp_count_text(all->broken).text, cp_count_text(all->truncated).text));
     draw_line(2, A_DIM,
               format_text("Sorted by %s time.  o: own  t: total  r: reset  arrows: scroll  q: quit",
                           state->by_total ? "total" : "own"));
@@ -138,11 +133,17 @@ static SCREEN *open_screen(void)
     return setenv("TERMINFO", ANSI_TERMINFO, true) == 0 ? newterm("clrpeek", stdout, stdin) : NULL;
 }
 
+static void leave_screen(void)
+{
+    endwin();
+}
+
 bool top_screen_run(struct sampling *sampling, bool by_total)
 {
     SCREEN *screen = open_screen();
     if (!screen)
         return false;
+    at_quick_exit(leave_screen);
     cbreak();
     noecho();
     nodelay(stdscr, true);

@@ -11,10 +11,7 @@ static void add_stack(void *context, const struct clrpeek_sampled_stack *stack)
 {
     struct top_table *table = context;
     table->stacks++;
-    /* A method owns the time that the kernel spends for it. */
-    size_t owner =
-        stack->location_count > 1 && stack->locations[0]->function->kind == CLRPEEK_FUNCTION_KERNEL;
-    table->rows[stack->locations[owner]->function->index].latest.own += stack->samples;
+    table->rows[stack->owner->index].latest.own += stack->samples;
     for (size_t i = 0; i < stack->location_count; i++) {
         struct top_row *row = &table->rows[stack->locations[i]->function->index];
         row->latest.total += row->last_stack == table->stacks ? 0 : stack->samples;
@@ -93,21 +90,15 @@ void top_table_free(struct top_table *table)
     *table = (struct top_table){0};
 }
 
-static bool continues_character(char byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
 char *top_row_text(const struct top_table *table, const struct top_row *row, int skipped)
 {
-    const char *name = row->function->name;
+    const char *name = cp_utf8_skip(row->function->name, (size_t)skipped);
     const char *module = row->has_namesake ? row->function->module : NULL;
-    for (; *name && (skipped > 0 || continues_character(*name)); name++)
-        skipped -= !continues_character(*name);
     double seconds = (double)table->all.period_ns / 1e9;
-    return format_text(
-        "%5.1f%%  %5.1f%%  %5.1f%%  %7.2fs  %9.2fs  %s%s%s",
-        percent(row->all.own, table->all.samples), percent(row->all.total, table->all.samples),
-        percent(row->latest.own, table->latest.samples), (double)row->all.own * seconds,
-        (double)row->all.total * seconds, name, module ? " in " : "", module ? module : "");
+    return format_text("%5.1f%%  %5.1f%%  %5.1f%%  %7.2fs  %9.2fs  %s%s%s",
+                       cp_percent(row->all.own, table->all.samples),
+                       cp_percent(row->all.total, table->all.samples),
+                       cp_percent(row->latest.own, table->latest.samples),
+                       (double)row->all.own * seconds, (double)row->all.total * seconds, name,
+                       module ? " in " : "", module ? module : "");
 }

@@ -1,5 +1,4 @@
 #include "common/inspection.h"
-#include "stacks/stack_groups.h"
 #include "stacks/stack_json.h"
 #include "stacks/stack_text.h"
 
@@ -14,33 +13,32 @@ static uint64_t walk_flags(const struct arguments *arguments)
         flags |= CLRPEEK_STACKS_REGISTERS;
     if (option_given(arguments, "no-lines"))
         flags |= CLRPEEK_STACKS_NO_IL_OFFSETS;
+    if (option_given(arguments, "group"))
+        flags |= CLRPEEK_STACKS_GROUPS;
     return flags;
 }
 
 static enum exit_code run(const struct arguments *arguments)
 {
+    struct cp_sink *out = arguments->out;
     struct inspection inspection;
     const struct clrpeek_stacks *stacks;
     struct clrpeek_stacks_options options = {sizeof(options), walk_flags(arguments)};
     uint64_t hold = options.flags & CLRPEEK_STACKS_ACTUAL_METHODS ? CLRPEEK_SNAPSHOT_AWAIT_HEAP : 0;
+    uint64_t wake = options.flags & CLRPEEK_STACKS_REGISTERS ? CLRPEEK_SNAPSHOT_REGISTERS : 0;
+    uint64_t batches = option_given(arguments, "exact") ? 0 : CLRPEEK_SNAPSHOT_BATCHES;
     if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !inspection_hold_with(&inspection, arguments, hold) ||
+        !inspection_hold_with(&inspection, arguments, hold | wake | batches) ||
         clrpeek_stacks_walk(inspection.snapshot, &options, &stacks, &inspection.error) !=
             CLRPEEK_OK)
         return inspection_fail(&inspection);
 
-    const struct clrpeek_crash *crash = inspection.info->crash;
-    int32_t crashed_tid = crash ? crash->tid : 0;
-    bool merged = option_given(arguments, "group");
-    struct stack_groups groups = stack_groups_make(stacks, merged, crashed_tid);
-
     inspection_begin_answer(&inspection);
     if (inspection.json)
-        stacks_write_json(stacks, merged ? &groups : NULL, true);
+        stacks_write_json(out, stacks, true);
     else
-        stacks_print(&groups, option_given(arguments, "all-frames") ? STACKS_ALL_FRAMES : 0,
-                     crashed_tid);
-    stack_groups_free(&groups);
+        stacks_print(out, stacks, option_given(arguments, "all-frames") ? STACKS_ALL_FRAMES : 0,
+                     inspection.info->crash);
     return inspection_finish(&inspection);
 }
 
@@ -59,6 +57,7 @@ const struct command stack_command = {
             {"group", NULL, "merge threads whose stacks are equal", 0},
             {"all-frames", NULL, "show every frame, with its addresses", 0},
             {"native-lines", NULL, "read the system's separate debug files (slower)", 0},
+            {"exact", NULL, "stop all threads at once, however many there are", 0},
             MAX_PAUSE_OPTION,
             {0},
         },

@@ -1,11 +1,7 @@
 #pragma once
 
-#include <jansson.h>
+#include "records/records.h"
 
-#include "stacks/stack_groups.h"
-
-json_t *frame_value(const struct clrpeek_frame *frame);
-
-/* Adds `threads` to the answer, and `groups` unless that is NULL. */
-void stacks_write_json(const struct clrpeek_stacks *stacks, const struct stack_groups *groups,
+/* Adds `threads` to the answer, and `groups` if there are any. */
+void stacks_write_json(struct cp_sink *out, const struct clrpeek_stacks *stacks,
                        bool with_messages);

@@ -5,108 +5,34 @@
 
 #include "common/support.h"
 #include "common/terminal.h"
-#include "heap/value_text.h"
+#include "records/records.h"
 
 enum {
-    CYCLE_MAX = 32,     /* frames in one turn of a recursion */
-    MIN_REPEATS = 4,    /* further turns, before they are folded */
     LISTED_THREADS = 8, /* in a group's heading */
 };
 
-static void print_native(const struct clrpeek_frame *frame)
-{
-    if (frame->flags & CLRPEEK_FRAME_SIGNAL)
-        print_styled(STYLE_FAINT, "<signal handler called>");
-    else if (frame->method)
-        print_styled(STYLE_PLAIN, "%s", frame->method);
-    else if (frame->module)
-        print_styled(STYLE_FAINT, "%s+0x%" PRIx64, frame->module, frame->module_offset);
-    else
-        print_styled(STYLE_FAINT, "0x%" PRIx64, frame->pc);
-    if (frame->method && frame->module && !frame->file)
-        print_styled(STYLE_FAINT, "  in %s", frame->module);
-}
-
-static void print_managed(const struct clrpeek_frame *frame)
-{
-    const char *method = frame->actual_method ? frame->actual_method : frame->method;
-    if (method)
-        print_styled(frame->file ? STYLE_EMPHASIS : STYLE_PLAIN, "%s", method);
-    else if (frame->module)
-        print_styled(STYLE_PLAIN, "%s!0x%08" PRIx32, frame->module, frame->token);
-    else
-        print_styled(STYLE_PLAIN, "<managed code at 0x%" PRIx64 ">", frame->pc);
-    if (frame->flags & CLRPEEK_FRAME_INLINED)
-        print_styled(STYLE_FAINT, "  [inlined]");
-    if (frame->flags & CLRPEEK_FRAME_FUNCLET)
-        print_styled(STYLE_FAINT, "  [handler]");
-    if (frame->kind == CLRPEEK_FRAME_INTERPRETED)
-        print_styled(STYLE_FAINT, "  [interpreted]");
-    if (frame->transition)
-        print_styled(STYLE_FAINT, "  [%s]", frame->transition);
-}
-
-static void print_transition(const struct clrpeek_frame *frame)
-{
-    if (frame->method)
-        print_styled(STYLE_PLAIN, "%s  ", frame->method);
-    print_styled(STYLE_FAINT, "[%s]", frame->transition ? frame->transition : "runtime");
-}
-
-static void print_stub(const struct clrpeek_frame *frame)
-{
-    const char *name = frame->method ? frame->method : frame->transition;
-    print_styled(STYLE_FAINT, "<stub%s%s>", name ? ": " : "", name ? name : "");
-}
-
-void print_frame_line(const struct clrpeek_frame *frame, bool detailed)
-{
-    if (detailed)
-        print_styled(STYLE_FAINT, "sp %012" PRIx64 "  pc %012" PRIx64 "  ", frame->sp, frame->pc);
-
-    if (frame->kind == CLRPEEK_FRAME_NATIVE)
-        print_native(frame);
-    else if (frame->kind == CLRPEEK_FRAME_RUNTIME)
-        print_transition(frame);
-    else if (frame->kind == CLRPEEK_FRAME_TRAMPOLINE)
-        print_stub(frame);
-    else if (frame->kind == CLRPEEK_FRAME_DEBUGGER_INVOKE)
-        print_styled(STYLE_FAINT, "<called by a debugger>");
-    else if (frame->kind == CLRPEEK_FRAME_INTERPRETER_TO_MANAGED)
-        print_styled(STYLE_FAINT, "<called by the interpreter>");
-    else
-        print_managed(frame);
-
-    if (detailed && frame->il_offset != CLRPEEK_NO_OFFSET)
-        print_styled(STYLE_FAINT, "  IL_%04" PRIx32, frame->il_offset);
-    if (frame->file) {
-        fputs("  at ", stdout);
-        print_styled(STYLE_LOCATION, "%s:%" PRIu32, frame->file, frame->line);
-    }
-    putchar('\n');
-}
-
-static void print_registers(const struct clrpeek_frame *frame)
+static void print_registers(struct cp_sink *out, const struct clrpeek_frame *frame)
 {
     for (size_t i = 0; i < frame->register_count; i++) {
         const struct clrpeek_register *each = frame->registers[i];
-        print_styled(STYLE_FAINT, "        %-3s %016" PRIx64, each->name, each->value);
+        print_styled(out, STYLE_FAINT, "        %-3s %016" PRIx64, each->name, each->value);
         if (each->saved_at)
-            print_styled(STYLE_FAINT, "  saved at 0x%" PRIx64, each->saved_at);
-        putchar('\n');
+            print_styled(out, STYLE_FAINT, "  saved at 0x%" PRIx64, each->saved_at);
+        cp_print(out, "\n");
     }
 }
 
-static void print_frame(const struct clrpeek_frame *frame, bool detailed)
+static void print_frame(struct cp_sink *out, const struct clrpeek_frame *frame, bool detailed)
 {
-    fputs("    ", stdout);
-    print_frame_line(frame, detailed);
-    print_variables(frame->variables, detailed);
-    print_registers(frame);
+    cp_print(out, "    ");
+    print_frame_line(out, frame, detailed);
+    print_variables(out, frame->variables, detailed);
+    print_registers(out, frame);
 }
 
 /* Says where frames pass from one application domain to another. Most programs have only one. */
-static void print_domain(const struct clrpeek_thread *thread, size_t index, const char **current)
+static void print_domain(struct cp_sink *out, const struct clrpeek_thread *thread, size_t index,
+                         const char **current)
 {
     const char *domain = thread->frames[index]->domain;
     if (!domain || compare_optional(domain, *current) == 0)
@@ -117,144 +43,166 @@ static void print_domain(const struct clrpeek_thread *thread, size_t index, cons
     *current = domain;
     if (is_only)
         return;
-    print_styled(STYLE_FAINT, "  In domain \"%s\":", domain);
-    putchar('\n');
+    print_styled(out, STYLE_FAINT, "  In domain \"%s\":", domain);
+    cp_print(out, "\n");
 }
 
-/* The runtime, and the libraries that launch it, compile for it and collect for it. */
-static bool is_runtime_library(const struct clrpeek_frame *frame)
-{
-    return (frame->flags & CLRPEEK_FRAME_IN_RUNTIME) ||
-           (frame->module && (strncmp(frame->module, "libclr", strlen("libclr")) == 0 ||
-                              strncmp(frame->module, "libhost", strlen("libhost")) == 0 ||
-                              strncmp(frame->module, "ld-musl", strlen("ld-musl")) == 0 ||
-                              strncmp(frame->module, "libc.so", strlen("libc.so")) == 0));
-}
-
-/* A method that Mono made to stand between two others. */
-static bool is_wrapper(const struct clrpeek_frame *frame)
-{
-    return frame->transition &&
-           (frame->kind == CLRPEEK_FRAME_MANAGED || frame->kind == CLRPEEK_FRAME_INTERPRETED);
-}
-
-static bool is_noise(const struct clrpeek_frame *frame)
-{
-    if ((frame->method && !is_wrapper(frame)) || (frame->flags & CLRPEEK_FRAME_AFTER_GAP))
-        return false;
-    return frame->kind == CLRPEEK_FRAME_RUNTIME || is_wrapper(frame) ||
-           (frame->kind == CLRPEEK_FRAME_NATIVE && is_runtime_library(frame));
-}
-
-/* Prints one line for the run of noise at `first`, and gives its length. */
-static size_t fold_noise(const struct clrpeek_thread *thread, size_t first, bool crashed)
+/* Prints one line for the run of plumbing at `first`, and gives its length. */
+static size_t fold_plumbing(struct cp_sink *out, const struct clrpeek_thread *thread, size_t first,
+                            bool crashed)
 {
     size_t end = first, native = 0;
-    for (; end < thread->frame_count && is_noise(thread->frames[end]); end++) {
-        /* Where a crash happened is never noise. */
+    for (; end < thread->frame_count && clrpeek_frame_is_plumbing(thread->frames[end]); end++) {
+        /* Where a crash happened is always shown. */
         if (crashed && (thread->frames[end]->flags & CLRPEEK_FRAME_INTERRUPTED))
             break;
         native += thread->frames[end]->kind != CLRPEEK_FRAME_RUNTIME;
     }
     if (native) {
-        print_styled(STYLE_FAINT, "    ... %zu runtime frame%s", native, plural(native));
-        putchar('\n');
+        print_styled(out, STYLE_FAINT, "    ... %zu runtime frame%s", native, cp_plural(native));
+        cp_print(out, "\n");
     }
     return end - first;
 }
 
-size_t fold_recursion(const struct clrpeek_frame *const *frames, size_t count, size_t first)
+size_t fold_recursion(struct cp_sink *out, const struct clrpeek_frame *const *frames, size_t count,
+                      size_t first)
 {
-    for (size_t cycle = 1; cycle <= CYCLE_MAX && cycle <= first; cycle++) {
-        size_t end = first;
-        while (end < count && compare_frames(frames[end], frames[end - cycle]) == 0)
-            end++;
-        size_t repeats = (end - first) / cycle;
-        if (repeats < MIN_REPEATS)
-            continue;
-        if (cycle == 1)
-            print_styled(STYLE_FAINT, "    ... that frame %zu more times", repeats);
-        else
-            print_styled(STYLE_FAINT, "    ... those %zu frames %zu more times", cycle, repeats);
-        putchar('\n');
-        return repeats * cycle;
-    }
-    return 0;
+    size_t period, repeats = clrpeek_frames_count_repeats(frames, count, first, &period);
+    if (!repeats)
+        return 0;
+    if (period == 1)
+        print_styled(out, STYLE_FAINT, "    ... that frame %zu more times", repeats);
+    else
+        print_styled(out, STYLE_FAINT, "    ... those %zu frames %zu more times", period, repeats);
+    cp_print(out, "\n");
+    return repeats * period;
 }
 
-static void print_frames(const struct clrpeek_thread *thread, bool all_frames, bool crashed)
+static bool is_librarys(const struct clrpeek_frame *frame)
 {
+    bool is_users = frame->origin == CLRPEEK_ORIGIN_USER ||
+                    (frame->kind == CLRPEEK_FRAME_NATIVE && frame->file);
+    return !is_users && !(frame->flags & CLRPEEK_FRAME_AFTER_GAP);
+}
+
+size_t count_library_frames(const struct clrpeek_frame *const *frames, size_t count, size_t first)
+{
+    enum {
+        WORTH_FOLDING = 3
+    };
+    bool has_method = false;
+    for (size_t i = 0; i < first && !has_method; i++)
+        has_method = frames[i]->kind == CLRPEEK_FRAME_MANAGED;
+    size_t end = first;
+    while (end < count && is_librarys(frames[end]) &&
+           (has_method || frames[end]->kind != CLRPEEK_FRAME_MANAGED))
+        end++;
+    bool is_called_by_user = end < count && end > first && !is_librarys(frames[end]);
+    size_t length = end - first - is_called_by_user;
+    return length >= WORTH_FOLDING && (has_method || end < count) ? length : 0;
+}
+
+size_t fold_libraries(struct cp_sink *out, const struct clrpeek_frame *const *frames, size_t count,
+                      size_t first)
+{
+    size_t length = count_library_frames(frames, count, first);
+    if (length) {
+        print_styled(out, STYLE_FAINT, "    ... %zu library frames", length);
+        cp_print(out, "\n");
+    }
+    return length;
+}
+
+static void print_frames(struct cp_sink *out, const struct clrpeek_thread *thread, unsigned flags,
+                         bool crashed)
+{
+    bool all_frames = flags & STACKS_ALL_FRAMES;
     const char *domain = NULL;
     for (size_t i = 0; i < thread->frame_count;) {
-        print_domain(thread, i, &domain);
+        print_domain(out, thread, i, &domain);
         if (thread->frames[i]->flags & CLRPEEK_FRAME_AFTER_GAP) {
-            print_styled(STYLE_ALERT, "    ... frames are missing here");
-            putchar('\n');
+            print_styled(out, STYLE_ALERT, "    ... frames are missing here");
+            cp_print(out, "\n");
         }
-        size_t folded = all_frames ? 0 : fold_recursion(thread->frames, thread->frame_count, i);
+        size_t folded =
+            all_frames ? 0 : fold_recursion(out, thread->frames, thread->frame_count, i);
+        if (!folded && (flags & STACKS_FOLD_LIBRARIES) && !crashed)
+            folded = fold_libraries(out, thread->frames, thread->frame_count, i);
         if (!folded && !all_frames)
-            folded = fold_noise(thread, i, crashed);
+            folded = fold_plumbing(out, thread, i, crashed);
         if (!folded)
-            print_frame(thread->frames[i], all_frames);
+            print_frame(out, thread->frames[i], all_frames);
         i += folded ? folded : 1;
     }
     if (thread->problem) {
-        print_styled(STYLE_ALERT, "    Partial stack: %s", thread->problem);
-        putchar('\n');
+        print_styled(out, STYLE_ALERT, "    Partial stack: %s", thread->problem);
+        cp_print(out, "\n");
     }
 }
 
-static void print_exceptions(const struct clrpeek_exception *exception, bool with_messages)
+static void print_exceptions(struct cp_sink *out, const struct clrpeek_exception *exception,
+                             bool with_messages)
 {
     for (const char *label = "Exception"; exception; exception = exception->inner) {
-        print_styled(STYLE_ALERT, "  %s: %s", label,
+        print_styled(out, STYLE_ALERT, "  %s: %s", label,
                      exception->type ? exception->type : "<unknown type>");
         if (with_messages && exception->message)
-            print_styled(STYLE_PLAIN, ": %s", exception->message);
-        putchar('\n');
+            cp_print(out, ": %s", exception->message);
+        cp_print(out, "\n");
         label = "Caused by";
     }
 }
 
-void print_thread_identity(const struct clrpeek_thread *thread, enum style style)
+void print_thread_identity(struct cp_sink *out, const struct clrpeek_thread *thread,
+                           enum style style)
 {
-    print_styled(style, "%d", thread->tid);
+    print_styled(out, style, "%d", thread->tid);
     if (thread->name)
-        print_styled(style, " \"%s\"", thread->name);
+        print_styled(out, style, " \"%s\"", thread->name);
     if (thread->namespace_tid)
-        print_styled(STYLE_FAINT, " (%d inside)", thread->namespace_tid);
+        print_styled(out, STYLE_FAINT, " (%d inside)", thread->namespace_tid);
 }
 
-static void print_heading(const struct stack_group *group, bool crashed)
+static void print_heading(struct cp_sink *out, const struct clrpeek_stack_group *group,
+                          bool crashed)
 {
     const struct clrpeek_thread *first = group->threads[0];
-    if (group->count == 1) {
-        print_styled(STYLE_HEADING, "Thread ");
-        print_thread_identity(first, STYLE_HEADING);
+    if (group->thread_count == 1) {
+        print_styled(out, STYLE_HEADING, "Thread ");
+        print_thread_identity(out, first, STYLE_HEADING);
         if (first->managed_id)
-            print_styled(STYLE_FAINT, " (managed id %" PRIu32 ")", first->managed_id);
+            print_styled(out, STYLE_FAINT, " (managed id %" PRIu32 ")", first->managed_id);
         if (crashed)
-            print_styled(STYLE_ALERT, " crashed");
+            print_styled(out, STYLE_ALERT, " crashed");
     } else {
-        print_styled(STYLE_HEADING, "%zu threads", group->count);
-        for (size_t i = 0; i < group->count && i < LISTED_THREADS; i++) {
-            fputs(i ? ", " : ": ", stdout);
-            print_thread_identity(group->threads[i], STYLE_PLAIN);
+        print_styled(out, STYLE_HEADING, "%zu threads", group->thread_count);
+        for (size_t i = 0; i < group->thread_count && i < LISTED_THREADS; i++) {
+            cp_print(out, "%s", i ? ", " : ": ");
+            print_thread_identity(out, group->threads[i], STYLE_PLAIN);
         }
-        if (group->count > LISTED_THREADS)
-            printf(" and %zu more", group->count - LISTED_THREADS);
+        if (group->thread_count > LISTED_THREADS)
+            cp_print(out, " and %zu more", group->thread_count - LISTED_THREADS);
     }
-    putchar('\n');
+    cp_print(out, "\n");
 }
 
-void stacks_print(const struct stack_groups *groups, unsigned flags, int32_t crashed_tid)
+void stack_group_print(struct cp_sink *out, const struct clrpeek_stack_group *group, unsigned flags,
+                       const struct clrpeek_crash *crash)
 {
-    for (size_t i = 0; i < groups->count; i++) {
-        const struct clrpeek_thread *thread = groups->groups[i].threads[0];
-        bool crashed = crashed_tid && thread->tid == crashed_tid;
-        putchar('\n');
-        print_heading(&groups->groups[i], crashed);
-        print_exceptions(thread->exception, !(flags & STACKS_NO_MESSAGES));
-        print_frames(thread, flags & STACKS_ALL_FRAMES, crashed);
-    }
+    const struct clrpeek_thread *thread = group->threads[0];
+    bool crashed = crash && thread->tid == crash->tid;
+    cp_print(out, "\n");
+    print_heading(out, group, crashed);
+    print_exceptions(out, thread->exception, !(flags & STACKS_NO_MESSAGES));
+    print_frames(out, thread, flags, crashed);
+}
+
+void stacks_print(struct cp_sink *out, const struct clrpeek_stacks *stacks, unsigned flags,
+                  const struct clrpeek_crash *crash)
+{
+    for (size_t i = 0; i < stacks->group_count; i++)
+        stack_group_print(out, stacks->groups[i], flags, crash);
+    for (size_t i = 0; !stacks->groups && i < stacks->thread_count; i++)
+        stack_group_print(out, &(struct clrpeek_stack_group){&stacks->threads[i], 1}, flags, crash);
 }

@@ -2,6 +2,10 @@
 #include "stacks/stack_json.h"
 #include "stacks/threads_output.h"
 
+enum {
+    REPEATED_OWNERS_MAX = 32
+};
+
 static const char *const WAIT_NAMES[] = {
     [CLRPEEK_WAIT_MONITOR] = "monitor",
     [CLRPEEK_WAIT_LOCK] = "lock",
@@ -16,6 +20,14 @@ static const char *const WAIT_NAMES[] = {
     [CLRPEEK_WAIT_SEMAPHORE] = "semaphore",
     [CLRPEEK_WAIT_EVENT] = "event",
     [CLRPEEK_WAIT_HANDLE] = "wait-handle",
+    [CLRPEEK_WAIT_CALLBACK] = "callback",
+};
+
+static const char *const IO_NAMES[] = {
+    [CLRPEEK_IO_READ] = "read",      [CLRPEEK_IO_WRITE] = "write",
+    [CLRPEEK_IO_ACCEPT] = "accept",  [CLRPEEK_IO_CONNECT] = "connect",
+    [CLRPEEK_IO_LOCK] = "file-lock", [CLRPEEK_IO_SYNC] = "sync",
+    [CLRPEEK_IO_OPEN] = "open",      [CLRPEEK_IO_CHILD] = "child",
 };
 
 static const char *const HAZARD_NAMES[] = {
@@ -36,6 +48,15 @@ static json_t *tids_value(const struct clrpeek_activity *const *threads, size_t 
     return tids;
 }
 
+/* A long list that many threads share is given whole only once. */
+static void put_owners(json_t *object, const struct clrpeek_wait *wait)
+{
+    bool is_cut = wait->same_owners_as && wait->owner_count > REPEATED_OWNERS_MAX;
+    size_t count = is_cut ? REPEATED_OWNERS_MAX : wait->owner_count;
+    put(object, "owners", count ? tids_value(wait->owners, count) : NULL);
+    put(object, "same_owners_as", is_cut ? json_integer(wait->same_owners_as->thread->tid) : NULL);
+}
+
 static json_t *wait_value(const struct clrpeek_wait *wait)
 {
     json_t *object = json_object();
@@ -45,11 +66,25 @@ static json_t *wait_value(const struct clrpeek_wait *wait)
     put(object, "field", text_value(wait->field));
     put(object, "method", text_value(wait->method));
     put(object, "context", text_value(wait->context));
-    put(object, "owners", wait->owner_count ? tids_value(wait->owners, wait->owner_count) : NULL);
+    put_owners(object, wait);
     put(object, "owner_unknown", flag_value(wait->flags & CLRPEEK_WAIT_OWNER_UNKNOWN));
     put(object, "owner_gone", flag_value(wait->flags & CLRPEEK_WAIT_OWNER_GONE));
+    put(object, "owner_uncertain", flag_value(wait->flags & CLRPEEK_WAIT_OWNER_UNCERTAIN));
+    put(object, "released", flag_value(wait->flags & CLRPEEK_WAIT_RELEASED));
+    put(object, "cancellable", flag_value(wait->flags & CLRPEEK_WAIT_CANCELLABLE));
+    put(object, "any", flag_value(wait->flags & CLRPEEK_WAIT_ANY));
+    put(object, "woken", flag_value(wait->flags & CLRPEEK_WAIT_WOKEN));
     if (wait->flags & (CLRPEEK_WAIT_TIMED | CLRPEEK_WAIT_ENDLESS))
         put(object, "timed", json_boolean(wait->flags & CLRPEEK_WAIT_TIMED));
+    return object;
+}
+
+static json_t *io_value(const struct clrpeek_activity *activity)
+{
+    json_t *object = json_object();
+    put(object, "kind", json_string(IO_NAMES[activity->io]));
+    put(object, activity->io == CLRPEEK_IO_CHILD ? "child_pid" : "descriptor",
+        activity->io_subject >= 0 ? json_integer(activity->io_subject) : NULL);
     return object;
 }
 
@@ -60,11 +95,18 @@ static json_t *activity_value(const struct clrpeek_activity *activity)
     put(object, "namespace_tid", nonzero_value((uint64_t)activity->thread->namespace_tid));
     put(object, "managed_id", nonzero_value(activity->thread->managed_id));
     put(object, "name", text_value(activity->thread->name));
-    put(object, "state", json_string(state_name(activity)));
+    put(object, "state", json_string(cp_state_name(activity)));
     put(object, "pool_worker", flag_value(activity->flags & CLRPEEK_ACTIVITY_POOL_WORKER));
     put(object, "deadlocked", flag_value(activity->flags & CLRPEEK_ACTIVITY_DEADLOCKED));
+    put(object, "possibly_deadlocked",
+        flag_value(activity->flags & CLRPEEK_ACTIVITY_POSSIBLY_DEADLOCKED));
     put(object, "behind_deadlock", flag_value(activity->flags & CLRPEEK_ACTIVITY_BEHIND_DEADLOCK));
     put(object, "waits_for", activity->wait ? wait_value(activity->wait) : NULL);
+    put(object, "io", activity->io ? io_value(activity) : NULL);
+    put(object, "foreground", flag_value(activity->flags & CLRPEEK_ACTIVITY_FOREGROUND));
+    put(object, "main_returned", flag_value(activity->flags & CLRPEEK_ACTIVITY_MAIN_RETURNED));
+    put(object, "in_exit_handler", flag_value(activity->flags & CLRPEEK_ACTIVITY_IN_EXIT_HANDLER));
+    put(object, "in_finalizer", flag_value(activity->flags & CLRPEEK_ACTIVITY_IN_FINALIZER));
     put(object, "call", activity->call ? text_value(activity->call->method) : NULL);
     put(object, "frame", activity->frame ? frame_value(activity->frame) : NULL);
     return object;
@@ -93,22 +135,26 @@ static json_t *pool_value(const struct clrpeek_thread_pool *pool)
     return object;
 }
 
-json_t *threads_value(const struct clrpeek_threads *threads)
+static json_t *deadlocks_value(const struct clrpeek_deadlock *const *deadlocks, size_t count)
 {
-    json_t *deadlocks = json_array(), *hazards = json_array(), *activities = json_array();
-    for (size_t i = 0; i < threads->deadlock_count; i++) {
-        const struct clrpeek_deadlock *deadlock = threads->deadlocks[i];
-        json_array_append_new(deadlocks, tids_value(deadlock->threads, deadlock->thread_count));
-    }
-    for (size_t i = 0; i < threads->hazard_count; i++)
-        json_array_append_new(hazards, hazard_value(threads->hazards[i]));
-    for (size_t i = 0; i < threads->thread_count; i++)
-        json_array_append_new(activities, activity_value(threads->threads[i]));
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, tids_value(deadlocks[i]->threads, deadlocks[i]->thread_count));
+    return list;
+}
 
-    json_t *object = json_object();
-    put(object, "deadlocks", deadlocks);
-    put(object, "problems", hazards);
-    put(object, "thread_pool", threads->pool ? pool_value(threads->pool) : NULL);
-    put(object, "threads", activities);
-    return object;
+void threads_write_json(struct cp_sink *out, const struct clrpeek_threads *threads)
+{
+    cp_json_add(out, "deadlocks", deadlocks_value(threads->deadlocks, threads->deadlock_count));
+    cp_json_add(out, "possible_deadlocks",
+                deadlocks_value(threads->possible_deadlocks, threads->possible_deadlock_count));
+    cp_json_begin_list(out, "problems");
+    for (size_t i = 0; i < threads->hazard_count; i++)
+        cp_json_add_item(out, hazard_value(threads->hazards[i]));
+    cp_json_end_list(out);
+    cp_json_add(out, "thread_pool", threads->pool ? pool_value(threads->pool) : NULL);
+    cp_json_begin_list(out, "threads");
+    for (size_t i = 0; i < threads->thread_count; i++)
+        cp_json_add_item(out, activity_value(threads->threads[i]));
+    cp_json_end_list(out);
 }

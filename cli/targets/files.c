@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/inspection.h"
+#include "common/privacy.h"
 #include "common/support.h"
 #include "common/terminal.h"
 #include "targets/debuginfod.h"
@@ -41,30 +42,30 @@ static json_t *file_value(const struct clrpeek_file *file, const char *state,
     return object;
 }
 
-static void print_file(const struct clrpeek_file *file, size_t state, const char *debug_file)
+static void print_file(struct cp_sink *out, const struct clrpeek_file *file, size_t state,
+                       const char *debug_file)
 {
-    print_styled(STATES[state].style, "%-11s", STATES[state].name);
-    print_styled(STYLE_PLAIN, "  %s", file->path);
+    print_styled(out, STATES[state].style, "%-11s", STATES[state].name);
+    cp_print(out, "  %s", file->path);
     if (file->build_id)
-        print_styled(STYLE_FAINT, "  build id %s", file->build_id);
+        print_styled(out, STYLE_FAINT, "  build id %s", file->build_id);
     if (file->mvid)
-        print_styled(STYLE_FAINT, "  MVID %s", file->mvid);
+        print_styled(out, STYLE_FAINT, "  MVID %s", file->mvid);
     if (file->pe_stamp)
-        print_styled(STYLE_FAINT, "  PE stamp %08" PRIx32, file->pe_stamp);
+        print_styled(out, STYLE_FAINT, "  PE stamp %08" PRIx32, file->pe_stamp);
     if (file->pe_image_size)
-        print_styled(STYLE_FAINT, "  image size %" PRIu32, file->pe_image_size);
+        print_styled(out, STYLE_FAINT, "  image size %" PRIu32, file->pe_image_size);
     if (file->size)
-        print_styled(STYLE_FAINT, "  %" PRIu64 " bytes", file->size);
+        print_styled(out, STYLE_FAINT, "  %" PRIu64 " bytes", file->size);
     if (debug_file)
-        print_styled(STYLE_EMPHASIS, "  [debug file]");
-    putchar('\n');
+        print_styled(out, STYLE_EMPHASIS, "  [debug file]");
+    cp_print(out, "\n");
     if (file->state == CLRPEEK_FILE_UNREADABLE) {
-        print_styled(STYLE_PLAIN, "%13s%s", "", file->problem);
-        putchar('\n');
+        cp_print(out, "%13s%s\n", "", file->problem);
     }
 }
 
-static void print_files(const struct listing *listing, bool json)
+static void print_files(struct cp_sink *out, const struct listing *listing, bool json)
 {
     for (size_t state = 0; state < COUNT_OF(STATES); state++) {
         for (size_t i = 0; i < listing->list->file_count; i++) {
@@ -72,26 +73,27 @@ static void print_files(const struct listing *listing, bool json)
             if (file->state != STATES[state].state)
                 continue;
             if (json)
-                answer_add_item(file_value(file, STATES[state].name, listing->debug_files[i]));
+                cp_json_add_item(out,
+                                 file_value(file, STATES[state].name, listing->debug_files[i]));
             else
-                print_file(file, state, listing->debug_files[i]);
+                print_file(out, file, state, listing->debug_files[i]);
         }
     }
 }
 
-static void print_json(const struct listing *listing)
+static void print_json(struct cp_sink *out, const struct listing *listing)
 {
     const struct clrpeek_files *list = listing->list;
-    answer_begin(list->is_complete, list->warnings, list->warning_count);
+    answer_begin(out, list->is_complete, list->diagnostics, list->diagnostic_count);
     if (list->target)
-        answer_add("target", target_value(list->target, &(struct clrpeek_snapshot_info){0}));
-    answer_begin_list("files");
-    print_files(listing, true);
-    answer_end_list();
-    answer_end();
+        cp_json_add(out, "target", target_value(list->target, &(struct clrpeek_snapshot_info){0}));
+    cp_json_begin_list(out, "files");
+    print_files(out, listing, true);
+    cp_json_end_list(out);
+    answer_end(out);
 }
 
-static void print_downloads(const struct listing *listing)
+static void print_downloads(struct cp_sink *out, const struct listing *listing)
 {
     size_t count = 0;
     const char *last = NULL;
@@ -100,20 +102,20 @@ static void print_downloads(const struct listing *listing)
         last = listing->debug_files[i] ? listing->debug_files[i] : last;
     }
     if (!last) {
-        puts("\nNo debug file came; `debuginfod-find -v debuginfo BUILD_ID` says why.");
+        cp_print(out, "\nNo debug file came; `debuginfod-find -v debuginfo BUILD_ID` says why.\n");
         return;
     }
     /* The client keeps each as CACHE/BUILD_ID/debuginfo. */
     char *path = format_text("%s", last);
-    putchar('\n');
-    print_styled(STYLE_PLAIN, "To use %zu debug file%s, give other commands --symbols %s", count,
-                 plural(count), dirname(dirname(path)));
-    putchar('\n');
+    cp_print(out, "\n");
+    cp_print(out, "To use %zu debug file%s, give other commands --symbols %s\n", count,
+             cp_plural(count), dirname(dirname(path)));
     free(path);
 }
 
 static enum exit_code answer(const struct listing *listing, const struct arguments *arguments)
 {
+    struct cp_sink *out = arguments->out;
     const struct clrpeek_files *list = listing->list;
     bool downloads = option_given(arguments, "debuginfod");
     for (size_t i = 0; downloads && i < list->file_count; i++) {
@@ -122,11 +124,11 @@ static enum exit_code answer(const struct listing *listing, const struct argumen
             return EXIT_NO_ANSWER;
     }
     if (option_given(arguments, "json")) {
-        print_json(listing);
+        print_json(out, listing);
     } else {
-        print_files(listing, false);
+        print_files(out, listing, false);
         if (downloads)
-            print_downloads(listing);
+            print_downloads(out, listing);
     }
     for (size_t i = 0; i < list->warning_count; i++)
         report_warning("%s", list->warnings[i]);
@@ -171,6 +173,7 @@ const struct command files_command = {
         (const struct option_spec[]){
             {"sysroot", "DIR", "where a core's files are", 0},
             {"debuginfod", NULL, "download native debug files from DEBUGINFOD_URLS", 0},
+            COMMAND_LINE_OPTION,
             {0},
         },
     .run = run,

@@ -75,6 +75,8 @@ bool symbolicate_log(struct log_job *job)
         job->resolved = info->resolved_count;
         job->uncertain = info->uncertain_count;
         job->complete = info->complete;
+        if (job->kept)
+            keep_diagnostics(job->kept, info->diagnostics, info->diagnostic_count);
     }
     clrpeek_symbolicator_close(symbolicator);
     if (job->path)

@@ -5,12 +5,14 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "common/kept_warnings.h"
+
 struct log_job {
     const char *store;
     const char *path; /* NULL for standard input */
     FILE *output;
     void (*warn)(struct log_job *job, const char *message); /* may be NULL */
-    void *context;
+    struct kept_warnings *kept; /* if not NULL, it is given all the warnings at the end */
     /* Results. */
     uint64_t frames, resolved, uncertain;
     bool complete;

@@ -12,16 +12,17 @@
 
 static void warn(struct log_job *job, const char *message)
 {
-    warn_and_keep(job->context, format_text("%s", message));
+    (void)job;
+    report_warning("%s", message);
 }
 
-static void print_json(const struct log_job *job)
+static void print_json(struct cp_sink *out, const struct log_job *job)
 {
-    answer_begin_with_kept(job->complete, job->context);
-    answer_add("frames", number_value(job->frames));
-    answer_add("resolved", number_value(job->resolved));
-    answer_add("uncertain", number_value(job->uncertain));
-    answer_begin_list("lines");
+    answer_begin(out, job->complete, job->kept->items, job->kept->count);
+    cp_json_add(out, "frames", number_value(job->frames));
+    cp_json_add(out, "resolved", number_value(job->resolved));
+    cp_json_add(out, "uncertain", number_value(job->uncertain));
+    cp_json_begin_list(out, "lines");
     char *line = NULL;
     size_t capacity = 0;
     for (ssize_t length; (length = getline(&line, &capacity, job->output)) > 0;) {
@@ -31,18 +32,18 @@ static void print_json(const struct log_job *job)
         /* A NUL would end the text, so it becomes an invalid byte, and then U+FFFD. */
         for (char *nul = line; (nul = strchr(nul, '\0')) < line + length;)
             *nul = '\xff';
-        answer_add_item(text_value(line));
+        cp_json_add_item(out, text_value(line));
     }
     /* The file is our own, so only a lack of memory stops getline early. */
     if (!feof(job->output))
         exit_without_memory();
     free(line);
-    answer_end_list();
-    answer_end();
+    cp_json_end_list(out);
+    answer_end(out);
 }
 
 /* The warnings come first in the answer, so the lines wait in a file. */
-static bool symbolicate_to_json(struct log_job *job)
+static bool symbolicate_to_json(struct cp_sink *out, struct log_job *job)
 {
     job->output = tmpfile();
     bool done = !job->output || symbolicate_log(job);
@@ -51,7 +52,7 @@ static bool symbolicate_to_json(struct log_job *job)
         done = false;
     }
     if (done)
-        print_json(job);
+        print_json(out, job);
     if (job->output)
         fclose(job->output);
     return done;
@@ -59,9 +60,10 @@ static bool symbolicate_to_json(struct log_job *job)
 
 static enum exit_code run(const struct arguments *arguments)
 {
+    struct cp_sink *out = arguments->out;
     struct kept_warnings warnings = {0};
     struct log_job job = {
-        .store = arguments->operands[0], .output = stdout, .warn = warn, .context = &warnings};
+        .store = arguments->operands[0], .output = stdout, .warn = warn, .kept = &warnings};
     if (arguments->operand_count > 1 && strcmp(arguments->operands[1], "-") != 0)
         job.path = arguments->operands[1];
 
@@ -73,7 +75,8 @@ static enum exit_code run(const struct arguments *arguments)
     }
     closedir(store);
 
-    bool done = option_given(arguments, "json") ? symbolicate_to_json(&job) : symbolicate_log(&job);
+    bool done =
+        option_given(arguments, "json") ? symbolicate_to_json(out, &job) : symbolicate_log(&job);
     kept_warnings_free(&warnings);
     if (!done)
         return EXIT_NO_ANSWER;

@@ -41,8 +41,5 @@ int cp_fail_not_running(struct clrpeek_error *error);
 /* Copies a caller's options record, of any release. False if it asks for what this one lacks. */
 CP_CHECKED bool cp_copy_options(void *ours, size_t size, const void *theirs);
 
-/* Makes the handles to a domain's objects lead to null, as it is unloaded. */
-void cp_handles_clear_domain(MonoProfiler *profiler, MonoDomain *domain);
-
 /* Gives a finding to the host, in debug mode. */
 void cp_report(const char *finding);

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "base/unicode.h"
 
 struct integer_form {
     unsigned size; /* 0 for what is not an integer */
@@ -111,29 +112,10 @@ const char *cp_local_text(const char *text)
 /* Mono's own conversion fails on a lone surrogate, and stops at a NUL. */
 const char *cp_local_string(MonoString *string)
 {
-    enum {
-        PIECE = 8192, /* UTF-16 units whose UTF-8 fits a cp_text */
-        UTF8_PER_UNIT = 3,
-        SURROGATE_MASK = 0xfc00,
-        HIGH_SURROGATE = 0xd800,
-    };
-    const mono_unichar2 *units = mono_string_chars(string);
-    size_t left = (size_t)mono_string_length(string), size = 0;
-    char *whole = malloc(left * UTF8_PER_UNIT + 1);
-    for (size_t count; whole && left; units += count, left -= count) {
-        count = cp_min(left, PIECE);
-        count += count < left && (units[count - 1] & SURROGATE_MASK) == HIGH_SURROGATE;
-        CP_AUTO_TEXT struct cp_text piece = {0};
-        cp_text_append_utf16(&piece, (struct cp_span){(const uint8_t *)units, count * 2});
-        if (piece.failed) {
-            free(whole);
-            return NULL;
-        }
-        memcpy(whole + size, piece.data, piece.length);
-        size += piece.length;
-    }
+    size_t count = (size_t)mono_string_length(string);
+    char *whole = malloc(count * CP_UTF8_PER_UNIT + 1);
     if (whole)
-        whole[size] = '\0';
+        *cp_utf16_to_utf8(mono_string_chars(string), count, whole) = '\0';
     return keep(whole);
 }
 

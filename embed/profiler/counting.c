@@ -1,20 +1,28 @@
 #include "profiler/counting.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <stdatomic.h>
 
 #include "base/map.h"
+#include "base/output.h"
+#include "profiler/counter_sets.h"
 #include "profiler/reports.h"
 #include "shared/sources.h"
 
 /* Mono has one set of counters for each MonoMethod, so each generic instance has its own. It
- * replaces the set when it compiles the method again, for another domain. */
+ * replaces the set when it compiles the method again, for another domain or on a second thread. */
 struct instance {
     MonoMethod *method;
     struct cp_covered_method *covered;
-    MonoDomain *domain; /* NULL once its counters have been gathered */
+    MonoDomain *domain;    /* NULL once its counters have been gathered */
+    MonoJitInfo *code;     /* NULL until it is compiled */
+    bool has_several_sets; /* each is then kept, and Mono is not asked */
+};
+
+struct kept_set {
+    const struct cp_counter_set *set;
+    struct cp_covered_method *covered;
 };
 
 /* Guarded by the sources' lock. */
@@ -22,10 +30,12 @@ static struct {
     const struct cp_profiler_options *options;
     MonoProfilerHandle events;
     pid_t pid;
-    FILE *files[CP_FORMAT_COUNT];
+    struct cp_output outputs[CP_FORMAT_COUNT]; /* open where the options give a path */
     struct cp_covered_assembly *assemblies;
     struct cp_map assemblies_by_file, instances_by_method;
     CP_VECTOR(struct instance *) instances;
+    CP_VECTOR(struct kept_set) kept_sets;
+    struct cp_map kept_sets_by_address;
     atomic_flag is_finished;
 } state;
 
@@ -108,7 +118,7 @@ static void gather(struct instance *instance, MonoDomain *domain)
 {
     cp_sources_lock();
     struct instance taken = *instance;
-    bool is_due = taken.domain && (!domain || taken.domain == domain);
+    bool is_due = taken.domain && !taken.has_several_sets && (!domain || taken.domain == domain);
     if (is_due)
         instance->domain = NULL;
     cp_sources_unlock();
@@ -129,8 +139,48 @@ static void gather_domain(CP_UNUSED MonoProfiler *profiler, MonoDomain *domain)
     }
 }
 
+static void keep_set(const struct instance *instance, MonoJitInfo *code)
+{
+    const struct cp_counter_set *set = cp_counter_set_find(instance->method, code);
+    if (!set) {
+        cp_warn("the counts of %s:%s are too low: it was compiled more than once, and some of its "
+                "counters cannot be found",
+                instance->covered->class_name, instance->covered->name);
+        return;
+    }
+    cp_sources_lock();
+    if (!cp_map_get(&state.kept_sets_by_address, (uintptr_t)set))
+        cp_require_memory(
+            cp_map_put(&state.kept_sets_by_address, (uintptr_t)set, instance->covered) &&
+            cp_vector_push(&state.kept_sets, (struct kept_set){set, instance->covered}));
+    cp_sources_unlock();
+}
+
+static void add_kept_sets(void)
+{
+    CP_FOR_EACH(kept, &state.kept_sets) {
+        for (uint32_t offset = 0; offset < kept->set->count; offset++) {
+            if (kept->set->counters[offset].hits)
+                cp_coverage_add(kept->covered, offset, kept->set->counters[offset].hits);
+        }
+    }
+}
+
+static void note_code(MonoMethod *method, MonoJitInfo *code)
+{
+    cp_sources_lock();
+    struct instance *instance = cp_map_get(&state.instances_by_method, (uintptr_t)method);
+    struct instance taken = instance ? *instance : (struct instance){0};
+    if (instance)
+        instance->code = code;
+    cp_sources_unlock();
+    if (taken.has_several_sets)
+        keep_set(&taken, code);
+}
+
 static void follow(MonoMethod *method, struct cp_covered_method *covered)
 {
+    MonoDomain *domain = mono_domain_get();
     cp_sources_lock();
     struct instance *instance = cp_map_get(&state.instances_by_method, (uintptr_t)method);
     if (!instance) {
@@ -138,12 +188,11 @@ static void follow(MonoMethod *method, struct cp_covered_method *covered)
         cp_require_memory(instance && cp_vector_push(&state.instances, instance) &&
                           cp_map_put(&state.instances_by_method, (uintptr_t)method, instance));
     }
+    struct instance old = *instance;
+    *instance = (struct instance){method, covered, domain, .has_several_sets = old.domain != NULL};
     cp_sources_unlock();
-    gather(instance, NULL);
-    struct instance fresh = {method, covered, mono_domain_get()};
-    cp_sources_lock();
-    *instance = fresh;
-    cp_sources_unlock();
+    if (old.domain && old.code && !old.has_several_sets)
+        keep_set(&old, old.code);
 }
 
 static void on_jit_begin(CP_UNUSED MonoProfiler *profiler, CP_UNUSED MonoMethod *method)
@@ -170,13 +219,33 @@ static void on_jit_done(CP_UNUSED MonoProfiler *profiler, MonoMethod *method, Mo
 {
     is_about_to_compile = false;
     struct dl_find_object image;
-    if (_dl_find_object(mono_jit_info_get_code_start(code), &image))
+    if (_dl_find_object(mono_jit_info_get_code_start(code), &image)) {
+        note_code(method, code);
         return;
+    }
     struct cp_covered_assembly *assembly = assembly_of(cp_image_of_method(method));
     if (assembly && cp_coverage_method(assembly, mono_method_get_token(method)) &&
         !atomic_exchange(&assembly->has_warned, true))
         cp_warn("%s runs precompiled code, which counts as uncovered; run mono with -O=-aot",
                 assembly->name);
+}
+
+static cp_status write_report(enum cp_coverage_format format, struct clrpeek_error *error)
+{
+    struct cp_output *output = &state.outputs[format];
+    cp_status status = cp_output_begin(output, error);
+    if (status)
+        return status;
+    /* The program may have used up its descriptors, so the stream takes over this one. */
+    FILE *file = fdopen(output->fd, "w");
+    if (!file)
+        return cp_output_fail(output, error);
+    cp_write_report(file, format, state.assemblies);
+    status = fflush(file) || ferror(file) ? cp_output_fail(output, error)
+                                          : cp_output_publish(output, error);
+    fclose(file);
+    output->fd = -1;
+    return status;
 }
 
 static void finish(MonoProfiler *profiler)
@@ -190,18 +259,16 @@ static void finish(MonoProfiler *profiler)
     mono_threads_detach_coop(previous, &slot);
 
     cp_sources_lock();
+    add_kept_sets();
     if (!state.assemblies)
         cp_warn("nothing was covered: no assembly both passed the filters and had a .pdb or .mdb");
     for (enum cp_coverage_format format = 0; format < CP_FORMAT_COUNT; format++) {
-        FILE *file = state.files[format];
-        if (!file)
+        if (!state.options->coverage_paths[format])
             continue;
-        /* A child that inherited MONO_ENV_OPTIONS may have written its own. A pipe is no matter. */
-        if (ftruncate(fileno(file), 0) != 0 && errno != EINVAL)
-            cp_warn("cannot empty %s: %s", state.options->coverage_paths[format], strerror(errno));
-        cp_write_report(file, format, state.assemblies);
-        if (ferror(file) | fclose(file))
-            cp_warn("cannot write %s: %s", state.options->coverage_paths[format], strerror(errno));
+        struct clrpeek_error error;
+        if (write_report(format, &error))
+            cp_warn("%s", error.message);
+        cp_output_close(&state.outputs[format]);
     }
     cp_sources_unlock();
 }
@@ -225,8 +292,9 @@ void cp_counting_start(const struct cp_profiler_options *options)
         cp_die("coverage must be asked for before Mono starts");
     for (size_t i = 0; i < CP_FORMAT_COUNT; i++) {
         const char *path = options->coverage_paths[i];
-        if (path && !(state.files[i] = fopen(path, "we")))
-            cp_die("cannot write %s: %s", path, strerror(errno));
+        struct clrpeek_error error;
+        if (path && cp_output_open(&state.outputs[i], path, 0, getpid(), &error))
+            cp_die("%s", error.message);
     }
     state.options = options;
     state.pid = getpid();

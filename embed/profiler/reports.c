@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <locale.h>
 #include <time.h>
-#include <wchar.h>
+
+#include "base/unicode.h"
 
 /* ---- Names. Metadata and symbols may hold any bytes. ---- */
 
-static const char *xml_spelling(wchar_t character)
+static const char *xml_spelling(uint32_t character)
 {
     return character == '&'   ? "&amp;"
            : character == '<' ? "&lt;"
@@ -17,24 +18,22 @@ static const char *xml_spelling(wchar_t character)
 }
 
 /* LCOV cannot escape, and a comma ends a function's name. */
-static const char *function_spelling(wchar_t character)
+static const char *function_spelling(uint32_t character)
 {
     return character == ',' ? ";" : NULL;
 }
 
-static void put_text(FILE *out, const char *text, const char *(*spelling)(wchar_t))
+static void put_text(FILE *out, const char *text, const char *(*spelling)(uint32_t))
 {
-    for (const char *end = text + strlen(text); text < end;) {
-        wchar_t character = 0;
-        size_t size = mbrtowc(&character, text, (size_t)(end - text), &(mbstate_t){0});
-        if (size > (size_t)(end - text))
-            size = 1;
+    while (*text) {
+        uint32_t character;
+        size_t size = cp_utf8_decode(text, &character);
         const char *other = spelling ? spelling(character) : NULL;
-        if (character < ' ' || character == L'\xfffe' || character == L'\xffff' ||
-            character > L'\x10ffff')
-            other = "\uFFFD";
+        /* XML allows no controls, nor the last two characters of the basic plane. */
+        if (!size || character < ' ' || (character | 1) == 0xffff)
+            other = CP_UTF8_REPLACEMENT;
         fwrite(other ? other : text, 1, other ? strlen(other) : size, out);
-        text += size;
+        text += size ? size : 1;
     }
 }
 
@@ -337,10 +336,10 @@ static void write_mono_assembly(FILE *out, const struct cp_covered_assembly *ass
 void cp_write_report(FILE *out, enum cp_coverage_format format,
                      const struct cp_covered_assembly *assemblies)
 {
-    /* The program's locale may have another encoding, or a decimal comma. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    cp_require_memory(utf8);
-    locale_t previous = uselocale(utf8);
+    /* The program's locale may have a decimal comma. */
+    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", NULL);
+    cp_require_memory(plain);
+    locale_t previous = uselocale(plain);
     if (format != CP_LCOV)
         fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
     if (format == CP_COBERTURA) {
@@ -352,5 +351,5 @@ void cp_write_report(FILE *out, enum cp_coverage_format format,
         fputs(format == CP_LCOV ? "" : "</coverage>\n", out);
     }
     uselocale(previous);
-    freelocale(utf8);
+    freelocale(plain);
 }

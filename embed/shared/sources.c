@@ -27,20 +27,20 @@ static cp_status open_path(CP_UNUSED void *context, const char *path, int *fd,
     return cp_file_open(AT_FDCWD, path, fd, error);
 }
 
+/* With no watch, files are read whole, and the program is left with no descriptor of ours. */
 static struct cp_assembly *open_build(const char *path, const uint8_t *mvid)
 {
     static const struct cp_symbol_search beside = {.open_target_path = open_path};
     CP_AUTO_CLOSE int fd = -1;
-    struct cp_span bytes = {0};
+    CP_AUTO_COPY struct cp_file_copy *file = NULL;
     struct cp_assembly *assembly;
-    if (!open_path(NULL, path, &fd, NULL) && !cp_file_map(fd, &bytes, NULL) &&
-        !cp_assembly_open(bytes, CP_IMAGE_FILE, path, &beside, &assembly, NULL)) {
+    if (!open_path(NULL, path, &fd, NULL) && !cp_file_copy_open(fd, path, NULL, &file, NULL) &&
+        !cp_assembly_open_file(file, 0, path, &beside, &assembly, NULL)) {
         struct cp_span found = cp_metadata_mvid(cp_assembly_metadata(assembly));
         if (found.data && memcmp(found.data, mvid, CP_GUID_SIZE) == 0)
             return assembly;
         cp_assembly_close(assembly);
     }
-    cp_file_unmap(&bytes);
     return NULL;
 }
 

@@ -1,60 +1,66 @@
+// In C# 7, which Mono's compiler takes too.
 using System;
 using System.Collections.Generic;
 using System.Threading;
 using System.Threading.Tasks;
 
-namespace Shop;
-
-record Order(int Id, string Item);
-
-/// <summary>A service that hangs: two threads take the same two locks in opposite orders.</summary>
-class Warehouse
+namespace Shop
 {
-    readonly object stock = new(), ledger = new();
-    readonly Barrier bothHoldOne = new(2, _ => Console.WriteLine("READY"));
-
-    public async Task ShipAsync(Order order, Task payment)
+    class Order
     {
-        await payment;
-        lock (stock)
-        {
-            bothHoldOne.SignalAndWait();
-            lock (ledger)
-                Console.WriteLine($"shipped {order}");
-        }
+        public int Id;
+        public string Item;
     }
 
-    public void Audit(List<Order> orders)
+    /// <summary>A service that hangs: two threads take the same two locks in opposite orders.</summary>
+    class Warehouse
     {
-        lock (ledger)
-            orders.ForEach(order => Count(order.Item));
-    }
+        readonly object stock = new object(), ledger = new object();
+        readonly Barrier bothHoldOne = new Barrier(2, _ => Console.WriteLine("READY"));
 
-    void Count(string item)
-    {
-        try
+        public async Task ShipAsync(Order order, Task payment)
         {
-            throw new KeyNotFoundException($"no shelf holds '{item}'");
-        }
-        catch (KeyNotFoundException)
-        {
-            bothHoldOne.SignalAndWait();
+            await payment;
             lock (stock)
-                Console.WriteLine($"recounted {item}");
+            {
+                bothHoldOne.SignalAndWait();
+                lock (ledger)
+                    Console.WriteLine($"shipped order {order.Id}");
+            }
+        }
+
+        public void Audit(List<Order> orders)
+        {
+            lock (ledger)
+                orders.ForEach(order => Count(order.Item));
+        }
+
+        void Count(string item)
+        {
+            try
+            {
+                throw new KeyNotFoundException($"no shelf holds '{item}'");
+            }
+            catch (KeyNotFoundException)
+            {
+                bothHoldOne.SignalAndWait();
+                lock (stock)
+                    Console.WriteLine($"recounted {item}");
+            }
         }
     }
-}
 
-static class Program
-{
-    static void Main()
+    static class Program
     {
-        var warehouse = new Warehouse();
-        var order = new Order(17, "kettle");
-        var payment = new TaskCompletionSource();
-        Task shipping = warehouse.ShipAsync(order, payment.Task);
-        new Thread(payment.SetResult) { Name = "checkout" }.Start();
-        new Thread(() => warehouse.Audit([order])) { Name = "nightly audit" }.Start();
-        shipping.Wait();
+        static void Main()
+        {
+            var warehouse = new Warehouse();
+            var order = new Order { Id = 17, Item = "kettle" };
+            var payment = new TaskCompletionSource<bool>();
+            Task shipping = warehouse.ShipAsync(order, payment.Task);
+            new Thread(() => payment.SetResult(true)) { Name = "checkout" }.Start();
+            new Thread(() => warehouse.Audit(new List<Order> { order })) { Name = "nightly audit" }.Start();
+            shipping.Wait();
+        }
     }
 }

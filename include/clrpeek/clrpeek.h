@@ -4,10 +4,11 @@
  *
  * These rules hold for every declaration in its parts.
  *
- * Ownership. The caller closes a target, an assembly and a symbolicator, and frees whatever has a
- * `_free` function. All else belongs to what it came from: an answer lasts as long as its snapshot
- * or assembly. The library keeps no pointer of the caller's after a call, other than callbacks and
- * their contexts. A pointer argument may be NULL only where that is said.
+ * Ownership. The caller closes a target, an assembly, a symbolicator and an output, and frees
+ * whatever has a `_free` function. All else belongs to what it came from: an answer lasts as long
+ * as its snapshot or assembly, unless clrpeek_answer_free() ends it sooner. The library keeps no
+ * pointer of the caller's after a call, other than callbacks and their contexts. A pointer argument
+ * may be NULL only where that is said.
  *
  * Threads. A target and all that comes from it belong to one thread at a time. Separate targets
  * are independent. The library starts threads of its own, but calls back on the caller's. It never
@@ -25,7 +26,7 @@
  *
  * Errors. A call that can fail returns a status. On failure it leaves its result unset and, if
  * `error` is not NULL, describes the failure there. Local damage is not a failure: the answer holds
- * what survived, and the warnings of the snapshot say what is missing.
+ * what survived, and clrpeek_answer_describe() says what is missing.
  *
  * Releases. Functions, fields and constants are only ever added, so a program that was built
  * against one release runs on the later ones. Expect kinds, flags and statuses that this header
@@ -33,21 +34,28 @@
 #ifndef CLRPEEK_H
 #define CLRPEEK_H
 
+#include <clrpeek/answers.h>
 #include <clrpeek/common.h>
+#include <clrpeek/diff.h>
 #include <clrpeek/dump.h>
 #include <clrpeek/exceptions.h>
 #include <clrpeek/files.h>
 #include <clrpeek/graph.h>
 #include <clrpeek/heap.h>
 #include <clrpeek/methods.h>
+#include <clrpeek/output.h>
 #include <clrpeek/profile.h>
+#include <clrpeek/report.h>
+#include <clrpeek/requests.h>
 #include <clrpeek/roots.h>
 #include <clrpeek/stacks.h>
+#include <clrpeek/system.h>
 #include <clrpeek/target.h>
 #include <clrpeek/tasks.h>
 #include <clrpeek/threads.h>
 #include <clrpeek/traces.h>
 #include <clrpeek/values.h>
 #include <clrpeek/verify_il.h>
+#include <clrpeek/vitals.h>
 
 #endif

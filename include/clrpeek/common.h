@@ -1,4 +1,4 @@
-/* The version and errors. Part of <clrpeek/clrpeek.h>. */
+/* The version, errors and diagnostics. Part of <clrpeek/clrpeek.h>. */
 #ifndef CLRPEEK_COMMON_H
 #define CLRPEEK_COMMON_H
 
@@ -52,6 +52,26 @@ struct clrpeek_error {
     int32_t os_error;  /* errno, or 0 */
     uint64_t address;  /* the first bad address, or 0 */
     char message[496]; /* ends with a NUL; for people, so its wording may change */
+};
+
+/* ---- Diagnostics ---- */
+
+/* Something to know about an answer. docs/diagnostics.md lists the codes and their domains. */
+struct clrpeek_diagnostic {
+    const char *code;   /* such as "heap_damaged"; a code keeps its meaning in later releases */
+    const char *domain; /* the part of the answer that it concerns, such as "heap" */
+    const char *text;   /* for people, so its wording may change */
+    uint64_t address;   /* where in the target the trouble is, or 0 */
+    uint32_t is_gap;    /* part of the answer is missing; otherwise it is only a warning */
+    uint32_t padding;
+};
+
+/* Whose code an assembly is. */
+enum clrpeek_origin {
+    CLRPEEK_ORIGIN_UNKNOWN = 0,   /* also native code, and code that belongs to no assembly */
+    CLRPEEK_ORIGIN_FRAMEWORK = 1, /* the class library, and ASP.NET Core */
+    CLRPEEK_ORIGIN_PACKAGE = 2,
+    CLRPEEK_ORIGIN_USER = 3, /* one of the program's own projects */
 };
 
 #ifdef __cplusplus

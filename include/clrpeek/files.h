@@ -36,6 +36,8 @@ struct clrpeek_files {
     size_t warning_count;
     uint32_t is_complete; /* 0 if a file cannot be used, or the core is damaged */
     uint32_t padding;
+    const struct clrpeek_diagnostic *const *diagnostics; /* the warnings, with their codes */
+    size_t diagnostic_count;
 };
 
 /* It works on a core that cannot be opened as a target for want of the runtime's own file. */

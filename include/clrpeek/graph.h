@@ -26,9 +26,9 @@ struct clrpeek_graph_options {
     uint64_t memory_limit;
 };
 
-/* Reads every object, reference and root. Needs a core, or a snapshot that still holds its target.
- * Fails with CLRPEEK_LIMIT, before it allocates, if the analysis would not fit in memory. A second
- * call does nothing. */
+/* Reads every object, reference and root. Needs a core, a brief snapshot, or one that still holds
+ * its target. Fails with CLRPEEK_LIMIT, before it allocates, if the analysis would not fit in
+ * memory. A second call does nothing. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_graph_read(struct clrpeek_snapshot *snapshot, const struct clrpeek_graph_options *options,
                    struct clrpeek_error *error);
@@ -66,6 +66,9 @@ struct clrpeek_step {
      * Otherwise both are 1. */
     uint32_t period;
     uint64_t repeat;
+
+    uint32_t origin; /* of its type: enum clrpeek_origin */
+    uint32_t padding;
 };
 
 struct clrpeek_path {
@@ -76,26 +79,31 @@ struct clrpeek_path {
 
     /* For a type, the instances whose shortest paths are like this one. Otherwise the object. */
     uint64_t count, bytes;
+    uint64_t slot_count; /* of the root's frame that hold the first object; otherwise 1 */
 };
 
 enum clrpeek_liveness {
-    CLRPEEK_LIVENESS_UNKNOWN = 0, /* no path was found, but part of the graph is missing */
+    CLRPEEK_LIVENESS_UNKNOWN = 0, /* no path was found, but the graph is not complete */
     CLRPEEK_LIVENESS_ROOTED = 1,
     CLRPEEK_LIVENESS_UNROOTED = 2,
 };
 
 struct clrpeek_paths {
     uint32_t liveness;     /* enum clrpeek_liveness; for a type, rooted if any instance is */
-    uint32_t complete;     /* 0 if objects, references or roots are missing */
+    uint32_t complete;     /* 0 if objects, references or roots may be missing */
     uint64_t object;       /* the object at or around the address; 0 for a type */
     const char *type;      /* the full name, or NULL if several types matched */
     uint64_t count, bytes; /* of the object, or of all instances */
     uint64_t unreached_count, unreached_bytes; /* those of them to which no path was found */
 
-    /* For an object, one from each root, shortest first. For a type, the largest group first. */
+    /* For an object, one from each root, or from each frame; the lasting roots come first, and
+     * then the shortest. For a type, the largest group first. */
     const struct clrpeek_path *const *paths;
     size_t path_count;
     uint64_t path_total;
+    uint32_t was_running; /* as in struct clrpeek_retained */
+    /* Of `path_total`, those left out because they changed before they could be confirmed. */
+    uint32_t unconfirmed_count;
 };
 
 /* Give `address` or `type`. */
@@ -149,8 +157,18 @@ struct clrpeek_suspect {
     const char *content_type;
     uint64_t content_count, content_bytes;
 
-    /* To the accumulation point; for several objects, the path that most of them share. */
+    /* To the accumulation point; for several objects, the path that most of them share. NULL if
+     * the snapshot is a brief one, and the path changed before it could be confirmed. */
     const struct clrpeek_path *path;
+
+    /* In sentences: what it is and how much it retains, and where under it the memory piles up. */
+    const char *headline, *explanation;
+
+    /* The place on that path that the user is likeliest to know, such as `Shop.Cache.entries`; and
+     * the type of theirs that retains the most under the accumulation point. Each may be NULL. */
+    const char *holder;
+    const char *user_type;
+    uint64_t user_type_count;
 };
 
 struct clrpeek_retained {
@@ -158,7 +176,7 @@ struct clrpeek_retained {
     /* No root reaches these. They are garbage only if `complete` is set. */
     uint64_t unreached_count, unreached_bytes;
     uint64_t reference_count;
-    uint32_t complete; /* 0 if objects, references or roots are missing */
+    uint32_t complete; /* 0 if objects, references or roots may be missing */
     uint32_t padding;
 
     const struct clrpeek_retained_type *const *types; /* by retained size, largest first */
@@ -166,6 +184,10 @@ struct clrpeek_retained {
     const struct clrpeek_suspect *const *suspects; /* largest first */
     size_t suspect_count;
     const struct clrpeek_dominator *tree; /* NULL without CLRPEEK_RETAINED_TREE */
+
+    /* `complete` is 0 only because the program was at work while a brief snapshot was read. A
+     * reference that it moved meanwhile may not have been seen. */
+    uint64_t was_running;
 };
 
 enum clrpeek_retained_flags {

@@ -91,6 +91,10 @@ struct clrpeek_footprint {
 
     /* The tightest limit among its cgroups, and all that counts against it. 0 if there is none. */
     uint64_t cgroup_limit, cgroup_usage;
+
+    /* Over half is native, and more than the runtime's own needs explain. Never set for a core. */
+    uint32_t is_mostly_native;
+    uint32_t more_padding;
 };
 
 struct clrpeek_footprint_options {
@@ -143,6 +147,12 @@ struct clrpeek_verification {
     const struct clrpeek_problem *const *problems;      /* the first thousand; causes first */
     size_t problem_count;
     uint64_t problem_total;
+
+    /* Likewise, what looks damaged where the runtime was changing the heap, and is of no concern
+     * to any object that is known to be alive. With any of these the answer is partial. */
+    const struct clrpeek_problem *const *uncertain;
+    size_t uncertain_count;
+    uint64_t uncertain_total;
 };
 
 /* During a collection it checks what it can, and the warnings say what it could not. Take the

@@ -30,6 +30,7 @@ enum clrpeek_passing_role {
     CLRPEEK_PASSING_GENERIC_CONTEXT = 3, /* tells shared code which instance it runs for */
     CLRPEEK_PASSING_VARARG_COOKIE = 4,   /* describes the variable arguments that follow it */
     CLRPEEK_PASSING_RESULT = 5,
+    CLRPEEK_PASSING_CONTINUATION = 6, /* where an async method is to resume; null on a first call */
 };
 
 /* One value, at the method's first instruction; or the result, as the method returns. */
@@ -88,6 +89,10 @@ struct clrpeek_method_layout {
      * the way into it from ordinary code, and the way out of it to ordinary code. */
     const struct clrpeek_call *gsharedvt;
     const struct clrpeek_gsharedvt_transition *gsharedvt_in, *gsharedvt_out;
+
+    /* For a runtime-async method, `call` is that of the entry which gives a task. This is the call
+     * of its own code, which an await makes. Its result is the task's. */
+    const struct clrpeek_call *async_call;
 };
 
 /* ---- Methods ---- */
@@ -109,6 +114,11 @@ struct clrpeek_code {
     const char *kind; /* "jit", "aot" or "stub" */
     const char *tier; /* CoreCLR: how far it was optimised */
     const char *name; /* as in a frame: in C#, with the generic arguments */
+    /* It is a dynamic method or can be unloaded, so other code may have had its addresses. */
+    uint32_t may_be_freed;
+    /* It may lie in memory that unloaded code gave back. Only clrpeek_code_visit() finds that out.
+     */
+    uint32_t may_follow_freed;
 };
 
 struct clrpeek_method {
@@ -126,6 +136,9 @@ struct clrpeek_method {
     const struct clrpeek_code *const *code; /* by address */
     size_t code_count;
     const struct clrpeek_method_layout *layout; /* NULL unless asked for */
+    uint32_t origin;                            /* of its module: enum clrpeek_origin */
+    uint32_t is_runtime_async; /* it has no state machine: the runtime suspends it */
+    const char *line_problem;  /* why `line` may be wrong, or NULL */
 };
 
 struct clrpeek_methods {
@@ -179,6 +192,8 @@ struct clrpeek_assembly_info {
     size_t warning_count;
     uint32_t complete; /* 0 if anything is missing from the answers so far */
     uint32_t padding;
+    const struct clrpeek_diagnostic *const *diagnostics; /* the warnings, with their codes */
+    size_t diagnostic_count;
 };
 
 /* The caller closes the assembly. */

@@ -59,13 +59,15 @@ struct clrpeek_sampled_stack {
     const struct clrpeek_location *const *locations; /* innermost first; at least one */
     size_t location_count;
     uint64_t samples;
+    /* Whose own time it is: the innermost function, or its caller if that is the kernel. */
+    const struct clrpeek_function *owner;
 };
 
 struct clrpeek_profile {
     uint64_t samples;     /* of all stacks together, the broken and truncated ones included */
     uint64_t broken;      /* could not be unwound to the start of their thread */
     uint64_t truncated;   /* went on past the part of the stack that was copied */
-    uint64_t lost;        /* came faster than they were read, and are in no stack */
+    uint64_t lost;        /* were due, but are in no stack; a warning says why */
     uint64_t period_ns;   /* the time that one sample stands for */
     uint64_t duration_ns; /* since the profiler started or was cleared */
     uint32_t stops_threads;
@@ -76,10 +78,15 @@ struct clrpeek_profile {
     size_t location_count;
     const char *const *warnings;
     size_t warning_count;
+    const struct clrpeek_diagnostic *const *diagnostics; /* the warnings, with their codes */
+    size_t diagnostic_count;
+    uint64_t began_ns; /* the start of `duration_ns`, since 1970 */
+    uint32_t is_wall;  /* as CLRPEEK_PROFILER_WALL */
+    uint32_t padding;
 };
 
-/* Gives CLRPEEK_INVALID for a core. Free the profiler before closing the target. It may take a
- * descriptor for each pair of a thread and a CPU. Snapshots may be taken meanwhile. */
+/* Gives CLRPEEK_INVALID for a core. Free the profiler before closing the target. It may take half
+ * of the free descriptors, and start threads to hold more. Snapshots may be taken meanwhile. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_profiler_start(struct clrpeek_target *target,
                        const struct clrpeek_profiler_options *options,
@@ -109,6 +116,33 @@ CLRPEEK_API void clrpeek_profiler_clear(struct clrpeek_profiler *profiler);
 
 /* Accepts NULL. */
 CLRPEEK_API void clrpeek_profiler_free(struct clrpeek_profiler *profiler);
+
+/* ---- Files ---- */
+
+enum clrpeek_profile_format {
+    CLRPEEK_PROFILE_FLAME_GRAPH = 0, /* one SVG file that loads nothing */
+    CLRPEEK_PROFILE_FOLDED = 1,      /* a line for each stack */
+    /* These two keep threads apart, if the profiler has CLRPEEK_PROFILER_BY_THREAD. */
+    CLRPEEK_PROFILE_PPROF = 2, /* gzipped */
+    CLRPEEK_PROFILE_SPEEDSCOPE = 3,
+};
+
+enum clrpeek_profile_write_flags {
+    /* Name the process with its arguments, which may be secret, and not by its program alone. */
+    CLRPEEK_PROFILE_COMMAND_LINE = 1 << 0,
+};
+
+struct clrpeek_profile_write_options {
+    size_t size;
+    uint64_t flags;  /* enum clrpeek_profile_write_flags */
+    uint64_t format; /* enum clrpeek_profile_format */
+};
+
+/* Writes the samples so far to `fd`. It counts as a call of clrpeek_profiler_describe(). */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_profile_write(struct clrpeek_profiler *profiler, int fd,
+                      const struct clrpeek_profile_write_options *options,
+                      struct clrpeek_error *error);
 
 /* ---- Names for other profilers ---- */
 

@@ -26,6 +26,9 @@ enum clrpeek_root_flags {
     CLRPEEK_ROOT_WEAK = 1 << 3,
     CLRPEEK_ROOT_DEPENDENT = 1 << 4,   /* while the object lives, so does `dependent` */
     CLRPEEK_ROOT_COLLECTIBLE = 1 << 5, /* a static that dies with its load context */
+
+    /* It keeps its object alive only while native code holds a count, which cannot be read. */
+    CLRPEEK_ROOT_UNCERTAIN = 1 << 6,
 };
 
 /* The circumstances in which a thread holds a root. */
@@ -50,7 +53,7 @@ struct clrpeek_root {
     uint64_t slot;             /* where the value is in memory, or 0 */
     const char *register_name; /* a register that a callee has saved has a slot too */
     const char *name;          /* `Shop.Cache.entries`, or what the runtime holds it for */
-    uint64_t holder;           /* the runtime's object that a static's slot lies in, or 0 */
+    uint64_t holder;           /* the runtime's object that the slot lies in, or 0 */
 
     const char *handle_kind; /* such as "strong", "pinned", "weak-short" or "dependent" */
     uint64_t dependent;
@@ -61,6 +64,8 @@ struct clrpeek_root {
     const char *thread_name;
     const struct clrpeek_frame *frame; /* the roots of one frame share it; may be NULL */
     const char *transition;            /* the runtime's record on the stack that holds it */
+    uint32_t origin; /* of a static's type, or of the frame: enum clrpeek_origin */
+    uint32_t padding;
 };
 
 struct clrpeek_roots {

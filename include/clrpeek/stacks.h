@@ -28,6 +28,10 @@ enum clrpeek_frame_flags {
     CLRPEEK_FRAME_SIGNAL = 1 << 4,      /* the kernel's return path from a signal handler */
     CLRPEEK_FRAME_AFTER_GAP = 1 << 5,   /* frames before this one could not be recovered */
     CLRPEEK_FRAME_INLINED = 1 << 6,     /* a call that was inlined; it has its caller's pc and sp */
+    /* A logical caller: an async method that awaits the frame before it, and is on no stack. Its pc
+     * is that of its await, and its sp is 0. One runtime frame stands for those that are unknown.
+     */
+    CLRPEEK_FRAME_AWAITING = 1 << 7,
 };
 
 #define CLRPEEK_NO_OFFSET UINT32_MAX
@@ -59,6 +63,11 @@ struct clrpeek_frame {
     const struct clrpeek_register *const *registers; /* those whose values are known */
     size_t register_count;
     const struct clrpeek_variables *variables;
+
+    /* Why `line` is 0 although the module has symbols, or why it may be wrong. Otherwise NULL. */
+    const char *line_problem;
+    uint32_t origin; /* of its module: enum clrpeek_origin */
+    uint32_t padding;
 };
 
 struct clrpeek_exception {
@@ -80,10 +89,19 @@ struct clrpeek_thread {
     const char *problem; /* why the stack is partial; NULL if it reaches the thread's start */
 };
 
+/* Threads whose frames and exceptions read the same. */
+struct clrpeek_stack_group {
+    const struct clrpeek_thread *const *threads; /* by tid */
+    size_t thread_count;
+};
+
 struct clrpeek_stacks {
     /* The thread that crashed, then the main thread, then the others by tid. */
     const struct clrpeek_thread *const *threads;
     size_t thread_count;
+    /* With CLRPEEK_STACKS_GROUPS. The thread that crashed is alone and first, then the largest. */
+    const struct clrpeek_stack_group *const *groups;
+    size_t group_count;
 };
 
 enum clrpeek_stacks_flags {
@@ -92,6 +110,8 @@ enum clrpeek_stacks_flags {
     /* These two read objects, so they need a core or a snapshot that still holds its target. */
     CLRPEEK_STACKS_ACTUAL_METHODS = 1 << 2,
     CLRPEEK_STACKS_VARIABLES = 1 << 3,
+
+    CLRPEEK_STACKS_GROUPS = 1 << 4,
 };
 
 struct clrpeek_stacks_options {
@@ -103,6 +123,20 @@ struct clrpeek_stacks_options {
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_stacks_walk(struct clrpeek_snapshot *snapshot, const struct clrpeek_stacks_options *options,
                     const struct clrpeek_stacks **stacks, struct clrpeek_error *error);
+
+/* Orders frames, as strcmp() does strings. It gives 0 for those that read the same: the same place
+ * in the same method, whichever tier compiled it, with equal variables. */
+CLRPEEK_API int clrpeek_frames_compare(const struct clrpeek_frame *a,
+                                       const struct clrpeek_frame *b);
+
+/* Whether it is only the runtime's plumbing, which a short view of a stack may leave out: a record
+ * of its own, a wrapper, or native code of the runtime that has no name. */
+CLRPEEK_API int clrpeek_frame_is_plumbing(const struct clrpeek_frame *frame);
+
+/* Finds a recursion: how many times the `*period` frames before index `first` come again from there
+ * on. Both are 0 unless that is often enough to be worth folding. */
+CLRPEEK_API size_t clrpeek_frames_count_repeats(const struct clrpeek_frame *const *frames,
+                                                size_t count, size_t first, size_t *period);
 
 #ifdef __cplusplus
 }

@@ -2,7 +2,7 @@
 #ifndef CLRPEEK_TASKS_H
 #define CLRPEEK_TASKS_H
 
-#include <clrpeek/stacks.h>
+#include <clrpeek/threads.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -28,6 +28,11 @@ enum clrpeek_await_kind {
     CLRPEEK_AWAIT_CYCLE = 12,   /* a later frame of the same chain */
 };
 
+enum clrpeek_chain_flags {
+    /* Other paths lead from its outer frames to what they await, but were too many to list. */
+    CLRPEEK_CHAIN_OMITS_BRANCHES = 1 << 0,
+};
+
 /* Logical stacks that read the same. Addresses are those of one of them. */
 struct clrpeek_chain {
     uint64_t count;
@@ -43,13 +48,25 @@ struct clrpeek_chain {
     uint64_t awaited_object; /* or 0 */
     const char *awaited_type;
     const char *awaited_method; /* the delegate's */
+
+    /* enum clrpeek_deadlock_verdict, for a chain that ends in a cycle. */
+    uint32_t deadlock;
+    uint32_t flags; /* enum clrpeek_chain_flags */
+};
+
+/* The pending calls at a line that is the innermost of the user's code in some chain. */
+struct clrpeek_await_place {
+    const struct clrpeek_frame *frame;
+    uint64_t count;
 };
 
 struct clrpeek_chains {
-    /* Those with a source line first; then by count, largest first. */
+    /* Deadlocks first, then those with a source line, then by count, largest first. */
     const struct clrpeek_chain *const *chains;
     size_t chain_count;
     uint64_t method_count; /* pending calls; one that several chains share counts once */
+    const struct clrpeek_await_place *const *places; /* the most calls first */
+    size_t place_count;
 };
 
 enum clrpeek_chains_flags {

@@ -29,6 +29,8 @@ struct clrpeek_symbolicator_info {
     uint64_t uncertain_count; /* those of these that list alternatives */
     uint32_t complete; /* 0 if a file was damaged or a line too long; the warnings say which */
     uint32_t padding;
+    const struct clrpeek_diagnostic *const *diagnostics; /* the warnings so far, with their codes */
+    size_t diagnostic_count;
 };
 
 /* `folder` is a symbol store, or a folder of assemblies and their symbols. It is read on demand,

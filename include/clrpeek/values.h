@@ -79,6 +79,7 @@ struct clrpeek_variable {
 struct clrpeek_variables {
     const struct clrpeek_variable *const *variables;
     size_t variable_count;
+    const char *problem; /* why some are missing, or NULL */
 };
 
 enum clrpeek_show_flags {

@@ -29,12 +29,22 @@ struct clrpeek_il_finding {
     uint32_t il_offset; /* CLRPEEK_NO_OFFSET unless there is an instruction */
 };
 
+/* What the findings come to. The values are the exit codes of Mono's pedump. */
+enum clrpeek_il_verdict {
+    CLRPEEK_IL_VERDICT_CLEAN = 0,
+    CLRPEEK_IL_VERDICT_UNKNOWN = 1, /* nothing is invalid, but not all could be checked */
+    CLRPEEK_IL_VERDICT_NOT_VERIFIABLE = 2,
+    CLRPEEK_IL_VERDICT_INVALID = 3,
+};
+
 struct clrpeek_il_report {
     const struct clrpeek_il_finding *const *findings; /* by token, then by offset */
     size_t finding_count;
     const char *const *missing_references; /* a sentence for each assembly, type or member */
     size_t missing_reference_count;
     uint64_t method_count; /* of the bodies that were looked at */
+    uint32_t verdict;      /* enum clrpeek_il_verdict */
+    uint32_t padding;
 };
 
 enum clrpeek_verify_il_flags {

@@ -71,8 +71,8 @@ static bool subtract_kept(const struct selection *selection, cp_range_list *left
     return true;
 }
 
-cp_status cp_dump_list_heap(struct cp_runtime *runtime, cp_range_list *left_out,
-                            struct clrpeek_error *error)
+static cp_status list_heap(struct cp_runtime *runtime, cp_range_list *left_out,
+                           struct clrpeek_error *error)
 {
     struct selection selection = {.page_size = (uint64_t)getpagesize()};
     struct clrpeek_error cause;
@@ -86,4 +86,36 @@ cp_status cp_dump_list_heap(struct cp_runtime *runtime, cp_range_list *left_out,
     bool done = !selection.out_of_memory && subtract_kept(&selection, left_out);
     cp_vector_deinit(&selection.kept);
     return done ? CLRPEEK_OK : cp_fail_no_memory(error);
+}
+
+const struct cp_heap *cp_dump_peek_at_heap(struct cp_runtime *runtime)
+{
+    struct cp_notes unheard = {0}, *notes = runtime->notes;
+    struct cp_heap *heap;
+    runtime->notes = &unheard;
+    cp_status status = cp_heap_get(runtime, &heap, NULL);
+    runtime->notes = notes;
+    cp_notes_deinit(&unheard);
+    return status ? NULL : heap;
+}
+
+cp_status cp_dump_choose_content(struct cp_runtime *runtime, struct cp_usage_bookmark *bookmark,
+                                 struct cp_dump_content *content, struct clrpeek_error *error)
+{
+    struct cp_source *source = runtime->source;
+    cp_status status =
+        content->whole_modules ? CLRPEEK_OK : list_heap(runtime, &content->left_out, error);
+    if (status)
+        return status;
+
+    /* Only with the process stopped can no mark be made between this and the copy. */
+    const struct cp_heap *heap = bookmark ? cp_dump_peek_at_heap(runtime) : NULL;
+    if (!heap || !cp_usage_read_around(source, bookmark, &content->mappings) ||
+        !cp_dump_needs_no_unseen_marks(heap, content)) {
+        content->mappings.count = 0;
+        status = cp_usage_read_mappings(source, &content->mappings, error);
+    }
+    return status || content->includes_dont_dump
+               ? status
+               : cp_dump_clear_collector_marks(runtime, &content->mappings, error);
 }

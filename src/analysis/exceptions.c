@@ -29,9 +29,9 @@ struct search {
     CP_VECTOR(struct group *) groups;
 };
 
-static bool is_exception(struct cp_runtime *runtime, const struct cp_shape *shape)
+static bool is_exception(CP_UNUSED struct cp_runtime *runtime, const struct cp_shape *shape)
 {
-    return cp_shape_ancestor(runtime, shape, "System", "Exception");
+    return cp_shape_is(shape, CP_TYPE_EXCEPTION);
 }
 
 static cp_status add_frame(void *context, const struct clrpeek_frame *frame)
@@ -67,7 +67,8 @@ static cp_status add_exception(struct search *search, uint64_t address, uint32_t
     if (exception.shape &&
         runtime->backend->values->exception_trace(runtime, address, add_frame, &trace, &reason) &&
         trace.count < TRACE_MAX)
-        cp_note_gap(runtime->notes, "an exception's trace is partial: %s", reason.message);
+        cp_note_gap(runtime->notes, CP_VALUES_MISSING, "an exception's trace is partial: %s",
+                    reason.message);
     if (!exception.shape || !trace.count)
         return CLRPEEK_OK;
 
@@ -85,15 +86,13 @@ static cp_status add_exception(struct search *search, uint64_t address, uint32_t
     group->trace = trace;
     for (size_t i = 0; i < trace.count; i++)
         group->frames[i] = &group->trace.frames[i];
-    /* A derived class may have a field of the same name. */
-    const char *type = exception.shape->name;
-    exception.shape = cp_shape_ancestor(runtime, exception.shape, "System", "Exception");
     group->record = (struct clrpeek_exception_group){
         .count = 1,
-        .type = type,
+        .type = exception.shape->name,
         .object = address,
         .generation = runtime->backend->heap->generation_names[generation],
-        .message = cp_datum_string(cp_datum_field(exception, "_message"), MESSAGE_MAX),
+        .message =
+            cp_datum_string(cp_datum_field(exception, CP_FIELD_EXCEPTION_MESSAGE), MESSAGE_MAX),
         .frames = group->frames,
         .frame_count = trace.count,
     };

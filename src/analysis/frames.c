@@ -1,6 +1,7 @@
 #include "analysis/frames.h"
 
 #include "base/file.h"
+#include "runtime/images.h"
 
 static void describe_native(struct cp_runtime *runtime, struct clrpeek_frame *record)
 {
@@ -18,7 +19,9 @@ static void describe_native(struct cp_runtime *runtime, struct clrpeek_frame *re
     if (cp_range_contains(runtime->identity.image.range, record->pc))
         record->flags |= CLRPEEK_FRAME_IN_RUNTIME;
     if (location.problem)
-        cp_note_warning(runtime->notes, "%s", location.problem);
+        cp_note_warning(runtime->notes, location.problem_code, "%s", location.problem);
+    if (location.problem_code == CP_FILE_UNVERIFIED && record->line)
+        cp_frame_doubt_line(record, "the core holds no build id of its library", runtime->notes);
 }
 
 struct clrpeek_frame cp_frame_describe(struct cp_runtime *runtime, const struct cp_frame *frame,

@@ -1,19 +1,21 @@
 #include "analysis/instances.h"
 
+#include "base/allocation.h"
+#include "runtime/heap_later.h"
 #include "runtime/values.h"
 
 struct search {
     const uint8_t *marks;
     size_t type_count;
     uint64_t limit;
-    cp_addresses *by_range;
+    bool keeps_types;
+    struct cp_instances *by_range;
 };
 
 cp_status cp_instances_prepare(struct cp_heap *heap, uint8_t **marks, size_t *type_count,
                                struct clrpeek_error *error)
 {
-    const struct cp_scan scan = {CP_SCAN_CENSUS, .activity = "reading the heap"};
-    cp_status status = heap->has_census ? CLRPEEK_OK : cp_heap_scan(heap, &scan, error);
+    cp_status status = cp_heap_take_census(heap, "reading the heap", error);
     if (status)
         return status;
     *type_count = heap->types.count;
@@ -31,59 +33,130 @@ uint64_t cp_instances_count(const struct cp_heap *heap, uint32_t type)
     return count;
 }
 
+void cp_instances_suspect(struct cp_heap *heap, const struct cp_instances *instances)
+{
+    enum {
+        SUSPECTED_MAX = 2 << 20
+    };
+    CP_AUTO_RANGE_SET cp_range_set pages = {0};
+    for (size_t i = 0; heap->later.is_surveyed && i < instances->addresses.count; i++) {
+        uint64_t start = instances->addresses.items[i];
+        uint64_t end = start + instances->shapes[instances->types.items[i]]->base_size;
+        if (!cp_range_set_add(&pages, (struct cp_range){cp_align_down(start, CP_WATCHED_PAGE),
+                                                        cp_align_up(end, CP_WATCHED_PAGE)}))
+            cp_allocation_failed();
+    }
+    if (pages.count && cp_range_set_bytes(&pages) <= SUSPECTED_MAX)
+        cp_page_watch_suspect(&heap->later.instant->pages, &pages);
+}
+
+void cp_instances_deinit(struct cp_instances *instances)
+{
+    cp_vector_deinit(&instances->addresses);
+    cp_vector_deinit(&instances->types);
+}
+
 static cp_status collect(void *context, const struct cp_heap_batch *batch,
                          struct clrpeek_error *error CP_UNUSED)
 {
     const struct search *search = context;
-    cp_addresses *found = &search->by_range[batch->range];
-    for (size_t i = 0; i < batch->object_count && found->count < search->limit; i++) {
+    struct cp_instances *found = &search->by_range[batch->range];
+    for (size_t i = 0; i < batch->object_count && found->addresses.count < search->limit; i++) {
         const struct cp_heap_object *object = &batch->objects[i];
-        if (object->type < search->type_count && search->marks[object->type] &&
-            !cp_vector_push(found, object->address))
+        if (object->type >= search->type_count || !search->marks[object->type])
+            continue;
+        if (!cp_vector_push(&found->addresses, object->address) ||
+            (search->keeps_types && !cp_vector_push(&found->types, object->type)))
             return CLRPEEK_NO_MEMORY;
     }
     return CLRPEEK_OK;
 }
 
-cp_status cp_instances_list(struct cp_heap *heap, const uint8_t *marks, size_t type_count,
-                            uint64_t limit, cp_addresses *found, struct clrpeek_error *error)
+static bool append(struct cp_instances *all, const struct cp_instances *part, uint64_t limit)
 {
-    cp_addresses *by_range = cp_arena_new(heap->runtime->arena, cp_addresses, heap->ranges.count);
-    if (!by_range)
+    for (size_t i = 0; i < part->addresses.count && all->addresses.count < limit; i++) {
+        if (!cp_vector_push(&all->addresses, part->addresses.items[i]) ||
+            (part->types.count && !cp_vector_push(&all->types, part->types.items[i])))
+            return false;
+    }
+    return true;
+}
+
+static cp_status list(struct cp_heap *heap, struct search search, struct cp_instances *found,
+                      struct clrpeek_error *error)
+{
+    cp_status status = cp_heap_divide(heap, error);
+    if (status)
+        return status;
+    search.by_range = cp_arena_new(heap->runtime->arena, struct cp_instances, heap->ranges.count);
+    if (!search.by_range)
         return cp_fail_no_memory(error);
-    struct search search = {marks, type_count, limit, by_range};
     struct cp_scan scan = {CP_SCAN_OBJECTS, "finding the objects", collect, .context = &search};
-    cp_status status = cp_heap_scan(heap, &scan, error);
+    status = cp_heap_scan(heap, &scan, error);
     for (size_t range = 0; range < heap->ranges.count; range++) {
-        for (size_t i = 0; i < by_range[range].count && found->count < limit; i++) {
-            if (!status && !cp_vector_push(found, by_range[range].items[i]))
-                status = cp_fail_no_memory(error);
-        }
-        cp_vector_deinit(&by_range[range]);
+        if (!status && !append(found, &search.by_range[range], search.limit))
+            status = cp_fail_no_memory(error);
+        cp_instances_deinit(&search.by_range[range]);
     }
     return status;
 }
 
-cp_status cp_instances_by_shape(struct cp_heap *heap,
-                                bool (*is_wanted)(struct cp_runtime *runtime,
-                                                  const struct cp_shape *shape),
-                                cp_addresses *found, struct clrpeek_error *error)
+cp_status cp_instances_list(struct cp_heap *heap, const uint8_t *marks, size_t type_count,
+                            uint64_t limit, cp_addresses *found, struct clrpeek_error *error)
+{
+    struct cp_instances all = {.addresses = *found};
+    cp_status status = list(heap, (struct search){marks, type_count, .limit = limit}, &all, error);
+    *found = all.addresses;
+    return status;
+}
+
+cp_status cp_instances_shapes(struct cp_heap *heap, const struct cp_shape ***shapes, size_t *count,
+                              struct clrpeek_error *error)
 {
     struct cp_runtime *runtime = heap->runtime;
-    uint8_t *marks;
-    size_t type_count;
-    cp_status status = cp_instances_prepare(heap, &marks, &type_count, error);
-    for (uint32_t i = 0; !status && i < type_count; i++) {
+    cp_status status = cp_heap_take_census(heap, "reading the heap", error);
+    if (status)
+        return status;
+    *count = heap->types.count;
+    if (!(*shapes = cp_arena_new(runtime->arena, const struct cp_shape *, *count)))
+        return cp_fail_no_memory(error);
+    for (uint32_t i = 0; !status && i < *count; i++) {
         const struct cp_heap_type *type = heap->types.items[i];
         if (type->flags || !cp_instances_count(heap, i))
             continue;
-        const struct cp_shape *shape;
         struct clrpeek_error reason;
-        if (runtime->backend->values->shape(runtime, type->id, &shape, &reason) == CLRPEEK_OK)
-            marks[i] = is_wanted(runtime, shape);
-        else
-            cp_note_gap(runtime->notes, "some objects were passed over: %s", reason.message);
-        status = cp_snapshot_poll(runtime->snapshot, "reading types", i, type_count, error);
+        if (runtime->backend->values->shape(runtime, type->id, &(*shapes)[i], &reason)) {
+            (*shapes)[i] = NULL;
+            cp_note_gap(runtime->notes, CP_HEAP_DAMAGED, "some objects were passed over: %s",
+                        reason.message);
+        }
+        status = cp_snapshot_poll(runtime->snapshot, "reading types", i, *count, error);
     }
-    return status ? status : cp_instances_list(heap, marks, type_count, UINT64_MAX, found, error);
+    return status;
+}
+
+cp_status cp_instances_with_shapes(struct cp_heap *heap, cp_shape_filter *is_wanted,
+                                   struct cp_instances *found, struct clrpeek_error *error)
+{
+    cp_status status = cp_instances_shapes(heap, &found->shapes, &found->shape_count, error);
+    if (status)
+        return status;
+    uint8_t *marks = cp_arena_new(heap->runtime->arena, uint8_t, found->shape_count);
+    if (!marks)
+        return cp_fail_no_memory(error);
+    bool has_any = false;
+    for (size_t i = 0; i < found->shape_count; i++)
+        has_any |= marks[i] = found->shapes[i] && is_wanted(heap->runtime, found->shapes[i]);
+    struct search search = {marks, found->shape_count, UINT64_MAX, .keeps_types = true};
+    return has_any ? list(heap, search, found, error) : cp_heap_require_readable(heap, error);
+}
+
+cp_status cp_instances_by_shape(struct cp_heap *heap, cp_shape_filter *is_wanted,
+                                cp_addresses *found, struct clrpeek_error *error)
+{
+    struct cp_instances all = {.addresses = *found};
+    cp_status status = cp_instances_with_shapes(heap, is_wanted, &all, error);
+    *found = all.addresses;
+    cp_vector_deinit(&all.types);
+    return status;
 }

@@ -41,8 +41,7 @@ static const struct clrpeek_frame *describe_frame(struct cp_root_describer *desc
     record.sp = frame->sp;
     record.transition = frame->transition;
     describer->method = frame->method;
-    describer->frame =
-        cp_runtime_require(runtime, cp_arena_copy(runtime->arena, &record, sizeof(record)));
+    describer->frame = cp_arena_copy(runtime->arena, &record, sizeof(record));
     return describer->frame;
 }
 
@@ -67,10 +66,20 @@ void cp_root_describe_holder(struct cp_root_describer *describer, const struct c
         .frame = root->frame ? describe_frame(describer, root->frame) : NULL,
         .transition = root->transition,
     };
+    record->origin = record->frame ? record->frame->origin : root->origin;
+}
+
+void cp_root_note_doubt(struct cp_runtime *runtime, const struct clrpeek_root *root)
+{
+    if (root->flags & CLRPEEK_ROOT_UNCERTAIN)
+        cp_note_gap(runtime->notes, CP_UNCERTAIN,
+                    "%s handles were taken for strong, but each is weak once native code has "
+                    "released its COM wrapper",
+                    root->handle_kind);
 }
 
 /* Past the snapshot's cache, which a million handles would fill with the whole heap. */
-static bool read_type_word(struct cp_root_describer *describer, uint64_t object, uint64_t *word)
+static bool read_word(struct cp_root_describer *describer, uint64_t object, uint64_t *word)
 {
     if (!cp_range_contains(describer->window, object)) {
         struct cp_reader reader = cp_reader_over(&describer->heap->runtime->source->memory);
@@ -89,16 +98,18 @@ static const char *type_of_object(struct cp_root_describer *describer, uint64_t 
 {
     struct cp_heap *heap = describer->heap;
     uint64_t word;
-    if (!read_type_word(describer, object, &word)) {
-        cp_note_gap(heap->runtime->notes,
+    if (!read_word(describer, object, &word)) {
+        cp_note_gap(heap->runtime->notes, CP_HEAP_UNREADABLE,
                     "some rooted objects cannot be read, so they have no type");
         return NULL;
     }
     const struct cp_heap_type *type =
         cp_heap_type_of(heap, cp_align_down(word, CP_OBJECT_ALIGNMENT));
+    if (type && type->variant_offset && read_word(describer, object + type->variant_offset, &word))
+        type = cp_heap_variant_of(heap, type, word);
     if (type)
         return cp_heap_type_name(heap, type->index);
-    cp_note_gap(heap->runtime->notes,
+    cp_note_gap(heap->runtime->notes, CP_HEAP_DAMAGED,
                 "some roots lead to no known type; `clrpeek verify` looks for damage");
     return NULL;
 }
@@ -123,7 +134,7 @@ static bool find_objects(struct cp_root_describer *describer, struct clrpeek_roo
     if (status == CLRPEEK_NOT_FOUND)
         return !(record->flags & CLRPEEK_ROOT_CONSERVATIVE);
     if (status) {
-        cp_note_gap(heap->runtime->notes, "%s", error.message);
+        cp_note_failure(heap->runtime->notes, CP_ROOTS_MISSING, &error);
     } else {
         record->object = object.address;
         record->type = cp_heap_type_name(heap, object.type);
@@ -146,6 +157,7 @@ static cp_status collect(void *context, const struct cp_root *root)
     cp_root_describe_holder(&collector->describer, root, &record);
     if (!find_objects(&collector->describer, &record))
         return CLRPEEK_OK;
+    cp_root_note_doubt(runtime, &record);
     const struct clrpeek_root *kept = cp_arena_copy(runtime->arena, &record, sizeof(record));
     return kept && cp_vector_push(&collector->roots, kept) ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
 }
@@ -157,8 +169,11 @@ cp_status cp_roots_find(struct cp_runtime *runtime, const struct clrpeek_roots *
     cp_status status = cp_snapshot_require_frozen(runtime->snapshot, error);
     if (!status)
         status = cp_heap_get(runtime, &collector.describer.heap, error);
+    /* The types of frames and of rooted objects lie among those that are searched for statics. */
+    runtime->snapshot->is_sweeping = true;
     if (!status)
         status = cp_roots_visit(runtime, collect, &collector, error);
+    runtime->snapshot->is_sweeping = false;
     if (collector.interruption.status && error)
         *error = collector.interruption;
     if (!status)

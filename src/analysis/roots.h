@@ -25,5 +25,8 @@ struct cp_root_describer {
 void cp_root_describe_holder(struct cp_root_describer *describer, const struct cp_root *root,
                              struct clrpeek_root *record);
 
+/* Notes a gap if the answer rests on a root that may not keep its object alive. */
+void cp_root_note_doubt(struct cp_runtime *runtime, const struct clrpeek_root *root);
+
 CP_CHECKED cp_status cp_roots_find(struct cp_runtime *runtime, const struct clrpeek_roots **roots,
                                    struct clrpeek_error *error);

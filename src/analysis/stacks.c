@@ -1,5 +1,6 @@
 #include "analysis/stacks.h"
 
+#include "analysis/async/callers.h"
 #include "analysis/frames.h"
 #include "analysis/values/variables.h"
 
@@ -9,6 +10,10 @@ struct collector {
     struct cp_value_reader values;
     cp_frame_records frames; /* of the current thread */
     struct cp_map described; /* the last frame seen at each pc, whose names serve again */
+
+    struct cp_resumption resumption;
+    cp_callers callers;
+    struct cp_map suspensions; /* by pc */
 };
 
 /* Whether every frame with this pc has the same names. */
@@ -74,6 +79,72 @@ static void move_gap(struct clrpeek_frame *innermost, struct clrpeek_frame *reco
     record->flags &= ~(uint32_t)CLRPEEK_FRAME_AFTER_GAP;
 }
 
+static const struct cp_suspension *suspension_at(struct collector *collector, uint64_t pc)
+{
+    struct cp_suspension *known = cp_map_get(&collector->suspensions, pc);
+    if (known)
+        return known;
+    struct cp_suspension found = cp_suspension_at(collector->runtime, pc);
+    found.frame.flags |= CLRPEEK_FRAME_AWAITING;
+    if (collector->flags & CLRPEEK_STACKS_NO_IL_OFFSETS) {
+        found.frame.il_offset = CLRPEEK_NO_OFFSET;
+        found.frame.line = 0;
+        found.frame.file = found.frame.line_problem = NULL;
+    }
+    known = cp_arena_copy(collector->runtime->arena, &found, sizeof(found));
+    return known && cp_map_put(&collector->suspensions, pc, known) ? known : NULL;
+}
+
+static bool add_unknown_callers(struct collector *collector)
+{
+    struct clrpeek_frame frame = cp_blank_frame(CLRPEEK_FRAME_RUNTIME, 0);
+    frame.flags = CLRPEEK_FRAME_AWAITING;
+    frame.transition = CP_UNKNOWN_CALLERS;
+    cp_note_gap(collector->runtime->notes, CP_STACK_PARTIAL,
+                "the callers of some resumed async methods cannot be read");
+    const struct clrpeek_frame *kept =
+        cp_arena_copy(collector->runtime->arena, &frame, sizeof(frame));
+    return kept && cp_vector_push(&collector->frames, kept);
+}
+
+static bool add_callers(struct collector *collector, const struct cp_dispatch *dispatch)
+{
+    if (!dispatch || (dispatch->caller && !dispatch->is_captured))
+        return add_unknown_callers(collector);
+    cp_status status =
+        cp_callers_read(collector->runtime, dispatch->caller, CP_FRAME_MAX, &collector->callers);
+    CP_FOR_EACH(caller, &collector->callers) {
+        const struct cp_suspension *at = suspension_at(collector, caller->pc);
+        if (!at || (!at->only_passes_on && !cp_vector_push(&collector->frames, &at->frame)))
+            return false;
+        if (!at->frame.method)
+            cp_note_gap(collector->runtime->notes, CP_NAMES_MISSING, "some methods have no name");
+    }
+    return !status || (status != CLRPEEK_NO_MEMORY && add_unknown_callers(collector));
+}
+
+/* They come right after the resumed method, so the frames from its stub on are put back later. */
+static bool insert_callers(struct collector *collector, const struct cp_frame *frame,
+                           const struct clrpeek_frame *record)
+{
+    cp_frame_records *frames = &collector->frames;
+    struct cp_resumption *resumption = &collector->resumption;
+    enum cp_resumption_event event = cp_resumption_step(collector->runtime, resumption, frame,
+                                                        record->method, frames->count - 1);
+    if (event == CP_RESUMPTION_NONE)
+        return true;
+    size_t count = frames->count - resumption->stub;
+    const struct clrpeek_frame **later = cp_arena_copy(
+        collector->runtime->arena, frames->items + resumption->stub, count * sizeof(*later));
+    frames->count = resumption->stub;
+    bool has_room =
+        later &&
+        add_callers(collector, event == CP_RESUMPTION_FOUND ? &resumption->dispatch : NULL);
+    for (size_t i = 0; has_room && i < count; i++)
+        has_room = cp_vector_push(frames, later[i]);
+    return has_room;
+}
+
 static cp_status collect(void *context, const struct cp_frame *frame)
 {
     struct collector *collector = context;
@@ -98,6 +169,8 @@ static cp_status collect(void *context, const struct cp_frame *frame)
     record->flags = frame->flags | (record->flags & CLRPEEK_FRAME_IN_RUNTIME);
     if (collector->frames.items[first] != record)
         move_gap((struct clrpeek_frame *)collector->frames.items[first], record);
+    if ((collector->flags & CP_STACK_AWAITING) && !insert_callers(collector, frame, record))
+        return CLRPEEK_NO_MEMORY;
     return add_state(collector, frame, record);
 }
 
@@ -107,6 +180,7 @@ static const struct clrpeek_thread *walk_thread(struct collector *collector,
 {
     struct cp_runtime *runtime = collector->runtime;
     struct clrpeek_thread record = {.tid = thread->tid};
+    cp_snapshot_turn_to(runtime->snapshot, thread);
     if (runtime->source->namespace_pid || thread->namespace_tid != thread->tid)
         record.namespace_tid = thread->namespace_tid;
     if (!(collector->flags & CP_STACK_FRAMES_ONLY)) {
@@ -117,12 +191,13 @@ static const struct clrpeek_thread *walk_thread(struct collector *collector,
 
     struct clrpeek_error error;
     collector->frames.count = 0;
+    collector->resumption = (struct cp_resumption){0};
     cp_status status = runtime->backend->walk_stack(runtime, thread, collect, collector, &error);
     if (status == CLRPEEK_NO_MEMORY || collector->values.status)
         return NULL;
     if (status) {
-        cp_note_gap(runtime->notes, "the stack of thread %d is partial: %s", thread->tid,
-                    error.message);
+        cp_note_gap(runtime->notes, CP_STACK_PARTIAL, "the stack of thread %d is partial: %s",
+                    thread->tid, error.message);
         record.problem = cp_arena_strdup(runtime->arena, error.message);
     }
 
@@ -161,6 +236,8 @@ cp_status cp_stacks_walk(struct cp_runtime *runtime, uint64_t flags,
     bool done = answer && records && walk_threads(&collector, records);
     cp_vector_deinit(&collector.frames);
     cp_map_deinit(&collector.described);
+    cp_vector_deinit(&collector.callers);
+    cp_map_deinit(&collector.suspensions);
     cp_value_reader_deinit(&collector.values);
     if (collector.values.status && error)
         *error = collector.values.error;
@@ -169,7 +246,20 @@ cp_status cp_stacks_walk(struct cp_runtime *runtime, uint64_t flags,
     if (!done)
         return cp_fail_no_memory(error);
 
-    *answer = (struct clrpeek_stacks){records, count};
+    *answer = (struct clrpeek_stacks){.threads = records, .thread_count = count};
     *stacks = answer;
     return CLRPEEK_OK;
+}
+
+bool cp_stacks_have_resumed_method(const struct cp_runtime *runtime,
+                                   const struct clrpeek_stacks *stacks)
+{
+    for (size_t i = 0; i < stacks->thread_count; i++) {
+        const struct clrpeek_thread *thread = stacks->threads[i];
+        for (size_t j = 0; j < thread->frame_count; j++) {
+            if (cp_is_resume_stub(runtime, thread->frames[j]->method))
+                return true;
+        }
+    }
+    return false;
 }

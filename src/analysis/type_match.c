@@ -100,8 +100,11 @@ enum cp_type_match cp_type_match(const char *name, const char *wanted)
 
 const char *cp_type_nearer(const char *nearest, const char *name, const char *wanted)
 {
-    return strcasestr(name, wanted) && (!nearest || strlen(name) < strlen(nearest)) ? name
-                                                                                    : nearest;
+    if (!strcasestr(name, wanted))
+        return nearest;
+    if (!nearest || strlen(name) < strlen(nearest))
+        return name;
+    return strlen(name) == strlen(nearest) && strcmp(name, nearest) < 0 ? name : nearest;
 }
 
 cp_status cp_type_fail_absent(const char *wanted, const char *nearest, bool is_whole,

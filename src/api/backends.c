@@ -5,6 +5,11 @@
 #include "coreclr/coreclr.h"
 #include "mono/mono.h"
 #include "nativeaot/nativeaot.h"
+#include "target/program.h"
+
+enum {
+    REGIONS_BEFORE_CODE_MAX = 8
+};
 
 static const struct cp_backend *const backends[] = {
     &cp_coreclr_backend,
@@ -37,6 +42,21 @@ bool cp_is_named_as_runtime(const char *path)
     return false;
 }
 
+/* To read a mapping may fetch a page from a disk or a server, so files of data are not touched. A
+ * core may not say what could be executed. */
+static bool may_be_program(const struct cp_source *source, const struct cp_region *first)
+{
+    const struct cp_region *end = source->regions.items + source->regions.count;
+    for (const struct cp_region *region = first; source->live; region++) {
+        if (region == end || (region->path && strcmp(region->path, first->path) != 0) ||
+            region - first == REGIONS_BEFORE_CODE_MAX)
+            return false;
+        if (region->flags & CP_REGION_EXECUTE)
+            break;
+    }
+    return true;
+}
+
 const struct cp_backend *cp_backend_find(struct cp_source *source,
                                          struct cp_runtime_identity *identity)
 {
@@ -46,7 +66,7 @@ const struct cp_backend *cp_backend_find(struct cp_source *source,
     for (int likely = 1; likely >= 0; likely--) {
         CP_FOR_EACH(region, &source->regions) {
             if (!region->path || region->file_offset ||
-                cp_is_named_as_runtime(region->path) != likely)
+                cp_is_named_as_runtime(region->path) != likely || !may_be_program(source, region))
                 continue;
             const struct cp_backend *backend = probe_region(source, region, identity);
             if (backend && !backend->limit)
@@ -61,8 +81,17 @@ const struct cp_backend *cp_backend_find(struct cp_source *source,
     return lesser;
 }
 
-struct clrpeek_process cp_process_record(const struct cp_source *source,
-                                         const struct cp_backend *backend,
+const struct cp_backend *cp_backend_by_file_name(const struct cp_source *source)
+{
+    CP_FOR_EACH(region, &source->regions) {
+        if (region->path && cp_is_named_as_runtime(region->path))
+            return strstr(cp_path_file_name(region->path), "coreclr") ? &cp_coreclr_backend
+                                                                      : &cp_mono_backend;
+    }
+    return NULL;
+}
+
+struct clrpeek_process cp_process_record(struct cp_source *source, const struct cp_backend *backend,
                                          const struct cp_runtime_identity *identity)
 {
     return (struct clrpeek_process){
@@ -71,5 +100,6 @@ struct clrpeek_process cp_process_record(const struct cp_source *source,
         .runtime = backend->name,
         .version = identity->major_version ? identity->version : NULL,
         .command = source->command,
+        .program = cp_source_name_program(source),
     };
 }

@@ -1,7 +1,6 @@
 #include <clrpeek/files.h>
 
 #include "api/handles.h"
-#include "runtime/modules.h"
 
 struct file_list {
     struct clrpeek_files public;
@@ -10,32 +9,12 @@ struct file_list {
     struct cp_notes notes;
 };
 
-static cp_status pass_module(CP_UNUSED void *context,
-                             CP_UNUSED const struct cp_loaded_module *module)
-{
-    return CLRPEEK_OK;
-}
-
-/* As it opens each module, a back end tells the core what the runtime remembers of the file. */
-static cp_status consult_runtime(struct clrpeek_target *target, struct clrpeek_error *error)
-{
-    const struct cp_module_ops *ops = target->runtime->backend->modules;
-    if (!ops)
-        return CLRPEEK_OK;
-    struct clrpeek_snapshot *snapshot = NULL;
-    cp_status status = clrpeek_snapshot_take(target, NULL, &snapshot, error);
-    if (!status)
-        status = ops->list_modules(target->runtime, pass_module, NULL, error);
-    clrpeek_snapshot_free(snapshot);
-    return status;
-}
-
 static enum clrpeek_file_state check(struct cp_source *source, const struct cp_region *region,
                                      struct clrpeek_error *problem)
 {
-    CP_AUTO_CLOSE int fd = -1;
+    CP_AUTO_COPY struct cp_file_copy *file = NULL;
     bool verified;
-    switch (cp_source_open_mapped(source, region, &fd, &verified, problem)) {
+    switch (cp_source_copy_mapped(source, region, &file, &verified, problem)) {
     case CLRPEEK_OK:
         return verified ? CLRPEEK_FILE_SAME : CLRPEEK_FILE_UNCONFIRMED;
     case CLRPEEK_NOT_FOUND:
@@ -106,7 +85,8 @@ static cp_status add_files(struct file_list *list, struct clrpeek_error *error)
     CP_FOR_EACH(file, &list->found)
         unusable += (*file)->state > CLRPEEK_FILE_UNCONFIRMED;
     if (unusable)
-        cp_note_gap(&list->notes, "%zu of %zu files cannot be used%s", unusable, list->found.count,
+        cp_note_gap(&list->notes, CP_FILE_UNUSABLE, "%zu of %zu files cannot be used%s", unusable,
+                    list->found.count,
                     list->target->source->live
                         ? ""
                         : "; put each at its path under a folder, and give that with --sysroot");
@@ -126,15 +106,18 @@ static cp_status fill(struct file_list *list, int32_t pid, const char *path,
     }
     /* A core's own losses come first. Its other notes would only repeat the list. */
     const struct cp_notes *notes = &list->target->source->notes;
-    if (notes->incomplete && notes->texts.count)
-        cp_note_gap(&list->notes, "%s", notes->texts.items[0]);
+    if (notes->gaps && notes->texts.count)
+        cp_note_gap(&list->notes, CP_CORE_INCOMPLETE, "%s", notes->texts.items[0]);
     if (!status)
         list->public.target = clrpeek_target_describe(list->target);
     if (status == CLRPEEK_NOT_DUMPED)
-        cp_note_gap(&list->notes, "once the runtime's file is there, more can be told of the rest");
-    else if (status || (path && consult_runtime(list->target, &cause)))
-        cp_note_gap(&list->notes, "%s", cause.message);
-    return add_files(list, error);
+        cp_note_gap(&list->notes, CP_FILE_UNUSABLE,
+                    "once the runtime's file is there, more can be told of the rest");
+    else if (status || (path && cp_target_consult_runtime(list->target, &cause)))
+        cp_note_failure(&list->notes, CP_FILE_UNUSABLE, &cause);
+    status = add_files(list, error);
+    cp_file_watch_report(&list->target->source->watch, &list->notes);
+    return cp_source_conclude(list->target->source, status, error);
 }
 
 static cp_status list_files(int32_t pid, const char *path,
@@ -153,7 +136,9 @@ static cp_status list_files(int32_t pid, const char *path,
     list->public.file_count = list->found.count;
     list->public.warnings = list->notes.texts.items;
     list->public.warning_count = list->notes.texts.count;
-    list->public.is_complete = !list->notes.incomplete;
+    list->public.is_complete = !list->notes.gaps;
+    list->public.diagnostics = list->notes.diagnostics.items;
+    list->public.diagnostic_count = list->notes.diagnostics.count;
     *files = &list->public;
     return CLRPEEK_OK;
 }

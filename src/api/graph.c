@@ -1,8 +1,8 @@
 #include "analysis/graph/heapsnapshot.h"
 #include "analysis/graph/retention.h"
 #include "analysis/graph/why.h"
-#include "api/handles.h"
 #include "api/options.h"
+#include "api/question.h"
 
 enum clrpeek_status clrpeek_graph_read(struct clrpeek_snapshot *snapshot,
                                        const struct clrpeek_graph_options *options,
@@ -10,15 +10,28 @@ enum clrpeek_status clrpeek_graph_read(struct clrpeek_snapshot *snapshot,
 {
     struct clrpeek_graph_options ours;
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), CLRPEEK_GRAPH_RESUME, error);
-    if (status || snapshot->graph)
+    if (status)
         return status;
-    return cp_graph_read(snapshot->runtime, &ours, &snapshot->graph, error);
+    struct cp_question question;
+    cp_question_begin(&question, snapshot);
+    if (snapshot->graph)
+        cp_cache_replay(snapshot->runtime, snapshot->graph->notes);
+    else
+        status = cp_graph_read(snapshot->runtime, &ours, &snapshot->graph, error);
+    return cp_question_end(&question, status, error);
 }
 
 static cp_status require_graph(const struct clrpeek_snapshot *snapshot, struct clrpeek_error *error)
 {
     return snapshot->graph ? CLRPEEK_OK
                            : cp_fail(error, CLRPEEK_INVALID, "call clrpeek_graph_read() first");
+}
+
+static void begin(struct cp_question *question, struct clrpeek_snapshot *snapshot)
+{
+    cp_question_begin(question, snapshot);
+    cp_cache_replay(snapshot->runtime, snapshot->graph->notes);
+    cp_claims_forget(snapshot->graph);
 }
 
 enum clrpeek_status clrpeek_heapsnapshot_write(struct clrpeek_snapshot *snapshot, int fd,
@@ -29,7 +42,10 @@ enum clrpeek_status clrpeek_heapsnapshot_write(struct clrpeek_snapshot *snapshot
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
     if (status || (status = require_graph(snapshot, error)))
         return status;
-    return cp_heapsnapshot_write(snapshot->graph, fd, error);
+    struct cp_question question;
+    begin(&question, snapshot);
+    status = cp_heapsnapshot_write(snapshot->graph, fd, error);
+    return cp_question_end(&question, status, error);
 }
 
 enum clrpeek_status clrpeek_paths_find(struct clrpeek_snapshot *snapshot,
@@ -44,14 +60,12 @@ enum clrpeek_status clrpeek_paths_find(struct clrpeek_snapshot *snapshot,
     if (ours.address && ours.type)
         return cp_fail(error, CLRPEEK_INVALID, "give an address or a type, and not both");
 
-    struct clrpeek_paths *answer = cp_arena_new(&snapshot->arena, struct clrpeek_paths, 1);
-    if (!answer)
-        return cp_fail_no_memory(error);
-    status = ours.type ? cp_why_type(snapshot->graph, &ours, answer, error)
-                       : cp_why_object(snapshot->graph, &ours, answer, error);
-    if (!status)
-        *paths = answer;
-    return status;
+    struct cp_question question;
+    begin(&question, snapshot);
+    struct clrpeek_paths found = {0};
+    status = ours.type ? cp_why_type(snapshot->graph, &ours, &found, error)
+                       : cp_why_object(snapshot->graph, &ours, &found, error);
+    return cp_question_answer(&question, status, &found, paths, error);
 }
 
 enum clrpeek_status clrpeek_retained_compute(struct clrpeek_snapshot *snapshot,
@@ -64,11 +78,9 @@ enum clrpeek_status clrpeek_retained_compute(struct clrpeek_snapshot *snapshot,
     if (status || (status = require_graph(snapshot, error)))
         return status;
 
-    struct clrpeek_retained *answer = cp_arena_new(&snapshot->arena, struct clrpeek_retained, 1);
-    if (!answer)
-        return cp_fail_no_memory(error);
-    status = cp_retained_compute(snapshot->graph, ours.flags, answer, error);
-    if (!status)
-        *retained = answer;
-    return status;
+    struct cp_question question;
+    begin(&question, snapshot);
+    struct clrpeek_retained found = {0};
+    status = cp_retained_compute(snapshot->graph, ours.flags, &found, error);
+    return cp_question_answer(&question, status, &found, retained, error);
 }

@@ -1,21 +1,21 @@
 #include <fcntl.h>
 
 #include "analysis/methods/search.h"
-#include "api/handles.h"
 #include "api/options.h"
+#include "api/question.h"
 #include "base/file.h"
-#include "base/shortage.h"
 #include "symbols/frameworks.h"
 #include "symbols/pattern.h"
 
 struct clrpeek_assembly {
     struct cp_image image;
-    struct cp_span bytes;
+    struct cp_file_watch watch;
     struct cp_symbol_search search;
     struct cp_references references;
     bool is_mono;
     struct cp_notes notes;
-    uint64_t shortages;
+    struct cp_answers answers;
+    atomic_bool ran_out;
     struct cp_arena arena;
     struct clrpeek_assembly_info info;
 };
@@ -47,11 +47,16 @@ enum clrpeek_status clrpeek_methods_find(struct clrpeek_snapshot *snapshot,
                                          const struct clrpeek_methods **methods,
                                          struct clrpeek_error *error)
 {
+    struct cp_question question;
+    cp_question_begin(&question, snapshot);
+    const struct clrpeek_methods *found = NULL;
     struct clrpeek_methods_options ours;
     cp_status status = copy_method_options(options, &ours, error);
     if (!status)
         status = cp_runtime_check_limit(snapshot->runtime, error);
-    return status ? status : cp_methods_find_in_target(snapshot->runtime, &ours, methods, error);
+    if (!status)
+        status = cp_methods_find_in_target(snapshot->runtime, &ours, &found, error);
+    return cp_question_answer(&question, status, found, methods, error);
 }
 
 static cp_status open_local_path(CP_UNUSED void *context, const char *path, int *fd,
@@ -65,8 +70,10 @@ static bool keep_symbol_folders(struct clrpeek_assembly *assembly,
 {
     size_t count = options->symbol_folder_count;
     const char **folders = cp_arena_new(&assembly->arena, const char *, count);
-    assembly->search = (struct cp_symbol_search){
-        .folders = folders, .folder_count = count, .open_target_path = open_local_path};
+    assembly->search = (struct cp_symbol_search){.folders = folders,
+                                                 .folder_count = count,
+                                                 .open_target_path = open_local_path,
+                                                 .watch = &assembly->watch};
     for (size_t i = 0; folders && i < count; i++) {
         folders[i] = cp_arena_strdup(&assembly->arena, options->symbol_folders[i]);
         if (!folders[i])
@@ -81,6 +88,7 @@ static bool add_references(struct clrpeek_assembly *assembly,
     struct cp_references *references = &assembly->references;
     const struct cp_metadata *metadata = cp_assembly_metadata(assembly->image.assembly);
     const char *path = assembly->image.path;
+    references->watch = &assembly->watch;
     references->advice = "; see --references";
     for (size_t i = 0; i < options->reference_folder_count; i++) {
         if (!cp_references_add_folder(references, options->reference_folders[i], NULL))
@@ -90,7 +98,7 @@ static bool add_references(struct clrpeek_assembly *assembly,
         cp_arena_printf(&assembly->arena, "%.*s.", (int)(cp_path_file_name(path) - path), path);
     return own && cp_references_add_folder(references, own, NULL) &&
            cp_references_add_assembly(references, metadata) &&
-           cp_references_add_framework(references, metadata, assembly->is_mono);
+           cp_references_add_framework(references, metadata, path, assembly->is_mono);
 }
 
 static cp_status load(struct clrpeek_assembly *assembly, const char *path,
@@ -105,10 +113,11 @@ static cp_status load(struct clrpeek_assembly *assembly, const char *path,
         return cp_fail_no_memory(error);
 
     struct clrpeek_error cause;
-    status = cp_file_map(fd, &assembly->bytes, &cause);
+    CP_AUTO_COPY struct cp_file_copy *file = NULL;
+    status = cp_file_copy_open(fd, path, &assembly->watch, &file, &cause);
     if (!status)
-        status = cp_assembly_open(assembly->bytes, CP_IMAGE_FILE, path, &assembly->search,
-                                  &assembly->image.assembly, &cause);
+        status = cp_assembly_open_file(file, 0, path, &assembly->search, &assembly->image.assembly,
+                                       &cause);
     if (status)
         return cp_fail(error, status, "cannot read %s as an assembly: %s", path, cause.message);
     assembly->is_mono = options->runtime
@@ -133,7 +142,7 @@ enum clrpeek_status clrpeek_assembly_open(const char *path,
     struct clrpeek_assembly *opened = calloc(1, sizeof(*opened));
     if (!opened)
         return cp_fail_no_memory(error);
-    opened->shortages = cp_shortage_count();
+    CP_WATCH_ALLOCATIONS(&opened->ran_out);
     status = load(opened, path, &ours, error);
     if (status)
         clrpeek_assembly_close(opened);
@@ -146,23 +155,35 @@ void clrpeek_assembly_close(struct clrpeek_assembly *assembly)
 {
     if (!assembly)
         return;
+    cp_answers_free_all(&assembly->answers);
     cp_references_deinit(&assembly->references);
     cp_assembly_close(assembly->image.assembly);
-    cp_file_unmap(&assembly->bytes);
+    cp_file_watch_deinit(&assembly->watch);
     cp_notes_deinit(&assembly->notes);
     cp_arena_deinit(&assembly->arena);
     free(assembly);
 }
 
+static void note_circumstances(struct clrpeek_assembly *assembly, struct cp_notes *notes)
+{
+    if (assembly->ran_out)
+        cp_note_out_of_memory(notes);
+    cp_file_watch_report(&assembly->watch, notes);
+}
+
 const struct clrpeek_assembly_info *clrpeek_assembly_describe(struct clrpeek_assembly *assembly)
 {
-    cp_note_shortage_since(&assembly->notes, assembly->shortages);
+    CP_WATCH_ALLOCATIONS(&assembly->ran_out);
+    const char *module = cp_assembly_module_name(assembly->image.assembly);
+    note_circumstances(assembly, &assembly->notes);
     assembly->info = (struct clrpeek_assembly_info){
-        .module = cp_assembly_module_name(assembly->image.assembly),
+        .module = module,
         .runtime = assembly->is_mono ? "mono" : "coreclr",
         .warnings = assembly->notes.texts.items,
         .warning_count = assembly->notes.texts.count,
-        .complete = !assembly->notes.incomplete,
+        .complete = !assembly->notes.gaps,
+        .diagnostics = assembly->notes.diagnostics.items,
+        .diagnostic_count = assembly->notes.diagnostics.count,
     };
     return &assembly->info;
 }
@@ -176,9 +197,20 @@ enum clrpeek_status clrpeek_assembly_find_methods(struct clrpeek_assembly *assem
     cp_status status = copy_method_options(options, &ours, error);
     if (status)
         return status;
-    struct cp_method_setting setting = {&assembly->references, assembly->is_mono, &assembly->arena,
-                                        &assembly->notes};
+    CP_WATCH_ALLOCATIONS(&assembly->ran_out);
+    CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
+    CP_CLEANUP(cp_notes_deinit) struct cp_notes notes = {0};
+    struct cp_method_setting setting = {&assembly->references, assembly->is_mono, &arena, &notes};
     struct cp_loaded_module module = {.name = cp_assembly_module_name(assembly->image.assembly),
                                       .image = &assembly->image};
-    return cp_methods_find_in_module(&setting, &module, &ours, methods, error);
+    module.origin = cp_user_code_judge(&(struct cp_user_code){0}, module.name, assembly->image.path,
+                                       assembly->image.assembly);
+    const struct clrpeek_methods *found;
+    status = cp_methods_find_in_module(&setting, &module, &ours, &found, error);
+    cp_notes_merge(&assembly->notes, &notes);
+    if (status)
+        return status;
+    note_circumstances(assembly, &notes);
+    return cp_answers_add(&assembly->answers, &arena, &notes, found, sizeof(*found),
+                          (const void **)methods, error);
 }

@@ -1,102 +1,76 @@
-#include "api/handles.h"
 #include "api/options.h"
+#include "api/question.h"
+#include "api/stopping.h"
 #include "base/clock.h"
-#include "base/shortage.h"
-#include "runtime/heap.h"
+#include "runtime/heap_later.h"
+#include "runtime/live_heap.h"
 
 enum {
-    AWAIT_FLAGS = CLRPEEK_SNAPSHOT_AWAIT_HEAP | CLRPEEK_SNAPSHOT_AWAIT_BACKGROUND,
-    HOLD_FLAGS = CLRPEEK_SNAPSHOT_HOLD | AWAIT_FLAGS,
-
-    COLLECTION_PATIENCE_MS = 30 * 1000,
-    BACKGROUND_PATIENCE_MS = 1000,
-    ALLOCATION_PATIENCE_MS = 250,
-    LONGEST_NAP = 100 * CP_MILLISECOND,
+    BRIEF_FLAGS = CLRPEEK_SNAPSHOT_BRIEF | CLRPEEK_SNAPSHOT_BRIEF_COUNT,
+    KEEP_HELD_FLAGS = CLRPEEK_SNAPSHOT_HOLD | CLRPEEK_SNAPSHOT_PREPARE_WAITS,
+    WAKE_FLAGS = BRIEF_FLAGS | CLRPEEK_SNAPSHOT_REGISTERS | CP_HOLD_FLAGS,
 };
 
-static cp_status capture(struct clrpeek_snapshot *snapshot,
-                         const struct clrpeek_snapshot_options *options,
-                         struct clrpeek_error *error)
+static cp_status approach(void *live, struct clrpeek_error *error)
 {
-    struct cp_runtime *runtime = snapshot->runtime;
-    struct cp_watch watch = {
-        .max_pause_ns = cp_min(options->max_pause_us, INT64_MAX / CP_MICROSECOND) * CP_MICROSECOND,
-        .progress = options->progress,
-        .context = options->progress_context,
-    };
-    cp_status status = cp_source_refresh(runtime->source, error);
+    return cp_live_heap_approach(live, error);
+}
+
+static bool seize(void *live)
+{
+    return cp_live_heap_seize(live);
+}
+
+static cp_status stop_briefly(struct clrpeek_target *target,
+                              const struct clrpeek_snapshot_options *options,
+                              struct cp_live_heap **live, struct clrpeek_error *error)
+{
+    const struct cp_watch terms = {.progress = options->progress,
+                                   .context = options->progress_context};
+    enum cp_live_use use =
+        options->flags & CLRPEEK_SNAPSHOT_BRIEF ? CP_LIVE_OBJECTS : CP_LIVE_COUNT;
+    if (options->flags & KEEP_HELD_FLAGS)
+        use = CP_LIVE_AMONG_OTHERS;
+    cp_status status =
+        *live ? CLRPEEK_OK : cp_live_heap_create(target->runtime, &terms, use, live, error);
     if (!status)
-        status = cp_snapshot_take_watched(runtime->source, &watch, &snapshot->threads, error);
-    if (status)
+        status = cp_stop_at_good_moment(target, options,
+                                        &(struct cp_moment){approach, seize, *live}, error);
+    if (status || use == CP_LIVE_AMONG_OTHERS || !cp_live_heap_has_instant(*live))
         return status;
-
-    runtime->snapshot = snapshot->threads;
-    runtime->notes = &snapshot->notes;
-    runtime->arena = &snapshot->arena;
-    status = runtime->backend->capture(runtime, error);
-    if (options->flags & HOLD_FLAGS)
-        return status;
-    cp_snapshot_resume(snapshot->threads);
-    return cp_snapshot_overran(snapshot->threads)
-               ? cp_snapshot_fail_overrun(snapshot->threads, error)
-               : status;
+    struct cp_snapshot *threads = target->snapshot->threads;
+    cp_snapshot_resume(threads);
+    return cp_snapshot_overran(threads) ? cp_watch_fail_overrun(&threads->watch, error)
+                                        : CLRPEEK_OK;
 }
 
-/* Leaves it in `target->snapshot`, whether or not it fails. */
-static cp_status take_once(struct clrpeek_target *target,
-                           const struct clrpeek_snapshot_options *options,
-                           struct clrpeek_error *error)
+/* It takes over `live`, which may be NULL. */
+static cp_status take(struct clrpeek_target *target, struct clrpeek_snapshot_options options,
+                      struct cp_live_heap *live, struct clrpeek_snapshot **snapshot,
+                      struct clrpeek_error *error)
 {
-    struct clrpeek_snapshot *taken = target->snapshot = calloc(1, sizeof(*taken));
-    if (!taken)
-        return cp_fail_no_memory(error);
-    taken->target = target;
-    taken->runtime = target->runtime;
-    return capture(taken, options, error);
-}
-
-/* How long it is worth waiting for a better moment than this one. */
-static uint64_t patience_ms(struct cp_runtime *runtime, uint64_t flags)
-{
-    if (!(flags & AWAIT_FLAGS) || runtime->backend->limit || !runtime->source->live ||
-        runtime->snapshot->was_stopped)
-        return 0;
-    switch (runtime->backend->heap->state(runtime)) {
-    case CP_HEAP_COLLECTING:
-        return COLLECTION_PATIENCE_MS;
-    case CP_HEAP_CONCURRENT:
-        return flags & CLRPEEK_SNAPSHOT_AWAIT_BACKGROUND ? COLLECTION_PATIENCE_MS
-                                                         : BACKGROUND_PATIENCE_MS;
-    case CP_HEAP_ALLOCATING:
-    case CP_HEAP_SUSPENDED:
-        return ALLOCATION_PATIENCE_MS;
-    default:
-        return 0;
-    }
-}
-
-static cp_status take_at_good_moment(struct clrpeek_target *target,
-                                     const struct clrpeek_snapshot_options *options,
-                                     struct clrpeek_error *error)
-{
-    const struct cp_heap_ops *heap = target->runtime->backend->heap;
-    if (options->flags & AWAIT_FLAGS && heap && heap->prepare)
-        heap->prepare(target->runtime);
-    for (uint64_t began = cp_now();;) {
-        cp_status status = take_once(target, options, error);
-        uint64_t waited = cp_now() - began;
-        if (status || waited >= patience_ms(target->runtime, options->flags) * CP_MILLISECOND)
-            return status;
-
-        struct cp_snapshot *threads = target->snapshot->threads;
-        cp_snapshot_resume(threads);
-        if ((status = cp_snapshot_poll(threads, "waiting for a collection to end", 0, 0, error)))
-            return status;
-        /* The target runs for at least four fifths of the time. */
-        uint64_t nap = cp_max(cp_min(waited / 4, LONGEST_NAP), 4 * threads->pause_ns);
+    CP_WATCH_ALLOCATIONS(&target->ran_out);
+    if (options.flags & BRIEF_FLAGS)
+        options.flags |= CLRPEEK_SNAPSHOT_AWAIT_HEAP;
+    cp_status status;
+    if (options.flags & BRIEF_FLAGS && cp_live_heap_is_possible(target->runtime))
+        status = stop_briefly(target, &options, &live, error);
+    else if (target->source->live && !(options.flags & WAKE_FLAGS))
+        status = cp_stop_sparing_sleepers(target, &options, error);
+    else
+        status = cp_stop_at_good_moment(target, &options, NULL, error);
+    status = cp_source_conclude(target->source, status, error);
+    if (status && target->source->was_lost)
+        status = cp_fail(error, CLRPEEK_GONE, "process %d has exited", target->source->pid);
+    if (status) {
         clrpeek_snapshot_free(target->snapshot);
-        cp_nap(nap);
+        cp_live_heap_destroy(live);
+        return status;
     }
+    target->snapshot->options = options;
+    target->snapshot->live = live;
+    *snapshot = target->snapshot;
+    return CLRPEEK_OK;
 }
 
 enum clrpeek_status clrpeek_snapshot_take(struct clrpeek_target *target,
@@ -105,20 +79,27 @@ enum clrpeek_status clrpeek_snapshot_take(struct clrpeek_target *target,
                                           struct clrpeek_error *error)
 {
     struct clrpeek_snapshot_options ours;
-    cp_status status = cp_options_copy(options, &ours, sizeof(ours), HOLD_FLAGS, error);
+    cp_status status =
+        cp_options_copy(options, &ours, sizeof(ours), WAKE_FLAGS | CLRPEEK_SNAPSHOT_BATCHES, error);
     if (status)
         return status;
     if (target->snapshot)
         return cp_fail(error, CLRPEEK_INVALID, "the target already has a snapshot");
 
-    status = take_at_good_moment(target, &ours, error);
-    if (status && target->source->was_lost)
-        status = cp_fail(error, CLRPEEK_GONE, "process %d has exited", target->source->pid);
-    if (status)
-        clrpeek_snapshot_free(target->snapshot);
-    else
-        *snapshot = target->snapshot;
-    return status;
+    target->source->stops = (struct cp_stops){0};
+    return take(target, ours, NULL, snapshot, error);
+}
+
+enum clrpeek_status clrpeek_snapshot_retake(struct clrpeek_snapshot **snapshot,
+                                            struct clrpeek_error *error)
+{
+    struct clrpeek_snapshot former = **snapshot;
+    (*snapshot)->live = NULL;
+    if (former.live)
+        cp_live_heap_release(former.live);
+    clrpeek_snapshot_free(*snapshot);
+    *snapshot = NULL;
+    return take(former.target, former.options, former.live, snapshot, error);
 }
 
 void clrpeek_snapshot_resume(struct clrpeek_snapshot *snapshot)
@@ -133,16 +114,19 @@ void clrpeek_snapshot_free(struct clrpeek_snapshot *snapshot)
     if (snapshot->threads)
         cp_snapshot_destroy(snapshot->threads);
 
+    cp_answers_free_all(&snapshot->answers);
     struct cp_runtime *runtime = snapshot->runtime;
     runtime->backend->release(runtime);
     runtime->snapshot = NULL;
     runtime->notes = NULL;
-    runtime->arena = NULL;
+    runtime->arena = runtime->cache_arena = NULL;
     runtime->heap = NULL;
     cp_arena_deinit(&snapshot->arena);
+    cp_live_heap_destroy(snapshot->live);
     cp_images_close_all(runtime->images);
 
     snapshot->target->snapshot = NULL;
+    cp_notes_deinit(&snapshot->captured);
     cp_notes_deinit(&snapshot->notes);
     free(snapshot);
 }
@@ -150,30 +134,30 @@ void clrpeek_snapshot_free(struct clrpeek_snapshot *snapshot)
 const struct clrpeek_snapshot_info *clrpeek_snapshot_describe(struct clrpeek_snapshot *snapshot)
 {
     const struct cp_source *source = snapshot->runtime->source;
-    if (source->was_lost) {
-        /* First, as it is the cause of the other warnings. */
-        struct cp_notes notes = {0};
-        cp_note_gap(&notes, "process %d exited while it was being read", source->pid);
-        cp_notes_merge(&notes, &snapshot->notes);
-        cp_notes_deinit(&snapshot->notes);
-        snapshot->notes = notes;
-    }
-    cp_notes_merge(&snapshot->notes, &source->notes);
-    cp_notes_merge(&snapshot->notes, &snapshot->threads->notes);
-    cp_note_shortage_since(&snapshot->notes, snapshot->runtime->source->shortages);
+    CP_WATCH_ALLOCATIONS(&snapshot->target->ran_out);
     bool overran = cp_snapshot_overran(snapshot->threads);
-    if (overran) {
+    if (overran)
         cp_snapshot_resume(snapshot->threads);
-        cp_note_gap(&snapshot->notes, "the process went on while it was being read");
-    }
+    cp_note_circumstances(snapshot, &source->notes, &snapshot->notes);
+    const struct cp_heap *heap = snapshot->runtime->heap;
     snapshot->info = (struct clrpeek_snapshot_info){
-        .pause_us = snapshot->threads->pause_ns / CP_MICROSECOND,
+        .pause_us = source->stops.total_ns / CP_MICROSECOND,
         .was_stopped = snapshot->threads->was_stopped,
-        .complete = !snapshot->notes.incomplete,
+        .complete = !snapshot->notes.gaps,
         .warnings = snapshot->notes.texts.items,
         .warning_count = snapshot->notes.texts.count,
         .overran = overran,
         .exited = source->was_lost,
+        .diagnostics = snapshot->notes.diagnostics.items,
+        .diagnostic_count = snapshot->notes.diagnostics.count,
+        .longest_stop_us = source->stops.longest_ns / CP_MICROSECOND,
+        .captured_at_us = snapshot->threads->taken_at_ns / CP_MICROSECOND,
+        .stop_count = source->stops.count,
+        .consistent =
+            !overran && !snapshot->threads->is_piecemeal && (!heap || cp_heap_was_still(heap)),
+        .changed_bytes = heap ? cp_heap_changed_bytes(heap) : 0,
+        .is_worth_retaking = snapshot->live && !overran && !source->was_lost &&
+                             cp_live_heap_is_worth_retaking(snapshot->live, &snapshot->notes),
     };
     return &snapshot->info;
 }

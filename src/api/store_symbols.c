@@ -14,8 +14,16 @@ struct listing {
 /* Native libraries are named .dll too, and not all of them are PE images. */
 static bool is_no_assembly(const struct cp_stored_file *file)
 {
-    return file->status == CLRPEEK_UNSUPPORTED ||
-           (file->bytes.size >= 2 && memcmp(file->bytes.data, "MZ", 2) != 0);
+    return file->status == CLRPEEK_UNSUPPORTED || (file->copy && file->copy->bytes.size >= 2 &&
+                                                   memcmp(file->copy->bytes.data, "MZ", 2) != 0);
+}
+
+/* What is checked and stored is our copy, so all of it is loaded first. */
+static bool load_whole(struct cp_stored_file *file)
+{
+    bool is_mdb;
+    cp_assembly_symbol_file(file->assembly, &is_mdb);
+    return cp_file_load(file->copy, file->copy->bytes).data;
 }
 
 /* Gives why the file may not be stored, or NULL. */
@@ -32,6 +40,8 @@ static const char *judge(struct cp_store *source, struct cp_stored_file *file, u
         *outcome = CLRPEEK_STORE_NO_SYMBOLS;
         return "no PDB or mdb is beside it";
     }
+    if (!problem && !load_whole(file))
+        problem = "it changed while it was being read";
     if (!problem)
         problem = cp_assembly_find_damage(file->assembly);
     if (!problem)
@@ -58,11 +68,15 @@ static cp_status add(struct listing *list, const char *store, struct cp_store *s
     if (!record || !cp_vector_push(&list->assemblies, record))
         return cp_fail_no_memory(error);
     const char *problem = judge(source, file, &record->outcome);
+    const struct cp_stored_file *msym = problem ? NULL : sound_msym_beside(source, file);
+    cp_status status = cp_file_watch_check(&source->watch, error);
+    if (status)
+        return status;
     if (!(record->path = cp_arena_strdup(&list->arena, file->path)) ||
         (problem && !(record->problem = cp_arena_strdup(&list->arena, problem))) ||
         (!file->damage && !(record->mvid = cp_arena_strdup(&list->arena, file->mvid.digits))))
         return cp_fail_no_memory(error);
-    return problem ? CLRPEEK_OK : cp_store_add(store, file, sound_msym_beside(source, file), error);
+    return problem ? CLRPEEK_OK : cp_store_add(store, file, msym, error);
 }
 
 /* `only` is the name of one assembly in the folder, or NULL for all. */

@@ -1,7 +1,7 @@
 #include <clrpeek/traces.h>
 
 #include "api/options.h"
-#include "base/shortage.h"
+#include "base/allocation.h"
 #include "symbols/traces/log_filter.h"
 #include "symbols/traces/resolver.h"
 
@@ -9,7 +9,7 @@ struct clrpeek_symbolicator {
     struct clrpeek_symbolicator_options options;
     struct clrpeek_symbolicator_info info;
     char *folder;
-    uint64_t shortages;
+    atomic_bool ran_out;
     struct cp_resolver resolver;
     struct cp_log_filter filter;
     size_t warnings_given;
@@ -51,7 +51,6 @@ enum clrpeek_status clrpeek_symbolicator_open(const char *folder,
     for (size_t end = strlen(self->folder); end > 1 && self->folder[end - 1] == '/'; end--)
         self->folder[end - 1] = '\0';
     self->options = ours;
-    self->shortages = cp_shortage_count();
     self->filter = (struct cp_log_filter){.write = ours.write,
                                           .context = ours.context,
                                           .edits = {.resolve = resolve, .context = self}};
@@ -64,11 +63,12 @@ static cp_status conclude(struct clrpeek_symbolicator *self, cp_status status,
                           struct clrpeek_error *error)
 {
     if (self->filter.long_line_count && !self->filter.in_long_line) {
-        cp_note_gap(&self->resolver.notes, "lines longer than %d MiB were copied unchanged",
+        cp_note_gap(&self->resolver.notes, CP_LIMIT_REACHED,
+                    "lines longer than %d MiB were copied unchanged",
                     CP_LOG_LINE_MAX / (1024 * 1024));
         give_new_warnings(self);
     }
-    bool ran_out = self->resolver.out_of_memory || cp_shortage_count() != self->shortages;
+    bool ran_out = self->resolver.out_of_memory || self->ran_out;
     return !status && ran_out ? cp_fail_no_memory(error) : status;
 }
 
@@ -76,6 +76,7 @@ enum clrpeek_status clrpeek_symbolicator_feed(struct clrpeek_symbolicator *symbo
                                               const void *bytes, size_t size,
                                               struct clrpeek_error *error)
 {
+    CP_WATCH_ALLOCATIONS(&symbolicator->ran_out);
     cp_resolver_refresh(&symbolicator->resolver);
     return conclude(symbolicator, cp_log_filter_feed(&symbolicator->filter, bytes, size, error),
                     error);
@@ -84,6 +85,7 @@ enum clrpeek_status clrpeek_symbolicator_feed(struct clrpeek_symbolicator *symbo
 enum clrpeek_status clrpeek_symbolicator_finish(struct clrpeek_symbolicator *symbolicator,
                                                 struct clrpeek_error *error)
 {
+    CP_WATCH_ALLOCATIONS(&symbolicator->ran_out);
     cp_resolver_refresh(&symbolicator->resolver);
     return conclude(symbolicator, cp_log_filter_finish(&symbolicator->filter, error), error);
 }
@@ -96,7 +98,9 @@ clrpeek_symbolicator_describe(struct clrpeek_symbolicator *symbolicator)
         .frame_count = resolver->frame_count,
         .resolved_count = resolver->resolved_count,
         .uncertain_count = resolver->uncertain_count,
-        .complete = !resolver->notes.incomplete,
+        .complete = !resolver->notes.gaps,
+        .diagnostics = resolver->notes.diagnostics.items,
+        .diagnostic_count = resolver->notes.diagnostics.count,
     };
     return &symbolicator->info;
 }

@@ -1,12 +1,25 @@
 #include "api/backends.h"
-#include "api/cut_core.h"
 #include "api/handles.h"
 #include "api/options.h"
-#include "base/shortage.h"
+#include "base/allocation.h"
+#include "runtime/modules.h"
+#include "runtime/native_only.h"
+#include "target/core.h"
 
 const char *clrpeek_version(void)
 {
     return CP_VERSION;
+}
+
+static const char **copy_texts(struct cp_arena *arena, const char *const *texts, size_t count)
+{
+    const char **copies = cp_arena_new(arena, const char *, count);
+    for (size_t i = 0; copies && i < count; i++) {
+        copies[i] = cp_arena_strdup(arena, texts[i]);
+        if (!copies[i])
+            return NULL;
+    }
+    return copies;
 }
 
 static cp_status open_symbol_readers(struct clrpeek_target *target,
@@ -14,16 +27,14 @@ static cp_status open_symbol_readers(struct clrpeek_target *target,
                                      struct clrpeek_error *error)
 {
     size_t count = options->symbol_folder_count;
-    const char **folders = cp_arena_new(&target->arena, const char *, count);
-    if (!folders)
+    const char **folders = copy_texts(&target->arena, options->symbol_folders, count);
+    target->user_code.pattern_count = options->user_code_count;
+    target->user_code.patterns =
+        copy_texts(&target->arena, options->user_code, options->user_code_count);
+    if (!folders || !target->user_code.patterns)
         return cp_fail_no_memory(error);
-    for (size_t i = 0; i < count; i++) {
-        folders[i] = cp_arena_strdup(&target->arena, options->symbol_folders[i]);
-        if (!folders[i])
-            return cp_fail_no_memory(error);
-    }
 
-    cp_images_init(&target->images, target->source, folders, count);
+    cp_images_init(&target->images, target->source, folders, count, &target->user_code);
     target->native_options =
         (struct cp_native_options){folders, count, options->flags & CLRPEEK_TARGET_NATIVE_LINES};
     return cp_native_create(target->source, &target->native_options, &target->native, error);
@@ -42,7 +53,7 @@ static cp_status refuse_unmanaged(struct cp_source *source, struct clrpeek_error
                        "process %d is not a .NET process; `clrpeek ps` lists those that are",
                        source->pid);
 
-    if (source->notes.incomplete && source->notes.texts.count)
+    if (source->notes.gaps && source->notes.texts.count)
         return cp_fail(error, CLRPEEK_TRUNCATED, "no runtime can be found in what is left: %s",
                        source->notes.texts.items[0]);
     /* A single-file program holds the runtime, and is the first file. */
@@ -59,7 +70,7 @@ static cp_status refuse_unmanaged(struct cp_source *source, struct clrpeek_error
 
 static void fill_info(struct clrpeek_target *target)
 {
-    const struct cp_source *source = target->source;
+    struct cp_source *source = target->source;
     const struct cp_crash *crash = &source->crash;
     target->process =
         cp_process_record(source, target->runtime->backend, &target->runtime->identity);
@@ -70,7 +81,73 @@ static void fill_info(struct clrpeek_target *target)
     target->info = (struct clrpeek_target_info){.process = &target->process,
                                                 .arch = source->cpu->name,
                                                 .crash = crash->signal ? &target->crash : NULL,
-                                                .is_live = source->live};
+                                                .is_live = source->live,
+                                                .runtime_problem = target->runtime->problem};
+}
+
+static cp_status pass_module(CP_UNUSED void *context,
+                             CP_UNUSED const struct cp_loaded_module *module)
+{
+    return CLRPEEK_OK;
+}
+
+cp_status cp_target_consult_runtime(struct clrpeek_target *target, struct clrpeek_error *error)
+{
+    const struct cp_module_ops *ops = target->runtime->backend->modules;
+    if (!ops)
+        return CLRPEEK_OK;
+    CP_IGNORE_HOLES();
+    struct clrpeek_snapshot *snapshot = NULL;
+    cp_status status = clrpeek_snapshot_take(target, NULL, &snapshot, error);
+    if (!status)
+        status = ops->list_modules(target->runtime, pass_module, NULL, error);
+    clrpeek_snapshot_free(snapshot);
+    return status;
+}
+
+static cp_status place_assemblies(struct clrpeek_target *target, struct clrpeek_error *error)
+{
+    struct clrpeek_error cause;
+    if (cp_target_consult_runtime(target, &cause))
+        cp_note_gap(&target->source->notes, CP_FILE_UNUSABLE,
+                    "the files of the assemblies are not known: %s", cause.message);
+    return cp_source_place_assemblies(target->source, error);
+}
+
+/* The kernel writes the runtime's data near the end of a core, but the crash and each thread's
+ * registers at the start. */
+static cp_status open_cut_core(struct clrpeek_target *target, struct cp_runtime *common,
+                               struct clrpeek_error *error)
+{
+    const struct cp_source *source = target->source;
+    const char *loss = source->notes.texts.count ? source->notes.texts.items[0] : "it is cut short";
+    if (!common->backend)
+        common->backend = cp_backend_by_file_name(source);
+    if (!common->backend)
+        return cp_fail(error, CLRPEEK_TRUNCATED, "no runtime can be found in what is left: %s",
+                       loss);
+    const char *reason =
+        cp_arena_printf(&target->arena, "the runtime's own data is lost: %s", loss);
+    return reason ? cp_native_only_stand_in(common, reason, &target->runtime, error)
+                  : cp_fail_no_memory(error);
+}
+
+/* A runtime that is unknown or damaged gets the native-only back end. One that is still starting,
+ * or whose file must first be brought, is refused, since the user can then have all of it. */
+static cp_status open_backend(struct clrpeek_target *target, struct cp_runtime *common,
+                              struct clrpeek_error *error)
+{
+    struct clrpeek_error cause = {0};
+    cp_status status = common->backend ? common->backend->open(common, &target->runtime, &cause)
+                                       : CLRPEEK_TRUNCATED;
+    if (status == CLRPEEK_TRUNCATED && target->source->is_cut_short)
+        return open_cut_core(target, common, error);
+    if (status == CLRPEEK_UNSUPPORTED || status == CLRPEEK_CORRUPT || status == CLRPEEK_UNMAPPED ||
+        status == CLRPEEK_LIMIT)
+        return cp_native_only_stand_in(common, cause.message, &target->runtime, error);
+    if (status && error)
+        *error = cause;
+    return status;
 }
 
 static cp_status open_runtime(struct clrpeek_target *target,
@@ -79,19 +156,22 @@ static cp_status open_runtime(struct clrpeek_target *target,
 {
     struct cp_runtime common = {.source = target->source, .images = &target->images};
     common.backend = cp_backend_find(target->source, &common.identity);
-    bool is_cut = target->source->is_cut_short;
-    if (!common.backend && !is_cut)
+    if (!common.backend && !target->source->is_cut_short)
         return refuse_unmanaged(target->source, error);
 
     cp_status status = open_symbol_readers(target, options, error);
     common.native = target->native;
-    if (!status && common.backend)
-        status = common.backend->open(&common, &target->runtime, error);
-    if (is_cut && (status == CLRPEEK_TRUNCATED || (!status && !common.backend)))
-        status = cp_cut_core_open(target, &common, error);
+    struct cp_notes *const notes = &target->source->notes;
+    CP_WATCH_HOLES(cp_core_holes(target->source, &notes));
     if (!status)
-        fill_info(target);
-    return status;
+        status = open_backend(target, &common, error);
+    if (!status && target->source->lacks_file_list)
+        status = place_assemblies(target, error);
+    if (status)
+        return status;
+    fill_info(target);
+    cp_user_code_load(&target->user_code, target->source, target->process.program);
+    return CLRPEEK_OK;
 }
 
 cp_status cp_target_open(int32_t pid, const char *path, const struct clrpeek_target_options *given,
@@ -107,15 +187,15 @@ cp_status cp_target_open(int32_t pid, const char *path, const struct clrpeek_tar
     if (!opened)
         return cp_fail_no_memory(error);
 
-    uint64_t shortages = cp_shortage_count();
+    CP_WATCH_ALLOCATIONS(&opened->ran_out);
     status = path ? cp_source_open_core(path, options.sysroot, &opened->source, error)
                   : cp_source_open_process(pid, &opened->source, error);
     if (!status) {
-        opened->source->shortages = shortages;
-        status = open_runtime(opened, &options, error);
+        status = cp_source_conclude(opened->source, open_runtime(opened, &options, error), error);
+        cp_notes_merge(&opened->notes, &opened->source->notes);
     }
     /* Whatever was not found may well be there. */
-    if (cp_shortage_count() != shortages)
+    if (opened->ran_out)
         status = cp_fail_no_memory(error);
     /* Whatever else went wrong is then only a consequence. */
     if (opened->source && opened->source->was_lost)
@@ -165,6 +245,8 @@ void clrpeek_target_close(struct clrpeek_target *target)
         cp_native_destroy(target->native);
     if (target->source)
         cp_source_close(target->source);
+    cp_user_code_deinit(&target->user_code);
+    cp_notes_deinit(&target->notes);
     cp_arena_deinit(&target->arena);
     free(target);
 }

@@ -1,6 +1,6 @@
 #include "analysis/values/show.h"
-#include "api/handles.h"
 #include "api/options.h"
+#include "api/question.h"
 
 enum {
     DEFAULT_DEPTH = 2,
@@ -25,7 +25,7 @@ static cp_status prepare(struct clrpeek_snapshot *snapshot,
     ours->max_nested_items = ours->max_nested_items ? ours->max_nested_items : DEFAULT_NESTED_ITEMS;
     ours->max_characters = ours->max_characters ? ours->max_characters : DEFAULT_CHARACTERS;
     ours->max_objects = ours->max_objects ? ours->max_objects : DEFAULT_OBJECTS;
-    return cp_snapshot_require_frozen(snapshot->threads, error);
+    return cp_snapshot_require_heap(snapshot->threads, error);
 }
 
 enum clrpeek_status clrpeek_object_show(struct clrpeek_snapshot *snapshot, uint64_t address,
@@ -33,9 +33,14 @@ enum clrpeek_status clrpeek_object_show(struct clrpeek_snapshot *snapshot, uint6
                                         const struct clrpeek_objects **objects,
                                         struct clrpeek_error *error)
 {
+    struct cp_question question;
+    cp_question_begin(&question, snapshot);
+    const struct clrpeek_objects *found = NULL;
     struct clrpeek_show_options ours;
     cp_status status = prepare(snapshot, options, &ours, error);
-    return status ? status : cp_show_object(snapshot->runtime, address, &ours, objects, error);
+    if (!status)
+        status = cp_show_object(snapshot->runtime, address, &ours, &found, error);
+    return cp_question_answer(&question, status, found, objects, error);
 }
 
 enum clrpeek_status clrpeek_instances_show(struct clrpeek_snapshot *snapshot, const char *type,
@@ -43,7 +48,12 @@ enum clrpeek_status clrpeek_instances_show(struct clrpeek_snapshot *snapshot, co
                                            const struct clrpeek_objects **objects,
                                            struct clrpeek_error *error)
 {
+    struct cp_question question;
+    cp_question_begin(&question, snapshot);
+    const struct clrpeek_objects *found = NULL;
     struct clrpeek_show_options ours;
     cp_status status = prepare(snapshot, options, &ours, error);
-    return status ? status : cp_show_instances(snapshot->runtime, type, &ours, objects, error);
+    if (!status)
+        status = cp_show_instances(snapshot->runtime, type, &ours, &found, error);
+    return cp_question_answer(&question, status, found, objects, error);
 }

@@ -1,11 +1,15 @@
 /* What differs between CPUs. The table is chosen at run time, from the target's ELF header. */
 #pragma once
 
+#include <clrpeek/threads.h>
+
 #include "base/memory.h"
 
 /* Enough for arm64. Registers are numbered as in DWARF. */
 enum {
-    CP_REGISTER_MAX = 33
+    CP_REGISTER_MAX = 33,
+    CP_GETTER_ARGUMENTS = 3,
+    CP_SYSTEM_CALL_ARGUMENTS = 6,
 };
 
 #define CP_REGISTER_BIT(number) (UINT64_C(1) << (number))
@@ -14,6 +18,20 @@ struct cp_registers {
     uint64_t value[CP_REGISTER_MAX];
     uint64_t saved_at[CP_REGISTER_MAX]; /* where a callee stored it; 0 while it is in the CPU */
     uint64_t known;                     /* a bit for each register that has a value */
+    /* Of a thread's innermost registers: one more than the number of the call that it is in. */
+    uint64_t system_call;
+};
+
+enum {
+    CP_VECTOR_REGISTER_MAX = 16,
+    CP_VECTOR_REGISTER_WORDS = 2,
+    CP_VECTOR_SET_MAX = 512,
+};
+
+/* As much of each vector register as a collector scans. */
+struct cp_vector_registers {
+    uint64_t words[CP_VECTOR_REGISTER_MAX][CP_VECTOR_REGISTER_WORDS];
+    bool known;
 };
 
 static inline bool cp_register_known(const struct cp_registers *registers, unsigned number)
@@ -42,6 +60,20 @@ struct cp_unwind_function {
     uint64_t base; /* what its table's addresses are relative to; chained information needs it */
 };
 
+struct cp_io {
+    enum clrpeek_io kind;
+    int32_t subject; /* a descriptor or a child, or -1 */
+};
+
+#define CP_NO_IO ((struct cp_io){CLRPEEK_IO_NONE, -1})
+
+/* What the kernel recorded of a fault when it called a handler. */
+struct cp_fault {
+    int signal; /* 0 if there was no fault */
+    bool has_address;
+    uint64_t address;
+};
+
 struct cp_cpu {
     const char *name;
     uint16_t elf_machine;
@@ -51,6 +83,7 @@ struct cp_cpu {
     unsigned pc, sp, fp;
     uint64_t callee_saved; /* a bit for each register that survives a call */
     unsigned red_zone;     /* bytes below sp that a leaf function may use */
+    uint8_t system_call_arguments[CP_SYSTEM_CALL_ARGUMENTS]; /* their registers, in order */
 
     /* Instructions number the general registers differently; so do unwind codes, GC information
      * and CoreCLR's CONTEXT. This maps those numbers to ours. */
@@ -66,8 +99,26 @@ struct cp_cpu {
                                 void *bytes);
     size_t register_set_size;
 
+    /* Likewise for the vector registers and NT_FPREGSET. A set that is too short is ignored. */
+    void (*decode_vector_set)(struct cp_span bytes, struct cp_vector_registers *registers);
+    void (*encode_vector_set)(const struct cp_vector_registers *registers, void *bytes);
+    size_t vector_set_size;
+    const char *const *vector_names;
+
     /* Whether a stop or a signal took the thread out of a sleep in a system call. */
     bool (*is_in_system_call)(const struct cp_registers *registers);
+
+    /* Whether a thread that ptrace has stopped was on its way out of any system call. */
+    bool (*is_leaving_system_call)(const struct cp_registers *registers);
+
+    /* What a system call waits for. `memory`, which may be NULL, has what its arguments point to.
+     */
+    struct cp_io (*decode_io)(uint64_t number, const uint64_t arguments[CP_SYSTEM_CALL_ARGUMENTS],
+                              struct cp_memory *memory);
+
+    /* Looks for a signal frame at `address` that was made for a fault of the instruction at `pc`,
+     * or of any if that is 0. */
+    struct cp_fault (*read_fault)(struct cp_memory *memory, uint64_t address, uint64_t pc);
 
     /* The steps below leave known only pc, sp and the registers that survive a call. A failure
      * latches in `reader`, and the registers are then meaningless. */
@@ -94,6 +145,14 @@ struct cp_cpu {
 
     /* Steps from there to the interrupted code, all of whose registers the kernel saved. */
     void (*unwind_signal_return)(struct cp_reader *reader, struct cp_registers *registers);
+
+    /* The address of the variable whose value the function at `pc` would return for these
+     * arguments, or 0 if it does more than to choose one. Nothing is run. */
+    uint64_t (*find_getter_source)(struct cp_memory *memory, uint64_t pc,
+                                   const uint64_t arguments[CP_GETTER_ARGUMENTS]);
+
+    /* For a method that soon does `*second_parameter = a ? a : b`, the address of `a`; else 0. */
+    uint64_t (*find_preferred_source)(struct cp_memory *memory, uint64_t pc);
 };
 
 /* Refuses an unsupported CPU by name. */

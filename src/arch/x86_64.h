@@ -45,3 +45,14 @@ bool cp_x86_64_finish_epilogue(struct cp_reader *reader, struct cp_range code,
 bool cp_x86_64_follows_call(struct cp_memory *memory, uint64_t address);
 bool cp_x86_64_is_linkage_jump(struct cp_memory *memory, uint64_t pc);
 bool cp_x86_64_is_signal_return(struct cp_memory *memory, uint64_t pc);
+
+/* ---- x86_64_getter.c ---- */
+
+uint64_t cp_x86_64_find_getter_source(struct cp_memory *memory, uint64_t pc,
+                                      const uint64_t arguments[CP_GETTER_ARGUMENTS]);
+uint64_t cp_x86_64_find_preferred_source(struct cp_memory *memory, uint64_t pc);
+
+/* x86_64_io.c */
+struct cp_io cp_x86_64_decode_io(uint64_t number,
+                                 const uint64_t arguments[CP_SYSTEM_CALL_ARGUMENTS],
+                                 struct cp_memory *memory);

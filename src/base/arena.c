@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/shortage.h"
+#include "base/allocation.h"
 
 struct cp_arena_block {
     struct cp_arena_block *next;
@@ -110,14 +110,23 @@ bool cp_arena_defer(struct cp_arena *arena, void (*function)(void *data), void *
     return true;
 }
 
-void cp_arena_deinit(struct cp_arena *arena)
+void cp_arena_rewind(struct cp_arena *arena, const struct cp_arena *mark)
 {
-    for (struct cp_arena_cleanup *each = arena->cleanups; each; each = each->next)
+    for (struct cp_arena_cleanup *each = arena->cleanups; each != mark->cleanups; each = each->next)
         each->function(each->data);
-    while (arena->blocks) {
+    size_t used =
+        arena->blocks == mark->blocks ? mark->available - arena->available : mark->available;
+    if (mark->next)
+        memset(mark->next, 0, used);
+    while (arena->blocks != mark->blocks) {
         struct cp_arena_block *block = arena->blocks;
         arena->blocks = block->next;
         free(block);
     }
-    *arena = (struct cp_arena){0};
+    *arena = *mark;
+}
+
+void cp_arena_deinit(struct cp_arena *arena)
+{
+    cp_arena_rewind(arena, &(struct cp_arena){0});
 }

@@ -23,5 +23,8 @@ char *cp_arena_printf(struct cp_arena *arena, const char *format, ...) CP_PRINTF
 /* Has `function(data)` called before the arena is freed, newest first. False if memory runs out. */
 CP_CHECKED bool cp_arena_defer(struct cp_arena *arena, void (*function)(void *data), void *data);
 
+/* Frees all that was allocated since `mark`, which is a copy of the arena as it was then. */
+void cp_arena_rewind(struct cp_arena *arena, const struct cp_arena *mark);
+
 /* Frees everything, and leaves the arena ready for use again. */
 void cp_arena_deinit(struct cp_arena *arena);

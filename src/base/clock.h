@@ -17,6 +17,14 @@ static inline uint64_t cp_now(void)
     return (uint64_t)time.tv_sec * CP_SECOND + (uint64_t)time.tv_nsec;
 }
 
+/* Since 1970. It may jump, so it is only for showing. */
+static inline uint64_t cp_wall_clock(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return (uint64_t)time.tv_sec * CP_SECOND + (uint64_t)time.tv_nsec;
+}
+
 static inline struct timespec cp_timespec(uint64_t nanoseconds)
 {
     return (struct timespec){(time_t)(nanoseconds / CP_SECOND), (long)(nanoseconds % CP_SECOND)};

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/shortage.h"
+#include "base/allocation.h"
 
 CP_PRINTF(3, 0)
 static void describe(struct clrpeek_error *error, cp_status status, const char *format,
@@ -20,7 +20,7 @@ static void describe(struct clrpeek_error *error, cp_status status, const char *
 void cp_error_set(struct clrpeek_error *error, cp_status status, const char *format, ...)
 {
     if (status == CLRPEEK_NO_MEMORY)
-        cp_shortage_record();
+        cp_allocation_failed();
     if (!error)
         return;
     va_list arguments;
@@ -52,7 +52,7 @@ cp_status cp_fail_errno(struct clrpeek_error *error, const char *format, ...)
     int number = errno;
     cp_status status = status_of_errno(number);
     if (status == CLRPEEK_NO_MEMORY)
-        cp_shortage_record();
+        cp_allocation_failed();
     if (!error)
         return status;
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 cp_status cp_file_open(int directory, const char *path, int *fd, struct clrpeek_error *error)
@@ -26,27 +25,6 @@ cp_status cp_file_reopen(int path_fd, const char *path, int *fd, struct clrpeek_
     snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
     *fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return *fd < 0 ? cp_fail_errno(error, "cannot open %s", path) : CLRPEEK_OK;
-}
-
-cp_status cp_file_map(int fd, struct cp_span *bytes, struct clrpeek_error *error)
-{
-    struct stat info;
-    if (fstat(fd, &info) != 0)
-        return cp_fail_errno(error, "cannot measure the file");
-    if (info.st_size == 0)
-        return cp_fail(error, CLRPEEK_CORRUPT, "the file is empty");
-    void *data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
-        return cp_fail_errno(error, "cannot map the file");
-    *bytes = (struct cp_span){data, (size_t)info.st_size};
-    return CLRPEEK_OK;
-}
-
-void cp_file_unmap(struct cp_span *bytes)
-{
-    if (bytes->data)
-        munmap((void *)bytes->data, bytes->size);
-    *bytes = (struct cp_span){0};
 }
 
 bool cp_file_write_at(int fd, uint64_t offset, struct cp_span bytes)

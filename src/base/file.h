@@ -13,12 +13,6 @@ CP_CHECKED cp_status cp_file_open(int directory, const char *path, int *fd,
 CP_CHECKED cp_status cp_file_reopen(int path_fd, const char *path, int *fd,
                                     struct clrpeek_error *error);
 
-/* Maps the whole file read-only. The mapping outlives `fd`. */
-CP_CHECKED cp_status cp_file_map(int fd, struct cp_span *bytes, struct clrpeek_error *error);
-
-/* Accepts a zeroed span, and leaves one. */
-void cp_file_unmap(struct cp_span *bytes);
-
 /* Writes all of the bytes. False, with errno set, on failure. */
 CP_CHECKED bool cp_file_write_at(int fd, uint64_t offset, struct cp_span bytes);
 

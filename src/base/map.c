@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/shortage.h"
+#include "base/allocation.h"
 
 enum {
     FIRST_CAPACITY = 32
@@ -58,6 +58,19 @@ bool cp_map_put(struct cp_map *map, uint64_t key, void *value)
     map->count += !entry->value;
     *entry = (struct cp_map_entry){key, value};
     return true;
+}
+
+void cp_map_retain(struct cp_map *map, cp_map_test *test, void *context)
+{
+    struct cp_map kept = {0};
+    for (size_t i = 0; i < map->capacity; i++) {
+        const struct cp_map_entry *entry = &map->entries[i];
+        if (entry->value && test(context, entry->key, entry->value) &&
+            !cp_map_put(&kept, entry->key, entry->value))
+            break;
+    }
+    free(map->entries);
+    *map = kept;
 }
 
 void cp_map_deinit(struct cp_map *map)

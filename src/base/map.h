@@ -22,6 +22,11 @@ CP_CHECKED bool cp_map_put(struct cp_map *map, uint64_t key, void *value);
 /* Starts fetching the entry that a later call for this key will want. */
 void cp_map_prefetch(const struct cp_map *map, uint64_t key);
 
+/* Drops the entries that fail the test, and maybe more if memory runs out. The test may look
+ * into the map, which is as it was until the end. */
+typedef bool cp_map_test(void *context, uint64_t key, const void *value);
+void cp_map_retain(struct cp_map *map, cp_map_test *test, void *context);
+
 void cp_map_deinit(struct cp_map *map);
 
 /* A key for bytes. Unequal bytes may share one, so compare them after a hit. */

@@ -2,11 +2,15 @@
 
 #include <inttypes.h>
 
+#include "base/holes.h"
+
 static void latch(struct cp_reader *reader, cp_status status, uint64_t address)
 {
     if (reader->status == CLRPEEK_OK) {
         reader->status = status;
         reader->bad_address = address;
+        if (status == CLRPEEK_NOT_DUMPED || status == CLRPEEK_CHANGED)
+            cp_hole_met(address);
     }
 }
 

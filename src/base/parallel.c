@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "base/thread.h"
+
 enum {
     MAX_HELPERS = 63
 };
@@ -38,7 +40,7 @@ void cp_parallel_for(unsigned workers, size_t count, void (*work)(void *context,
     pthread_t helpers[MAX_HELPERS];
     size_t started = 0;
     while (started < MAX_HELPERS && started + 1 < cp_min(workers, count) &&
-           pthread_create(&helpers[started], NULL, take_turns, &job) == 0)
+           cp_thread_start(&helpers[started], take_turns, &job) == 0)
         started++;
     take_turns(&job);
     while (started)

@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/shortage.h"
+#include "base/allocation.h"
+#include "base/unicode.h"
 #include "base/vector.h"
 
 /* Lengthens the text, and returns where the new bytes go. */
@@ -41,7 +42,7 @@ void cp_text_printf(struct cp_text *text, const char *format, ...)
     int length = vasprintf(&formatted, format, arguments);
     va_end(arguments);
     if (length < 0) {
-        cp_shortage_record();
+        cp_allocation_failed();
         text->failed = true;
         return;
     }
@@ -49,40 +50,19 @@ void cp_text_printf(struct cp_text *text, const char *format, ...)
     free(formatted);
 }
 
-/* iconv is no use here: it loads UTF-16 from a module that a bare container lacks. */
-static uint32_t next_code_point(struct cp_cursor *units)
-{
-    enum {
-        HIGH = 0xd800,
-        LOW = 0xdc00,
-        SURROGATES = 0x400,
-        REPLACEMENT = 0xfffd
-    };
-    uint32_t first = cp_cursor_u16(units);
-    if (first - HIGH >= 2 * SURROGATES)
-        return first ? first : REPLACEMENT;
-
-    struct cp_cursor ahead = *units;
-    uint32_t second = cp_cursor_u16(&ahead);
-    if (first >= LOW || second - LOW >= SURROGATES)
-        return REPLACEMENT;
-    *units = ahead;
-    return 0x10000 + (first - HIGH) * SURROGATES + (second - LOW);
-}
-
 void cp_text_append_utf16(struct cp_text *text, struct cp_span units)
 {
-    static const uint8_t lead[] = {0x00, 0xc0, 0xe0, 0xf0};
-    struct cp_cursor cursor = cp_cursor_at(units, 0);
-    while (cp_cursor_remaining(&cursor) >= sizeof(uint16_t) && !text->failed) {
-        uint32_t point = next_code_point(&cursor);
-        size_t trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        char bytes[4];
-        for (size_t i = trailing; i > 0; i--, point >>= 6)
-            bytes[i] = (char)(0x80 | (point & 0x3f));
-        bytes[0] = (char)(lead[trailing] | point);
-        cp_text_append_bytes(text, bytes, trailing + 1);
-    }
+    size_t count = units.size / sizeof(uint16_t), start = text->length;
+    /* Each unit gives at least a byte, so this bounds the room that the worst case needs. */
+    if (!count || !extend(text, count))
+        return;
+    size_t needed = start + count * CP_UTF8_PER_UNIT + 1;
+    size_t length = CP_TEXT_MAX + 1;
+    if (needed <= text->capacity || cp_vector_grow(&text->data, &text->capacity, needed, 1))
+        length = (size_t)(cp_utf16_to_utf8(units.data, count, text->data + start) - text->data);
+    text->failed = length > CP_TEXT_MAX;
+    text->length = text->failed ? start : length;
+    text->data[text->length] = '\0';
 }
 
 const char *cp_text_keep(const struct cp_text *text, struct cp_arena *arena)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/shortage.h"
+#include "base/allocation.h"
 
 enum {
     FIRST_CAPACITY = 8

@@ -3,6 +3,9 @@
 
 #include "coreclr/state.h"
 
+/* The start of the stub that a hijacked thread returns to, if `pc` is in it; or 0. */
+uint64_t cp_clr_stub_find_hijack(struct cp_clr *clr, uint64_t pc);
+
 /* Some push the callee-saved registers without saying so, and then use them or let a collection
  * update the copies. If `pc` is in one, this takes `caller`'s registers from the copies. */
 void cp_clr_stub_recover_pushed(struct cp_clr *clr, uint64_t pc, struct cp_registers *caller);

@@ -6,6 +6,7 @@
 
 static uint64_t find_range_section(struct cp_layout_reader *reader, uint64_t address)
 {
+    layout_require(reader, CLR_CONTRACT_ExecutionManager);
     if (address >> MAP_ADDRESS_BITS)
         return 0;
     uint64_t node =
@@ -61,6 +62,8 @@ static uint64_t find_method_start(struct cp_layout_reader *reader, uint64_t heap
         if (last_start_in_word(word, last - back, offset, &start))
             return base + start;
     }
+    if (reach < last)
+        layout_reject(reader, address);
     return 0;
 }
 
@@ -118,10 +121,11 @@ static bool lasts(const struct cp_clr *clr, uint64_t address, const struct cp_cl
 cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp_clr_code **code,
                            struct clrpeek_error *error)
 {
-    *code = cp_map_get(&clr->code, address);
+    *code = cp_cache_get(&clr->runtime, &clr->code, address);
     if (*code)
         return CLRPEEK_OK;
 
+    CP_CACHE_SCOPE(scope, &clr->runtime);
     struct cp_layout_reader reader = clr_reader(clr);
     struct cp_clr_code found = {.kind = CLR_CODE_NONE};
     find_uncached(&reader, address, &found);
@@ -131,7 +135,7 @@ cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp
     struct cp_sampling *sampling = clr->runtime.snapshot->sampling;
     *code = sampling && !lasts(clr, address, &found)
                 ? cp_arena_copy(&sampling->arena, &found, sizeof(found))
-                : clr_remember(clr, &clr->code, address, &found, sizeof(found));
+                : cp_cache_put(&scope, &clr->code, address, &found, sizeof(found));
     return *code ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 

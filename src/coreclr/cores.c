@@ -1,5 +1,6 @@
 #include "coreclr/cores.h"
 
+#include "base/holes.h"
 #include "coreclr/loader/module_list.h"
 #include "coreclr/modules.h"
 #include "coreclr/threads.h"
@@ -15,20 +16,23 @@ static cp_status expect_module(void *clr, uint64_t module)
 static void expect_modules(struct cp_clr *clr)
 {
     /* A small core may lack the list, and that alone takes nothing from an answer. */
-    CP_CLEANUP(cp_notes_deinit) struct cp_notes ignored = {0};
-    struct cp_notes *notes = clr->runtime.notes;
-    clr->runtime.notes = &ignored;
+    CP_NOTES_SCOPE(scope, &clr->runtime);
     CP_UNUSED cp_status status = cp_clr_modules_visit(clr, expect_module, clr, NULL);
-    clr->runtime.notes = notes;
+    cp_notes_deinit(&scope.notes);
 }
 
-/* Under W^X, code and the runtime's records of it are in a memory file. */
+bool cp_clr_is_code_file(const struct cp_region *region)
+{
+    return region && region->path && strcmp(region->path, "/memfd:doublemapper") == 0;
+}
+
 static void note_lost_code(struct cp_clr *clr)
 {
     struct cp_source *source = clr->runtime.source;
     bool is_left_out = false;
+    CP_IGNORE_HOLES();
     CP_FOR_EACH(region, &source->regions) {
-        if (!region->path || strcmp(region->path, "/memfd:doublemapper") != 0)
+        if (!cp_clr_is_code_file(region))
             continue;
         struct cp_reader reader = cp_reader_over(&source->memory);
         cp_read_u8(&reader, region->range.start);
@@ -37,7 +41,7 @@ static void note_lost_code(struct cp_clr *clr)
         is_left_out = true;
     }
     if (is_left_out)
-        cp_note_gap(clr->runtime.notes,
+        cp_note_gap(clr->runtime.notes, CP_CORE_INCOMPLETE,
                     "the core leaves out shared memory, where .NET keeps compiled code and types; "
                     "let coredump_filter include 0x2, as the default 0x33 does");
 }
@@ -75,7 +79,7 @@ static void match_threads_by_stack(struct cp_clr *clr)
         const struct cp_clr_thread *record = entry->value;
         if (record &&
             !cp_vector_push(&stacks, (struct known_stack){record->stack, (int32_t)entry->key}))
-            cp_note_gap(clr->runtime.notes, "out of memory");
+            break;
     }
     cp_vector_sort(&stacks, cp_ranges_compare);
 

@@ -15,3 +15,6 @@ struct cp_clr_exception *cp_clr_exception_capture(struct cp_clr *clr, uint64_t t
 /* Adds the types' names, which need no pause. */
 const struct clrpeek_exception *cp_clr_exception_describe(struct cp_clr *clr,
                                                           struct cp_clr_exception *exception);
+
+/* Fails if none can be captured, since a contract has an unknown version. */
+CP_CHECKED cp_status cp_clr_exceptions_check(const struct cp_clr *clr, struct clrpeek_error *error);

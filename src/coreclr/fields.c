@@ -1,6 +1,7 @@
 #include "coreclr/fields.h"
 
 #include "coreclr/modules.h"
+#include "runtime/objects.h"
 
 /* The two words of a FieldDesc. */
 enum {
@@ -60,7 +61,7 @@ struct cp_clr_field cp_clr_field_at(struct cp_layout_reader *reader,
     };
 }
 
-cp_status cp_clr_field_offset(struct cp_clr *clr, uint64_t handle, const char *name,
+cp_status cp_clr_field_offset(struct cp_clr *clr, uint64_t handle, enum cp_field_id id,
                               uint64_t *offset, struct clrpeek_error *error)
 {
     struct cp_clr_type *type;
@@ -71,15 +72,21 @@ cp_status cp_clr_field_offset(struct cp_clr *clr, uint64_t handle, const char *n
     if (status)
         return status;
 
+    const struct cp_classlib_row *row =
+        cp_classlib_row(cp_classlib_of(&clr->runtime), CP_ROW_FIELD, id);
+    if (!row)
+        return cp_fail(error, CLRPEEK_NOT_FOUND, "the class library is unknown");
     const struct cp_metadata *metadata = cp_clr_module_get(clr, type->module)->metadata;
     struct cp_layout_reader reader = clr_reader(clr);
     for (uint32_t i = 0; metadata && i < list.instance_count && layout_ok(&reader); i++) {
         struct cp_clr_field field = cp_clr_field_at(&reader, &list, i);
-        if (strcmp(cp_metadata_field_name(metadata, field.token), name) == 0) {
+        if (cp_classlib_row_matches(row, cp_metadata_field_name(metadata, field.token))) {
             *offset = layout_address(&reader, field.offset, CLR_Object_Data);
             return CLRPEEK_OK;
         }
     }
     status = layout_check(&reader, "the fields of a type", error);
-    return status ? status : cp_fail(error, CLRPEEK_NOT_FOUND, "no field is named %s", name);
+    if (!status && metadata)
+        cp_note_missing_row(&clr->runtime, row);
+    return status ? status : cp_fail(error, CLRPEEK_NOT_FOUND, "no field is named %s", row->names);
 }

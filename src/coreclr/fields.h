@@ -1,6 +1,7 @@
 /* The fields that a loaded type declares itself: instance fields first, then static ones. */
 #pragma once
 
+#include "classlib/rows.h"
 #include "coreclr/types.h"
 
 struct cp_clr_field_list {
@@ -24,6 +25,7 @@ CP_CHECKED cp_status cp_clr_fields_list(struct cp_clr *clr, const struct cp_clr_
 struct cp_clr_field cp_clr_field_at(struct cp_layout_reader *reader,
                                     const struct cp_clr_field_list *list, uint32_t index);
 
-/* Where a class's own instance field lies, from the address of the object. */
-CP_CHECKED cp_status cp_clr_field_offset(struct cp_clr *clr, uint64_t handle, const char *name,
+/* Where a class's own instance field lies, from the address of the object. A field that the class
+ * lacks is noted as a gap. */
+CP_CHECKED cp_status cp_clr_field_offset(struct cp_clr *clr, uint64_t handle, enum cp_field_id id,
                                          uint64_t *offset, struct clrpeek_error *error);

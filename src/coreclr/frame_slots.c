@@ -23,6 +23,7 @@ static struct cp_unwind_function main_function(struct cp_layout_reader *reader,
 static uint64_t find_blob(struct cp_clr *clr, struct cp_layout_reader *reader,
                           const struct cp_clr_code *code)
 {
+    layout_require(reader, CLR_CONTRACT_GCInfo);
     if (code->kind == CLR_CODE_JIT)
         return layout_read(reader, code->header, CLR_RealCodeHeader_GCInfo);
     return clr->runtime.source->cpu->unwind_info_end(&reader->bytes,

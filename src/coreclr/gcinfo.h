@@ -16,6 +16,7 @@ enum cp_gcinfo_version {
     CP_GCINFO_V2 = 2, /* .NET 8 */
     CP_GCINFO_V3 = 3, /* .NET 9: the same bits, and a thread may be suspended at a safepoint */
     CP_GCINFO_V4 = 4, /* .NET 10: no return kind or PSPSym, and no offset is lowered by one */
+    CP_GCINFO_V5 = 5, /* .NET 11: an aborted frame reports nothing outside its ranges */
 };
 
 enum cp_gcinfo_context {

@@ -252,7 +252,7 @@ static struct place find_place(const struct cp_gcinfo *info, const struct cp_gci
         return (struct place){SAFEPOINT, index, CP_GCINFO_EXACT};
     if (cp_gcinfo_find_in_ranges(info, offset, &index))
         return (struct place){RANGE, index, CP_GCINFO_EXACT};
-    if (info->range_count)
+    if (info->range_count || (aborted && info->version >= CP_GCINFO_V5))
         return (struct place){NOTHING, 0, aborted ? CP_GCINFO_EXACT : CP_GCINFO_ABSENT};
     return (struct place){UNTRACKED_ONLY, 0, aborted ? CP_GCINFO_EXACT : CP_GCINFO_UNLISTED};
 }

@@ -1,31 +1,12 @@
 #include "coreclr/hijacks.h"
 
 #include "base/clock.h"
+#include "coreclr/assembly_stubs.h"
 
 enum {
-    STUB_SIZE_MAX = 80,
     /* Before a slot can stand for another return address, a whole collection has to pass. */
     QUICKEST_REHIJACK = CP_MILLISECOND,
 };
-
-/* On x86-64 the stub pushes a word for the return address, and then rbp, rbx and r15 to r12. */
-static const uint8_t PROLOGUE[] = {0x50, 0x55, 0x53, 0x41, 0x57, 0x41,
-                                   0x56, 0x41, 0x55, 0x41, 0x54};
-static const uint8_t EPILOGUE_END[] = {0x5b, 0x5d, 0xc3};
-
-/* The start of the stub, if pc is in it; or 0. */
-static uint64_t stub_around(struct cp_clr *clr, uint64_t pc)
-{
-    if (!cp_range_contains(clr->runtime.identity.image.range, pc))
-        return 0;
-    uint8_t code[STUB_SIZE_MAX + sizeof(PROLOGUE)];
-    struct cp_reader reader =
-        cp_reader_over(cp_snapshot_for_unwinding(clr->runtime.snapshot, true));
-    cp_read_bytes(&reader, pc - STUB_SIZE_MAX, code, sizeof(code));
-    const uint8_t *start = memmem(code, sizeof(code), PROLOGUE, sizeof(PROLOGUE));
-    size_t offset = start ? (size_t)(code + STUB_SIZE_MAX - start) : 0;
-    return start && !memmem(start, offset, EPILOGUE_END, sizeof(EPILOGUE_END)) ? pc - offset : 0;
-}
 
 /* A core may lack the stub's code, but has the thread's record. */
 static bool is_replaced(struct cp_clr *clr, const struct cp_clr_thread *thread, uint64_t slot,
@@ -33,7 +14,7 @@ static bool is_replaced(struct cp_clr *clr, const struct cp_clr_thread *thread, 
 {
     return cp_range_contains(clr->runtime.identity.image.range, pc) &&
            ((thread && thread->is_hijacked && thread->hijacked_slot == slot) ||
-            stub_around(clr, pc) == pc);
+            cp_clr_stub_find_hijack(clr, pc) == pc);
 }
 
 /* What the runtime noted for the slot, or 0. A sample has no thread's record, but that outlasts the
@@ -89,7 +70,7 @@ cp_status cp_clr_hijack_undo(struct cp_clr *clr, const struct cp_clr_thread *thr
     const struct cp_cpu *cpu = clr->runtime.source->cpu;
     struct cp_registers *caller = &step->caller.registers;
     uint64_t slot = caller->saved_at[cpu->pc], pc = caller->value[cpu->pc], address = 0;
-    if (stub_around(clr, from->registers.value[cpu->pc])) {
+    if (cp_clr_stub_find_hijack(clr, from->registers.value[cpu->pc])) {
         /* It was returned to and not called, so its unwind rules are one word off. */
         slot -= CP_POINTER_SIZE;
         address = restored_return(clr, from, slot);

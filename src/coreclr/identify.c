@@ -2,24 +2,13 @@
 
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/holes.h"
 
 enum {
     DAC_TABLE_MAX = 8 * 1024,
-    DESCRIPTOR_MAX = 1024 * 1024,
-    DESCRIPTOR_POINTER_MAX = 4096,
     DATA_MAX = 16 * 1024 * 1024,
     SEARCH_WINDOW = 16 * 1024,
     STAMP_MAX = 48,
-};
-
-/* The export DotNetRuntimeContractDescriptor. */
-struct descriptor_header {
-    char magic[8];
-    uint32_t flags, json_size;
-    uint64_t json;
-    uint32_t pointer_count, padding;
-    uint64_t pointers;
 };
 
 static const char DAC_TABLE[] = "g_dacTable";
@@ -82,12 +71,20 @@ static bool find_stamp_in_memory(struct cp_source *source, struct cp_runtime_ide
 static void find_stamp_in_file(struct cp_source *source, struct cp_runtime_identity *identity)
 {
     const struct cp_region *data = cp_source_find_region(source, identity->image.data.start);
-    CP_CLEANUP(cp_close_variable) int fd = -1;
-    CP_CLEANUP(cp_file_unmap) struct cp_span file = {0};
+    CP_AUTO_COPY struct cp_file_copy *file = NULL;
     bool verified;
-    if (data && data->path && !cp_source_open_mapped(source, data, &fd, &verified, NULL) &&
-        !cp_file_map(fd, &file, NULL))
-        find_stamp(cp_span_from(file, data->file_offset), identity);
+    if (!data || cp_source_copy_mapped(source, data, &file, &verified, NULL))
+        return;
+    struct cp_span rest =
+        cp_span_from(file->bytes, cp_region_offset_of(data, identity->image.data.start));
+    uint64_t size = cp_min(cp_range_size(identity->image.data), DATA_MAX);
+    for (uint64_t offset = cp_align_up(size, SEARCH_WINDOW); offset > 0;) {
+        offset -= SEARCH_WINDOW;
+        if (find_stamp(
+                cp_file_load_start(file, cp_span_from(rest, offset), SEARCH_WINDOW + STAMP_MAX),
+                identity))
+            return;
+    }
 }
 
 bool cp_clr_probe(struct cp_source *source, struct cp_runtime_identity *identity)
@@ -101,42 +98,15 @@ bool cp_clr_probe(struct cp_source *source, struct cp_runtime_identity *identity
     return true;
 }
 
-static struct cp_span copy_span(struct cp_reader *reader, struct cp_arena *arena, uint64_t address,
-                                uint64_t size, uint64_t limit)
-{
-    if (size > limit)
-        cp_reader_reject(reader, address);
-    uint8_t *bytes = reader->status ? NULL : cp_arena_alloc(arena, size, 1);
-    if (!bytes) {
-        reader->status = reader->status ? reader->status : CLRPEEK_NO_MEMORY;
-        return (struct cp_span){0};
-    }
-    cp_read_bytes(reader, address, bytes, size);
-    return (struct cp_span){bytes, size};
-}
-
 /* The built-in table stands in for a descriptor that a small core leaves out. */
-static cp_status read_descriptor(struct cp_runtime *runtime, struct cp_arena *arena,
-                                 struct cp_clr_layout_input *input, struct clrpeek_error *error)
+cp_status cp_clr_read_descriptor(struct cp_source *source, const struct cp_elf_image *image,
+                                 struct cp_descriptor *descriptor, struct clrpeek_error *error)
 {
     struct cp_range symbol;
-    if (!cp_elf_image_export(runtime->source, &runtime->identity.image,
-                             "DotNetRuntimeContractDescriptor", &symbol))
+    if (!cp_elf_image_export(source, image, "DotNetRuntimeContractDescriptor", &symbol))
         return CLRPEEK_OK;
-
-    struct cp_reader reader = cp_reader_over(&runtime->source->memory);
-    struct descriptor_header header;
-    cp_read_bytes(&reader, symbol.start, &header, sizeof(header));
-    if (memcmp(header.magic, "DNCCDAC", sizeof(header.magic)) != 0)
-        cp_reader_reject(&reader, symbol.start);
-    struct cp_span json = copy_span(&reader, arena, header.json, header.json_size, DESCRIPTOR_MAX);
-    input->descriptor_pointers =
-        copy_span(&reader, arena, header.pointers, (uint64_t)header.pointer_count * CP_POINTER_SIZE,
-                  (uint64_t)DESCRIPTOR_POINTER_MAX * CP_POINTER_SIZE);
-    if (reader.status == CLRPEEK_NOT_DUMPED || reader.status == CLRPEEK_TRUNCATED)
-        return CLRPEEK_OK;
-    input->descriptor = json;
-    return cp_reader_check(&reader, "the runtime's contract descriptor", error);
+    CP_IGNORE_HOLES();
+    return cp_descriptor_read(descriptor, &source->memory, symbol.start, error);
 }
 
 /* A table for another build would not lead to `string` deriving from `object`. */
@@ -150,6 +120,7 @@ static cp_status check_layout(struct cp_clr *clr, struct clrpeek_error *error)
                       : cp_fail(error, CLRPEEK_CHANGED, "the runtime has not finished starting");
     }
 
+    CP_IGNORE_HOLES();
     uint64_t string = clr_global(&reader, CLR_StringMethodTable);
     uint64_t object = clr_global(&reader, CLR_ObjectMethodTable);
     uint16_t character_size = (uint16_t)layout_read(&reader, string, CLR_MethodTable_MTFlags);
@@ -165,27 +136,47 @@ static cp_status check_layout(struct cp_clr *clr, struct clrpeek_error *error)
                    clr->runtime.identity.version);
 }
 
+static cp_status fail_without_version(struct cp_runtime *runtime, struct clrpeek_error *error)
+{
+    struct cp_source *source = runtime->source;
+    const struct cp_elf_image *image = &runtime->identity.image;
+    const struct cp_region *region = cp_source_find_region(source, image->range.start);
+    cp_status status =
+        region && !source->live ? cp_source_require_runtime(source, region, error) : CLRPEEK_OK;
+    return status ? status
+                  : cp_fail(error, CLRPEEK_UNSUPPORTED,
+                            "unknown runtime version: %s has no version stamp", image->path);
+}
+
 cp_status cp_clr_load_layout(struct cp_clr *clr, struct clrpeek_error *error)
 {
     struct cp_runtime *runtime = &clr->runtime;
-    struct cp_clr_layout_input input = {.major_version = runtime->identity.major_version};
-    if (input.major_version == 0)
-        return cp_fail(error, CLRPEEK_UNSUPPORTED,
-                       "unknown runtime version: %s has no version stamp",
-                       runtime->identity.image.path);
+    const struct cp_runtime_identity *identity = &runtime->identity;
+    if (identity->major_version == 0)
+        return fail_without_version(runtime, error);
+    const struct cp_layout_version *version;
+    cp_status status = cp_clr_layout_find_version(identity->major_version, &version, error);
+    if (status)
+        return status;
 
-    /* Versions too old to export the table are refused by number below. */
     struct cp_range table = {0};
-    cp_elf_image_export(runtime->source, &runtime->identity.image, DAC_TABLE, &table);
-
-    CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
+    cp_elf_image_export(runtime->source, &identity->image, DAC_TABLE, &table);
+    uint8_t slots[DAC_TABLE_MAX];
+    struct cp_span dac_table = {slots, cp_range_size(table)};
     struct cp_reader reader = cp_reader_over(&runtime->source->memory);
-    input.dac_table =
-        copy_span(&reader, &arena, table.start, table.end - table.start, DAC_TABLE_MAX);
-    cp_status status = cp_reader_check(&reader, "the runtime's globals", error);
+    if (dac_table.size > sizeof(slots))
+        cp_reader_reject(&reader, table.start);
+    else
+        cp_read_bytes(&reader, table.start, slots, dac_table.size);
+
+    CP_CLEANUP(cp_descriptor_deinit) struct cp_descriptor descriptor = {0};
+    status = cp_reader_check(&reader, "the runtime's globals", error);
     if (!status)
-        status = read_descriptor(runtime, &arena, &input, error);
+        status = cp_clr_read_descriptor(runtime->source, &identity->image, &descriptor, error);
     if (!status)
-        status = cp_clr_layout_build(&input, &clr->layout, error);
+        status = cp_clr_layout_build(version, dac_table, &descriptor, &clr->layout, error);
+    /* Every managed answer names types or methods. */
+    if (!status)
+        status = clr_require(clr, CLR_CONTRACT_RuntimeTypeSystem, "types and methods", error);
     return status ? status : check_layout(clr, error);
 }

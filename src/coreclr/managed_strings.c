@@ -13,7 +13,7 @@ const char *cp_clr_string_read(struct cp_clr *clr, struct cp_layout_reader *read
 
     uint64_t length = layout_read(reader, object, CLR_String_m_StringLength);
     size_t size = cp_min(length, limit) * sizeof(uint16_t);
-    CP_AUTO_FREE uint8_t *units = cp_runtime_require(&clr->runtime, malloc(size + 1));
+    CP_AUTO_FREE uint8_t *units = cp_allocated(malloc(size + 1));
     if (!units)
         return NULL;
     cp_read_bytes(&reader->bytes, layout_address(reader, object, CLR_String_m_FirstChar), units,
@@ -25,6 +25,5 @@ const char *cp_clr_string_read(struct cp_clr *clr, struct cp_layout_reader *read
     cp_text_append_utf16(&text, (struct cp_span){units, size});
     if (length > limit)
         cp_text_append(&text, "…");
-    const char *kept = cp_text_keep(&text, clr->runtime.arena);
-    return kept ? kept : cp_runtime_require(&clr->runtime, NULL);
+    return cp_text_keep(&text, clr->runtime.arena);
 }

@@ -26,14 +26,28 @@ struct cp_clr_method {
 
     /* For a method without metadata. Either may be missing from a small core. */
     const char *stored_name;
-    struct cp_span stored_signature;
+    struct cp_span stored_signature; /* also for an async variant */
+
+    /* From .NET 11, a method that returns a task has two forms with one token. Its async variant
+     * takes a continuation, and returns the task's result. */
+    bool takes_continuation, is_async_variant;
+    bool is_async_thunk; /* the runtime wrote its IL, which only calls the other form */
 
     /* Kept by names.c. */
     const char *name;
+    const struct cp_kept_notes *name_notes;
 };
 
 CP_CHECKED cp_status cp_clr_method_get(struct cp_clr *clr, uint64_t address,
                                        struct cp_clr_method **method, struct clrpeek_error *error);
+
+/* Where the method keeps the address of its current code, or 0. */
+uint64_t cp_clr_method_code_slot(struct cp_layout_reader *reader,
+                                 const struct cp_clr_method *method);
+
+/* The async variant that a type declares in a virtual slot, or 0. No token leads to it. */
+uint64_t cp_clr_async_variant_in_slot(struct cp_layout_reader *reader,
+                                      const struct cp_clr_type *type, uint64_t slot);
 
 /* Whether the method's code is the stub that calls a native function. */
 bool cp_clr_method_calls_native(const struct cp_clr_method *method);

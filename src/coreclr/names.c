@@ -5,17 +5,35 @@
 
 struct namer {
     struct cp_clr *clr;
-    unsigned depth;
+    struct cp_type_namer types;
     struct cp_arena scratch;
 };
 
 static const char *type_name(struct namer *namer, uint64_t handle);
 
-static void append_type(void *context, uint64_t handle, struct cp_text *text)
+static void append_type(struct namer *namer, uint64_t handle, struct cp_text *text)
 {
-    const char *name = text->failed ? NULL : type_name(context, handle);
+    const char *name = text->failed ? NULL : type_name(namer, handle);
     if (name)
         cp_text_append(text, name);
+    else
+        text->failed = true;
+}
+
+static void append_instance(void *context, uint64_t handle, struct cp_type_arguments arguments,
+                            struct cp_text *text)
+{
+    struct namer *namer = context;
+    if (!arguments.count) {
+        append_type(namer, handle, text);
+        return;
+    }
+    struct cp_name_scope scope = {.type_arguments = arguments};
+    struct cp_clr_type *definition;
+    if (cp_clr_type_get(namer->clr, handle, &definition, NULL) == CLRPEEK_OK)
+        scope.metadata = cp_clr_module_get(namer->clr, definition->module)->metadata;
+    if (scope.metadata)
+        cp_name_type_def(text, &scope, definition->token);
     else
         text->failed = true;
 }
@@ -43,7 +61,7 @@ static struct cp_name_scope scope_of(struct namer *namer, const struct cp_clr_ty
     return (struct cp_name_scope){
         .metadata = cp_clr_module_get(namer->clr, type->module)->metadata,
         .type_arguments = name_arguments(namer, type->arguments, type->argument_count, text),
-        .name_handle = append_type,
+        .name_handle = append_instance,
         .context = namer,
     };
 }
@@ -96,9 +114,26 @@ static void append_definition(struct namer *namer, const struct cp_clr_type *typ
         cp_name_type_def(text, &scope, type->token);
 }
 
+static void append_continuation(struct namer *namer, const struct cp_clr_type *type,
+                                struct cp_text *text)
+{
+    struct cp_clr_method *method;
+    const char *name = "an unknown method";
+    if (type->method && cp_clr_method_get(namer->clr, type->method, &method, NULL) == CLRPEEK_OK)
+        name = cp_clr_method_name(namer->clr, method);
+    else if (type->method)
+        name = NULL;
+    if (name)
+        cp_text_printf(text, "continuation of %s", name);
+    else
+        text->failed = true;
+}
+
 static void spell_type(struct namer *namer, const struct cp_clr_type *type, struct cp_text *text)
 {
-    if (type->rank) {
+    if (type->is_continuation) {
+        append_continuation(namer, type, text);
+    } else if (type->rank) {
         append_array(namer, type, text);
     } else if (type->element == CP_ELEMENT_FNPTR) {
         append_function_pointer(namer, type, text);
@@ -111,34 +146,40 @@ static void spell_type(struct namer *namer, const struct cp_clr_type *type, stru
     }
 }
 
+static void spell_handle(struct cp_type_namer *types, uint64_t handle, struct cp_text *text)
+{
+    struct namer *namer = CP_CONTAINER_OF(types, struct namer, types);
+    struct cp_clr_type *type;
+    if (cp_clr_type_get(namer->clr, handle, &type, NULL) == CLRPEEK_OK)
+        spell_type(namer, type, text);
+    else
+        text->failed = true;
+}
+
+static struct namer namer_for(struct cp_clr *clr)
+{
+    return (struct namer){clr, .types = {&clr->runtime, .spell = spell_handle}};
+}
+
 static const char *type_name(struct namer *namer, uint64_t handle)
 {
     struct cp_clr *clr = namer->clr;
     struct cp_clr_type *type;
     struct clrpeek_error error;
     if (cp_clr_type_get(clr, handle, &type, &error) != CLRPEEK_OK) {
-        cp_note_gap(clr->runtime.notes, "%s", error.message);
+        cp_note_failure(clr->runtime.notes, CP_NAMES_MISSING, &error);
         return NULL;
     }
-    /* Each type is tried once, which also ends a cycle in a damaged target. */
-    if (!type->name_tried && namer->depth < CP_SIGNATURE_MAX_DEPTH) {
-        type->name_tried = true;
-        CP_AUTO_TEXT struct cp_text text = {0};
-        namer->depth++;
-        spell_type(namer, type, &text);
-        namer->depth--;
-        type->name = cp_text_keep(&text, clr->runtime.arena);
-    }
-    return type->name;
+    return cp_type_name_get(&namer->types, handle, &type->name);
 }
 
 const char *cp_clr_type_name(struct cp_clr *clr, uint64_t handle)
 {
-    struct namer namer = {.clr = clr};
+    struct namer namer = namer_for(clr);
     const char *name = type_name(&namer, handle);
     cp_arena_deinit(&namer.scratch);
     if (!name)
-        cp_note_gap(clr->runtime.notes, "some types have no name");
+        cp_note_gap(clr->runtime.notes, CP_NAMES_MISSING, "some types have no name");
     return name;
 }
 
@@ -146,7 +187,7 @@ const char *cp_clr_signature_name(struct cp_clr *clr, const struct cp_clr_type *
                                   const struct cp_clr_method *method,
                                   const struct cp_sig_type *signature)
 {
-    struct namer namer = {.clr = clr};
+    struct namer namer = namer_for(clr);
     CP_AUTO_TEXT struct cp_text text = {0};
     struct cp_name_scope scope = scope_of(&namer, type, &text);
     scope.type = type->token;
@@ -159,7 +200,7 @@ const char *cp_clr_signature_name(struct cp_clr *clr, const struct cp_clr_type *
     cp_arena_deinit(&namer.scratch);
     const char *name = cp_text_keep(&text, clr->runtime.arena);
     if (!name)
-        cp_note_gap(clr->runtime.notes, "some types have no name");
+        cp_note_gap(clr->runtime.notes, CP_NAMES_MISSING, "some types have no name");
     return name;
 }
 
@@ -190,7 +231,7 @@ static void append_stored_method(struct namer *namer, const struct cp_clr_method
     if (cp_sig_decode_method(method->stored_signature, &namer->scratch, &signature) != CLRPEEK_OK)
         return;
     CP_AUTO_TEXT struct cp_text parameters = {0};
-    struct cp_name_scope scope = {.name_handle = append_type, .context = namer};
+    struct cp_name_scope scope = {.name_handle = append_instance, .context = namer};
     cp_name_parameters(&parameters, &scope, &signature);
     if (!parameters.failed)
         cp_text_append(text, parameters.data);
@@ -207,12 +248,9 @@ static void append_defined_method(struct namer *namer, const struct cp_clr_metho
         text->failed = true;
 }
 
-const char *cp_clr_method_name(struct cp_clr *clr, struct cp_clr_method *method)
+const char *cp_clr_method_spell(struct cp_clr *clr, const struct cp_clr_method *method)
 {
-    if (method->name)
-        return method->name;
-
-    struct namer namer = {.clr = clr};
+    struct namer namer = namer_for(clr);
     CP_AUTO_TEXT struct cp_text text = {0};
     if (method->token)
         append_defined_method(&namer, method, &text);
@@ -220,8 +258,22 @@ const char *cp_clr_method_name(struct cp_clr *clr, struct cp_clr_method *method)
         append_stored_method(&namer, method, &text);
     cp_arena_deinit(&namer.scratch);
 
-    method->name = cp_text_keep(&text, clr->runtime.arena);
-    if (!method->name)
-        cp_note_gap(clr->runtime.notes, "some methods have no name");
+    const char *name = cp_text_keep(&text, clr->runtime.arena);
+    if (!name)
+        cp_note_gap(clr->runtime.notes, CP_NAMES_MISSING, "some methods have no name");
+    return name;
+}
+
+/* A failure is not kept, since for a profiler it is often a race with the target. */
+const char *cp_clr_method_name(struct cp_clr *clr, struct cp_clr_method *method)
+{
+    if (method->name) {
+        cp_cache_replay(&clr->runtime, method->name_notes);
+        return method->name;
+    }
+    CP_CACHE_SCOPE(scope, &clr->runtime);
+    method->name = cp_clr_method_spell(clr, method);
+    if (method->name)
+        method->name_notes = cp_cache_keep_notes(&scope);
     return method->name;
 }

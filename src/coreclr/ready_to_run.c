@@ -15,7 +15,9 @@ struct cp_range cp_clr_ready_to_run_section(struct cp_layout_reader *reader, uin
     uint64_t header = layout_read(reader, info, CLR_ReadyToRunInfo_ReadyToRunHeader);
     uint64_t count = layout_read(reader, header, CLR_ReadyToRunHeader_NumSections);
     uint64_t section = header + layout_value(reader, CLR_SIZEOF_ReadyToRunHeader);
-    for (uint64_t i = 0; i < cp_min(count, SECTION_MAX) && layout_ok(reader); i++) {
+    if (count > SECTION_MAX)
+        layout_reject(reader, header);
+    for (uint64_t i = 0; i < count && layout_ok(reader); i++) {
         if (layout_read(reader, section, CLR_ReadyToRunSection_Type) == type) {
             uint64_t start =
                 base + layout_read(reader, section, CLR_ReadyToRunSection_VirtualAddress);
@@ -41,7 +43,9 @@ static uint64_t method_at_entry_point(struct cp_layout_reader *reader, uint64_t 
     uint64_t slots = cp_min(layout_value(reader, CLR_HashMapSlotsPerBucket), SLOT_MAX);
     uint32_t seed = (uint32_t)(key >> 2);
     uint32_t step = 1 + ((uint32_t)(key >> 5) + 1) % (count - 1);
-    for (uint32_t probe = 0; probe < cp_min(count, PROBE_MAX); probe++, seed += step) {
+    for (uint32_t probe = 0; probe < count && layout_ok(reader); probe++, seed += step) {
+        if (probe == PROBE_MAX)
+            layout_reject(reader, buckets);
         uint64_t bucket = buckets + (1 + seed % count) * layout_value(reader, CLR_SIZEOF_Bucket);
         uint64_t values = layout_address(reader, bucket, CLR_Bucket_Values);
         for (uint64_t slot = 0; slot < slots; slot++) {

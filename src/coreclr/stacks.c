@@ -1,10 +1,12 @@
 #include "coreclr/stacks.h"
 
 #include "coreclr/debug_info.h"
+#include "coreclr/il_origin.h"
 #include "coreclr/modules.h"
 #include "coreclr/names.h"
 #include "coreclr/values/generic_context.h"
 #include "coreclr/walk.h"
+#include "runtime/native_only.h"
 
 void cp_clr_describe_thread(struct cp_runtime *runtime, const struct cp_os_thread *thread,
                             struct clrpeek_thread *record)
@@ -16,6 +18,9 @@ void cp_clr_describe_thread(struct cp_runtime *runtime, const struct cp_os_threa
     record->managed_id = managed->managed_id;
     record->name = cp_clr_thread_name(clr, managed);
     record->exception = cp_clr_exception_describe(clr, managed->exception);
+    struct clrpeek_error error;
+    if (managed->tracker && cp_clr_exceptions_check(clr, &error))
+        cp_note_failure(runtime->notes, CP_VALUES_MISSING, &error);
 }
 
 struct translation {
@@ -92,6 +97,10 @@ cp_status cp_clr_walk_stack(struct cp_runtime *runtime, const struct cp_os_threa
                             cp_frame_visitor *visit, void *context, struct clrpeek_error *error)
 {
     struct translation translation = {clr_of(runtime), visit, context};
+    struct clrpeek_error cause;
+    if (cp_clr_walk_check(translation.clr, &cause))
+        return cp_walk_without_managed_frames(runtime, thread, cause.message, visit, context,
+                                              error);
     return cp_clr_walk(translation.clr, thread, translate, &translation, error);
 }
 
@@ -107,7 +116,17 @@ static void find_offsets(struct cp_clr *clr, const struct cp_clr_frame *frame, u
     uint32_t offset = record->native_offset - !frame->interrupted;
     struct clrpeek_error error;
     if (cp_clr_find_il_offset(clr, frame->code, offset, &record->il_offset, &error))
-        cp_note_gap(clr->runtime.notes, "%s", error.message);
+        cp_note_failure(clr->runtime.notes, CP_LINES_MISSING, &error);
+}
+
+static void move_offset_to_file(struct cp_clr *clr, const struct cp_clr_frame *frame,
+                                const struct cp_clr_method *method, struct clrpeek_frame *record)
+{
+    if (record->il_offset == CLRPEEK_NO_OFFSET)
+        return;
+    struct cp_clr_il_origin origin = cp_clr_il_origin_of(clr, method, frame ? frame->code : NULL);
+    record->il_offset = cp_clr_il_offset_in_file(clr, &origin, record->il_offset);
+    record->line_problem = origin.line_problem;
 }
 
 static const char *name_actual_method(struct cp_clr *clr, const struct cp_clr_frame *frame,
@@ -127,7 +146,7 @@ void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *fr
     struct cp_clr_method *method;
     struct clrpeek_error error;
     if (cp_clr_method_get(clr, frame->method, &method, &error) != CLRPEEK_OK) {
-        cp_note_gap(runtime->notes, "%s", error.message);
+        cp_note_failure(runtime->notes, CP_NAMES_MISSING, &error);
         return;
     }
     record->method = cp_clr_method_name(clr, method);
@@ -140,8 +159,16 @@ void cp_clr_describe_frame(struct cp_runtime *runtime, const struct cp_frame *fr
     const struct cp_clr_module *module = cp_clr_module_get(clr, method->type->module);
     record->module = module->name;
     record->module_path = module->path;
-    /* The IL of a precompiled P/Invoke is the compiler's, not the source's. */
-    if (module->image && frame->kind == CLRPEEK_FRAME_MANAGED)
+    record->origin = module->origin;
+    /* The IL of a P/Invoke or a thunk is not the source's. */
+    if (method->is_async_thunk) {
+        record->il_offset = CLRPEEK_NO_OFFSET;
+        record->transition = "async thunk";
+    }
+    if (frame->kind != CLRPEEK_FRAME_MANAGED || method->is_async_thunk)
+        return;
+    move_offset_to_file(clr, frame->detail, method, record);
+    if (module->image)
         cp_image_find_line(module->image, record, runtime->notes);
 }
 
@@ -157,7 +184,7 @@ cp_status cp_clr_describe_inlined(struct cp_runtime *runtime, const struct cp_fr
     cp_status status =
         cp_clr_find_inlinees(clr_of(runtime), found->code, offset, &inlinees, &error);
     if (status)
-        cp_note_gap(runtime->notes, "%s", error.message);
+        cp_note_failure(runtime->notes, CP_LINES_MISSING, &error);
     for (size_t i = 0; !status && i < inlinees.count; i++) {
         struct cp_frame call = {.kind = CLRPEEK_FRAME_MANAGED, .method = inlinees.items[i].method};
         struct clrpeek_frame record = {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "layout/coreclr_layout.h"
-#include "runtime/backend.h"
+#include "runtime/cache.h"
 
 struct cp_clr {
     struct cp_runtime runtime;
@@ -14,12 +14,14 @@ struct cp_clr {
     /* What was learnt from the current snapshot. The records are in its arena. */
     struct cp_map threads;                       /* by the tid that the process itself uses */
     struct cp_map code, methods, types, modules; /* by address */
-    bool lacks_threads;                          /* their list could not be read to its end */
+    struct cp_map captured_chains, dispatchers, relocated; /* likewise; see continuations/ */
+    bool lacks_threads; /* their list could not be read to its end */
 
     /* Each belongs to one folder, which makes it in the snapshot's arena on first use. */
     struct cp_clr_heap *heap;
     struct cp_clr_globals *globals;
     struct cp_clr_values *values;
+    struct cp_clr_globals *library_globals; /* see cp_clr_globals_keep_library() */
 };
 
 static inline struct cp_clr *clr_of(struct cp_runtime *runtime)
@@ -44,6 +46,15 @@ static inline struct cp_layout_reader clr_reader(const struct cp_clr *clr)
     return clr_reader_over(clr, &clr->runtime.snapshot->memory);
 }
 
+/* Fails by name if the runtime has an unknown version of a contract that `what` needs. */
+static inline cp_status clr_require(const struct cp_clr *clr, enum cp_clr_item contract,
+                                    const char *what, struct clrpeek_error *error)
+{
+    struct cp_layout_reader reader = clr_reader_over(clr, NULL);
+    layout_require(&reader, contract);
+    return layout_check(&reader, what, error);
+}
+
 /* The pointer that a global variable holds. */
 static inline uint64_t clr_global(struct cp_layout_reader *reader, enum cp_clr_item global)
 {
@@ -57,7 +68,7 @@ static inline void *clr_remember(struct cp_clr *clr, struct cp_map *map, uint64_
 }
 
 static inline bool clr_check(struct cp_clr *clr, const struct cp_layout_reader *reader,
-                             const char *what)
+                             enum cp_code code, const char *what)
 {
-    return cp_runtime_check(&clr->runtime, reader, what);
+    return cp_runtime_check(&clr->runtime, reader, code, what);
 }

@@ -1,6 +1,7 @@
 #include "coreclr/step.h"
 
 #include "coreclr/assembly_stubs.h"
+#include "coreclr/cores.h"
 #include "coreclr/faults.h"
 #include "coreclr/hijacks.h"
 
@@ -122,7 +123,10 @@ static cp_status unwind(struct cp_clr *clr, const struct cp_clr_thread *thread,
     if (clr_code_is_method(step->code))
         return unwind_method(clr, from, step, error);
 
-    if (step->code->kind == CLR_CODE_NONE) {
+    /* What the runtime has generated is in no ELF file, whose header a core could be missing. */
+    bool is_generated =
+        !lookup && cp_clr_is_code_file(cp_source_find_region(clr->runtime.source, pc));
+    if (step->code->kind == CLR_CODE_NONE && !is_generated) {
         /* A small core lacks the parts of the code map that only say "not managed". */
         cp_status status = unwind_native(clr, from, step, lookup ? NULL : error);
         if (!status)

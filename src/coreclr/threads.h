@@ -8,6 +8,7 @@ struct cp_clr_thread {
     uint64_t address;
     uint32_t managed_id;
     bool is_cooperative; /* it may touch objects, so a collection has to wait for it */
+    bool is_background;
     struct cp_range stack;
     uint64_t first_transition;
     uint64_t tracker; /* of the newest exception, or 0 */
@@ -21,6 +22,10 @@ struct cp_clr_thread {
 
 /* A damaged list is noted, and costs only what the lost records would have added. */
 CP_CHECKED cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error);
+
+/* These two are for the back end's `capture_batch` and `confirm_batches`. */
+void cp_clr_threads_capture_batch(struct cp_clr *clr);
+bool cp_clr_threads_confirm_batches(struct cp_runtime *runtime);
 
 /* The return address that some thread's record gives for a hijacked slot now, or 0. */
 uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot);

@@ -58,6 +58,17 @@ static void read_instantiation(struct cp_layout_reader *reader, struct cp_clr_ty
     type->argument_count = (uint32_t)layout_read(reader, info, CLR_GenericsDictInfo_NumTypeArgs);
 }
 
+/* All such types share one EEClass, which points back to a sibling that has no instances. */
+static bool is_continuation(struct cp_layout_reader *reader, const struct cp_clr_type *type)
+{
+    if (!layout_has(reader->layout, CLR_ContinuationSingletonEEClass) ||
+        type->ee_class != clr_global(reader, CLR_ContinuationSingletonEEClass))
+        return false;
+    uint64_t sibling = layout_read(reader, type->ee_class, CLR_EEClass_MethodTable);
+    return layout_read(reader, type->handle, CLR_MethodTable_ParentMethodTable) ==
+           layout_read(reader, sibling, CLR_MethodTable_ParentMethodTable);
+}
+
 static void read_method_table(struct cp_layout_reader *reader, struct cp_clr_type *type)
 {
     uint64_t table = type->handle, canonical = table;
@@ -66,8 +77,11 @@ static void read_method_table(struct cp_layout_reader *reader, struct cp_clr_typ
         canonical = type->ee_class & ~(uint64_t)CANONICAL_TAG_MASK;
         type->ee_class = layout_read(reader, canonical, CLR_MethodTable_EEClassOrCanonMT);
     }
-    if (layout_read(reader, type->ee_class, CLR_EEClass_MethodTable) != canonical)
-        layout_reject(reader, table);
+    if (layout_read(reader, type->ee_class, CLR_EEClass_MethodTable) != canonical) {
+        type->is_continuation = canonical == table && is_continuation(reader, type);
+        if (!type->is_continuation)
+            layout_reject(reader, table);
+    }
 
     type->flags = (uint32_t)layout_read(reader, table, CLR_MethodTable_MTFlags);
     if (type->flags & CLR_TYPE_HAS_COMPONENT_SIZE) {
@@ -120,9 +134,11 @@ static void read_type_desc(struct cp_layout_reader *reader, struct cp_clr_type *
 cp_status cp_clr_type_get(struct cp_clr *clr, uint64_t handle, struct cp_clr_type **type,
                           struct clrpeek_error *error)
 {
-    *type = cp_map_get(&clr->types, handle);
+    *type = cp_cache_get(&clr->runtime, &clr->types, handle);
     if (*type)
         return CLRPEEK_OK;
+
+    CP_CACHE_SCOPE(scope, &clr->runtime);
 
     struct cp_layout_reader reader = clr_reader(clr);
     struct cp_clr_type found = {.handle = handle};
@@ -135,21 +151,24 @@ cp_status cp_clr_type_get(struct cp_clr *clr, uint64_t handle, struct cp_clr_typ
     cp_status status = layout_check(&reader, "a type", error);
     if (status)
         return status;
-    *type = clr_remember(clr, &clr->types, handle, &found, sizeof(found));
+    *type = cp_cache_put(&scope, &clr->types, handle, &found, sizeof(found));
     return *type ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
 uint64_t cp_clr_object_type(struct cp_layout_reader *reader, uint64_t object)
 {
+    layout_require(reader, CLR_CONTRACT_Object);
     return layout_read(reader, object, CLR_Object_m_pMethTab) &
            ~layout_value(reader, CLR_ObjectToMethodTableUnmask);
 }
 
 bool cp_clr_type_derives_from(struct cp_layout_reader *reader, uint64_t handle, uint64_t ancestor)
 {
-    for (unsigned depth = 0; handle && depth < INHERITANCE_MAX; depth++) {
+    for (unsigned depth = 0; handle; depth++) {
         if (handle == ancestor)
             return true;
+        if (depth == INHERITANCE_MAX)
+            layout_reject(reader, handle);
         handle = layout_read(reader, handle, CLR_MethodTable_ParentMethodTable);
     }
     return false;

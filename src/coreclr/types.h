@@ -3,6 +3,7 @@
 
 #include "coreclr/state.h"
 #include "format/signature.h"
+#include "runtime/type_names.h"
 
 /* In a MethodTable's flags. */
 enum {
@@ -32,10 +33,13 @@ struct cp_clr_type {
     uint32_t flags; /* without the component size */
     uint32_t base_size, component_size;
     uint64_t parent, ee_class;
+    bool is_continuation; /* the runtime made it, with no metadata */
+
+    /* Of a variant; see continuations/variants.h. The last two are 0 if the first is damaged. */
+    uint64_t resume_info, suspended_at, method;
 
     /* Kept by names.c. */
-    const char *name;
-    bool name_tried;
+    struct cp_type_name name;
 };
 
 /* Fails unless `handle` really is a type. */

@@ -177,9 +177,22 @@ static cp_status check_progress(struct walk *walk, const struct cp_clr_position 
     return cp_fail(error, CLRPEEK_CORRUPT, "the stack loops at 0x%" PRIx64, sp);
 }
 
+/* A sleeping thread's frame pointer is unknown until some frame has saved it. The method that
+ * called native code did so in its transition frame, whose sp is that from before any localloc. */
+static void learn_fp(struct walk *walk)
+{
+    struct cp_registers *registers = &walk->position.registers, saved;
+    unsigned fp = walk->cpu->fp, pc = walk->cpu->pc;
+    if (!cp_register_known(registers, fp) && walk->visited < walk->chain.count &&
+        cp_clr_transition_registers(walk->clr, &walk->chain.items[walk->visited], &saved) &&
+        saved.value[pc] == registers->value[pc])
+        cp_register_set(registers, fp, saved.value[fp], saved.saved_at[fp]);
+}
+
 /* CLRPEEK_NOT_FOUND ends the walk. */
 static cp_status advance(struct walk *walk)
 {
+    learn_fp(walk);
     struct cp_clr_step step;
     struct clrpeek_error error;
     cp_status unwinding = cp_clr_step(walk->clr, walk->thread, &walk->position, &step, &error);
@@ -231,9 +244,18 @@ static cp_status run(struct walk *walk, const struct cp_os_thread *thread)
     return status == CLRPEEK_NOT_FOUND ? visit_transitions_before(walk, walk->chain.count) : status;
 }
 
+cp_status cp_clr_walk_check(const struct cp_clr *clr, struct clrpeek_error *error)
+{
+    cp_status status = clr_require(clr, CLR_CONTRACT_ExecutionManager, "compiled code", error);
+    return status ? status : clr_require(clr, CLR_CONTRACT_StackWalk, "transition frames", error);
+}
+
 cp_status cp_clr_walk(struct cp_clr *clr, const struct cp_os_thread *thread,
                       cp_clr_frame_visitor *visit, void *context, struct clrpeek_error *error)
 {
+    cp_status status = cp_clr_walk_check(clr, error);
+    if (status)
+        return status;
     struct walk walk = {
         .clr = clr,
         .cpu = clr->runtime.source->cpu,
@@ -243,7 +265,7 @@ cp_status cp_clr_walk(struct cp_clr *clr, const struct cp_os_thread *thread,
         .context = context,
         .position = {.registers = thread->registers, .interrupted = true},
     };
-    cp_status status = run(&walk, thread);
+    status = run(&walk, thread);
     cp_vector_deinit(&walk.chain);
     if (status == CLRPEEK_NO_MEMORY)
         return cp_fail_no_memory(error);

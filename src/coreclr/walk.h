@@ -30,3 +30,6 @@ typedef cp_status cp_clr_frame_visitor(void *context, const struct cp_clr_frame 
 CP_CHECKED cp_status cp_clr_walk(struct cp_clr *clr, const struct cp_os_thread *thread,
                                  cp_clr_frame_visitor *visit, void *context,
                                  struct clrpeek_error *error);
+
+/* Fails, as every walk then does, if a contract that walks need has an unknown version. */
+CP_CHECKED cp_status cp_clr_walk_check(const struct cp_clr *clr, struct clrpeek_error *error);

@@ -61,30 +61,28 @@ cp_status cp_core_read_header(struct cp_span file, const char *path, Elf64_Ehdr 
     return CLRPEEK_OK;
 }
 
-static uint64_t count_segments(struct cp_span file, const Elf64_Ehdr *header)
+static uint64_t count_segments(const Elf64_Ehdr *header, struct cp_span sections,
+                               struct cp_span segments)
 {
     if (header->e_phnum != PN_XNUM)
         return header->e_phnum;
     Elf64_Shdr section;
-    if (header->e_shoff && copy_from(file, header->e_shoff, &section, sizeof(section)))
+    if (header->e_shoff && copy_from(sections, 0, &section, sizeof(section)))
         return section.sh_info;
     /* The kernel writes that count last, so a cut core lacks it. Its notes follow the table. */
     Elf64_Phdr notes;
-    if (copy_from(file, header->e_phoff, &notes, sizeof(notes)) && notes.p_offset > header->e_phoff)
+    if (copy_from(segments, 0, &notes, sizeof(notes)) && notes.p_offset > header->e_phoff)
         return (notes.p_offset - header->e_phoff) / sizeof(notes);
     return PN_XNUM;
 }
 
-cp_status cp_core_find_segments(struct cp_span file, const Elf64_Ehdr *header, const char *path,
-                                struct cp_span *table, struct clrpeek_error *error)
+cp_status cp_core_count_segments(const Elf64_Ehdr *header, struct cp_span sections,
+                                 struct cp_span segments, const char *path, uint64_t *count,
+                                 struct clrpeek_error *error)
 {
     if (header->e_ident[EI_DATA] != ELFDATA2LSB || header->e_phentsize != sizeof(Elf64_Phdr))
         return cp_fail(error, CLRPEEK_CORRUPT, "%s has a damaged ELF header", path);
-    *table =
-        cp_span_slice(file, header->e_phoff, count_segments(file, header) * sizeof(Elf64_Phdr));
-    if (!table->data)
-        return cp_fail(error, CLRPEEK_TRUNCATED, "%s is cut short within its table of segments",
-                       path);
+    *count = count_segments(header, sections, segments);
     return CLRPEEK_OK;
 }
 

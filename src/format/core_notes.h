@@ -17,10 +17,10 @@ enum cp_core_packing cp_core_packing_of(struct cp_span file);
 CP_CHECKED cp_status cp_core_read_header(struct cp_span file, const char *path, Elf64_Ehdr *header,
                                          struct clrpeek_error *error);
 
-/* Gives the Elf64_Phdr entries, which may be unaligned. */
-CP_CHECKED cp_status cp_core_find_segments(struct cp_span file, const Elf64_Ehdr *header,
-                                           const char *path, struct cp_span *table,
-                                           struct clrpeek_error *error);
+/* `sections` and `segments` are the starts of those two tables, as far as the file has them. */
+CP_CHECKED cp_status cp_core_count_segments(const Elf64_Ehdr *header, struct cp_span sections,
+                                            struct cp_span segments, const char *path,
+                                            uint64_t *count, struct clrpeek_error *error);
 
 /* The kernel's structures for 64-bit processes, as far as they are alike on every CPU. */
 struct cp_kernel_prstatus {

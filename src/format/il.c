@@ -20,6 +20,34 @@ enum {
     FAT_CLAUSE_SIZE = 24,
 };
 
+/* The section that `rest` starts with, which says its own size. */
+static struct cp_span load_section(struct cp_file_copy *file, struct cp_span rest)
+{
+    struct cp_cursor header = cp_cursor_at(cp_file_load_start(file, rest, sizeof(uint32_t)), 0);
+    uint32_t word = cp_cursor_u32(&header);
+    uint32_t size = word & SECTION_FAT ? word >> 8 : (uint8_t)(word >> 8);
+    return cp_file_load_start(file, rest, sizeof(word) + size);
+}
+
+bool cp_il_header_decode(struct cp_span bytes, struct cp_il_header *header)
+{
+    struct cp_cursor cursor = cp_cursor_at(bytes, 0);
+    uint32_t flags = cp_cursor_u8(&cursor);
+    *header = (struct cp_il_header){
+        .size = 1, .code_size = flags >> TINY_SIZE_SHIFT, .max_stack = TINY_MAX_STACK};
+    if ((flags & FORMAT_MASK) != FORMAT_FAT)
+        return (flags & FORMAT_MASK) == FORMAT_TINY;
+
+    flags |= (uint32_t)cp_cursor_u8(&cursor) << 8;
+    header->size = (flags >> FAT_HEADER_WORDS_SHIFT) * sizeof(uint32_t);
+    header->zeroes_locals = flags & FAT_ZEROES_LOCALS;
+    header->has_sections = flags & FAT_HAS_SECTIONS;
+    header->max_stack = cp_cursor_u16(&cursor);
+    header->code_size = cp_cursor_u32(&cursor);
+    header->locals = cp_cursor_u32(&cursor);
+    return !cursor.failed && header->size >= cursor.position;
+}
+
 struct cp_il_body cp_il_body(const struct cp_pe *pe, const struct cp_metadata *metadata,
                              uint32_t method)
 {
@@ -30,26 +58,17 @@ struct cp_il_body cp_il_body(const struct cp_pe *pe, const struct cp_metadata *m
         return body;
 
     struct cp_span bytes = cp_pe_from(pe, address);
-    struct cp_cursor header = cp_cursor_at(bytes, 0);
-    uint32_t flags = cp_cursor_u8(&header);
-    if ((flags & FORMAT_MASK) == FORMAT_TINY) {
-        body.code = cp_cursor_take(&header, flags >> TINY_SIZE_SHIFT);
-        body.max_stack = TINY_MAX_STACK;
-    } else if ((flags & FORMAT_MASK) == FORMAT_FAT) {
-        flags |= (uint32_t)cp_cursor_u8(&header) << 8;
-        body.max_stack = cp_cursor_u16(&header);
-        uint32_t size = cp_cursor_u32(&header);
-        uint32_t locals = cp_cursor_u32(&header);
-        size_t header_size = (flags >> FAT_HEADER_WORDS_SHIFT) * sizeof(uint32_t);
-        if (header.failed || header_size < header.position)
-            return body;
-        body.code = cp_span_slice(bytes, header_size, size);
-        body.locals = locals;
-        body.zeroes_locals = flags & FAT_ZEROES_LOCALS;
-        if (flags & FAT_HAS_SECTIONS) {
-            uint64_t start = cp_align_up(address + header_size + size, sizeof(uint32_t)) - address;
-            body.sections = cp_span_from(bytes, cp_min(start, bytes.size));
-        }
+    struct cp_il_header header;
+    if (!cp_il_header_decode(cp_file_load_start(pe->file, bytes, CP_IL_HEADER_MAX), &header))
+        return body;
+    body.code = cp_file_load(pe->file, cp_span_slice(bytes, header.size, header.code_size));
+    body.locals = header.locals;
+    body.max_stack = header.max_stack;
+    body.zeroes_locals = header.zeroes_locals;
+    if (header.has_sections) {
+        uint64_t end = (uint64_t)address + header.size + header.code_size;
+        uint64_t start = cp_align_up(end, sizeof(uint32_t)) - address;
+        body.sections = load_section(pe->file, cp_span_from(bytes, cp_min(start, bytes.size)));
     }
     return body;
 }

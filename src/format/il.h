@@ -4,6 +4,19 @@
 #include "format/metadata.h"
 #include "format/pe.h"
 
+enum {
+    CP_IL_HEADER_MAX = 12 /* the bytes of a header that say anything */
+};
+
+struct cp_il_header {
+    uint32_t size; /* the code follows it */
+    uint32_t code_size, locals, max_stack;
+    bool zeroes_locals, has_sections;
+};
+
+/* False if `bytes` start with neither a tiny nor a fat header. */
+bool cp_il_header_decode(struct cp_span bytes, struct cp_il_header *header);
+
 struct cp_il_body {
     struct cp_span code;     /* `data` is NULL if the method has no IL, or it is damaged */
     uint32_t locals;         /* a token of CP_TABLE_SIGNATURE, or 0 */

@@ -6,40 +6,17 @@
 
 #include "base/arena.h"
 #include "base/cursor.h"
-#include "base/error.h"
+#include "base/file_copy.h"
 #include "format/metadata_schema.h"
 
 enum {
     CP_GUID_SIZE = 16,
-    CP_PDB_ID_SIZE = 20, /* a GUID and a stamp */
-    CP_ROW_BITS = 24,
-    CP_ROW_MAX = (1 << CP_ROW_BITS) - 1,
+    CP_PDB_ID_SIZE = 20,      /* a GUID and a stamp */
     CP_ATTRIBUTES_MAX = 4096, /* searched on one parent */
 };
 
-/* Rows count from 1. */
-static inline uint32_t cp_token(enum cp_table table, uint32_t row)
-{
-    return (uint32_t)table << CP_ROW_BITS | (row & CP_ROW_MAX);
-}
-
-static inline enum cp_table cp_token_table(uint32_t token)
-{
-    return (enum cp_table)(token >> CP_ROW_BITS);
-}
-
-static inline uint32_t cp_token_row(uint32_t token)
-{
-    return token & CP_ROW_MAX;
-}
-
-/* The token's row if it belongs to `table`, else 0. */
-static inline uint32_t cp_token_row_in(uint32_t token, enum cp_table table)
-{
-    return cp_token_table(token) == table ? cp_token_row(token) : 0;
-}
-
 struct cp_metadata {
+    struct cp_file_copy *file; /* the calls load what they give from this, unless it is NULL */
     struct cp_span strings, blobs, guids, user_strings;
     struct cp_span pdb_id; /* only in a portable PDB */
     struct cp_metadata_table {
@@ -55,7 +32,8 @@ struct cp_metadata {
 /* `bytes` begin at the metadata root, and are borrowed. Compilers' output opens in constant time;
  * unsorted and indirect tables, as Reflection.Emit leaves them, get an index in `arena`. */
 CP_CHECKED cp_status cp_metadata_init(struct cp_metadata *metadata, struct cp_span bytes,
-                                      struct cp_arena *arena, struct clrpeek_error *error);
+                                      struct cp_file_copy *file, struct cp_arena *arena,
+                                      struct clrpeek_error *error);
 
 /* Cells and heaps */
 
@@ -141,6 +119,24 @@ uint32_t cp_metadata_find_method(const struct cp_metadata *metadata, uint32_t ty
 const char *cp_metadata_method_name(const struct cp_metadata *metadata, uint32_t method);
 struct cp_span cp_metadata_method_signature(const struct cp_metadata *metadata, uint32_t method);
 uint32_t cp_metadata_method_flags(const struct cp_metadata *metadata, uint32_t method);
+
+/* From .NET 11 on, a type with both layout bits names its layout in an attribute. */
+enum cp_extended_layout {
+    CP_EXTENDED_NONE,
+    CP_EXTENDED_UNNAMED, /* it lacks the attribute */
+    CP_EXTENDED_UNKNOWN,
+    CP_EXTENDED_C_STRUCT,
+    CP_EXTENDED_C_UNION,
+};
+
+enum cp_extended_layout cp_metadata_extended_layout(const struct cp_metadata *metadata,
+                                                    uint32_t type);
+
+/* Whether the runtime, and not a state machine, suspends and resumes it. */
+bool cp_metadata_is_runtime_async(const struct cp_metadata *metadata, uint32_t method);
+
+/* Whether a TypeDef or TypeRef is Task or ValueTask, with a result or without. */
+bool cp_metadata_is_task(const struct cp_metadata *metadata, uint32_t type);
 
 /* The TypeDef that holds a MethodDef or a Field. */
 uint32_t cp_metadata_declaring_type(const struct cp_metadata *metadata, uint32_t member);

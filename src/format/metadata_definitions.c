@@ -154,6 +154,47 @@ uint32_t cp_metadata_method_flags(const struct cp_metadata *metadata, uint32_t m
     return number_of(metadata, CP_COLUMN_METHOD_FLAGS, method);
 }
 
+enum cp_extended_layout cp_metadata_extended_layout(const struct cp_metadata *metadata,
+                                                    uint32_t type)
+{
+    enum {
+        LAYOUT_MASK = 0x18
+    };
+    static const enum cp_extended_layout kinds[] = {CP_EXTENDED_C_STRUCT, CP_EXTENDED_C_UNION};
+    if ((number_of(metadata, CP_COLUMN_TYPE_DEF_FLAGS, type) & LAYOUT_MASK) != LAYOUT_MASK)
+        return CP_EXTENDED_NONE;
+    struct cp_span value = cp_metadata_find_attribute(
+        metadata, type, "System.Runtime.InteropServices", "ExtendedLayoutAttribute");
+    struct cp_cursor cursor = cp_cursor_at(value, sizeof(uint16_t)); /* after the prolog */
+    uint32_t kind = cp_cursor_u32(&cursor);
+    if (cursor.failed)
+        return CP_EXTENDED_UNNAMED;
+    return kind < CP_COUNT_OF(kinds) ? kinds[kind] : CP_EXTENDED_UNKNOWN;
+}
+
+/* The flag has no effect on a method whose code is not IL. */
+bool cp_metadata_is_runtime_async(const struct cp_metadata *metadata, uint32_t method)
+{
+    enum {
+        CODE_TYPE_MASK = 0x3,
+        ASYNC = 0x2000,
+    };
+    uint32_t flags = number_of(metadata, CP_COLUMN_METHOD_IMPL_FLAGS, method);
+    return (flags & (ASYNC | CODE_TYPE_MASK)) == ASYNC;
+}
+
+bool cp_metadata_is_task(const struct cp_metadata *metadata, uint32_t type)
+{
+    static const char *const names[] = {"Task", "Task`1", "ValueTask", "ValueTask`1"};
+    if (strcmp(cp_metadata_type_namespace(metadata, type), "System.Threading.Tasks") != 0)
+        return false;
+    for (size_t i = 0; i < CP_COUNT_OF(names); i++) {
+        if (strcmp(cp_metadata_type_name(metadata, type), names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 uint32_t cp_metadata_declaring_type(const struct cp_metadata *metadata, uint32_t member)
 {
     bool is_field = cp_token_table(member) == CP_TABLE_FIELD;

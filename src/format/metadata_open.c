@@ -5,6 +5,9 @@ enum {
     ROOT_SIGNATURE = 0x424a5342, /* "BSJB" */
     STREAM_NAME_ALIGNMENT = 4,
     TABLE_MASK_BITS = 64,
+    /* The root, with its list of streams, and the header of the tables take a few hundred bytes. */
+    ROOT_MAX = 4096,
+    TABLE_HEADER_MAX = 512,
 
     WIDE_STRINGS = 0x01,
     WIDE_GUIDS = 0x02,
@@ -25,8 +28,13 @@ struct table_header {
 };
 
 /* So that any offset inside the heap starts a string that ends inside it. */
-static struct cp_span through_last_nul(struct cp_span heap)
+static struct cp_span through_last_nul(struct cp_file_copy *file, struct cp_span heap)
 {
+    struct cp_span end = cp_file_load(file, cp_span_from(heap, heap.size - 1));
+    if (end.data && !*end.data)
+        return heap;
+    if (!cp_file_load(file, heap).data)
+        return (struct cp_span){0};
     const uint8_t *last = memrchr(heap.data, '\0', heap.size);
     return (struct cp_span){heap.data, last ? (size_t)(last - heap.data) + 1 : 0};
 }
@@ -38,7 +46,7 @@ static void keep_stream(struct cp_metadata *metadata, struct streams *streams, c
         streams->tables = bytes;
         streams->uncompressed = strcmp(name, "#-") == 0;
     } else if (strcmp(name, "#Strings") == 0) {
-        metadata->strings = through_last_nul(bytes);
+        metadata->strings = through_last_nul(metadata->file, bytes);
     } else if (strcmp(name, "#Blob") == 0) {
         metadata->blobs = bytes;
     } else if (strcmp(name, "#US") == 0) {
@@ -53,7 +61,7 @@ static void keep_stream(struct cp_metadata *metadata, struct streams *streams, c
 static cp_status read_streams(struct cp_metadata *metadata, struct cp_span bytes,
                               struct streams *streams, struct clrpeek_error *error)
 {
-    struct cp_cursor root = cp_cursor_at(bytes, 0);
+    struct cp_cursor root = cp_cursor_at(cp_file_load_start(metadata->file, bytes, ROOT_MAX), 0);
     if (cp_cursor_u32(&root) != ROOT_SIGNATURE)
         return cp_fail(error, CLRPEEK_CORRUPT, "the metadata signature is missing");
     cp_cursor_skip(&root, 2 * sizeof(uint16_t) + sizeof(uint32_t)); /* version, reserved */
@@ -108,7 +116,7 @@ static void read_table_header(struct cp_metadata *metadata, struct cp_cursor *cu
 static bool read_pdb_stream(struct cp_metadata *metadata, struct cp_span stream,
                             struct table_header *header)
 {
-    struct cp_cursor cursor = cp_cursor_at(stream, 0);
+    struct cp_cursor cursor = cp_cursor_at(cp_file_load(metadata->file, stream), 0);
     metadata->pdb_id = cp_cursor_take(&cursor, CP_PDB_ID_SIZE);
     cp_cursor_skip(&cursor, sizeof(uint32_t)); /* entry point */
     read_row_counts(&cursor, cp_cursor_u64(&cursor), header->row_counts);
@@ -194,10 +202,11 @@ static bool index_unsorted_tables(struct cp_metadata *metadata, uint64_t sorted,
 }
 
 cp_status cp_metadata_init(struct cp_metadata *metadata, struct cp_span bytes,
-                           struct cp_arena *arena, struct clrpeek_error *error)
+                           struct cp_file_copy *file, struct cp_arena *arena,
+                           struct clrpeek_error *error)
 {
     *metadata = (struct cp_metadata){0};
-    struct cp_metadata opened = {0};
+    struct cp_metadata opened = {.file = file};
     struct streams streams = {0};
     cp_status status = read_streams(&opened, bytes, &streams, error);
     if (status)
@@ -205,6 +214,7 @@ cp_status cp_metadata_init(struct cp_metadata *metadata, struct cp_span bytes,
 
     struct table_header header = {0};
     struct cp_cursor cursor = cp_cursor_at(streams.tables, 0);
+    cursor.failed |= !cp_file_load_start(file, streams.tables, TABLE_HEADER_MAX).data;
     read_table_header(&opened, &cursor, &header);
     if (streams.pdb.data && !read_pdb_stream(&opened, streams.pdb, &header))
         return cp_fail(error, CLRPEEK_CORRUPT, "the #Pdb stream is damaged");

@@ -1,7 +1,5 @@
 #include "format/metadata_schema.h"
 
-#include "format/metadata.h"
-
 enum {
     UNUSED_TAG = CP_TABLE_COUNT,
     MOST_TAGS = 27,

@@ -251,6 +251,33 @@ enum cp_column {
     CP_COLUMN_COUNT
 };
 
+enum {
+    CP_ROW_BITS = 24,
+    CP_ROW_MAX = (1 << CP_ROW_BITS) - 1,
+};
+
+/* Rows count from 1. */
+static inline uint32_t cp_token(enum cp_table table, uint32_t row)
+{
+    return (uint32_t)table << CP_ROW_BITS | (row & CP_ROW_MAX);
+}
+
+static inline enum cp_table cp_token_table(uint32_t token)
+{
+    return (enum cp_table)(token >> CP_ROW_BITS);
+}
+
+static inline uint32_t cp_token_row(uint32_t token)
+{
+    return token & CP_ROW_MAX;
+}
+
+/* The token's row if it belongs to `table`, else 0. */
+static inline uint32_t cp_token_row_in(uint32_t token, enum cp_table table)
+{
+    return cp_token_table(token) == table ? cp_token_row(token) : 0;
+}
+
 /* Between a cell that refers to a row and that row's token. Both give 0 for what is null or
  * cannot be expressed. `cell_type` is a table or an enum cp_cell_type. */
 uint32_t cp_index_decode(unsigned cell_type, uint32_t cell);

@@ -24,6 +24,8 @@ static inline uint32_t read_cell(const struct cp_metadata *metadata, enum cp_col
     const struct cp_metadata_column *place = &metadata->columns[column];
     const struct cp_metadata_table *table = &metadata->tables[place->table];
     const uint8_t *cell = table->rows + (size_t)(row - 1) * table->row_size + place->offset;
+    if (!cp_file_load(metadata->file, (struct cp_span){cell, place->width}).data)
+        return 0;
     uint16_t narrow;
     uint32_t wide;
     if (place->width == sizeof(narrow)) {
@@ -49,7 +51,8 @@ uint32_t cp_metadata_cell_token(const struct cp_metadata *metadata, enum cp_colu
 
 const char *cp_metadata_string(const struct cp_metadata *metadata, uint32_t offset)
 {
-    if (!offset || offset >= metadata->strings.size)
+    if (!offset || offset >= metadata->strings.size ||
+        !cp_file_load_string(metadata->file, cp_span_from(metadata->strings, offset)))
         return "";
     return (const char *)metadata->strings.data + offset;
 }
@@ -65,8 +68,10 @@ struct cp_span cp_metadata_blob(const struct cp_metadata *metadata, uint32_t off
     /* The empty blob exists even where the heap does not. */
     if (!offset)
         return (struct cp_span){(const uint8_t *)"", 0};
-    struct cp_cursor cursor = cp_cursor_at(metadata->blobs, offset);
-    return cp_compressed_bytes(&cursor);
+    struct cp_span rest = cp_span_from(metadata->blobs, offset);
+    struct cp_cursor cursor = cp_cursor_at(rest, 0);
+    cursor.failed |= !cp_file_load_start(metadata->file, rest, sizeof(uint32_t)).data;
+    return cp_file_load(metadata->file, cp_compressed_bytes(&cursor));
 }
 
 struct cp_span cp_metadata_cell_blob(const struct cp_metadata *metadata, enum cp_column column,
@@ -83,7 +88,8 @@ struct cp_span cp_metadata_cell_guid(const struct cp_metadata *metadata, enum cp
     uint64_t number = cp_metadata_cell(metadata, column, row);
     if (!number)
         return (struct cp_span){0};
-    return cp_span_slice(metadata->guids, (number - 1) * CP_GUID_SIZE, CP_GUID_SIZE);
+    return cp_file_load(metadata->file,
+                        cp_span_slice(metadata->guids, (number - 1) * CP_GUID_SIZE, CP_GUID_SIZE));
 }
 
 /* `position` counts from 1, as rows do. */

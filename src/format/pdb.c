@@ -12,14 +12,14 @@ enum {
     VARIABLE_HIDDEN = 0x1,
 };
 
-cp_status cp_pdb_init(struct cp_metadata *pdb, struct cp_span bytes, struct cp_arena *arena,
-                      struct clrpeek_error *error)
+cp_status cp_pdb_init(struct cp_metadata *pdb, struct cp_span bytes, struct cp_file_copy *file,
+                      struct cp_arena *arena, struct clrpeek_error *error)
 {
     static const char windows[] = "Microsoft C/C++ ";
     if (bytes.size >= strlen(windows) && memcmp(bytes.data, windows, strlen(windows)) == 0)
         return cp_fail(error, CLRPEEK_UNSUPPORTED,
                        "it is a Windows PDB; build with DebugType set to portable or embedded");
-    cp_status status = cp_metadata_init(pdb, bytes, arena, error);
+    cp_status status = cp_metadata_init(pdb, bytes, file, arena, error);
     if (!status && !pdb->pdb_id.data)
         return cp_fail(error, CLRPEEK_CORRUPT, "it is not a portable PDB");
     return status;

@@ -11,7 +11,8 @@ enum {
 
 /* As cp_metadata_init, and checks that the bytes are a portable PDB. */
 CP_CHECKED cp_status cp_pdb_init(struct cp_metadata *pdb, struct cp_span bytes,
-                                 struct cp_arena *arena, struct clrpeek_error *error);
+                                 struct cp_file_copy *file, struct cp_arena *arena,
+                                 struct clrpeek_error *error);
 
 /* Unpacks the debug directory entry that embeds a PDB. */
 CP_CHECKED cp_status cp_pdb_inflate(struct cp_span entry, struct cp_arena *arena,

@@ -3,11 +3,13 @@
 enum {
     DOS_SIGNATURE = 0x5a4d, /* "MZ" */
     DOS_PE_OFFSET_FIELD = 0x3c,
+    DOS_HEADER_SIZE = 0x40,
     PE_SIGNATURE = 0x4550, /* "PE" */
     PE32_MAGIC = 0x10b,
     PE64_MAGIC = 0x20b,
     PE32_DIRECTORY_COUNT_FIELD = 92,
     PE64_DIRECTORY_COUNT_FIELD = 108,
+    PE64_IMAGE_BASE_FIELD = 24,
     IMAGE_SIZE_FIELD = 56,
     SECTIONS_MAX = 96,
 
@@ -36,6 +38,7 @@ struct cli_header {
     uint32_t size;
     uint16_t major_version, minor_version;
     struct directory metadata;
+    uint32_t flags, entry_point;
 };
 
 struct debug_entry {
@@ -75,6 +78,13 @@ static struct cp_span contents_of(const struct cp_pe *pe, struct directory direc
     return cp_span_slice(cp_pe_from(pe, directory.address), 0, directory.size);
 }
 
+static uint64_t preferred_base_of(struct cp_span optional_header)
+{
+    struct cp_cursor magic = cp_cursor_at(optional_header, 0);
+    struct cp_cursor base = cp_cursor_at(optional_header, PE64_IMAGE_BASE_FIELD);
+    return cp_cursor_u16(&magic) == PE64_MAGIC ? cp_cursor_u64(&base) : 0;
+}
+
 /* Zeroed if the header has no such entry. */
 static struct directory find_directory(struct cp_span optional_header, uint32_t index)
 {
@@ -92,42 +102,49 @@ static struct directory find_directory(struct cp_span optional_header, uint32_t 
     return directory;
 }
 
-static bool read_file_header(struct cp_cursor *cursor, struct file_header *header)
+static bool read_file_header(struct cp_file_copy *file, struct cp_cursor *cursor,
+                             struct file_header *header)
 {
-    if (cp_cursor_u16(cursor) != DOS_SIGNATURE)
+    struct cp_span dos = cp_file_load_start(file, cursor->span, DOS_HEADER_SIZE);
+    struct cp_cursor signature = cp_cursor_at(dos, 0);
+    struct cp_cursor field = cp_cursor_at(dos, DOS_PE_OFFSET_FIELD);
+    if (cp_cursor_u16(&signature) != DOS_SIGNATURE)
         return false;
-    struct cp_cursor field = cp_cursor_at(cursor->span, DOS_PE_OFFSET_FIELD);
     *cursor = cp_cursor_at(cursor->span, cp_cursor_u32(&field));
-    return read_record(cursor, header, sizeof(*header)) && header->signature == PE_SIGNATURE;
+    struct cp_span stored = cp_file_load(file, cp_cursor_take(cursor, sizeof(*header)));
+    if (stored.data)
+        memcpy(header, stored.data, sizeof(*header));
+    return stored.data && header->signature == PE_SIGNATURE;
 }
 
-cp_status cp_pe_read_headers(struct cp_span bytes, struct cp_pe_headers *headers,
-                             struct clrpeek_error *error)
+cp_status cp_pe_read_headers(struct cp_span bytes, struct cp_file_copy *file,
+                             struct cp_pe_headers *headers, struct clrpeek_error *error)
 {
     struct cp_cursor cursor = cp_cursor_at(bytes, 0);
     struct file_header header;
-    if (!read_file_header(&cursor, &header))
+    if (!read_file_header(file, &cursor, &header))
         return cp_fail(error, CLRPEEK_CORRUPT, "not a PE image");
     if (header.section_count > SECTIONS_MAX)
         return cp_fail(error, CLRPEEK_LIMIT, "the image has more than %d sections", SECTIONS_MAX);
     headers->optional = cp_cursor_take(&cursor, header.optional_header_size);
     headers->sections =
         cp_cursor_take(&cursor, header.section_count * sizeof(struct cp_pe_section));
-    if (cursor.failed)
+    headers->all = cp_file_load_start(file, bytes, cursor.position);
+    if (cursor.failed || !headers->all.data)
         return cp_fail(error, CLRPEEK_CORRUPT, "the image's headers are cut short");
-    headers->all = cp_span_slice(bytes, 0, cursor.position);
     headers->stamp = header.stamp;
+    headers->preferred_base = preferred_base_of(headers->optional);
     cursor = cp_cursor_at(headers->optional, IMAGE_SIZE_FIELD);
     headers->image_size = cp_cursor_u32(&cursor);
     return CLRPEEK_OK;
 }
 
-cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, bool loaded,
+cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, struct cp_file_copy *file, bool loaded,
                      struct clrpeek_error *error)
 {
-    *pe = (struct cp_pe){.bytes = bytes, .loaded = loaded};
+    *pe = (struct cp_pe){.bytes = bytes, .file = file, .loaded = loaded};
     struct cp_pe_headers headers;
-    cp_status status = cp_pe_read_headers(bytes, &headers, error);
+    cp_status status = cp_pe_read_headers(bytes, file, &headers, error);
     if (status)
         return status;
     pe->sections = headers.sections;
@@ -136,21 +153,23 @@ cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, bool loaded,
     if (!cli_directory.address)
         return cp_fail(error, CLRPEEK_UNSUPPORTED, "a native PE image, with no managed code");
     struct cli_header cli = {0};
-    pe->cli_header = contents_of(pe, cli_directory);
+    pe->cli_header = cp_file_load(file, contents_of(pe, cli_directory));
     struct cp_cursor cursor = cp_cursor_at(pe->cli_header, 0);
     if (read_record(&cursor, &cli, sizeof(cli)))
         pe->metadata = contents_of(pe, cli.metadata);
+    pe->has_entry_point = cli.entry_point != 0;
     if (!pe->metadata.data)
         return cp_fail(error, CLRPEEK_CORRUPT, "the image's metadata lies outside it");
-    pe->debug_directory = contents_of(pe, find_directory(headers.optional, DIRECTORY_DEBUG));
+    pe->debug_directory =
+        cp_file_load(file, contents_of(pe, find_directory(headers.optional, DIRECTORY_DEBUG)));
     return CLRPEEK_OK;
 }
 
 static struct cp_span debug_data(const struct cp_pe *pe, const struct debug_entry *entry)
 {
-    if (pe->loaded)
-        return contents_of(pe, (struct directory){entry->address, entry->size});
-    return cp_span_slice(pe->bytes, entry->file_offset, entry->size);
+    return cp_file_load(
+        pe->file, pe->loaded ? contents_of(pe, (struct directory){entry->address, entry->size})
+                             : cp_span_slice(pe->bytes, entry->file_offset, entry->size));
 }
 
 static void read_codeview(struct cp_span data, uint32_t stamp, struct cp_pe_symbols *symbols)
@@ -181,6 +200,20 @@ struct cp_pe_symbols cp_pe_symbols(const struct cp_pe *pe)
             symbols.embedded = debug_data(pe, &entry);
     }
     return symbols;
+}
+
+struct cp_span cp_pe_codeview_records(const struct cp_pe *pe)
+{
+    struct cp_range all = {UINT64_MAX, 0};
+    struct cp_cursor cursor = cp_cursor_at(pe->debug_directory, 0);
+    struct debug_entry entry;
+    for (int i = 0; i < DEBUG_ENTRIES_MAX && read_record(&cursor, &entry, sizeof(entry)); i++) {
+        if (entry.type != DEBUG_CODEVIEW)
+            continue;
+        all.start = cp_min(all.start, entry.file_offset);
+        all.end = cp_max(all.end, (uint64_t)entry.file_offset + entry.size);
+    }
+    return all.end ? cp_span_slice(pe->bytes, all.start, cp_range_size(all)) : (struct cp_span){0};
 }
 
 bool cp_pe_is_whole(const struct cp_pe *pe)

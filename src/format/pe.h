@@ -16,27 +16,31 @@ struct cp_pe_headers {
     struct cp_span all, optional, sections;
     uint32_t stamp; /* the time of the build, a hash of its output, or zero */
     uint32_t image_size;
+    uint64_t preferred_base; /* what stored addresses assume; 0 unless it is a 64-bit image */
 };
 
-/* Needs only the start of an image. */
-CP_CHECKED cp_status cp_pe_read_headers(struct cp_span bytes, struct cp_pe_headers *headers,
-                                        struct clrpeek_error *error);
+/* Needs only the start of an image. `file` is the copy that `bytes` are part of, or NULL. */
+CP_CHECKED cp_status cp_pe_read_headers(struct cp_span bytes, struct cp_file_copy *file,
+                                        struct cp_pe_headers *headers, struct clrpeek_error *error);
 
 struct cp_pe {
     struct cp_span bytes;
+    struct cp_file_copy *file;
     bool loaded; /* each section lies at its relative address, not at its file offset */
     struct cp_span sections;
-    struct cp_span metadata;
+    struct cp_span metadata; /* not yet loaded from `file` */
     struct cp_span debug_directory;
     struct cp_span cli_header;
+    bool has_entry_point; /* it is a program, not a library */
 };
 
 /* The machine field is not checked: metadata is alike on all, and ReadyToRun images disguise it
  * with a value for their operating system. */
-CP_CHECKED cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, bool loaded,
-                                struct clrpeek_error *error);
+CP_CHECKED cp_status cp_pe_init(struct cp_pe *pe, struct cp_span bytes, struct cp_file_copy *file,
+                                bool loaded, struct clrpeek_error *error);
 
-/* The bytes from a relative address to the end of its section. `data` is NULL if there are none. */
+/* The bytes from a relative address to the end of its section, not yet loaded from `file`. `data`
+ * is NULL if there are none. */
 struct cp_span cp_pe_from(const struct cp_pe *pe, uint32_t address);
 
 /* What the debug directory says of the module's PDB. */
@@ -47,6 +51,9 @@ struct cp_pe_symbols {
 };
 
 struct cp_pe_symbols cp_pe_symbols(const struct cp_pe *pe);
+
+/* The part of a stored file, not yet loaded, that holds the records which name its PDBs. */
+struct cp_span cp_pe_codeview_records(const struct cp_pe *pe);
 
 /* False for a stored file that ends before one of its sections does. */
 bool cp_pe_is_whole(const struct cp_pe *pe);

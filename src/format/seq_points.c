@@ -41,24 +41,50 @@ static uint32_t read_debug_data(struct cp_cursor *cursor)
     return flags;
 }
 
+struct decoder {
+    struct cp_cursor cursor;
+    bool has_debug_data;
+    int64_t il, native; /* of the current point */
+};
+
+/* Passes over the method's exit, and the points with a negative native offset that are left of code
+ * that was optimized away. */
+static bool next_point(struct decoder *decoder)
+{
+    struct cp_cursor *cursor = &decoder->cursor;
+    while (cp_cursor_remaining(cursor)) {
+        decoder->il += read_zigzag(cursor);
+        decoder->native += read_zigzag(cursor);
+        if (decoder->has_debug_data && read_debug_data(cursor) & POINT_IS_EXIT)
+            decoder->il = EXIT_IL_OFFSET; /* the next point's distance counts from this */
+        cursor->failed |= decoder->il < ENTRY_IL_OFFSET || decoder->il > EXIT_IL_OFFSET ||
+                          decoder->native < INT32_MIN;
+        if (cursor->failed)
+            return false;
+        if (decoder->native >= 0 && decoder->il != EXIT_IL_OFFSET)
+            return true;
+    }
+    return false;
+}
+
 bool cp_seq_points_find(struct cp_seq_points points, uint32_t native_offset, uint32_t *il_offset)
 {
-    struct cp_cursor cursor = cp_cursor_at(points.data, 0);
-    int64_t il = 0, native = 0;
+    struct decoder decoder = {cp_cursor_at(points.data, 0), points.has_debug_data, 0, 0};
     bool any = false;
-    while (cp_cursor_remaining(&cursor)) {
-        il += read_zigzag(&cursor);
-        native += read_zigzag(&cursor);
-        if (points.has_debug_data && read_debug_data(&cursor) & POINT_IS_EXIT)
-            il = EXIT_IL_OFFSET; /* the next point's distance counts from this */
-        cursor.failed |= il < ENTRY_IL_OFFSET || il > EXIT_IL_OFFSET || native < INT32_MIN;
-        if (cursor.failed || native > native_offset)
-            break;
-        /* Code that was optimized away leaves points with a negative native offset. */
-        if (native >= 0 && il != EXIT_IL_OFFSET) {
-            *il_offset = il == ENTRY_IL_OFFSET ? 0 : (uint32_t)il;
-            any = true;
-        }
+    while (next_point(&decoder) && decoder.native <= native_offset) {
+        *il_offset = decoder.il == ENTRY_IL_OFFSET ? 0 : (uint32_t)decoder.il;
+        any = true;
     }
-    return any && !cursor.failed;
+    return any && !decoder.cursor.failed;
+}
+
+struct cp_seq_point cp_seq_points_next(struct cp_seq_points points, uint32_t il_offset)
+{
+    struct decoder decoder = {cp_cursor_at(points.data, 0), points.has_debug_data, 0, 0};
+    struct cp_seq_point next = {UINT32_MAX, UINT32_MAX};
+    while (next_point(&decoder)) {
+        if (decoder.il > il_offset && decoder.il < next.il_offset)
+            next = (struct cp_seq_point){(uint32_t)decoder.il, (uint32_t)decoder.native};
+    }
+    return next;
 }

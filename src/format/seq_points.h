@@ -30,3 +30,10 @@ struct cp_seq_points_header cp_seq_points_read_header(struct cp_cursor *cursor);
  * entry counts as offset 0, and the one that marks its exit is passed over. False if there is no
  * such point, or the data is damaged. */
 bool cp_seq_points_find(struct cp_seq_points points, uint32_t native_offset, uint32_t *il_offset);
+
+struct cp_seq_point {
+    uint32_t il_offset, native_offset;
+};
+
+/* The point that follows `il_offset` in the IL. Both offsets are UINT32_MAX if there is none. */
+struct cp_seq_point cp_seq_points_next(struct cp_seq_points points, uint32_t il_offset);

@@ -31,6 +31,7 @@ static void push_result(struct cp_il_checker *checker, const struct cp_il_type *
 {
     struct cp_il_type *result = cp_il_inner(signature);
     if (checker->prefixes.is_tail) {
+        cp_il_refuse_in_async(checker);
         cp_il_check_placement(checker);
         cp_il_expect_empty_stack(checker);
     }
@@ -136,6 +137,8 @@ void cp_il_step_call(struct cp_il_checker *checker)
         cp_il_flag(checker, CP_RULE_CONSTRUCTOR_CALL);
     if (checker->prefixes.is_readonly && method->owner->element && !cp_il_is_array(method->owner))
         cp_il_flag(checker, CP_RULE_PREFIX);
+    if (cp_il_is_await(method))
+        cp_il_check_await(checker);
     pop_arguments(checker, method->signature);
     expect_access(checker, method,
                   has_this(method) ? pop_instance(checker, method) : (struct cp_il_slot){0});
@@ -277,6 +280,7 @@ void cp_il_step_jump(struct cp_il_checker *checker)
 {
     struct cp_il_type *own = checker->method->signature;
     struct cp_il_type *other = cp_il_member_of(checker->worker, checker->at.operand)->signature;
+    cp_il_refuse_in_async(checker);
     cp_il_check_placement(checker);
     cp_il_expect_empty_stack(checker);
     if (own->number != other->number || own->parts.count != other->parts.count ||
@@ -288,7 +292,7 @@ void cp_il_step_jump(struct cp_il_checker *checker)
 
 void cp_il_step_return(struct cp_il_checker *checker)
 {
-    struct cp_il_type *result = cp_il_inner(checker->method->signature);
+    struct cp_il_type *result = cp_il_returned_type(checker);
     cp_il_check_placement(checker);
     if (result->element != CP_ELEMENT_VOID) {
         struct cp_il_slot value = cp_il_pop(checker);

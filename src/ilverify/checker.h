@@ -71,6 +71,7 @@ struct cp_il_checker {
     struct cp_il_body body;
     struct cp_il_type *this_type; /* NULL in a static method */
     struct cp_il_types parameters, locals;
+    bool is_async;     /* runtime-async, that is; see async.c */
     bool this_changes; /* the code stores to it, or takes its address */
     bool is_broken;    /* its shape is invalid, so types cannot flow */
 
@@ -106,6 +107,9 @@ void cp_il_read_regions(struct cp_il_checker *checker);
 
 /* A branch, a leave, or falling to the next instruction. */
 void cp_il_check_transfer(struct cp_il_checker *checker, uint32_t target, bool is_leave);
+
+/* The innermost region around the instruction that is no try. It may be the method's own. */
+const struct cp_il_region *cp_il_current_handler(struct cp_il_checker *checker);
 
 /* For ret, endfinally and the others that belong in one kind of region. */
 void cp_il_check_placement(struct cp_il_checker *checker);
@@ -232,6 +236,19 @@ void cp_il_step_load_indirect(struct cp_il_checker *checker);
 void cp_il_step_store_indirect(struct cp_il_checker *checker);
 void cp_il_step_field(struct cp_il_checker *checker);
 void cp_il_step_element(struct cp_il_checker *checker);
+
+/* async.c */
+
+/* What `ret` takes from the current stack. */
+struct cp_il_type *cp_il_returned_type(struct cp_il_checker *checker);
+
+/* Whether a call of it is a suspension point, and whether the current instruction may be one. */
+bool cp_il_is_await(const struct cp_il_member *method);
+void cp_il_check_await(struct cp_il_checker *checker);
+
+/* For the instructions that give up the frame: tail calls and jmp. The specification also names
+ * localloc, but .NET 11 runs that, and its own class library has it. */
+void cp_il_refuse_in_async(struct cp_il_checker *checker);
 
 /* calls.c */
 

@@ -201,6 +201,8 @@ static void check_method(struct cp_il_worker *worker, struct cp_il_type *type, u
         return;
     const char *problem = method_problem(type, method);
     cp_il_require(worker, !problem, CP_RULE_METHOD, token, problem);
+    problem = cp_il_async_problem(worker, token);
+    cp_il_require(worker, !problem, CP_RULE_ASYNC_METHOD, token, problem);
     check_has_body(worker, type, token, method->flags);
     check_unique(worker, token, method);
     check_generic_parameters(worker, token, worker->method_variable_count);

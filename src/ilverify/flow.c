@@ -265,6 +265,7 @@ bool cp_il_check_body(struct cp_il_checker *checker, struct cp_il_type *type, ui
             CP_IMPL_CODE_TYPE_MASK)
         return false;
     checker->token = method;
+    checker->is_async = cp_metadata_is_runtime_async(worker->metadata, method);
     checker->body = cp_il_body(worker->job->image, worker->metadata, method);
     if (!checker->body.code.size) {
         cp_il_report(worker, CP_RULE_METHOD_BODY, method);

@@ -75,12 +75,48 @@ static void check_offsets(struct cp_il_worker *worker, uint32_t token, bool note
     }
 }
 
+/* What a type with extended layout should have been, or NULL. Its packing and offsets are ignored.
+ * A kind that a later runtime adds may have other rules. */
+static const char *extended_problem(struct cp_il_worker *worker, const struct cp_il_type *type,
+                                    uint32_t token, enum cp_extended_layout kind)
+{
+    const struct cp_metadata *metadata = worker->metadata;
+    if (kind == CP_EXTENDED_UNNAMED)
+        return "an ExtendedLayoutAttribute";
+    if (kind == CP_EXTENDED_UNKNOWN) {
+        cp_il_note_missing(worker, "a kind of extended layout is not known");
+        worker->met_unknown = true;
+        return NULL;
+    }
+    if (type->element != CP_ELEMENT_VALUETYPE ||
+        cp_metadata_find_attribute(metadata, token, CP_COMPILER_SERVICES, "InlineArrayAttribute")
+            .data)
+        return "extended layout only on a struct that is no inline array";
+    const char *problem = "a struct with extended layout to have a field";
+    struct cp_rows fields = cp_metadata_type_fields(metadata, token);
+    for (uint32_t i = 0; i < fields.count; i++) {
+        struct cp_definition field = {metadata, cp_rows_token(&fields, i)};
+        if (!is_instance_field(metadata, field.token))
+            continue;
+        if (cp_il_declared_signature(worker, field)->kind == CP_KIND_OBJECT)
+            return "a struct with extended layout to hold no reference";
+        problem = NULL;
+    }
+    return problem;
+}
+
 void cp_il_check_layout(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token)
 {
     const struct cp_metadata *metadata = worker->metadata;
     if (type->element == CP_ELEMENT_VALUETYPE && type->definition.metadata == metadata)
         cp_il_require(worker, !holds_inline(worker, type, type), CP_RULE_LAYOUT, token,
                       "a struct not to contain itself");
+    enum cp_extended_layout extended = cp_metadata_extended_layout(metadata, token);
+    if (extended) {
+        const char *problem = extended_problem(worker, type, token, extended);
+        cp_il_require(worker, !problem, CP_RULE_LAYOUT, token, problem);
+        return;
+    }
     if (!(type->flags & (CP_TYPE_SEQUENTIAL | CP_TYPE_EXPLICIT)))
         return;
     struct cp_rows rows = cp_metadata_find(metadata, CP_COLUMN_CLASS_LAYOUT_PARENT, token);

@@ -12,6 +12,9 @@ void cp_il_check_references(struct cp_il_worker *worker);
 /* A TypeDef, with its fields and its methods' declarations (definitions.c). */
 void cp_il_check_definition(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token);
 
+/* What a method should have been, since it is marked async; or NULL (async.c). */
+const char *cp_il_async_problem(struct cp_il_worker *worker, uint32_t token);
+
 /* layout.c and variance.c */
 void cp_il_check_layout(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token);
 void cp_il_check_variance(struct cp_il_worker *worker, struct cp_il_type *type, uint32_t token);

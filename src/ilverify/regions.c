@@ -157,13 +157,23 @@ void cp_il_check_transfer(struct cp_il_checker *checker, uint32_t target, bool i
         cp_il_flag(checker, CP_RULE_REGION_TRANSFER);
 }
 
+static const struct cp_il_region *current_region(const struct cp_il_checker *checker)
+{
+    return &checker->regions.items[checker->places.items[checker->at.offset].region];
+}
+
+const struct cp_il_region *cp_il_current_handler(struct cp_il_checker *checker)
+{
+    const struct cp_il_region *region = current_region(checker);
+    for (; region->kind == CP_REGION_OF_TRY; region = &checker->regions.items[region->parent])
+        cp_il_spend(checker->worker, 1);
+    return region;
+}
+
 void cp_il_check_placement(struct cp_il_checker *checker)
 {
-    const struct cp_il_region *regions = checker->regions.items;
-    const struct cp_il_region *region = &regions[checker->places.items[checker->at.offset].region];
-    const struct cp_il_region *handler = region;
-    for (; handler->kind == CP_REGION_OF_TRY; handler = &regions[handler->parent])
-        cp_il_spend(checker->worker, 1);
+    const struct cp_il_region *region = current_region(checker);
+    const struct cp_il_region *handler = cp_il_current_handler(checker);
     bool allowed;
     switch (checker->at.opcode) {
     case CP_OP_ENDFINALLY:

@@ -212,6 +212,19 @@ static unsigned count_workers(const struct cp_metadata *metadata)
     return (unsigned)cp_min(cp_min(cp_usable_cpus(), WORKERS_MAX), worthwhile);
 }
 
+static enum clrpeek_il_verdict verdict_of(const struct clrpeek_il_report *report)
+{
+    bool was_all_checked = !report->missing_reference_count;
+    for (size_t i = 0; i < report->finding_count; i++) {
+        if (report->findings[i]->severity == CLRPEEK_IL_INVALID)
+            return CLRPEEK_IL_VERDICT_INVALID;
+        was_all_checked &= report->findings[i]->severity != CLRPEEK_IL_NOT_CHECKED;
+    }
+    if (!was_all_checked)
+        return CLRPEEK_IL_VERDICT_UNKNOWN;
+    return report->finding_count ? CLRPEEK_IL_VERDICT_NOT_VERIFIABLE : CLRPEEK_IL_VERDICT_CLEAN;
+}
+
 cp_status cp_il_verify(struct cp_assembly *assembly, struct cp_references *references,
                        const struct clrpeek_verify_il_options *options,
                        const struct clrpeek_il_report **report, struct clrpeek_error *error)
@@ -241,6 +254,7 @@ cp_status cp_il_verify(struct cp_assembly *assembly, struct cp_references *refer
     run->report.finding_count = run->findings.count;
     run->report.missing_references = run->missing.items;
     run->report.missing_reference_count = run->missing.count;
+    run->report.verdict = verdict_of(&run->report);
     *report = &run->report;
     return CLRPEEK_OK;
 }

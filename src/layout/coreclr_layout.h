@@ -2,7 +2,8 @@
  * with its own contract descriptor. Nothing outside this step compares runtime versions. */
 #pragma once
 
-#include "layout/layout.h"
+#include "layout/builder.h"
+#include "layout/descriptor.h"
 
 enum cp_clr_item {
 #define FIELD(type, name, ...) CLR_##type##_##name,
@@ -17,13 +18,19 @@ enum cp_clr_item {
     CLR_ITEM_COUNT
 };
 
-/* What the runtime says of itself. Tables are arrays of 64-bit addresses. */
-struct cp_clr_layout_input {
-    unsigned major_version;
-    struct cp_span dac_table;
-    struct cp_span descriptor; /* JSON; empty before .NET 9 */
-    struct cp_span descriptor_pointers;
-};
+extern const struct cp_layout_tables cp_clr_tables;
 
-CP_CHECKED cp_status cp_clr_layout_build(const struct cp_clr_layout_input *input,
+/* An unknown version is refused by number. */
+CP_CHECKED cp_status cp_clr_layout_find_version(unsigned major_version,
+                                                const struct cp_layout_version **version,
+                                                struct clrpeek_error *error);
+
+/* An unknown version of a contract is no failure: its item is left distrusted. */
+CP_CHECKED cp_status cp_clr_layout_build(const struct cp_layout_version *version,
+                                         struct cp_span dac_table,
+                                         const struct cp_descriptor *descriptor,
                                          struct cp_layout *layout, struct clrpeek_error *error);
+
+/* What the descriptor says of a row that is no contract, under any of its names. */
+bool cp_clr_layout_look_up(const struct cp_descriptor *descriptor, enum cp_clr_item item,
+                           uint64_t *value);

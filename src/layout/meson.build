@@ -1,3 +1,3 @@
 library_sources += files(
-  'coreclr_layout.c', 'descriptor.c', 'mono_layout.c',
+  'builder.c', 'coreclr_layout.c', 'descriptor.c', 'mono_layout.c',
 )

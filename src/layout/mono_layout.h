@@ -1,7 +1,7 @@
 /* The offsets and sizes of each Mono that is known. Nothing else compares Mono's versions. */
 #pragma once
 
-#include "layout/layout.h"
+#include "layout/builder.h"
 
 enum cp_mono_item {
 #define FIELD(type, name, ...) MONO_##type##_##name,
@@ -16,6 +16,8 @@ enum cp_mono_item {
     MONO_ITEM_COUNT
 };
 
-/* `version` is the runtime's own, such as "6.8.0.105". An unknown one is refused by name. */
-CP_CHECKED cp_status cp_mono_layout_build(const char *version, struct cp_layout *layout,
+extern const struct cp_layout_tables cp_mono_tables;
+
+/* `release` is the runtime's own, such as "6.8.0.105". An unknown one is refused by name. */
+CP_CHECKED cp_status cp_mono_layout_build(const char *release, struct cp_layout *layout,
                                           struct clrpeek_error *error);

@@ -295,7 +295,7 @@ struct cp_mono_method cp_mono_aot_method(struct cp_mono *mono, uint64_t image, u
         decoder.blob = layout_read(&decoder.reader, decoder.module, MONO_AotModule_Blob);
         method = read_extra_method(&decoder, index);
     }
-    if (!mono_check(mono, &decoder.reader, "the name of a precompiled method"))
+    if (!mono_check(mono, &decoder.reader, CP_NAMES_MISSING, "the name of a precompiled method"))
         return (struct cp_mono_method){0};
     const char *name = spell(&decoder, method);
     if (cp_token_table(method.token) != CP_TABLE_METHOD)

@@ -1,18 +1,16 @@
 #include "mono/code.h"
 
-#include "format/seq_points.h"
 #include "mono/modules.h"
 #include "mono/unwind/aot.h"
 #include "mono/unwind/jit_info.h"
 
 enum {
     AOT_METHOD_MAX = 1 << 24,
-    SEQ_POINTS_MAX = 16 << 20,
 };
 
 static void *allocate(struct cp_mono *mono, struct cp_layout_reader *reader, size_t size)
 {
-    void *room = layout_ok(reader) ? cp_arena_alloc(mono->runtime.arena, size, 1) : NULL;
+    void *room = layout_ok(reader) ? cp_arena_alloc(mono->runtime.cache_arena, size, 1) : NULL;
     if (!room && layout_ok(reader))
         reader->bytes.status = CLRPEEK_NO_MEMORY;
     return room;
@@ -144,10 +142,11 @@ static struct cp_mono_code find_compiled(struct cp_mono *mono, struct cp_layout_
 cp_status cp_mono_code_find(struct cp_mono *mono, uint64_t address,
                             const struct cp_mono_code **code, struct clrpeek_error *error)
 {
-    *code = cp_map_get(&mono->learnt.code, address);
+    *code = cp_cache_get(&mono->runtime, &mono->learnt.code, address);
     if (*code)
         return CLRPEEK_OK;
 
+    CP_CACHE_SCOPE(scope, &mono->runtime);
     struct cp_layout_reader reader = mono_reader(mono);
     bool in_file = cp_images_path_at(mono->runtime.images, address);
     struct cp_mono_code found =
@@ -165,23 +164,6 @@ cp_status cp_mono_code_find(struct cp_mono *mono, uint64_t address,
                             : cp_range_contains(mono->runtime.identity.image.range, address);
     *code = sampling && !lasts
                 ? cp_arena_copy(&sampling->arena, &found, sizeof(found))
-                : mono_remember(mono, &mono->learnt.code, address, &found, sizeof(found));
+                : cp_cache_put(&scope, &mono->learnt.code, address, &found, sizeof(found));
     return *code ? CLRPEEK_OK : cp_fail_no_memory(error);
-}
-
-bool cp_mono_code_il_offset(struct cp_mono *mono, const struct cp_mono_code *code, uint32_t offset,
-                            uint32_t *il_offset)
-{
-    struct cp_layout_reader reader = mono_reader(mono);
-    uint64_t size = code->seq_points.end - code->seq_points.start;
-    if (size > SEQ_POINTS_MAX)
-        layout_reject(&reader, code->seq_points.start);
-    CP_AUTO_FREE uint8_t *bytes =
-        size && layout_ok(&reader) ? cp_runtime_require(&mono->runtime, malloc(size)) : NULL;
-    if (bytes)
-        cp_read_bytes(&reader.bytes, code->seq_points.start, bytes, size);
-    return mono_check(mono, &reader, "a method's sequence points") && bytes &&
-           cp_seq_points_find(
-               (struct cp_seq_points){{bytes, size}, code->seq_points_have_debug_data}, offset,
-               il_offset);
 }

@@ -21,7 +21,3 @@ struct cp_mono_aot_methods {
 /* `image` has an AOT module. NULL on failure, which latches in the reader. */
 const struct cp_mono_aot_methods *
 cp_mono_aot_methods_get(struct cp_mono *mono, struct cp_layout_reader *reader, uint64_t image);
-
-/* The IL offset for a native offset, by the code's sequence points. */
-bool cp_mono_code_il_offset(struct cp_mono *mono, const struct cp_mono_code *code, uint32_t offset,
-                            uint32_t *il_offset);

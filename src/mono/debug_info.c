@@ -45,6 +45,17 @@ static bool decode(struct cp_span bytes, struct cp_mono_debug_info *info)
     return !cursor.failed && cp_mono_debug_variables_visit(info, NULL, NULL);
 }
 
+/* The result points into the bytes, so it is decoded from a copy that lasts. */
+static const struct cp_mono_debug_info *keep(struct cp_mono *mono, uint64_t record,
+                                             struct cp_span bytes)
+{
+    struct cp_mono_debug_info info;
+    bytes.data = cp_arena_copy(mono->runtime.cache_arena, bytes.data, bytes.size);
+    if (!bytes.data || !decode(bytes, &info))
+        return NULL;
+    return mono_remember(mono, &mono->learnt.debug_infos, record, &info, sizeof(info));
+}
+
 const struct cp_mono_debug_info *cp_mono_debug_info_get(struct cp_mono *mono, uint64_t domain,
                                                         uint64_t method, struct cp_range code)
 {
@@ -56,7 +67,7 @@ const struct cp_mono_debug_info *cp_mono_debug_info_get(struct cp_mono *mono, ui
             : 0;
     /* A process that runs on may be changing the table. */
     if (!mono->runtime.source->live)
-        mono_check(mono, &reader, "the table of debug records");
+        mono_check(mono, &reader, CP_LINES_MISSING, "the table of debug records");
     /* Threads that compile a method at once each file a record, and the one that stays may be of a
      * copy that was dropped. A copy of the same size is taken to be the same code. */
     if (!record ||
@@ -70,17 +81,16 @@ const struct cp_mono_debug_info *cp_mono_debug_info_get(struct cp_mono *mono, ui
     /* The record does not say how long it is. */
     uint64_t data = layout_address(&reader, record, MONO_DebugMethodAddress_Data);
     for (size_t size = RECORD_USUAL; size <= RECORD_MAX; size *= 8) {
-        void *room =
-            cp_runtime_require(&mono->runtime, cp_arena_alloc(mono->runtime.arena, size, 1));
+        CP_AUTO_FREE void *room = cp_allocated(malloc(size));
         struct cp_span bytes =
             room ? cp_read_some(&reader.bytes, data, room, size) : (struct cp_span){0};
         struct cp_mono_debug_info info;
         if (decode(bytes, &info))
-            return mono_remember(mono, &mono->learnt.debug_infos, record, &info, sizeof(info));
+            return keep(mono, record, bytes);
         if (bytes.size < size)
             break;
     }
-    cp_note_gap(mono->runtime.notes, "the debug record of a method is damaged");
+    cp_note_gap(mono->runtime.notes, CP_LINES_MISSING, "the debug record of a method is damaged");
     return NULL;
 }
 

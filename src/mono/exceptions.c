@@ -1,14 +1,13 @@
 #include "mono/exceptions.h"
 
-#include "format/il.h"
 #include "mono/code.h"
 #include "mono/frames.h"
+#include "mono/lines.h"
 #include "mono/names.h"
 #include "mono/objects.h"
 #include "runtime/objects.h"
 
 enum {
-    HANDLER_BYTES_MAX = 1024, /* that a filter or finally block takes from the stack */
     SEARCHED_FRAMES = 4,
     SEARCHED_BYTES_MAX = 16 * 1024,
 };
@@ -18,20 +17,17 @@ enum {
 struct search {
     struct cp_mono *mono;
     const struct cp_mono_thread *thread;
-    unsigned depth;
     /* The latest native frames, of which the last is the outermost. */
     struct cp_range native[SEARCHED_FRAMES];
     bool past_trampoline;
     uint64_t found;
 };
 
-static cp_status search_frame(void *context, const struct cp_mono_frame *frame);
-
 static bool is_exception(struct cp_mono *mono, uint64_t object)
 {
-    const struct cp_shape *shape =
-        mono_class_of_object(mono, object) ? cp_object_at(&mono->runtime, object).shape : NULL;
-    return shape && cp_shape_ancestor(&mono->runtime, shape, "System", "Exception");
+    return object % CP_POINTER_SIZE == 0 && cp_mono_is_writable(mono, object) &&
+           cp_is_instance(cp_object_guess(&mono->runtime, object), CP_TYPE_EXCEPTION) &&
+           mono_class_of_object(mono, object);
 }
 
 static bool was_thrown_in(struct cp_mono *mono, uint64_t object, const struct cp_mono_code *code)
@@ -48,6 +44,7 @@ static bool was_thrown_in(struct cp_mono *mono, uint64_t object, const struct cp
 static uint64_t search_native_frames(const struct search *search, const struct cp_mono_code *code)
 {
     struct cp_layout_reader reader = mono_reader(search->mono);
+    bool is_cut = false;
     for (size_t i = SEARCHED_FRAMES; i-- > 0;) {
         struct cp_range part = search->native[i];
         for (uint64_t slot = part.end; slot > part.start && part.end - slot < SEARCHED_BYTES_MAX;) {
@@ -57,7 +54,12 @@ static uint64_t search_native_frames(const struct search *search, const struct c
                 was_thrown_in(search->mono, word, code))
                 return word;
         }
+        is_cut |= cp_range_size(part) > SEARCHED_BYTES_MAX;
     }
+    if (is_cut)
+        cp_note_gap(search->mono->runtime.notes, CP_LIMIT_REACHED,
+                    "the search for the exception of thread %d stopped after %d bytes of a frame",
+                    search->thread->os->tid, SEARCHED_BYTES_MAX);
     return 0;
 }
 
@@ -73,58 +75,10 @@ static void search_trampoline(struct search *search, const struct cp_mono_frame 
         search->found = object;
 }
 
-/* A handler runs in its method's frame, so the frames that threw lie hidden inside that one. */
-static void search_behind_handler(struct search *search, struct cp_range part)
-{
-    struct cp_mono_position runtime;
-    for (uint64_t slot = part.start; slot < cp_min(part.end, part.start + HANDLER_BYTES_MAX);
-         slot += CP_POINTER_SIZE) {
-        if (cp_mono_step_over_call_filter(search->mono, slot, &runtime)) {
-            struct search inner = {search->mono, search->thread, .depth = search->depth + 1};
-            if (cp_mono_walk(search->mono, search->thread->os, &runtime, search_frame, &inner,
-                             NULL))
-                search->found = inner.found;
-            return;
-        }
-    }
-}
-
-/* The runtime's record of the innermost catch block that a frame is in, or 0. */
-static uint64_t find_catch(struct cp_mono *mono, const struct cp_mono_frame *frame)
-{
-    const struct cp_mono_code *code = frame->code;
-    const struct cp_mono_method *method = cp_mono_method_of(mono, code);
-    if (method->wrapper || !method->module || !method->module->image)
-        return 0;
-    struct cp_layout_reader reader = mono_reader(mono);
-    uint32_t offset = mono_offset_in_code(mono, frame);
-    uint32_t il_offset = cp_mono_il_offset(mono, code, offset);
-    uint64_t around = 0, entered = 0, entered_at = 0;
-    struct cp_il_clause clause;
-    for (uint32_t i = 0;
-         i < code->clause_count && il_offset != CLRPEEK_NO_OFFSET &&
-         cp_assembly_il_clause(method->module->image->assembly, method->token, i, &clause);
-         i++) {
-        if (clause.kind != CP_IL_CATCH && clause.kind != CP_IL_FILTER)
-            continue;
-        uint64_t record = code->clauses + i * layout_value(&reader, MONO_SIZEOF_Clause);
-        if (!around && il_offset - clause.handler_offset < clause.handler_size)
-            around = record;
-        /* Until its first sequence point, a block has the IL offset of the code before it. */
-        uint64_t start = layout_read(&reader, record, MONO_Clause_Handler) - code->range.start;
-        if (start > entered_at && start <= offset) {
-            entered = record;
-            entered_at = start;
-        }
-    }
-    bool is_at_start = entered && cp_mono_il_offset(mono, code, (uint32_t)entered_at) == il_offset;
-    return is_at_start ? entered : around;
-}
-
 /* Each catch block keeps its exception in a variable of its own, for `throw;`. */
 static uint64_t search_catch(struct cp_mono *mono, const struct cp_mono_frame *frame)
 {
-    uint64_t clause = frame->code->clauses ? find_catch(mono, frame) : 0;
+    uint64_t clause = cp_mono_catch_clause(mono, frame->code, mono_offset_in_code(mono, frame));
     if (!clause)
         return 0;
     struct cp_layout_reader reader = mono_reader(mono);
@@ -150,35 +104,44 @@ static cp_status search_frame(void *context, const struct cp_mono_frame *frame)
     } else if (mono_code_is_method(frame->code)) {
         if (search->past_trampoline || frame->position->faulted)
             search->found = search_native_frames(search, frame->code);
-        if (search->depth)
-            return CLRPEEK_CANCELLED;
-        if (!search->found && frame->code->clause_count)
-            search_behind_handler(search, part);
-        if (!search->found && frame->code->clause_count)
+        if (!search->found && frame->code->clauses && frame->code->clause_count &&
+            !frame->is_handler)
             search->found = search_catch(search->mono, frame);
         search->past_trampoline = false;
     }
     return search->found ? CLRPEEK_CANCELLED : CLRPEEK_OK;
 }
 
+static const char *read_message(struct cp_mono *mono, uint64_t object)
+{
+    struct cp_datum string = cp_object_at(&mono->runtime, object);
+    const char *start = cp_datum_string(string, CP_EXCEPTION_MESSAGE_MAX);
+    if (!start || cp_datum_length(string) <= CP_EXCEPTION_MESSAGE_MAX)
+        return start;
+    return cp_arena_printf(mono->runtime.arena, "%s…", start);
+}
+
 static const struct clrpeek_exception *describe(struct cp_mono *mono, uint64_t object,
                                                 unsigned depth)
 {
-    if (depth == CP_INNER_EXCEPTION_MAX || !is_exception(mono, object))
+    if (!is_exception(mono, object))
         return NULL;
+    if (depth == CP_INNER_EXCEPTION_MAX) {
+        cp_note_inner_exceptions_cut(&mono->runtime);
+        return NULL;
+    }
     struct cp_layout_reader reader = mono_reader(mono);
     uint64_t message = layout_read(&reader, object, MONO_Exception_Message);
     struct clrpeek_exception record = {
         .object = object,
         .type = cp_mono_class_name(mono, mono_class_of_object(mono, object)),
-        .message = cp_datum_string(cp_object_at(&mono->runtime, message), CP_EXCEPTION_MESSAGE_MAX),
+        .message = read_message(mono, message),
         .inner = describe(mono, layout_read(&reader, object, MONO_Exception_Inner), depth + 1),
     };
     if (message && !record.message)
         layout_reject(&reader, message);
-    mono_check(mono, &reader, "an exception");
-    return cp_runtime_require(&mono->runtime,
-                              cp_arena_copy(mono->runtime.arena, &record, sizeof(record)));
+    mono_check(mono, &reader, CP_VALUES_MISSING, "an exception");
+    return cp_arena_copy(mono->runtime.arena, &record, sizeof(record));
 }
 
 const struct clrpeek_exception *cp_mono_exception_in_flight(struct cp_mono *mono,
@@ -188,11 +151,10 @@ const struct clrpeek_exception *cp_mono_exception_in_flight(struct cp_mono *mono
     struct cp_layout_reader reader = mono_reader(mono);
     uint64_t last_throw = layout_address(&reader, thread->jit_data, MONO_JitTlsData_ThrowContext);
     bool has_thrown = thread->jit_data && layout_read(&reader, last_throw, MONO_Context_Sp);
-    if (!mono_check(mono, &reader, "a thread's last exception") || !has_thrown)
+    if (!mono_check(mono, &reader, CP_VALUES_MISSING, "a thread's last exception") || !has_thrown)
         return NULL;
-    struct search search = {mono, thread, .depth = 0};
-    bool ended =
-        cp_mono_walk(mono, thread->os, NULL, search_frame, &search, NULL) == CLRPEEK_CANCELLED;
+    struct search search = {.mono = mono, .thread = thread};
+    bool ended = cp_mono_walk(mono, thread->os, search_frame, &search, NULL) == CLRPEEK_CANCELLED;
     return ended ? describe(mono, search.found, 0) : NULL;
 }
 
@@ -221,6 +183,28 @@ static uint64_t element_at(struct tracer *tracer, uint64_t array, uint64_t index
     return layout_pointer_at(reader, layout_address(reader, array, MONO_Array_Elements), index);
 }
 
+/* A trace has the last byte of a call, or the first of an instruction that faulted. */
+static bool ends_call(struct cp_mono *mono, uint64_t address)
+{
+    return mono->runtime.source->cpu->follows_call(&mono->runtime.snapshot->memory, address + 1);
+}
+
+/* A StackFrame has the IL offset that Mono found, and still knows the code that it found it for. */
+static void settle_captured_line(struct tracer *tracer, uint64_t frame,
+                                 struct clrpeek_frame *record)
+{
+    uint64_t start = layout_read(&tracer->reader, frame, MONO_StackFrame_MethodAddress);
+    uint64_t offset = layout_read(&tracer->reader, frame, MONO_StackFrame_NativeOffset);
+    const struct cp_mono_code *code;
+    if (!record->line || cp_mono_code_find(tracer->mono, start, &code, NULL) ||
+        !mono_code_is_method(code))
+        return;
+    struct cp_mono_il_place place = cp_mono_il_place(tracer->mono, code, (uint32_t)offset);
+    if (place.offset == record->il_offset)
+        cp_mono_settle_line(tracer->mono, code, place, ends_call(tracer->mono, start + offset),
+                            record);
+}
+
 /* What ExceptionDispatchInfo saved before it threw again: an array of StackTrace objects. */
 static cp_status visit_captured(struct tracer *tracer, uint64_t traces)
 {
@@ -239,6 +223,7 @@ static cp_status visit_captured(struct tracer *tracer, uint64_t traces)
             method = layout_read(reader, method, MONO_ReflectionMethod_Method);
             cp_mono_describe_method(tracer->mono, cp_mono_method_get(tracer->mono, method),
                                     &record);
+            settle_captured_line(tracer, frame, &record);
             status = tracer->visit(tracer->context, &record);
         }
     }
@@ -256,7 +241,7 @@ static cp_status visit_entry(struct tracer *tracer, uint64_t entry)
     uint64_t jit_info = layout_read(&optional, entry, MONO_TraceEntry_JitInfo);
     const struct cp_mono_code *code;
     if (!cp_mono_code_find(mono, record.pc, &code, NULL) && mono_code_is_method(code)) {
-        cp_mono_describe_code(mono, code, 0, &record);
+        cp_mono_describe_code(mono, code, 0, ends_call(mono, record.pc), &record);
     } else if (layout_read(&optional, jit_info, MONO_JitInfo_IsInterpreted)) {
         struct cp_mono_interpreted frame = {
             .method = layout_read(&optional, jit_info, MONO_JitInfo_Owner),

@@ -1,7 +1,7 @@
 #include "mono/frames.h"
 
 #include "mono/code.h"
-#include "mono/debug_info.h"
+#include "mono/lines.h"
 
 static const char *domain_name(struct cp_mono *mono, uint64_t address)
 {
@@ -24,43 +24,25 @@ void cp_mono_describe_method(struct cp_mono *mono, const struct cp_mono_method *
     record->token = method->token;
     record->module = method->module->name;
     record->module_path = method->module->path;
+    record->origin = method->module->origin;
     /* A wrapper's IL is the runtime's, not the source's. */
     if (method->module->image && !method->wrapper)
         cp_image_find_line(method->module->image, record, mono->runtime.notes);
 }
 
-static uint32_t recorded_il_offset(struct cp_mono *mono, uint64_t domain, uint64_t method,
-                                   struct cp_range code, uint32_t offset)
-{
-    uint32_t il_offset = CLRPEEK_NO_OFFSET;
-    const struct cp_mono_debug_info *info = cp_mono_debug_info_get(mono, domain, method, code);
-    if (info)
-        cp_mono_debug_il_offset(info, offset, &il_offset);
-    return il_offset;
-}
-
-/* The table that --debug adds has every instruction, and so is more exact than sequence points. */
-uint32_t cp_mono_il_offset(struct cp_mono *mono, const struct cp_mono_code *code, uint32_t offset)
-{
-    uint32_t il_offset =
-        code->kind == MONO_CODE_JIT
-            ? recorded_il_offset(mono, code->domain, code->owner, code->range, offset)
-            : CLRPEEK_NO_OFFSET;
-    if (il_offset == CLRPEEK_NO_OFFSET)
-        cp_mono_code_il_offset(mono, code, offset, &il_offset);
-    return il_offset;
-}
-
 void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code, uint64_t flags,
-                           struct clrpeek_frame *record)
+                           bool is_in_call, struct clrpeek_frame *record)
 {
     record->domain = domain_name(mono, code->domain);
     record->native_offset = (uint32_t)(record->pc - code->range.start);
     /* A return address may belong to the next statement; the call before it does not. */
     uint32_t offset = record->native_offset - !(record->flags & CLRPEEK_FRAME_INTERRUPTED);
+    struct cp_mono_il_place place = {.offset = CLRPEEK_NO_OFFSET};
     if (!(flags & CLRPEEK_STACKS_NO_IL_OFFSETS))
-        record->il_offset = cp_mono_il_offset(mono, code, offset);
+        place = cp_mono_il_place(mono, code, offset);
+    record->il_offset = place.offset;
     cp_mono_describe_method(mono, cp_mono_method_of(mono, code), record);
+    cp_mono_settle_line(mono, code, place, is_in_call, record);
 }
 
 void cp_mono_describe_interpreted(struct cp_mono *mono, const struct cp_mono_interpreted *frame,
@@ -73,8 +55,8 @@ void cp_mono_describe_interpreted(struct cp_mono *mono, const struct cp_mono_int
         struct cp_range code = {frame->code,
                                 frame->code + mono_interpreted_units(&reader, frame->jit_info)};
         if (!(flags & CLRPEEK_STACKS_NO_IL_OFFSETS))
-            record->il_offset =
-                recorded_il_offset(mono, frame->domain, frame->method, code, record->native_offset);
+            record->il_offset = cp_mono_recorded_il_offset(mono, frame->domain, frame->method, code,
+                                                           record->native_offset);
     }
     cp_mono_describe_method(mono, cp_mono_method_get(mono, frame->method), record);
 }
@@ -97,7 +79,8 @@ void cp_mono_describe_frame(struct cp_runtime *runtime, const struct cp_frame *f
     } else if (code->kind == MONO_CODE_TRAMPOLINE) {
         record->method = cp_mono_trampoline_name(mono, code);
     } else {
-        cp_mono_describe_code(mono, code, flags, record);
+        cp_mono_describe_code(mono, code, flags, !(frame->flags & CLRPEEK_FRAME_INTERRUPTED),
+                              record);
         if (found && (flags & CLRPEEK_STACKS_ACTUAL_METHODS))
             record->actual_method = cp_mono_actual_method(mono, found);
     }

@@ -15,16 +15,13 @@ static inline uint32_t mono_offset_in_code(const struct cp_mono *mono,
     return (uint32_t)(pc - !position->interrupted - frame->code->range.start);
 }
 
-/* For an offset in a method's code. CLRPEEK_NO_OFFSET if it is not known. */
-uint32_t cp_mono_il_offset(struct cp_mono *mono, const struct cp_mono_code *code, uint32_t offset);
-
 /* Fills in the names, and the line for the record's IL offset. */
 void cp_mono_describe_method(struct cp_mono *mono, const struct cp_mono_method *method,
                              struct clrpeek_frame *record);
 
 /* The same for a method's code, with the offsets for the record's pc. `flags` are the walk's. */
 void cp_mono_describe_code(struct cp_mono *mono, const struct cp_mono_code *code, uint64_t flags,
-                           struct clrpeek_frame *record);
+                           bool is_in_call, struct clrpeek_frame *record);
 
 /* The same for a frame of the interpreter. */
 void cp_mono_describe_interpreted(struct cp_mono *mono, const struct cp_mono_interpreted *frame,

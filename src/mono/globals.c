@@ -1,6 +1,7 @@
 #include "mono/globals.h"
 
-#include "base/shortage.h"
+#include "base/allocation.h"
+#include "base/holes.h"
 
 enum {
     DATA_MAX = 16 << 20 /* the runtime has about 160 KB */
@@ -59,12 +60,23 @@ static uint64_t find_by_shape(const struct cp_mono *mono, const struct cp_mono_c
     return 0;
 }
 
-uint64_t cp_mono_find_global(struct cp_mono *mono, const struct cp_mono_clues *clues)
+static uint64_t try_each_way(struct cp_mono *mono, const struct cp_mono_clues *clues,
+                             uint64_t *hole)
 {
+    CP_DEFER_HOLES(hole);
     uint64_t address = clues->symbol ? find_by_symbol(mono, clues) : 0;
     if (!address && clues->accessor)
         address = find_by_accessor(mono, clues);
     return !address && clues->by_shape ? find_by_shape(mono, clues) : address;
+}
+
+/* Wrong candidates lead anywhere, so what a core lacks matters only if none is right. */
+uint64_t cp_mono_find_global(struct cp_mono *mono, const struct cp_mono_clues *clues)
+{
+    uint64_t hole = 0, address = try_each_way(mono, clues, &hole);
+    if (!address)
+        cp_hole_met(hole);
+    return address;
 }
 
 bool cp_mono_is_writable(const struct cp_mono *mono, uint64_t address)

@@ -117,7 +117,11 @@ static bool is_program_array(void *context, uint64_t address)
     struct cp_mono *mono = context;
     struct cp_layout_reader reader = mono_reader(mono);
     uint64_t array = layout_pointer(&reader, address);
-    if (!cp_mono_is_writable(mono, array))
+    /* The array moves as it grows, perhaps to memory that is newer than our list of mappings. */
+    const struct cp_source *source = mono->runtime.source;
+    const struct cp_region *region = cp_source_find_region(source, array);
+    bool may_be_new = source->live && array && (!region || !(region->flags & CP_REGION_READ));
+    if (!may_be_new && !cp_mono_is_writable(mono, array))
         return false;
     for (uint64_t i = 0; i < 2; i++) {
         uint64_t info = layout_pointer_at(&reader, array, i);

@@ -68,7 +68,7 @@ cp_status cp_mono_interpreter_capture(struct cp_mono *mono, struct cp_mono_threa
             has_room = cp_vector_push(&frames, frame);
         }
     }
-    if (mono_check(mono, &reader, "the interpreter's frames") && has_room) {
+    if (mono_check(mono, &reader, CP_STACK_PARTIAL, "the interpreter's frames") && has_room) {
         thread->interpreter_frames =
             cp_arena_copy(mono->runtime.arena, frames.items, frames.count * sizeof(uint64_t));
         has_room = thread->interpreter_frames != NULL;

@@ -2,7 +2,7 @@
  * frame of its own. In 6.12 they lie in fragments on the heap, and share native frames. */
 #pragma once
 
-#include "mono/threads.h"
+#include "mono/thread_record.h"
 
 struct cp_mono_interpreted {
     uint64_t address, parent;

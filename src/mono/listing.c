@@ -1,5 +1,6 @@
 /* The loaded modules and the compiled code of all domains. */
 #include "mono/code.h"
+#include "mono/globals.h"
 #include "mono/methods.h"
 #include "mono/unwind/aot.h"
 #include "mono/unwind/jit_info.h"
@@ -21,16 +22,19 @@ static cp_status list_modules(struct cp_runtime *runtime, cp_module_visitor *vis
     cp_status status = CLRPEEK_OK;
     cp_mono_domains_load(mono);
     for (size_t i = 0; i < mono->learnt.domains.count && !status; i++) {
+        images.count = 0;
         status = cp_mono_images_visit(mono, mono->learnt.domains.items[i].address, collect_image,
                                       &images);
-        while (images.count && !status) {
-            uint64_t image = images.items[--images.count];
+        for (size_t next = 0; next < images.count && !status; next++) {
+            uint64_t image = images.items[next];
             if (cp_map_get(&seen, image))
                 continue;
             const struct cp_mono_module *module = cp_mono_module_get(mono, image);
             status =
                 cp_map_put(&seen, image, mono)
-                    ? visit(context, &(struct cp_loaded_module){image, module->name, module->image})
+                    ? visit(context, &(struct cp_loaded_module){image, module->name, module->image,
+                                                                module->origin,
+                                                                module->path ? NULL : module->name})
                     : CLRPEEK_NO_MEMORY;
         }
     }
@@ -43,7 +47,8 @@ struct listing {
     cp_code_visitor *visit;
     void *context;
     cp_status status;
-    uint64_t last; /* a record is listed twice while its table is being changed */
+    uint64_t last;   /* a record is listed twice while its table is being changed */
+    uint64_t domain; /* whose table that is */
 };
 
 static bool list_compiled(void *context, uint64_t jit_info)
@@ -57,7 +62,9 @@ static bool list_compiled(void *context, uint64_t jit_info)
     struct cp_code_range code = {.range = cp_mono_jit_info_range(&reader, jit_info),
                                  .kind = "stub",
                                  .method = layout_read(&reader, jit_info, MONO_JitInfo_Owner)};
+    code.may_be_freed = listing->domain != listing->mono->root_domain;
     if (!layout_read(&reader, jit_info, MONO_JitInfo_IsTrampoline)) {
+        code.may_be_freed |= layout_read(&reader, code.method, MONO_Method_IsDynamic) != 0;
         uint64_t wrapper = layout_read(&reader, code.method, MONO_Method_WrapperType);
         if (!cp_mono_wrapper_name((unsigned)wrapper))
             code.kind = "jit";
@@ -67,7 +74,7 @@ static bool list_compiled(void *context, uint64_t jit_info)
             code.token = (uint32_t)layout_read(&reader, code.method, MONO_Method_Token);
         }
     }
-    if (mono_check(listing->mono, &reader, "the record of a compiled method"))
+    if (mono_check(listing->mono, &reader, CP_METHODS_MISSING, "the record of a compiled method"))
         listing->status = listing->visit(listing->context, &code);
     return listing->status == CLRPEEK_OK;
 }
@@ -113,7 +120,7 @@ static bool list_precompiled(void *context, uint64_t jit_info)
         if (layout_ok(&reader))
             list_precompiled_method(listing, image, defined, &code);
     }
-    mono_check(mono, &reader, "the records of precompiled code");
+    mono_check(mono, &reader, CP_METHODS_MISSING, "the records of precompiled code");
     return listing->status == CLRPEEK_OK;
 }
 
@@ -121,16 +128,17 @@ static void list_table(struct listing *listing, uint64_t domain, enum cp_mono_it
                        cp_mono_jit_info_visitor *list)
 {
     struct cp_layout_reader reader = mono_reader(listing->mono);
+    listing->domain = domain;
     if (!listing->status)
         cp_mono_jit_info_visit(&reader, layout_read(&reader, domain, table), list, listing);
-    mono_check(listing->mono, &reader, "a table of compiled code");
+    mono_check(listing->mono, &reader, CP_METHODS_MISSING, "a table of compiled code");
 }
 
 static cp_status list_code(struct cp_runtime *runtime, cp_code_visitor *visit, void *context,
                            struct clrpeek_error *error)
 {
     struct cp_mono *mono = mono_of(runtime);
-    struct listing listing = {mono, visit, context, CLRPEEK_OK, 0};
+    struct listing listing = {mono, visit, context, .status = CLRPEEK_OK};
     cp_mono_domains_load(mono);
     CP_FOR_EACH(domain, &mono->learnt.domains)
         list_table(&listing, domain->address, MONO_Domain_JitInfoTable, list_compiled);
@@ -141,11 +149,13 @@ static cp_status list_code(struct cp_runtime *runtime, cp_code_visitor *visit, v
 static const char *name_code(struct cp_runtime *runtime, const struct cp_code_range *range)
 {
     struct cp_mono *mono = mono_of(runtime);
-    /* For AOT code this spares a search of its image. */
-    const struct cp_mono_method *known = cp_map_get(&mono->learnt.methods, range->method);
+    /* Listing AOT code that has no row of its own reads its name, which spares a search here. */
+    bool is_aot = range->method == range->range.start;
+    const struct cp_mono_method *known =
+        is_aot ? cp_cache_get(runtime, &mono->learnt.methods, range->method) : NULL;
     if (known)
         return known->name;
-    if (range->method == range->range.start && range->token) {
+    if (is_aot && range->token) {
         uint32_t index = cp_token_row(range->token) - 1;
         struct cp_mono_code code = {MONO_CODE_AOT, range->range, .owner = range->module,
                                     .aot_index = index};
@@ -158,4 +168,35 @@ static const char *name_code(struct cp_runtime *runtime, const struct cp_code_ra
                                      : cp_mono_trampoline_name(mono, code);
 }
 
-const struct cp_module_ops cp_mono_module_ops = {list_modules, list_code, name_code};
+static uint64_t count_of(struct cp_mono *mono, uint64_t variable, unsigned counter)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    return layout_read(&reader, layout_pointer(&reader, variable), counter);
+}
+
+static bool leads_to_counters(void *context, uint64_t variable)
+{
+    struct cp_mono *mono = context;
+    uint64_t count = mono->learnt.domains.count;
+    return cp_range_contains(mono_data_range(mono), variable) &&
+           count_of(mono, variable, MONO_PerfCounters_Domains) == count &&
+           count_of(mono, variable, MONO_PerfCounters_DomainsEver) >= count;
+}
+
+/* The chunks of code of an unloaded domain are kept for any other (mono-codeman.c). Dynamic methods
+ * have an allocator of their own, and precompiled code is in files. */
+static bool may_reuse_memory(struct cp_runtime *runtime, bool for_precompiled)
+{
+    if (for_precompiled)
+        return false;
+    struct cp_mono *mono = mono_of(runtime);
+    cp_mono_domains_load(mono);
+    uint64_t variable = cp_mono_find_global(
+        mono, &(struct cp_mono_clues){"mono_perfcounters", "mono_domain_create",
+                                      .test = leads_to_counters, .context = mono});
+    return !variable ||
+           count_of(mono, variable, MONO_PerfCounters_DomainsEver) > mono->learnt.domains.count;
+}
+
+const struct cp_module_ops cp_mono_module_ops = {list_modules, list_code, name_code,
+                                                 may_reuse_memory};

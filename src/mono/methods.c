@@ -127,25 +127,30 @@ static struct cp_mono_method read_method(struct cp_mono *mono, uint64_t address)
         append_defined_name(mono, &reader, definition, &method, &text);
     else if (layout_ok(&reader))
         append_recorded_name(mono, &reader, address, method.wrapper, &text);
-    if (mono_check(mono, &reader, "a method"))
+    if (mono_check(mono, &reader, CP_NAMES_MISSING, "a method"))
         method.name = cp_text_keep(&text, mono->runtime.arena);
     return method;
 }
 
-static const struct cp_mono_method *keep(struct cp_mono *mono, uint64_t key,
+static const struct cp_mono_method *keep(const struct cp_scope *scope, uint64_t key,
                                          struct cp_mono_method method)
 {
+    struct cp_mono *mono = mono_of(scope->runtime);
     if (!method.name)
-        cp_note_gap(mono->runtime.notes, "some methods have no name");
+        cp_note_gap(mono->runtime.notes, CP_NAMES_MISSING, "some methods have no name");
     const struct cp_mono_method *kept =
-        mono_remember(mono, &mono->learnt.methods, key, &method, sizeof(method));
+        cp_cache_put(scope, &mono->learnt.methods, key, &method, sizeof(method));
     return kept ? kept : &UNKNOWN;
 }
 
 const struct cp_mono_method *cp_mono_method_get(struct cp_mono *mono, uint64_t address)
 {
-    const struct cp_mono_method *known = cp_map_get(&mono->learnt.methods, address);
-    return known ? known : keep(mono, address, read_method(mono, address));
+    const struct cp_mono_method *known =
+        cp_cache_get(&mono->runtime, &mono->learnt.methods, address);
+    if (known)
+        return known;
+    CP_CACHE_SCOPE(scope, &mono->runtime);
+    return keep(&scope, address, read_method(mono, address));
 }
 
 const struct cp_mono_method *cp_mono_method_of(struct cp_mono *mono,
@@ -153,10 +158,12 @@ const struct cp_mono_method *cp_mono_method_of(struct cp_mono *mono,
 {
     if (code->kind != MONO_CODE_AOT)
         return cp_mono_method_get(mono, code->owner);
-    const struct cp_mono_method *known = cp_map_get(&mono->learnt.methods, code->range.start);
-    return known ? known
-                 : keep(mono, code->range.start,
-                        cp_mono_aot_method(mono, code->owner, code->aot_index));
+    const struct cp_mono_method *known =
+        cp_cache_get(&mono->runtime, &mono->learnt.methods, code->range.start);
+    if (known)
+        return known;
+    CP_CACHE_SCOPE(scope, &mono->runtime);
+    return keep(&scope, code->range.start, cp_mono_aot_method(mono, code->owner, code->aot_index));
 }
 
 unsigned cp_mono_wrapper_of(struct cp_mono *mono, const struct cp_mono_code *code)

@@ -22,7 +22,7 @@ const char *cp_mono_text_read(struct cp_mono *mono, struct cp_layout_reader *rea
         cp_read_string(&reader->bytes, address, text, sizeof(text));
     if (!layout_ok(reader))
         return NULL;
-    return cp_runtime_require(&mono->runtime, cp_arena_strdup(mono->runtime.arena, text));
+    return cp_arena_strdup(mono->runtime.arena, text);
 }
 
 static void add_domain(struct cp_mono *mono, uint64_t address)
@@ -30,21 +30,25 @@ static void add_domain(struct cp_mono *mono, uint64_t address)
     struct cp_layout_reader reader = mono_reader(mono);
     struct cp_mono_domain domain = {.address = address,
                                     .id = (uint32_t)layout_read(&reader, address, MONO_Domain_Id)};
-    if (!mono_check(mono, &reader, "a domain"))
+    if (!mono_check(mono, &reader, CP_METHODS_MISSING, "a domain"))
         return;
     domain.name =
         cp_mono_text_read(mono, &reader, layout_read(&reader, address, MONO_Domain_FriendlyName));
     if (!cp_vector_push(&mono->learnt.domains, domain))
-        cp_runtime_require(&mono->runtime, NULL);
+        cp_allocation_failed();
 }
 
 void cp_mono_domains_load(struct cp_mono *mono)
 {
-    if (mono->learnt.domains.count)
+    /* A profiler tries again if it could read none. */
+    if (mono->learnt.domains.count &&
+        cp_cache_is_done(&mono->runtime, &mono->learnt.listing_domains))
         return;
+    CP_CACHE_ONCE(&mono->runtime, &mono->learnt.listing_domains);
     add_domain(mono, mono->root_domain);
     if (!mono->domain_list || !mono->domain_list_size) {
-        cp_note_gap(mono->runtime.notes, "Mono's list of domains was not found");
+        cp_note_gap(mono->runtime.notes, CP_METHODS_MISSING,
+                    "Mono's list of domains was not found");
         return;
     }
     struct cp_layout_reader reader = mono_reader(mono);
@@ -57,7 +61,7 @@ void cp_mono_domains_load(struct cp_mono *mono)
         if (address && layout_ok(&reader))
             add_domain(mono, address);
     }
-    mono_check(mono, &reader, "the list of domains");
+    mono_check(mono, &reader, CP_METHODS_MISSING, "the list of domains");
 }
 
 cp_status cp_mono_images_visit(struct cp_mono *mono, uint64_t domain, cp_mono_image_visitor *visit,
@@ -74,7 +78,7 @@ cp_status cp_mono_images_visit(struct cp_mono *mono, uint64_t domain, cp_mono_im
         if (image)
             status = visit(context, image);
     }
-    mono_check(mono, &reader, "the assemblies of a domain");
+    mono_check(mono, &reader, CP_METHODS_MISSING, "the assemblies of a domain");
     return status;
 }
 
@@ -92,6 +96,12 @@ static void expect_build(struct cp_mono *mono, uint64_t image, uint64_t start, u
     }
     if (count < CP_GUID_DIGITS)
         record.mvid = (struct cp_guid_text){0};
+    if (mono->runtime.source->lacks_file_list) {
+        reader = mono_reader(mono);
+        record.path =
+            cp_mono_text_read(mono, &reader, layout_read(&reader, image, MONO_Image_Name));
+        record.is_path_lost = !layout_ok(&reader);
+    }
     cp_source_expect_assembly(mono->runtime.source, &record);
 }
 
@@ -133,18 +143,21 @@ static const char *name_module(struct cp_mono *mono, const struct cp_mono_module
 const struct cp_mono_module *cp_mono_module_get(struct cp_mono *mono, uint64_t image)
 {
     static const struct cp_mono_module unknown = {.name = "an unknown module"};
-    const struct cp_mono_module *known = cp_map_get(&mono->learnt.modules, image);
+    const struct cp_mono_module *known = cp_cache_get(&mono->runtime, &mono->learnt.modules, image);
     if (known)
         return known;
 
+    CP_CACHE_SCOPE(scope, &mono->runtime);
     struct cp_mono_module module = {.address = image};
     struct clrpeek_error error;
     cp_status status = open_module(mono, &module, &error);
     module.name = name_module(mono, &module);
     if (!module.name)
         module.name = unknown.name;
+    module.origin = cp_images_origin(mono->runtime.images, module.name, module.path, module.image);
     if (status)
-        cp_note_gap(mono->runtime.notes, "no metadata for %s: %s", module.name, error.message);
-    known = mono_remember(mono, &mono->learnt.modules, image, &module, sizeof(module));
+        cp_note_gap(mono->runtime.notes, CP_NAMES_MISSING, "no metadata for %s: %s", module.name,
+                    error.message);
+    known = cp_cache_put(&scope, &mono->learnt.modules, image, &module, sizeof(module));
     return known ? known : &unknown;
 }

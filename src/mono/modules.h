@@ -11,6 +11,7 @@ struct cp_mono_module {
     uint64_t address; /* of its MonoImage */
     const char *name; /* a file name, or the assembly's name if there is no file; never NULL */
     const char *path;
+    enum clrpeek_origin origin;
     bool is_dynamic;
     /* Both are NULL if it is dynamic, or the metadata cannot be had. */
     const struct cp_image *image;
@@ -23,7 +24,7 @@ const struct cp_mono_module *cp_mono_module_get(struct cp_mono *mono, uint64_t i
 /* A failure ends the listing. */
 typedef cp_status cp_mono_image_visitor(void *context, uint64_t image);
 
-/* Visits the MonoImage of each assembly of a domain, newest first. */
+/* Visits the MonoImage of each assembly of a domain, oldest first. */
 CP_CHECKED cp_status cp_mono_images_visit(struct cp_mono *mono, uint64_t domain,
                                           cp_mono_image_visitor *visit, void *context);
 

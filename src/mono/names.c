@@ -1,18 +1,15 @@
 #include "mono/names.h"
 
 #include "mono/modules.h"
+#include "runtime/type_names.h"
 
 enum {
     ARGUMENT_MAX = 1024,
 };
 
-struct named_type {
-    const char *name; /* NULL while it is being spelt, which also ends a cycle */
-};
-
 struct namer {
     struct cp_mono *mono;
-    unsigned depth;
+    struct cp_type_namer types;
 };
 
 static const char *type_name(struct namer *namer, uint64_t type);
@@ -176,8 +173,9 @@ bool cp_mono_append_primitive(struct cp_text *text, enum cp_element_type element
     return is_primitive;
 }
 
-static void spell_type(struct namer *namer, uint64_t type, struct cp_text *text)
+static void spell_type(struct cp_type_namer *types, uint64_t type, struct cp_text *text)
 {
+    struct namer *namer = CP_CONTAINER_OF(types, struct namer, types);
     struct cp_layout_reader reader = mono_reader(namer->mono);
     enum cp_element_type element = layout_read(&reader, type, MONO_Type_Element);
     uint64_t data = layout_read(&reader, type, MONO_Type_Data);
@@ -205,26 +203,24 @@ static void spell_type(struct namer *namer, uint64_t type, struct cp_text *text)
 static const char *type_name(struct namer *namer, uint64_t type)
 {
     struct cp_mono *mono = namer->mono;
-    struct named_type *named = cp_map_get(&mono->learnt.type_names, type);
-    if (named || namer->depth == CP_SIGNATURE_MAX_DEPTH)
-        return named ? named->name : NULL;
-    named = mono_remember(mono, &mono->learnt.type_names, type, &(struct named_type){0},
-                          sizeof(*named));
-    if (!named)
-        return NULL;
-    CP_AUTO_TEXT struct cp_text text = {0};
-    namer->depth++;
-    spell_type(namer, type, &text);
-    namer->depth--;
-    named->name = cp_text_keep(&text, mono->runtime.arena);
-    return named->name;
+    struct cp_type_name *name = cp_map_get(&mono->learnt.type_names, type);
+    if (!name)
+        name = mono_remember(mono, &mono->learnt.type_names, type, &(struct cp_type_name){0},
+                             sizeof(*name));
+    return name ? cp_type_name_get(&namer->types, type, name) : NULL;
+}
+
+static struct namer namer_for(struct cp_mono *mono)
+{
+    return (struct namer){mono, {&mono->runtime, .spell = spell_type}};
 }
 
 const char *cp_mono_type_name(struct cp_mono *mono, uint64_t type)
 {
-    const char *name = type_name(&(struct namer){mono, 0}, type);
+    struct namer namer = namer_for(mono);
+    const char *name = type_name(&namer, type);
     if (!name)
-        cp_note_gap(mono->runtime.notes, "some types have no name");
+        cp_note_gap(mono->runtime.notes, CP_NAMES_MISSING, "some types have no name");
     return name;
 }
 
@@ -236,5 +232,6 @@ const char *cp_mono_class_name(struct cp_mono *mono, uint64_t klass)
 struct cp_type_arguments cp_mono_argument_names(struct cp_mono *mono, uint64_t instance,
                                                 struct cp_text *text)
 {
-    return name_arguments(&(struct namer){mono, 0}, instance, text);
+    struct namer namer = namer_for(mono);
+    return name_arguments(&namer, instance, text);
 }

@@ -84,6 +84,7 @@ static cp_status translate(void *context, const struct cp_mono_frame *found)
         .kind = CLRPEEK_FRAME_MANAGED,
         .flags = (found->position->interrupted ? CLRPEEK_FRAME_INTERRUPTED : 0) |
                  (found->is_signal_frame ? CLRPEEK_FRAME_SIGNAL : 0) |
+                 (found->is_handler ? CLRPEEK_FRAME_FUNCLET : 0) |
                  (found->after_gap ? CLRPEEK_FRAME_AFTER_GAP : 0),
         .pc = registers->value[cpu->pc],
         .sp = registers->value[cpu->sp],
@@ -103,5 +104,5 @@ cp_status cp_mono_walk_stack(struct cp_runtime *runtime, const struct cp_os_thre
                              cp_frame_visitor *visit, void *context, struct clrpeek_error *error)
 {
     struct translation translation = {mono_of(runtime), visit, context};
-    return cp_mono_walk(translation.mono, thread, NULL, translate, &translation, error);
+    return cp_mono_walk(translation.mono, thread, translate, &translation, error);
 }

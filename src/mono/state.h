@@ -4,13 +4,15 @@
 #include <inttypes.h>
 
 #include "layout/mono_layout.h"
-#include "runtime/backend.h"
+#include "runtime/cache.h"
 
 struct cp_mono_domain {
     uint64_t address;
     uint32_t id;
     const char *name; /* may be NULL */
 };
+
+typedef CP_VECTOR(uint64_t) cp_mono_candidates;
 
 struct cp_mono {
     struct cp_runtime runtime;
@@ -24,15 +26,18 @@ struct cp_mono {
     uint64_t domain_list, domain_list_size, thread_list, thread_table, unwind_programs;
     uint64_t root_domain; /* the domain itself */
 
-    struct cp_mono_collector *collector; /* made in `lasting` on first use */
+    struct cp_mono_collector *collector;   /* made in `lasting` on first use */
+    struct cp_survey *survey;              /* while the heap is read from the running program */
+    cp_mono_candidates initializer_tables; /* see waits/waits.c */
 
     /* What was learnt from the current snapshot. The records are in its arena. */
     struct cp_mono_learnt {
         CP_VECTOR(struct cp_mono_thread *) threads;
         struct cp_map threads_by_pthread;
         CP_VECTOR(struct cp_mono_domain) domains;
-        bool has_thread_objects;
+        struct cp_once listing_domains, finding_thread_objects;
         struct cp_map code, aot_methods, debug_infos, methods, modules, type_names; /* by address */
+        struct cp_map static_owners; /* vtables of the root domain, by a hash of the class's name */
 
         /* Each belongs to one folder, which makes it in the snapshot's arena on first use. */
         struct cp_mono_heap *heap;
@@ -62,7 +67,7 @@ static inline void *mono_remember(struct cp_mono *mono, struct cp_map *map, uint
 }
 
 static inline bool mono_check(struct cp_mono *mono, const struct cp_layout_reader *reader,
-                              const char *what)
+                              enum cp_code code, const char *what)
 {
-    return cp_runtime_check(&mono->runtime, reader, what);
+    return cp_runtime_check(&mono->runtime, reader, code, what);
 }

@@ -120,6 +120,26 @@ static bool return_to_fault(struct cp_mono *mono, const struct cp_mono_thread *t
     return false;
 }
 
+/* A failed check of a cast, an index or the like jumps to the end of its method. The code there
+ * calls a trampoline, and tells it how far back the check is (mono_arch_emit_exceptions). */
+static void return_to_check(struct cp_mono *mono, const struct cp_mono_position *from,
+                            struct cp_mono_step *step)
+{
+    const char *name = cp_mono_trampoline_name(mono, step->code);
+    if (!name || strcmp(name, "throw_corlib_exception") != 0)
+        return;
+    const struct cp_cpu *cpu = cpu_of(mono);
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t pc = step->caller.registers.value[cpu->pc];
+    uint64_t check =
+        pc - layout_read(&reader, from->registers.value[cpu->sp], MONO_ThrowTrampoline_Distance);
+    const struct cp_mono_code *code = method_at(mono, pc - 1);
+    if (!layout_ok(&reader) || !code || !cp_range_contains(code->range, check))
+        return;
+    cp_register_set(&step->caller.registers, cpu->pc, check, 0);
+    step->caller.interrupted = true;
+}
+
 static cp_status unwind_native(struct cp_mono *mono, const struct cp_mono_thread *thread,
                                const struct cp_mono_position *from, struct cp_mono_step *step,
                                struct clrpeek_error *error)
@@ -164,6 +184,8 @@ static cp_status unwind(struct cp_mono *mono, const struct cp_mono_thread *threa
         struct cp_reader reader = cp_reader_over(
             cp_snapshot_for_unwinding(mono->runtime.snapshot, !step->code->may_be_freed));
         cp_mono_unwind(cpu, &reader, step->code, from->interrupted, &step->caller.registers);
+        if (step->code->kind == MONO_CODE_TRAMPOLINE && !from->interrupted && !reader.status)
+            return_to_check(mono, from, step);
         return cp_reader_check(&reader, "a method's frame", error);
     }
 

@@ -1,26 +1,16 @@
 /* The threads that are attached to the runtime. */
 #pragma once
 
-#include "mono/state.h"
-
-struct cp_mono_thread {
-    uint64_t info; /* its MonoThreadInfo, with which an SgenThreadInfo starts */
-    uint64_t pthread;
-    const struct cp_os_thread *os; /* NULL if it ended without detaching */
-    struct cp_range stack;
-    uint32_t state;    /* as to suspension */
-    uint64_t jit_data; /* 0 if it has never run managed code */
-    uint64_t lmf;      /* the innermost record of a call out of managed code */
-    uint64_t first_lmf;
-    uint64_t object; /* kept by cp_mono_internal_thread */
-
-    /* Where the interpreter keeps its frames on the heap: their addresses, outermost first. */
-    const uint64_t *interpreter_frames;
-    size_t interpreter_frame_count;
-};
+#include "mono/thread_record.h"
 
 /* Fills `learnt.threads`, while the target is stopped. */
 CP_CHECKED cp_status cp_mono_threads_capture(struct cp_mono *mono, struct clrpeek_error *error);
+
+/* Visits the record of each attached thread. It needs no snapshot, and says nothing of damage. */
+void cp_mono_thread_infos_visit(struct cp_mono *mono,
+                                void (*visit)(void *context, struct cp_layout_reader reader,
+                                              uint64_t info),
+                                void *context);
 
 /* NULL for a thread that is not attached. */
 static inline const struct cp_mono_thread *mono_thread_of(const struct cp_mono *mono,
@@ -34,3 +24,8 @@ uint64_t cp_mono_internal_thread(struct cp_mono *mono, const struct cp_mono_thre
 
 /* For struct cp_value_ops. */
 uint64_t cp_mono_thread_object(struct cp_runtime *runtime, const struct cp_os_thread *thread);
+
+/* The back end's `capture_batch` and `confirm_batches`. */
+CP_CHECKED cp_status cp_mono_threads_capture_batch(struct cp_runtime *runtime,
+                                                   struct clrpeek_error *error);
+bool cp_mono_threads_confirm_batches(struct cp_runtime *runtime);

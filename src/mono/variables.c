@@ -189,19 +189,21 @@ cp_status cp_mono_frame_variables(struct cp_runtime *runtime, const struct cp_fr
     const struct cp_mono_frame *found = frame->detail;
     const struct cp_mono_code *code = found->code;
     if (found->interpreted)
-        cp_note_warning(runtime->notes, "no values for interpreted methods");
+        cp_note_warning(runtime->notes, CP_VALUES_MISSING, "no values for interpreted methods");
     if (!code || !mono_code_is_method(code) || cp_mono_wrapper_of(mono, code))
         return CLRPEEK_OK;
     if (code->kind == MONO_CODE_AOT) {
-        cp_note_warning(runtime->notes, "no values for methods that were compiled ahead of time");
+        cp_note_warning(runtime->notes, CP_VALUES_MISSING,
+                        "no values for methods that were compiled ahead of time");
         return CLRPEEK_OK;
     }
 
     const struct cp_mono_debug_info *info =
         cp_mono_debug_info_get(mono, code->domain, code->owner, code->range);
     if (!info || !info->has_variables) {
-        cp_note_warning(runtime->notes, "no values for some methods: Mono keeps the locations of "
-                                        "variables only under --debug=mdb-optimizations");
+        cp_note_warning(runtime->notes, CP_VALUES_MISSING,
+                        "no values for some methods: Mono keeps the locations of "
+                        "variables only under --debug=mdb-optimizations");
         return CLRPEEK_OK;
     }
     struct listing listing = {

@@ -2,6 +2,11 @@
 
 #include "mono/code.h"
 
+enum {
+    HANDLER_BYTES_MAX = 1024,  /* that a filter or finally block takes from the stack */
+    DISPATCH_BYTES_MIN = 1024, /* that the runtime takes to dispatch an exception */
+};
+
 struct walk {
     struct cp_mono *mono;
     const struct cp_cpu *cpu;
@@ -108,7 +113,7 @@ static cp_status visit_records_within(struct walk *walk, const struct cp_mono_co
         bool behind = on_own_stack && (address < part.start || address >= stack.end);
         if (!behind && !cp_range_contains(part, address))
             break;
-        /* A filter's frame reaches over those that threw, and so over their records. */
+        /* Only a record within a native frame stands for a frame of its own. */
         if (behind || code->kind != MONO_CODE_NONE)
             move_to_lmf(walk, walk->lmf.previous);
         else
@@ -147,11 +152,67 @@ static cp_status recover(struct walk *walk)
     return CLRPEEK_NOT_FOUND;
 }
 
+/* A sleeping thread's frame pointer is unknown until some frame has saved it. The wrapper that
+ * called out of managed code did so in its record. */
+static void learn_fp(struct walk *walk)
+{
+    struct cp_registers *registers = &walk->position.registers, saved;
+    struct cp_layout_reader reader = mono_reader(walk->mono);
+    unsigned fp = walk->cpu->fp, sp = walk->cpu->sp;
+    if (!cp_register_known(registers, fp) && walk->lmf.address && walk->lmf.kind == MONO_LMF_CALL &&
+        cp_mono_lmf_registers(walk->cpu, &reader, &walk->lmf, &saved) &&
+        saved.value[sp] == registers->value[sp])
+        cp_register_set(registers, fp, saved.value[fp], saved.saved_at[fp]);
+}
+
+/* Whether the frames from `position` on lead back to the frame that `handler` unwinds, or cannot be
+ * followed once they have left the runtime. What an earlier exception left on the stack does not.
+ */
+static bool leads_back(struct walk *walk, struct cp_mono_position position,
+                       const struct cp_mono_step *handler)
+{
+    unsigned sp = walk->cpu->sp;
+    uint64_t end = handler->caller.registers.value[sp];
+    for (bool has_left_runtime = false;;) {
+        struct cp_mono_step step;
+        cp_status status = cp_mono_step(walk->mono, walk->thread, &position, &step, NULL);
+        has_left_runtime |= step.code->kind != MONO_CODE_NONE;
+        if (status)
+            return has_left_runtime;
+        uint64_t next = step.caller.registers.value[sp];
+        if (step.is_outermost || next <= position.registers.value[sp] || next >= end)
+            return next == end && step.code->range.start == handler->code->range.start;
+        position = step.caller;
+    }
+}
+
+/* Mono calls a filter or finally block on top of the stack, but with its method's frame pointer. So
+ * unwinding the block passes over the frames that threw. This makes the runtime its caller. */
+static bool return_to_dispatcher(struct walk *walk, struct cp_mono_step *step)
+{
+    uint64_t sp = walk->position.registers.value[walk->cpu->sp];
+    if (!step->code->clause_count ||
+        step->caller.registers.value[walk->cpu->sp] < sp + DISPATCH_BYTES_MIN)
+        return false;
+    for (uint64_t slot = sp; slot < sp + HANDLER_BYTES_MAX; slot += CP_POINTER_SIZE) {
+        struct cp_mono_position dispatcher;
+        if (!cp_mono_step_over_call_filter(walk->mono, slot, &dispatcher))
+            continue;
+        if (!leads_back(walk, dispatcher, step))
+            return false;
+        step->caller = dispatcher;
+        return true;
+    }
+    return false;
+}
+
 static cp_status advance(struct walk *walk)
 {
+    learn_fp(walk);
     struct cp_mono_step step;
     struct clrpeek_error error;
     cp_status unwinding = cp_mono_step(walk->mono, walk->thread, &walk->position, &step, &error);
+    bool is_handler = !unwinding && return_to_dispatcher(walk, &step);
     uint64_t sp = walk->position.registers.value[walk->cpu->sp];
     uint64_t caller_sp =
         unwinding || step.is_outermost ? 0 : step.caller.registers.value[walk->cpu->sp];
@@ -164,6 +225,7 @@ static cp_status advance(struct walk *walk)
     if (!status)
         status = visit_frame(walk, (struct cp_mono_frame){.code = step.code,
                                                           .caller_sp = caller_sp,
+                                                          .is_handler = is_handler,
                                                           .is_signal_frame = step.is_signal_frame});
     if (status)
         return status;
@@ -176,8 +238,7 @@ static cp_status advance(struct walk *walk)
 }
 
 cp_status cp_mono_walk(struct cp_mono *mono, const struct cp_os_thread *thread,
-                       const struct cp_mono_position *start, cp_mono_frame_visitor *visit,
-                       void *context, struct clrpeek_error *error)
+                       cp_mono_frame_visitor *visit, void *context, struct clrpeek_error *error)
 {
     struct walk walk = {
         .mono = mono,
@@ -185,8 +246,7 @@ cp_status cp_mono_walk(struct cp_mono *mono, const struct cp_os_thread *thread,
         .thread = mono_thread_of(mono, thread),
         .visit = visit,
         .context = context,
-        .position =
-            start ? *start : (struct cp_mono_position){thread->registers, .interrupted = true},
+        .position = {thread->registers, .interrupted = true},
     };
     /* A sample has no thread's record, but its stack may hold the interpreter's frames. */
     const struct cp_sampling *sampling = mono->runtime.snapshot->sampling;

@@ -15,14 +15,15 @@ struct cp_mono_frame {
     const struct cp_mono_interpreted *interpreted;
     uint64_t caller_sp; /* 0 if unknown */
     bool is_signal_frame, after_gap;
+    /* It runs a filter or finally block for an exception. The frames that threw follow, and then
+     * its method again. */
+    bool is_handler;
 };
 
 /* The frame lasts only for the call. A failure ends the walk. */
 typedef cp_status cp_mono_frame_visitor(void *context, const struct cp_mono_frame *frame);
 
-/* Starts at the thread's registers, or at `start` if that is not NULL. A failure says why the stack
- * is partial. */
+/* A failure says why the stack is partial. */
 CP_CHECKED cp_status cp_mono_walk(struct cp_mono *mono, const struct cp_os_thread *thread,
-                                  const struct cp_mono_position *start,
                                   cp_mono_frame_visitor *visit, void *context,
                                   struct clrpeek_error *error);

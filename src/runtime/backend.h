@@ -32,12 +32,20 @@ struct cp_runtime {
     struct cp_source *source;
     struct cp_native *native;
     struct cp_images *images;
+    const char *problem; /* why the native-only back end stands in for the runtime's own, or NULL */
 
     /* Set from `capture` until `release`. */
     struct cp_snapshot *snapshot;
+    struct cp_arena *cache_arena; /* lasts as long as the snapshot */
+    uint64_t cache_additions;     /* counts the times that something was left in that arena */
+    struct cp_heap *heap;         /* kept by cp_heap_get() */
+    struct cp_window *window;     /* kept by cp_window_open() */
+    struct cp_class_library *class_library; /* kept by cp_classlib_of() */
+    struct cp_known_statics *known_statics; /* kept by cp_threads_rehearse() */
+
+    /* The current question's, or inside a cache scope the cache's; see runtime/cache.h. */
     struct cp_notes *notes;
-    struct cp_arena *arena; /* lasts as long as the snapshot */
-    struct cp_heap *heap;   /* kept by cp_heap_get() */
+    struct cp_arena *arena;
 };
 
 /* A frame before any name is looked up. */
@@ -59,7 +67,8 @@ typedef CP_VECTOR(const struct clrpeek_frame *) cp_frame_records;
 
 struct cp_backend {
     const char *name;
-    /* Set by a back end that only walks native stacks. It lacks all from `describe_frame` on. */
+    /* Set by the native-only back end, which lacks `copy`, `keep_lasting` and all from
+     * `describe_frame` on. */
     const char *limit;
 
     /* Whether `identity->image` is this runtime; if so, fills in the rest. */
@@ -68,13 +77,28 @@ struct cp_backend {
     /* `common` is copied to the start of the new runtime. */
     cp_status (*open)(const struct cp_runtime *common, struct cp_runtime **runtime,
                       struct clrpeek_error *error);
+
+    /* The same for a second reader of the runtime that `model` has open. It takes over the layout
+     * and the addresses of the globals, reads nothing, and shares no state with the first. */
+    cp_status (*copy)(const struct cp_runtime *model, const struct cp_runtime *common,
+                      struct cp_runtime **runtime, struct clrpeek_error *error);
     void (*close)(struct cp_runtime *runtime);
 
     /* Runs while the target is stopped, so it reads only the few words that change. */
     cp_status (*capture)(struct cp_runtime *runtime, struct clrpeek_error *error);
 
+    /* For a snapshot in batches, where `capture` has only found the threads' records, as the target
+     * ran. The first reads those of one batch again, while it is held. The second comes at the end,
+     * and is false if the runtime knows a thread that was read without its record. May be NULL. */
+    cp_status (*capture_batch)(struct cp_runtime *runtime, struct clrpeek_error *error);
+    bool (*confirm_batches)(struct cp_runtime *runtime);
+
     /* Forgets all that was learnt from the snapshot, since addresses may be reused. */
     void (*release)(struct cp_runtime *runtime);
+
+    /* In place of `release`, where the snapshot's arena and the images go on to serve the next
+     * snapshot: forgets all that the running target could make untrue. */
+    void (*keep_lasting)(struct cp_runtime *runtime);
 
     /* Fills in the managed id, name and exception, as far as they are known. */
     void (*describe_thread)(struct cp_runtime *runtime, const struct cp_os_thread *thread,
@@ -99,6 +123,8 @@ struct cp_backend {
     const struct cp_value_ops *values;
     const struct cp_module_ops *modules;
     const struct cp_wait_ops *waits;
+    const struct cp_vital_ops *vitals;
+    const struct cp_continuation_ops *continuations; /* may be NULL */
 };
 
 /* Comes before any question that needs more than native stacks. */
@@ -118,19 +144,19 @@ static inline struct clrpeek_frame cp_blank_frame(enum clrpeek_frame_kind kind, 
         .kind = kind, .pc = pc, .native_offset = CLRPEEK_NO_OFFSET, .il_offset = CLRPEEK_NO_OFFSET};
 }
 
-/* Notes a gap if `allocation` is NULL, for a caller that goes on with less. */
-static inline void *cp_runtime_require(struct cp_runtime *runtime, void *allocation)
+static inline void cp_note_inner_exceptions_cut(struct cp_runtime *runtime)
 {
-    if (!allocation)
-        cp_note_gap(runtime->notes, "out of memory");
-    return allocation;
+    cp_note_gap(runtime->notes, CP_LIMIT_REACHED,
+                "only the first %d of an exception and its causes are shown",
+                CP_INNER_EXCEPTION_MAX);
 }
 
 /* Whether all was read. If not, that is noted as a gap in `what`. */
 bool cp_runtime_check(struct cp_runtime *runtime, const struct cp_layout_reader *reader,
-                      const char *what);
+                      enum cp_code code, const char *what);
 
-/* These two give NULL, with a gap noted, if memory runs out. */
+/* These two give NULL if memory runs out. For a record that has notes, or that points to memory of
+ * its own, see runtime/cache.h. */
 
 /* Copies a record into the snapshot's arena, and files it under `key`. */
 void *cp_runtime_remember(struct cp_runtime *runtime, struct cp_map *map, uint64_t key,

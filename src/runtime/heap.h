@@ -1,13 +1,16 @@
 /* A managed heap, whichever collector keeps it: its ranges, its types, and walks over its objects.
  *
  * A back end lists ranges, reads types and has the loop that scans one range (heap_scanner.h). The
- * rest is shared. Whatever reads objects needs a frozen snapshot: a core, or a target that is held.
- * Ranges, type records and names stay usable after the target resumes. */
+ * rest is shared. Whatever reads objects needs a core, a target that is held, or an instant of one
+ * that has gone on (live_heap.h). Ranges, type records and names stay usable without. */
 #pragma once
 
 #include <pthread.h>
 
-#include "runtime/backend.h"
+#include "runtime/cache.h"
+#include "target/activity.h"
+#include "target/guard.h"
+#include "target/instant.h"
 
 enum {
     CP_OBJECT_ALIGNMENT = 8,
@@ -24,6 +27,8 @@ struct cp_heap_range {
     uint32_t form;       /* the back end's own: which loop scans it */
     uint64_t detail;     /* the back end's own */
 };
+
+typedef CP_VECTOR(struct cp_heap_range) cp_heap_ranges;
 
 /* ---- Types ---- */
 
@@ -55,7 +60,18 @@ struct cp_heap_type {
     /* The object that every instance keeps alive because its type can be unloaded, or 0. */
     uint64_t loader_object;
 
-    const char *name; /* kept by cp_heap_type_name() */
+    /* Instances of one type may differ in what they are, by the word at this offset. Scans then
+     * list each under a variant: a type of its own, with an id that the back end invents. */
+    uint32_t variant_offset;
+    uint64_t shared_id;    /* for a variant, what its instances' type word holds; else 0 */
+    uint64_t variant_word; /* and a word that picks it */
+
+    /* Kept by cp_heap_type_name(). */
+    const char *name;
+    struct cp_once naming;
+
+    /* Among the types that it stands for; kept by cp_heap_namesake(). 0 for a variant. */
+    uint64_t lowest_id;
 };
 
 /* ---- What a scan yields ---- */
@@ -128,6 +144,9 @@ struct cp_scan {
     void *context;
     bool takes_census;   /* whatever the mode */
     bool expects_damage; /* the caller reports damage itself; otherwise it is noted as a gap */
+
+    /* For a survey's own workers. */
+    bool lists_gaps, stops_at_damage;
 };
 
 /* ---- The heap ---- */
@@ -140,6 +159,19 @@ enum cp_heap_state {
     CP_HEAP_COLLECTING, /* objects may be half moved */
 };
 
+/* For a heap that is read after its stop; see live_heap.h and heap_later.h. Otherwise it is zero.
+ */
+struct cp_heap_later {
+    struct cp_instant *instant;
+    const struct clrpeek_error *refusal; /* why the instant has no objects at all, or NULL */
+    bool is_surveyed;                    /* else all of it was copied, and nothing below is set */
+    const cp_range_set *gaps;            /* by generation, until they have joined `unused` */
+    uint64_t lost_bytes;                 /* new pages that no hash or copy has as they were */
+    bool was_restless; /* pages changed, or the program collected, before the stop */
+    struct cp_activity activity;
+    _Atomic bool is_overtaken; /* by a full collection */
+};
+
 struct cp_heap {
     struct cp_runtime *runtime;
     enum cp_heap_state state;
@@ -147,33 +179,56 @@ struct cp_heap {
     bool lacks_ranges; /* the collector's records are damaged */
 
     /* The back end fills these in. They are then sorted, and do not overlap. */
-    CP_VECTOR(struct cp_heap_range) ranges;
-    CP_VECTOR(struct cp_range) reserved; /* all address space of the collector's, used or not */
-    struct cp_range bookkeeping;         /* its card tables and the like; may be empty */
-    const char *collector;               /* such as "server, regions" */
+    cp_heap_ranges ranges;
+    cp_range_set reserved; /* all address space of the collector's, used or not */
+    cp_range_set unused;   /* free space that cannot be walked, such as threads have yet to fill */
+    struct cp_range bookkeeping; /* its card tables and the like; may be empty */
+    const char *collector;       /* such as "server, regions" */
+
+    struct cp_guard guard;          /* a scan is overtaken unless this holds after each read */
+    struct cp_page_watch *glimpses; /* is shown the pages that a scan reads; may be NULL */
+    struct cp_heap_later later;
 
     /* Every type met so far. Do not look during a scan; a batch has its own list. */
     CP_VECTOR(struct cp_heap_type *) types;
 
     /* Of the last scan. */
     CP_VECTOR(struct cp_heap_damage) damage; /* by address */
-    uint64_t free_bytes[CP_GENERATION_MAX];
 
     /* Of the last census, by type index. Types that were met later have no entry. */
     CP_VECTOR(struct cp_tally) census[CP_GENERATION_MAX];
-    bool has_census;
-    bool noted_unreadable;
+    uint64_t free_bytes[CP_GENERATION_MAX];
 
     /* Private. */
+    const struct cp_kept_notes *notes; /* of listing the ranges */
+    bool is_divided;
+    bool has_census;
+    bool is_census_plain; /* a scan for nothing else would find the same damage */
+    struct cp_notes census_notes;
     pthread_mutex_t lock;
     struct cp_map types_by_id, types_by_name;
     struct cp_heap_finder *finder;
 };
 
 struct cp_scanner;
+struct cp_survey;
 
 struct cp_heap_ops {
     const char *const *generation_names; /* youngest first; NULL ends the list */
+    uint32_t marked_generations; /* how many of the first it may itself mark MADV_DONTDUMP */
+    uint32_t frozen_generations; /* a bit for each whose objects are never collected */
+
+    /* For reading while the target runs; see heap_survey.h. */
+    uint32_t young_generations; /* their objects move in any collection */
+    cp_status (*create_survey)(struct cp_runtime *runtime, const struct cp_watch *terms,
+                               struct cp_survey **survey, struct clrpeek_error *error);
+    /* Sets an address for each enum cp_survey_word. */
+    cp_status (*find_counts)(struct cp_runtime *runtime, uint64_t *addresses,
+                             struct clrpeek_error *error);
+
+    /* Only for gap_survey.h. */
+    uint32_t direct_generations; /* old ones in which the program itself allocates */
+    uint32_t static_generations; /* direct ones whose objects may hold static variables */
 
     /* May be NULL. Does what can be done before the target stops; there is no snapshot yet. */
     void (*prepare)(struct cp_runtime *runtime);
@@ -181,21 +236,35 @@ struct cp_heap_ops {
     /* Runs during the pause, before any other, and perhaps on many snapshots: it reads little. */
     enum cp_heap_state (*state)(struct cp_runtime *runtime);
 
-    /* Fills in `ranges`, `reserved` and `collector`. Local damage is noted as a gap. */
+    /* A bit for each generation that some thread was perhaps halfway through changing. Whatever
+     * the program can reach is whole even there, but the bytes around it may be anything. */
+    uint32_t (*unsettled_generations)(const struct cp_heap *heap);
+
+    /* Fills in `ranges`, `reserved`, `unused` and `collector`. Local damage is noted as a gap. */
     cp_status (*open)(struct cp_runtime *runtime, struct cp_heap *heap,
                       struct clrpeek_error *error);
 
     /* Fills in all but `index` and `name`, or fails if `type->id`, which may be any bits, is no
-     * type. Calls never overlap, so it may use the snapshot and the arena. */
+     * type. Calls never overlap, and each has a cache scope, so it may use the snapshot and the
+     * arena. */
     cp_status (*read_type)(struct cp_runtime *runtime, struct cp_heap_type *type,
                            struct clrpeek_error *error);
 
     /* NULL, with a gap noted, if it cannot be had. The target may have resumed. */
     const char *(*type_name)(struct cp_runtime *runtime, uint64_t id);
 
+    /* The id of the variant for an instance that has `word` at its type's `variant_offset`. Calls
+     * overlap neither one another nor those of `read_type`. NULL if no type has variants. */
+    uint64_t (*variant_of)(struct cp_runtime *runtime, uint64_t id, uint64_t word);
+
     /* Runs on several threads at once; see heap_scanner.h. It starts at `from`, which is the start
      * of the range or an object that an earlier scan listed. */
     void (*scan)(struct cp_scanner *scanner, const struct cp_heap_range *range, uint64_t from);
+
+    /* NULL if ranges are small. The first address `within` a range at which an object seems to
+     * start, or 0. It may be wrong; see heap_split.h. It runs on several threads at once. */
+    uint64_t (*guess_object)(struct cp_scanner *scanner, const struct cp_heap_range *range,
+                             struct cp_range within);
 
     /* May be NULL. Calls cp_heap_type_of() on every type, so that those with no instance are
      * audited too. */
@@ -211,10 +280,31 @@ struct cp_heap_ops {
 CP_CHECKED cp_status cp_heap_get(struct cp_runtime *runtime, struct cp_heap **heap,
                                  struct clrpeek_error *error);
 
+/* For a survey's own runtime: makes its heap, or lists the ranges anew and keeps the types. */
+CP_CHECKED cp_status cp_heap_list_again(struct cp_runtime *runtime, struct clrpeek_error *error);
+
+/* For the parts of an object that never change, such as a string's text. Any thread may read it. */
+struct cp_memory *cp_heap_lasting_memory(const struct cp_heap *heap);
+
+/* Gives `census` an entry for each type. False when memory runs out. */
+CP_CHECKED bool cp_heap_extend_census(struct cp_heap *heap);
+
+/* For a census that no scan took: notes the damage, and keeps it with the scope's notes. */
+void cp_heap_conclude_census(struct cp_heap *heap, const struct cp_scope *scope);
+
+/* Cuts ranges that would keep other workers waiting, which takes a walk over them. It changes
+ * `ranges` and `worker_count`, so it comes before whatever is laid out by those. Only the first
+ * call does anything, and a scan in the mode CP_SCAN_CENSUS counts as one. */
+CP_CHECKED cp_status cp_heap_divide(struct cp_heap *heap, struct clrpeek_error *error);
+
 /* Walks every range, on all cores. It shows progress, and fails if it is cancelled or the budget
  * for the pause runs out. Damage is no failure. */
 CP_CHECKED cp_status cp_heap_scan(struct cp_heap *heap, const struct cp_scan *scan,
                                   struct clrpeek_error *error);
+
+/* Fills in `census` and `free_bytes`. That takes a scan unless an earlier one will do. */
+CP_CHECKED cp_status cp_heap_take_census(struct cp_heap *heap, const char *activity,
+                                         struct clrpeek_error *error);
 
 /* NULL if the address is in none. */
 const struct cp_heap_range *cp_heap_range_at(const struct cp_heap *heap, uint64_t address);
@@ -227,6 +317,10 @@ CP_CHECKED cp_status cp_heap_find_object(struct cp_heap *heap, uint64_t address,
 
 /* NULL if `id` is no type. Any thread may call it. */
 const struct cp_heap_type *cp_heap_type_of(struct cp_heap *heap, uint64_t id);
+
+/* The same for an instance of `type` that has `word` at its `variant_offset`. */
+const struct cp_heap_type *cp_heap_variant_of(struct cp_heap *heap, const struct cp_heap_type *type,
+                                              uint64_t word);
 
 /* Never NULL: a type whose name cannot be had is named after its id. */
 const char *cp_heap_type_name(struct cp_heap *heap, uint32_t index);

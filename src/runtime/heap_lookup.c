@@ -2,6 +2,8 @@
  * walk leaves landmarks for the next. */
 #include <inttypes.h>
 
+#include "base/holes.h"
+#include "runtime/heap_later.h"
 #include "runtime/heap_worker.h"
 #include "target/ranges.h"
 
@@ -31,8 +33,10 @@ static void release(void *data)
 
 static struct cp_heap_finder *finder_of(struct cp_heap *heap)
 {
-    if (heap->finder)
+    if (heap->finder && heap->finder->range_count == heap->ranges.count)
         return heap->finder;
+    /* If there is one, the ranges have since been divided. */
+    CP_CACHE_SCOPE(scope, heap->runtime);
     struct cp_arena *arena = heap->runtime->arena;
     struct cp_heap_finder *finder = cp_arena_new(arena, struct cp_heap_finder, 1);
     if (!finder || !(finder->landmarks = cp_arena_new(arena, landmarks, heap->ranges.count)) ||
@@ -67,9 +71,13 @@ static cp_status fail_between_objects(const struct cp_worker *worker, uint64_t a
 {
     const char *place = "free space";
     CP_FOR_EACH(damage, &worker->damage) {
-        if (cp_range_contains(damage->range, address))
-            place = damage->kind == CP_DAMAGE_UNREADABLE ? "a part of the heap that cannot be read"
-                                                         : "a damaged part of the heap";
+        if (!cp_range_contains(damage->range, address))
+            continue;
+        bool is_missing = damage->kind == CP_DAMAGE_UNREADABLE;
+        place =
+            is_missing ? "a part of the heap that cannot be read" : "a damaged part of the heap";
+        if (is_missing)
+            cp_hole_met(address);
     }
     return cp_fail(error, CLRPEEK_NOT_FOUND, "0x%" PRIx64 " is in %s", address, place);
 }
@@ -77,7 +85,7 @@ static cp_status fail_between_objects(const struct cp_worker *worker, uint64_t a
 cp_status cp_heap_find_object(struct cp_heap *heap, uint64_t address, struct cp_heap_object *object,
                               struct clrpeek_error *error)
 {
-    cp_status status = cp_snapshot_require_frozen(heap->runtime->snapshot, error);
+    cp_status status = cp_heap_require_readable(heap, error);
     if (status)
         return status;
     const struct cp_heap_range *range = cp_heap_range_at(heap, address);
@@ -97,7 +105,12 @@ cp_status cp_heap_find_object(struct cp_heap *heap, uint64_t address, struct cp_
     cp_worker_begin(worker, &scan);
     worker->read_limit = range->range.end;
     size_t nearest = cp_ranges_search(marks->items, marks->count, sizeof(*marks->items), address);
+    /* Which types are passed on the way depends on the landmarks, so their notes are dropped. */
+    CP_NOTES_SCOPE(scope, heap->runtime);
     status = cp_worker_scan(worker, range, marks->items[nearest].start);
+    cp_notes_deinit(&scope.notes);
+    if (status == CLRPEEK_CHANGED && heap->guard.count)
+        return cp_heap_fail_overtaken(heap, error);
     if (status && status != CLRPEEK_CANCELLED)
         return cp_fail(error, status, "%s", worker->error.message);
     if (address - finder->found.address >= finder->found.size)

@@ -1,10 +1,12 @@
 /* Sharing a scan out among threads. */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
-#include "runtime/heap_worker.h"
+#include "base/holes.h"
+#include "base/thread.h"
+#include "runtime/heap_later.h"
+#include "runtime/heap_split.h"
 #include "target/ranges.h"
 
 enum {
@@ -23,6 +25,7 @@ struct crew {
     _Atomic uint64_t done_bytes;
     struct cp_worker *_Atomic failed; /* the first that did */
 
+    struct cp_split split; /* what it has counted is in the workers' census already */
     struct cp_worker *workers[CP_WORKER_MAX];
     pthread_t threads[CP_WORKER_MAX];
     unsigned worker_count;
@@ -66,6 +69,7 @@ static cp_status check_in(struct cp_worker *worker, size_t bytes_passed)
 
 static void *work(void *argument)
 {
+    CP_IGNORE_HOLES();
     struct cp_worker *worker = argument;
     struct crew *crew = worker->owner;
     const struct cp_heap_range *ranges = crew->heap->ranges.items;
@@ -73,33 +77,28 @@ static void *work(void *argument)
         size_t end = crew->tasks.items[task + 1];
         worker->read_limit = ranges[end - 1].range.end;
         for (size_t i = crew->tasks.items[task]; i < end && !worker->status; i++) {
-            if (cp_worker_scan(worker, &ranges[i], ranges[i].range.start))
+            if (cp_worker_scan(worker, &ranges[i],
+                               cp_split_uncounted(&crew->split, ranges[i].range)))
                 give_up(crew, worker);
         }
     }
     return NULL;
 }
 
-/* A scan goes on with as many threads as can be had. They run no handlers of the program's. */
+/* A scan goes on with as many threads as can be had. */
 static void hire(struct crew *crew)
 {
-    sigset_t all, former;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &former);
     for (unsigned i = 0; i < crew->heap->worker_count; i++) {
-        struct cp_worker *worker = cp_worker_create(crew->heap, i);
-        if (!worker)
+        if (!crew->workers[i] && !(crew->workers[i] = cp_worker_create(crew->heap, i)))
             break;
+        struct cp_worker *worker = crew->workers[i];
         worker->owner = crew;
         worker->check = check_in;
         cp_worker_begin(worker, crew->scan);
-        if (i && pthread_create(&crew->threads[i], NULL, work, worker) != 0) {
-            cp_worker_destroy(worker);
+        if (i && cp_thread_start(&crew->threads[i], work, worker) != 0)
             break;
-        }
-        crew->workers[crew->worker_count++] = worker;
+        crew->worker_count++;
     }
-    pthread_sigmask(SIG_SETMASK, &former, NULL);
 }
 
 static void poll_for_crew(struct crew *crew)
@@ -126,11 +125,10 @@ static void await_crew(struct crew *crew)
 static bool gather_census(struct cp_heap *heap, const struct crew *crew, size_t generation)
 {
     __typeof__(heap->census[0]) *census = &heap->census[generation];
-    if (!cp_vector_reserve(census, heap->types.count + 1))
+    census->count = 0;
+    if (!cp_heap_extend_census(heap))
         return false;
-    census->count = heap->types.count;
-    memset(census->items, 0, census->count * sizeof(*census->items));
-    for (unsigned i = 0; i < crew->worker_count; i++) {
+    for (unsigned i = 0; i < CP_WORKER_MAX && crew->workers[i]; i++) {
         const cp_tallies *part = &crew->workers[i]->census[generation];
         for (size_t type = 0; type < part->count; type++) {
             census->items[type].count += part->items[type].count;
@@ -142,14 +140,14 @@ static bool gather_census(struct cp_heap *heap, const struct crew *crew, size_t 
 
 static bool gather(struct cp_heap *heap, const struct crew *crew)
 {
-    for (size_t generation = 0; generation < CP_GENERATION_MAX; generation++) {
+    for (size_t generation = 0; cp_scan_takes_census(crew->scan) && generation < CP_GENERATION_MAX;
+         generation++) {
         heap->free_bytes[generation] = 0;
-        for (unsigned i = 0; i < crew->worker_count; i++)
+        for (unsigned i = 0; i < CP_WORKER_MAX && crew->workers[i]; i++)
             heap->free_bytes[generation] += crew->workers[i]->free_bytes[generation];
-        if (cp_scan_takes_census(crew->scan) && !gather_census(heap, crew, generation))
+        if (!gather_census(heap, crew, generation))
             return false;
     }
-    heap->has_census |= cp_scan_takes_census(crew->scan);
     heap->damage.count = 0;
     for (unsigned i = 0; i < crew->worker_count; i++) {
         CP_FOR_EACH(damage, &crew->workers[i]->damage) {
@@ -174,8 +172,10 @@ static void excuse_missing_types(struct cp_heap *heap)
         if (damage->kind != CP_DAMAGE_TYPE_WORD || !type.id)
             continue;
         struct clrpeek_error error = {0};
+        uint64_t hole = 0;
+        CP_DEFER_HOLES(&hole);
         cp_status status = runtime->backend->heap->read_type(runtime, &type, &error);
-        if (status == CLRPEEK_TRUNCATED ||
+        if (hole || status == CLRPEEK_TRUNCATED ||
             (status == CLRPEEK_NOT_DUMPED &&
              (lacks_objects || cp_source_find_region(runtime->source, error.address))))
             damage->kind = CP_DAMAGE_UNREADABLE;
@@ -193,22 +193,31 @@ static void note_damage(struct cp_heap *heap, bool is_expected)
             first = first ? first : damage->range.start;
         }
     }
-    /* A later scan may count a few bytes more. */
-    if (unreadable && !heap->noted_unreadable)
-        cp_note_gap(heap->runtime->notes, "%" PRIu64 " bytes of the heap %s", unreadable,
+    if (unreadable)
+        cp_note_gap(heap->runtime->notes, CP_HEAP_UNREADABLE, "%" PRIu64 " bytes of the heap %s",
+                    unreadable,
                     heap->runtime->source->live
                         ? "could not be read"
                         : "are not in the core; it was cut short, or written without the heap");
-    heap->noted_unreadable |= unreadable != 0;
     if (skipped && !is_expected)
-        cp_note_gap(heap->runtime->notes,
-                    "%" PRIu64 " bytes of the heap hold no sound objects and were skipped, first "
-                    "at 0x%" PRIx64 "; `verify` says more",
-                    skipped, first);
+        cp_note_gap_at(heap->runtime->notes, CP_HEAP_DAMAGED, first,
+                       "%" PRIu64
+                       " bytes of the heap hold no sound objects and were skipped, first "
+                       "at 0x%" PRIx64 "; `verify` says more",
+                       skipped, first);
+}
+
+void cp_heap_conclude_census(struct cp_heap *heap, const struct cp_scope *scope)
+{
+    note_damage(heap, false);
+    heap->has_census = heap->is_census_plain = true;
+    cp_scope_copy_notes(scope, &heap->census_notes);
 }
 
 static cp_status run_crew(struct crew *crew, struct clrpeek_error *error)
 {
+    struct cp_heap *heap = crew->heap;
+    CP_NOTES_SCOPE(scope, heap->runtime);
     if (plan_tasks(crew))
         hire(crew);
     if (!crew->worker_count)
@@ -217,24 +226,83 @@ static cp_status run_crew(struct crew *crew, struct clrpeek_error *error)
     await_crew(crew);
 
     const struct cp_worker *failed = crew->failed;
+    /* A visitor may have read more after the last window. */
+    if (failed ? failed->status == CLRPEEK_CHANGED && heap->guard.count
+               : !cp_guard_holds(&heap->guard, heap->runtime->source))
+        return cp_heap_fail_overtaken(heap, error);
     if (failed)
         return cp_fail(error, failed->status, "%s", failed->error.message);
-    if (!gather(crew->heap, crew))
+    if (!gather(heap, crew))
         return cp_fail_no_memory(error);
-    excuse_missing_types(crew->heap);
-    note_damage(crew->heap, crew->scan->expects_damage);
+    excuse_missing_types(heap);
+    note_damage(heap, crew->scan->expects_damage);
+    if (cp_scan_takes_census(crew->scan)) {
+        heap->has_census = true;
+        heap->is_census_plain = crew->scan->mode == CP_SCAN_CENSUS || !heap->damage.count;
+        cp_scope_copy_notes(&scope, &heap->census_notes);
+    }
     return CLRPEEK_OK;
+}
+
+static void dismiss(struct crew *crew)
+{
+    for (unsigned i = 0; i < CP_WORKER_MAX; i++) {
+        cp_worker_destroy(crew->workers[i]);
+        crew->workers[i] = NULL;
+    }
+    cp_split_deinit(&crew->split);
+    cp_vector_deinit(&crew->tasks);
+}
+
+/* It leaves the crew with what it has counted on the way, which a census need not count again. */
+static cp_status divide(struct crew *crew, struct clrpeek_error *error)
+{
+    struct cp_heap *heap = crew->heap;
+    if (heap->is_divided)
+        return CLRPEEK_OK;
+    crew->split = (struct cp_split){
+        .heap = heap,
+        .workers = crew->workers,
+        .activity = crew->scan ? crew->scan->activity : "finding the objects",
+        .wants_only_cuts = !crew->scan,
+    };
+    CP_NOTES_SCOPE(scope, heap->runtime);
+    cp_status status = cp_split_count(&crew->split, error);
+    if (!status && !(heap->is_divided = cp_split_cut_ranges(&crew->split)))
+        status = cp_fail_no_memory(error);
+    /* A note may be of a wrong guess. Fresh workers will raise again those that are not. */
+    if (scope.notes.diagnostics.count || scope.notes.gaps || scope.notes.hole)
+        dismiss(crew);
+    cp_notes_deinit(&scope.notes);
+    crew->done_bytes = cp_range_set_bytes(&crew->split.counted);
+    return status == CLRPEEK_CHANGED && heap->guard.count ? cp_heap_fail_overtaken(heap, error)
+                                                          : status;
+}
+
+cp_status cp_heap_divide(struct cp_heap *heap, struct clrpeek_error *error)
+{
+    CP_CLEANUP(dismiss) struct crew crew = {.heap = heap};
+    cp_status status = cp_heap_require_readable(heap, error);
+    return status ? status : divide(&crew, error);
 }
 
 cp_status cp_heap_scan(struct cp_heap *heap, const struct cp_scan *scan,
                        struct clrpeek_error *error)
 {
-    struct crew crew = {.heap = heap, .scan = scan};
-    cp_status status = cp_snapshot_require_frozen(heap->runtime->snapshot, error);
-    if (!status)
-        status = run_crew(&crew, error);
-    for (unsigned i = 0; i < crew.worker_count; i++)
-        cp_worker_destroy(crew.workers[i]);
-    cp_vector_deinit(&crew.tasks);
-    return status;
+    CP_CLEANUP(dismiss) struct crew crew = {.heap = heap, .scan = scan};
+    cp_status status = cp_heap_require_readable(heap, error);
+    if (!status && scan->mode == CP_SCAN_CENSUS)
+        status = divide(&crew, error);
+    return status ? status : run_crew(&crew, error);
+}
+
+cp_status cp_heap_take_census(struct cp_heap *heap, const char *activity,
+                              struct clrpeek_error *error)
+{
+    bool is_frozen = cp_snapshot_is_frozen(heap->runtime->snapshot);
+    if (heap->has_census && (heap->is_census_plain || !is_frozen)) {
+        cp_cache_replay_copy(heap->runtime, &heap->census_notes);
+        return CLRPEEK_OK;
+    }
+    return cp_heap_scan(heap, &(struct cp_scan){CP_SCAN_CENSUS, .activity = activity}, error);
 }

@@ -1,4 +1,5 @@
 /* The cold paths of a scan: the only places where it allocates, or reads the target. */
+#include "runtime/heap_later.h"
 #include "runtime/heap_worker.h"
 
 enum {
@@ -26,7 +27,7 @@ static void stop(struct cp_worker *worker, cp_status status)
 struct cp_worker *cp_worker_create(struct cp_heap *heap, unsigned number)
 {
     struct cp_worker *worker = calloc(1, sizeof(*worker));
-    if (!worker || !(worker->buffer = aligned_alloc(PAGE, LARGEST_READ))) {
+    if (!worker || !(worker->buffer = aligned_alloc(PAGE, LARGEST_READ + PAGE))) {
         free(worker);
         return NULL;
     }
@@ -44,35 +45,62 @@ void cp_worker_destroy(struct cp_worker *worker)
     for (size_t i = 0; i < CP_GENERATION_MAX; i++)
         cp_vector_deinit(&worker->census[i]);
     cp_vector_deinit(&worker->damage);
+    cp_vector_deinit(&worker->gaps);
     cp_vector_deinit(&worker->types);
     cp_map_deinit(&worker->types_by_id);
+    cp_map_deinit(&worker->variants);
+    cp_arena_deinit(&worker->arena);
     free(worker->buffer);
     free(worker);
 }
 
-void cp_worker_begin(struct cp_worker *worker, const struct cp_scan *scan)
+void cp_worker_go_on(struct cp_worker *worker, const struct cp_scan *scan)
 {
     worker->scan = scan;
     worker->status = CLRPEEK_OK;
-    worker->damage.count = 0;
-    worker->read_size = FIRST_READ;
+    worker->damage.count = worker->gaps.count = 0;
     worker->scanner.mode = scan->mode;
+    worker->scanner.lists_gaps = scan->lists_gaps;
+    worker->scanner.stops_at_damage = scan->stops_at_damage;
     worker->scanner.stopped = false;
+}
+
+void cp_worker_begin(struct cp_worker *worker, const struct cp_scan *scan)
+{
+    cp_worker_go_on(worker, scan);
+    worker->read_size = FIRST_READ;
     worker->scanner.window = (struct cp_span){0};
 }
 
-/* Gives the current generation's census an entry for each type that the worker knows. */
+/* Gives a census an entry for each type that the worker knows. */
+static bool extend_tallies(const struct cp_worker *worker, cp_tallies *census)
+{
+    if (!cp_vector_reserve(census, worker->types.count))
+        return false;
+    while (census->count < worker->types.count)
+        census->items[census->count++] = (struct cp_tally){0};
+    return true;
+}
+
 static bool extend_census(struct cp_worker *worker)
 {
     if (!cp_scan_takes_census(worker->scan))
         return true;
     cp_tallies *census =
         &worker->census[worker->scanner.heap->ranges.items[worker->range].generation];
-    if (!cp_vector_reserve(census, worker->types.count))
-        return false;
-    while (census->count < worker->types.count)
-        census->items[census->count++] = (struct cp_tally){0};
+    bool is_extended = extend_tallies(worker, census);
     worker->scanner.census = census->items;
+    return is_extended;
+}
+
+bool cp_worker_count(struct cp_worker *worker, uint32_t generation,
+                     const struct cp_heap_object *object)
+{
+    cp_tallies *census = &worker->census[generation];
+    if (!extend_tallies(worker, census))
+        return false;
+    census->items[object->type].count++;
+    census->items[object->type].bytes += object->size;
     return true;
 }
 
@@ -81,6 +109,7 @@ cp_status cp_worker_scan(struct cp_worker *worker, const struct cp_heap_range *r
     struct cp_scanner *scanner = &worker->scanner;
     worker->range = (size_t)(range - scanner->heap->ranges.items);
     scanner->free_bytes = 0;
+    scanner->reached = from;
     if (extend_census(worker))
         scanner->heap->runtime->backend->heap->scan(scanner, range, from);
     else
@@ -90,9 +119,55 @@ cp_status cp_worker_scan(struct cp_worker *worker, const struct cp_heap_range *r
     return worker->status;
 }
 
+/* Gives the end of the edges that are kept. */
+static size_t keep_lasting(struct cp_scanner *scanner, uint64_t holder, size_t first, size_t end,
+                           size_t kept)
+{
+    const struct cp_heap *heap = scanner->heap;
+    uint64_t page = 0;
+    bool is_trusted = true, is_unmoved = false;
+    for (size_t i = first; i < end; i++) {
+        uint64_t slot = holder + (uint64_t)scanner->slots[i] * CP_POINTER_SIZE;
+        if (cp_align_down(slot, CP_WATCHED_PAGE) != page) {
+            page = cp_align_down(slot, CP_WATCHED_PAGE);
+            is_trusted = cp_instant_trusts(heap->later.instant, slot);
+            /* A late copy was still made before the next collection. */
+            is_unmoved = cp_instant_is_late(heap->later.instant, slot);
+        }
+        if (is_trusted || scanner->slots[i] == CP_SLOT_OF_LOADER ||
+            (is_unmoved ? cp_heap_was_in_use(heap, scanner->edges[i])
+                        : cp_heap_keeps_place(heap, scanner->edges[i]))) {
+            scanner->edges[kept] = scanner->edges[i];
+            scanner->slots[kept++] = scanner->slots[i];
+        }
+    }
+    return kept;
+}
+
+/* In a page that has changed since the stop, the address of a young object means another object
+ * than it did then, or none. This takes such edges out of the scanner's batch, whose first
+ * `*carried_edges` belong to the object at `carrier`. */
+static void drop_stale_edges(struct cp_scanner *scanner, uint64_t carrier, size_t *carried_edges)
+{
+    size_t first = *carried_edges;
+    size_t kept = *carried_edges = keep_lasting(scanner, carrier, 0, first, 0);
+    for (size_t i = 0; i < scanner->object_count; i++) {
+        struct cp_heap_object *object = &scanner->objects[i];
+        size_t end = object->edges_end;
+        kept = keep_lasting(scanner, object->address, first, end, kept);
+        object->edges_end = (uint32_t)kept;
+        first = end;
+    }
+    scanner->edge_count = kept;
+}
+
 void cp_scanner_flush(struct cp_scanner *scanner)
 {
     struct cp_worker *worker = worker_of(scanner);
+    if (scanner->edge_count && !worker->is_window_sure)
+        drop_stale_edges(scanner, worker->carrier, &worker->carried_edges);
+    if (scanner->object_count)
+        worker->carrier = scanner->objects[scanner->object_count - 1].address;
     struct cp_heap_batch batch = {
         .worker = worker->number,
         .range = worker->range,
@@ -115,6 +190,29 @@ void cp_scanner_flush(struct cp_scanner *scanner)
         stop(worker, worker->scan->visit(worker->scan->context, &batch, &worker->error));
 }
 
+/* References change, so after a stop they are read in whole pages, which can be checked. */
+static cp_status read_window(struct cp_worker *worker, uint64_t address, size_t size)
+{
+    struct cp_scanner *scanner = &worker->scanner;
+    struct cp_heap *heap = scanner->heap;
+    scanner->window_address = address;
+    scanner->window.data = worker->buffer;
+    worker->is_window_sure = true;
+    struct cp_memory *memory = cp_heap_lasting_memory(heap);
+    bool checks = scanner->mode == CP_SCAN_EDGES && heap->later.is_surveyed;
+    if (!checks && !heap->glimpses)
+        return memory->read(memory, address, worker->buffer, size, &scanner->window.size);
+    size_t skipped = address % PAGE, whole = cp_align_up(skipped + size, PAGE), done;
+    uint64_t page = address - skipped;
+    cp_status status = checks ? cp_instant_read_pages(heap->later.instant, page, worker->buffer,
+                                                      whole, &done, &worker->is_window_sure)
+                              : memory->read(memory, page, worker->buffer, whole, &done);
+    if (heap->glimpses)
+        cp_page_watch_glimpse(heap->glimpses, page, (struct cp_span){worker->buffer, done});
+    scanner->window = (struct cp_span){worker->buffer + skipped, done - cp_min(skipped, done)};
+    return status;
+}
+
 const uint8_t *cp_scanner_move(struct cp_scanner *scanner, uint64_t address, size_t size)
 {
     struct cp_worker *worker = worker_of(scanner);
@@ -130,15 +228,16 @@ const uint8_t *cp_scanner_move(struct cp_scanner *scanner, uint64_t address, siz
     size_t wanted = cp_min(cp_max(size, cp_min(ahead, worker->read_size)), LARGEST_READ);
 
     struct cp_source *source = scanner->heap->runtime->source;
-    scanner->window_address = address;
-    scanner->window = cp_source_view(source, address, wanted);
-    if (scanner->window.size < size) {
-        scanner->window.data = worker->buffer;
-        cp_status status = source->memory.read(&source->memory, address, worker->buffer, wanted,
-                                               &scanner->window.size);
-        if (status == CLRPEEK_GONE)
-            stop(worker, cp_fail(&worker->error, status, "the process exited while it was read"));
+    cp_status status = read_window(worker, address, wanted);
+    if (!cp_guard_holds(&scanner->heap->guard, source)) {
+        scanner->window.size = 0;
+        status = source->was_lost ? CLRPEEK_GONE : CLRPEEK_OK;
+        stop(worker, status ? CLRPEEK_OK : CLRPEEK_CHANGED);
     }
+    if (status == CLRPEEK_GONE)
+        stop(worker, cp_fail(&worker->error, status, "the process exited while it was read"));
+    if (status == CLRPEEK_CHANGED)
+        stop(worker, cp_source_conclude(source, CLRPEEK_OK, &worker->error));
     return scanner->window.size >= size ? scanner->window.data : NULL;
 }
 
@@ -166,21 +265,20 @@ static bool learn_type(struct cp_worker *worker, const struct cp_heap_type *type
     return extend_census(worker) && cp_map_put(&worker->types_by_id, type->id, (void *)type);
 }
 
-const struct cp_cached_type *cp_scanner_load_type(struct cp_scanner *scanner, uint64_t id)
+static const struct cp_heap_type *find_type(struct cp_worker *worker, uint64_t id)
 {
-    struct cp_worker *worker = worker_of(scanner);
     const struct cp_heap_type *type = cp_map_get(&worker->types_by_id, id);
-    if (!type) {
-        if (!(type = cp_heap_type_of(scanner->heap, id)))
-            return NULL;
-        if (!learn_type(worker, type)) {
-            stop(worker, CLRPEEK_NO_MEMORY);
-            return NULL;
-        }
-    }
-    struct cp_cached_type *entry = cp_scanner_cache_entry(scanner, id);
+    if (type || !(type = cp_heap_type_of(worker->scanner.heap, id)) || learn_type(worker, type))
+        return type;
+    stop(worker, CLRPEEK_NO_MEMORY);
+    return NULL;
+}
+
+static const struct cp_cached_type *fill_entry(struct cp_cached_type *entry,
+                                               const struct cp_heap_type *type)
+{
     *entry = (struct cp_cached_type){
-        .id = id,
+        .id = type->id,
         .base_size = type->base_size,
         .element_size = type->element_size,
         .index = type->index,
@@ -191,10 +289,75 @@ const struct cp_cached_type *cp_scanner_load_type(struct cp_scanner *scanner, ui
     return entry;
 }
 
+const struct cp_cached_type *cp_scanner_load_type(struct cp_scanner *scanner, uint64_t id)
+{
+    const struct cp_heap_type *type = find_type(worker_of(scanner), id);
+    if (!type)
+        return NULL;
+    return fill_entry(
+        type->variant_offset ? &scanner->uncached : cp_scanner_cache_entry(scanner, id), type);
+}
+
+/* The window has to stay where it is. Gives 0 if the word cannot be read. */
+static uint64_t word_at(struct cp_scanner *scanner, uint64_t position)
+{
+    if (cp_fits(position, sizeof(uint64_t), scanner->window.size))
+        return cp_load_u64(scanner->window.data + position);
+    struct cp_memory *memory = cp_heap_lasting_memory(scanner->heap);
+    uint64_t word;
+    size_t done;
+    return memory->read(memory, scanner->window_address + position, &word, sizeof(word), &done)
+               ? 0
+               : word;
+}
+
+struct variant {
+    const struct cp_heap_type *base, *type;
+};
+
+static const struct cp_heap_type *find_variant(struct cp_worker *worker,
+                                               const struct cp_heap_type *base, uint64_t word)
+{
+    const struct variant *known = cp_map_get(&worker->variants, word);
+    if (known && known->base == base)
+        return known->type;
+    struct variant found = {base, cp_heap_variant_of(worker->scanner.heap, base, word)};
+    /* A failure is not kept, as each question has to be told of it. */
+    if (!found.type || found.type == base)
+        return base;
+    struct variant *kept = known ? NULL : cp_arena_copy(&worker->arena, &found, sizeof(found));
+    if (learn_type(worker, found.type) &&
+        (known || (kept && cp_map_put(&worker->variants, word, kept))))
+        return found.type;
+    stop(worker, CLRPEEK_NO_MEMORY);
+    return base;
+}
+
+const struct cp_cached_type *cp_scanner_load_type_at(struct cp_scanner *scanner, uint64_t id,
+                                                     uint64_t position)
+{
+    const struct cp_cached_type *entry = cp_scanner_load_type(scanner, id);
+    if (entry != &scanner->uncached)
+        return entry;
+    uint64_t word = word_at(scanner, position + entry->type->variant_offset);
+    return word
+               ? fill_entry(&scanner->uncached, find_variant(worker_of(scanner), entry->type, word))
+               : entry;
+}
+
+void cp_scanner_add_gap(struct cp_scanner *scanner, struct cp_range gap)
+{
+    struct cp_worker *worker = worker_of(scanner);
+    scanner->free_bytes += cp_range_size(gap);
+    if (scanner->lists_gaps && !cp_range_set_add(&worker->gaps, gap))
+        stop(worker, CLRPEEK_NO_MEMORY);
+}
+
 void cp_scanner_report(struct cp_scanner *scanner, const struct cp_heap_damage *damage)
 {
     struct cp_worker *worker = worker_of(scanner);
-    if (scanner->stopped)
+    /* A back end may report damage only after later objects, at which a lookup has cancelled. */
+    if (scanner->stopped && worker->status != CLRPEEK_CANCELLED)
         return;
     if (worker->damage.count == DAMAGE_MAX)
         stop(worker, cp_fail(&worker->error, CLRPEEK_LIMIT,
@@ -215,19 +378,6 @@ static void close_edges(struct cp_scanner *scanner, size_t edge_count)
         worker_of(scanner)->carried_edges = edge_count;
 }
 
-/* The batch has room for them all. Nulls are dropped without a branch, as they come at random. */
-static CP_ALWAYS_INLINE size_t copy_slots(struct cp_scanner *scanner, size_t edge_count,
-                                          const uint8_t *bytes, uint64_t offset, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        uint64_t target = cp_load_u64(bytes + i * CP_POINTER_SIZE);
-        scanner->edges[edge_count] = target;
-        scanner->slots[edge_count] = (uint32_t)(offset / CP_POINTER_SIZE + i);
-        edge_count += target != 0;
-    }
-    return edge_count;
-}
-
 /* False if it could not read them all, which it reports. */
 static bool add_run(struct cp_scanner *scanner, uint64_t object, uint64_t offset, uint64_t count)
 {
@@ -245,15 +395,16 @@ static bool add_run(struct cp_scanner *scanner, uint64_t object, uint64_t offset
         size_t at_hand = (size_t)(scanner->window.data + scanner->window.size - bytes);
         size_t now =
             cp_min(count, cp_min(at_hand / CP_POINTER_SIZE, CP_BATCH_EDGES - scanner->edge_count));
-        close_edges(scanner, copy_slots(scanner, scanner->edge_count, bytes, offset, now));
+        close_edges(scanner,
+                    cp_scanner_copy_slots(scanner, scanner->edge_count, bytes, offset, now));
         offset += now * CP_POINTER_SIZE;
         count -= now;
     }
     return true;
 }
 
-static void add_edges_piecewise(struct cp_scanner *scanner, const struct cp_heap_type *type,
-                                uint64_t address, uint64_t length)
+void cp_scanner_add_edges_piecewise(struct cp_scanner *scanner, const struct cp_heap_type *type,
+                                    uint64_t address, uint64_t length)
 {
     if (type->loader_object) {
         if (scanner->edge_count == CP_BATCH_EDGES)
@@ -277,21 +428,4 @@ static void add_edges_piecewise(struct cp_scanner *scanner, const struct cp_heap
         }
         base += type->element_size;
     }
-}
-
-void cp_scanner_add_edges(struct cp_scanner *scanner, const struct cp_heap_type *type,
-                          uint64_t address, uint64_t length)
-{
-    uint64_t position = address - scanner->window_address;
-    size_t edge_count = scanner->edge_count;
-    if (CP_UNLIKELY(type->element_size || type->loader_object ||
-                    !cp_fits(position, type->base_size, scanner->window.size) ||
-                    edge_count + type->base_size / CP_POINTER_SIZE > CP_BATCH_EDGES)) {
-        add_edges_piecewise(scanner, type, address, length);
-        return;
-    }
-    const uint8_t *object = scanner->window.data + position;
-    for (const struct cp_slot_run *run = type->runs, *end = run + type->run_count; run < end; run++)
-        edge_count = copy_slots(scanner, edge_count, object + run->offset, run->offset, run->count);
-    close_edges(scanner, edge_count);
 }

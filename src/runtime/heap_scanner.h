@@ -33,6 +33,9 @@ struct cp_scanner {
     struct cp_heap *heap;
     enum cp_scan_mode mode;
     bool stopped;
+    bool lists_gaps, stops_at_damage; /* as the scan asks */
+    uint64_t reached; /* for such a scan, the loop leaves here where the next object would start */
+    uint64_t limit;   /* unless it is 0, such a scan ends before an object that starts no lower */
 
     uint64_t window_address;
     struct cp_span window;
@@ -45,6 +48,8 @@ struct cp_scanner {
     uint64_t edges[CP_BATCH_EDGES];
     uint32_t slots[CP_BATCH_EDGES];
     struct cp_cached_type cache[1 << CP_TYPE_CACHE_BITS];
+    /* A type that has variants is never in the cache, so they cost other objects nothing. */
+    struct cp_cached_type uncached;
 };
 
 /* Moves the window to `address`, so that it holds at least `size` bytes, a few kilobytes at most.
@@ -57,12 +62,19 @@ uint64_t cp_scanner_skip_unreadable(struct cp_scanner *scanner, uint64_t address
 /* NULL if `id` is no type. It may change `census`. */
 const struct cp_cached_type *cp_scanner_load_type(struct cp_scanner *scanner, uint64_t id);
 
+/* The same for the object at `position` in the window, which gets its variant. */
+const struct cp_cached_type *cp_scanner_load_type_at(struct cp_scanner *scanner, uint64_t id,
+                                                     uint64_t position);
+
 /* Hands the batch to the visitor, and starts another. */
 void cp_scanner_flush(struct cp_scanner *scanner);
 
 /* Adds the edges of the newest object, whatever its size. It may move the window. */
-void cp_scanner_add_edges(struct cp_scanner *scanner, const struct cp_heap_type *type,
-                          uint64_t address, uint64_t length);
+void cp_scanner_add_edges_piecewise(struct cp_scanner *scanner, const struct cp_heap_type *type,
+                                    uint64_t address, uint64_t length);
+
+/* For free space that is no object. */
+void cp_scanner_add_gap(struct cp_scanner *scanner, struct cp_range gap);
 
 void cp_scanner_report(struct cp_scanner *scanner, const struct cp_heap_damage *damage);
 
@@ -106,6 +118,42 @@ static CP_ALWAYS_INLINE const struct cp_cached_type *cp_scanner_type(struct cp_s
     return CP_UNLIKELY(entry->id != id) ? cp_scanner_load_type(scanner, id) : entry;
 }
 
+/* The batch has room for them all. Nulls are dropped without a branch, as they come at random. */
+static CP_ALWAYS_INLINE size_t cp_scanner_copy_slots(struct cp_scanner *scanner, size_t edge_count,
+                                                     const uint8_t *bytes, uint64_t offset,
+                                                     size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t target = cp_load_u64(bytes + i * CP_POINTER_SIZE);
+        scanner->edges[edge_count] = target;
+        scanner->slots[edge_count] = (uint32_t)(offset / CP_POINTER_SIZE + i);
+        edge_count += target != 0;
+    }
+    return edge_count;
+}
+
+/* The same, and quick for the usual object: no array, and wholly in the window. */
+static CP_ALWAYS_INLINE void cp_scanner_add_edges(struct cp_scanner *scanner,
+                                                  const struct cp_heap_type *type, uint64_t address,
+                                                  uint64_t length)
+{
+    uint64_t position = address - scanner->window_address;
+    size_t edge_count = scanner->edge_count;
+    if (CP_UNLIKELY(type->element_size || type->loader_object || !scanner->object_count ||
+                    !cp_fits(position, type->base_size, scanner->window.size) ||
+                    edge_count + type->base_size / CP_POINTER_SIZE > CP_BATCH_EDGES)) {
+        cp_scanner_add_edges_piecewise(scanner, type, address, length);
+        return;
+    }
+    const uint8_t *object = scanner->window.data + position;
+    struct cp_heap_object *newest = &scanner->objects[scanner->object_count - 1];
+    for (const struct cp_slot_run *run = type->runs, *end = run + type->run_count; run < end; run++)
+        edge_count = cp_scanner_copy_slots(scanner, edge_count, object + run->offset, run->offset,
+                                           run->count);
+    scanner->edge_count = edge_count;
+    newest->edges_end = (uint32_t)edge_count;
+}
+
 /* Records an object that lies within its range. `length` is 0 unless it has elements. Unless the
  * mode is CP_SCAN_CENSUS this may stop the scanner, and with CP_SCAN_EDGES move the window. */
 static CP_ALWAYS_INLINE void cp_scanner_add(struct cp_scanner *scanner, enum cp_scan_mode mode,
@@ -113,7 +161,12 @@ static CP_ALWAYS_INLINE void cp_scanner_add(struct cp_scanner *scanner, enum cp_
                                             uint64_t size, uint64_t length)
 {
     if (CP_UNLIKELY(type->flags & CP_HEAP_TYPE_FREE)) {
-        scanner->free_bytes += size;
+        if (scanner->lists_gaps)
+            cp_scanner_add_gap(
+                scanner,
+                (struct cp_range){address, cp_align_up(address + size, CP_OBJECT_ALIGNMENT)});
+        else
+            scanner->free_bytes += size;
     } else if (mode == CP_SCAN_CENSUS) {
         scanner->census[type->index].count++;
         scanner->census[type->index].bytes += size;

@@ -23,12 +23,17 @@ struct cp_worker {
     cp_tallies census[CP_GENERATION_MAX];
     uint64_t free_bytes[CP_GENERATION_MAX];
     CP_VECTOR(struct cp_heap_damage) damage;
+    cp_range_set gaps; /* if the scan lists them */
 
     size_t range, carried_edges;
+    uint64_t carrier;    /* the last object that a batch has listed */
+    bool is_window_sure; /* none of it has changed since the heap's stop */
     uint8_t *buffer;
     size_t read_size;
     CP_VECTOR(const struct cp_heap_type *) types; /* by index; NULL where it has not met one */
     struct cp_map types_by_id;
+    struct cp_map variants; /* by the word that picks one; the records are in `arena` */
+    struct cp_arena arena;
 
     struct cp_scanner scanner;
 };
@@ -44,6 +49,13 @@ void cp_worker_destroy(struct cp_worker *worker);
 
 /* Readies it for a scan, which `scan` outlives. */
 void cp_worker_begin(struct cp_worker *worker, const struct cp_scan *scan);
+
+/* The same, but it keeps its window. */
+void cp_worker_go_on(struct cp_worker *worker, const struct cp_scan *scan);
+
+/* Adds an object that it has listed to its census. False when memory runs out. */
+CP_CHECKED bool cp_worker_count(struct cp_worker *worker, uint32_t generation,
+                                const struct cp_heap_object *object);
 
 /* The result is also left in `status`. */
 cp_status cp_worker_scan(struct cp_worker *worker, const struct cp_heap_range *range,

@@ -1,8 +1,5 @@
 #include "runtime/images.h"
 
-#include "base/file.h"
-#include "base/text.h"
-
 enum {
     PAGE = 4096
 };
@@ -14,17 +11,17 @@ static cp_status open_target_path(void *source, const char *path, int *fd,
 }
 
 void cp_images_init(struct cp_images *images, struct cp_source *source, const char *const *folders,
-                    size_t folder_count)
+                    size_t folder_count, const struct cp_user_code *user_code)
 {
-    *images = (struct cp_images){
-        source, {folders, folder_count, open_target_path, source}, .opened = {0}};
+    *images = (struct cp_images){source,
+                                 {folders, folder_count, open_target_path, source, &source->watch},
+                                 .user_code = user_code};
 }
 
 static void close_bytes(struct cp_image *image)
 {
     if (image->assembly)
         cp_assembly_close(image->assembly);
-    cp_file_unmap(&image->mapped_file);
     free(image->copy);
     *image = (struct cp_image){.path = image->path};
 }
@@ -48,19 +45,18 @@ static cp_status open_from_file(struct cp_images *images, const struct cp_image_
                                 struct cp_image *image, struct clrpeek_error *error)
 {
     const struct cp_region *region = cp_source_find_region(images->source, location->range.start);
-    CP_AUTO_CLOSE int fd = -1;
+    CP_AUTO_COPY struct cp_file_copy *file = NULL;
     bool verified;
-    cp_status status = cp_source_open_mapped(images->source, region, &fd, &verified, error);
-    if (!status)
-        status = cp_file_map(fd, &image->mapped_file, error);
+    cp_status status = cp_source_copy_mapped(images->source, region, &file, &verified, error);
     if (status)
         return status;
 
     /* In a single-file program, the assembly starts some way into the file. */
     uint64_t offset = region->file_offset + (location->range.start - region->range.start);
     image->is_bundled = offset != 0;
-    return cp_assembly_open(cp_span_from(image->mapped_file, offset), CP_IMAGE_FILE, image->path,
-                            &images->search, &image->assembly, error);
+    image->source = images->source;
+    return cp_assembly_open_file(file, offset, image->path, &images->search, &image->assembly,
+                                 error);
 }
 
 /* Passes over the holes between a loaded image's sections, and the pages that a core lacks. */
@@ -182,31 +178,58 @@ cp_status cp_images_open(struct cp_images *images, const struct cp_image_locatio
     return status;
 }
 
-/* These ship without PDBs, so saying that one is missing would only be noise. */
-static bool is_framework(const char *module)
+enum clrpeek_origin cp_images_origin(const struct cp_images *images, const char *module,
+                                     const char *path, const struct cp_image *image)
 {
-    return cp_starts_with(module, "System.") || cp_starts_with(module, "Microsoft.") ||
-           cp_starts_with(module, "Mono.") || strcmp(module, "mscorlib.dll") == 0;
+    return cp_user_code_judge(images->user_code, module, path, image ? image->assembly : NULL);
 }
 
-void cp_image_note_symbols(const struct cp_image *image, const char *module, struct cp_notes *notes)
+const char *cp_image_doubt(const struct cp_image *image)
+{
+    return image->source ? cp_source_doubt_assembly(image->source, image->range.start) : NULL;
+}
+
+void cp_image_note_symbols(const struct cp_image *image, const char *module,
+                           enum clrpeek_origin origin, struct cp_notes *notes)
 {
     const char *reason;
     enum cp_symbol_state state = cp_assembly_symbol_state(image->assembly, &reason);
     if (state == CP_SYMBOLS_REJECTED)
-        cp_note_warning(notes, "no lines for %s: %s", module, reason);
-    if (state == CP_SYMBOLS_ABSENT && image->path && !is_framework(module))
-        cp_note_warning(notes, "no lines for %s: its PDB was not found; see --symbols", module);
+        cp_note_warning(notes, CP_LINES_MISSING, "no lines for %s: %s", module, reason);
+    if (state != CP_SYMBOLS_ABSENT || !image->path)
+        return;
+    if (origin == CLRPEEK_ORIGIN_USER)
+        cp_note_warning(notes, CP_LINES_MISSING,
+                        "no lines for %s: its PDB was not found; see --symbols", module);
+    if (origin == CLRPEEK_ORIGIN_PACKAGE)
+        cp_note_warning(notes, CP_PACKAGE_LINES_MISSING, "packages that ship no PDB have no lines");
 }
 
 void cp_image_find_line(const struct cp_image *image, struct clrpeek_frame *frame,
                         struct cp_notes *notes)
 {
-    cp_image_note_symbols(image, frame->module, notes);
+    cp_image_note_symbols(image, frame->module, frame->origin, notes);
+    const char *reason;
+    if (cp_assembly_symbol_state(image->assembly, &reason) != CP_SYMBOLS_LOADED)
+        frame->line_problem = NULL;
+    if (frame->line_problem) {
+        cp_note_gap(notes, CP_LINES_MISSING, "some frames in %s have no line: %s", frame->module,
+                    frame->line_problem);
+        return;
+    }
     struct cp_source_line found;
     if (frame->il_offset != CLRPEEK_NO_OFFSET &&
         cp_assembly_find_line(image->assembly, frame->token, frame->il_offset, &found)) {
         frame->file = found.file;
         frame->line = found.line;
+        const char *doubt = cp_image_doubt(image);
+        if (doubt)
+            cp_frame_doubt_line(frame, doubt, notes);
     }
+}
+
+void cp_frame_doubt_line(struct clrpeek_frame *frame, const char *problem, struct cp_notes *notes)
+{
+    frame->line_problem = problem;
+    cp_note_gap(notes, CP_UNCERTAIN, "some lines in %s are uncertain: %s", frame->module, problem);
 }

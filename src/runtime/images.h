@@ -4,8 +4,7 @@
 
 #include <clrpeek/stacks.h>
 
-#include "symbols/assembly.h"
-#include "target/source.h"
+#include "runtime/user_code.h"
 
 /* Real assemblies stay below a few hundred megabytes. */
 enum {
@@ -24,6 +23,7 @@ struct cp_image_watch {
 struct cp_images {
     struct cp_source *source;
     struct cp_symbol_search search;
+    const struct cp_user_code *user_code;
     CP_VECTOR(struct cp_image *) opened;
     struct cp_image_watch watch; /* zeroed for a snapshot */
     const char *neighbour; /* or NULL; the symbols of an image with no file may lie beside it */
@@ -42,15 +42,15 @@ struct cp_image {
     bool is_bundled;  /* the file is a single-file program that holds it */
 
     /* Private. */
-    struct cp_span mapped_file;
     void *copy;
+    struct cp_source *source; /* set if it is read from a file */
     struct cp_range range;
     uint64_t first_page_hash;
 };
 
-/* `folders` is borrowed. */
+/* `folders` and `user_code` are borrowed. */
 void cp_images_init(struct cp_images *images, struct cp_source *source, const char *const *folders,
-                    size_t folder_count);
+                    size_t folder_count, const struct cp_user_code *user_code);
 
 /* Closes every image. More may be opened afterwards. */
 void cp_images_close_all(struct cp_images *images);
@@ -62,10 +62,22 @@ CP_CHECKED cp_status cp_images_open(struct cp_images *images,
 /* The file that is mapped at `address`, or NULL. */
 const char *cp_images_path_at(const struct cp_images *images, uint64_t address);
 
-/* Notes a PDB that is missing or cannot be used. */
-void cp_image_note_symbols(const struct cp_image *image, const char *module,
-                           struct cp_notes *notes);
+/* Whose code a module is. `path` and `image` may be NULL. */
+enum clrpeek_origin cp_images_origin(const struct cp_images *images, const char *module,
+                                     const char *path, const struct cp_image *image);
 
-/* Fills in a frame's file and line, with that note. */
+/* Why the image's lines may be those of another build, or NULL. */
+const char *cp_image_doubt(const struct cp_image *image);
+
+/* Notes a PDB that cannot be used, or that is missing from the user's code. All packages that lack
+ * one share a note, and the framework, which ships without, gets none. */
+void cp_image_note_symbols(const struct cp_image *image, const char *module,
+                           enum clrpeek_origin origin, struct cp_notes *notes);
+
+/* Fills in a frame's file and line, with that note. A frame that comes with a `line_problem` gets
+ * no line, which is a gap if the image has symbols. */
 void cp_image_find_line(const struct cp_image *image, struct clrpeek_frame *frame,
                         struct cp_notes *notes);
+
+/* Marks the frame's line as uncertain, which is a gap. `problem` is static. */
+void cp_frame_doubt_line(struct clrpeek_frame *frame, const char *problem, struct cp_notes *notes);

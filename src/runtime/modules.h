@@ -13,6 +13,8 @@ struct cp_loaded_module {
     uint64_t id;                  /* the address of the runtime's record of it */
     const char *name;             /* a file name, such as "Shop.dll"; never NULL */
     const struct cp_image *image; /* NULL if the metadata cannot be had, which is noted as a gap */
+    enum clrpeek_origin origin;
+    const char *name_in_memory; /* of its assembly, if it was emitted or loaded from bytes */
 };
 
 /* One contiguous run of a method's code. A method has several when it was compiled more than once:
@@ -29,6 +31,7 @@ struct cp_code_range {
     uint32_t token;
     /* The back end's id for the method, as in a frame. May be 0 for precompiled code. */
     uint64_t method;
+    bool may_be_freed; /* as in a frame */
 };
 
 /* The record lasts only for the call. A failure ends the listing. */
@@ -37,7 +40,7 @@ typedef cp_status cp_code_visitor(void *context, const struct cp_code_range *cod
 
 /* Local damage is noted as a gap, and the listing goes on. */
 struct cp_module_ops {
-    /* Each once, in the order of loading as far as that is known. */
+    /* Each once, in the order of loading as far as that is known. The core library is first. */
     cp_status (*list_modules)(struct cp_runtime *runtime, cp_module_visitor *visit, void *context,
                               struct clrpeek_error *error);
 
@@ -48,4 +51,8 @@ struct cp_module_ops {
     /* The name that a frame in this code would have, with its generic arguments. It lasts as long
      * as the snapshot, and is NULL if unknown. `code` may be a copy of a visited record. */
     const char *(*name_code)(struct cp_runtime *runtime, const struct cp_code_range *code);
+
+    /* False if code that is never freed cannot lie in memory that other code gave back. It answers
+     * for "aot" code, or for all other. */
+    bool (*may_reuse_memory)(struct cp_runtime *runtime, bool for_precompiled);
 };

@@ -1,14 +1,19 @@
 #include "runtime/objects.h"
 
+#include "base/unicode.h"
+#include <stdio.h>
+
+#include "base/holes.h"
+#include "runtime/heap.h"
+#include "runtime/roots.h"
+
 enum {
-    SURROGATE_MASK = 0xfc00,
-    HIGH_SURROGATE = 0xd800,
-    UTF8_PER_UNIT = 3,
+    FIELD_NAME_SIZE = 64,
 };
 
 static struct cp_reader reader_of(struct cp_datum datum)
 {
-    return cp_reader_over(&datum.runtime->snapshot->memory);
+    return cp_reader_over(cp_object_memory(datum.runtime));
 }
 
 static struct cp_datum absent(struct cp_runtime *runtime)
@@ -16,14 +21,30 @@ static struct cp_datum absent(struct cp_runtime *runtime)
     return (struct cp_datum){.runtime = runtime};
 }
 
-/* Memory that a core lacks must not pass for a zero. */
-static struct cp_datum slot_at(struct cp_runtime *runtime, uint64_t address,
-                               const struct cp_slot *slot)
+/* Of up to 8 bytes. The bits above them may be anything. */
+static inline bool read_bits(struct cp_runtime *runtime, uint64_t address, size_t size,
+                             uint64_t *bits)
 {
-    struct cp_datum datum = {runtime, address, NULL, slot};
-    struct cp_reader reader = reader_of(datum);
-    cp_read_uint(&reader, address, cp_max(cp_min(slot->size, sizeof(uint64_t)), 1));
-    return reader.status ? absent(runtime) : datum;
+    if (cp_window_word(runtime->window, address, bits))
+        return true;
+    struct cp_reader reader = cp_reader_over(cp_object_memory(runtime));
+    *bits = cp_read_uint(&reader, address, size);
+    return !reader.status;
+}
+
+/* Memory that a core lacks must not pass for a zero. */
+static inline bool can_read(struct cp_runtime *runtime, uint64_t address,
+                            const struct cp_slot *slot)
+{
+    uint64_t bits;
+    return read_bits(runtime, address, cp_max(cp_min(slot->size, sizeof(bits)), 1), &bits);
+}
+
+static inline struct cp_datum slot_at(struct cp_runtime *runtime, uint64_t address,
+                                      const struct cp_slot *slot)
+{
+    return can_read(runtime, address, slot) ? (struct cp_datum){runtime, address, NULL, slot}
+                                            : absent(runtime);
 }
 
 struct cp_datum cp_object_at(struct cp_runtime *runtime, uint64_t address)
@@ -37,6 +58,28 @@ struct cp_datum cp_object_at(struct cp_runtime *runtime, uint64_t address)
     return (struct cp_datum){runtime, address, shape, NULL};
 }
 
+static struct cp_datum try_object_at(struct cp_runtime *runtime, uint64_t word, uint64_t *hole)
+{
+    CP_DEFER_HOLES(hole);
+    return cp_object_at(runtime, word);
+}
+
+static bool may_be_in_heap(struct cp_runtime *runtime, uint64_t address)
+{
+    struct cp_heap *heap;
+    return cp_heap_get(runtime, &heap, NULL) != CLRPEEK_OK || heap->lacks_ranges ||
+           cp_heap_range_at(heap, address);
+}
+
+struct cp_datum cp_object_guess(struct cp_runtime *runtime, uint64_t word)
+{
+    uint64_t hole = 0;
+    struct cp_datum object = try_object_at(runtime, word, &hole);
+    if (hole && (object.shape || may_be_in_heap(runtime, word)))
+        cp_hole_met(hole);
+    return object;
+}
+
 struct cp_datum cp_datum_object(struct cp_datum datum)
 {
     if (datum.shape)
@@ -45,45 +88,132 @@ struct cp_datum cp_datum_object(struct cp_datum datum)
     return cp_object_at(datum.runtime, refers ? cp_datum_bits(datum) : 0);
 }
 
-static bool is_among(const char *name, const char *names)
+const struct cp_shape *cp_slot_shape(struct cp_runtime *runtime, const struct cp_slot *slot)
 {
-    for (;; names++) {
-        const char *rest = name;
-        for (; *rest && *rest == *names && *names != '|'; rest++)
-            names++;
-        if (!*rest && (!*names || *names == '|'))
-            return true;
-        while (*names && *names != '|')
-            names++;
-        if (!*names)
-            return false;
-    }
+    const struct cp_shape *shape;
+    bool is_struct = slot->kind == CP_SLOT_STRUCT;
+    return is_struct && !runtime->backend->values->shape(runtime, slot->type, &shape, NULL) ? shape
+                                                                                            : NULL;
 }
 
-const struct cp_field *cp_shape_field(const struct cp_shape *shape, const char *names)
+const struct cp_field *cp_shape_field_named(const struct cp_shape *shape, const char *name)
 {
     for (size_t i = shape->field_count; i-- > 0;) {
-        if (is_among(shape->fields[i].name, names))
+        if (strcmp(shape->fields[i].name, name) == 0)
             return &shape->fields[i];
     }
     return NULL;
 }
 
-struct cp_datum cp_datum_field(struct cp_datum datum, const char *names)
+static uint64_t address_of(uint64_t holder, const struct cp_shape *object,
+                           const struct cp_field *field)
 {
-    struct cp_runtime *runtime = datum.runtime;
-    const struct cp_shape *shape = NULL;
-    if (datum.slot && datum.slot->kind == CP_SLOT_STRUCT) {
-        if (runtime->backend->values->shape(runtime, datum.slot->type, &shape, NULL))
-            return absent(runtime);
-    } else {
-        datum = cp_datum_object(datum);
-        shape = datum.shape;
-        if (shape && shape->kind == CP_SHAPE_STRUCT)
-            datum.address += shape->data_offset;
+    bool is_boxed = object && object->kind == CP_SHAPE_STRUCT;
+    return holder + (is_boxed ? object->data_offset : 0) + field->offset;
+}
+
+struct cp_datum cp_datum_member(struct cp_datum datum, const struct cp_field *field)
+{
+    if (!field)
+        return absent(datum.runtime);
+    return slot_at(datum.runtime, address_of(datum.address, datum.shape, field), &field->slot);
+}
+
+static const char *owner_name(struct cp_runtime *runtime, const struct cp_classlib_row *row)
+{
+    return cp_classlib_row(cp_classlib_of(runtime), CP_ROW_TYPE, row->owner)->names;
+}
+
+void cp_note_missing_row(struct cp_runtime *runtime, const struct cp_classlib_row *row)
+{
+    cp_note_gap(runtime->notes, CP_FIELD_MISSING, "the %s %s of %s was not found",
+                row->kind == CP_ROW_STATIC ? "static field" : "field", row->names,
+                owner_name(runtime, row));
+}
+
+void cp_note_missing_static(struct cp_runtime *runtime, enum cp_field_id id)
+{
+    const struct cp_classlib_row *row = cp_classlib_row(cp_classlib_of(runtime), CP_ROW_STATIC, id);
+    if (row)
+        cp_note_missing_row(runtime, row);
+}
+
+void cp_note_missing_field(struct cp_runtime *runtime, const struct cp_shape *shape,
+                           enum cp_field_id id)
+{
+    const struct cp_classlib *library = cp_classlib_of(runtime);
+    CP_FOR_EACH_ROW(row, library) {
+        if (row->kind == CP_ROW_FIELD && row->id == id && !row->is_optional &&
+            cp_shape_is(shape, row->owner))
+            cp_note_missing_row(runtime, row);
     }
-    const struct cp_field *field = shape ? cp_shape_field(shape, names) : NULL;
-    return field ? slot_at(runtime, datum.address + field->offset, &field->slot) : absent(runtime);
+}
+
+struct cp_datum cp_datum_field(struct cp_datum datum, enum cp_field_id id)
+{
+    if (datum.slot && datum.slot->kind != CP_SLOT_STRUCT)
+        return cp_datum_field(cp_datum_object(datum), id);
+    const struct cp_shape *shape = cp_datum_shape(datum);
+    const struct cp_field *field = shape ? cp_shape_field(shape, id) : NULL;
+    if (field) {
+        uint64_t address = address_of(datum.address, datum.shape, field);
+        if (can_read(datum.runtime, address, &field->slot))
+            return (struct cp_datum){datum.runtime, address, NULL, &field->slot};
+        /* A running program changes objects of any type, and their names would tell nothing. */
+        if (datum.runtime->source->instant)
+            cp_note_gap(datum.runtime->notes, CP_VALUES_MISSING, "some values cannot be read");
+        else
+            cp_note_gap(datum.runtime->notes, CP_VALUES_MISSING,
+                        "the field %s of a %s cannot be read", field->name,
+                        shape->name ? shape->name : "type");
+    } else if (shape && cp_id_set_has(shape->missing_fields, id)) {
+        cp_note_missing_field(datum.runtime, shape, id);
+    }
+    return absent(datum.runtime);
+}
+
+struct cp_datum cp_datum_follow(struct cp_datum datum, enum cp_field_id id)
+{
+    return cp_datum_object(cp_datum_field(datum, id));
+}
+
+bool cp_datum_read_number(struct cp_datum datum, enum cp_field_id id, uint64_t *number)
+{
+    struct cp_datum field = cp_datum_field(datum, id);
+    *number = cp_datum_bits(field);
+    return cp_datum_exists(field);
+}
+
+/* Tries each of the row's names. */
+static cp_status find_static(struct cp_runtime *runtime, const struct cp_classlib_row *row,
+                             const struct cp_os_thread *thread, uint64_t *address,
+                             struct clrpeek_error *error)
+{
+    char name[FIELD_NAME_SIZE];
+    struct cp_static_query query = {owner_name(runtime, row), name, thread};
+    for (const char *rest = row->names;; rest++) {
+        int length = (int)strcspn(rest, "|");
+        snprintf(name, sizeof(name), "%.*s", length, rest);
+        cp_status status = runtime->backend->roots->find_static(runtime, &query, address, error);
+        rest += length;
+        if (status != CLRPEEK_NOT_FOUND || !*rest)
+            return status;
+    }
+}
+
+bool cp_static_read(struct cp_runtime *runtime, enum cp_field_id id,
+                    const struct cp_os_thread *thread, struct cp_datum *object)
+{
+    const struct cp_classlib_row *row = cp_classlib_row(cp_classlib_of(runtime), CP_ROW_STATIC, id);
+    struct clrpeek_error error;
+    uint64_t address;
+    cp_status status =
+        row ? find_static(runtime, row, thread, &address, &error) : CLRPEEK_NOT_FOUND;
+    if (status && status != CLRPEEK_NOT_FOUND)
+        cp_note_failure(runtime->notes, CP_VALUES_MISSING, &error);
+    struct cp_reader reader = cp_reader_over(&runtime->snapshot->memory);
+    *object = cp_object_at(runtime, status ? 0 : cp_read_pointer(&reader, address));
+    return !status && !reader.status;
 }
 
 uint32_t cp_datum_length(struct cp_datum datum)
@@ -106,45 +236,12 @@ struct cp_datum cp_datum_element(struct cp_datum datum, uint64_t index)
                    &shape->element);
 }
 
-uint64_t cp_slot_extend(const struct cp_slot *slot, uint64_t bits)
+uint64_t cp_slot_bits(struct cp_runtime *runtime, uint64_t address, const struct cp_slot *slot)
 {
-    if (slot->size == 0 || slot->size >= sizeof(bits))
-        return bits;
-    uint64_t sign = UINT64_C(1) << (8 * slot->size - 1);
-    bits &= 2 * sign - 1;
-    return slot->kind == CP_SLOT_SIGNED ? (bits ^ sign) - sign : bits;
-}
-
-uint64_t cp_datum_bits(struct cp_datum datum)
-{
-    if (datum.shape)
-        return datum.address;
-    if (!datum.slot || datum.slot->size == 0 || datum.slot->size > sizeof(uint64_t))
-        return 0;
-    struct cp_reader reader = reader_of(datum);
-    return cp_slot_extend(datum.slot, cp_read_uint(&reader, datum.address, datum.slot->size));
-}
-
-static bool starts_pair(uint16_t unit)
-{
-    return (unit & SURROGATE_MASK) == HIGH_SURROGATE;
-}
-
-/* In pieces, since a string may be longer than a cp_text. */
-static char *to_utf8(const uint16_t *units, size_t count, struct cp_arena *arena)
-{
-    char *whole = cp_arena_alloc(arena, count + 1, UTF8_PER_UNIT), *end = whole;
-    for (size_t done = 0, piece; whole && done < count; done += piece) {
-        piece = cp_min(count - done, CP_TEXT_MAX / (UTF8_PER_UNIT + 1));
-        piece += done + piece < count && starts_pair(units[done + piece - 1]);
-        CP_AUTO_TEXT struct cp_text text = {0};
-        cp_text_append_utf16(
-            &text, (struct cp_span){(const uint8_t *)&units[done], piece * sizeof(*units)});
-        if (text.failed)
-            return NULL;
-        end = mempcpy(end, text.data, text.length);
-    }
-    return whole;
+    uint64_t bits;
+    return cp_slot_is_number(slot) && read_bits(runtime, address, slot->size, &bits)
+               ? cp_slot_extend(slot, bits)
+               : 0;
 }
 
 const char *cp_datum_string(struct cp_datum datum, uint32_t limit)
@@ -154,29 +251,30 @@ const char *cp_datum_string(struct cp_datum datum, uint32_t limit)
         return NULL;
     uint32_t length = cp_datum_length(datum);
     size_t count = cp_min(length, limit);
-    CP_AUTO_FREE uint16_t *units =
-        cp_runtime_require(datum.runtime, calloc(count + 1, sizeof(*units)));
+    CP_AUTO_FREE uint16_t *units = cp_allocated(calloc(count + 1, sizeof(*units)));
     if (!units)
         return NULL;
     struct cp_reader reader = reader_of(datum);
     cp_read_bytes(&reader, datum.address + datum.shape->data_offset, units, count * sizeof(*units));
     if (reader.status)
         return NULL;
-    if (count && count < length && starts_pair(units[count - 1]))
+    if (count && count < length && cp_utf16_starts_pair(units[count - 1]))
         count--;
 
-    return cp_runtime_require(datum.runtime, to_utf8(units, count, datum.runtime->arena));
+    char *text = cp_arena_alloc(datum.runtime->arena, count + 1, CP_UTF8_PER_UNIT);
+    if (text)
+        cp_utf16_to_utf8(units, count, text);
+    return text;
 }
 
 const struct cp_shape *cp_shape_ancestor(struct cp_runtime *runtime, const struct cp_shape *shape,
-                                         const char *name_space, const char *definition)
+                                         enum cp_type_id type)
 {
-    for (unsigned depth = 0; shape && depth < CP_ANCESTOR_MAX; depth++) {
-        if (strcmp(shape->definition, definition) == 0 &&
-            strcmp(shape->name_space, name_space) == 0)
-            return shape;
+    const struct cp_shape *found = NULL;
+    for (unsigned depth = 0; cp_shape_is(shape, type) && depth < CP_ANCESTOR_MAX; depth++) {
+        found = shape;
         if (!shape->parent || runtime->backend->values->shape(runtime, shape->parent, &shape, NULL))
             break;
     }
-    return NULL;
+    return found;
 }

@@ -32,11 +32,12 @@ cp_status cp_roots_visit(struct cp_runtime *runtime, cp_root_visitor *visit, voi
     CP_FOR_EACH(thread, &runtime->snapshot->threads) {
         if (!relay.status &&
             is_damage(&relay, ops->thread_roots(runtime, thread, pass_on, &relay, &damage)))
-            cp_note_gap(runtime->notes, "the roots of thread %d are partial: %s", thread->tid,
-                        damage.message);
+            cp_note_gap(runtime->notes, CP_ROOTS_MISSING, "the roots of thread %d are partial: %s",
+                        thread->tid, damage.message);
     }
     if (!relay.status && is_damage(&relay, ops->global_roots(runtime, pass_on, &relay, &damage)))
-        cp_note_gap(runtime->notes, "the global roots are partial: %s", damage.message);
+        cp_note_gap(runtime->notes, CP_ROOTS_MISSING, "the global roots are partial: %s",
+                    damage.message);
 
     if (relay.status == CLRPEEK_NO_MEMORY)
         return cp_fail_no_memory(error);

@@ -1,9 +1,11 @@
-/* Where a collection starts. These calls read objects and tables, so the target must be frozen. */
+/* Where a collection starts. These calls read objects and tables, so the target must be frozen,
+ * or have an instant. */
 #pragma once
 
 #include <clrpeek/roots.h>
 
 #include "runtime/backend.h"
+#include "target/range_set.h"
 
 /* A root as it was found. Its strings are static, or last as long as the snapshot. */
 struct cp_root {
@@ -12,13 +14,15 @@ struct cp_root {
     uint64_t value; /* a visitor ignores 0, so a back end need not filter */
     uint64_t slot;  /* 0 for a register that is still in the CPU, and for a derived value */
     const char *register_name;
-    const char *name; /* of a static, or of what the runtime holds it for */
+    const char *name;           /* of a static, or of what the runtime holds it for */
+    enum clrpeek_origin origin; /* of a static's type */
 
     /* For a static whose slot lies in an object of the runtime's, that object. The collector
-     * reaches the slot only through it. */
+     * reaches the slot only through it. Likewise for an ephemeron and its array. */
     uint64_t holder;
 
     const char *handle_kind; /* contains "weak" or "dependent" where the flags say so */
+    uint64_t interior_slot;  /* of a handle: a pointer into `value` that moves with it, or 0 */
     uint64_t dependent;      /* with CLRPEEK_ROOT_DEPENDENT: what lives while `value` does */
 
     const struct cp_os_thread *thread; /* NULL unless a thread holds it */
@@ -54,6 +58,11 @@ struct cp_root_ops {
      * CLRPEEK_ROOT_DEPENDENT. */
     cp_status (*global_roots)(struct cp_runtime *runtime, cp_root_visitor *visit, void *context,
                               struct clrpeek_error *error);
+
+    /* Runs in a stop, for a heap that is read afterwards. It reads whatever the two above will need
+     * that changes and is neither stack nor heap, so that it is remembered. It adds to `holders`
+     * the objects of the heap in which roots lie and which the collector rewrites. */
+    void (*retain)(struct cp_runtime *runtime, cp_range_set *holders);
 
     /* Where a static field's value is: the reference, the number, or the first byte of the struct.
      * CLRPEEK_NOT_FOUND if the type is not loaded or has no storage for its statics yet. */

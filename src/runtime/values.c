@@ -78,6 +78,71 @@ struct cp_field *cp_shape_inherit_fields(const struct cp_shape *base, size_t dec
     return fields;
 }
 
+static void add_id(uint64_t *set, unsigned id)
+{
+    set[id / 64] |= UINT64_C(1) << id % 64;
+}
+
+/* A class's own field hides one of the same name that it inherits. */
+static struct cp_field *field_for(const struct cp_classlib_row *row, struct cp_field *fields,
+                                  size_t count)
+{
+    while (count-- > 0) {
+        if (cp_classlib_row_matches(row, fields[count].name))
+            return &fields[count];
+    }
+    return NULL;
+}
+
+static void find_fields(const struct cp_classlib *library, enum cp_type_id type,
+                        struct cp_shape *shape, struct cp_field *fields)
+{
+    CP_FOR_EACH_ROW(row, library) {
+        if (row->kind != CP_ROW_FIELD || row->owner != type)
+            continue;
+        struct cp_field *field = field_for(row, fields, shape->field_count);
+        if (field)
+            field->id = row->id;
+        else if (!row->is_optional)
+            add_id(shape->missing_fields, row->id);
+    }
+}
+
+/* These names are the compilers', for C#, of mcs, and for Visual Basic, and no library's. */
+static void find_machine_fields(struct cp_shape *shape, const struct cp_field *fields)
+{
+    const struct cp_field *state = NULL, *builder = NULL;
+    for (size_t i = 0; i < shape->field_count; i++) {
+        const char *name = fields[i].name;
+        if (strcmp(name, "<>1__state") == 0 || strcmp(name, "$PC") == 0 ||
+            strcmp(name, "$State") == 0)
+            state = &fields[i];
+        else if (strcmp(name, "<>t__builder") == 0 || strcmp(name, "$builder") == 0 ||
+                 strcmp(name, "$Builder") == 0)
+            builder = &fields[i];
+    }
+    shape->async_state = builder ? state : NULL;
+    shape->async_builder = state ? builder : NULL;
+}
+
+void cp_shape_classify(struct cp_runtime *runtime, struct cp_shape *shape,
+                       const struct cp_shape *base, struct cp_field *fields)
+{
+    if (base) {
+        memcpy(shape->known_types, base->known_types, sizeof(shape->known_types));
+        memcpy(shape->missing_fields, base->missing_fields, sizeof(shape->missing_fields));
+    }
+    find_machine_fields(shape, fields);
+    const struct cp_classlib *library = cp_classlib_of(runtime);
+    CP_FOR_EACH_ROW(row, library) {
+        if (row->kind != CP_ROW_TYPE || cp_id_set_has(shape->known_types, row->id) ||
+            !cp_classlib_row_matches(row, shape->name))
+            continue;
+        add_id(shape->known_types, row->id);
+        find_fields(library, row->id, shape, fields);
+    }
+}
+
 void cp_shape_find_repeats(struct cp_shape *shape, const struct cp_metadata *metadata,
                            uint32_t token)
 {

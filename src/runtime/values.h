@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "runtime/backend.h"
+#include "runtime/class_library.h"
 
 enum {
     CP_NESTING_MAX = 64, /* of structs within structs */
@@ -39,6 +39,7 @@ struct cp_field {
     uint32_t offset;  /* from the address of an object, or from the start of an unboxed struct */
     struct cp_slot slot;
     const char *declared_by; /* the name of the type, for an inherited field */
+    enum cp_field_id id;     /* its row in the class library's table, if it has one */
 };
 
 struct cp_enumerator {
@@ -59,10 +60,16 @@ struct cp_shape {
     const char *name; /* spelt as in C#, or NULL */
     /* As in the metadata: "System.Collections.Generic" and "List`1". Never NULL. */
     const char *name_space, *definition;
+    enum clrpeek_origin origin; /* of the module that defines it; unknown for an array */
 
     /* Instance fields: the base class's first, and each class's in the order of declaration. */
     const struct cp_field *fields;
     size_t field_count;
+    /* Among them, those of the state machine that a C# compiler makes of an async method. Both are
+     * NULL for any other type. */
+    const struct cp_field *async_state, *async_builder;
+    /* For a continuation, why some of the variables that it saves are no fields here; else NULL. */
+    const char *unknown_variables;
 
     /* The bytes that an instance takes on the heap, without its elements and before rounding. */
     uint32_t base_size;
@@ -77,6 +84,10 @@ struct cp_shape {
     bool is_enum, is_flags;
     const struct cp_enumerator *enumerators;
     size_t enumerator_count;
+
+    /* Sets of ids in the class library's table: the types that it is or derives from, and the
+     * fields that those must have but it lacks. See runtime/objects.h. */
+    uint64_t known_types[CP_TYPE_COUNT / 64 + 1], missing_fields[CP_FIELD_COUNT / 64 + 1];
 };
 
 struct cp_dimension {
@@ -125,7 +136,8 @@ struct cp_value_ops {
 
     /* The calls below read objects, so they need a target that is held, or a core. */
 
-    /* The object's type word, without the collector's marks. */
+    /* The object's type word without the collector's marks, or the id of its variant; see heap.h.
+     */
     cp_status (*type_of)(struct cp_runtime *runtime, uint64_t object, uint64_t *type,
                          struct clrpeek_error *error);
 
@@ -167,6 +179,16 @@ CP_CHECKED bool cp_shape_add_enumerators(struct cp_shape *shape, const struct cp
  * `declared` more. NULL if memory runs out. */
 struct cp_field *cp_shape_inherit_fields(const struct cp_shape *base, size_t declared,
                                          struct cp_arena *arena);
+
+/* Looks a class or struct up in the class library's table, once its name and `field_count` are
+ * set. `fields` are its own, and `base` may be NULL. */
+void cp_shape_classify(struct cp_runtime *runtime, struct cp_shape *shape,
+                       const struct cp_shape *base, struct cp_field *fields);
+
+static inline bool cp_id_set_has(const uint64_t *set, unsigned id)
+{
+    return set[id / 64] >> id % 64 & 1;
+}
 
 /* Fills in `repeats`, for an inline array or a fixed buffer, once the fields are known. */
 void cp_shape_find_repeats(struct cp_shape *shape, const struct cp_metadata *metadata,

@@ -6,7 +6,8 @@
 #include "symbols/pdb_search.h"
 
 struct cp_assembly {
-    struct cp_pe image; /* zeroed if there is only metadata */
+    struct cp_file_copy *file; /* NULL if the bytes are borrowed */
+    struct cp_pe image;        /* zeroed if there is only metadata */
     struct cp_metadata metadata;
     struct cp_origins origins;
     const char *path;
@@ -22,22 +23,27 @@ static cp_status read_image(struct cp_assembly *assembly, struct cp_span bytes,
                             enum cp_image_form form, struct clrpeek_error *error)
 {
     if (form != CP_IMAGE_METADATA) {
-        cp_status status = cp_pe_init(&assembly->image, bytes, form == CP_IMAGE_LOADED, error);
+        cp_status status =
+            cp_pe_init(&assembly->image, bytes, assembly->file, form == CP_IMAGE_LOADED, error);
         if (status)
             return status;
         bytes = assembly->image.metadata;
     }
-    return cp_metadata_init(&assembly->metadata, bytes, &assembly->arena, error);
+    return cp_metadata_init(&assembly->metadata, bytes, assembly->file, &assembly->arena, error);
 }
 
-cp_status cp_assembly_open(struct cp_span bytes, enum cp_image_form form, const char *path,
-                           const struct cp_symbol_search *search, struct cp_assembly **assembly,
-                           struct clrpeek_error *error)
+static cp_status open_image(struct cp_span bytes, struct cp_file_copy *file,
+                            enum cp_image_form form, const char *path,
+                            const struct cp_symbol_search *search, struct cp_assembly **assembly,
+                            struct clrpeek_error *error)
 {
     struct cp_assembly *opened = calloc(1, sizeof(*opened));
     if (!opened)
         return cp_fail_no_memory(error);
+    opened->file = file ? cp_file_copy_share(file) : NULL;
     cp_status status = read_image(opened, bytes, form, error);
+    if (cp_file_copy_has_failed(file))
+        status = cp_fail(error, CLRPEEK_CHANGED, "it changed while it was being read");
     if (!status && path) {
         opened->path = cp_arena_strdup(&opened->arena, path);
         status = opened->path ? CLRPEEK_OK : cp_fail_no_memory(error);
@@ -52,6 +58,21 @@ cp_status cp_assembly_open(struct cp_span bytes, enum cp_image_form form, const 
     return CLRPEEK_OK;
 }
 
+cp_status cp_assembly_open(struct cp_span bytes, enum cp_image_form form, const char *path,
+                           const struct cp_symbol_search *search, struct cp_assembly **assembly,
+                           struct clrpeek_error *error)
+{
+    return open_image(bytes, NULL, form, path, search, assembly, error);
+}
+
+cp_status cp_assembly_open_file(struct cp_file_copy *file, uint64_t offset, const char *path,
+                                const struct cp_symbol_search *search,
+                                struct cp_assembly **assembly, struct clrpeek_error *error)
+{
+    return open_image(cp_span_from(file->bytes, offset), file, CP_IMAGE_FILE, path, search,
+                      assembly, error);
+}
+
 void cp_assembly_close(struct cp_assembly *assembly)
 {
     if (!assembly)
@@ -61,6 +82,7 @@ void cp_assembly_close(struct cp_assembly *assembly)
     cp_map_deinit(&assembly->document_names);
     cp_map_deinit(&assembly->mdb_local_names);
     cp_arena_deinit(&assembly->arena);
+    cp_file_copy_close(&assembly->file);
     free(assembly);
 }
 
@@ -110,7 +132,8 @@ static bool has_mdb(struct cp_assembly *assembly)
 struct cp_span cp_assembly_symbol_file(struct cp_assembly *assembly, bool *is_mdb)
 {
     *is_mdb = has_mdb(assembly);
-    return assembly->pdb.mapping;
+    struct cp_file_copy *file = assembly->pdb.file;
+    return file ? cp_file_load(file, file->bytes) : (struct cp_span){0};
 }
 
 static const char *document_name(struct cp_assembly *assembly, uint32_t document)

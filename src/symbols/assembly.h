@@ -1,24 +1,13 @@
 /* One managed module's image, with its metadata and, on demand, its source lines. */
 #pragma once
 
-#include "base/cursor.h"
-#include "base/error.h"
+#include "symbols/symbol_search.h"
 
 struct cp_assembly;
 struct cp_il_clause;
 struct cp_metadata;
 struct cp_origins;
 struct cp_pe;
-
-/* Where to look for an assembly's symbols, a PDB or an mdb, besides inside it. All is borrowed. */
-struct cp_symbol_search {
-    const char *const *folders; /* on this machine */
-    size_t folder_count;
-    /* Opens a file by the target's path for it, to look beside the assembly. */
-    cp_status (*open_target_path)(void *context, const char *path, int *fd,
-                                  struct clrpeek_error *error);
-    void *context;
-};
 
 enum cp_image_form {
     CP_IMAGE_FILE,     /* a PE file as it is stored */
@@ -31,6 +20,13 @@ enum cp_image_form {
 CP_CHECKED cp_status cp_assembly_open(struct cp_span bytes, enum cp_image_form form,
                                       const char *path, const struct cp_symbol_search *search,
                                       struct cp_assembly **assembly, struct clrpeek_error *error);
+
+/* The same for the stored PE file at `offset` in `file`, which it holds until it closes. */
+CP_CHECKED cp_status cp_assembly_open_file(struct cp_file_copy *file, uint64_t offset,
+                                           const char *path, const struct cp_symbol_search *search,
+                                           struct cp_assembly **assembly,
+                                           struct clrpeek_error *error);
+
 void cp_assembly_close(struct cp_assembly *assembly);
 
 const struct cp_metadata *cp_assembly_metadata(const struct cp_assembly *assembly);
@@ -55,17 +51,12 @@ bool cp_assembly_find_line(struct cp_assembly *assembly, uint32_t method_token, 
 bool cp_assembly_first_line(struct cp_assembly *assembly, uint32_t method_token,
                             struct cp_source_line *found);
 
-enum cp_symbol_state {
-    CP_SYMBOLS_LOADED,
-    CP_SYMBOLS_ABSENT,   /* none was found */
-    CP_SYMBOLS_REJECTED, /* one was found, but is damaged or belongs to another build */
-};
-
 /* Looks for the PDB if that is not yet done. For a rejected one, `*reason` names it and says why.
  */
 enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, const char **reason);
 
-/* The bytes of the symbol file in use. `data` is NULL if there is none, or it is embedded. */
+/* All the bytes of the symbol file in use. `data` is NULL if there is none, it is embedded, or it
+ * has changed. */
 struct cp_span cp_assembly_symbol_file(struct cp_assembly *assembly, bool *is_mdb);
 
 /* Reads all that lookups would, and gives what is wrong with the image or its lines, or NULL. */

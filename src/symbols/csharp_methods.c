@@ -173,6 +173,28 @@ static bool spell_state_machine_member(struct cp_speller *speller, const struct 
     return true;
 }
 
+/* No attribute ties these to a method, so the binding's parameters are left out. A stage of a pipe
+ * has a description in place of a binding. */
+static bool spell_fsharp(struct cp_speller *speller, const struct method *method, const char *name,
+                         const char *type_name)
+{
+    struct cp_name_part owner = cp_fsharp_owner(cp_name_whole(type_name));
+    bool is_body = strcmp(name, "MoveNext") == 0 || strcmp(name, "GenerateNext") == 0;
+    uint32_t module =
+        owner.length ? cp_metadata_enclosing_type(speller->scope.metadata, method->type) : 0;
+    if (!module || (!is_body && strcmp(name, "Invoke") != 0))
+        return false;
+    spell_owner_type(speller, module, (struct cp_type_arguments){0});
+    bool is_named = !memchr(owner.start, ' ', owner.length) && !cp_name_is(owner, "clo");
+    if (is_named)
+        cp_text_append_bytes(speller->text, owner.start, owner.length);
+    if (is_named && is_body)
+        return true;
+    cp_text_append(speller->text, is_named ? "+lambda" : "lambda");
+    spell_signature(speller, method, UINT32_MAX);
+    return true;
+}
+
 static bool spell_generated(struct cp_speller *speller, const struct method *method,
                             const char *name)
 {
@@ -181,8 +203,9 @@ static bool spell_generated(struct cp_speller *speller, const struct method *met
         return spell_nested_function(speller, method, parsed);
 
     const char *type_name = cp_metadata_type_name(speller->scope.metadata, method->type);
-    return cp_generated_name_parse(cp_name_whole(type_name)).kind == CP_GENERATED_STATE_MACHINE &&
-           spell_state_machine_member(speller, method, name);
+    if (cp_generated_name_parse(cp_name_whole(type_name)).kind == CP_GENERATED_STATE_MACHINE)
+        return spell_state_machine_member(speller, method, name);
+    return spell_fsharp(speller, method, name, type_name);
 }
 
 static void spell_method(struct cp_speller *speller, const struct method *method)

@@ -17,8 +17,10 @@ struct cp_name_scope {
     /* From cp_assembly_metadata. May be NULL for a signature that holds no token. */
     const struct cp_metadata *metadata;
     struct cp_type_arguments type_arguments, method_arguments;
-    /* Spells a CP_ELEMENT_INTERNAL type. May be NULL. */
-    void (*name_handle)(void *context, uint64_t handle, struct cp_text *text);
+    /* Spells a CP_ELEMENT_INTERNAL type. With `arguments`, it is the definition of a generic type,
+     * to be spelt as that instance. May be NULL. */
+    void (*name_handle)(void *context, uint64_t handle, struct cp_type_arguments arguments,
+                        struct cp_text *text);
     void *context;
     /* For a bare signature: whose generic parameters it refers to. Without these tokens, one that
      * has no argument is spelt as in IL, `!0` or `!!0`. */

@@ -151,16 +151,43 @@ static void spell_instance(struct cp_speller *speller, struct instance instance)
         spell_nesting(speller, &instance, instance.token);
 }
 
+static void spell_handle(struct cp_speller *speller, uint64_t handle,
+                         struct cp_type_arguments arguments)
+{
+    if (speller->scope.name_handle)
+        speller->scope.name_handle(speller->scope.context, handle, arguments, speller->text);
+    else
+        append(speller, "?");
+}
+
+/* Only the definition knows where in its name each argument goes, so they are spelt first. */
+static void spell_instance_of_handle(struct cp_speller *speller, const struct cp_sig_type *type)
+{
+    CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
+    const char **names = cp_arena_new(&arena, const char *, type->argument_count);
+    struct cp_text *whole = speller->text;
+    whole->failed |= !names;
+    for (uint32_t i = 0; i < type->argument_count && !whole->failed; i++) {
+        CP_AUTO_TEXT struct cp_text name = {0};
+        speller->text = &name;
+        spell_type(speller, &type->arguments[i]);
+        speller->text = whole;
+        names[i] = cp_text_keep(&name, &arena);
+        whole->failed = !names[i];
+    }
+    if (!whole->failed)
+        spell_handle(speller, type->inner->handle,
+                     (struct cp_type_arguments){names, type->argument_count});
+}
+
 static void spell_instantiation(struct cp_speller *speller, const struct cp_sig_type *type)
 {
     struct instance instance = {
         .token = type->inner->token, .count = type->argument_count, .types = type->arguments};
-    if (type->inner->element == CP_ELEMENT_INTERNAL) {
-        spell_type(speller, type->inner);
-        spell_argument_list(speller, &instance, 0, instance.count);
-    } else {
+    if (type->inner->element == CP_ELEMENT_INTERNAL)
+        spell_instance_of_handle(speller, type);
+    else
         spell_instance(speller, instance);
-    }
 }
 
 static bool is_array(const struct cp_sig_type *type)
@@ -208,14 +235,6 @@ static void spell_function_pointer(struct cp_speller *speller, const struct cp_s
     append(speller, ">");
 }
 
-static void spell_handle(struct cp_speller *speller, uint64_t handle)
-{
-    if (speller->scope.name_handle)
-        speller->scope.name_handle(speller->scope.context, handle, speller->text);
-    else
-        append(speller, "?");
-}
-
 static void spell_primitive(struct cp_speller *speller, enum cp_element_type element)
 {
     const struct cp_primitive *primitive = cp_primitive_of(element);
@@ -257,7 +276,7 @@ static void spell_type(struct cp_speller *speller, const struct cp_sig_type *typ
         spell_function_pointer(speller, type->method);
         break;
     case CP_ELEMENT_INTERNAL:
-        spell_handle(speller, type->handle);
+        spell_handle(speller, type->handle, (struct cp_type_arguments){0});
         break;
     default:
         spell_primitive(speller, type->element);

@@ -4,7 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/shortage.h"
+#include "base/allocation.h"
+#include "base/text.h"
 
 enum {
     FIRST_DOTNET_MAJOR = 8,
@@ -54,7 +55,7 @@ static bool add_mono(struct cp_references *references)
 static bool add_dotnet_version(struct cp_references *references, const char *root, uint32_t major,
                                bool *found)
 {
-    CP_WATCH_FOR_SHORTAGE();
+    CP_WATCH_FOR_ENOMEM();
     const char *pattern = cp_arena_printf(&references->arena, "%s/shared/*/%u.*", root, major);
     if (!pattern)
         return false;
@@ -67,12 +68,31 @@ static bool add_dotnet_version(struct cp_references *references, const char *roo
     return added;
 }
 
-static bool add_dotnet(struct cp_references *references, const struct cp_metadata *assembly)
+/* The installation of .NET that has the file in one of its frameworks or SDKs, or "". */
+static void find_own_root(const char *path, char root[PATH_MAX])
 {
-    char on_path[PATH_MAX];
+    if (!realpath(path, root))
+        root[0] = '\0';
+    char *end = root;
+    for (char *slash = strchr(root, '/'); slash; slash = strchr(slash + 1, '/')) {
+        if (cp_starts_with(slash, "/shared/Microsoft.") || cp_starts_with(slash, "/sdk/"))
+            end = slash;
+    }
+    *end = '\0';
+}
+
+static bool add_dotnet(struct cp_references *references, const struct cp_metadata *assembly,
+                       const char *path)
+{
+    char own[PATH_MAX], on_path[PATH_MAX];
+    find_own_root(path, own);
     find_program_folder("dotnet", on_path);
-    const char *const roots[] = {getenv("DOTNET_ROOT"), on_path, "/usr/share/dotnet",
-                                 "/usr/lib/dotnet", "/usr/lib64/dotnet"};
+    const char *const roots[] = {own,
+                                 getenv("DOTNET_ROOT"),
+                                 on_path,
+                                 "/usr/share/dotnet",
+                                 "/usr/lib/dotnet",
+                                 "/usr/lib64/dotnet"};
     uint32_t wanted = cp_metadata_cell(assembly, CP_COLUMN_ASSEMBLY_REF_MAJOR,
                                        cp_token_row(cp_core_reference(assembly)));
     uint32_t first = (uint32_t)cp_max(wanted, FIRST_DOTNET_MAJOR);
@@ -88,7 +108,8 @@ static bool add_dotnet(struct cp_references *references, const struct cp_metadat
 }
 
 bool cp_references_add_framework(struct cp_references *references,
-                                 const struct cp_metadata *assembly, bool for_mono)
+                                 const struct cp_metadata *assembly, const char *path,
+                                 bool for_mono)
 {
-    return for_mono ? add_mono(references) : add_dotnet(references, assembly);
+    return for_mono ? add_mono(references) : add_dotnet(references, assembly, path);
 }

@@ -7,6 +7,8 @@
 bool cp_is_built_for_mono(const struct cp_metadata *assembly);
 
 /* Adds the folders of Mono's class library; or of the oldest .NET, from 8 on, that can run
- * `assembly`. False if memory runs out. */
+ * `assembly`. If `path`, its file, is part of an installation of .NET, that one comes first. False
+ * if memory runs out. */
 CP_CHECKED bool cp_references_add_framework(struct cp_references *references,
-                                            const struct cp_metadata *assembly, bool for_mono);
+                                            const struct cp_metadata *assembly, const char *path,
+                                            bool for_mono);

@@ -75,7 +75,8 @@ static void read_ordinal(struct cp_name_part rest, struct cp_generated_name *par
         parsed->ordinal = parsed->ordinal * 10 + (uint32_t)(rest.start[digits++] - '0');
 
     /* A function with one number, not two, only counts those in its closure. */
-    bool second_number = digits < rest.length && rest.start[digits] == '_';
+    bool second_number =
+        digits < rest.length && (rest.start[digits] == '_' || rest.start[digits] == '-');
     parsed->has_ordinal = digits && (second_number || !cp_generated_is_function(parsed->kind));
 }
 
@@ -90,11 +91,38 @@ static enum cp_generated_kind kind_of_bare_marker(struct cp_name_part owner,
     return cp_name_is(marker, "d") ? CP_GENERATED_STATE_MACHINE : CP_GENERATED_NONE;
 }
 
+/* Such as `VB$StateMachine_2_Load`, `_Closure$__5-0` and `_Lambda$__5-1`. Only the first has the
+ * method's name, and not if that is a lambda. */
+static struct cp_generated_name parse_visual_basic(struct cp_name_part name)
+{
+    struct cp_generated_name parsed = {0};
+    if (take_prefix(&name, "VB$StateMachine_")) {
+        parsed.kind = CP_GENERATED_STATE_MACHINE;
+        read_ordinal(name, &parsed);
+        take_until(&name, '_');
+        parsed.owner = parsed.has_ordinal ? take_until(&name, '`') : parsed.owner;
+    } else if (take_prefix(&name, "_Closure$__")) {
+        parsed.kind = CP_GENERATED_CLOSURE;
+        read_ordinal(name, &parsed);
+    } else if (take_prefix(&name, "_Lambda$__")) {
+        parsed.kind = CP_GENERATED_LAMBDA;
+        read_ordinal(name, &parsed);
+    }
+    return parsed;
+}
+
+struct cp_name_part cp_fsharp_owner(struct cp_name_part type)
+{
+    struct cp_name_part owner = take_until(&type, '@');
+    return type.length && type.start[0] >= '0' && type.start[0] <= '9' ? owner
+                                                                       : (struct cp_name_part){0};
+}
+
 struct cp_generated_name cp_generated_name_parse(struct cp_name_part name)
 {
     struct cp_generated_name parsed = {0};
     if (!take_owner(&name, &parsed.owner))
-        return parsed;
+        return parse_visual_basic(name);
     for (size_t i = 0; i < CP_COUNT_OF(MARKERS); i++) {
         if (!take_prefix(&name, MARKERS[i].prefix))
             continue;

@@ -1,4 +1,4 @@
-/* The names that Roslyn and mcs give to what they generate, such as `<Add>b__3_0`. */
+/* The names that Roslyn, mcs and fsc give to what they generate, such as `<Add>b__3_0`. */
 #pragma once
 
 #include "base/common.h"
@@ -45,3 +45,7 @@ struct cp_generated_name {
 };
 
 struct cp_generated_name cp_generated_name_parse(struct cp_name_part name);
+
+/* F# names a closure or a state machine after its binding and line: `load@12-1` gives `load`. Any
+ * other type gives nothing. */
+struct cp_name_part cp_fsharp_owner(struct cp_name_part type);

@@ -163,7 +163,8 @@ static struct trace trace_member(const struct cp_metadata *metadata, uint32_t ty
         struct cp_generated_name name = cp_generated_name_parse(type_name);
         if (name.kind != CP_GENERATED_CLOSURE && name.kind != CP_GENERATED_STATE_MACHINE)
             break;
-        if (!cp_name_is(type_name, "<>c")) /* all of a type's methods share that one */
+        /* All of a type's methods share these. */
+        if (!cp_name_is(type_name, "<>c") && !cp_name_is(type_name, "_Closure$__"))
             outermost = type;
         if (!known.owner.length)
             known.owner = name.owner;

@@ -3,12 +3,9 @@
 #include <fnmatch.h>
 
 struct clrpeek_pattern {
-    /* With globs, the parts are patterns for fnmatch, and the class keeps its namespace. */
-    bool has_globs;
-    const char *name_space; /* NULL for any */
+    bool has_globs; /* the parts are then patterns for fnmatch */
     const char *class_name, *method;
     const char *arguments; /* NULL for any */
-    uint32_t argument_count;
     struct cp_arena arena;
 };
 
@@ -37,19 +34,8 @@ static const char *glob_of(struct clrpeek_pattern *pattern, const char *part, bo
     return cp_text_keep(&glob, &pattern->arena);
 }
 
-/* As Mono counts, for whom the comma of `int[,]` starts an argument too. */
-static uint32_t count_arguments(const char *arguments)
-{
-    uint32_t count = *arguments != '\0';
-    for (int depth = 0; *arguments; arguments++) {
-        depth += (*arguments == '<') - (*arguments == '>');
-        count += *arguments == ',' && depth == 0;
-    }
-    return count;
-}
-
-static cp_status take_parts(struct clrpeek_pattern *pattern, char *class_name, const char *method,
-                            const char *arguments, struct clrpeek_error *error)
+static cp_status take_parts(struct clrpeek_pattern *pattern, const char *class_name,
+                            const char *method, const char *arguments, struct clrpeek_error *error)
 {
     pattern->class_name = glob_of(pattern, class_name, false);
     pattern->method = glob_of(pattern, method, false);
@@ -59,14 +45,9 @@ static cp_status take_parts(struct clrpeek_pattern *pattern, char *class_name, c
     if (pattern->has_globs)
         return CLRPEEK_OK;
 
-    char *dot = strrchr(class_name, '.');
-    if (dot)
-        *dot = '\0';
-    pattern->name_space = dot ? class_name : NULL;
-    pattern->class_name = dot ? dot + 1 : class_name;
+    pattern->class_name = class_name;
     pattern->method = method;
     pattern->arguments = arguments;
-    pattern->argument_count = arguments ? count_arguments(arguments) : 0;
     return CLRPEEK_OK;
 }
 
@@ -74,7 +55,7 @@ static cp_status split(struct clrpeek_pattern *pattern, char *text, struct clrpe
 {
     char *arguments = strchr(text, '(');
     if (arguments) {
-        char *end = strchr(arguments, ')');
+        char *end = strrchr(arguments, ')');
         if (!end)
             return cp_fail(error, CLRPEEK_INVALID, "the pattern's arguments lack a closing ')'");
         if (arguments > text && arguments[-1] == ' ')
@@ -120,43 +101,27 @@ static bool part_matches(const struct clrpeek_pattern *pattern, const char *part
     return (pattern->has_globs ? fnmatch(part, text, 0) : strcmp(part, text)) == 0;
 }
 
-/* The glob may leave out the namespace, and then any of the outer classes. */
-static bool class_matches_glob(const struct clrpeek_pattern *pattern,
-                               const struct cp_metadata *metadata, uint32_t type)
+/* The pattern may leave out the namespace, and then any of the outer classes. A leading dot stands
+ * for no namespace, which a nested class has too. */
+bool cp_pattern_matches_class(const struct clrpeek_pattern *pattern,
+                              const struct cp_metadata *metadata, uint32_t type)
 {
     CP_AUTO_TEXT struct cp_text text = {0};
     cp_spell_mono_class(&text, metadata, type);
     if (text.failed)
         return part_matches(pattern, pattern->class_name, "");
-    if (part_matches(pattern, pattern->class_name, text.data))
+    bool is_bare = pattern->class_name[0] == '.';
+    const char *wanted = pattern->class_name + is_bare;
+    const char *dot = memrchr(text.data, '.', strcspn(text.data, "/"));
+    if (!(is_bare && dot) && part_matches(pattern, wanted, text.data))
         return true;
-    const char *name = memrchr(text.data, '.', strcspn(text.data, "/"));
-    for (name = name ? name : strchr(text.data, '/'); name; name = strchr(name, '/')) {
-        if (part_matches(pattern, pattern->class_name, ++name))
+    if (dot && !is_bare && part_matches(pattern, wanted, dot + 1))
+        return true;
+    for (const char *name = strchr(text.data, '/'); name; name = strchr(name, '/')) {
+        if (part_matches(pattern, wanted, ++name))
             return true;
     }
     return false;
-}
-
-bool cp_pattern_matches_class(const struct clrpeek_pattern *pattern,
-                              const struct cp_metadata *metadata, uint32_t type)
-{
-    if (pattern->has_globs)
-        return class_matches_glob(pattern, metadata, type);
-
-    /* Mono knows one level of nesting, and is content with a prefix of the outer class's name. */
-    const char *slash = strchr(pattern->class_name, '/');
-    const char *inner = slash ? slash + 1 : pattern->class_name;
-    if (strcmp(inner, cp_metadata_type_name(metadata, type)) != 0)
-        return false;
-    if (slash) {
-        type = cp_metadata_enclosing_type(metadata, type);
-        if (!type || strncmp(pattern->class_name, cp_metadata_type_name(metadata, type),
-                             (size_t)(slash - pattern->class_name)) != 0)
-            return false;
-    }
-    return !pattern->name_space ||
-           strcmp(pattern->name_space, cp_metadata_type_namespace(metadata, type)) == 0;
 }
 
 bool cp_pattern_matches_name(const struct clrpeek_pattern *pattern, const char *name)
@@ -177,8 +142,6 @@ bool cp_pattern_matches_arguments(const struct clrpeek_pattern *pattern,
 {
     if (!pattern->arguments)
         return true;
-    if (!pattern->has_globs && pattern->argument_count != method->signature.parameter_count)
-        return false;
     return arguments_match_as(pattern, method, CLRPEEK_SPELLING_MONO) ||
            arguments_match_as(pattern, method, CLRPEEK_SPELLING_MONO_SHORT);
 }

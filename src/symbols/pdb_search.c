@@ -25,7 +25,7 @@ void cp_found_pdb_deinit(struct cp_found_pdb *found)
 {
     found->tables = (struct cp_metadata){0};
     found->mdb = (struct cp_mdb){0};
-    cp_file_unmap(&found->mapping);
+    cp_file_copy_close(&found->file);
     cp_arena_deinit(&found->arena);
 }
 
@@ -41,8 +41,11 @@ static bool is_of_this_build(const struct hunt *hunt)
 static cp_status load(struct hunt *hunt, struct cp_span bytes, struct clrpeek_error *error)
 {
     struct cp_found_pdb *found = hunt->found;
-    cp_status status = hunt->wants_mdb ? cp_mdb_init(&found->mdb, bytes, error)
-                                       : cp_pdb_init(&found->tables, bytes, &found->arena, error);
+    cp_status status = hunt->wants_mdb
+                           ? cp_mdb_init(&found->mdb, cp_file_load(found->file, bytes), error)
+                           : cp_pdb_init(&found->tables, bytes, found->file, &found->arena, error);
+    if (cp_file_copy_has_failed(found->file))
+        return cp_fail(error, CLRPEEK_CHANGED, "it changed while it was being read");
     if (status)
         return status;
     if (!is_of_this_build(hunt))
@@ -85,10 +88,11 @@ static void try_file(struct hunt *hunt, enum machine machine, struct cp_text *pa
                 : hunt->search->open_target_path(hunt->search->context, path->data, &fd, &error);
         if (!status) {
             CP_AUTO_CLOSE int opened = fd;
-            status = cp_file_map(opened, &found->mapping, &error);
+            status =
+                cp_file_copy_open(opened, path->data, hunt->search->watch, &found->file, &error);
         }
         if (!status)
-            status = load(hunt, found->mapping, &error);
+            status = load(hunt, found->file->bytes, &error);
         if (status && status != CLRPEEK_NOT_FOUND)
             reject(found, path->data, &error);
     }

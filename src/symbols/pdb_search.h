@@ -3,7 +3,7 @@
 
 #include "format/mdb.h"
 #include "format/pe.h"
-#include "symbols/assembly.h"
+#include "symbols/symbol_search.h"
 
 struct cp_found_pdb {
     enum cp_symbol_state state;
@@ -11,7 +11,7 @@ struct cp_found_pdb {
     struct cp_mdb mdb;         /* empty unless an mdb is */
     /* For the first that was rejected; room for a path and an error's message. */
     char reason[2 * sizeof(((struct clrpeek_error *)NULL)->message)];
-    struct cp_span mapping;
+    struct cp_file_copy *file; /* NULL for an embedded PDB */
     struct cp_arena arena;
 };
 

@@ -25,11 +25,6 @@ struct known_assembly {
     struct known_assembly *next;
 };
 
-struct opened_file {
-    struct cp_span bytes;
-    struct cp_assembly *assembly;
-};
-
 struct type_key {
     uint32_t enclosing;
     const char *name_space, *name;
@@ -89,11 +84,9 @@ bool cp_references_add_folder(struct cp_references *references, const char *fold
     return path && cp_vector_push(&references->folders, (struct cp_reference_folder){path, target});
 }
 
-static void close_file(void *data)
+static void close_assembly(void *assembly)
 {
-    struct opened_file *file = data;
-    cp_assembly_close(file->assembly);
-    cp_file_unmap(&file->bytes);
+    cp_assembly_close(assembly);
 }
 
 static cp_status open_file(struct cp_references *references,
@@ -106,16 +99,19 @@ static cp_status open_file(struct cp_references *references,
                : cp_file_open(AT_FDCWD, path, &fd, NULL))
         return CLRPEEK_NOT_FOUND;
 
-    struct opened_file *file = cp_arena_new(&references->arena, struct opened_file, 1);
-    if (!file || !cp_arena_defer(&references->arena, close_file, file))
-        return cp_fail_no_memory(error);
     struct clrpeek_error cause;
-    cp_status status = cp_file_map(fd, &file->bytes, &cause);
+    CP_AUTO_COPY struct cp_file_copy *file = NULL;
+    struct cp_assembly *assembly;
+    cp_status status = cp_file_copy_open(fd, path, references->watch, &file, &cause);
     if (!status)
-        status = cp_assembly_open(file->bytes, CP_IMAGE_FILE, NULL, NULL, &file->assembly, &cause);
+        status = cp_assembly_open_file(file, 0, NULL, NULL, &assembly, &cause);
     if (status)
         return cp_fail(error, status, "cannot read %s: %s", path, cause.message);
-    *metadata = cp_assembly_metadata(file->assembly);
+    if (!cp_arena_defer(&references->arena, close_assembly, assembly)) {
+        cp_assembly_close(assembly);
+        return cp_fail_no_memory(error);
+    }
+    *metadata = cp_assembly_metadata(assembly);
     return CLRPEEK_OK;
 }
 
@@ -147,6 +143,23 @@ static bool has_version(const struct cp_metadata *assembly, const struct cp_meta
             return false;
     }
     return true;
+}
+
+/* Builds and revisions keep an assembly's API. */
+static cp_status check_age(struct cp_references *references, const struct cp_metadata *assembly,
+                           const struct cp_metadata *from, uint32_t row,
+                           struct clrpeek_error *error)
+{
+    uint32_t major = cp_metadata_cell(assembly, CP_COLUMN_ASSEMBLY_MAJOR, 1);
+    uint32_t minor = cp_metadata_cell(assembly, CP_COLUMN_ASSEMBLY_MINOR, 1);
+    uint32_t wanted_major = cp_metadata_cell(from, CP_COLUMN_ASSEMBLY_REF_MAJOR, row);
+    uint32_t wanted_minor = cp_metadata_cell(from, CP_COLUMN_ASSEMBLY_REF_MINOR, row);
+    if (major > wanted_major || (major == wanted_major && minor >= wanted_minor))
+        return CLRPEEK_OK;
+    references->has_refused = true;
+    return cp_fail(error, CLRPEEK_NOT_FOUND,
+                   "version %u.%u of the assembly %s was not found, only %u.%u", wanted_major,
+                   wanted_minor, cp_metadata_assembly_name(assembly), major, minor);
 }
 
 static const struct known_assembly *find_known(const struct cp_references *references,
@@ -195,7 +208,8 @@ static cp_status resolve_assembly(struct cp_references *references, const struct
     if (known->failure)
         return cp_fail(error, known->failure->status, "%s", known->failure->message);
     *assembly = known->metadata;
-    return CLRPEEK_OK;
+    return references->refuses_older ? check_age(references, *assembly, from, row, error)
+                                     : CLRPEEK_OK;
 }
 
 static uint64_t hash_of_type(struct type_key key)

@@ -13,6 +13,10 @@ struct cp_references {
     /* Those added, then those opened since. All come from cp_assembly_metadata. */
     CP_VECTOR(const struct cp_metadata *) assemblies;
     const char *advice; /* ends the message for an assembly that is not found; may be NULL */
+    struct cp_file_watch *watch; /* for the files that it opens, as for cp_file_copy_open() */
+    /* An assembly that is older than a reference asks for may differ in anything, and .NET would
+     * not bind to it. If the first is set it counts as missing, and the second is then set. */
+    bool refuses_older, has_refused;
 
     /* Private. */
     CP_VECTOR(struct cp_reference_folder) folders;

@@ -11,6 +11,7 @@ enum {
 
     TYPE_LAYOUT_MASK = 0x18,
     TYPE_AUTO_LAYOUT = 0,
+    TYPE_SEQUENTIAL_LAYOUT = 0x8,
     TYPE_EXPLICIT_LAYOUT = 0x10,
 };
 
@@ -210,6 +211,16 @@ static void place_as_coreclr(struct placement *placement)
     }
 }
 
+/* As a C compiler would. A union is an explicit layout whose offsets are all 0. */
+static void follow_extended_layout(enum cp_extended_layout kind, struct placement *placement)
+{
+    placement->kind = kind == CP_EXTENDED_C_UNION ? TYPE_EXPLICIT_LAYOUT : TYPE_SEQUENTIAL_LAYOUT;
+    placement->packing = NO_PACKING;
+    placement->declared_size = 0;
+    for (uint32_t i = 0; i < placement->count; i++)
+        placement->fields[i].offset = 0;
+}
+
 static uint32_t inline_array_length(struct cp_definition definition)
 {
     struct cp_span value = cp_metadata_find_attribute(definition.metadata, definition.token,
@@ -267,6 +278,13 @@ static cp_status lay_out_struct(struct builder *builder, const struct cp_closed_
     builder->depth--;
     if (status)
         return status;
+    enum cp_extended_layout extended =
+        cp_metadata_extended_layout(type->definition.metadata, type->definition.token);
+    if (extended == CP_EXTENDED_UNNAMED || extended == CP_EXTENDED_UNKNOWN)
+        return refuse(builder, CLRPEEK_UNSUPPORTED, type->definition,
+                      "has an unknown kind of extended layout");
+    if (extended)
+        follow_extended_layout(extended, &placement);
     if (placement.count == 1 && cp_definition_is_enum(type->definition)) {
         *layout = placement.fields[0];
         return CLRPEEK_OK;

@@ -21,6 +21,32 @@ static cp_status reason_for_absence(const struct cp_core *core, uint64_t address
                : CLRPEEK_UNMAPPED;
 }
 
+/* An address of which the core has no record is a wild one, unless its writer omitted memory
+ * without a trace. What a file maps for reading only is that file's to supply, and one that cannot
+ * be used is noted by its name. */
+static bool is_hole(const void *context, uint64_t address)
+{
+    const struct cp_source *source = context;
+    if (source->live)
+        return source->instant;
+    const struct cp_region *region = cp_source_find_region(source, address);
+    if (!region)
+        return CP_CONTAINER_OF(source, const struct cp_core, source)->omits_memory &&
+               cp_range_contains(MAPPABLE, address);
+    return region->flags & CP_REGION_WRITE ||
+           !(source->lacks_file_list || cp_region_has_file(region));
+}
+
+struct cp_hole_watch cp_core_holes(const struct cp_source *source, struct cp_notes *const *notes)
+{
+    return (struct cp_hole_watch){notes, is_hole, .source = source, .is_live = source->live};
+}
+
+struct cp_hole_watch cp_core_holes_kept_in(const struct cp_source *source, uint64_t *hole)
+{
+    return (struct cp_hole_watch){.is_hole = is_hole, .source = source, .deferred = hole};
+}
+
 cp_status cp_core_read_dumped(const struct cp_core *core, uint64_t address, void *buffer,
                               size_t size, size_t *done)
 {
@@ -28,12 +54,8 @@ cp_status cp_core_read_dumped(const struct cp_core *core, uint64_t address, void
     const struct cp_region *piece = cp_regions_find(&core->dumped, address);
     if (!piece)
         return reason_for_absence(core, address);
-    ssize_t count = pread(core->fd, buffer, cp_min(size, piece->range.end - address),
-                          (off_t)cp_region_offset_of(piece, address));
-    if (count <= 0)
-        return count == 0 ? CLRPEEK_TRUNCATED : CLRPEEK_SYSTEM;
-    *done = (size_t)count;
-    return CLRPEEK_OK;
+    return cp_core_reader_read(core->reader, cp_region_offset_of(piece, address), buffer,
+                               cp_min(size, piece->range.end - address), done);
 }
 
 static struct cp_span substitute(struct cp_core *core, uint64_t address, uint64_t size)
@@ -42,9 +64,7 @@ static struct cp_span substitute(struct cp_core *core, uint64_t address, uint64_
     if (next)
         size = cp_min(size, (next->range.start > address ? next->range.start : next->range.end) -
                                 address);
-    struct cp_span bytes = cp_core_substitute(core, address);
-    bytes.size = cp_min(bytes.size, size);
-    return bytes;
+    return cp_core_substitute(core, address, size);
 }
 
 static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
@@ -55,6 +75,8 @@ static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *b
         char *into = (char *)buffer + *done;
         size_t count;
         cp_status status = cp_core_read_dumped(core, address + *done, into, size - *done, &count);
+        if (status == CLRPEEK_CHANGED)
+            return status;
         if (status) {
             struct cp_span bytes = substitute(core, address + *done, size - *done);
             if (!bytes.size)
@@ -67,15 +89,9 @@ static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *b
     return CLRPEEK_OK;
 }
 
-static struct cp_span view(struct cp_source *source, uint64_t address, uint64_t size)
+static cp_status check_unchanged(struct cp_source *source, struct clrpeek_error *error)
 {
-    struct cp_core *core = cp_core_of(source);
-    const struct cp_region *piece = cp_regions_find(&core->dumped, address);
-    if (!piece || cp_region_offset_of(piece, address) >= core->bytes.size)
-        return substitute(core, address, size);
-    struct cp_span bytes = cp_span_from(core->bytes, cp_region_offset_of(piece, address));
-    bytes.size = cp_min(bytes.size, cp_min(size, piece->range.end - address));
-    return bytes;
+    return cp_core_reader_check(cp_core_of(source)->reader, error);
 }
 
 static cp_status open_path(struct cp_source *source, const char *path, int *fd,
@@ -90,8 +106,10 @@ static void deinit(struct cp_source *source)
     cp_core_release_files(core);
     cp_vector_deinit(&core->dumped);
     cp_vector_deinit(&core->threads);
-    cp_file_unmap(&core->bytes);
-    cp_close_variable(&core->fd);
+    cp_vector_deinit(&core->recovery.segments);
+    cp_vector_deinit(&core->recovery.mappings);
+    cp_vector_deinit(&core->recovery.assemblies);
+    cp_core_reader_close(core->reader);
     cp_close_variable(&core->root);
     pthread_mutex_destroy(&core->lock);
 }
@@ -99,9 +117,10 @@ static void deinit(struct cp_source *source)
 static const struct cp_source_ops CORE_OPS = {
     .expect_assembly = cp_core_expect_assembly,
     .identify = cp_core_identify,
-    .view = view,
+    .check_unchanged = check_unchanged,
+    .doubt_assembly = cp_core_doubt_assembly,
     .open_path = open_path,
-    .open_mapped = cp_core_open_mapped,
+    .copy_mapped = cp_core_copy_mapped,
     .deinit = deinit,
 };
 
@@ -109,22 +128,34 @@ static cp_status open_files(struct cp_core *core, const char *path, const char *
                             struct clrpeek_error *error)
 {
     struct stat info;
-    bool exists = stat(path, &info) == 0;
-    if (exists && S_ISDIR(info.st_mode))
+    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
         return cp_fail(error, CLRPEEK_UNSUPPORTED, "%s is a directory, not a core", path);
-    cp_status status = cp_file_open(AT_FDCWD, path, &core->fd, error);
+    int fd;
+    cp_status status = cp_file_open(AT_FDCWD, path, &fd, error);
     if (status)
         return status;
-    if (exists && info.st_size == 0)
+    status = cp_core_reader_open(fd, path, &core->source.watch, &core->reader, error);
+    if (status)
+        return status;
+    if (core->reader->size == 0)
         return cp_fail(error, CLRPEEK_TRUNCATED,
                        "%s is empty; `ulimit -c` or a full disk may have stopped its writer", path);
-    if (exists && !sysroot)
-        core->written = info.st_mtime;
     sysroot = sysroot ? sysroot : "/";
     core->root = open(sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (core->root < 0)
         return cp_fail_errno(error, "cannot open the sysroot %s", sysroot);
-    return cp_file_map(core->fd, &core->bytes, error);
+    return CLRPEEK_OK;
+}
+
+/* createdump does not say which kind of core it wrote. Those with the heap have all anonymous
+ * memory that was ever written to, and so the main thread's control block, which is on no stack. */
+static bool is_minidump(const struct cp_core *core)
+{
+    CP_FOR_EACH(thread, &core->threads) {
+        if (!cp_regions_find(&core->dumped, thread->thread_pointer))
+            return core->writer == CP_CORE_BY_CREATEDUMP;
+    }
+    return false;
 }
 
 cp_status cp_source_open_core(const char *path, const char *sysroot, struct cp_source **source,
@@ -134,7 +165,6 @@ cp_status cp_source_open_core(const char *path, const char *sysroot, struct cp_s
     if (!core)
         return cp_fail_no_memory(error);
     *core = (struct cp_core){.source = {.memory = {read_memory}, .ops = &CORE_OPS},
-                             .fd = -1,
                              .root = -1,
                              .lock = PTHREAD_MUTEX_INITIALIZER};
     cp_status status = open_files(core, path, sysroot, error);
@@ -142,6 +172,11 @@ cp_status cp_source_open_core(const char *path, const char *sysroot, struct cp_s
         status = cp_core_unpack(core, path, error);
     if (!status)
         status = cp_core_load(core, path, error);
+    core->omits_memory = !status && is_minidump(core);
+    if (!status && core->source.lacks_file_list)
+        status = cp_core_recover_libraries(core, error);
+    if (core->reader)
+        status = cp_source_conclude(&core->source, status, error);
     if (status) {
         cp_source_close(&core->source);
         return status;

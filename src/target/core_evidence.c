@@ -28,12 +28,14 @@ static enum cp_likeness compare_mark(const struct cp_core *core, const struct cp
 {
     CP_FOR_EACH(mapping, &file->mappings) {
         const struct cp_region *region = *mapping;
-        if (region->flags & CP_REGION_WRITE || offset < region->file_offset ||
+        if (offset < region->file_offset ||
             !cp_fits(offset - region->file_offset, expected.size, cp_range_size(region->range)))
             continue;
         enum cp_likeness likeness =
             compare_dumped(core, region->range.start + (offset - region->file_offset), expected);
-        if (likeness != CP_LIKENESS_UNKNOWN)
+        /* patchelf moves a build id to a writable segment, where only a match proves anything. */
+        if (likeness == CP_LIKENESS_SAME ||
+            (likeness == CP_LIKENESS_DIFFERENT && !(region->flags & CP_REGION_WRITE)))
             return likeness;
     }
     return CP_LIKENESS_UNKNOWN;
@@ -67,8 +69,10 @@ static uint64_t mapped_end(const struct cp_core_file *file)
 }
 
 enum cp_likeness cp_core_compare_file(const struct cp_core *core, const struct cp_core_file *file,
-                                      struct cp_span bytes, const struct cp_file_traits *traits)
+                                      struct cp_file_copy *copy,
+                                      const struct cp_file_traits *traits)
 {
+    struct cp_span bytes = copy->bytes;
     enum cp_likeness result = compare_marks(core, file, bytes, traits);
     if (result != CP_LIKENESS_UNKNOWN)
         return result;
@@ -89,11 +93,11 @@ static uint64_t offset_in(const struct cp_core *core, const struct cp_core_file 
                : UINT64_MAX;
 }
 
-static bool row_counts_fit(const struct cp_assembly_record *record, struct cp_span bytes)
+static bool row_counts_fit(const struct cp_assembly_record *record, const struct cp_pe *pe)
 {
     CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
     struct cp_metadata metadata;
-    if (cp_metadata_init(&metadata, bytes, &arena, NULL))
+    if (cp_metadata_init(&metadata, pe->metadata, pe->file, &arena, NULL))
         return false;
     for (size_t table = 0; table < CP_COUNT_OF(record->row_counts); table++) {
         if (record->row_counts[table] != cp_metadata_row_count(&metadata, table))
@@ -104,13 +108,15 @@ static bool row_counts_fit(const struct cp_assembly_record *record, struct cp_sp
 
 /* Compilers put the metadata after the IL, so its place gives the size of all the code. */
 static bool sizes_fit(const struct cp_core *core, const struct cp_core_file *file,
-                      struct cp_span bytes, const struct cp_assembly_record *record)
+                      struct cp_file_copy *copy, const struct cp_assembly_record *record)
 {
+    struct cp_span bytes = copy->bytes;
     uint64_t start = offset_in(core, file, record->address);
     struct cp_span image = cp_span_from(bytes, start);
     struct cp_pe_headers headers;
     struct cp_pe pe;
-    if (cp_pe_read_headers(image, &headers, NULL) || cp_pe_init(&pe, image, false, NULL))
+    if (cp_pe_read_headers(image, copy, &headers, NULL) ||
+        cp_pe_init(&pe, image, copy, false, NULL))
         return false;
     if (record->file_size && start == 0 && record->file_size != bytes.size)
         return false;
@@ -121,19 +127,21 @@ static bool sizes_fit(const struct cp_core *core, const struct cp_core_file *fil
     if (metadata != UINT64_MAX && (metadata != (uint64_t)(pe.metadata.data - bytes.data) ||
                                    cp_range_size(record->metadata) != pe.metadata.size))
         return false;
-    return !record->has_row_counts || row_counts_fit(record, pe.metadata);
+    return !record->has_row_counts || row_counts_fit(record, &pe);
 }
 
 enum cp_likeness cp_core_compare_assembly(const struct cp_core *core,
-                                          const struct cp_core_file *file, struct cp_span bytes,
+                                          const struct cp_core_file *file,
+                                          struct cp_file_copy *copy,
                                           const struct cp_assembly_record *record)
 {
+    struct cp_span bytes = copy->bytes;
     struct cp_file_traits traits =
-        cp_file_traits_of(cp_span_from(bytes, offset_in(core, file, record->address)));
+        cp_file_traits_of(cp_span_from(bytes, offset_in(core, file, record->address)), copy);
     enum cp_likeness result = compare_marks(core, file, bytes, &traits);
     if (result != CP_LIKENESS_UNKNOWN)
         return result;
-    if (!sizes_fit(core, file, bytes, record))
+    if (!sizes_fit(core, file, copy, record))
         return CP_LIKENESS_DIFFERENT;
     if (!*record->mvid.digits || !traits.mvid.data)
         return CP_LIKENESS_UNKNOWN;
@@ -144,16 +152,16 @@ enum cp_likeness cp_core_compare_assembly(const struct cp_core *core,
 
 /* Puts the core's pieces of the file where they were in it. */
 static void rebuild(struct cp_core *core, const struct cp_core_file *file, uint8_t *copy,
-                    uint64_t size)
+                    uint64_t size, bool with_writable)
 {
     CP_FOR_EACH(mapping, &file->mappings) {
         const struct cp_region *region = *mapping;
-        if (region->flags & CP_REGION_WRITE || region->file_offset >= size)
+        if ((region->flags & CP_REGION_WRITE && !with_writable) || region->file_offset >= size)
             continue;
         uint64_t end =
             region->range.start + cp_min(cp_range_size(region->range), size - region->file_offset);
         for (const struct cp_region *piece = cp_ranges_from(&core->dumped, region->range.start);
-             piece && piece->range.start < end && core->bytes_examined <= 2 * core->bytes.size;
+             piece && piece->range.start < end && core->bytes_examined <= 2 * core->reader->size;
              piece = cp_ranges_from(&core->dumped, piece->range.end)) {
             uint64_t address = cp_max(piece->range.start, region->range.start);
             size_t done;
@@ -168,15 +176,20 @@ static struct cp_file_identity identify_dumped(struct cp_core *core,
                                                const struct cp_core_file *file)
 {
     uint8_t start[CP_CORE_PAGE] = {0};
-    rebuild(core, file, start, sizeof(start));
-    struct cp_file_identity identity = cp_file_identity_of((struct cp_span){start, sizeof(start)});
+    rebuild(core, file, start, sizeof(start), false);
+    struct cp_file_identity identity =
+        cp_file_identity_of((struct cp_span){start, sizeof(start)}, NULL);
 
-    /* A build id is in the first page, but an MVID may be anywhere. */
-    uint64_t size = identity.image_size ? cp_min(mapped_end(file), REBUILT_MAX) : 0;
+    /* An MVID may be anywhere. A build id is in the first page, unless patchelf has moved it. */
+    bool lacks_build_id = identity.is_module && !identity.image_size && !*identity.build_id.hex;
+    uint64_t size =
+        identity.image_size || lacks_build_id ? cp_min(mapped_end(file), REBUILT_MAX) : 0;
     CP_AUTO_FREE uint8_t *copy = size ? calloc(size, 1) : NULL;
     if (copy) {
-        rebuild(core, file, copy, size);
-        identity.mvid = cp_file_identity_of((struct cp_span){copy, size}).mvid;
+        rebuild(core, file, copy, size, lacks_build_id);
+        struct cp_file_identity whole = cp_file_identity_of((struct cp_span){copy, size}, NULL);
+        identity.mvid = whole.mvid;
+        identity.build_id = whole.build_id;
     }
     return identity;
 }

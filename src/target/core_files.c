@@ -1,9 +1,6 @@
 /* The files that a core's process had mapped, and whether those on disk are the same. */
 #include "target/core_files.h"
 
-#include <sys/stat.h>
-
-#include "base/file.h"
 #include "target/root.h"
 
 enum {
@@ -32,8 +29,7 @@ bool cp_core_index_files(struct cp_core *core)
 }
 
 struct candidate {
-    int fd;
-    struct cp_span bytes;
+    struct cp_file_copy *copy;
     struct cp_file_traits traits;
     bool verified;
     bool has_unsure_assembly;
@@ -41,21 +37,20 @@ struct candidate {
 
 static void release_candidate(struct candidate *candidate)
 {
-    cp_close_variable(&candidate->fd);
-    cp_file_unmap(&candidate->bytes);
+    cp_file_copy_close(&candidate->copy);
 }
 
 static bool is_same_build(const struct cp_core *core, const struct cp_core_file *file,
                           struct candidate *candidate)
 {
-    enum cp_likeness whole = cp_core_compare_file(core, file, candidate->bytes, &candidate->traits);
+    enum cp_likeness whole = cp_core_compare_file(core, file, candidate->copy, &candidate->traits);
     if (whole == CP_LIKENESS_DIFFERENT)
         return false;
     candidate->verified = whole == CP_LIKENESS_SAME;
     bool is_assembly = candidate->traits.is_assembly;
     /* Every single-file program for one runtime has the same build id. */
     CP_FOR_EACH(record, &file->records) {
-        enum cp_likeness part = cp_core_compare_assembly(core, file, candidate->bytes, record);
+        enum cp_likeness part = cp_core_compare_assembly(core, file, candidate->copy, record);
         if (part == CP_LIKENESS_DIFFERENT)
             return false;
         candidate->verified |= is_assembly && part == CP_LIKENESS_SAME;
@@ -67,16 +62,18 @@ static bool is_same_build(const struct cp_core *core, const struct cp_core_file 
     return candidate->verified || !(file->mappings.items[0]->flags & CP_REGION_DELETED);
 }
 
-static void note_doubt(struct cp_core *core, const char *path, int fd)
+/* All readers of a module share one copy, so they see the version that was compared. */
+static cp_status copy_from_disk(struct cp_core *core, const struct cp_core_file *file,
+                                struct cp_file_copy **copy, struct clrpeek_error *error)
 {
-    cp_note_warning(&core->source.notes,
-                    "the core identifies some assemblies only by their sizes; a rebuild that "
-                    "changed none of those would go unnoticed");
-    struct stat info;
-    if (core->written && fstat(fd, &info) == 0 && info.st_mtime > core->written)
-        cp_note_warning(&core->source.notes,
-                        "%s is newer than the core; if it was rebuilt, its lines may be wrong",
-                        path);
+    if (file->copy) {
+        *copy = cp_file_copy_share(file->copy);
+        return CLRPEEK_OK;
+    }
+    const char *path = file->mappings.items[0]->path;
+    CP_AUTO_CLOSE int fd = -1;
+    cp_status status = cp_root_open(core->root, path, &fd, error);
+    return status ? status : cp_file_copy_open(fd, path, &core->source.watch, copy, error);
 }
 
 /* The caller holds the lock. */
@@ -84,42 +81,82 @@ static cp_status open_candidate(struct cp_core *core, struct cp_core_file *file,
                                 struct candidate *candidate, struct clrpeek_error *error)
 {
     const char *path = file->mappings.items[0]->path;
-    cp_status status = cp_root_open(core->root, path, &candidate->fd, error);
-    if (!status)
-        status = cp_file_map(candidate->fd, &candidate->bytes, error);
-    if (status == CLRPEEK_OK || status == CLRPEEK_CORRUPT) { /* an empty file merely differs */
-        candidate->traits = cp_file_traits_of(candidate->bytes);
+    cp_status status = copy_from_disk(core, file, &candidate->copy, error);
+    if (status == CLRPEEK_OK) {
+        candidate->traits = cp_file_traits_of(candidate->copy->bytes, candidate->copy);
         status = is_same_build(core, file, candidate) ? CLRPEEK_OK : CLRPEEK_CHANGED;
-    }
-    if (!status && candidate->has_unsure_assembly)
-        note_doubt(core, path, candidate->fd);
-    if (status != CLRPEEK_NOT_FOUND && status != CLRPEEK_CHANGED)
+        if (cp_file_copy_has_failed(candidate->copy))
+            return cp_fail_changed(error, path, CP_FILE_TOUCHED);
+    } else if (status == CLRPEEK_CORRUPT) { /* an empty file merely differs */
+        status = CLRPEEK_CHANGED;
+    } else if (status != CLRPEEK_NOT_FOUND) {
         return status;
-    struct cp_file_identity identity = cp_core_file_identity(core, file);
-    return cp_fail(error, status,
-                   status == CLRPEEK_NOT_FOUND
-                       ? "%s%s is missing; give it with --sysroot"
-                       : "%s is not the build that ran%s; give that with --sysroot",
-                   path, cp_file_identity_text(&identity).text);
+    }
+    if (status) {
+        struct cp_file_identity identity = cp_core_file_identity(core, file);
+        return cp_fail(error, status,
+                       status == CLRPEEK_NOT_FOUND
+                           ? "%s%s is missing; give it with --sysroot"
+                           : "%s is not the build that ran%s; give that with --sysroot",
+                       path, cp_file_identity_text(&identity).text);
+    }
+    if (candidate->has_unsure_assembly)
+        cp_note_warning(&core->source.notes, CP_FILE_UNVERIFIED,
+                        "the core identifies some assemblies only by their sizes; make sure that "
+                        "those that `clrpeek files` calls unconfirmed are the ones that ran");
+    if (!file->copy && candidate->traits.is_module)
+        file->copy = cp_file_copy_share(candidate->copy);
+    return CLRPEEK_OK;
 }
 
-cp_status cp_core_open_mapped(struct cp_source *source, const struct cp_region *region, int *fd,
-                              bool *verified, struct clrpeek_error *error)
+cp_status cp_core_copy_mapped(struct cp_source *source, const struct cp_region *region,
+                              struct cp_file_copy **copy, bool *verified,
+                              struct clrpeek_error *error)
 {
     struct cp_core *core = cp_core_of(source);
     struct cp_core_file *file = file_behind(core, region);
     if (!file)
         return cp_fail(error, CLRPEEK_NOT_FOUND, "the process had not mapped %s", region->path);
-    CP_CLEANUP(release_candidate) struct candidate candidate = {.fd = -1};
+    CP_CLEANUP(release_candidate) struct candidate candidate = {0};
     pthread_mutex_lock(&core->lock);
     cp_status status = open_candidate(core, file, &candidate, error);
     pthread_mutex_unlock(&core->lock);
     if (status)
         return status;
     *verified = candidate.verified;
-    *fd = candidate.fd;
-    candidate.fd = -1;
+    *copy = cp_file_copy_share(candidate.copy);
     return CLRPEEK_OK;
+}
+
+/* The caller holds the lock. */
+static const char *find_doubt(struct cp_core *core, const struct cp_core_file *file,
+                              const struct cp_region *region, uint64_t address)
+{
+    struct cp_assembly_record record = {.address = address};
+    CP_FOR_EACH(known, &file->records) {
+        if (known->address == address)
+            record = *known;
+    }
+    if (cp_core_compare_assembly(core, file, file->copy, &record) == CP_LIKENESS_SAME)
+        return NULL;
+    return cp_core_search_for_build(core, file->copy, cp_region_offset_of(region, address));
+}
+
+const char *cp_core_doubt_assembly(struct cp_source *source, uint64_t address)
+{
+    struct cp_core *core = cp_core_of(source);
+    const struct cp_region *region = cp_source_find_region(source, address);
+    struct cp_core_file *file = file_behind(core, region);
+    if (!file)
+        return NULL;
+    pthread_mutex_lock(&core->lock);
+    const char *doubt = cp_map_get(&file->doubts, address);
+    if (!doubt && file->copy) {
+        doubt = find_doubt(core, file, region, address);
+        CP_UNUSED bool is_kept = cp_map_put(&file->doubts, address, (void *)(doubt ? doubt : ""));
+    }
+    pthread_mutex_unlock(&core->lock);
+    return doubt && *doubt ? doubt : NULL;
 }
 
 struct cp_file_identity cp_core_identify(struct cp_source *source, const struct cp_region *region)
@@ -141,11 +178,14 @@ static void add_record(struct cp_core *core, struct cp_core_file *file,
         if (known->address == record->address)
             return;
     }
-    if (file->records.count == RECORDS_MAX || !cp_vector_push(&file->records, *record))
-        cp_note_gap(&core->source.notes, "some assemblies could not be checked against the core");
+    struct cp_assembly_record kept = *record;
+    kept.path = NULL;
+    if (file->records.count == RECORDS_MAX || !cp_vector_push(&file->records, kept))
+        cp_note_gap(&core->source.notes, CP_FILE_UNVERIFIED,
+                    "some assemblies could not be checked against the core");
     /* The search for the runtime may already have read from the file. */
-    if (file->bytes.data &&
-        cp_core_compare_assembly(core, file, file->bytes, record) == CP_LIKENESS_DIFFERENT)
+    if (file->stands_in &&
+        cp_core_compare_assembly(core, file, file->copy, record) == CP_LIKENESS_DIFFERENT)
         file->is_refuted = true;
 }
 
@@ -153,10 +193,11 @@ void cp_core_expect_assembly(struct cp_source *source, const struct cp_assembly_
 {
     struct cp_core *core = cp_core_of(source);
     struct cp_core_file *file = file_behind(core, cp_source_find_region(source, record->address));
-    if (!file)
-        return;
     pthread_mutex_lock(&core->lock);
-    add_record(core, file, record);
+    if (file)
+        add_record(core, file, record);
+    else if (source->lacks_file_list)
+        cp_core_await_assembly(core, record);
     pthread_mutex_unlock(&core->lock);
 }
 
@@ -164,19 +205,18 @@ static void load_stand_in(struct cp_core *core, struct cp_core_file *file)
 {
     file->tried = true;
     struct clrpeek_error error;
-    CP_CLEANUP(release_candidate) struct candidate candidate = {.fd = -1};
+    CP_CLEANUP(release_candidate) struct candidate candidate = {0};
     cp_status status = open_candidate(core, file, &candidate, &error);
     if (status && cp_region_has_file(file->mappings.items[0]))
-        cp_note_warning(&core->source.notes, "%s", error.message);
+        cp_note_warning(&core->source.notes, CP_FILE_UNUSABLE, "%s", error.message);
     if (status || !candidate.traits.is_module)
         return;
     if (!candidate.verified && !candidate.traits.is_assembly)
-        cp_note_warning(&core->source.notes,
+        cp_note_warning(&core->source.notes, CP_FILE_UNVERIFIED,
                         "the core holds no build id of some libraries, so those on disk were "
                         "checked only by size");
     file->traits = candidate.traits;
-    file->bytes = candidate.bytes;
-    candidate.bytes = (struct cp_span){0};
+    file->stands_in = true;
 }
 
 /* A region's own flags do not settle it: relocated data is often made read-only afterwards. */
@@ -196,7 +236,7 @@ static bool may_be_modified(const struct cp_core_file *file, const struct cp_reg
     return false;
 }
 
-struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address)
+struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address, uint64_t size)
 {
     const struct cp_region *region = cp_source_find_region(&core->source, address);
     struct cp_core_file *file = file_behind(core, region);
@@ -209,17 +249,16 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address)
     pthread_mutex_lock(&core->lock);
     if (!file->tried)
         load_stand_in(core, file);
-    bool is_refuted = file->is_refuted;
+    bool stands_in = file->stands_in && !file->is_refuted;
     pthread_mutex_unlock(&core->lock);
-    if (is_refuted)
+    if (!stands_in)
         return (struct cp_span){0};
 
     bool is_constant = core->source.reads_assembly_constants && file->traits.is_assembly;
     if (!is_constant && (is_writable || may_be_modified(file, region)))
         return (struct cp_span){0};
-    struct cp_span bytes = cp_span_from(file->bytes, cp_region_offset_of(region, address));
-    bytes.size = cp_min(bytes.size, region->range.end - address);
-    return bytes;
+    struct cp_span rest = cp_span_from(file->copy->bytes, cp_region_offset_of(region, address));
+    return cp_file_load_start(file->copy, rest, cp_min(size, region->range.end - address));
 }
 
 void cp_core_release_files(struct cp_core *core)
@@ -229,7 +268,8 @@ void cp_core_release_files(struct cp_core *core)
         if (file) {
             cp_vector_deinit(&file->mappings);
             cp_vector_deinit(&file->records);
-            cp_file_unmap(&file->bytes);
+            cp_map_deinit(&file->doubts);
+            cp_file_copy_close(&file->copy);
         }
     }
     cp_map_deinit(&core->files);

@@ -16,10 +16,12 @@ struct cp_core_file {
     struct cp_file_identity dumped_identity;
     bool has_dumped_identity;
 
+    struct cp_file_copy *copy; /* of the module on disk, once that is found to fit the core */
     bool tried;
-    struct cp_span bytes; /* mapped once the file on disk is found fit to stand in for memory */
-    bool is_refuted;      /* by a record that came after that */
+    bool stands_in;  /* for the memory that the core leaves out */
+    bool is_refuted; /* by a record that came after that */
     struct cp_file_traits traits;
+    struct cp_map doubts; /* by an assembly's address: a text, which is empty if there is none */
 };
 
 enum cp_likeness {
@@ -32,12 +34,21 @@ enum cp_likeness {
 
 /* Compares a file on disk with the core's bytes of it and with the extent of its mappings. */
 enum cp_likeness cp_core_compare_file(const struct cp_core *core, const struct cp_core_file *file,
-                                      struct cp_span bytes, const struct cp_file_traits *traits);
+                                      struct cp_file_copy *copy,
+                                      const struct cp_file_traits *traits);
 
 /* Compares the assembly in a file on disk with the core's bytes of it and with the record. */
 enum cp_likeness cp_core_compare_assembly(const struct cp_core *core,
-                                          const struct cp_core_file *file, struct cp_span bytes,
+                                          const struct cp_core_file *file,
+                                          struct cp_file_copy *copy,
                                           const struct cp_assembly_record *record);
 
 /* The caller holds the core's lock. */
 struct cp_file_identity cp_core_file_identity(struct cp_core *core, struct cp_core_file *file);
+
+/* core_provenance.c. The caller holds the core's lock. */
+
+/* Looks in the core for the ids of the assembly at `offset` in `copy`. NULL if one is there, and
+ * otherwise a static text that says so. */
+const char *cp_core_search_for_build(struct cp_core *core, struct cp_file_copy *copy,
+                                     uint64_t offset);

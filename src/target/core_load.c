@@ -4,13 +4,19 @@
 
 #include "format/core_notes.h"
 #include "target/core.h"
+#include "target/system/system.h"
+
+enum {
+    /* For the table of segments, and for the notes. Those of a thread take up to 12 KB. */
+    HEADERS_MAX = 1 << 30
+};
 
 struct loader {
     struct cp_core *core;
     cp_regions segments;
     uint64_t full_size;   /* of the file, had it been written to the end */
     uint64_t notes_total; /* bounds the work on segments that repeat the same bytes */
-    bool damaged, out_of_memory;
+    bool damaged, out_of_memory, has_file_list;
     bool in_crashed_thread; /* a thread's other notes follow its NT_PRSTATUS */
 };
 
@@ -60,6 +66,13 @@ static void load_thread(struct loader *loader, struct cp_span body)
     }
 }
 
+static void load_vectors(struct cp_core *core, struct cp_span body)
+{
+    if (core->threads.count)
+        core->source.cpu->decode_vector_set(body,
+                                            &core->threads.items[core->threads.count - 1].vectors);
+}
+
 static void load_signal(struct loader *loader, struct cp_span body)
 {
     struct cp_crash *crash = &loader->core->source.crash;
@@ -91,6 +104,7 @@ static void load_mappings(struct loader *loader, struct cp_span body)
     struct cp_source *source = &loader->core->source;
     struct cp_core_file_list list = cp_core_file_list_over(body);
     struct cp_core_mapping mapping;
+    loader->has_file_list = true;
     while (!loader->out_of_memory && cp_core_next_mapping(&list, &mapping)) {
         struct cp_region region = {.range = mapping.range, .file_offset = mapping.file_offset};
         loader->out_of_memory = !cp_source_name_region(source, &region, mapping.path) ||
@@ -99,46 +113,87 @@ static void load_mappings(struct loader *loader, struct cp_span body)
     loader->damaged |= list.remaining != 0;
 }
 
-static void load_notes(struct loader *loader, const Elf64_Phdr *segment)
+static void load_auxiliary_vector(struct cp_core *core, struct cp_span body)
 {
-    struct cp_core *core = loader->core;
-    struct cp_span notes = cp_span_from(core->bytes, segment->p_offset);
-    notes.size = cp_min(notes.size, segment->p_filesz);
-    loader->notes_total += notes.size;
-    if (loader->notes_total > core->bytes.size) {
-        loader->damaged = true;
-        return;
-    }
-    struct cp_cursor cursor = cp_cursor_at(notes, 0);
-    struct cp_elf_note note;
-    while (cp_elf_next_note(&cursor, sizeof(uint32_t), &note)) {
-        if (!cp_elf_note_is_from(&note, "CORE"))
-            continue;
-        if (note.type == NT_PRSTATUS)
-            load_thread(loader, note.body);
-        else if (note.type == NT_SIGINFO)
-            load_signal(loader, note.body);
-        else if (note.type == NT_PRPSINFO)
-            load_process(loader, note.body);
-        else if (note.type == NT_FILE)
-            load_mappings(loader, note.body);
-        else if (note.type == NT_AUXV)
-            core->vdso = cp_core_auxiliary_value(note.body, AT_SYSINFO_EHDR);
-    }
-    loader->damaged |= cursor.failed && notes.size == segment->p_filesz;
+    core->vdso = cp_core_auxiliary_value(body, AT_SYSINFO_EHDR);
+    core->recovery.program_name = cp_core_auxiliary_value(body, AT_EXECFN);
+    core->recovery.program_headers = cp_core_auxiliary_value(body, AT_PHDR);
+}
+
+/* As much of `size` bytes as the file has. */
+static struct cp_span read_part(const struct cp_core *core, uint64_t offset, void *buffer,
+                                size_t size)
+{
+    size_t done;
+    cp_core_reader_read(core->reader, offset, buffer, size, &done);
+    return (struct cp_span){buffer, done};
+}
+
+static void load_note(struct loader *loader, const struct cp_elf_note *note)
+{
+    if (note->type == NT_PRSTATUS)
+        load_thread(loader, note->body);
+    else if (note->type == NT_FPREGSET)
+        load_vectors(loader->core, note->body);
+    else if (note->type == NT_SIGINFO)
+        load_signal(loader, note->body);
+    else if (note->type == NT_PRPSINFO)
+        load_process(loader, note->body);
+    else if (note->type == NT_FILE)
+        load_mappings(loader, note->body);
+    else if (note->type == NT_AUXV)
+        load_auxiliary_vector(loader->core, note->body);
+}
+
+static void keep_system_note(struct loader *loader, struct cp_span body)
+{
+    struct cp_source *source = &loader->core->source;
+    source->system_note =
+        (struct cp_span){cp_arena_copy(&source->arena, body.data, body.size), body.size};
+    loader->out_of_memory |= !source->system_note.data;
 }
 
 /* No writer signs its work in every version. The kernel's notes begin with a thread. The others
  * begin with the process, and only gdb puts them after the memory. */
-static enum cp_core_writer identify_writer(const struct cp_core *core, const Elf64_Phdr *notes)
+static enum cp_core_writer identify_writer(const struct cp_core *core, const Elf64_Phdr *segment,
+                                           struct cp_span notes)
 {
-    struct cp_cursor cursor = cp_cursor_at(cp_span_from(core->bytes, notes->p_offset), 0);
+    struct cp_cursor cursor = cp_cursor_at(notes, 0);
     struct cp_elf_note first;
     if (!cp_elf_next_note(&cursor, sizeof(uint32_t), &first) || first.type != NT_PRPSINFO)
         return CP_CORE_BY_KERNEL;
-    return core->dumped.count && core->dumped.items[0].file_offset < notes->p_offset
+    return core->dumped.count && core->dumped.items[0].file_offset < segment->p_offset
                ? CP_CORE_BY_DEBUGGER
                : CP_CORE_BY_CREATEDUMP;
+}
+
+static void load_notes(struct loader *loader, const Elf64_Phdr *segment)
+{
+    struct cp_core *core = loader->core;
+    uint64_t file_size = core->reader->size;
+    uint64_t size = cp_min(segment->p_filesz, file_size - cp_min(segment->p_offset, file_size));
+    uint64_t allowed = cp_min(file_size, HEADERS_MAX) - loader->notes_total;
+    loader->damaged |= size > allowed;
+    size = cp_min(size, allowed);
+    CP_AUTO_FREE void *buffer = size ? malloc(size) : NULL;
+    loader->out_of_memory |= size && !buffer;
+    if (!buffer)
+        return;
+    struct cp_span notes = read_part(core, segment->p_offset, buffer, size);
+    if (!loader->notes_total)
+        core->writer = identify_writer(core, segment, notes);
+    loader->notes_total += size;
+
+    struct cp_cursor cursor = cp_cursor_at(notes, 0);
+    struct cp_elf_note note;
+    while (cp_elf_next_note(&cursor, sizeof(uint32_t), &note)) {
+        if (cp_elf_note_is_from(&note, "CORE"))
+            load_note(loader, &note);
+        else if (cp_elf_note_is_from(&note, CP_SYSTEM_NOTE_OWNER) &&
+                 note.type == CP_SYSTEM_NOTE_TYPE)
+            keep_system_note(loader, note.body);
+    }
+    loader->damaged |= cursor.failed && notes.size == segment->p_filesz;
 }
 
 static void load_memory(struct loader *loader, const Elf64_Phdr *segment)
@@ -173,13 +228,10 @@ static void load_segments(struct loader *loader, struct cp_span table, uint32_t 
         }
         if (segment.p_filesz)
             loader->full_size = cp_max(loader->full_size, segment.p_offset + segment.p_filesz);
-        if (type == PT_LOAD) {
+        if (type == PT_LOAD)
             load_memory(loader, &segment);
-            continue;
-        }
-        if (!loader->notes_total)
-            loader->core->writer = identify_writer(loader->core, &segment);
-        load_notes(loader, &segment);
+        else
+            load_notes(loader, &segment);
     }
 }
 
@@ -187,40 +239,75 @@ static cp_status report_losses(const struct loader *loader, const char *path,
                                struct clrpeek_error *error)
 {
     struct cp_core *core = loader->core;
-    bool cut = core->source.is_cut_short = loader->full_size > core->bytes.size;
+    bool cut = core->source.is_cut_short = loader->full_size > core->reader->size;
     if (!core->threads.count && cut)
         return cp_fail(error, CLRPEEK_TRUNCATED,
-                       "%s is cut short at %zu of %" PRIu64 " bytes, before its list of threads",
-                       path, core->bytes.size, loader->full_size);
+                       "%s is cut short at %" PRIu64 " of %" PRIu64
+                       " bytes, before its list of threads",
+                       path, core->reader->size, loader->full_size);
     if (!core->threads.count)
         return cp_fail(error, CLRPEEK_CORRUPT, "%s is damaged: it lists no threads", path);
     if (cut)
-        cp_note_gap(&core->source.notes, "the core is cut short at %zu of %" PRIu64 " bytes",
-                    core->bytes.size, loader->full_size);
+        cp_note_gap(&core->source.notes, CP_CORE_INCOMPLETE,
+                    "the core is cut short at %" PRIu64 " of %" PRIu64 " bytes", core->reader->size,
+                    loader->full_size);
     if (loader->damaged)
-        cp_note_gap(&core->source.notes,
+        cp_note_gap(&core->source.notes, CP_CORE_INCOMPLETE,
                     "the core's headers are damaged; threads or mappings may be missing");
+    return CLRPEEK_OK;
+}
+
+/* Gives the size of the table of segments. */
+static cp_status read_header(struct cp_core *core, const char *path, Elf64_Ehdr *header,
+                             uint64_t *table_size, struct clrpeek_error *error)
+{
+    uint8_t start[sizeof(*header)];
+    cp_status status =
+        cp_core_read_header(read_part(core, 0, start, sizeof(start)), path, header, error);
+    if (!status)
+        status =
+            cp_cpu_for_elf(header->e_machine, header->e_ident[EI_CLASS], &core->source.cpu, error);
+    if (status)
+        return status;
+    Elf64_Shdr section;
+    Elf64_Phdr segment;
+    uint64_t count;
+    status = cp_core_count_segments(
+        header, read_part(core, header->e_shoff, &section, sizeof(section)),
+        read_part(core, header->e_phoff, &segment, sizeof(segment)), path, &count, error);
+    if (status)
+        return status;
+    *table_size = count * sizeof(segment);
+    if (!cp_fits(header->e_phoff, *table_size, core->reader->size))
+        return cp_fail(error, CLRPEEK_TRUNCATED, "%s is cut short within its table of segments",
+                       path);
+    if (*table_size > HEADERS_MAX)
+        return cp_fail(error, CLRPEEK_LIMIT, "%s has more than %zu segments", path,
+                       HEADERS_MAX / sizeof(segment));
     return CLRPEEK_OK;
 }
 
 cp_status cp_core_load(struct cp_core *core, const char *path, struct clrpeek_error *error)
 {
     Elf64_Ehdr header;
-    struct cp_span table;
-    cp_status status = cp_core_read_header(core->bytes, path, &header, error);
-    if (!status)
-        status =
-            cp_cpu_for_elf(header.e_machine, header.e_ident[EI_CLASS], &core->source.cpu, error);
-    if (!status)
-        status = cp_core_find_segments(core->bytes, &header, path, &table, error);
+    uint64_t table_size;
+    cp_status status = read_header(core, path, &header, &table_size, error);
     if (status)
         return status;
+    CP_AUTO_FREE void *buffer = malloc(cp_max(table_size, 1));
+    if (!buffer)
+        return cp_fail_no_memory(error);
+    struct cp_span table = read_part(core, header.e_phoff, buffer, table_size);
 
     struct loader loader = {.core = core};
     load_segments(&loader, table, PT_LOAD);
     load_segments(&loader, table, PT_NOTE);
     bool loaded = !loader.out_of_memory && cp_core_arrange_regions(core, &loader.segments) &&
                   cp_core_index_files(core);
-    cp_vector_deinit(&loader.segments);
+    core->source.lacks_file_list = !loader.has_file_list;
+    if (loader.has_file_list)
+        cp_vector_deinit(&loader.segments);
+    else
+        core->recovery.segments = loader.segments;
     return loaded ? report_losses(&loader, path, error) : cp_fail_no_memory(error);
 }

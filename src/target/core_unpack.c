@@ -29,7 +29,9 @@ static const uint64_t UNPACKED_MAX = UINT64_C(1) << 40;
 
 struct unpacker {
     const char *path, *folder;
-    int packed, unpacked;
+    struct cp_core_reader *packed;
+    uint64_t packed_offset;
+    int unpacked;
     ZSTD_DCtx *zstd; /* NULL for gzip */
     z_stream gzip;
     uint64_t size;      /* unpacked so far */
@@ -74,10 +76,14 @@ static cp_status decode_chunk(struct unpacker *unpacker, struct clrpeek_error *e
     unpacker->output = (ZSTD_outBuffer){unpacker->output_bytes, CHUNK, 0};
     while (!unpacker->ended && unpacker->output.pos < CHUNK) {
         if (input->pos == input->size) {
-            ssize_t count = read(unpacker->packed, unpacker->input_bytes, INPUT_CHUNK);
-            if (count < 0)
-                return cp_fail_errno(error, "cannot read %s", unpacker->path);
-            *input = (ZSTD_inBuffer){unpacker->input_bytes, (size_t)count, 0};
+            size_t count;
+            cp_core_reader_read(unpacker->packed, unpacker->packed_offset, unpacker->input_bytes,
+                                INPUT_CHUNK, &count);
+            cp_status status = cp_core_reader_check(unpacker->packed, error);
+            if (status)
+                return status;
+            unpacker->packed_offset += count;
+            *input = (ZSTD_inBuffer){unpacker->input_bytes, count, 0};
         }
         size_t before = unpacker->output.pos;
         /* With no input left, a decoder may still hold output. */
@@ -101,10 +107,14 @@ static cp_status examine_start(struct unpacker *unpacker, struct clrpeek_error *
     char name[sizeof(error->message)];
     snprintf(name, sizeof(name), "the content of %s", unpacker->path);
     Elf64_Ehdr header;
-    struct cp_span table;
+    uint64_t count;
     cp_status status = cp_core_read_header(start, name, &header, error);
-    if (status || cp_core_find_segments(start, &header, name, &table, NULL))
+    if (status || cp_core_count_segments(&header, cp_span_from(start, header.e_shoff),
+                                         cp_span_from(start, header.e_phoff), name, &count, NULL))
         return status;
+    struct cp_span table = cp_span_slice(start, header.e_phoff, count * sizeof(Elf64_Phdr));
+    if (!table.data)
+        return CLRPEEK_OK;
 
     unpacker->expected = 0;
     for (size_t at = 0; at < table.size; at += sizeof(Elf64_Phdr)) {
@@ -197,18 +207,20 @@ static void note_losses(const struct unpacker *unpacker, struct cp_notes *notes)
 {
     /* A checksum comes last, so the damage may lie anywhere before the place where it showed. */
     if (unpacker->damage)
-        cp_note_gap(notes,
+        cp_note_gap(notes, CP_CORE_INCOMPLETE,
                     "the compressed file is damaged (%s) within the first %" PRIu64
                     " bytes of the core, so any part of this answer may be wrong",
                     unpacker->damage, unpacker->size);
     else if (!unpacker->ended)
-        cp_note_warning(notes, "the compressed file goes on past the core; the rest was not read");
+        cp_note_warning(notes, CP_REMARK,
+                        "the compressed file goes on past the core; the rest was not read");
     else if (!unpacker->between_parts && unpacker->size >= unpacker->expected)
-        cp_note_warning(notes, "the compressed file ends early, so its checksum was not checked");
+        cp_note_warning(notes, CP_FILE_UNVERIFIED,
+                        "the compressed file ends early, so its checksum was not checked");
 }
 
-static cp_status replace_bytes(struct cp_core *core, struct unpacker *unpacker,
-                               struct clrpeek_error *error)
+static cp_status replace_reader(struct cp_core *core, struct unpacker *unpacker,
+                                struct clrpeek_error *error)
 {
     cp_status status = unpack(unpacker, error);
     if (status) {
@@ -216,15 +228,18 @@ static cp_status replace_bytes(struct cp_core *core, struct unpacker *unpacker,
         return status;
     }
     note_losses(unpacker, &core->source.notes);
-    cp_file_unmap(&core->bytes);
-    close(core->fd);
-    core->fd = unpacker->unpacked;
-    return cp_file_map(core->fd, &core->bytes, error);
+    cp_core_reader_close(core->reader);
+    core->reader = NULL;
+    return cp_core_reader_open(unpacker->unpacked, unpacker->path, &core->source.watch,
+                               &core->reader, error);
 }
 
 cp_status cp_core_unpack(struct cp_core *core, const char *path, struct clrpeek_error *error)
 {
-    enum cp_core_packing packing = cp_core_packing_of(core->bytes);
+    uint8_t magic[sizeof(uint32_t)];
+    size_t size;
+    cp_core_reader_read(core->reader, 0, magic, sizeof(magic), &size);
+    enum cp_core_packing packing = cp_core_packing_of((struct cp_span){magic, size});
     if (packing == CP_CORE_PLAIN)
         return CLRPEEK_OK;
     struct unpacker *unpacker = calloc(1, sizeof(*unpacker));
@@ -234,14 +249,14 @@ cp_status cp_core_unpack(struct cp_core *core, const char *path, struct clrpeek_
     const char *folder = secure_getenv("TMPDIR");
     unpacker->folder = folder && *folder ? folder : "/var/tmp";
     unpacker->path = path;
-    unpacker->packed = core->fd;
+    unpacker->packed = core->reader;
     unpacker->unpacked = -1;
     unpacker->expected = UNPACKED_MAX;
     bool has_decoder = packing == CP_CORE_ZSTD
                            ? (unpacker->zstd = ZSTD_createDCtx()) != NULL
                            : inflateInit2(&unpacker->gzip, GZIP_WINDOW_BITS) == Z_OK;
     cp_status status =
-        has_decoder ? replace_bytes(core, unpacker, error) : cp_fail_no_memory(error);
+        has_decoder ? replace_reader(core, unpacker, error) : cp_fail_no_memory(error);
     ZSTD_freeDCtx(unpacker->zstd);
     inflateEnd(&unpacker->gzip);
     free(unpacker);

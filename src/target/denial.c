@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -82,6 +83,18 @@ static cp_status explain_unprivileged(int32_t pid, int32_t tid, const struct cp_
                 GRANT);
 }
 
+static cp_status explain_tracer(int32_t pid, int32_t tracer_tid, struct clrpeek_error *error)
+{
+    struct cp_proc_status status;
+    int32_t tracer = cp_proc_read_status(tracer_tid, &status) ? status.pid : tracer_tid;
+    CP_AUTO_FREE char *name = cp_proc_read(tracer, "comm", NULL);
+    if (name && strcmp(name, "createdump\n") == 0)
+        return deny(error, pid,
+                    "createdump, process %d, is writing its dump; wait, and inspect that", tracer);
+    return deny(error, pid, "it is already traced by process %d; detach that debugger first",
+                tracer);
+}
+
 cp_status cp_explain_denial(int32_t pid, int32_t tid, struct clrpeek_error *error)
 {
     struct cp_proc_status target, self;
@@ -95,11 +108,8 @@ cp_status cp_explain_denial(int32_t pid, int32_t tid, struct clrpeek_error *erro
         return deny(error, pid,
                     "kernel.yama.ptrace_scope is 3, which forbids all tracing until the machine "
                     "restarts; inspect a core instead");
-    if (target.tracer) {
-        struct cp_proc_status tracer;
-        return deny(error, pid, "it is already traced by process %d; detach that debugger first",
-                    cp_proc_read_status(target.tracer, &tracer) ? tracer.pid : target.tracer);
-    }
+    if (target.tracer)
+        return explain_tracer(pid, target.tracer, error);
     if (!(self.effective_capabilities >> CAP_SYS_PTRACE & 1))
         return explain_unprivileged(pid, tid, &target, &self, error);
     return deny(error, pid,

@@ -1,5 +1,7 @@
 #include "target/elf_image.h"
 
+#include "base/compare.h"
+
 #include <libelf.h>
 
 #include "format/elf_notes.h"
@@ -7,6 +9,7 @@
 enum {
     PROGRAM_HEADERS_MAX = 128,
     NOTES_MAX = 2048,
+    DYNAMIC_ENTRIES_USUAL = 40,
     DYNAMIC_ENTRIES_MAX = 1024,
     HASH_CHAIN_MAX = 4096,
     SYMBOL_NAME_MAX = 1024,
@@ -119,15 +122,24 @@ bool cp_elf_image_containing(struct cp_source *source, uint64_t address, struct 
 struct lookup {
     struct cp_reader reader;
     uint64_t symbols, strings, gnu_hash, sysv_hash;
+    uint64_t relocations, relative_count;
     const char *name;
     Elf64_Sym found;
 };
 
 static void read_dynamic(struct lookup *lookup, const struct cp_elf_image *image)
 {
+    Elf64_Dyn batch[DYNAMIC_ENTRIES_USUAL];
+    struct cp_reader ahead = lookup->reader;
+    size_t at_hand =
+        cp_read_some(&ahead, image->dynamic, batch, sizeof(batch)).size / sizeof(*batch);
     for (size_t i = 0; i < DYNAMIC_ENTRIES_MAX; i++) {
         Elf64_Dyn entry;
-        cp_read_bytes(&lookup->reader, image->dynamic + i * sizeof(entry), &entry, sizeof(entry));
+        if (i < at_hand)
+            entry = batch[i];
+        else
+            cp_read_bytes(&lookup->reader, image->dynamic + i * sizeof(entry), &entry,
+                          sizeof(entry));
         /* glibc relocates these entries in place; musl and the vDSO do not. */
         uint64_t address = entry.d_un.d_ptr;
         address += cp_range_contains(image->range, address) ? 0 : image->bias;
@@ -141,6 +153,10 @@ static void read_dynamic(struct lookup *lookup, const struct cp_elf_image *image
             lookup->gnu_hash = address;
         else if (entry.d_tag == DT_HASH)
             lookup->sysv_hash = address;
+        else if (entry.d_tag == DT_RELA)
+            lookup->relocations = address;
+        else if (entry.d_tag == DT_RELACOUNT)
+            lookup->relative_count = entry.d_un.d_val;
     }
 }
 
@@ -221,4 +237,29 @@ bool cp_elf_image_export(struct cp_source *source, const struct cp_elf_image *im
     uint64_t start = image->bias + lookup.found.st_value;
     *symbol = (struct cp_range){start, start + lookup.found.st_size};
     return symbol->start <= symbol->end;
+}
+
+static Elf64_Rela read_relocation(struct lookup *lookup, uint64_t index)
+{
+    Elf64_Rela relocation;
+    cp_read_bytes(&lookup->reader, lookup->relocations + index * sizeof(relocation), &relocation,
+                  sizeof(relocation));
+    return relocation;
+}
+
+/* Linkers put the relative relocations first, in the order of their addresses. */
+uint64_t cp_elf_image_relocated(struct cp_source *source, const struct cp_elf_image *image,
+                                uint64_t slot)
+{
+    struct lookup lookup = {.reader = cp_reader_over(&source->memory)};
+    if (image->dynamic)
+        read_dynamic(&lookup, image);
+    size_t index, count = lookup.relocations ? (uint32_t)lookup.relative_count : 0;
+    CP_BISECT(index, count, read_relocation(&lookup, index).r_offset >= slot - image->bias);
+    if (index == count)
+        return 0;
+    Elf64_Rela found = read_relocation(&lookup, index);
+    return !lookup.reader.status && found.r_offset == slot - image->bias
+               ? image->bias + (uint64_t)found.r_addend
+               : 0;
 }

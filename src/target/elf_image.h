@@ -24,3 +24,8 @@ bool cp_elf_image_containing(struct cp_source *source, uint64_t address,
 /* Looks a defined symbol up in the dynamic symbol table. */
 bool cp_elf_image_export(struct cp_source *source, const struct cp_elf_image *image,
                          const char *name, struct cp_range *symbol);
+
+/* The address within the image that the loader has written to `slot`, for a core that leaves that
+ * page out. 0 if it has written none. */
+uint64_t cp_elf_image_relocated(struct cp_source *source, const struct cp_elf_image *image,
+                                uint64_t slot);

@@ -14,17 +14,17 @@ struct cp_build_id_text cp_build_id_text(const uint8_t *id, size_t size)
     return text;
 }
 
-struct cp_file_identity cp_file_identity_of(struct cp_span bytes)
+struct cp_file_identity cp_file_identity_of(struct cp_span bytes, struct cp_file_copy *copy)
 {
     static const uint8_t LOST[CP_GUID_SIZE];
-    struct cp_file_traits traits = cp_file_traits_of(bytes);
+    struct cp_file_traits traits = cp_file_traits_of(bytes, copy);
     struct cp_file_identity identity = {
         .is_module = traits.is_module,
         .build_id = cp_build_id_text(traits.build_id.data, traits.build_id.size)};
     if (traits.mvid.data && memcmp(traits.mvid.data, LOST, CP_GUID_SIZE) != 0)
         identity.mvid = cp_guid_text(traits.mvid.data);
     struct cp_pe_headers headers;
-    if (cp_pe_read_headers(bytes, &headers, NULL) == CLRPEEK_OK) {
+    if (cp_pe_read_headers(bytes, copy, &headers, NULL) == CLRPEEK_OK) {
         identity.is_module = true;
         identity.stamp = headers.stamp;
         identity.image_size = headers.image_size;

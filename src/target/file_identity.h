@@ -23,8 +23,9 @@ struct cp_file_identity {
     uint64_t size;              /* of the file */
 };
 
-/* `bytes` may be only the start of the file, and may have zeros for what is lost. */
-struct cp_file_identity cp_file_identity_of(struct cp_span bytes);
+/* `bytes` may be only the start of the file, and may have zeros for what is lost. They are part of
+ * `copy`, unless that is NULL. */
+struct cp_file_identity cp_file_identity_of(struct cp_span bytes, struct cp_file_copy *copy);
 
 struct cp_file_identity_text {
     char text[sizeof(" (build id )") + sizeof(struct cp_build_id_text)];
@@ -42,4 +43,9 @@ struct cp_assembly_record {
     bool has_row_counts;
     uint32_t row_counts[CP_TABLE_CONSTRAINT + 1];
     struct cp_guid_text mvid;
+
+    /* Only for a core that lacks its list of files. */
+    const char *path;       /* lasts for the call; not absolute if the assembly has no file */
+    uint64_t bundle_offset; /* where it starts in a single-file program, which is then its file */
+    bool is_path_lost;
 };

@@ -3,6 +3,10 @@
 #include "format/elf_notes.h"
 #include "format/pe.h"
 
+enum {
+    NOTES_MAX = 64 * 1024
+};
+
 static const uint32_t PE_SECTION_WRITABLE = 0x80000000;
 
 static void add_mark(struct cp_file_traits *traits, struct cp_span bytes, bool conclusive)
@@ -22,14 +26,15 @@ static void add_loaded(struct cp_file_traits *traits, uint64_t offset, uint64_t 
         traits->is_module = false; /* we could not tell its changed parts from the rest */
 }
 
-static bool describe_elf(struct cp_span file, struct cp_file_traits *traits)
+static bool describe_elf(struct cp_span file, struct cp_file_copy *copy,
+                         struct cp_file_traits *traits)
 {
     Elf64_Ehdr header;
-    if (file.size < sizeof(header))
+    if (cp_file_load_start(copy, file, sizeof(header)).size < sizeof(header))
         return false;
     memcpy(&header, file.data, sizeof(header));
     struct cp_span table = cp_span_slice(file, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
-    if (!cp_elf_is_program(&header) || !table.data)
+    if (!cp_elf_is_program(&header) || !cp_file_load(copy, table).data)
         return false;
 
     traits->is_module = true;
@@ -39,7 +44,8 @@ static bool describe_elf(struct cp_span file, struct cp_file_traits *traits)
         memcpy(&segment, table.data + at, sizeof(segment));
         if (segment.p_type == PT_NOTE && !traits->mark_count) {
             struct cp_span notes = cp_span_slice(file, segment.p_offset, segment.p_filesz);
-            traits->build_id = cp_elf_find_build_id(notes, segment.p_align);
+            traits->build_id =
+                cp_elf_find_build_id(cp_file_load_start(copy, notes, NOTES_MAX), segment.p_align);
             add_mark(traits, traits->build_id, true);
         } else if (segment.p_type == PT_LOAD) {
             if (!traits->loaded_end)
@@ -54,11 +60,12 @@ static bool describe_elf(struct cp_span file, struct cp_file_traits *traits)
     return true;
 }
 
-static bool describe_pe(struct cp_span file, struct cp_file_traits *traits)
+static bool describe_pe(struct cp_span file, struct cp_file_copy *copy,
+                        struct cp_file_traits *traits)
 {
     struct cp_pe pe;
     struct cp_pe_headers headers;
-    if (cp_pe_read_headers(file, &headers, NULL) || cp_pe_init(&pe, file, false, NULL))
+    if (cp_pe_read_headers(file, copy, &headers, NULL) || cp_pe_init(&pe, file, copy, false, NULL))
         return false;
     traits->is_module = traits->is_assembly = true;
     for (size_t at = 0; at < pe.sections.size; at += sizeof(struct cp_pe_section)) {
@@ -69,19 +76,27 @@ static bool describe_pe(struct cp_span file, struct cp_file_traits *traits)
     }
     add_mark(traits, headers.all, headers.stamp != 0);
     add_mark(traits, pe.debug_directory, false);
+    traits->pdb_names = cp_pe_codeview_records(&pe);
 
     CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
     struct cp_metadata metadata;
-    if (!cp_metadata_init(&metadata, pe.metadata, &arena, NULL))
+    if (!cp_metadata_init(&metadata, pe.metadata, copy, &arena, NULL))
         traits->mvid = cp_metadata_mvid(&metadata);
     add_mark(traits, traits->mvid, true);
     return true;
 }
 
-struct cp_file_traits cp_file_traits_of(struct cp_span file)
+struct cp_file_traits cp_file_traits_of(struct cp_span file, struct cp_file_copy *copy)
 {
     struct cp_file_traits traits = {0};
-    if (!describe_elf(file, &traits) && !describe_pe(file, &traits))
-        add_mark(&traits, cp_span_slice(file, 0, cp_min(file.size, sizeof(Elf64_Ehdr))), false);
+    if (!describe_elf(file, copy, &traits) && !describe_pe(file, copy, &traits))
+        add_mark(&traits, cp_file_load_start(copy, file, sizeof(Elf64_Ehdr)), false);
     return traits;
+}
+
+bool cp_file_starts_as_module(int fd)
+{
+    char magic[SELFMAG];
+    return pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
+           (memcmp(magic, ELFMAG, SELFMAG) == 0 || memcmp(magic, "MZ", 2) == 0);
 }

@@ -1,7 +1,7 @@
 /* What tells one build of an ELF or PE file from another, and which parts a loader changes. */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/file_copy.h"
 
 enum {
     CP_FILE_MARKS_MAX = 4,
@@ -19,6 +19,8 @@ struct cp_file_traits {
         bool conclusive; /* equal bytes mean the same build */
     } marks[CP_FILE_MARKS_MAX];
     size_t mark_count;
+    struct cp_span
+        pdb_names; /* not loaded; SOS looks for an assembly's file only if it has these */
 
     struct cp_range writable[CP_FILE_WRITABLE_MAX]; /* file offsets */
     size_t writable_count;
@@ -26,5 +28,8 @@ struct cp_file_traits {
     uint64_t loaded_end;     /* the offset after the last byte that a loader maps */
 };
 
-/* The spans point into `file`. */
-struct cp_file_traits cp_file_traits_of(struct cp_span file);
+/* The spans point into `file`, which is part of `copy` unless that is NULL, and are loaded. */
+struct cp_file_traits cp_file_traits_of(struct cp_span file, struct cp_file_copy *copy);
+
+/* By the signature of ELF or PE alone. */
+bool cp_file_starts_as_module(int fd);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 enum {
     TIMER_SLACK_NS = 1000,
@@ -19,11 +20,18 @@ static void *trace(void *argument)
     pause->thread_id = gettid();
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS); /* the default would lengthen each nap by 50 us */
     pause->status = cp_tracer_stop(&pause->tracer, pause->error);
+    bool overran = pause->status == CLRPEEK_LIMIT;
     sem_post(&pause->stopped);
     struct timespec deadline = cp_timespec(cp_tracer_deadline(&pause->tracer));
-    while (!pause->overran && sem_clockwait(&pause->may_resume, CLOCK_MONOTONIC, &deadline) != 0)
-        pause->overran = errno == ETIMEDOUT;
+    while (!pause->status && !overran &&
+           sem_clockwait(&pause->may_resume, CLOCK_MONOTONIC, &deadline) != 0)
+        overran = errno == ETIMEDOUT;
+    struct cp_watch *watch = pause->tracer.watch;
+    watch->is_letting_go = overran;
+    pause->overran = overran;
     pause->released_all = cp_tracer_release(&pause->tracer);
+    watch->overrun_ns = overran ? pause->tracer.pause_ns : 0;
+    watch->is_letting_go = false;
     return NULL;
 }
 
@@ -56,22 +64,19 @@ static void await_tracer(struct cp_pause *pause)
 cp_status cp_pause_begin(struct cp_pause *pause, struct clrpeek_error *error)
 {
     pause->error = error;
+    pause->overran = false;
     sem_init(&pause->stopped, 0, 0);
     sem_init(&pause->may_resume, 0, 0);
 
-    /* The tracer inherits a full mask, and so runs none of the embedding program's handlers. */
-    sigset_t mask;
-    sigfillset(&mask);
-    pthread_sigmask(SIG_SETMASK, &mask, &pause->caller_mask);
-    int failure = pthread_create(&pause->thread, NULL, trace, pause);
-    mask = pause->caller_mask;
-    if (!failure) {
-        /* Were Ctrl-Z to suspend us now, the target would stay stopped as well. */
-        sigaddset(&mask, SIGTSTP);
-        sigaddset(&mask, SIGTTOU);
-    }
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    /* Were Ctrl-Z to suspend us during the pause, the target would stay stopped as well. */
+    sigset_t suspending;
+    sigemptyset(&suspending);
+    sigaddset(&suspending, SIGTSTP);
+    sigaddset(&suspending, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &suspending, &pause->caller_mask);
+    int failure = cp_thread_start(&pause->thread, trace, pause);
     if (failure) {
+        pthread_sigmask(SIG_SETMASK, &pause->caller_mask, NULL);
         errno = failure;
         return cp_fail_errno(error, "cannot start a thread");
     }
@@ -80,7 +85,16 @@ cp_status cp_pause_begin(struct cp_pause *pause, struct clrpeek_error *error)
     await_tracer(pause);
     if (pause->status)
         cp_pause_end(pause);
-    return pause->status;
+    return pause->status == CLRPEEK_LIMIT ? cp_watch_fail_overrun(pause->tracer.watch, error)
+                                          : pause->status;
+}
+
+static void count_stop(struct cp_stops *stops, uint64_t length_ns)
+{
+    stops->total_ns += length_ns;
+    stops->longest_ns = cp_max(stops->longest_ns, length_ns);
+    stops->latest_ns = length_ns;
+    stops->count += length_ns != 0;
 }
 
 void cp_pause_end(struct cp_pause *pause)
@@ -90,6 +104,7 @@ void cp_pause_end(struct cp_pause *pause)
     pause->active = false;
     sem_post(&pause->may_resume);
     pthread_join(pause->thread, NULL);
+    count_stop(&pause->tracer.process->source.stops, pause->tracer.pause_ns);
 
     /* A join returns a moment before the kernel releases the thread's tracees. */
     for (int i = 0; !pause->released_all && i < EXIT_POLLS_MAX; i++) {

@@ -25,5 +25,5 @@ struct cp_pause {
 /* The tracer has been prepared. On failure the process runs on. */
 CP_CHECKED cp_status cp_pause_begin(struct cp_pause *pause, struct clrpeek_error *error);
 
-/* Does nothing unless the pause is active. */
+/* Adds the pause to the source's `stops`. It does nothing unless the pause is active. */
 void cp_pause_end(struct cp_pause *pause);

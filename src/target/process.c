@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "target/denial.h"
 #include "target/procfs.h"
 
@@ -68,10 +69,9 @@ ssize_t cp_process_gather(struct cp_process *process, struct iovec buffer,
     return -1;
 }
 
-static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
-                             size_t *done)
+cp_status cp_process_read(struct cp_process *process, uint64_t address, void *buffer, size_t size,
+                          size_t *done)
 {
-    struct cp_process *process = CP_CONTAINER_OF(memory, struct cp_process, source.memory);
     for (*done = 0; *done < size;) {
         struct iovec local = {(char *)buffer + *done, size - *done};
         struct iovec remote = cp_process_piece(address + *done, local.iov_len);
@@ -83,28 +83,75 @@ static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *b
     return CLRPEEK_OK;
 }
 
+static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
+                             size_t *done)
+{
+    struct cp_process *process = CP_CONTAINER_OF(memory, struct cp_process, source.memory);
+    struct cp_memory *instant = process->source.instant;
+    return instant ? instant->read(instant, address, buffer, size, done)
+                   : cp_process_read(process, address, buffer, size, done);
+}
+
+/* Nothing is put in a new mapping without a page fault, and one that grows changes the total size.
+ * If those cannot be read, no two stamps are equal. */
+static uint64_t stamp_regions(const struct cp_process *process)
+{
+    CP_AUTO_CLOSE int fd = cp_proc_open(process->agent, "stat", O_RDONLY);
+    struct cp_task_stat stat;
+    if (!cp_proc_read_task_stat(fd, &stat))
+        return cp_now();
+    const uint64_t counts[] = {stat.faults, stat.mapped_bytes};
+    return cp_hash_bytes(counts, sizeof(counts));
+}
+
 static cp_status refresh(struct cp_source *source, struct clrpeek_error *error)
 {
-    return cp_process_read_maps(cp_process_of(source), &source->regions, error);
+    struct cp_process *process = cp_process_of(source);
+    uint64_t began = cp_now(), stamp = stamp_regions(process);
+    cp_status status = cp_process_read_maps(process, &source->regions, error);
+    if (!status) {
+        source->regions_read_ns = began;
+        process->regions_stamp = stamp;
+    }
+    return status;
+}
+
+static bool may_have_grown(struct cp_source *source)
+{
+    const struct cp_process *process = cp_process_of(source);
+    return stamp_regions(process) != process->regions_stamp;
 }
 
 static void deinit(struct cp_source *source)
 {
     cp_close_variable(&cp_process_of(source)->tasks);
+    cp_file_servers_deinit(&cp_process_of(source)->servers);
 }
 
 static const struct cp_source_ops PROCESS_OPS = {
     .refresh = refresh,
+    .may_have_grown = may_have_grown,
     .open_path = cp_process_open_path,
     .open_mapped = cp_process_open_mapped,
     .deinit = deinit,
 };
 
+/* From the file, since a program may have unmapped its header, unless that file is out of reach. */
+static bool read_program_header(struct cp_process *process, Elf32_Ehdr *header)
+{
+    struct cp_source *source = &process->source;
+    const struct cp_region *first = source->regions.items;
+    size_t done;
+    if (source->regions.count && cp_process_check_server(process, first, NULL))
+        return !read_memory(&source->memory, first->range.start, header, sizeof(*header), &done);
+    CP_AUTO_CLOSE int fd = cp_proc_open(process->agent, "exe", O_RDONLY);
+    return fd >= 0 && read(fd, header, sizeof(*header)) == sizeof(*header);
+}
+
 static cp_status choose_cpu(struct cp_process *process, struct clrpeek_error *error)
 {
-    CP_AUTO_CLOSE int fd = cp_proc_open(process->agent, "exe", O_RDONLY);
     Elf32_Ehdr header; /* the fields that we need lie alike in both classes */
-    if (fd < 0 || read(fd, &header, sizeof(header)) != sizeof(header))
+    if (!read_program_header(process, &header))
         return cp_fail_errno(error, "cannot read the program of process %d", process->source.pid);
     return cp_cpu_for_elf(header.e_machine, header.e_ident[EI_CLASS], &process->source.cpu, error);
 }
@@ -153,7 +200,8 @@ static cp_status identify(struct cp_process *process, int32_t id, struct clrpeek
     struct cp_proc_status status;
     cp_status result = look_up(id, &status, error);
     if (!result && status.pid != id) {
-        cp_note_warning(&source->notes, "%d is a thread; this is its process, %d", id, status.pid);
+        cp_note_warning(&source->notes, CP_REMARK, "%d is a thread; this is its process, %d", id,
+                        status.pid);
         result = look_up(status.pid, &status, error);
     }
     if (result)

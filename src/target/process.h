@@ -3,6 +3,7 @@
 
 #include <sys/uio.h>
 
+#include "target/file_servers.h"
 #include "target/source_ops.h"
 
 struct cp_process {
@@ -12,6 +13,9 @@ struct cp_process {
 
     /* The thread through which we reach memory and files. The main one may have exited. */
     _Atomic int32_t agent;
+
+    uint64_t regions_stamp; /* from just before the mappings were read */
+    struct cp_file_servers servers;
 };
 
 static inline struct cp_process *cp_process_of(struct cp_source *source)
@@ -23,6 +27,10 @@ cp_status cp_process_fail_gone(const struct cp_process *process, struct clrpeek_
 
 /* Makes sure that `agent` is alive. */
 CP_CHECKED cp_status cp_process_find_agent(struct cp_process *process, struct clrpeek_error *error);
+
+/* Reads as struct cp_memory does, and always what is there now. */
+cp_status cp_process_read(struct cp_process *process, uint64_t address, void *buffer, size_t size,
+                          size_t *done);
 
 /* process_vm_readv() into one buffer. */
 ssize_t cp_process_gather(struct cp_process *process, struct iovec buffer,
@@ -47,6 +55,11 @@ int cp_process_locate_mapped(const struct cp_process *process, const struct cp_r
 bool cp_process_maps_file(const struct cp_region *region, int fd);
 
 /* process_files.c */
+
+/* Fails with CLRPEEK_LIMIT if the region's file is on a server that does not answer. */
+CP_CHECKED cp_status cp_process_check_server(struct cp_process *process,
+                                             const struct cp_region *region,
+                                             struct clrpeek_error *error);
 
 cp_status cp_process_open_path(struct cp_source *source, const char *path, int *fd,
                                struct clrpeek_error *error);

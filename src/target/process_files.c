@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "target/process.h"
@@ -13,6 +14,23 @@ enum {
     COPY_MAX = 256 * 1024 * 1024
 };
 
+static cp_status check_path(struct cp_process *process, const char *path,
+                            struct clrpeek_error *error)
+{
+    if (cp_file_server_is_stalled(&process->servers, process->agent, path))
+        return cp_fail(error, CLRPEEK_LIMIT, "the file server of %s does not answer", path);
+    return CLRPEEK_OK;
+}
+
+cp_status cp_process_check_server(struct cp_process *process, const struct cp_region *region,
+                                  struct clrpeek_error *error)
+{
+    /* A file system with a server has no block device, and so no major number. */
+    if (!region->path || region->path[0] != '/' || !region->device || major(region->device))
+        return CLRPEEK_OK;
+    return check_path(process, region->path, error);
+}
+
 static cp_status open_in_root(struct cp_process *process, const char *path, int *fd,
                               struct clrpeek_error *error)
 {
@@ -22,7 +40,12 @@ static cp_status open_in_root(struct cp_process *process, const char *path, int 
     CP_AUTO_CLOSE int root = cp_proc_open(process->agent, "root", O_PATH | O_DIRECTORY);
     if (root < 0)
         return cp_fail_errno(error, "cannot enter the root of process %d", process->source.pid);
-    return cp_root_open(root, path, fd, error);
+    status = cp_root_open(root, path, fd, error);
+    if (status == CLRPEEK_PERMISSION)
+        return cp_fail(error, status,
+                       "we may not read %s; run as the process's user, or with CAP_DAC_READ_SEARCH",
+                       path);
+    return status;
 }
 
 static bool keep_if_mapped(const struct cp_region *region, int candidate, int *fd)
@@ -82,12 +105,15 @@ static bool open_held(int32_t tid, const char *path, const struct cp_region *reg
 static cp_status open_mapped(struct cp_process *process, const struct cp_region *region, int *fd,
                              struct clrpeek_error *error)
 {
+    cp_status status = cp_process_check_server(process, region, error);
+    if (status)
+        return status;
     /* This takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. */
     if (reopen_if_mapped(region, cp_process_locate_mapped(process, region, 0), fd))
         return CLRPEEK_OK;
 
     int candidate = -1;
-    cp_status status = open_in_root(process, region->path, &candidate, error);
+    status = open_in_root(process, region->path, &candidate, error);
     if ((!status && keep_if_mapped(region, candidate, fd)) ||
         open_held(process->agent, region->path, region, fd))
         return CLRPEEK_OK;
@@ -148,5 +174,8 @@ cp_status cp_process_open_path(struct cp_source *source, const char *path, int *
                                struct clrpeek_error *error)
 {
     struct cp_process *process = cp_process_of(source);
+    cp_status status = check_path(process, path, error);
+    if (status)
+        return status;
     return open_former(process, path, fd) ? CLRPEEK_OK : open_in_root(process, path, fd, error);
 }

@@ -9,6 +9,16 @@
 enum {
     PROC_PATH_MAX = 96,
     READ_SIZE = 4096,
+    LINE_SIZE = 1024,
+
+    /* The fields of `stat`, as proc(5) numbers them. */
+    STAT_STATE = 3,
+    STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_START_TIME = 22,
+    STAT_MAPPED_BYTES = 23,
+    STAT_END_OF_CODE = 27,
 };
 
 int cp_proc_open(int32_t id, const char *name, int flags)
@@ -38,6 +48,60 @@ char *cp_proc_read(int32_t id, const char *name, size_t *size)
     return NULL;
 }
 
+int cp_proc_open_task(int tasks, int32_t tid, const char *name)
+{
+    char path[PROC_PATH_MAX];
+    snprintf(path, sizeof(path), "%d/%s", tid, name);
+    return openat(tasks, path, O_RDONLY | O_CLOEXEC);
+}
+
+/* `fd` may be the result of an open that failed. */
+static bool read_line(int fd, char *line, size_t size)
+{
+    ssize_t count = fd < 0 ? -1 : pread(fd, line, size - 1, 0);
+    line[count > 0 ? count : 0] = '\0';
+    return count > 0;
+}
+
+bool cp_proc_read_task_line(int tasks, int32_t tid, const char *name, char *line, size_t size)
+{
+    CP_AUTO_CLOSE int fd = cp_proc_open_task(tasks, tid, name);
+    return read_line(fd, line, size);
+}
+
+bool cp_proc_read_task_stat(int fd, struct cp_task_stat *stat)
+{
+    char line[LINE_SIZE];
+    /* The thread's name, which may hold anything, ends at the last bracket. */
+    char *rest = read_line(fd, line, sizeof(line)) ? strrchr(line, ')') : NULL;
+    const char *fields[STAT_END_OF_CODE + 1];
+    for (size_t i = STAT_STATE - 1; i < CP_COUNT_OF(fields); i++) {
+        if (!(fields[i] = strsep(&rest, " ")))
+            return false;
+    }
+    *stat = (struct cp_task_stat){
+        .state = *fields[STAT_STATE],
+        .flags = strtoull(fields[STAT_FLAGS], NULL, 10),
+        .start_ticks = strtoull(fields[STAT_START_TIME], NULL, 10),
+        .faults = strtoull(fields[STAT_MINOR_FAULTS], NULL, 10) +
+                  strtoull(fields[STAT_MAJOR_FAULTS], NULL, 10),
+        .mapped_bytes = strtoull(fields[STAT_MAPPED_BYTES], NULL, 10),
+        .end_of_code = strtoull(fields[STAT_END_OF_CODE], NULL, 10),
+    };
+    return true;
+}
+
+bool cp_proc_read_schedstat(int fd, struct cp_schedstat *schedstat)
+{
+    char line[LINE_SIZE], *rest;
+    if (!read_line(fd, line, sizeof(line)))
+        return false;
+    schedstat->cpu_ns = strtoull(line, &rest, 10);
+    schedstat->queued_ns = strtoull(rest, &rest, 10);
+    schedstat->turns = strtoull(rest, NULL, 10);
+    return true;
+}
+
 bool cp_proc_read_link(int32_t id, const char *name, char *buffer, size_t size)
 {
     CP_AUTO_CLOSE int link = cp_proc_open(id, name, O_PATH | O_NOFOLLOW);
@@ -46,6 +110,22 @@ bool cp_proc_read_link(int32_t id, const char *name, char *buffer, size_t size)
         return false;
     buffer[length] = '\0';
     return true;
+}
+
+bool cp_proc_read_descriptor(int folder, int32_t number, char *buffer, size_t size)
+{
+    char name[sizeof("-2147483648")];
+    snprintf(name, sizeof(name), "%d", number);
+    ssize_t length = readlinkat(folder, name, buffer, size - 1);
+    buffer[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+const char *cp_proc_keep_name(int32_t id, struct cp_arena *arena)
+{
+    size_t size;
+    CP_AUTO_FREE char *line = cp_proc_read(id, "comm", &size);
+    return line && size ? cp_arena_strndup(arena, line, size - 1) : NULL;
 }
 
 bool cp_proc_list(int directory, cp_ids *ids)
@@ -95,6 +175,8 @@ bool cp_proc_read_status(int32_t id, struct cp_proc_status *status)
         .tracer = (int32_t)strtol(field(text, "\nTracerPid:"), NULL, 10),
         .innermost_id = id,
         .has_memory = *field(text, "\nVmSize:") != '\0',
+        .anonymous_bytes = strtoull(field(text, "\nRssAnon:"), NULL, 10) << 10,
+        .dumps_core = strtol(field(text, "\nCoreDumping:"), NULL, 10) != 0,
         .filtered = strtol(field(text, "\nSeccomp:"), NULL, 10) != 0,
         .permitted_capabilities = strtoull(field(text, "\nCapPrm:"), NULL, 16),
         .effective_capabilities = strtoull(field(text, "\nCapEff:"), NULL, 16),

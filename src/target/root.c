@@ -30,7 +30,7 @@ static int locate_without_links(int root, const char *path)
     return at;
 }
 
-static int locate(int root, const char *path)
+int cp_root_locate(int root, const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
@@ -41,7 +41,7 @@ static int locate(int root, const char *path)
 
 cp_status cp_root_open(int root, const char *path, int *fd, struct clrpeek_error *error)
 {
-    CP_AUTO_CLOSE int path_fd = locate(root, path);
+    CP_AUTO_CLOSE int path_fd = cp_root_locate(root, path);
     if (path_fd < 0)
         return cp_fail_errno(error, "cannot open %s", path);
     return cp_file_reopen(path_fd, path, fd, error);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/cpu.h"
+#include "base/file_copy.h"
 #include "base/memory.h"
-#include "base/notes.h"
 #include "target/file_identity.h"
 
 enum cp_region_flags {
@@ -44,12 +44,20 @@ struct cp_crash {
     uint64_t address;
 };
 
+/* The stops of a process since these were last zeroed. */
+struct cp_stops {
+    uint64_t total_ns, longest_ns, latest_ns;
+    unsigned count;
+};
+
 struct cp_source {
     struct cp_memory memory; /* uncached; several threads may read at once */
     const struct cp_cpu *cpu;
+    struct cp_memory *instant; /* if set, `memory` reads through it; see instant.h */
     bool live;
     _Atomic bool was_lost; /* a read failed because the process had exited */
     bool is_cut_short;     /* a core that ends before its last segment does */
+    bool lacks_file_list;  /* a core without NT_FILE; see cp_source_place_assemblies() */
     /* Its reader takes nothing but constants from an assembly's writable sections, so a file may
      * stand in for those too. */
     bool reads_assembly_constants;
@@ -57,9 +65,14 @@ struct cp_source {
     int32_t namespace_pid; /* what the process calls itself, if that differs; else 0 */
     const char *command;   /* arguments joined by spaces; may be NULL */
     struct cp_crash crash;
-    cp_regions regions;    /* sorted, and without overlap */
-    struct cp_notes notes; /* of the source as a whole, such as a core cut short */
-    uint64_t shortages;    /* cp_shortage_count() before its target was opened */
+    struct cp_span system_note; /* of a core that we wrote; see system/system.h */
+    struct cp_stops stops;
+    cp_regions regions;         /* sorted, and without overlap */
+    uint64_t regions_read_ns;   /* of a process, by cp_now() */
+    struct cp_notes notes;      /* of the source as a whole, such as a core cut short */
+    struct cp_file_watch watch; /* the files that changed while they were being read */
+    /* The struct stat of each mapped file that was copied, by inode; live only. */
+    struct cp_map versions;
     struct cp_arena arena;
     struct cp_map paths; /* those of the regions, by hash */
     const struct cp_source_ops *ops;
@@ -78,24 +91,44 @@ void cp_source_close(struct cp_source *source);
 /* Reads a live target's mappings again. Pointers to regions go stale; their paths do not. */
 CP_CHECKED cp_status cp_source_refresh(struct cp_source *source, struct clrpeek_error *error);
 
+/* Whether a process may have put anything in a new mapping since the mappings were read. It costs
+ * far less than reading them. */
+bool cp_source_may_have_grown(struct cp_source *source);
+
 const struct cp_region *cp_source_find_region(const struct cp_source *source, uint64_t address);
 
-/* Bytes that can be had without a copy, valid until the source closes. They may be fewer than
- * `size`, and for a live target there are none. */
-struct cp_span cp_source_view(struct cp_source *source, uint64_t address, uint64_t size);
+/* Gives the outcome of a question whose own is `status`. A core that changed meanwhile spoils any
+ * answer. Another file that did is named as the likely cause of a failure. */
+CP_CHECKED cp_status cp_source_conclude(struct cp_source *source, cp_status status,
+                                        struct clrpeek_error *error);
 
 /* Opens a regular file by the path that the target would use. Links never lead out of its root. */
 CP_CHECKED cp_status cp_source_open_path(struct cp_source *source, const char *path, int *fd,
                                          struct clrpeek_error *error);
 
-/* Opens the very file behind a region, and fails with CLRPEEK_CHANGED rather than open another
- * that has taken its name. A core may hold nothing to compare the file with; then `*verified` is
- * false. */
+/* Opens the very file behind a region of a live target, and fails with CLRPEEK_CHANGED rather than
+ * open another that has taken its name. */
 CP_CHECKED cp_status cp_source_open_mapped(struct cp_source *source, const struct cp_region *region,
                                            int *fd, bool *verified, struct clrpeek_error *error);
 
+/* The same for any target, as a copy that the caller closes before the source. A core may hold
+ * nothing to compare the file with; then `*verified` is false. */
+CP_CHECKED cp_status cp_source_copy_mapped(struct cp_source *source, const struct cp_region *region,
+                                           struct cp_file_copy **copy, bool *verified,
+                                           struct clrpeek_error *error);
+
 /* From now on a core refuses a file that does not fit the record. A live target needs none. */
 void cp_source_expect_assembly(struct cp_source *source, const struct cp_assembly_record *record);
+
+/* Why the file of the assembly at `address`, though it fits the core, may be a rebuild with other
+ * lines. The text is static, and NULL if it is the build that ran. The first call may search a
+ * core. */
+const char *cp_source_doubt_assembly(struct cp_source *source, uint64_t address);
+
+/* For a core that lacks its list of files, once it has been told of every assembly, with its path:
+ * gives their memory its files. Pointers to regions go stale; their paths do not. */
+CP_CHECKED cp_status cp_source_place_assemblies(struct cp_source *source,
+                                                struct clrpeek_error *error);
 
 /* The build of the file behind a region, as far as the target itself tells. */
 struct cp_file_identity cp_source_identify(struct cp_source *source,

@@ -5,6 +5,7 @@
 
 #include "target/procfs.h"
 #include "target/ranges.h"
+#include "target/sleeper.h"
 
 enum {
     KIB = 1024,
@@ -77,7 +78,7 @@ static bool add_touched_pages(struct plan *plan, struct cp_range range)
 
 /* The stack that the thread was given, or an empty range. Both glibc and musl put a thread's
  * control block at the top of its stack, except for the main thread. */
-static struct cp_range home_stack(const struct plan *plan, const struct cp_os_thread *thread)
+static struct cp_range home_stack(const struct plan *plan, struct cp_os_thread *thread)
 {
     if (thread->tid == plan->process->source.pid) {
         for (size_t i = plan->regions->count; i-- > 0;) {
@@ -87,7 +88,8 @@ static struct cp_range home_stack(const struct plan *plan, const struct cp_os_th
         }
     }
     uint64_t sp = thread->registers.value[plan->process->source.cpu->sp];
-    uint64_t top = thread->thread_pointer;
+    uint64_t top = thread->thread_pointer ?: cp_thread_stack_top(thread->tid);
+    thread->is_top_unknown = !top;
     const struct cp_region *region = cp_regions_find(plan->regions, top ? top : sp);
     if (!region || !(region->flags & CP_REGION_WRITE))
         return (struct cp_range){0};
@@ -122,7 +124,17 @@ static void plan_thread(struct plan *plan, struct cp_os_thread *thread)
         home = home_stack(plan, thread);
     }
     if (!cp_range_contains(home, sp)) {
-        plan_side_stack(plan, thread, home);
+        if (thread->is_left_asleep)
+            thread->problem = "it sleeps on a second stack";
+        else
+            plan_side_stack(plan, thread, home);
+        return;
+    }
+    /* The mapping may go on into other memory. */
+    if (thread->is_left_asleep && thread->is_top_unknown && home.end - sp > SIDE_STACK_MAX) {
+        home = (struct cp_range){sp, sp + cp_min(home.end - sp, STACK_MAX)};
+        if (!add_touched_pages(plan, home))
+            thread->problem = "the top of its stack is unknown";
         return;
     }
     if (home.end - sp > STACK_MAX) {
@@ -185,7 +197,8 @@ cp_status cp_stack_copy_take(struct cp_stack_copy *copy, struct cp_process *proc
             plan_thread(&plan, thread);
     }
     cp_vector_deinit(&plan.fresh_regions);
-    if (plan.out_of_memory || !make_room(copy, lay_out(copy)))
+    copy->size = lay_out(copy);
+    if (plan.out_of_memory || !make_room(copy, copy->size))
         return cp_fail_no_memory(error);
     for (size_t next = 0; next < copy->runs.count;)
         next = copy_batch(copy, process, next);
@@ -197,6 +210,32 @@ cp_status cp_stack_copy_take(struct cp_stack_copy *copy, struct cp_process *proc
             thread->problem = "its stack could not be read";
     }
     return CLRPEEK_OK;
+}
+
+bool cp_stack_copy_absorb(struct cp_stack_copy *copy, struct cp_stack_copy *from)
+{
+    size_t size = copy->size + from->size;
+    if (size > copy->capacity && !make_room(copy, size + size / 2))
+        return false;
+    CP_FOR_EACH(run, &from->runs) {
+        if (!cp_vector_push(&copy->runs,
+                            (struct cp_stack_run){run->range, copy->size + run->offset}))
+            return false;
+    }
+    if (from->size)
+        memcpy(copy->bytes + copy->size, from->bytes, from->size);
+    copy->size = size;
+    from->runs.count = from->size = 0;
+    return true;
+}
+
+/* A second stack is copied with what lies above it, which may be the stack of another thread. */
+void cp_stack_copy_sort(struct cp_stack_copy *copy)
+{
+    cp_vector_sort(&copy->runs, cp_ranges_compare);
+    struct cp_stack_run *runs = copy->runs.items;
+    for (size_t i = 1; i < copy->runs.count; i++)
+        runs[i - 1].range.end = cp_min(runs[i - 1].range.end, runs[i].range.start);
 }
 
 void cp_stack_copy_deinit(struct cp_stack_copy *copy)

@@ -11,7 +11,7 @@ struct cp_stack_run {
 struct cp_stack_copy {
     CP_VECTOR(struct cp_stack_run) runs; /* sorted, and without overlap */
     uint8_t *bytes;
-    size_t capacity;
+    size_t size, capacity;
 };
 
 /* Makes room for the usual need ahead of the pause. False when memory runs out. */
@@ -20,5 +20,9 @@ CP_CHECKED bool cp_stack_copy_prepare(struct cp_stack_copy *copy, size_t thread_
 /* Sets `problem` on each thread whose stack is not copied whole. */
 CP_CHECKED cp_status cp_stack_copy_take(struct cp_stack_copy *copy, struct cp_process *process,
                                         cp_os_threads *threads, struct clrpeek_error *error);
+
+/* Moves all that `from` holds to `copy`. False when memory runs out. Sort `copy` before any use. */
+CP_CHECKED bool cp_stack_copy_absorb(struct cp_stack_copy *copy, struct cp_stack_copy *from);
+void cp_stack_copy_sort(struct cp_stack_copy *copy);
 
 void cp_stack_copy_deinit(struct cp_stack_copy *copy);

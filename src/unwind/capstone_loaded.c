@@ -9,11 +9,10 @@ cp_status cp_capstone_bind(struct cp_capstone *capstone, struct clrpeek_error *e
 {
     void *library = dlopen(LIBRARY(CS_API_MAJOR), RTLD_LAZY | RTLD_NODELETE);
     if (!library)
-        return cp_fail(
-            error, CLRPEEK_UNSUPPORTED,
-            "Mono and musl targets need the capstone library; install it (libcapstone%d on "
-            "Debian and Ubuntu): %s",
-            CS_API_MAJOR, dlerror());
+        return cp_fail(error, CLRPEEK_UNSUPPORTED,
+                       "Mono targets need the capstone library; install it (libcapstone%d on "
+                       "Debian and Ubuntu): %s",
+                       CS_API_MAJOR, dlerror());
     *capstone = (struct cp_capstone){.open = dlsym(library, "cs_open"),
                                      .set_option = dlsym(library, "cs_option"),
                                      .allocate = dlsym(library, "cs_malloc"),

@@ -7,9 +7,8 @@
 #include <stdio.h>
 #include <zlib.h>
 
+#include "base/allocation.h"
 #include "base/file.h"
-#include "base/shortage.h"
-#include "unwind/elf_file.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 
@@ -27,22 +26,23 @@ struct search {
     const struct cp_elf_image *image;
     const char *link;
     GElf_Word checksum;
-    Elf *found;
+    struct cp_elf_file *found;
 };
 
-static bool matches(const struct search *search, Elf *elf)
+static bool matches(const struct search *search, const struct cp_elf_file *file)
 {
-    CP_WATCH_FOR_SHORTAGE();
-    if (!cp_elf_file_has_section(elf, ".symtab") && !cp_elf_file_has_section(elf, ".debug_line"))
+    CP_WATCH_FOR_ENOMEM();
+    if (!cp_elf_file_has_section(file, ".symtab") && !cp_elf_file_has_section(file, ".debug_line"))
         return false;
     size_t size = search->image->build_id_size;
     if (size) {
         const void *id;
-        return dwelf_elf_gnu_build_id(elf, &id) == (ssize_t)size &&
+        return dwelf_elf_gnu_build_id(file->elf, &id) == (ssize_t)size &&
                memcmp(id, search->image->build_id, size) == 0;
     }
-    const char *bytes = elf_rawfile(elf, &size);
-    return search->link && bytes && crc32_z(0, (const Bytef *)bytes, size) == search->checksum;
+    struct cp_span bytes = file->copy->bytes;
+    return search->link && cp_file_load(file->copy, bytes).data &&
+           crc32_z(0, bytes.data, bytes.size) == search->checksum;
 }
 
 CP_PRINTF(3, 4) static void try_path(struct search *search, enum root root, const char *format, ...)
@@ -59,11 +59,14 @@ CP_PRINTF(3, 4) static void try_path(struct search *search, enum root root, cons
         (root == TARGET_ROOT ? cp_source_open_path(search->source, path, &fd, NULL)
                              : cp_file_open(AT_FDCWD, path, &fd, NULL)))
         return;
-    Elf *elf = cp_elf_file_open(fd);
-    if (matches(search, elf))
-        search->found = elf;
+    CP_AUTO_COPY struct cp_file_copy *copy = NULL;
+    if (cp_file_copy_open(fd, path, &search->source->watch, &copy, NULL))
+        return;
+    struct cp_elf_file *file = cp_elf_file_open(copy);
+    if (matches(search, file))
+        search->found = file;
     else
-        elf_end(elf);
+        cp_elf_file_close(file);
 }
 
 static void try_build_id(struct search *search, enum root root, const char *folder)
@@ -92,11 +95,13 @@ static void try_symbol_folder(struct search *search, const char *folder)
     try_path(search, OUR_ROOT, "%s/%s", folder, name);
 }
 
-Elf *cp_debug_file_find(struct cp_source *source, const struct cp_native_options *options,
-                        const struct cp_elf_image *image, Elf *own)
+struct cp_elf_file *cp_debug_file_find(struct cp_source *source,
+                                       const struct cp_native_options *options,
+                                       const struct cp_elf_image *image,
+                                       const struct cp_elf_file *own)
 {
     struct search search = {.source = source, .image = image};
-    const char *link = own ? dwelf_elf_gnu_debuglink(own, &search.checksum) : NULL;
+    const char *link = own ? dwelf_elf_gnu_debuglink(own->elf, &search.checksum) : NULL;
     search.link = link ? cp_path_file_name(link) : NULL;
     int folder_length = (int)(cp_path_file_name(image->path) - image->path);
 

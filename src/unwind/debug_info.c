@@ -3,8 +3,8 @@
 #include <dwarf.h>
 #include <setjmp.h>
 
-#include "base/shortage.h"
-#include "unwind/elf_file.h"
+#include "base/allocation.h"
+#include "unwind/dwarf_parts.h"
 
 enum {
     UNIT_RANGES_MAX = 4 * 1024 * 1024
@@ -49,11 +49,11 @@ static Dwarf *open_empty(struct cp_debug_info *info)
 
 static bool is_usable(struct cp_debug_info *info)
 {
-    if (info->elf && !info->opened) {
+    if (info->file && !info->opened) {
         info->opened = true;
         info->empty_dwarf = open_empty(info);
-        if (info->empty_dwarf)
-            info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
+        if (info->empty_dwarf && cp_dwarf_load_compressed(info->file))
+            info->dwarf = dwarf_begin_elf(info->file->elf, DWARF_C_READ, NULL);
         if (info->dwarf) {
             dwarf_new_oom_handler(info->dwarf, leave_libdw);
             dwarf_setalt(info->dwarf, info->empty_dwarf);
@@ -66,7 +66,7 @@ static bool is_usable(struct cp_debug_info *info)
 static void guarded(struct cp_debug_info *info, void (*work)(struct cp_debug_info *, void *),
                     void *argument)
 {
-    CP_WATCH_FOR_SHORTAGE();
+    CP_WATCH_FOR_ENOMEM();
     if (!is_usable(info))
         return;
     jmp_buf here;
@@ -86,7 +86,8 @@ static void get_frames(struct cp_debug_info *info, void *result)
 Dwarf_CFI *cp_debug_info_frames(struct cp_debug_info *info)
 {
     Dwarf_CFI *cfi = NULL;
-    if (cp_elf_file_has_section(info->elf, ".debug_frame"))
+    struct cp_span frames = cp_elf_file_section(info->file, ".debug_frame").bytes;
+    if (frames.data && cp_file_load(info->file->copy, frames).data)
         guarded(info, get_frames, &cfi);
     return cfi;
 }
@@ -103,13 +104,12 @@ static void index_units(struct cp_debug_info *info)
 {
     info->indexed = true;
     size_t seen = 0;
-    Dwarf_CU *unit = NULL;
+    Dwarf_Off offset = 0;
     struct cp_unit_range entry;
-    /* Asking for a unit's second entry would make libdw open .dwo files. */
-    while (dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &entry.unit, NULL) == 0) {
+    while (cp_dwarf_next_unit(info->file, info->dwarf, &offset, &entry.unit)) {
         Dwarf_Addr base;
         ptrdiff_t next = 0;
-        while (entry.unit.addr && seen++ < UNIT_RANGES_MAX &&
+        while (seen++ < UNIT_RANGES_MAX &&
                (next = dwarf_ranges(&entry.unit, next, &base, &entry.range.start,
                                     &entry.range.end)) > 0) {
             /* Linkers move the code that they discard to address 0. */
@@ -143,7 +143,8 @@ static void find_line(struct cp_debug_info *info, void *argument)
         return;
     struct cp_unit_range *entry = bsearch(&query->address, info->units.items, info->units.count,
                                           sizeof(*entry), compare_address);
-    Dwarf_Line *row = entry ? dwarf_getsrc_die(&entry->unit, query->address) : NULL;
+    bool is_loaded = entry && cp_dwarf_load_lines(info->file, &entry->unit);
+    Dwarf_Line *row = is_loaded ? dwarf_getsrc_die(&entry->unit, query->address) : NULL;
     if (!row || dwarf_lineno(row, &query->line) != 0 || query->line <= 0)
         return;
     Dwarf_Attribute attribute;

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/vector.h"
+#include "unwind/elf_file.h"
 
 struct cp_unit_range {
     struct cp_range range;
@@ -12,7 +13,8 @@ struct cp_unit_range {
 };
 
 struct cp_debug_info {
-    Elf *elf; /* borrowed; read on first use, since that may decompress all of it */
+    /* Borrowed. It is read on first use, since that may decompress all of it. */
+    const struct cp_elf_file *file;
     bool opened, indexed, out_of_memory;
     Dwarf *dwarf;
     Elf *empty_elf;

@@ -1,6 +1,6 @@
 #include "unwind/decoder.h"
 
-#include "base/shortage.h"
+#include "base/allocation.h"
 #include "unwind/capstone.h"
 
 struct cp_decoder {
@@ -11,7 +11,7 @@ struct cp_decoder {
 
 cp_status cp_decoder_open(struct cp_decoder **decoder, struct clrpeek_error *error)
 {
-    CP_WATCH_FOR_SHORTAGE();
+    CP_WATCH_FOR_ENOMEM();
     struct cp_decoder made = {0};
     cp_status status = cp_capstone_bind(&made.capstone, error);
     if (status != CLRPEEK_OK)

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/shortage.h"
+#include "base/allocation.h"
 
 enum {
     TABLE_SIZE_MAX = 256 * 1024 * 1024,
@@ -60,7 +60,7 @@ static void copy_with_gaps(struct cp_memory *memory, uint64_t address, uint8_t *
 Elf *cp_loaded_unwind_tables(struct cp_source *source, const struct cp_elf_image *image,
                              struct cp_arena *arena)
 {
-    CP_WATCH_FOR_SHORTAGE();
+    CP_WATCH_FOR_ENOMEM();
     struct cp_reader reader = cp_reader_over(&source->memory);
     Elf64_Phdr index = {0};
     uint64_t end = 0;

@@ -4,13 +4,18 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "target/core.h"
 #include "unwind/code_flow.h"
 #include "unwind/module.h"
 #include "unwind/rules.h"
 
-/* What is known of one address in a module. Each half is worked out when first asked for. */
+/* What is known of one address in a module. Each part is worked out when first asked for, and keeps
+ * the hole in a core that this met, if any. */
 struct site {
     struct cp_native_module *module;
+    struct {
+        uint64_t image, rules, shape, depth;
+    } holes;
 
     bool has_rules, signal_return;
     cp_status rules_status;
@@ -19,6 +24,10 @@ struct site {
     /* Read from the code, where there are no rules. */
     bool has_shape, starts_thread;
     const struct cp_frame_shape *shape;
+
+    /* How far sp is below fp, for a thread whose fp is unknown. Negative if that varies. */
+    bool has_depth;
+    int64_t depth;
 
     bool has_location;
     struct cp_native_location location;
@@ -30,7 +39,6 @@ struct cp_native {
     struct cp_map modules;  /* by the address of their header */
     struct cp_map sites[2]; /* by pc; return addresses, then interrupted ones */
     bool reads_code;
-    struct cp_decoder *decoder; /* opened on first use */
     struct cp_arena arena;
 };
 
@@ -59,7 +67,6 @@ void cp_native_destroy(struct cp_native *native)
     cp_map_deinit(&native->modules);
     cp_map_deinit(&native->sites[false]);
     cp_map_deinit(&native->sites[true]);
-    cp_decoder_close(native->decoder);
     cp_arena_deinit(&native->arena);
     free(native);
 }
@@ -85,6 +92,7 @@ static struct cp_native_module *module_of(struct cp_native *native,
     module = cp_arena_new(&native->arena, struct cp_native_module, 1);
     if (!module || !cp_map_put(&native->modules, image->range.start, module))
         return NULL;
+    CP_KEEP_HOLES(native->source, &module->hole);
     cp_native_module_init(module, native->source, &native->options, image, &native->arena);
     return module;
 }
@@ -93,18 +101,18 @@ bool cp_native_next_variable(struct cp_native *native, const struct cp_elf_image
                              const char *name, size_t *position, uint64_t *address)
 {
     struct cp_native_module *module = module_of(native, image);
+    if (module)
+        cp_hole_met(module->hole);
     if (!module || !cp_symbol_table_next_variable(&module->symbols, name, position, address))
         return false;
     *address += image->bias;
     return true;
 }
 
-static cp_status find_site(struct cp_native *native, uint64_t pc, bool interrupted,
-                           struct site **site)
+static cp_status add_site(struct cp_native *native, uint64_t pc, bool interrupted,
+                          struct site **site, uint64_t *hole)
 {
-    *site = cp_map_get(&native->sites[interrupted], pc);
-    if (*site)
-        return CLRPEEK_OK;
+    CP_KEEP_HOLES(native->source, hole);
     struct cp_elf_image image;
     if (!cp_elf_image_containing(native->source, lookup_address(pc, interrupted), &image))
         return CLRPEEK_NOT_FOUND;
@@ -114,19 +122,33 @@ static cp_status find_site(struct cp_native *native, uint64_t pc, bool interrupt
     if (!*site || !cp_map_put(&native->sites[interrupted], pc, *site))
         return CLRPEEK_NO_MEMORY;
     (*site)->module = module;
+    (*site)->holes.image = *hole;
     return CLRPEEK_OK;
 }
 
-static void find_rules(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
+static cp_status find_site(struct cp_native *native, uint64_t pc, bool interrupted,
+                           struct site **site)
 {
-    if (site->has_rules)
-        return;
+    uint64_t hole = 0;
+    *site = cp_map_get(&native->sites[interrupted], pc);
+    cp_status status = *site ? CLRPEEK_OK : add_site(native, pc, interrupted, site, &hole);
+    cp_hole_met(status ? hole : (*site)->holes.image);
+    if (!status)
+        cp_hole_met((*site)->module->hole);
+    return status;
+}
+
+static void read_rules(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
+{
+    CP_KEEP_HOLES(native->source, &site->holes.rules);
     site->has_rules = true;
     const struct cp_cpu *cpu = native->source->cpu;
     struct cp_native_module *module = site->module;
     uint64_t address = lookup_address(pc, interrupted);
-    site->rules_status = cp_frame_rules_find(module->eh_frame, module->image.bias, address, cpu,
-                                             &native->arena, &site->rules);
+    site->rules_status = cp_frame_parts_load(&module->frame_parts, address - module->image.bias);
+    if (!site->rules_status)
+        site->rules_status = cp_frame_rules_find(module->eh_frame, module->image.bias, address, cpu,
+                                                 &native->arena, &site->rules);
     if (site->rules_status != CLRPEEK_NOT_FOUND)
         return;
     /* musl does not describe its signal trampoline. */
@@ -136,6 +158,13 @@ static void find_rules(struct cp_native *native, struct site *site, uint64_t pc,
             ? CLRPEEK_OK
             : cp_frame_rules_find(cp_debug_info_frames(&module->debug_info), module->image.bias,
                                   address, cpu, &native->arena, &site->rules);
+}
+
+static void find_rules(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
+{
+    if (!site->has_rules)
+        read_rules(native, site, pc, interrupted);
+    cp_hole_met(site->holes.rules);
 }
 
 static cp_status fail_without_rules(cp_status status, const struct site *site, uint64_t pc,
@@ -151,18 +180,18 @@ static cp_status fail_without_rules(cp_status status, const struct site *site, u
 
 static void find_shape(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
 {
+    CP_KEEP_HOLES(native->source, &site->holes.shape);
     site->has_shape = true;
     struct cp_memory *code = &native->source->memory;
     struct cp_native_module *module = site->module;
     struct cp_frame_shape shape;
-    if (!cp_frame_shape_ahead(native->decoder, code, module->image.range, pc, interrupted,
-                              &shape)) {
-        site->starts_thread = !interrupted && cp_code_runs_thread(native->decoder, code, pc);
+    if (!cp_frame_shape_ahead(code, module->image.range, pc, interrupted, &shape)) {
+        site->starts_thread = !interrupted && cp_code_runs_thread(code, pc);
         uint64_t inside = lookup_address(pc, interrupted), offset;
         if (site->starts_thread ||
             !cp_symbol_table_find(&module->symbols, inside - module->image.bias, &native->arena,
                                   &offset) ||
-            !cp_frame_shape_from_prologue(native->decoder, code, inside - offset, pc, &shape))
+            !cp_frame_shape_from_prologue(code, inside - offset, pc, &shape))
             return;
     }
     site->shape = cp_arena_copy(&native->arena, &shape, sizeof(shape));
@@ -175,11 +204,9 @@ static cp_status unwind_by_reading(struct cp_native *native, struct site *site,
 {
     const struct cp_cpu *cpu = native->source->cpu;
     uint64_t pc = registers->value[cpu->pc];
-    cp_status status = native->decoder ? CLRPEEK_OK : cp_decoder_open(&native->decoder, error);
-    if (status)
-        return status;
     if (!site->has_shape)
         find_shape(native, site, pc, interrupted);
+    cp_hole_met(site->holes.shape);
     *step = site->starts_thread ? CP_NATIVE_OUTERMOST : CP_NATIVE_CALLER;
     if (!site->shape)
         return site->starts_thread ? CLRPEEK_OK
@@ -221,6 +248,26 @@ static cp_status unwind_frameless(const struct cp_cpu *cpu, const struct site *s
     return cp_reader_check(&reader, "a native frame", error);
 }
 
+/* The kernel tells only the pc and sp of a sleeping thread. Most frames have a fixed size, which
+ * the code tells, and that gives fp. */
+static void deduce_fp(struct cp_native *native, struct site *site, struct cp_memory *memory,
+                      bool interrupted, struct cp_registers *registers)
+{
+    const struct cp_cpu *cpu = native->source->cpu;
+    const struct cp_native_module *module = site->module;
+    uint64_t pc = registers->value[cpu->pc];
+    if (!site->has_depth) {
+        CP_KEEP_HOLES(native->source, &site->holes.depth);
+        site->has_depth = true;
+        uint64_t setup = cp_frame_rules_find_fp_setup(module->eh_frame, module->image.bias,
+                                                      lookup_address(pc, interrupted), cpu);
+        site->depth = setup ? cp_frame_depth_at(memory, setup, pc) : -1;
+    }
+    cp_hole_met(site->holes.depth);
+    if (site->depth >= 0)
+        cp_register_set(registers, cpu->fp, registers->value[cpu->sp] + (uint64_t)site->depth, 0);
+}
+
 cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, bool interrupted,
                            struct cp_registers *registers, enum cp_native_step *step,
                            struct clrpeek_error *error)
@@ -243,12 +290,15 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
         return fail_without_rules(site->rules_status, site, pc, error);
 
     struct cp_reader reader = cp_reader_over(memory);
-    struct cp_registers caller = *registers;
+    struct cp_registers callee = *registers, caller = *registers;
     *step = CP_NATIVE_INTERRUPTED;
-    if (site->signal_return)
+    if (site->signal_return) {
         cpu->unwind_signal_return(&reader, &caller);
-    else
-        *step = cp_frame_rules_apply(site->rules, cpu, &reader, registers, &caller);
+    } else {
+        if (!cp_register_known(&callee, cpu->fp) && cp_frame_rules_need_fp(site->rules, cpu))
+            deduce_fp(native, site, memory, interrupted, &callee);
+        *step = cp_frame_rules_apply(site->rules, cpu, &reader, &callee, &caller);
+    }
 
     bool outermost = *step == CP_NATIVE_OUTERMOST;
     uint64_t sp = registers->value[cpu->sp];
@@ -262,7 +312,6 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
 static void locate(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
 {
     /* A signal handler returns to the start of its trampoline, which never called it. */
-    find_rules(native, site, pc, interrupted);
     bool exact = interrupted || site->signal_return || (site->rules && site->rules->signal_frame);
 
     struct cp_native_module *module = site->module;
@@ -270,6 +319,7 @@ static void locate(struct cp_native *native, struct site *site, uint64_t pc, boo
     location->module_path = module->image.path;
     location->module_offset = pc - module->image.bias;
     location->problem = module->problem;
+    location->problem_code = module->problem_code;
     uint64_t address = lookup_address(location->module_offset, exact);
     location->function =
         cp_symbol_table_find(&module->symbols, address, &native->arena, &location->function_offset);
@@ -284,6 +334,7 @@ void cp_native_describe(struct cp_native *native, uint64_t pc, bool interrupted,
 {
     struct site *site;
     if (find_site(native, pc, interrupted, &site) == CLRPEEK_OK) {
+        find_rules(native, site, pc, interrupted);
         if (!site->has_location)
             locate(native, site, pc, interrupted);
         *location = site->location;

@@ -45,7 +45,8 @@ struct cp_native_location {
     uint64_t function_offset;
     const char *file;
     uint32_t line;
-    const char *problem; /* why the module's file could not be used */
+    const char *problem; /* why the module's file could not be used, or not be trusted */
+    enum cp_code problem_code;
 };
 
 void cp_native_describe(struct cp_native *native, uint64_t pc, bool interrupted,

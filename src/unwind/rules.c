@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/shortage.h"
+#include "base/allocation.h"
 
 static cp_status keep(const Dwarf_Op *ops, size_t count, struct cp_arena *arena,
                       struct cp_expression *expression)
@@ -44,7 +44,7 @@ static cp_status copy_rules(Dwarf_Frame *frame, const struct cp_cpu *cpu, struct
 cp_status cp_frame_rules_find(Dwarf_CFI *cfi, uint64_t bias, uint64_t pc, const struct cp_cpu *cpu,
                               struct cp_arena *arena, const struct cp_frame_rules **found)
 {
-    CP_WATCH_FOR_SHORTAGE();
+    CP_WATCH_FOR_ENOMEM();
     Dwarf_Frame *frame;
     if (!cfi || dwarf_cfi_addrframe(cfi, pc - bias, &frame) != 0)
         return CLRPEEK_NOT_FOUND;
@@ -103,4 +103,42 @@ enum cp_native_step cp_frame_rules_apply(const struct cp_frame_rules *rules,
     if (rules->signal_frame)
         return CP_NATIVE_INTERRUPTED;
     return caller->value[cpu->pc] ? CP_NATIVE_CALLER : CP_NATIVE_OUTERMOST;
+}
+
+static bool is_offset_from(const Dwarf_Op *ops, size_t count, unsigned number)
+{
+    return count == 1 && ops->atom == DW_OP_bregx && ops->number == number;
+}
+
+bool cp_frame_rules_need_fp(const struct cp_frame_rules *rules, const struct cp_cpu *cpu)
+{
+    return is_offset_from(rules->cfa.ops, rules->cfa.count, cpu->fp);
+}
+
+/* Where one row ends with the frame at some distance from sp, and the next begins with it at the
+ * same distance from fp, the two registers are equal. */
+uint64_t cp_frame_rules_find_fp_setup(Dwarf_CFI *cfi, uint64_t bias, uint64_t pc,
+                                      const struct cp_cpu *cpu)
+{
+    enum {
+        ROW_MAX = 256
+    };
+    CP_WATCH_FOR_ENOMEM();
+    Dwarf_Op later = {0};
+    Dwarf_Addr address = pc - bias;
+    for (unsigned rows = 0; cfi && rows < ROW_MAX; rows++, address--) {
+        CP_AUTO_FREE Dwarf_Frame *frame = NULL;
+        Dwarf_Op *ops;
+        size_t count;
+        if (dwarf_cfi_addrframe(cfi, address, &frame) != 0 ||
+            dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1)
+            return 0;
+        if (is_offset_from(ops, count, cpu->sp) && is_offset_from(&later, 1, cpu->fp) &&
+            ops->number2 == later.number2)
+            return address + 1 + bias;
+        later = *ops;
+        if (dwarf_frame_info(frame, &address, NULL, NULL) < 0)
+            return 0;
+    }
+    return 0;
 }

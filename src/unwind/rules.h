@@ -22,3 +22,11 @@ enum cp_native_step cp_frame_rules_apply(const struct cp_frame_rules *rules,
                                          const struct cp_cpu *cpu, struct cp_reader *reader,
                                          const struct cp_registers *callee,
                                          struct cp_registers *caller);
+
+/* Whether the rules find the frame through the frame pointer. */
+bool cp_frame_rules_need_fp(const struct cp_frame_rules *rules, const struct cp_cpu *cpu);
+
+/* The nearest address before `pc` at which a function has just copied sp to the frame pointer, or
+ * 0. Both are loaded addresses. */
+uint64_t cp_frame_rules_find_fp_setup(Dwarf_CFI *cfi, uint64_t bias, uint64_t pc,
+                                      const struct cp_cpu *cpu);

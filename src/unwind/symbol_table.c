@@ -46,6 +46,7 @@ static void consider(const struct cp_symbol_table *table, const Elf64_Sym *symbo
     struct cp_span rest = cp_span_from(table->strings, symbol->st_name);
     rest.size = cp_min(rest.size, NAME_MAX_LENGTH);
     struct cp_cursor cursor = cp_cursor_at(rest, 0);
+    cursor.failed |= !cp_file_load_string(table->file, rest);
     struct match match = {*symbol, cp_cursor_string(&cursor), 0};
     match.length = strcspn(match.name, "@");
     if (match.length && (!best->name || is_better(&match, best)))
@@ -154,7 +155,8 @@ bool cp_symbol_table_next_variable(const struct cp_symbol_table *table, const ch
         memcpy(&symbol, table->symbols.data + (*position)++ * sizeof(symbol), sizeof(symbol));
         if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF)
             continue;
-        struct cp_span text = cp_span_slice(table->strings, symbol.st_name, size);
+        struct cp_span text =
+            cp_file_load(table->file, cp_span_slice(table->strings, symbol.st_name, size));
         if (text.data && memcmp(text.data, name, size) == 0) {
             *address = symbol.st_value;
             return true;

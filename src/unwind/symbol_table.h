@@ -5,11 +5,12 @@
 #include <elf.h>
 
 #include "base/arena.h"
-#include "base/cursor.h"
+#include "base/file_copy.h"
 #include "base/vector.h"
 
 struct cp_symbol_table {
     struct cp_span symbols, strings; /* borrowed */
+    struct cp_file_copy *file;       /* from which names are loaded; may be NULL */
     size_t scans;
     CP_VECTOR(Elf64_Sym) sorted; /* the functions, once lookups have been many enough to pay */
 };

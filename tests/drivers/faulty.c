@@ -4,8 +4,9 @@
  *                          from there on
  * FAULTY_ALLOCATIONS=FILE  lists the first allocation of each call site: N, its size, the callers
  * FAULTY_READS=FILE        lists the first few reads of each call site: address, size, the callers
+ * FAULTY_PAGES=FILE        lists every page that is read from a core, by its address
  *
- * The lists miss some sites unless CLRPEEK_THOROUGH is set. */
+ * The lists of sites miss some unless CLRPEEK_THOROUGH is set. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -27,6 +28,7 @@ enum {
     READ_DEPTH = 6,
     READS_OF_SITE = 3,
     SKIM_STEP = 61,
+    PAGE = 4096,
 };
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker and the C library choose these names. */
@@ -54,13 +56,12 @@ __typeof__(vasprintf) __real_vasprintf, __wrap_vasprintf;
 __typeof__(asprintf) __wrap_asprintf;
 __typeof__(pthread_getattr_np) __real_pthread_getattr_np, __wrap_pthread_getattr_np;
 __typeof__(qsort) __real_qsort, __wrap_qsort;
-__typeof__(cp_source_view) __real_cp_source_view, __wrap_cp_source_view;
 __typeof__(cp_snapshot_take_watched) __real_cp_snapshot_take_watched,
     __wrap_cp_snapshot_take_watched;
 
 static bool started, skims;
 static uint64_t first_failure = UINT64_MAX, last_failure;
-static FILE *allocation_list, *read_list;
+static FILE *allocation_list, *read_list, *page_list;
 static _Thread_local bool is_spared, is_reading;
 
 static void list_caller(FILE *list, const char *pc)
@@ -79,12 +80,14 @@ static void list_call(FILE *list, int depth, uint32_t limit, uint64_t value, siz
         return;
     is_spared = true;
     struct call_site site = call_site_here(depth);
+    flockfile(list); /* several threads may be here */
     if (count_visit(site.key) < limit) {
         fprintf(list, "%" PRIu64 " %zu", value, size);
         for (int i = 0; i < site.depth; i++)
             list_caller(list, site.frames[i]);
         fputc('\n', list);
     }
+    funlockfile(list);
     is_spared = false;
 }
 
@@ -202,7 +205,12 @@ static cp_status read_and_list(const struct cp_memory *real, struct cp_memory *m
     is_reading = true;
     cp_status status = real->read(memory, address, buffer, size, done);
     is_reading = was_reading;
-    if (!was_reading && *done)
+    for (uint64_t page = cp_align_down(address, PAGE); page_list && *done && page < address + *done;
+         page += PAGE) {
+        if (!count_visit(page / PAGE))
+            fprintf(page_list, "%" PRIu64 "\n", page);
+    }
+    if (read_list && !was_reading && *done)
         list_call(read_list, READ_DEPTH, READS_OF_SITE, address, *done);
     return status;
 }
@@ -223,7 +231,7 @@ cp_status __wrap_cp_source_open_core(const char *path, const char *sysroot,
                                      struct cp_source **source, struct clrpeek_error *error)
 {
     cp_status status = __real_cp_source_open_core(path, sysroot, source, error);
-    if (!status && read_list) {
+    if (!status && (read_list || page_list)) {
         source_memory = (*source)->memory;
         (*source)->memory.read = read_source;
     }
@@ -242,14 +250,6 @@ cp_status __wrap_cp_snapshot_take_watched(struct cp_source *source, const struct
     return status;
 }
 
-struct cp_span __wrap_cp_source_view(struct cp_source *source, uint64_t address, uint64_t size)
-{
-    struct cp_span bytes = __real_cp_source_view(source, address, size);
-    if (read_list && bytes.size)
-        list_call(read_list, READ_DEPTH, READS_OF_SITE, address, bytes.size);
-    return bytes;
-}
-
 static FILE *open_list(const char *variable)
 {
     const char *path = getenv(variable);
@@ -266,6 +266,7 @@ int __wrap_main(int argc, char **argv)
     }
     allocation_list = open_list("FAULTY_ALLOCATIONS");
     read_list = open_list("FAULTY_READS");
+    page_list = open_list("FAULTY_PAGES");
     skims = !getenv("CLRPEEK_THOROUGH");
     started = true;
     int code = __real_main(argc, argv);

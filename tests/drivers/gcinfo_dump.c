@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/file_copy.h"
 #include "coreclr/gcinfo.h"
 
 enum {
@@ -42,12 +43,12 @@ int main(int argc, char **argv)
     enum cp_gcinfo_version version = strtoul(argv[1], NULL, 0);
     struct clrpeek_error error;
     CP_AUTO_CLOSE int fd = -1;
-    CP_CLEANUP(cp_file_unmap) struct cp_span file = {0};
+    CP_AUTO_COPY struct cp_file_copy *file = NULL;
     cp_status status = cp_file_open(AT_FDCWD, argv[2], &fd, &error);
     if (!status)
-        status = cp_file_map(fd, &file, &error);
+        status = cp_file_copy_open(fd, argv[2], NULL, &file, &error);
     for (char line[32]; !status && fgets(line, sizeof(line), stdin);)
-        status = dump(version, cp_span_from(file, strtoul(line, NULL, 0)), &error);
+        status = dump(version, cp_span_from(file->bytes, strtoul(line, NULL, 0)), &error);
     if (status)
         fprintf(stderr, "%s\n", error.message);
     return status != CLRPEEK_OK;

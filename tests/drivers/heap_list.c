@@ -1,6 +1,7 @@
-/* heap_list PID|CORE [--reads]: a line for each object, with its type, size, generation and sorted
- * references. With --reads it prints only how often a census reads the target. It also checks that
- * every slot holds its edge, and that every object can be found by address. */
+/* heap_list PID|CORE [--reads|--ranges]: a line for each object, with its type, size, generation
+ * and sorted references. With --reads it prints only how often a census reads the target, and with
+ * --ranges where each divided range starts and ends. It also checks that every slot holds its edge,
+ * and that every object can be found by address. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -89,7 +90,9 @@ static void print_part(struct part *part, const char *generation)
         const struct listed *item = &part->objects.items[i];
         size_t end = i + 1 < part->objects.count ? item[1].first_edge : part->edges.count;
         printf("%" PRIx64 " %" PRIx64 " %" PRIu64 " %s", item->object.address,
-               heap->types.items[item->object.type]->id, item->object.size, generation);
+               heap->types.items[item->object.type]->shared_id
+                   ?: heap->types.items[item->object.type]->id,
+               item->object.size, generation);
         if (end > item->first_edge)
             qsort(part->edges.items + item->first_edge, end - item->first_edge, sizeof(uint64_t),
                   compare_addresses);
@@ -126,6 +129,7 @@ static void count_reads(void)
 static void list_objects(void)
 {
     struct clrpeek_error error = {0};
+    check(!cp_heap_divide(heap, &error), error.message);
     CP_AUTO_FREE struct part *parts = calloc(heap->ranges.count + 1, sizeof(*parts));
     struct cp_scan scan = {CP_SCAN_EDGES, "listing", visit, .context = parts};
     check(parts && !cp_heap_scan(heap, &scan, &error), error.message);
@@ -134,9 +138,17 @@ static void list_objects(void)
         print_part(&parts[i], generations[heap->ranges.items[i].generation]);
 }
 
+static void list_ranges(void)
+{
+    struct clrpeek_error error = {0};
+    check(!cp_heap_divide(heap, &error), error.message);
+    CP_FOR_EACH(range, &heap->ranges)
+        printf("%" PRIx64 " %" PRIx64 "\n", range->range.start, range->range.end);
+}
+
 int main(int count, char **words)
 {
-    check(count == 2 || count == 3, "usage: heap_list PID|CORE [--reads]");
+    check(count == 2 || count == 3, "usage: heap_list PID|CORE [--reads|--ranges]");
     struct clrpeek_error error = {0};
     struct clrpeek_target *target = NULL;
     struct clrpeek_snapshot *snapshot = NULL;
@@ -149,7 +161,9 @@ int main(int count, char **words)
               !cp_heap_get(snapshot->runtime, &heap, &error),
           error.message);
 
-    if (count == 3)
+    if (count == 3 && strcmp(words[2], "--ranges") == 0)
+        list_ranges();
+    else if (count == 3)
         count_reads();
     else
         list_objects();

@@ -31,11 +31,11 @@ int main(int count, const char **words)
 {
     struct cp_symbol_search search = {.folders = words + 2, .folder_count = 1};
     CP_AUTO_CLOSE int fd = -1;
-    CP_CLEANUP(cp_file_unmap) struct cp_span bytes = {0};
+    CP_AUTO_COPY struct cp_file_copy *file = NULL;
     struct cp_assembly *assembly;
     if (count != 3 || cp_file_open(AT_FDCWD, words[1], &fd, NULL) ||
-        cp_file_map(fd, &bytes, NULL) ||
-        cp_assembly_open(bytes, CP_IMAGE_FILE, NULL, &search, &assembly, NULL))
+        cp_file_copy_open(fd, words[1], NULL, &file, NULL) ||
+        cp_assembly_open_file(file, 0, NULL, &search, &assembly, NULL))
         return 1;
     uint32_t rows = cp_metadata_row_count(cp_assembly_metadata(assembly), CP_TABLE_METHOD);
     for (uint32_t row = 1; row <= rows; row++) {

@@ -220,14 +220,19 @@ int main(int count, const char **words)
         search.folders = rest.names;
         search.folder_count = rest.count;
     }
-    enum cp_image_form form = strcmp(command, "dump-loaded") == 0 ? CP_IMAGE_LOADED : CP_IMAGE_FILE;
+    bool is_loaded = strcmp(command, "dump-loaded") == 0;
 
     CP_AUTO_CLOSE int fd = -1;
-    CP_CLEANUP(cp_file_unmap) struct cp_span bytes = {0};
+    CP_CLEANUP(cp_file_watch_deinit) struct cp_file_watch watch = {0};
+    CP_AUTO_COPY struct cp_file_copy *file = NULL;
+    search.watch = &watch;
     struct cp_assembly *assembly;
     struct clrpeek_error error;
-    if (cp_file_open(AT_FDCWD, path, &fd, &error) || cp_file_map(fd, &bytes, &error) ||
-        cp_assembly_open(bytes, form, path, &search, &assembly, &error)) {
+    if (cp_file_open(AT_FDCWD, path, &fd, &error) ||
+        cp_file_copy_open(fd, path, is_loaded ? NULL : &watch, &file, &error) ||
+        (is_loaded
+             ? cp_assembly_open(file->bytes, CP_IMAGE_LOADED, path, &search, &assembly, &error)
+             : cp_assembly_open_file(file, 0, path, &search, &assembly, &error))) {
         fprintf(stderr, "%s\n", error.message);
         return 1;
     }

@@ -38,8 +38,8 @@ static void list_threads(struct cp_runtime *runtime)
 {
     CP_FOR_EACH(thread, &runtime->snapshot->threads) {
         uint64_t object = runtime->backend->values->thread_object(runtime, thread);
-        const char *name =
-            cp_datum_string(cp_datum_field(cp_object_at(runtime, object), "_name"), 100);
+        const char *name = cp_datum_string(
+            cp_datum_field(cp_object_at(runtime, object), CP_FIELD_THREAD_NAME), 100);
         if (name)
             printf("%d %s\n", thread->tid, name);
     }

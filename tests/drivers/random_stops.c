@@ -36,7 +36,9 @@ static enum clrpeek_status stop_once(struct clrpeek_target *target, const char *
     if (status)
         return status;
     const struct clrpeek_stacks *stacks;
-    status = clrpeek_stacks_walk(snapshot, NULL, &stacks, error);
+    /* Lines are no matter of unwinding, and Mono without --debug is unsure of some. */
+    const struct clrpeek_stacks_options options = {sizeof(options), CLRPEEK_STACKS_NO_IL_OFFSETS};
+    status = clrpeek_stacks_walk(snapshot, &options, &stacks, error);
     for (size_t i = 0; !status && i < stacks->thread_count; i++) {
         const struct clrpeek_thread *thread = stacks->threads[i];
         if (thread->name && strcmp(thread->name, name) == 0)

@@ -3,11 +3,15 @@
  * STEPS_LOG     a file that gets "acted" at the chosen step, and "signalled" for each signal below
  * STEPS_AT      "NAME:N" chooses the Nth step of that name, from 1
  * STEPS_DO      what happens just before it: a signal's number, which clrpeek gets; "end:PID",
- * which kills that process; or "stall", which waits for the end of standard input STEPS_SIGNAL
- * "PID:TID:SIGNAL" sends that thread a signal each time it is seized, so that it is caught in the
- * middle of taking one */
+ *               which kills that process; or "stall", which waits for the end of standard input,
+ *               or for a line that chooses a later step as STEPS_AT does, counted from there
+ * STEPS_SIGNAL  "PID:TID:SIGNAL" sends that thread a signal each time it is seized, so that it is
+ *               caught in the middle of taking one
+ * STEPS_SPARE   lets clrpeek see where threads sleep; without it every thread has to be stopped,
+ *               and so each run has the same steps */
 #include <dirent.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <semaphore.h>
@@ -29,7 +33,8 @@ enum {
 };
 
 static int log_file = -1;
-static const char *chosen = "", *action = "";
+static char chosen[BUFSIZ];
+static const char *action = "";
 static _Atomic long countdown;
 static int signalled_process, signalled_thread, signal_number;
 static const char *_Atomic read_step = "read-before";
@@ -40,15 +45,20 @@ static int next_number(char **text)
     return (int)strtol(*text + 1, text, 10);
 }
 
+static void choose(char *at)
+{
+    char *colon = strchr(at, ':');
+    snprintf(chosen, sizeof(chosen), "%.*s", (int)(colon - at), at);
+    countdown = next_number(&colon);
+}
+
 __attribute__((constructor)) static void read_orders(void)
 {
     char *path = getenv("STEPS_LOG"), *at = getenv("STEPS_AT"), *thread = getenv("STEPS_SIGNAL");
     if (path)
         log_file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (at) {
-        char *colon = strchr(at, ':');
-        chosen = strndup(at, (size_t)(colon - at));
-        countdown = next_number(&colon);
+        choose(at);
         action = getenv("STEPS_DO");
     }
     if (thread) {
@@ -95,8 +105,9 @@ static void step(const char *name)
         return;
     note("acted");
     if (strcmp(action, "stall") == 0) {
-        while (getchar() != EOF)
-            continue;
+        char line[BUFSIZ];
+        if (fgets(line, sizeof(line), stdin))
+            choose(line);
     } else if (strncmp(action, "end:", strlen("end:")) == 0) {
         end_process((pid_t)strtol(action + strlen("end:"), NULL, 10));
     } else {
@@ -148,6 +159,21 @@ long ptrace(enum __ptrace_request request, ...)
     if (request == PTRACE_SEIZE && result == 0 && tid == signalled_thread)
         catch_in_signal();
     return result;
+}
+
+int openat64(int folder, const char *path, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    mode_t mode = __OPEN_NEEDS_MODE(flags) ? va_arg(arguments, mode_t) : 0;
+    va_end(arguments);
+
+    const char *name = strrchr(path, '/');
+    if (name && strcmp(name, "/syscall") == 0 && !getenv("STEPS_SPARE")) {
+        errno = EACCES;
+        return -1;
+    }
+    return REAL(openat64)(folder, path, flags, mode);
 }
 
 int waitid(idtype_t type, id_t id, siginfo_t *info, int options)

@@ -11,6 +11,8 @@ import dotnet
 import mono
 from harness import LATEST, clrpeek, clrpeek_json, core_of, mono_program, start, start_mono
 from harness.commands import run
+from harness.target import program
+from harness.waits import MUSL
 
 
 def short_name(frame):
@@ -27,9 +29,12 @@ def counted(answer):
     return found
 
 
-def assert_as_recorded(answer, target):
-    recorded = collections.Counter((kind, tuple(map(tuple, frames)))
-                                   for kind, frames in target.info["facts"])
+def assert_as_recorded(answer, target, runtime_async=False):
+    """With runtime-async AsTask adds no task, and shared code has its parameters' names."""
+    elided, store = (["ValueTask.AsTask"], "Store<T>") if runtime_async else ([], "Store<string>")
+    recorded = collections.Counter(
+        (kind, tuple((name, line) for name, line in frames if name not in elided))
+        for kind, frames in target.info["facts"])
     assert len(recorded) >= 20
     assert counted(answer) == recorded
 
@@ -40,7 +45,7 @@ def assert_as_recorded(answer, target):
     for build in ("Optimised", "Debuggable"):
         assert [chain["count"] for chain in chains_with(f"{build}.Cases.All(")] == [5]
         assert [chain["count"] for chain in chains_with(f"{build}.Cases.Sharer(")] == [3]
-        assert chains_with(f"{build}.Store<string>.Load<int>(int, {build}.Trail)")
+        assert chains_with(f"{build}.{store}.Load<int>(int, {build}.Trail)")
         (working,) = chains_with(f"{build}.Cases.Working(")
         assert working["awaits"]["method"] == f"{build}.Cases.Sleep()"
         (custom,) = chains_with(f"{build}.Cases.Custom(")
@@ -57,6 +62,16 @@ def test_chains_on_dotnet(runtime, keep):
     target = keep(start("awaits", runtime))
     assert_as_recorded(clrpeek_json("async", target), target)
     assert_as_recorded(clrpeek_json("async", keep(core_of(target))), target)
+
+
+@pytest.mark.parametrize("musl", MUSL, ids=str)
+def test_chains_on_musl(musl, keep):
+    target = keep(musl.start(program("awaits")))
+    assert_as_recorded(clrpeek_json("async", target), target)
+    # Such a core need not show which builds of the libraries ran, so their lines may be uncertain.
+    answer = clrpeek_json("async", keep(core_of(target, "gcore")), status=(0, 3))
+    assert {each["code"] for each in answer["diagnostics"]} <= {"uncertain", "file_unverified"}
+    assert_as_recorded(answer, target)
 
 
 @pytest.mark.parametrize("symbols", ["mdb", "pdb"])
@@ -93,10 +108,36 @@ def test_methods_that_await_one_another(keep):
     assert sorted(map(short_name, chain["frames"])) == ["Ping", "Pong"]
 
 
-def test_shared_and_joined_tasks_do_not_multiply(keep):
-    answer = clrpeek_json("async", keep(start("awaits", LATEST, "diamonds")))
+def test_every_path_through_shared_tasks_is_a_chain(keep):
+    (chain,) = clrpeek_json("async", keep(start("awaits", LATEST, "diamonds", 8)))["chains"]
+    assert (chain["count"], len(chain["frames"])) == (2 ** 8, 16) and "omits_branches" not in chain
+
+
+def test_too_many_paths_are_cut_and_marked(keep):
+    target = keep(start("awaits", LATEST, "diamonds"))
+    answer = clrpeek_json("async", target, status=3)
     assert answer["pending_methods"] == 120
-    assert [(chain["count"], len(chain["frames"])) for chain in answer["chains"]] == [(61, 120)]
+    assert [(chain["count"], len(chain["frames"]), "omits_branches" in chain)
+            for chain in answer["chains"]] == [(59, 120, True), (2, 120, False)]
+    assert clrpeek("async", target, status=3).stdout.count("[other branches are left out]") == 1
+
+
+def test_a_chain_that_goes_on_through_a_callback_names_it(keep):
+    target = keep(start("awaits", LATEST, "callback"))
+    chains = clrpeek_json("async", target)["chains"]
+    assert sorted([frame["method"].partition("(")[0] for frame in chain["frames"]]
+                  for chain in chains) == [["Program.Step", "Program.Finish"], ["Program.Watcher"]]
+    assert "Program.Finish()  [a callback, " in clrpeek("async", target).stdout
+
+
+def test_the_state_machines_of_other_compilers_are_marked(keep):
+    target = keep(start("awaits", LATEST, "foreign"))
+    (chain,) = clrpeek_json("async", target, status=3)["chains"]
+    assert chain["awaits"]["kind"] == "completion-source"
+    assert [(frame["method"].partition("(")[0], "line" in frame, "line_problem" in frame)
+            for frame in chain["frames"]] == [("Foreign.Value.MoveNext", False, True),
+                                              ("Foreign.Reference.MoveNext", False, True),
+                                              ("Program.Step", True, False)]
 
 
 def test_a_core_without_a_heap_is_not_called_idle(latest, keep):
@@ -123,7 +164,8 @@ def test_hung_requests_of_a_server(runtime, keep):
         assert chain["frames"][0]["line"] == line
         assert "KestrelConnection" in chain["frames"][-1]["method"]
     kinds = {chain["awaits"]["kind"] for chain in answer["chains"]}
-    assert kinds == {"semaphore", "socket", "pipe"}
+    # From .NET 11, the watcher of the settings' files reads a channel.
+    assert kinds - {"channel"} == {"semaphore", "socket", "pipe"}
 
 
 def test_every_link_that_dumpasync_finds(latest, keep):

@@ -92,7 +92,7 @@ def test_the_crash_and_the_registers_outlast_the_runtimes_data(sample, tmp_path)
     assert left["crash"] == whole["crash"] and innermost(left) == innermost(whole)
     assert left["target"]["runtime"] == whole["target"]["runtime"]
     assert "cut short at 262144 of" in clrpeek("heap", core, status=1).stderr
-    assert "SIGXFSZ" in clrpeek("report", core, status=3).stdout
+    assert "SIGXFSZ" in clrpeek("report", core, status=4).stdout
 
 
 def test_a_core_that_was_cut_and_then_compressed(of_dotnet, tmp_path):

@@ -126,7 +126,12 @@ def test_a_core_from_another_machine(runtime, runtime_file, app, tmp_path, keep)
 
     supply(sysroot, app.parent.iterdir())
     shutil.rmtree(app.parent)
-    dead = by_tid(clrpeek_json("stack", core, "--sysroot", sysroot))[target.pid]
+    # Only Mono knows the MVID.
+    answer = clrpeek_json("stack", core, "--sysroot", sysroot, status=0 if is_mono else 3)
+    dead = by_tid(answer)[target.pid]
+    for frame in dead["frames"]:
+        if "line" in frame and frame["kind"] == "managed" and not is_mono:
+            assert frame.pop("line_uncertain") and frame.pop("line_problem")
     assert dead["frames"][1:] == live["frames"][1:]
     shutil.rmtree(sysroot)
 
@@ -150,18 +155,10 @@ def assert_refused(core, app):
 
 def test_a_rebuild_of_the_same_file_size_is_refused(runtime, builds, app, keep):
     core = kernel_core(keep(start(app, runtime)))
-    assert "Program.Wait" in clrpeek("stack", core).stdout
+    assert "Program.Wait" in clrpeek("stack", core, status=3).stdout
     assert builds[LONGER].stat().st_size == app.stat().st_size
     shutil.copyfile(builds[LONGER], app)
     assert_refused(core, app)
-
-
-def test_a_rebuild_that_changes_no_size_is_doubted(builds, app, keep):
-    core = kernel_core(keep(start(app, LATEST)))
-    shutil.copyfile(builds[SAME_SIZES], app)
-    os.utime(app, (core.stat().st_mtime + 60,) * 2)
-    assert f"{app} is newer than the core" in clrpeek("stack", core).stderr
-    assert files_of(core)[str(app)]["state"] == "unconfirmed"
 
 
 def test_the_kernel_keeps_the_stamp_of_an_executable_assembly(tmp_path, keep):

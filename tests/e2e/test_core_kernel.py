@@ -13,6 +13,7 @@ from harness.elfcore import Core
 from harness.frames import assert_reaches_thread_start, by_tid, frame_of, in_order, methods, parked
 
 COMMANDS = ["stack", "threads", "heap", "roots"]
+WITHOUT_FIRST_PAGES = 0x23
 WITHOUT_SHARED_MEMORY = 0x31
 
 
@@ -79,9 +80,17 @@ def test_roots(ended):
 
 
 def test_report(ended):
-    report = clrpeek_json("report", ended.core)
+    report = clrpeek_json("report", ended.core, status=4)
     assert report["verdicts"][0]["kind"] == "crash"
     assert report["heap"]["bytes"] == ended.live["heap"]["bytes"]
+
+
+def test_a_line_of_a_library_without_its_build_id_is_uncertain(keep):
+    target = keep(start("stacks", LATEST))
+    answer = clrpeek_json("stack", kernel_core(target, kinds=WITHOUT_FIRST_PAGES), status=3)
+    frame = frame_of(parked(answer, target)["callback"], "fixture::relay")
+    assert frame["line"] and frame["line_uncertain"]
+    assert "file_unverified" in {each["code"] for each in answer["diagnostics"]}
 
 
 def test_a_fault_in_native_code_under_dotnet(runtime, keep):
@@ -95,7 +104,7 @@ def test_a_fault_in_native_code_under_dotnet(runtime, keep):
                                "tid": target.info["facts"]["tid"], "address": "0xbad000"}
     assert_reaches_thread_start(thread)
     assert in_order(["faults_store", "Crashes.Program.Crash(string)"], methods(thread))
-    assert frame_of(thread, "faults_store")["line"] == 8
+    assert frame_of(thread, "faults_store")["line"] == 12
     assert "Park.Here()" in methods(parked(answer, target)["bystander"])
 
 
@@ -112,7 +121,7 @@ def test_a_fault_in_native_code_under_mono(runtime, keep):
 def test_compiled_code_is_shared_memory_under_write_xor_execute(keep):
     core = kernel_core(keep(start("idle", LATEST)), kinds=WITHOUT_SHARED_MEMORY)
     answer = clrpeek_json("stack", core, status=3)
-    assert "coredump_filter" in answer["warnings"][0]
+    assert any("coredump_filter" in warning for warning in answer["warnings"])
     assert methods(answer["threads"][0])[0] == "read"
 
     target = keep(start("idle", LATEST, env={"DOTNET_EnableWriteXorExecute": "0"}))

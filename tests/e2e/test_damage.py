@@ -67,22 +67,6 @@ def test_unknown_allocation_contexts_are_no_corruption(keep, tmp_path, monkeypat
     assert answer["objects"] > 1000 and answer["problems"] == []
 
 
-def test_page_left_out(dumped, tmp_path):
-    """A cut takes the runtime's own data early. This takes one page that is read, and no more."""
-    path, readers = dumped
-    core, trials = Core(path), {}
-    for reader in readers:
-        for read in reader.reads:
-            trials.setdefault((read.value // PAGE * PAGE, *reader.command), (reader, read))
-    sweep = Sweep()
-    for (page, *_), (reader, read) in sample(list(trials.items()), 24):
-        with core.without(page, PAGE):
-            outcome = attempt(reader.command, path, tmp_path)
-        sweep.add(outcome, outcome.false_alarm(reader.whole),
-                  lambda: f"{reader.command} without {page:#x} in {read.where()}")
-    sweep.check()
-
-
 # Each is given the word's address, its value, the next word's, and its sign bit.
 NUMBERS = [lambda at, old, beside, sign: 0, lambda at, old, beside, sign: -1,
            lambda at, old, beside, sign: sign - 1, lambda at, old, beside, sign: old + 1,

@@ -66,7 +66,8 @@ def test_not_a_dotnet_process_or_its_core(keep):
 
 def test_unsupported_runtime_is_named(keep):
     target = keep(start("unsupported", dotnet.UNSUPPORTED))
-    assert_refused(target, r"\.NET 7\b.*\b8\b")
+    assert_one_message(clrpeek("heap", target, status=1), r"\.NET 7\b.*\b8\b")
+    assert ".NET 7 is not supported" in clrpeek("stack", target, status=3).stdout
     assert target.ask("alive") == "alive"
 
 
@@ -81,7 +82,9 @@ def test_ptrace_denied_names_the_fix(keep):
 def test_process_under_a_debugger_names_the_debugger(keep):
     target = keep(start("idle", LATEST))
     assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, target.pid, None, None) == 0
-    assert_refused(target, rf"\b{os.getpid()}\b")
+    assert_one_message(clrpeek("threads", target, status=1), rf"\b{os.getpid()}; detach")
+    # Threads that sleep need no tracer.
+    wait_until(lambda: clrpeek("stack", target, status=(0, 1)).returncode == 0, "all sleep")
 
 
 @pytest.mark.parametrize("content", [b"", b"some text\n" * 100, Path("/bin/true").read_bytes()],

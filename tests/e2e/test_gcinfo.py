@@ -6,7 +6,7 @@ import subprocess
 
 import harness
 
-FORMAT_VERSION = {8: 2, 9: 3, 10: 4}
+FORMAT_VERSION = {8: 2, 9: 3, 10: 4, 11: 5}
 # A relative call, or an indirect one with each length of operand.
 ENDS_IN_CALL = re.compile(
     rb"(\xe8.{4}|\xff"

@@ -25,7 +25,8 @@ def test_objects_of_every_layout_in_a_core(mode, keep):
 
 def test_powershell(tmp_path, keep):
     offline = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off",
-               "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", "HOME": str(tmp_path)}
+               "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", "HOME": str(tmp_path),
+               "DOTNET_ROLL_FORWARD": "Major"}
     target = keep(start(dotnet.powershell(), LATEST, "-NoProfile", "-NonInteractive", "-File",
                         Path(__file__).with_name("hang.ps1"), env=offline))
     with target.stopped():

@@ -10,6 +10,7 @@ import signal
 import pytest
 
 from harness import LATEST, THOROUGH, clrpeek, start, wait_until
+from harness.schemas import parse_answer
 from harness.steps import (KINDS, PAUSES, SAMPLERS, start_harried, stepped, events, tracers,
                            words_of)
 from harness.target import TIMEOUT
@@ -231,8 +232,10 @@ def test_a_target_that_exits_is_said_to_have(kind, command, step, position, keep
     if process.returncode == 1:
         assert (output, errors) == ("", f"clrpeek: process {target} has exited\n")
     elif command in SAMPLERS:
-        assert process.returncode in (0, 3) and json.loads(output)["target_ended"], errors
+        assert process.returncode in (0, 3), errors
+        assert parse_answer(words[1], output)["target_ended"]
     elif process.returncode == 0:
         assert step == "detach", "only a command that had read all it needs can be complete"
     else:
-        assert process.returncode == 3 and "exited" in json.loads(output)["warnings"][0], errors
+        assert process.returncode == 3, errors
+        assert "exited" in parse_answer(words[1], output)["warnings"][0]

@@ -64,6 +64,7 @@ def test_partial_sides_make_a_partial_answer(grown, tmp_path):
     partial.write_text(json.dumps({**json.loads(saved.read_text()), "complete": False,
                                    "warnings": ["cut short"]}))
     assert clrpeek_json("diff", saved, partial, status=3)["warnings"] == [f"{partial}: cut short"]
+    assert "No type changed." not in clrpeek("diff", saved, partial, status=3).stdout
 
 
 @pytest.mark.parametrize("spoil, cause", [

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -59,17 +60,17 @@ def test_ctrl_c_ends_the_work_and_frees_the_target(heap):
 
 
 @pytest.mark.parametrize("command", [["heap"], ["heap", "--strings"], ["verify"]], ids=" ".join)
-@pytest.mark.parametrize("budget", ["0.001", "1"])
+@pytest.mark.parametrize("budget", [["0.001"], ["1", "--exact"]], ids=" ".join)
 def test_max_pause_gives_up_without_an_answer(heap, command, budget):
-    result = clrpeek(*command, heap, "--json", "--max-pause", budget, status=1)
-    assert result.stdout == "" and len(result.stderr.splitlines()) == 1
+    result = clrpeek(*command, heap, "--json", "--max-pause", *budget, status=1)
+    assert result.stdout == "" and len(result.stderr.splitlines()) == len(budget)
     assert "gave up" in result.stderr and "allow a longer pause" in result.stderr
     assert_unharmed(heap)
 
 
 @pytest.mark.parametrize("words", [
-    ["stack"], ["stack", "--args"], ["roots"], ["heap", "--retained"], ["why", "string"],
-    ["show", "string"],
+    ["stack", "--registers"], ["stack", "--args"], ["roots"], ["heap", "--retained"],
+    ["why", "string"], ["show", "string"],
 ], ids=" ".join)
 def test_every_command_obeys_max_pause(heap, words):
     command = [words[0], heap, *words[1:], "--max-pause"]
@@ -88,6 +89,15 @@ def test_dump_now_does_not_wait_for_a_collection(heap, tmp_path):
         heap.ask("collecting off")
     assert "collection was in progress" in clrpeek("verify", core, status=3).stderr
     core.unlink()
+
+
+@pytest.mark.parametrize("command", ["heap", "verify", "async", "report", "why string"])
+def test_exact_says_first_how_long_it_expects_to_pause(heap, command):
+    name, *subject = command.split()
+    assert clrpeek(name, heap, *subject).stderr == ""
+    note = clrpeek(name, heap, *subject, "--exact").stderr
+    assert re.fullmatch(rf"clrpeek: note: --exact will stop process {heap} for about \d+ ms\n",
+                        note)
 
 
 def test_ample_budget_changes_nothing(heap):

@@ -8,7 +8,7 @@ import pytest
 
 from harness import LATEST, clrpeek, clrpeek_json, core_of, driver, oracle, start, wait_until
 from harness.elfcore import Core
-from harness.heaps import GC_MODES
+from harness.heaps import GC_MODES, verify_busy
 
 KINDS = ["overrun", "zeros", "length", "wild", "interior", "root"]
 
@@ -156,7 +156,7 @@ def test_busy_heap_is_never_called_damaged(mode, keep):
     target = keep(start("heap", LATEST, 5000, env=GC_MODES[mode]))
     target.ask("churn")
     for _ in range(5):
-        assert clrpeek_json("verify", target)["problems"] == []
+        assert verify_busy(target, status=(0, 3))["problems"] == []
 
 
 def test_core_taken_in_a_collection_says_so(keep):

@@ -46,6 +46,8 @@ def test_header_compiles_alone(language, standard):
     ("src/target/a.c", "../symbols/b.h", False),
     ("src/analysis/a.c", "coreclr/b.h", False),
     ("cli/a.c", "base/b.h", False),
+    ("cli/heap/a.c", "print/b.h", True),
+    ("src/print/a.c", "target/b.h", False),
     ("embed/library/a.c", "mono/unwind/b.h", True),
     ("embed/library/a.c", "mono/b.h", False),
     ("embed/library/a.c", "target/b.h", False),
@@ -56,3 +58,18 @@ def test_layer_check(tmp_path, source, header, allowed):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     assert len(list(layers.violations(tmp_path))) == (0 if allowed else 1)
+
+
+@pytest.mark.parametrize("includes, is_circle", [
+    ({"a.c": "b.h", "b.c": "c.h"}, False),
+    ({"a.c": "b.h", "b.h": "a.h"}, True),
+    ({"a.c": "b.h", "b.c": "c.h", "c.c": "a.h"}, True),
+    ({"a.c": "private.h", "private.h": "a.h"}, False),
+    ({"a.c": "private.h", "private.h": "b.h", "b.c": "a.h"}, True),
+])
+def test_circle_check(tmp_path, includes, is_circle):
+    (folder := tmp_path / "src/target").mkdir(parents=True)
+    for name in "a.c", "a.h", "b.c", "b.h", "c.c", "c.h", "private.h":
+        text = f'#include "target/{includes[name]}"\n' if name in includes else ""
+        (folder / name).write_text(text)
+    assert ["circle" in each for each in layers.violations(tmp_path)] == [True] * is_circle

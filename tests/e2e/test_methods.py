@@ -10,8 +10,11 @@ import cache
 import mono
 from harness import (LATEST, NEWEST, OLDEST, clrpeek, clrpeek_json, core_of, driver, libmono,
                      mono_program, oracle, program, start, start_mono)
+from harness.target import TIMEOUT
 
 MSCORLIB = mono.FRAMEWORK / "mscorlib.dll"
+# Classes that are nested twice or have a dot in their names, and arguments with inner punctuation.
+MONO_MISSES = r"/.*[/.].*:|<[^>]*\..*>.*:|\[,|modreq|modopt"
 each_mono = pytest.mark.parametrize("version", mono.VERSIONS, ids=str)
 
 
@@ -43,9 +46,9 @@ def test_mscorlib_against_libmono(version):
     assert [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]] == []
     assert len(ours) > 20_000
 
+    names = {method["token"]: method["name"] for method in full}
     chooser = random.Random(6)
-    odd = [index for index, method in enumerate(full)
-           if re.search(r"/.*/.*:|\[,|modreq|modopt", method["name"])]
+    odd = [index for index, method in enumerate(full) if re.search(MONO_MISSES, method["name"])]
     chosen = chooser.sample(range(len(full)), 300) + chooser.sample(odd, 30)
     patterns = [pattern for index in chosen
                 for pattern in patterns_near(chooser, full[index]["name"], ours[index][1])]
@@ -53,9 +56,17 @@ def test_mscorlib_against_libmono(version):
                    input="".join(f"{text}\n" for text, _ in patterns)).stdout.splitlines()
     found = [None if line == "invalid" else [int(word) for word in line.split()] for line in lines]
     expected = libmono.ask(version.prefix, "matches", patterns)
-    assert [each for each in zip(patterns, found, expected, strict=True)
-            if each[1] != each[2]] == []
     assert sum(map(bool, expected)) > 400
+    for (text, _), our_tokens, their_tokens in zip(patterns, found, expected, strict=True):
+        if not re.search(MONO_MISSES, text):
+            # Mono is also content with a prefix of the outer class's name.
+            outer = re.search(r"[^./]*/(?=.*:)|$", text)[0]
+            assert our_tokens == (their_tokens and [
+                token for token in their_tokens
+                if re.search(f"(^|[./]){re.escape(outer)}", names[token]) or not outer]), text
+    for index, tokens in zip(chosen, found[::4], strict=True):
+        assert full[index]["token"] in tokens, full[index]["name"]
+        assert all(names[token].endswith(full[index]["name"]) for token in tokens)
 
 
 @pytest.mark.parametrize("pattern, expected", [
@@ -93,6 +104,7 @@ def test_results():
     del method["file"], method["line"]
     assert method == {
         "name": "Calls.Case.ParseTypes(string, ref int)", "module": "calls.exe",
+        "origin": "user",
         "signature": "static System.Type[] ParseTypes(string text, ref int at)",
         "returns": "System.Type[]",
         "parameters": [{"name": "text", "type": "string"}, {"name": "at", "type": "ref int"}]}
@@ -138,24 +150,33 @@ def code_by_start(methods):
             for method in methods for code in method.get("code", [])}
 
 
+def jitted_in(perf_map):
+    # Some of its lines lack their end.
+    logged = re.findall(r"([0-9a-f]{12}) (\w+) (?!stub<)([^\n\0]*)\)\[([A-Z]\w+)\]",
+                        perf_map.read_text(errors="replace"))
+    return {int(address, 16): rest for address, *rest in logged if rest[2] != "PreJIT"
+            and not re.search(r"dynamicClass::|IL_STUB|ILStubClass", rest[1])}
+
+
 @pytest.mark.parametrize("version", [*OLDEST, *NEWEST], ids=str)
 def test_code_against_the_perf_map(version, keep, tmp_path):
     target = keep(start("stacks", version, env={
         "DOTNET_PerfMapEnabled": "3", "DOTNET_PerfMapShowOptimizationTiers": "1",
         "DOTNET_PerfMapJitDumpPath": str(tmp_path)}))
+    perf_map = tmp_path / f"perf-{target.pid}.map"
     with target.stopped():
         ours = code_by_start(methods_of(target, "--compiled", "--spelling", "mono"))
-        text = (tmp_path / f"perf-{target.pid}.map").read_text(errors="replace")
+        jitted = jitted_in(perf_map)
         frames = [frame for thread in clrpeek_json("stack", target)["threads"]
                   for frame in thread["frames"] if "token" in frame and "native_offset" in frame]
 
-    # Some of its lines lack their end.
-    logged = re.findall(r"([0-9a-f]{12}) (\w+) (?!stub<)([^\n\0]*)\)\[([A-Z]\w+)\]", text)
-    jitted = {int(address, 16): rest for address, *rest in logged if rest[2] != "PreJIT"
-              and not re.search(r"dynamicClass::|IL_STUB|ILStubClass", rest[1])}
+    # .NET 11 buffers its map, so the last lines are written only when it exits.
+    target.process.stdin.close()
+    assert target.process.wait(TIMEOUT) == 0
+    logged = jitted_in(perf_map)
     # The runtime garbles the line of a name that is not ASCII.
     assert [code for address, (method, code) in ours.items()
-            if code["kind"] == "jit" and address not in jitted and method["name"].isascii()] == []
+            if code["kind"] == "jit" and address not in logged and method["name"].isascii()] == []
     for address, (size, name, tier) in jitted.items():
         method, code = ours[address]
         assert code["size"] == int(size, 16), name

@@ -194,7 +194,8 @@ def test_statics_are_found_by_name(collected):
 def answers(source):
     """What the commands say, less what only a live process has."""
     def without_context(answer):
-        return {key: answer[key] for key in answer.keys() - {"target", "memory", "warnings"}}
+        left_out = {"target", "memory", "warnings", "diagnostics"}
+        return {key: answer[key] for key in answer.keys() - left_out}
 
     roots = clrpeek_json("roots", source)["roots"]
     return (sgen.walked_by_clrpeek(source), roots,

@@ -13,6 +13,7 @@ import pytest
 import mono
 from harness import clrpeek, clrpeek_json, sgen, start_mono
 from harness.elfcore import Core
+from harness.heaps import verify_busy
 from harness.target import samples
 
 # What a MonoVTable starts with, and where an array's length is.
@@ -227,7 +228,8 @@ def test_a_collection_in_progress_is_not_corruption(runtime, keep):
 def test_a_busy_heap_always_verifies(runtime, keep):
     target = keep(start_mono("objects", runtime, "churn", parked=False))
     for _ in range(STOPS // 20):
-        assert clrpeek_json("verify", target)["problems"] == []
+        assert verify_busy(target, (0, 3))["problems"] == []
+        assert clrpeek_json("verify", target, "--exact")["problems"] == []
 
 
 COMMANDS = [["heap", "--retained", "--strings"], ["roots"], ["verify"], ["why", "Shop.InStatic"],
@@ -251,6 +253,14 @@ def test_what_a_core_lacks_is_not_corruption(core, walked, tmp_path, lost):
     answer = clrpeek_json("heap", cut, status=(0, 3) if lost == "vtable" else 3)
     assert answer["objects"] and (answer["objects"] == len(walked[0]) or not answer["complete"])
     assert clrpeek_json("verify", cut, status=3)["problems"] == []
+
+
+def test_an_object_in_a_missing_block_is_not_taken_for_free_space(core, walked):
+    in_blocks = {address // BLOCK_SIZE: address for address, each in walked[1].items()
+                 if each.generation == "major"}
+    for block, address in sorted(in_blocks.items())[:20]:
+        with Core(core).without(block * BLOCK_SIZE, mmap.PAGESIZE):
+            assert "cannot be read" in clrpeek("show", core, hex(address), status=(1, 3)).stderr
 
 
 def test_a_collector_of_another_shape_is_refused_by_name(target, core, tmp_path):

@@ -133,9 +133,10 @@ def test_filters(tmp_path, filters, expected):
 
 
 @every_version
-@pytest.mark.parametrize("how, status, runs", [("domains", 0, 4), ("exit", 7, 1), ("throw", 1, 1)])
+@pytest.mark.parametrize("how, status, runs", [("domains", 0, 5), ("exit", 7, 1), ("throw", 1, 1)])
 def test_counts_survive(tmp_path, mono_runtime, how, status, runs):
-    profile(tmp_path, "lcov=out.info", how, runtime=mono_runtime, status=status)
+    result = profile(tmp_path, "lcov=out.info", how, runtime=mono_runtime, status=status)
+    assert "clrpeek" not in result.stderr.partition("Unhandled")[0]
     functions = read_lcov(tmp_path / "out.info")[1]
     assert functions["Covered.Sums:Total(int)"] == runs
     assert functions["Parts.Small:Twice(int)"] == 4 * runs

@@ -14,7 +14,7 @@ from harness.elfcore import Core
 from harness.frames import (assert_reaches_thread_start, by_tid, frame_of, in_order, managed,
                             methods, parked)
 from harness.soft_debugger import SoftDebugger
-from harness.thread_dump import assert_same_as_dump, thread_dump
+from harness.thread_dump import assert_same_as_dump, thread_dump, without_throwers
 
 EXTERN_METHODS = {"call_back", "InternalInvoke"}
 NOT_KEPT = ("no values for some methods: Mono keeps the locations of variables only under "
@@ -33,7 +33,7 @@ def threads(target):
 
 
 def own_frames(thread):
-    return [frame for frame in thread["frames"]
+    return [frame for frame in without_throwers(thread["frames"])
             if frame["kind"] in ("managed", "interpreted") and "transition" not in frame]
 
 
@@ -253,7 +253,8 @@ def test_missing_capstone_is_one_message(target, tmp_path):
     # The loader stops at the first file of that name, whether or not it is a library.
     (tmp_path / ctypes.util.find_library("capstone")).touch()
     without = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}
-    for command in "stack", "heap":
+    assert "need the capstone library" in clrpeek("stack", target, status=3, env=without).stdout
+    for command in "threads", "heap":
         result = clrpeek(command, target, status=1, env=without)
         (message,) = result.stderr.splitlines()
         assert "need the capstone library; install it" in message and not result.stdout
@@ -277,7 +278,7 @@ def test_unknown_version_is_refused_by_name(tmp_path, keep):
     program.write_bytes(program.read_bytes().replace(b"6.8.0.105\0", b"6.4.0.198\0"))
     target = keep(Target([program, mono_program("idle")]))
     target.wait_ready()
-    assert "Mono 6.4.0.198 is not supported" in clrpeek("stack", target, status=1).stderr
+    assert "Mono 6.4.0.198 is not supported" in clrpeek("threads", target, status=1).stderr
 
 
 def test_unknown_layout_is_refused_by_name(keep):
@@ -285,7 +286,7 @@ def test_unknown_layout_is_refused_by_name(keep):
     path = keep(core_of(target, "gcore"))
     root_domain = int(target.info["facts"]["root_domain"])
     Core(path).write(root_domain, bytes(range(256)) * 2)
-    message = clrpeek("stack", path, status=1).stderr
+    message = clrpeek("threads", path, status=1).stderr
     assert "this build of Mono 6.8.0.105 (/usr/bin/mono-sgen) is not one" in message
 
 

@@ -8,17 +8,18 @@ import mono
 import pytest
 from harness import BUILD, Target, clrpeek_json, start_mono, wait_until
 from harness.frames import assert_reaches_thread_start, by_tid, managed, methods
+from harness.workloads import write_many_classes
 
 STOPS = int(os.environ.get("CLRPEEK_STOPS", 100))
 # What each of the program's methods may call, so a frame that is skipped or invented shows.
-# A handler runs in its method's frame, and the runtime's frames come between it and what threw.
+# A handler counts as a call from the method that threw.
 CALLS = {
     "Work": {"Compute", "Dispatch", "Allocate", "CallNative", "Throw", "Emit"},
     "Compute": {"Fibonacci"},
     "Fibonacci": {"Fibonacci"},
     "Dispatch": {"Area", "Circle"},
     "CallNative": {"qsort"},
-    "Throw": {"Compute", "Fibonacci"},
+    "Throw": {"Compute", "Fibonacci", "Throw"},
     "Emit": {"Made"},
     "Made": {"Fibonacci"},
 }
@@ -71,10 +72,7 @@ def test_thread_that_is_running_in_the_interpreter(runtime, keep):
 
 
 def test_the_compiler_at_work(tmp_path, keep):
-    source = tmp_path / "many.cs"
-    source.write_text("".join(
-        f"class C{i} {{ int F(int[] a) {{ return System.Array.FindIndex(a, x => x > {i}); }} }}\n"
-        for i in range(20000)))
+    source = write_many_classes(tmp_path, 20000)
     target = keep(Target(mono.DEBIAN.command(mono.FRAMEWORK / "mcs.exe", "-t:library", source)))
     wait_until(lambda: "mcs.exe.so" in Path(f"/proc/{target}/maps").read_text(), "mcs is loaded")
     seen = []

@@ -1,12 +1,12 @@
 """What a liveness probe would see of a pause, on a target with a heartbeat."""
 
-import json
 import re
 import time
 
 import pytest
 
 from harness import clrpeek, wait_until
+from harness.schemas import parse_answer
 from harness.steps import (KINDS, SAMPLERS, WHOLE_PAUSES, start_harried, stepped, events,
                            tracers, words_of)
 from harness.target import TIMEOUT
@@ -37,7 +37,7 @@ def test_the_pause_is_reported_as_the_target_felt_it(target, tmp_path):
         time.sleep(0.05)
         assert target.states() == {"t"}
         at_least_us = (time.monotonic() - stalled) * 1e6
-        answer = json.loads(process.communicate(timeout=TIMEOUT)[0])
+        answer = parse_answer("heap", process.communicate(timeout=TIMEOUT)[0])
     wait_for_a_beat(target)
     felt_us = int(target.ask("longest gap"))
     assert at_least_us <= answer["target"]["pause_us"] <= (time.monotonic() - began) * 1e6

@@ -21,7 +21,7 @@ QUIET = ("record", "store-symbols")
 OTHERS = ["ps", "files PID", "methods app/harried.exe", "verify-il app/harried.exe",
           "symbolicate app log", "store-symbols store app"]
 TO_FILES = ["heap PID --html /dev/stdout", "heap PID --heapsnapshot /dev/stdout",
-            "report PID --html /dev/stdout", "perf-map PID -o /dev/stdout"]
+            "report PID --wait 0 --html /dev/stdout", "perf-map PID -o /dev/stdout"]
 PRINTING = [
     *(f"{command} --json" for command in PAUSES + OTHERS),
     *(command for command in PAUSES + OTHERS if not command.startswith(QUIET)),

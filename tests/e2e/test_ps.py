@@ -17,5 +17,5 @@ def test_lists_a_process_with_its_version_and_command(stacks, runtime, keep):
 
 def test_command_line_cannot_drive_the_terminal(keep):
     target = keep(start("idle", LATEST, 1, "\x1b[2J\nforged"))
-    (line,) = re.findall(rf"^ *{target} .*", clrpeek("ps").stdout, re.MULTILINE)
+    (line,) = re.findall(rf"^ *{target} .*", clrpeek("ps", "--command-line").stdout, re.MULTILINE)
     assert "forged" in line and "\x1b" not in line

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 import publish
-from harness import LATEST, NEWEST, THOROUGH, clrpeek, clrpeek_json, oracle
+from harness import NEWEST, RECENT, THOROUGH, clrpeek, clrpeek_json, oracle
 from harness.commands import run
 from harness.deployments import assert_known_answers, own_frames, serve, threads_by_name
 from harness.frames import assert_same_as_clrmd, by_tid, frame_of, in_order, managed, methods
 from harness.heaps import assert_heap_same_as_clrmd
 
 # Trimming and compiling take seconds for each version.
-COMPILED = NEWEST if THOROUGH else [LATEST]
-MUSL = [NEWEST[0], LATEST] if THOROUGH else [LATEST]
+COMPILED = NEWEST if THOROUGH else RECENT
+MUSL = [NEWEST[0], *RECENT] if THOROUGH else RECENT
 
 
 def assert_whole(target, runtime, folder):
@@ -132,7 +132,9 @@ def gdb_stacks(target):
             for tid, frames in re.findall(r"^Thread .*LWP (\d+).*\n((?:#.*\n)+)", text, re.M)}
 
 
-def test_native_aot_stacks(native_aot, tmp_path):
+@pytest.mark.parametrize("version", publish.NATIVE_AOT, ids=str)
+def test_native_aot_stacks(version, tmp_path, keep):
+    native_aot = keep(serve([publish.native_aot(version)]))
     (listed,) = (each for each in clrpeek_json("ps")["processes"] if each["pid"] == native_aot.pid)
     assert listed["runtime"] == "nativeaot"
     answer = clrpeek_json("stack", native_aot)
@@ -152,6 +154,13 @@ def test_native_aot_stacks(native_aot, tmp_path):
     clrpeek("dump", native_aot, "-o", tmp_path / "core")
     from_core = clrpeek_json("stack", tmp_path / "core")
     assert own_frames(from_core, native_aot) == own_frames(answer, native_aot)
+
+
+@pytest.mark.parametrize("version", publish.NATIVE_AOT, ids=str)
+def test_native_aot_is_known_by_its_export(version, keep):
+    """Like a library, a program that the loader was asked to run is not the first mapped file."""
+    target = keep(serve(["/lib64/ld-linux-x86-64.so.2", publish.native_aot(version)]))
+    assert "this is a Native AOT program" in clrpeek("heap", target, status=1).stderr
 
 
 @pytest.mark.parametrize("command", [

@@ -6,7 +6,8 @@ import signal
 import mono
 import pytest
 from harness import CLRPEEK, LATEST, Target, clrpeek, clrpeek_json, wait_until
-from harness.profiles import (HOSTS, Recorder, catch_up, count, deny_perf_events,
+from harness.profiles import (HOSTS, Recorder, catch_up, count, counts_that_fit,
+                              deny_perf_events,
                               profiled_command, read_folded, recording, share_of_seventy,
                               start_profiled)
 
@@ -165,10 +166,9 @@ def test_interpreted_methods(path):
         "Program.CalledBack(int)", "Program.Repeat", "Program.Spin")
 
 
-def assert_ending_fits(stacks, status):
+def assert_ending_fits(stacks, status, messages):
     # A sample of a runtime that is starting or ending may be broken, and is over 1% of so few.
-    assert count(stacks, "[broken stack]") <= 2
-    assert status == (3 if count(stacks, "[broken stack]") else 0)
+    assert counts_that_fit(messages, status)[1] == count(stacks, "[broken stack]") <= 2
 
 
 def check_command(path, host, *before):
@@ -179,10 +179,10 @@ def check_command(path, host, *before):
         assert recorder.ask("mixed 300") == "done"
         catch_up(recorder.process)
         recorder.process.stdin.close()
-        status = recorder.process.wait()
+        status, messages = recorder.process.wait(), recorder.stderr()
     stacks = read_folded(path.read_text())
     assert count(stacks, "Program.Main", "Program.Spin") > 15
-    assert_ending_fits(stacks, status)
+    assert_ending_fits(stacks, status, messages)
 
 
 @pytest.mark.parametrize("host", HOSTS, ids=str)
@@ -230,11 +230,11 @@ def test_signal_is_passed_on_to_the_command(path):
         wait_until(lambda: "Recording" in recorder.stderr(), "it records")
         recorder.ask("mixed 200")
         recorder.process.send_signal(signal.SIGTERM)
-        status = recorder.process.wait()
+        status, messages = recorder.process.wait(), recorder.stderr()
         assert recorder.process.stdout.read() == b"", "the command has ended too"
     stacks = read_folded(path.read_text())
     assert count(stacks, "Program.Spin") > 0
-    assert_ending_fits(stacks, status)
+    assert_ending_fits(stacks, status, messages)
 
 
 @pytest.mark.parametrize("arguments, status, message", [

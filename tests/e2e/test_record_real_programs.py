@@ -5,7 +5,7 @@ import mono
 import pytest
 from harness import Target, clrpeek, start, start_mono, wait_until
 from harness.profiles import count, read_folded, recording
-from harness.workloads import loaded_server, mcs_command, roslyn_command
+from harness.workloads import loaded_server, mcs_command, roslyn_command, write_many_classes
 
 RATE = 999
 THREAD_STARTS = ("[libc.so.6]", "_start", "[dotnet]", "[mono-sgen]", "clone", "__clone", "[kernel]",
@@ -50,10 +50,7 @@ def test_roslyn(tmp_path):
 @pytest.mark.parametrize("host", mono.VERSIONS, ids=str)
 def test_mcs(host, tmp_path, keep):
     """In the middle of a long job, since Mono frees its code as it exits."""
-    source = tmp_path / "many.cs"
-    source.write_text("".join(
-        f"class C{i} {{ int F(int[] a) {{ return System.Array.FindIndex(a, x => x > {i}); }} }}\n"
-        for i in range(60000)))
+    source = write_many_classes(tmp_path, 60000)
     target = keep(Target([*mcs_command(host, tmp_path), source]))
     wait_until(lambda: cpu_ticks(target) >= 50, "it is compiling")
     stacks = record_cpu_second(target, tmp_path / "profile.folded")

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import select
 import shutil
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from cache import CHECKOUT
 from harness import (BUILD, LATEST, THOROUGH, clrpeek, clrpeek_json, mono_program, start,
                      start_mono, wait_until)
 from harness.commands import run
+from harness.terminal import Terminal
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing the root needs root")
 
@@ -53,30 +53,13 @@ def assert_shows_stacks(target, *command):
             for frame in thread["frames"]].count("Program.Descend(int)") == 2
 
 
-class Terminal:
-    def __init__(self, *command, **options):
-        self.master, self.slave = os.openpty()
-        self.output = b""
-        self.process = subprocess.Popen(["setsid", "--ctty", *map(str, command)], stdin=self.slave,
-                                        stdout=self.slave, stderr=self.slave, **options)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.master)
-        os.close(self.slave)
-
-    def press(self, keys):
-        os.write(self.master, keys.encode())
+class Transcript(Terminal):
+    output = b""
 
     def wait_for(self, pattern):
         def shown():
             ended = self.process.poll() is not None
-            while select.select([self.master], [], [], 0)[0]:
-                self.output += os.read(self.master, 1 << 16)
+            self.output += self.read()
             found = re.search(pattern.encode(), self.output)
             assert found or not ended, self.output
             return found
@@ -113,7 +96,8 @@ def test_destdir_and_uninstall(tmp_path):
     make("install", *places)
     assert files_in(root / "usr") >= {
         "bin/clrpeek", "include/clrpeek/clrpeek.h", "lib64/libclrpeek.so.0", "lib64/libclrpeek.a",
-        "share/doc/clrpeek/NOTICES", "share/doc/clrpeek/LGPL-2.1", "share/doc/clrpeek/install.md"}
+        "share/doc/clrpeek/NOTICES", "share/doc/clrpeek/LGPL-2.1", "share/doc/clrpeek/install.md",
+        "share/doc/clrpeek/schemas/stack.json"}
     assert run("pkg-config", "--variable=libdir", "clrpeek.pc",
                cwd=root / "usr/lib64/pkgconfig").stdout == "/usr/lib64\n"
     make("uninstall", *places)
@@ -214,7 +198,7 @@ def completed(shell, lines, prefix, folder):
     (folder / ".zshrc").write_text(f"fpath+={prefix}/share/zsh/site-functions; bindkey -e\n"
                                    "autoload compinit; compinit -u -D; unsetopt auto_list\n")
     words = []
-    with Terminal(shell, "-i", env=settings, cwd=folder) as terminal:
+    with Transcript(shell, "-i", env=settings, cwd=folder) as terminal:
         for line in lines:
             # What precedes the % shows whether the word was finished. Ctrl-A goes to the start.
             terminal.press(f"{line}\t%\x01echo $((6 * 7)) \r")
@@ -326,7 +310,7 @@ def test_static_in_an_empty_root(alone, target):
 
 @needs_root
 def test_static_top_needs_no_terminfo(alone, latest_stacks):
-    with Terminal(*alone, "top", latest_stacks, "--wall") as terminal:
+    with Transcript(*alone, "top", latest_stacks, "--wall") as terminal:
         terminal.wait_for(r"\x1b\[\?1049h")
         terminal.wait_for(r"Park\.Here")
         terminal.press("q")

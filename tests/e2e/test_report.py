@@ -8,6 +8,7 @@ import mono
 from harness import (LATEST, NEWEST, clrpeek, clrpeek_json, core_of, crash_core, mono_program,
                      start, start_mono, wait_until)
 from harness.browser import chromium
+from harness.schemas import parse_answer
 from harness.steps import events, stepped, tracers, words_of
 from harness.waits import settle
 
@@ -54,12 +55,12 @@ def test_a_deadlock_and_a_leak(each, keep):
     for subject in target, core:
         answer = clrpeek_json("report", subject, status=4)
         assert answer["complete"] and parts(answer) == PARTS
-        assert kinds(answer) == ["deadlock", "heap"]
-        deadlock, heap = answer["verdicts"]
+        assert kinds(answer) == ["deadlock"]
+        (deadlock,), (heap,) = answer["verdicts"], answer["notes"]
         story = "\n".join(deadlock["details"])
         assert '"checkout" waits' in story and '"restock" waits' in story
         assert story.count(f"Program.cs:{line_of('lock (second)')}") == 2
-        assert heap["text"] == "Shop.Cache holds most of the heap."
+        assert heap["kind"] == "heap" and "Shop.Cache" in heap["text"]
 
         assert [chain["count"] for chain in answer["async"]["chains"]] == [3]
         thrown = [group for group in answer["exceptions"]["groups"]
@@ -76,7 +77,7 @@ def test_the_parts_are_the_other_commands_answers(latest, keep):
     report["stack"] = clrpeek_json("report", core, "--strings", status=4)["stack"]
     for command, *options in ["stack", "--group"], ["threads"], ["async"], ["heap", "--retained"]:
         alone = clrpeek_json(command, core, *options, status=4 if command == "threads" else 0)
-        for common in "schema", "complete", "warnings", "target":
+        for common in "schema", "complete", "warnings", "diagnostics", "target":
             del alone[common]
         assert report[command] == alone
 
@@ -101,7 +102,7 @@ def test_a_lock_that_is_never_released_is_pointed_out(keep):
     target = keep(troubled(LATEST, "convoy"))
     tids = [each["tid"] for each in target.info["threads"] if each["name"] == "request"]
     settle(target, dict(zip(tids, tids)), tids)
-    (verdict,) = clrpeek_json("report", target)["verdicts"]
+    (verdict,) = clrpeek_json("report", target, "--wait", 0)["verdicts"]
     queue, waiting, holder, holding = verdict["details"][:4]
     assert queue.startswith("If it seems stuck: 5 threads wait for the lock on Shop.Program.orders")
     assert waiting.endswith(f"Program.cs:{line_of('Park.Record(); lock (orders)')}")
@@ -109,7 +110,7 @@ def test_a_lock_that_is_never_released_is_pointed_out(keep):
 
 
 def test_starvation(keep):
-    answer = clrpeek_json("report", keep(troubled(LATEST, "starve")))
+    answer = clrpeek_json("report", keep(troubled(LATEST, "starve")), status=4)
     assert kinds(answer) == ["starvation"]
     assert answer["threads"]["thread_pool"]["queued"] == 50
 
@@ -122,19 +123,19 @@ def test_an_async_deadlock(keep):
 
 def test_without_retained_sizes_the_largest_type_is_named(latest):
     answer = clrpeek_json("report", latest, "--no-retained", status=4)
-    assert answer["verdicts"][1]["text"] == "byte[] holds most of the heap."
+    assert answer["notes"][0]["text"] == "byte[] holds most of the heap."
     assert "suspects" not in answer["heap"]
 
 
 @pytest.mark.parametrize("how, expected", [
     ("segv", ["in faults_store at ", "called from Crashes.Program.Crash(string) at "]),
-    ("unhandled", ["Exception: System.InvalidOperationException", "Caused by: System.Format",
-                   "in Crashes.Program.Crash(string) at "]),
-    ("overflow", ["in Crashes.Program.Recurse() at ", "Its stack is "]),
+    ("unhandled", ["Exception: System.InvalidOperationException",
+                   "    thrown in Crashes.Program.Crash(string) at ", "Caused by: System.Format"]),
+    ("overflow", ["Its stack of ", "The cycle: Crashes.Program.Recurse() at "]),
 ])
 def test_crashes(how, expected, keep):
     target, core = keep(crash_core("crashes", LATEST, how))
-    answer = clrpeek_json("report", core)
+    answer = clrpeek_json("report", core, status=4)
     (verdict,) = answer["verdicts"]
     assert (verdict["kind"], verdict["tid"]) == ("crash", target.info["facts"]["tid"])
     assert [line[:len(start)] for line, start in zip(verdict["details"], expected)] == expected
@@ -144,7 +145,7 @@ def test_crashes(how, expected, keep):
 def test_a_core_without_a_heap(healthy, keep):
     answer = clrpeek_json("report", keep(core_of(healthy, "normal")), status=3)
     assert "stack" in answer
-    assert answer["verdicts"][0]["text"].startswith("Nothing found, but not all")
+    assert answer["verdicts"][0]["text"].startswith("Inconclusive: not all")
 
 
 def test_boehm_costs_only_the_heap(keep):
@@ -160,10 +161,10 @@ def test_limits_cost_only_some_parts(keep, tmp_path):
     assert answer["warnings"][0].startswith("the report lacks retained sizes: ")
 
     # It stalls at a read soon after the stacks are copied, until the limit lets the target go.
-    words = words_of("report PID --json --max-pause 2000", target)
+    words = words_of("report PID --exact --json --max-pause 2000", target)
     with stepped(words, tmp_path, at=("read", 500), do="stall") as command:
         wait_until(lambda: events(tmp_path)["acted"] and not tracers(target), "the pause ends")
-        answer = json.loads(command.communicate()[0])
+        answer = parse_answer("report", command.communicate()[0])
     assert command.returncode == 3
     assert parts(answer)[0] == "stack" and "exceptions" not in answer
     assert "the report lacks " in answer["warnings"][0] and "pause" in answer["warnings"][0]
@@ -185,9 +186,10 @@ def test_the_page(latest, tmp_path, keep):
     def texts(selector):
         return [element.text for element in browser.find_elements("css selector", selector)]
 
-    assert texts(".verdict h3") == ["Deadlocked: 2 threads wait for each other.",
-                                    "Shop.Cache holds most of the heap."]
-    assert HOSTILE_NAME in texts("#stack pre")[0] and not texts("img")
+    assert texts(".verdict h3") == ["Deadlocked: 2 threads wait for each other."]
+    assert "Shop.Cache" in texts(".note")[0]
+    assert len(texts("#waits .deadlocked")) == 2 and len(texts("#waits .back")) == 1
+    assert HOSTILE_NAME in texts("#stack")[0] and not texts("img")
     assert "Shop.Program.Query()" in texts("#async .emphasis")
     assert any(box.startswith("Cache ") for box in texts("#treemap div"))
     assert browser.get_log("browser") == []

@@ -10,6 +10,7 @@ from selenium.webdriver.common.by import By
 
 from harness import CLRPEEK, LATEST, clrpeek, clrpeek_json, start
 from harness.browser import chromium
+from harness.heaps import IDLE_COMPILER
 from harness.target import TIMEOUT
 
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\">\x1b'&amp;"
@@ -40,7 +41,7 @@ import("./entrypoints/heap_snapshot_worker/heap_snapshot_worker.js").then(async 
 
 @pytest.fixture(scope="module")
 def leaks():
-    with start("leaks", LATEST) as target:
+    with start("leaks", LATEST, env=IDLE_COMPILER) as target:
         yield target
 
 
@@ -105,8 +106,7 @@ def test_page(leaks, browser, tmp_path):
     assert share("Store ") == pytest.approx(expected, rel=0.1)
     assert share("60,001 × Link ") > 0.1
     box("4,000 × byte[] ").click()
-    assert texts("#trail button") == [
-        "All roots", "Store", "List<Order>", "Order[]", "Order", "byte[]"]
+    assert texts("#trail button") == ["All roots", "Store", "List<Order>", "Order", "byte[]"]
     browser.find_elements(By.CSS_SELECTOR, "#trail button")[1].click()
     assert share("Store ") == pytest.approx(1, rel=0.01)
     assert not any("Session" in label for label in texts("#treemap div"))

@@ -127,13 +127,21 @@ def compare_with_clrmd(target):
         theirs = oracle("fields", target)["objects"]
         listing = driver("object_fields", target,
                          input="".join(each["object"] + "\n" for each in theirs)).stdout
+    wrappers = {(each["object"], field["path"]) for each in theirs for field in each["fields"]}
     ours, names = collections.defaultdict(list), {}
     for line in listing.splitlines():
         address, path, size, bits, names[path] = line.split(" ")
+        # Up to .NET 10 the runtime takes these wrappers for the pointers that they hold, as the
+        # oracle always does.
+        if path.endswith("/m_handle") and (address, path[:path.rindex("/")]) in wrappers:
+            path = path[:path.rindex("/")]
         ours[address].append({"path": path, "size": int(size), "bits": bits})
     for each in theirs:
         found = ours[each["object"]]
         assert [field for field in each["fields"] if field not in found] == []
+        # ClrMD knows nothing of the variables that a continuation saves after its base's fields.
+        if any(field["path"] == "ResumeInfo" for field in each["fields"]):
+            found = found[:len(each["fields"])]
         # ClrMD cannot see into generic structs, and leaves out a field whose type is not loaded.
         assert {field["bits"] for field in found
                 if "/" not in field["path"] and field not in each["fields"]} <= {"0x0"}

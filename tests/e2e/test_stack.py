@@ -137,7 +137,9 @@ def check_lines(answer, target, without=()):
 
 def test_target_and_order_of_threads(answer, stacks, source):
     target = dict(answer["target"])
-    assert (target.pop("pause_us") > 0) == (source == "live")
+    assert target.pop("longest_stop_us") <= target["pause_us"] and target.pop("consistent")
+    assert target.pop("pause_us") == 0 or source == "live"
+    assert bool(target.pop("captured_at", None)) == (source == "live")
     assert target.pop("live") == (source == "live") and "dotnet" in target.pop("command")
     assert target == {"runtime": "coreclr", "version": stacks.runtime.version, "arch": "x86-64",
                       "pid": stacks.pid}
@@ -161,7 +163,7 @@ def test_lines_equal_the_programs_own_stack_trace(answer, stacks, source):
 
 @pytest.mark.parametrize("oldest", OLDEST, ids=str)
 def test_oldest_patch(oldest):
-    with start("stacks", oldest) as target:
+    with start("stacks", oldest) as target, target.stopped():
         answer = clrpeek_json("stack", target)
         assert answer["target"]["version"] == oldest.version
         check_against_clrmd(answer, oracle("stacks", target), target)
@@ -206,15 +208,18 @@ def test_prestub_names_the_method_being_compiled(threads):
     assert (frame["kind"], frame["transition"]) == ("runtime", "PrestubMethodFrame")
 
 
-def test_pinvoke_has_a_stub_frame_only_when_not_inlined(threads):
+def test_pinvoke_has_a_stub_frame_only_when_not_inlined(runtime, threads):
     def stubs(name):
         return [frame for frame in threads[name]["frames"] if frame["kind"] == "managed-to-native"]
 
     assert stubs("pinvoke-inlined") == []
-    # A stub may serve several imports. The runtime's record of the call tells which.
-    assert [stub["method"] for stub in stubs("pinvoke-stub")] == ["IL_STUB_PInvoke(string, int)"]
-    call = frame_of(threads["pinvoke-stub"], "Stacks.Interop.fixture_block_named(string, int)")
+    frames, (stub,) = threads["pinvoke-stub"]["frames"], stubs("pinvoke-stub")
+    call = frames[frames.index(stub) - 1]
     assert call["transition"] == "InlinedCallFrame"
+    # Up to .NET 10 a stub may serve several imports. The runtime's record of the call tells which.
+    imported = "Stacks.Interop.fixture_block_named(string, int)"
+    assert (call.get("method"), stub["method"]) == (
+        (None, imported) if runtime.major >= 11 else (imported, "IL_STUB_PInvoke(string, int)"))
 
 
 @pytest.mark.parametrize("name, inner, native, outer", [

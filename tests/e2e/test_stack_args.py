@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from csharp import RUNTIME_ASYNC
 from harness import LATEST, OLDEST, clrpeek, clrpeek_json, core_of, program, start
 from harness.target import samples
 
@@ -130,10 +131,30 @@ def test_async_method_shows_what_its_state_machine_holds(answer):
     assert values_of(frames_of(answer, "awaits", "Awaits")[0]) == {"user": "ann", "attempt": 2}
 
 
+def test_runtime_async_method_shows_its_variables_and_its_thunk_none(mode, keep):
+    target = keep(start(program("variables", runtime_async=True), RUNTIME_ASYNC, env=MODES[mode]))
+    answer = clrpeek_json("stack", "--args", target)
+    recorded = {each["name"]: each["frames"] for each in target.info["threads"]}
+    for thread, method, expected in [
+            ("async", "Hoisted", {"park": "System.Func<int>", "order": 12, "user": "ann"}),
+            ("awaits", "Awaits", {"user": "ann", "attempt": 2})]:
+        body, thunk = frames_of(answer, thread, method)
+        assert values_of(body) == expected
+        assert [body["line"]] == [each["line"] for each in recorded[thread]
+                                  if each["name"] == method]
+        assert (body.get("transition"), thunk["transition"]) == (None, "async thunk")
+        assert "line" not in thunk and not thunk.get("variables")
+
+
 def test_captured_variables_are_read_from_their_closure(answer):
     inner, outer = (values_of(frame) for frame in frames_of(answer, "captures", "Captures"))
     assert inner == {"changed": 2, "shared": "shared"}
     assert (outer["changed"], outer["shared"]) == (2, "shared")
+
+
+def test_arguments_on_the_stack_of_a_method_without_a_frame_register(answer):
+    values = values_of(frames_of(answer, "frameless", "Frameless")[0])
+    assert (values["seventh"], values["eighth"]) == (7, 8)
 
 
 def test_byref_to_the_stack(answer):

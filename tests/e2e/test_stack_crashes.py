@@ -36,7 +36,7 @@ def test_segmentation_fault_in_native_code(keep, runtime, options):
     crash, thread = crashed(keep, runtime, "segv", **options)
     assert (crash["signal"], crash["address"]) == (signal.SIGSEGV, "0xbad000")
     assert in_order(["faults_store", CRASH], methods(thread))
-    assert frame_of(thread, "faults_store")["line"] == 8
+    assert frame_of(thread, "faults_store")["line"] == 12
 
 
 def test_abort(keep, runtime):

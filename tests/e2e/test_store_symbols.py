@@ -120,8 +120,7 @@ def test_interrupted_copy_replaces_nothing(stored, reaction, status):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
     clrpeek("store-symbols", store, build, status=status, preexec_fn=limit_files)
-    assert {name: data for name, data in contents(store).items()
-            if status == 1 or not name.startswith(".new-")} == before
+    assert contents(store) == before
 
 
 def test_storing_again_repairs_and_leaves_one_assembly(stored):

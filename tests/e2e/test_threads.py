@@ -9,10 +9,10 @@ import pytest
 from csharp import PROGRAMS
 from harness import (LATEST, NEWEST, OLDEST, clrpeek, clrpeek_json, core_of, elfcore, mono_program,
                      start, start_mono, wait_until)
-from harness.waits import by_name, settle
-from harness.target import samples
+from harness.waits import MUSL, Musl, at_rest, by_name, settle
+from harness.target import program, samples
 
-EVERY_RUNTIME = [*NEWEST, *mono.VERSIONS]
+EVERY_RUNTIME = [*NEWEST, *MUSL, *mono.VERSIONS]
 OPTIMISED = {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}
 EAGER = {"DOTNET_TC_CallCountThreshold": "2", "DOTNET_TC_CallCountingDelayMs": "0"}
 NEVER_AGAIN = {"DOTNET_TC_CallCounting": "0"}
@@ -45,7 +45,7 @@ WAITS = {
     "awaiter": ("task", None, ["job"]),
     "promise": ("task", None, []),
     "all": ("task", None, ["job"]),
-    "either": ("task", None, []),
+    "either": ("task", None, ["job"]),
     "context": ("task", None, []),
     "joined-context": ("task", None, []),
     "join": ("thread", None, ["sleeper"]),
@@ -69,15 +69,17 @@ CYCLES = {
     "all": ["monitor", "task"],
     "unwrap": ["monitor", "task"],
     "then": ["monitor", "task"],
+    "resumed": ["monitor", "task"],
+    "inlined": ["monitor", "task"],
 }
-# These need exact roots.
-DOTNET_CYCLES = {**CYCLES, "resumed": ["monitor", "task"], "inlined": ["monitor", "task"]}
 
 
 def hangs(runtime, *scenario, **options):
     if isinstance(runtime, mono.Mono):
         return start_mono("hangs", runtime, *scenario, **options)
     scenario += ("warm",) if options.setdefault("env", NEVER_AGAIN) is EAGER else ()
+    if isinstance(runtime, Musl):
+        return runtime.start(mono_program("hangs", "pdb"), *scenario, **options)
     return start(mono_program("hangs", "pdb"), runtime, *scenario, **options)
 
 
@@ -101,9 +103,8 @@ def check_waits(answer, tids, is_mono):
         assert field is None or wait["field"] == field, name
         assert sorted(wait.get("owners", [])) == sorted(tids[owner] for owner in owners), name
         assert place(threads[name]) == place_of(name)
-        if name != "any":
-            assert wait["timed"] is (name in ("timed", "impatient")), name
-    assert answer["deadlocks"] == []
+        assert wait["timed"] is (name in ("timed", "impatient")), name
+    assert answer["deadlocks"] == answer["possible_deadlocks"] == []
     assert threads["thin"]["state"] == "blocked"
     assert threads["thin"]["waits_for"]["type"] == "Account"
     assert threads["write"]["waits_for"]["type"] == SLIM
@@ -151,8 +152,7 @@ def check_cycles(answer, tids, cycles, folder):
 
 
 def check_deadlocks(answer, tids):
-    is_mono = answer["target"]["runtime"] == "mono"
-    check_cycles(answer, tids, CYCLES if is_mono else DOTNET_CYCLES, "mono/hangs")
+    check_cycles(answer, tids, CYCLES, "mono/hangs")
     threads = by_name(answer, tids)
     assert threads["behind"]["behind_deadlock"] and "deadlocked" not in threads["behind"]
     assert threads["heir"]["waits_for"]["owner_gone"]
@@ -190,33 +190,35 @@ def start_deadlocks(keep, runtime, **options):
 def test_each_wait_has_its_object_and_owner(runtime, keep, tmp_path):
     target = start_waits(keep, runtime)
     is_mono = isinstance(runtime, mono.Mono)
-    check_waits(clrpeek_json("threads", target), target.info["tids"], is_mono)
     core = tmp_path / "core"
+    with at_rest(target):
+        check_waits(clrpeek_json("threads", target), target.info["tids"], is_mono)
+        clrpeek("dump", target, "-o", core)
     keep(contextlib.ExitStack()).callback(core.unlink)
-    clrpeek("dump", target, "-o", core)
     check_waits(clrpeek_json("threads", core), target.info["tids"], is_mono)
     if not is_mono:
         check_thin_lock(core, target.info["tids"])
 
 
-@pytest.mark.parametrize("runtime, env", [*((each, OPTIMISED) for each in NEWEST), *RECOMPILED],
-                         ids=str)
+@pytest.mark.parametrize("runtime, env", [*((each, OPTIMISED) for each in NEWEST + MUSL),
+                                          *RECOMPILED], ids=str)
 def test_waits_in_optimised_code(runtime, env, keep):
     target = start_waits(keep, runtime, env=env)
-    check_waits(clrpeek_json("threads", target), target.info["tids"], is_mono=False)
+    with at_rest(target):
+        check_waits(clrpeek_json("threads", target), target.info["tids"], is_mono=False)
 
 
 @pytest.mark.parametrize("runtime", EVERY_RUNTIME, ids=str)
 def test_deadlocks_live_and_in_a_core(runtime, keep):
     target = start_deadlocks(keep, runtime)
     check_deadlocks(clrpeek_json("threads", target, status=4), target.info["tids"])
-    core = keep(core_of(target, "gcore" if isinstance(runtime, mono.Mono) else "withheap"))
+    core = keep(core_of(target, "withheap" if runtime in NEWEST else "gcore"))
     check_deadlocks(clrpeek_json("threads", core, status=4), target.info["tids"])
 
 
 @pytest.mark.parametrize("runtime, options", [
     *((each, {}) for each in [*OLDEST, mono.Mono("6.12", "embedded")]),
-    *((each, {"env": OPTIMISED}) for each in NEWEST),
+    *((each, {"env": OPTIMISED}) for each in NEWEST + MUSL),
     *((each, {"env": env}) for each, env in RECOMPILED),
     (mono.DEBIAN, {"options": ["--debug", "--interpreter"]}),
     (mono.DEBIAN, {"env": {"MONO_THREADS_SUSPEND": "preemptive"}}),
@@ -229,14 +231,14 @@ def test_deadlocks_in_other_builds(runtime, options, keep):
 def test_boehm_has_the_cycles_that_need_no_thread_statics(keep):
     target = start_deadlocks(keep, mono.BOEHM)
     cycles = {name: kinds for name, kinds in CYCLES.items()
-              if not {"write-lock", "task"} & {*kinds}}
+              if not {"write-lock", "task"} & {*kinds} or name in ("resumed", "inlined")}
     check_cycles(clrpeek_json("threads", target, status=4), target.info["tids"], cycles,
                  "mono/hangs")
 
 
-@pytest.mark.parametrize("runtime", NEWEST[1:], ids=str)
+@pytest.mark.parametrize("runtime", [*NEWEST[1:], MUSL[-1]], ids=str)
 def test_system_threading_lock(runtime, keep):
-    target = keep(start("locks", runtime))
+    target = keep(runtime.start(program("locks")) if runtime in MUSL else start("locks", runtime))
     tids = {thread["name"]: thread["tid"] for thread in target.info["threads"]}
     settle(target, tids, tids)
     answer = clrpeek_json("threads", target, status=4)
@@ -251,8 +253,8 @@ def test_text_opens_with_the_deadlocks(keep):
     target = start_deadlocks(keep, LATEST)
     tids = target.info["tids"]
     paragraphs = clrpeek("threads", target, status=4).stdout.split("\n\n")
-    assert all(each.startswith("Deadlock: ") for each in paragraphs[1:1 + len(DOTNET_CYCLES)])
-    (pair,) = [each for each in paragraphs[1:1 + len(DOTNET_CYCLES)] if '"pair-a"' in each]
+    assert all(each.startswith("Deadlock: ") for each in paragraphs[1:1 + len(CYCLES)])
+    (pair,) = [each for each in paragraphs[1:1 + len(CYCLES)] if '"pair-a"' in each]
     assert re.search(
         rf'Thread {tids["pair-a"]} "pair-a" waits for the lock on Deadlocks\.ledger '
         rf'\(Ledger 0x\w+\), held by thread {tids["pair-b"]} "pair-b"\n'

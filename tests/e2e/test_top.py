@@ -1,12 +1,8 @@
 """`top` on a pseudo-terminal, as a terminal emulator shows it."""
 
-import fcntl
 import os
 import re
-import select
 import signal
-import struct
-import subprocess
 import termios
 
 import mono
@@ -14,40 +10,26 @@ import pyte
 import pytest
 from harness import CLRPEEK, LATEST, clrpeek, clrpeek_json, wait_until
 from harness.profiles import HOSTILE, share_of_seventy, start_profiled
+from harness.terminal import Terminal
 
 UP, DOWN, RIGHT, LEFT = (f"\x1b[{letter}" for letter in "ABCD")
 
 
-class Terminal:
+class Top(Terminal):
     def __init__(self, *arguments):
-        self.master, self.slave = os.openpty()
         self.screen = pyte.Screen(1, 1)
         self.stream = pyte.ByteStream(self.screen)
-        self.resize(30, 120)
-        self.settings = termios.tcgetattr(self.slave)
-        self.process = subprocess.Popen(
-            [str(word) for word in (CLRPEEK, "top", *arguments)], stdin=self.slave,
-            stdout=self.slave, stderr=self.slave, start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-            env={name: value for name, value in os.environ.items()
-                 if name not in ("LINES", "COLUMNS")} | {"TERM": "linux", "LC_ALL": "C.UTF-8"})
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.master)
-        os.close(self.slave)
+        inherited = {name: value for name, value in os.environ.items()
+                     if name not in ("LINES", "COLUMNS")}
+        super().__init__(CLRPEEK, "top", *arguments, size=(30, 120),
+                         env=inherited | {"TERM": "linux", "LC_ALL": "C.UTF-8"})
 
     def resize(self, rows, columns):
         self.screen.resize(rows, columns)
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+        super().resize(rows, columns)
 
     def text(self):
-        while select.select([self.master], [], [], 0.02)[0]:
-            self.stream.feed(os.read(self.master, 1 << 16))
+        self.stream.feed(self.read(0.02))
         return "\n".join(self.screen.display)
 
     def rows(self):
@@ -69,9 +51,6 @@ class Terminal:
         wait_until(shown, what)
         return rows
 
-    def press(self, keys):
-        os.write(self.master, keys.encode())
-
     def wait_for_exit(self):
         wait_until(lambda: self.text() and self.process.poll() is not None, "top ends")
         assert self.process.returncode == 0, self.text()
@@ -90,7 +69,7 @@ def names_of(rows):
 @pytest.mark.parametrize("host", [LATEST, mono.DEBIAN], ids=str)
 def test_table_follows_the_program_and_the_keys(host, keep):
     target = keep(start_profiled(host))
-    top = keep(Terminal(target, "--rate", 199))
+    top = keep(Top(target, "--rate", 199))
     top.wait_for("METHOD")
     measured = float(target.ask("split 1000"))
     # Samples show in order, so the split is all there once a later job is.
@@ -130,7 +109,7 @@ def test_table_follows_the_program_and_the_keys(host, keep):
 @pytest.mark.parametrize("ending", ["ctrl-c", "sigterm", "exit"])
 def test_terminal_is_restored(ending, keep):
     target = keep(start_profiled(LATEST))
-    top = keep(Terminal(target, "--wall", "--total"))
+    top = keep(Top(target, "--wall", "--total"))
     top.wait_for("Park.Here()")
     if ending == "ctrl-c":
         top.press("\x03")
@@ -144,7 +123,7 @@ def test_terminal_is_restored(ending, keep):
 
 def test_methods_of_one_name_show_their_modules(keep):
     target = keep(start_profiled(LATEST))
-    top = keep(Terminal(target))
+    top = keep(Top(target))
     top.wait_for("METHOD")
     target.send("namesakes 100000")
     top.wait_for("  count_up in libapples.so")

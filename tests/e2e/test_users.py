@@ -62,5 +62,9 @@ def test_files_changed_while_it_runs(service, public, change):
     assert after["target"]["version"] == before["target"]["version"]
     assert own_frames(after, service) == own_frames(before, service)
 
-    clrpeek("dump", service, "-o", public / "core", program=owner)
+    # Only root can have the pages of .NET's own libraries that the process never touched.
+    lacks_pages = after["target"]["runtime"] == "coreclr"
+    dump = clrpeek_json("dump", service, "-o", public / "core", program=owner,
+                        status=3 if lacks_pages else 0)
+    assert all(".so at " in text and "run as root" in text for text in dump["warnings"])
     assert_known_answers(public / "core", service, lines=False)

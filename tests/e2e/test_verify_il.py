@@ -116,7 +116,8 @@ def test_a_second_assembly_row_is_invalid(tmp_path):
 def test_every_rule_has_a_case_and_is_documented():
     source = (cache.CHECKOUT / "src/ilverify/rules.def").read_text()
     rules = set(re.findall(r'^RULE\(\w+, "([a-z-]+)"', source, re.MULTILINE))
-    assert rules - {rule for rule, _ in TYPES} - set(DAMAGE) == {"missing-reference", "row-count"}
+    assert rules - {rule for rule, _ in TYPES} - set(DAMAGE) == {
+        "missing-reference", "row-count", "async-method", "async-instruction"}
     manual = (cache.CHECKOUT / "docs/verify-il.md").read_text()
     assert [rule for rule in rules if f"`{rule}`" not in manual] == []
 

@@ -6,6 +6,7 @@ CLRPEEK_ALL_ASSEMBLIES=1 takes every library, and not a sample.
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -38,6 +39,25 @@ def test_nothing_in_dotnet_is_invalid():
                       "System.Private.CoreLib", "Microsoft.AspNetCore.Server.Kestrel.Core")
     answer, findings = invalid(paths + libraries(sdk.csc.parent, "*.dll", "Microsoft.CodeAnalysis"))
     assert findings == [] and answer["warnings"] == []
+
+
+def test_nothing_in_dotnet_11_is_invalid():
+    paths = libraries(csharp.RUNTIME_ASYNC.root, "shared/*/*/*.dll", "System.Private.CoreLib",
+                      "System.Net.Http", "Microsoft.AspNetCore.Server.Kestrel.Core")
+    answer, findings = invalid(paths)
+    assert findings == [] and answer["warnings"] == []
+
+
+def test_a_library_without_its_references_is_not_invalid(tmp_path):
+    """Each lies alone in a folder, so what is installed is missing, older or Mono's."""
+    paths = []
+    for path in libraries(csharp.RUNTIME_ASYNC.root, "shared/*/*/*.dll", "System.Net.Http",
+                          "Microsoft.AspNetCore.Routing", "System.Security.Cryptography.Pkcs"):
+        (folder := tmp_path / f"{path.parent.parent.name}-{path.stem}").mkdir()
+        paths.append(shutil.copy(path, folder))
+    for options in [], ["-r", dotnet.NEWEST[0].framework], ["-r", MONO, "-r", MONO / "Facades"]:
+        answer, findings = invalid([*options, *paths])
+        assert findings == [] and (answer["warnings"] or not options)
 
 
 def test_only_what_pedump_rejects_too_is_invalid_in_mono():

@@ -7,19 +7,20 @@ import pytest
 
 from harness import LATEST, clrpeek, clrpeek_json, core_of, start
 from harness.elfcore import Core
+from harness.heaps import IDLE_COMPILER
 
 LINKS = 60_000
 
 
 @pytest.fixture(scope="module")
 def leaks(runtime):
-    with start("leaks", runtime, LINKS) as target:
+    with start("leaks", runtime, LINKS, env=IDLE_COMPILER) as target:
         yield target
 
 
 @pytest.fixture(scope="module")
 def latest():
-    with start("leaks", LATEST, LINKS) as target:
+    with start("leaks", LATEST, LINKS, env=IDLE_COMPILER) as target:
         yield target
 
 
@@ -146,6 +147,7 @@ def test_with_damage_the_answer_is_unknown(latest, keep, tmp_path):
         assert why(latest, "chain", source=damaged, status=3)["status"] == "rooted"
         text = clrpeek("why", damaged, steps[-1]["object"], status=3).stdout
         assert "unknown" in text and "unrooted" not in text
+        assert "nothing retains" not in clrpeek("heap", damaged, "--retained", status=3).stdout
         for answer in (clrpeek_json("why", damaged, "Ticket", status=3),
                        clrpeek_json("heap", damaged, "--retained", status=3)):
             assert "garbage" not in answer and answer["unknown"]["count"] >= 5

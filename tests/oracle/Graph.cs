@@ -106,8 +106,9 @@ static class GraphCommands
         item.EnumerateReferences(considerDependantHandles: true).Where(other => !other.IsNull).Select(other => other.Address);
 
     /// <summary>
-    /// graph FILE: the roots are ClrMD's handles and finalizer queue, and the objects on the file's first two
+    /// graph FILE: the roots are ClrMD's handles, finalizer queue and frozen objects, and those on the file's first two
     /// lines. Those on the second count for depth only where nothing else does. The third lists objects to describe.
+    /// The fourth has the statics again, and the depth of what they reach is counted from them.
     /// </summary>
     [Command("graph")]
     static void Graph(ClrRuntime runtime, string[] args, Utf8JsonWriter json)
@@ -127,7 +128,11 @@ static class GraphCommands
             json.WriteStringValue($"0x{objects[id].Address:x}");
         json.WriteEndArray();
 
-        edges[Root] = [.. edges[Root], .. Ids(lines[0])];
+        var frozen = objects.Skip(1).Select(item => item.Address).Where(address => runtime.Heap.GetSegmentByAddress(address).Kind == GCSegmentKind.Frozen);
+        int[] firm = [.. edges[Root], .. Ids(lines[0]), .. Ids(frozen)];
+        edges[Root] = Ids(lines[3]);
+        int[] staticDepths = Depths(edges);
+        edges[Root] = firm;
         int[] firmDepths = Depths(edges);
         edges[Root] = [.. edges[Root], .. Ids(lines[1])];
         depths = Depths(edges);
@@ -137,7 +142,7 @@ static class GraphCommands
         foreach (int id in Ids(lines[2]))
         {
             json.WriteStartObject($"0x{objects[id].Address:x}");
-            json.WriteNumber("depth", firmDepths[id] == Unreached ? depths[id] : firmDepths[id]);
+            json.WriteNumber("depth", new[] { staticDepths, firmDepths, depths }.Select(each => each[id]).FirstOrDefault(depth => depth != Unreached, Unreached));
             json.WriteStartArray("references");
             foreach (ClrReference reference in objects[id].EnumerateReferencesWithFields(considerDependantHandles: true))
                 json.WriteStringValue($"0x{reference.Object.Address:x} {reference.Field?.Name}");

@@ -2,6 +2,7 @@
  * two serve a .NET runtime that was built for musl. */
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* The names are not ours to choose. NOLINTBEGIN */
@@ -22,10 +23,39 @@ void __strftime_l(void)
     abort();
 }
 
-/* No thread of the test programs ends. */
-int __cxa_thread_atexit_impl(void)
+/* The runtime learns that a thread has ended from the destructor of a thread_local. Without that,
+ * .NET 11 keeps pointers into the thread's freed storage. */
+struct destructor {
+    void (*run)(void *object);
+    void *object;
+    struct destructor *earlier;
+};
+
+static pthread_key_t destructors;
+
+static void run_destructors(void *latest)
 {
-    return 0;
+    for (struct destructor *each = latest, *earlier; each; each = earlier) {
+        earlier = each->earlier;
+        each->run(each->object);
+        free(each);
+    }
+}
+
+__attribute__((constructor)) static void create_key(void)
+{
+    if (pthread_key_create(&destructors, run_destructors))
+        abort();
+}
+
+int __cxa_thread_atexit_impl(void (*run)(void *object), void *object, void *library)
+{
+    (void)library;
+    struct destructor *latest = malloc(sizeof(*latest));
+    if (!latest)
+        return -1;
+    *latest = (struct destructor){run, object, pthread_getspecific(destructors)};
+    return pthread_setspecific(destructors, latest);
 }
 
 static int search_image(struct dl_phdr_info *image, size_t size, void *context)

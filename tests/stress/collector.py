@@ -19,9 +19,9 @@ WORKLOADS = Path(__file__).resolve().parent / "workloads"
 SHIM = "libgcshim.so"
 # Like the built-in collector, libclrgcexp keeps its heap in regions. .NET 8 ships only the
 # standalone build that uses segments.
-REAL_GC = {8: "libclrgc.so", 9: "libclrgcexp.so", 10: "libclrgcexp.so"}
+REAL_GC = {8: "libclrgc.so", 9: "libclrgcexp.so", 10: "libclrgcexp.so", 11: "libclrgcexp.so"}
 # In the runtime's Thread, by major version: the OS id and the stack's base.
-THREAD_FIELDS = {8: (424, 248), 9: (296, 120), 10: (296, 120)}
+THREAD_FIELDS = {8: (424, 248), 9: (296, 120), 10: (296, 120), 11: (224, 120)}
 SECONDS_BETWEEN_COLLECTIONS_MAX = 120
 
 INTERIOR, PINNED = 1, 2
@@ -32,9 +32,16 @@ class TargetError(Exception):
     """The program under test failed or hung."""
 
 
+def workloads_for(runtime: dotnet.Runtime) -> Path:
+    """Their async methods are left to a runtime that can run them."""
+    if runtime.major >= csharp.RUNTIME_ASYNC.major:
+        return csharp.build(WORKLOADS, runtime_async=True)
+    return csharp.build(WORKLOADS)
+
+
 def _root_with_shim(runtime: dotnet.Runtime) -> Path:
     """.NET 8 loads a standalone GC only from its own folder, so the shim goes into a copy."""
-    program = csharp.build(WORKLOADS).parent
+    program = workloads_for(runtime).parent
 
     def fill(root: Path) -> None:
         shutil.copytree(runtime.root, root, copy_function=os.link, dirs_exist_ok=True)
@@ -100,7 +107,7 @@ def start(runtime: dotnet.Runtime, arguments: Sequence[str | Path],
           settings: dict[str, str]) -> Iterator[Target]:
     """`arguments` starts with the program's assembly."""
     thread_id, stack_base = THREAD_FIELDS[runtime.major]
-    program = csharp.build(WORKLOADS)
+    program = workloads_for(runtime)
     config = program.with_suffix(".runtimeconfig.json")
     host = _root_with_shim(runtime) / "dotnet"
     command: list[str | Path] = [host, "exec", "--runtimeconfig", config, *arguments]

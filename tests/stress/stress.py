@@ -15,12 +15,12 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
 
 import cache  # noqa: E402
 import collector  # noqa: E402
-import csharp  # noqa: E402
 import dotnet  # noqa: E402
 from compare import KINDS, Difference, Root, compare  # noqa: E402
 
 OWN_WORKLOADS = ["first-calls", "collectible", "reflection", "exceptions", "faults", "loops",
-                 "returns", "async", "spans", "interop", "tail-calls", "globals"]
+                 "returns", "async", "first-awaits", "suspensions", "spans", "interop",
+                 "tail-calls", "globals"]
 WORKLOADS = [*OWN_WORKLOADS, "csc", "powershell"]
 MODES: dict[str, dict[str, str]] = {
     "default": {},
@@ -35,7 +35,7 @@ FRAME_KINDS = ["managed", "active", "funclet", "filter", "parent-of-funclet", "h
                "DynamicHelperFrame", "CallCountingHelperFrame", "HelperMethodFrame",
                "InlinedCallFrame", "GCFrame", "exception-tracker"]
 # A tracker of .NET 8 holds its exception by a handle.
-MAJORS_WITH = {"HelperMethodFrame": (8, 9), "exception-tracker": (9, 10)}
+MAJORS_WITH = {"HelperMethodFrame": (8, 9), "exception-tracker": (9, 10, 11)}
 # A compiler old enough to run on every version, and sources that it can compile.
 ROSLYN = ("Microsoft.Net.Compilers.Toolset", "4.0.1")
 ROSLYN_INPUTS = ["Async", "Emitted", "Exceptions", "Interop", "Stress"]
@@ -84,7 +84,7 @@ class Tally:
         return "\n".join(lines)
 
 
-def arguments_of(workload: str) -> list[str | Path]:
+def arguments_of(runtime: dotnet.Runtime, workload: str) -> list[str | Path]:
     if workload == "powershell":
         return [dotnet.powershell(), "-NoProfile", "-NonInteractive", "-Command", SCRIPT]
     if workload == "csc":
@@ -92,7 +92,7 @@ def arguments_of(workload: str) -> list[str | Path]:
         return [next(dotnet.package(*ROSLYN).glob("tasks/*/bincore/csc.dll")), "-target:library",
                 "-unsafe", "-optimize", *(f"-r:{path}" for path in references.glob("ref/*/*.dll")),
                 *(collector.WORKLOADS / f"{name}.cs" for name in ROSLYN_INPUTS)]
-    return [csharp.build(collector.WORKLOADS), workload]
+    return [collector.workloads_for(runtime), workload]
 
 
 def check(pid: int, truth: list[Root], options: argparse.Namespace,
@@ -105,7 +105,10 @@ def check(pid: int, truth: list[Root], options: argparse.Namespace,
     tally.warnings.update(answer["warnings"])
     tally.frame_kinds.update({kind.partition("_")[0] for root in answer["roots"]
                               for kind in root.get("frame_kinds", [])})
-    return compare(truth, answer["roots"], options.kinds, tally.matched)
+    differences = compare(truth, answer["roots"], options.kinds, tally.matched)
+    if not answer["complete"]:
+        differences.append(Difference("a partial answer", "; ".join(answer["warnings"])))
+    return differences
 
 
 def hold(pid: int, truth: list[Root], differences: list[Difference]) -> None:
@@ -120,7 +123,7 @@ def hold(pid: int, truth: list[Root], differences: list[Difference]) -> None:
 
 def run_process(runtime: dotnet.Runtime, workload: str, mode: str, count: int,
                 options: argparse.Namespace, tally: Tally) -> None:
-    with collector.start(runtime, arguments_of(workload), MODES[mode]) as target:
+    with collector.start(runtime, arguments_of(runtime, workload), MODES[mode]) as target:
         for number in range(1, count * options.every + 1):
             truth = target.next_collection()
             if truth is None and number <= options.every:
@@ -141,7 +144,7 @@ def run_process(runtime: dotnet.Runtime, workload: str, mode: str, count: int,
 def stress(runtime: dotnet.Runtime, options: argparse.Namespace) -> Tally:
     """Shares the collections among the workloads and modes."""
     workloads = [name for name in options.workloads
-                 if name != "powershell" or runtime.major == dotnet.LATEST.major]
+                 if name != "powershell" or runtime.major >= dotnet.SDK_MAJOR]
     cases = list(itertools.product(options.modes, workloads))
     tally = Tally()
     for mode, workload in itertools.cycle(cases):
@@ -179,7 +182,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 def main() -> int:
     options = parse(sys.argv[1:])
-    newest = {str(runtime.major): runtime for runtime in dotnet.NEWEST}
+    newest = {str(major): runtime for major, runtime in dotnet.BY_MAJOR.items()}
     failed = False
     for version in options.versions:
         runtime = newest.get(version, dotnet.Runtime(version))

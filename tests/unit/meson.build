@@ -4,9 +4,10 @@ if not cmocka.found()
 endif
 
 unit_tests = [
-  'base', 'code_flow', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout',
-  'metadata', 'pause',
-  'process', 'spelling', 'sysv_arguments', 'type_match', 'unwind', 'usage',
+  'base', 'code_flow', 'effects', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout',
+  'diff', 'export', 'metadata', 'pause', 'print', 'rules', 'perf_ring',
+  'process', 'spelling', 'sysv_arguments', 'type_match', 'unwind', 'cgroup',
+  'wait_graph', 'getter', 'range_set', 'page_hash', 'page_watch',
 ]
 foreach name : unit_tests
   test(name,

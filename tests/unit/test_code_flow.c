@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "unit.h"
 #include "unwind/code_flow.h"
+#include "unwind/decoder.h"
 #include "unwind/elf_file.h"
 #include "unwind/rules.h"
 
@@ -41,8 +42,7 @@ static void compare_at(struct library *library, uint64_t pc, bool interrupted)
     const struct cp_cpu *cpu = &cp_cpu_x86_64;
     struct cp_frame_shape shape;
     library->tried++;
-    if (!cp_frame_shape_ahead(library->decoder, &library->memory, library->code, pc, interrupted,
-                              &shape))
+    if (!cp_frame_shape_ahead(&library->memory, library->code, pc, interrupted, &shape))
         return;
     library->found++;
 
@@ -95,15 +95,17 @@ static void test_agrees_with_unwind_information(CP_UNUSED void **state)
     assert_true(dladdr(zlibVersion(), &loaded));
     CP_AUTO_CLOSE int fd = open(loaded.dli_fname, O_RDONLY | O_CLOEXEC);
     elf_version(EV_CURRENT);
-    Elf *file = cp_elf_file_open(fd);
+    CP_AUTO_COPY struct cp_file_copy *copy = NULL;
+    assert_int_equal(cp_file_copy_open(fd, loaded.dli_fname, NULL, &copy, NULL), CLRPEEK_OK);
+    struct cp_elf_file *file = cp_elf_file_open(copy);
     struct cp_symbol_table table = {0};
     assert_true(cp_elf_file_symbols(file, SHT_DYNSYM, &table));
     struct library library = {
-        {read_memory}, .bias = (uintptr_t)loaded.dli_fbase, .cfi = dwarf_getcfi_elf(file)};
+        {read_memory}, .bias = (uintptr_t)loaded.dli_fbase, .cfi = dwarf_getcfi_elf(file->elf)};
     assert_int_equal(cp_decoder_open(&library.decoder, NULL), CLRPEEK_OK);
 
-    const Elf64_Phdr *segments = elf64_getphdr(file);
-    for (size_t i = 0; i < elf64_getehdr(file)->e_phnum; i++) {
+    const Elf64_Phdr *segments = elf64_getphdr(file->elf);
+    for (size_t i = 0; i < elf64_getehdr(file->elf)->e_phnum; i++) {
         uint64_t start = library.bias + segments[i].p_vaddr;
         if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_X))
             library.code = (struct cp_range){start, start + segments[i].p_filesz};
@@ -119,7 +121,7 @@ static void test_agrees_with_unwind_information(CP_UNUSED void **state)
     cp_decoder_close(library.decoder);
     cp_arena_deinit(&library.arena);
     dwarf_cfi_end(library.cfi);
-    elf_end(file);
+    cp_elf_file_close(file);
 }
 
 int main(void)

@@ -146,8 +146,8 @@ static int peek(struct cp_source *source, uint64_t address)
 
 static cp_status open_library(struct cp_source *source, bool *verified)
 {
-    CP_AUTO_CLOSE int fd = -1;
-    return cp_source_open_mapped(source, cp_source_find_region(source, LIBRARY), &fd, verified,
+    CP_AUTO_COPY struct cp_file_copy *copy = NULL;
+    return cp_source_copy_mapped(source, cp_source_find_region(source, LIBRARY), &copy, verified,
                                  NULL);
 }
 
@@ -177,16 +177,15 @@ TEST(missing_bytes_have_reasons)
 {
     build_core(0);
     struct cp_source *source = open_core(sizeof(core) - 1);
-    assert_true(source->notes.incomplete);
+    assert_true(source->notes.gaps);
     assert_int_equal(peek(source, HEAP + PAGE - 1), 'a');
     assert_int_equal(peek(source, HEAP + PAGE + 8), 'b');
     assert_int_equal(peek(source, HEAP + 2 * PAGE - 1), CLRPEEK_TRUNCATED);
     assert_int_equal(peek(source, HEAP + 2 * PAGE), CLRPEEK_NOT_DUMPED);
     assert_int_equal(peek(source, HEAP + 3 * PAGE), CLRPEEK_UNMAPPED);
     assert_int_equal(peek(source, HEAP - 1), CLRPEEK_UNMAPPED);
-    assert_int_equal(cp_source_view(source, HEAP + 2 * PAGE - 9, PAGE).size, 8);
     assert_int_equal(truncate("core", PAGE), 0);
-    assert_int_equal(peek(source, HEAP), CLRPEEK_TRUNCATED);
+    assert_int_equal(peek(source, HEAP), CLRPEEK_CHANGED);
     cp_source_close(source);
 }
 
@@ -220,7 +219,10 @@ TEST(without_dumped_bytes_only_the_size_is_checked)
     bool verified;
     assert_int_equal(open_library(source, &verified), CLRPEEK_OK);
     assert_false(verified);
+    cp_source_close(source);
+
     assert_int_equal(truncate("lib.so", 2 * PAGE), 0);
+    source = open_core(sizeof(core));
     assert_int_equal(open_library(source, &verified), CLRPEEK_CHANGED);
     cp_source_close(source);
 }
@@ -247,7 +249,7 @@ TEST(every_cut_is_an_error_or_a_gap)
         assert_int_equal(truncate("core", size), 0);
         struct cp_source *source = NULL;
         cp_status status = cp_source_open_core("core", folder, &source, NULL);
-        assert_true(status ? status == CLRPEEK_TRUNCATED && size < PAGE : source->notes.incomplete);
+        assert_true(status ? status == CLRPEEK_TRUNCATED && size < PAGE : source->notes.gaps);
         cp_source_close(source);
     }
 }

@@ -209,7 +209,7 @@ static struct cp_gcinfo open_blob(const struct blob *blob)
 
 TEST(reads_every_header_field)
 {
-    for (enum cp_gcinfo_version version = CP_GCINFO_V2; version <= CP_GCINFO_V4; version++) {
+    for (enum cp_gcinfo_version version = CP_GCINFO_V2; version <= CP_GCINFO_V5; version++) {
         struct blob blob = fat_header(version, 0, 0);
         struct cp_gcinfo_header header;
         bool old = version < CP_GCINFO_V4;
@@ -236,7 +236,7 @@ TEST(reads_every_header_field)
 
 TEST(finds_a_safepoint_by_its_return_address_in_every_version_and_layout)
 {
-    for (enum cp_gcinfo_version version = CP_GCINFO_V2; version <= CP_GCINFO_V4; version++) {
+    for (enum cp_gcinfo_version version = CP_GCINFO_V2; version <= CP_GCINFO_V5; version++) {
         for (int shared_sets = 0; shared_sets < 2; shared_sets++) {
             struct blob blob = with_safepoints(version, shared_sets);
             struct cp_gcinfo info = open_blob(&blob);
@@ -254,10 +254,18 @@ TEST(a_safepoint_describes_an_active_frame_from_version_3)
 {
     struct blob blob = with_safepoints(CP_GCINFO_V2, false);
     expect(&blob, 20, CP_GCINFO_ACTIVE, UNTRACKED, CP_GCINFO_UNLISTED);
-    for (enum cp_gcinfo_version version = CP_GCINFO_V3; version <= CP_GCINFO_V4; version++) {
+    for (enum cp_gcinfo_version version = CP_GCINFO_V3; version <= CP_GCINFO_V5; version++) {
         blob = with_safepoints(version, false);
         expect(&blob, 20, CP_GCINFO_ACTIVE, "r0i r3 1008 1010 " UNTRACKED, CP_GCINFO_EXACT);
     }
+}
+
+TEST(an_aborted_frame_without_ranges_reports_nothing_from_version_5)
+{
+    struct blob blob = with_safepoints(CP_GCINFO_V4, false);
+    expect(&blob, 20, CP_GCINFO_ABORTED, UNTRACKED, CP_GCINFO_EXACT);
+    blob = with_safepoints(CP_GCINFO_V5, false);
+    expect(&blob, 20, CP_GCINFO_ABORTED, "", CP_GCINFO_EXACT);
 }
 
 TEST(flags_leave_slots_out)
@@ -334,6 +342,7 @@ int main(void)
         cmocka_unit_test(reads_every_header_field),
         cmocka_unit_test(finds_a_safepoint_by_its_return_address_in_every_version_and_layout),
         cmocka_unit_test(a_safepoint_describes_an_active_frame_from_version_3),
+        cmocka_unit_test(an_aborted_frame_without_ranges_reports_nothing_from_version_5),
         cmocka_unit_test(flags_leave_slots_out),
         cmocka_unit_test(follows_lifetimes_through_ranges_and_chunks),
         cmocka_unit_test(looks_inside_the_call_up_to_version_3),

@@ -189,7 +189,7 @@ TEST(indirect_and_unsorted_tables_are_followed)
     for (size_t size = 0; size < builder.image.size; size++) {
         struct cp_metadata cut;
         assert_int_equal(
-            cp_metadata_init(&cut, (struct cp_span){builder.image.data, size}, NULL, NULL),
+            cp_metadata_init(&cut, (struct cp_span){builder.image.data, size}, NULL, NULL, NULL),
             CLRPEEK_CORRUPT);
     }
 }

@@ -57,7 +57,7 @@ TEST(stacks_and_words_keep_their_paused_values)
     WAIT_UNTIL(word_at(&source->memory, (uintptr_t)&counter) != paused);
     assert_int_equal(word_at(&snapshot->memory, (uintptr_t)&counter), paused);
     assert_false(cp_snapshot_is_frozen(snapshot) || snapshot->was_stopped);
-    assert_true(snapshot->pause_ns > 0);
+    assert_true(snapshot->source->stops.total_ns > 0);
     assert_string_equal(cp_snapshot_thread_name(snapshot, pid), "test_pause");
     cp_snapshot_destroy(snapshot);
     cp_source_close(source);

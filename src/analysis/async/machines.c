@@ -9,68 +9,85 @@ enum {
     HOPS_MAX = 8,     /* from a continuation to its state machine */
 };
 
-static const char STATE[] = "<>1__state|$PC";
-static const char BUILDER[] = "<>t__builder|$builder";
-
 struct place {
     int32_t state;
     uint32_t il_offset;
-    const char *awaiter;
+    bool has_awaiter;
+    const struct cp_field *awaiter;    /* may be NULL even so */
     const struct clrpeek_frame *frame; /* made on first use */
 };
 
 struct machine_type {
     struct clrpeek_frame move_next;
     const struct cp_image *image;
+    const struct cp_shape *shape;
+    /* F# has this in place of a state. It keeps its value while the method runs on, so it tells the
+     * line of the last await, and nothing more. */
+    const struct cp_field *resumption;
+    bool is_iterator;
     struct place elsewhere; /* at no known await */
     struct place *awaits;   /* by state */
     size_t await_count;
 };
 
-static const struct cp_field *inner_machine(const struct cp_shape *shape)
+/* A box, or a machine that is an object of its own. */
+struct holder_type {
+    struct machine_type *machine; /* NULL for any other type */
+    const struct cp_field *boxed; /* NULL unless it is a box */
+};
+
+/* A machine that is a class is an object of its own, and its box only refers to it. A box that
+ * lacks the field counts too, so that reading it notes the gap. */
+static bool is_box(const struct cp_shape *shape)
 {
-    if (!strstr(shape->definition, "StateMachineBox"))
-        return NULL;
-    const struct cp_field *field = cp_shape_field(shape, "StateMachine");
-    return field && field->slot.kind == CP_SLOT_STRUCT ? field : NULL;
+    if (!cp_shape_is(shape, CP_TYPE_MACHINE_BOX))
+        return false;
+    const struct cp_field *field = cp_shape_field(shape, CP_FIELD_BOXED_MACHINE);
+    return !field || field->slot.kind == CP_SLOT_STRUCT;
 }
 
 bool cp_async_holds_machine(const struct cp_shape *shape)
 {
-    return inner_machine(shape) || (cp_shape_field(shape, STATE) && cp_shape_field(shape, BUILDER));
+    return is_box(shape) || (!cp_shape_is(shape, CP_TYPE_TASK) && shape->async_state);
 }
 
-const struct cp_shape *cp_async_shape_of(struct cp_datum datum)
+static uint64_t reference_in(struct cp_datum datum)
 {
-    const struct cp_shape *shape = datum.shape;
-    if (datum.slot && datum.slot->kind == CP_SLOT_STRUCT &&
-        datum.runtime->backend->values->shape(datum.runtime, datum.slot->type, &shape, NULL))
-        return NULL;
-    return shape;
+    return datum.slot && datum.slot->kind == CP_SLOT_REFERENCE ? cp_datum_bits(datum) : 0;
 }
 
-/* The first object that a struct, or one within it, refers to by a field named `name`. NULL takes
- * any field. */
-static struct cp_datum object_within(struct cp_datum datum, const char *name, unsigned depth)
+/* The first reference that is not null in a struct, or in one within it, in the field `id`.
+ * CP_FIELD_NONE takes any field. */
+static uint64_t reference_within(struct cp_datum datum, enum cp_field_id id, unsigned depth)
 {
-    const struct cp_shape *shape = depth < WRAPPERS_MAX ? cp_async_shape_of(datum) : NULL;
-    struct cp_datum found = {.runtime = datum.runtime};
-    for (size_t i = 0; shape && i < shape->field_count && !found.shape; i++) {
+    const struct cp_shape *shape = depth < WRAPPERS_MAX ? cp_datum_shape(datum) : NULL;
+    uint64_t found = shape && id ? reference_in(cp_datum_field(datum, id)) : 0;
+    for (size_t i = 0; shape && i < shape->field_count && !found; i++) {
         const struct cp_field *field = &shape->fields[i];
         struct cp_datum inner = {datum.runtime, datum.address + field->offset, NULL, &field->slot};
         if (field->slot.kind == CP_SLOT_STRUCT)
-            found = object_within(inner, name, depth + 1);
-        else if (!name || strcmp(field->name, name) == 0)
-            found = cp_datum_object(inner);
+            found = reference_within(inner, id, depth + 1);
+        else if (!id)
+            found = reference_in(inner);
     }
     return found;
 }
 
-struct cp_datum cp_async_awaited_by(struct cp_datum awaiter)
+static struct cp_datum task_of_builder(struct cp_datum builder)
+{
+    return cp_object_at(builder.runtime, reference_within(builder, CP_FIELD_BUILDER_TASK, 0));
+}
+
+uint64_t cp_async_awaited_address(struct cp_datum awaiter)
 {
     if (awaiter.slot && awaiter.slot->kind == CP_SLOT_STRUCT)
-        return object_within(awaiter, NULL, 0);
-    return cp_datum_object(awaiter);
+        return reference_within(awaiter, CP_FIELD_NONE, 0);
+    return reference_in(awaiter);
+}
+
+struct cp_datum cp_async_awaited_by(struct cp_datum awaiter)
+{
+    return cp_object_at(awaiter.runtime, cp_async_awaited_address(awaiter));
 }
 
 static int compare_places(const void *a, const void *b)
@@ -79,30 +96,32 @@ static int compare_places(const void *a, const void *b)
     return (left->state > right->state) - (left->state < right->state);
 }
 
-static void list_awaits(struct cp_async_graph *graph, struct machine_type *type,
-                        const char *state_field)
+static void list_awaits(struct cp_async_reader *reader, struct machine_type *type)
 {
+    const char *state_field = (type->shape->async_state ?: type->resumption)->name;
     const struct cp_assembly *assembly = type->image->assembly;
     struct cp_cursor code = cp_cursor_at(cp_assembly_il(assembly, type->move_next.token), 0);
     CP_VECTOR(struct place) found = {0};
-    for (struct cp_await at;
-         cp_await_next(&code, cp_assembly_metadata(assembly), state_field, &at);)
-        graph->lacks_memory |=
-            !cp_vector_push(&found, (struct place){at.state, at.il_offset, at.awaiter, NULL});
+    for (struct cp_await at; (type->shape->async_state ? cp_await_next : cp_resumption_next)(
+             &code, cp_assembly_metadata(assembly), state_field, &at);) {
+        struct place place = {at.state, at.il_offset, .has_awaiter = at.awaiter};
+        place.awaiter = at.awaiter ? cp_shape_field_named(type->shape, at.awaiter) : NULL;
+        reader->lacks_memory |= !cp_vector_push(&found, place);
+    }
     cp_vector_sort(&found, compare_places);
-    type->awaits = cp_arena_copy(&graph->arena, found.items, found.count * sizeof(*found.items));
+    type->awaits = cp_arena_copy(&reader->arena, found.items, found.count * sizeof(*found.items));
     type->await_count = type->awaits ? found.count : 0;
-    graph->lacks_memory |= found.count && !type->awaits;
+    reader->lacks_memory |= found.count && !type->awaits;
     cp_vector_deinit(&found);
 }
 
-static struct machine_type *type_of(struct cp_async_graph *graph, const struct cp_shape *shape)
+static struct machine_type *type_of(struct cp_async_reader *reader, const struct cp_shape *shape)
 {
-    struct cp_runtime *runtime = graph->runtime;
-    struct machine_type *type = cp_map_get(&graph->machine_types, shape->type);
+    struct cp_runtime *runtime = reader->runtime;
+    struct machine_type *type = cp_map_get(&reader->machine_types, shape->type);
     if (type)
         return type;
-    type = cp_async_remember(graph, &graph->machine_types, shape->type, sizeof(*type));
+    type = cp_async_remember(reader, &reader->machine_types, shape->type, sizeof(*type));
     if (!type)
         return NULL;
     type->elsewhere.il_offset = type->move_next.native_offset = CLRPEEK_NO_OFFSET;
@@ -110,9 +129,36 @@ static struct machine_type *type_of(struct cp_async_graph *graph, const struct c
         runtime->backend->values->find_method(runtime, shape->type, "MoveNext", &type->move_next);
     if (!type->move_next.method)
         type->move_next.method = shape->name;
-    const struct cp_field *state = cp_shape_field(shape, STATE);
-    if (type->image && state)
-        list_awaits(graph, type, state->name);
+    type->shape = shape;
+    type->is_iterator = cp_shape_field_named(shape, "<>v__promiseOfValueOrEnd"); /* Roslyn's */
+    type->resumption = shape->async_state ? NULL : cp_shape_field_named(shape, "ResumptionPoint");
+    if (type->image && (shape->async_state || type->resumption))
+        list_awaits(reader, type);
+    return type;
+}
+
+static const struct holder_type *holder_type_of(struct cp_async_reader *reader,
+                                                const struct cp_shape *shape)
+{
+    struct cp_runtime *runtime = reader->runtime;
+    struct holder_type *type = cp_map_get(&reader->holder_types, shape->type);
+    if (type)
+        return type;
+    type = cp_async_remember(reader, &reader->holder_types, shape->type, sizeof(*type));
+    if (!type || !cp_async_holds_machine(shape))
+        return type;
+    const struct cp_shape *machine = shape;
+    if (is_box(shape)) {
+        type->boxed = cp_shape_field(shape, CP_FIELD_BOXED_MACHINE);
+        machine = type->boxed ? cp_slot_shape(runtime, &type->boxed->slot) : NULL;
+        if (!type->boxed)
+            cp_note_missing_field(runtime, shape, CP_FIELD_BOXED_MACHINE);
+    }
+    if (machine)
+        type->machine = type_of(reader, machine);
+    else
+        cp_note_gap(runtime->notes, CP_VALUES_MISSING, "the state machine in %s cannot be read",
+                    shape->name ? shape->name : "a task");
     return type;
 }
 
@@ -125,88 +171,138 @@ static struct place *place_of(struct machine_type *type, int32_t state)
     return found ? found : &type->elsewhere;
 }
 
-static const struct clrpeek_frame *frame_at(struct cp_async_graph *graph,
+static const struct clrpeek_frame *frame_at(struct cp_async_reader *reader,
                                             const struct machine_type *type, struct place *place)
 {
     if (!place->frame) {
         struct clrpeek_frame frame = type->move_next;
         frame.il_offset = place->il_offset;
-        if (type->image && !graph->skips_lines)
-            cp_image_find_line(type->image, &frame, graph->runtime->notes);
-        place->frame = cp_async_frame(graph, &frame);
+        if (type->image && !reader->skips_lines)
+            cp_image_find_line(type->image, &frame, reader->runtime->notes);
+        if (!type->shape->async_state && place == &type->elsewhere && !reader->skips_lines) {
+            frame.line_problem = type->resumption ? "it has not reached an await"
+                                                  : "its state machine is of no known compiler";
+            cp_note_gap(reader->runtime->notes, CP_LINES_MISSING, "%s has no line: %s",
+                        frame.method ? frame.method : "an async method", frame.line_problem);
+        }
+        place->frame = cp_async_frame(reader, &frame);
     }
     return place->frame;
 }
 
 /* CoreCLR zeroes the machine in a box that has finished, which then looks like one at its first
  * await. A box from a pool is no task, but its builder refers to it while it is in use. */
-static bool is_pending(struct cp_datum holder, struct cp_datum task, int64_t state)
+static bool is_pending(struct cp_datum holder, bool is_boxed, struct cp_datum task, int64_t state)
 {
     if (task.address != holder.address && cp_async_is_complete(task))
         return false;
-    if (inner_machine(holder.shape) || state == STATE_RUNNING)
+    if (is_boxed || state == STATE_RUNNING)
         return task.shape && state >= STATE_RUNNING;
     return state >= 0;
 }
 
-bool cp_async_call_read(struct cp_async_graph *graph, struct cp_datum holder,
+bool cp_async_call_read(struct cp_async_reader *reader, struct cp_datum holder,
                         struct cp_async_call *call)
 {
-    bool is_box = inner_machine(holder.shape);
-    struct cp_datum machine = is_box ? cp_datum_field(holder, "StateMachine") : holder;
-    struct cp_datum task = is_box && cp_async_is_task(graph->runtime, holder.shape)
-                               ? holder
-                               : object_within(cp_datum_field(machine, BUILDER), "m_task", 0);
-    struct cp_datum state_field = cp_datum_field(machine, STATE);
-    int32_t state = (int32_t)cp_datum_bits(state_field);
-    if (!is_pending(holder, task, state))
-        return false;
-    const struct cp_shape *shape = cp_async_shape_of(machine);
-    if (!shape)
-        cp_note_gap(graph->runtime->notes, "the state machine in %s cannot be read",
-                    holder.shape->name ? holder.shape->name : "a task");
-    struct machine_type *type = shape ? type_of(graph, shape) : NULL;
+    const struct holder_type *held = holder_type_of(reader, holder.shape);
+    struct machine_type *type = held ? held->machine : NULL;
     if (!type)
         return false;
+    const struct cp_shape *shape = type->shape;
+    struct cp_datum machine = holder;
+    if (held->boxed)
+        machine = (struct cp_datum){holder.runtime, holder.address + held->boxed->offset, NULL,
+                                    &held->boxed->slot};
+    struct cp_datum task = cp_is_instance(holder, CP_TYPE_TASK)
+                               ? holder
+                               : task_of_builder(cp_datum_member(machine, shape->async_builder));
+    struct cp_datum state_field = cp_datum_member(machine, shape->async_state);
+    /* A state that cannot be read must not pass for the first await. */
+    if (shape->async_state && !cp_datum_exists(state_field)) {
+        cp_note_gap(reader->runtime->notes, CP_VALUES_MISSING, "the state of %s cannot be read",
+                    type->move_next.method ? type->move_next.method : "an async method");
+        return false;
+    }
+    int32_t state = (int32_t)cp_datum_bits(state_field);
+    if (!is_pending(holder, held->boxed, task, state))
+        return false;
 
-    struct place *place = place_of(type, state);
+    struct place *place = place_of(
+        type, type->resumption ? (int32_t)cp_datum_bits(cp_datum_member(machine, type->resumption))
+                               : state);
     *call = (struct cp_async_call){
-        .frame = frame_at(graph, type, place),
+        .frame = frame_at(reader, type, place),
         .task = task.address,
         .is_running = state == STATE_RUNNING,
-        .awaiter = cp_datum_field(machine, place->awaiter ? place->awaiter : ""),
+        .is_source = type->is_iterator || (task.shape && !cp_is_instance(task, CP_TYPE_TASK)),
+        .awaiter = cp_datum_member(machine, place->awaiter),
     };
-    if (!call->is_running && cp_datum_exists(state_field) && !place->awaiter)
-        cp_note_gap(graph->runtime->notes, "cannot tell at which await %s is",
+    call->outermost = call->frame;
+    if (!call->is_running && cp_datum_exists(state_field) && !place->has_awaiter)
+        cp_note_gap(reader->runtime->notes, CP_WAITS_UNKNOWN, "cannot tell at which await %s is",
                     type->move_next.method ? type->move_next.method : "an async method");
     return call->frame;
 }
 
-bool cp_async_call_of_task(struct cp_async_graph *graph, struct cp_datum task,
-                           struct cp_async_call *call)
+bool cp_async_foreign_call_read(struct cp_async_reader *reader, struct cp_datum task,
+                                struct cp_async_call *call)
 {
-    struct cp_datum holder = task.shape && inner_machine(task.shape)
-                                 ? task
-                                 : cp_datum_object(cp_datum_field(task, "StateMachine"));
-    return holder.shape && !cp_async_is_complete(task) && cp_async_holds_machine(holder.shape) &&
-           cp_async_call_read(graph, holder, call);
+    if (!cp_is_instance(task, CP_TYPE_MACHINE_BOX) || is_box(task.shape))
+        return false;
+    struct cp_datum machine = cp_datum_follow(task, CP_FIELD_BOXED_MACHINE);
+    struct machine_type *type = machine.shape && !cp_async_holds_machine(machine.shape)
+                                    ? type_of(reader, machine.shape)
+                                    : NULL;
+    if (!type)
+        return false;
+    const struct clrpeek_frame *frame = frame_at(reader, type, &type->elsewhere);
+    *call = (struct cp_async_call){frame, frame, task.address, .awaiter.runtime = task.runtime};
+    return frame;
 }
 
-bool cp_async_call_resumed_by(struct cp_async_graph *graph, struct cp_datum continuation,
-                              struct cp_async_call *call)
+bool cp_async_call_of_task(struct cp_async_reader *reader, struct cp_datum task,
+                           struct cp_async_call *call)
 {
-    static const char NEXT[] =
-        "m_action|_target|m_target|_continuation|m_continuation|m_stateMachine";
+    if (cp_is_instance(task, CP_TYPE_CHAIN_TASK))
+        return !cp_async_is_complete(task) && cp_async_chain_read(reader, task, call);
+    struct cp_datum holder =
+        is_box(task.shape) ? task : cp_datum_follow(task, CP_FIELD_BOXED_MACHINE);
+    return holder.shape && !cp_async_is_complete(task) && cp_async_holds_machine(holder.shape) &&
+           cp_async_call_read(reader, holder, call);
+}
+
+struct cp_datum cp_async_resumed_by(struct cp_datum continuation)
+{
     struct cp_datum object = continuation;
     for (unsigned i = 0; i < HOPS_MAX && object.shape; i++) {
-        if (cp_async_is_task(graph->runtime, object.shape))
-            return cp_async_call_of_task(graph, object, call);
-        if (cp_async_holds_machine(object.shape))
-            return cp_async_call_read(graph, object, call);
-        /* The program's own classes may have fields of these names. */
-        if (!object.shape->name || !cp_starts_with(object.shape->name, "System."))
-            break;
-        object = cp_datum_object(cp_datum_field(object, NEXT));
+        if (cp_is_instance(object, CP_TYPE_TASK) || cp_async_holds_machine(object.shape))
+            return object;
+        bool is_delegate = cp_is_instance(object, CP_TYPE_DELEGATE);
+        object = cp_datum_follow(object, is_delegate ? CP_FIELD_DELEGATE_TARGET
+                                                     : CP_FIELD_WRAPPED_CONTINUATION);
     }
-    return false;
+    return cp_object_at(continuation.runtime, 0);
+}
+
+bool cp_async_call_resumed_by(struct cp_async_reader *reader, struct cp_datum continuation,
+                              struct cp_async_call *call)
+{
+    struct cp_datum object = cp_async_resumed_by(continuation);
+    if (cp_is_instance(object, CP_TYPE_TASK))
+        return cp_async_call_of_task(reader, object, call);
+    return object.shape && cp_async_call_read(reader, object, call);
+}
+
+bool cp_async_is_ready(const struct cp_async_call *call)
+{
+    return call->is_queued ||
+           (!call->is_running && cp_async_is_complete(cp_async_awaited_by(call->awaiter)));
+}
+
+/* A state machine does not tell which value ConfigureAwait was given. */
+bool cp_async_wants_context(const struct cp_async_call *call)
+{
+    if (call->is_runtime_async)
+        return call->captured_context;
+    return !cp_shape_is(cp_datum_shape(call->awaiter), CP_TYPE_CONFIGURED_AWAITER);
 }

@@ -1,44 +1,35 @@
-/* What the class libraries' tasks and other awaitable objects mean. */
+/* What the class libraries' tasks and other awaitable objects mean. It mirrors Task.cs and
+ * TaskContinuation.cs. A join is a task that other tasks complete, such as that of WhenAll. */
 #include "analysis/async/async.h"
 
-/* In a task's m_stateFlags. */
-enum {
-    TASK_STARTED = 0x10000,
-    TASK_DELEGATE_INVOKED = 0x20000,
-    TASK_FAULTED = 0x200000,
-    TASK_CANCELED = 0x400000,
-    TASK_RAN_TO_COMPLETION = 0x1000000,
-};
-
-static const char TASKS[] = "System.Threading.Tasks";
-static const char BLOCKED_THREAD[] = "SetOnInvokeMres";
-
-/* By the start of a type's name in the metadata. */
 static const struct join {
-    const char *definition, *words;
+    enum cp_type_id type;
+    const char *words;
     bool needs_all;
 } JOINS[] = {
-    {"UnwrapPromise", "Task.Run or Unwrap", true},
-    {"WhenAllPromise", "Task.WhenAll", true},
-    {"CompleteOnInvokePromise", "Task.WhenAny", false},
-    {"TwoTaskWhenAnyPromise", "Task.WhenAny", false},
-    {"CancellationPromise", "Task.WaitAsync", false},
-    {"Continuation", "Task.ContinueWith", true},
-    {"ValueTaskSourceAsTask", "ValueTask.AsTask", true},
-    {BLOCKED_THREAD, "a thread blocked in Wait or Result", false},
+    {CP_TYPE_UNWRAP, "Task.Run or Unwrap", true},
+    {CP_TYPE_WHEN_ALL, "Task.WhenAll", true},
+    {CP_TYPE_WHEN_ANY, "Task.WhenAny", false},
+    {CP_TYPE_WAIT_ASYNC, "Task.WaitAsync", false},
+    {CP_TYPE_CONTINUE_WITH, "Task.ContinueWith", true},
+    {CP_TYPE_AS_TASK, "ValueTask.AsTask", true},
+    {CP_TYPE_WAIT_EVENT, "a thread blocked in Wait or Result", false},
+    {CP_TYPE_WAIT_ALL_EVENT, "a thread blocked in WaitAll", false},
 };
 
-/* By the start of a type's name in C#. */
 static const struct {
-    const char *name;
+    enum cp_type_id type;
     enum clrpeek_await_kind kind;
 } ENDS[] = {
-    {"System.Threading.Tasks.Task.DelayPromise", CLRPEEK_AWAIT_DELAY},
-    {"System.Threading.SemaphoreSlim.", CLRPEEK_AWAIT_SEMAPHORE},
-    {"System.Threading.Channels.", CLRPEEK_AWAIT_CHANNEL},
-    {"System.Net.Sockets.", CLRPEEK_AWAIT_SOCKET},
-    {"Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets.", CLRPEEK_AWAIT_SOCKET},
-    {"System.IO.Pipelines.", CLRPEEK_AWAIT_PIPE},
+    {CP_TYPE_AWAITED_DELAY, CLRPEEK_AWAIT_DELAY},
+    {CP_TYPE_AWAITED_SEMAPHORE, CLRPEEK_AWAIT_SEMAPHORE},
+    {CP_TYPE_AWAITED_CHANNEL, CLRPEEK_AWAIT_CHANNEL},
+    {CP_TYPE_AWAITED_SOCKET, CLRPEEK_AWAIT_SOCKET},
+    {CP_TYPE_AWAITED_PIPE, CLRPEEK_AWAIT_PIPE},
+};
+
+enum {
+    COMPLETE = CP_TASK_FAULTED | CP_TASK_CANCELED | CP_TASK_RAN_TO_COMPLETION
 };
 
 struct task_type {
@@ -46,26 +37,33 @@ struct task_type {
     enum clrpeek_await_kind kind;
 };
 
-bool cp_async_is_task(struct cp_runtime *runtime, const struct cp_shape *shape)
-{
-    return cp_shape_ancestor(runtime, shape, TASKS, "Task");
-}
-
 static uint64_t flags_of(struct cp_datum task)
 {
-    return cp_datum_bits(cp_datum_field(task, "m_stateFlags"));
+    return cp_datum_number_or_zero(task, CP_FIELD_TASK_FLAGS);
 }
 
 bool cp_async_is_complete(struct cp_datum task)
 {
-    return flags_of(task) & (TASK_FAULTED | TASK_CANCELED | TASK_RAN_TO_COMPLETION);
+    return flags_of(task) & COMPLETE;
+}
+
+bool cp_async_is_pending(struct cp_datum task)
+{
+    uint64_t flags;
+    return cp_is_instance(task, CP_TYPE_TASK) &&
+           cp_datum_number(task, CP_FIELD_TASK_FLAGS, &flags) && !(flags & COMPLETE);
+}
+
+bool cp_async_runs_delegate(struct cp_datum task)
+{
+    uint64_t flags = flags_of(task);
+    return (flags & CP_TASK_DELEGATE_INVOKED) && !(flags & CP_TASK_WAITING_ON_CHILDREN);
 }
 
 static const struct join *join_of(const struct cp_shape *shape)
 {
-    for (size_t i = 0; i < CP_COUNT_OF(JOINS) && shape->name; i++) {
-        if (cp_starts_with(shape->definition, JOINS[i].definition) &&
-            cp_starts_with(shape->name, TASKS))
+    for (size_t i = 0; i < CP_COUNT_OF(JOINS); i++) {
+        if (cp_shape_is(shape, JOINS[i].type))
             return &JOINS[i];
     }
     return NULL;
@@ -73,86 +71,134 @@ static const struct join *join_of(const struct cp_shape *shape)
 
 bool cp_async_needs_all(struct cp_datum task)
 {
-    const struct join *join = task.shape ? join_of(task.shape) : NULL;
+    const struct join *join = join_of(task.shape);
     return join && join->needs_all;
 }
 
-struct cp_continuations cp_async_continuations(struct cp_datum continuation)
+struct cp_items cp_items_of(struct cp_datum object)
 {
-    /* Mono's is a LowLevelListWithIList. */
-    if (!continuation.shape ||
-        strcmp(continuation.shape->name_space, "System.Collections.Generic") != 0)
-        return (struct cp_continuations){.only = continuation.address, .count = 1};
-    struct cp_datum items = cp_datum_object(cp_datum_field(continuation, "_items"));
-    uint64_t count = cp_datum_bits(cp_datum_field(continuation, "_size"));
-    return (struct cp_continuations){.count = cp_min(count, cp_datum_length(items)),
-                                     .items = items};
+    if (!cp_is_instance(object, CP_TYPE_LIST))
+        return (struct cp_items){.only = object.address, .count = object.shape != NULL};
+    struct cp_datum array = cp_datum_follow(object, CP_FIELD_LIST_ITEMS);
+    uint64_t count = cp_datum_number_or_zero(object, CP_FIELD_LIST_SIZE);
+    return (struct cp_items){.count = cp_min(count, cp_datum_length(array)), .array = array};
 }
 
-uint64_t cp_async_continuation_at(struct cp_continuations continuations, uint64_t index)
+uint64_t cp_async_choice_count(struct cp_datum when_any)
 {
-    return continuations.items.shape ? cp_datum_bits(cp_datum_element(continuations.items, index))
-                                     : continuations.only;
+    if (cp_is_instance(when_any, CP_TYPE_ANY_OF_TWO))
+        return 2;
+    struct cp_datum tasks = cp_datum_follow(when_any, CP_FIELD_ANY_TASKS);
+    return cp_is_instance(tasks, CP_TYPE_LIST) ? cp_items_of(tasks).count : cp_datum_length(tasks);
 }
 
-static const struct task_type *type_of(struct cp_async_graph *graph, const struct cp_shape *shape)
+struct cp_items cp_async_continuations(struct cp_datum task)
 {
-    struct task_type *type = cp_map_get(&graph->task_types, shape->type);
-    if (type || !(type = cp_async_remember(graph, &graph->task_types, shape->type, sizeof(*type))))
+    return cp_items_of(cp_datum_follow(task, CP_FIELD_TASK_CONTINUATION));
+}
+
+bool cp_items_next(struct cp_items *items, uint64_t *address)
+{
+    if (items->next == items->count)
+        return false;
+    uint64_t index = items->next++;
+    *address = items->only;
+    if (!items->array.shape)
+        return true;
+    struct cp_datum item = cp_datum_element(items->array, index);
+    *address = cp_datum_bits(item);
+    if (!item.slot)
+        cp_note_gap(item.runtime->notes, CP_VALUES_MISSING, "a list of tasks cannot be read");
+    return item.slot;
+}
+
+static const struct task_type *type_of(struct cp_async_reader *reader, const struct cp_shape *shape)
+{
+    struct task_type *type = cp_map_get(&reader->task_types, shape->type);
+    if (type)
         return type;
-    const char *name = shape->name ? shape->name : "";
+    type = cp_async_remember(reader, &reader->task_types, shape->type, sizeof(*type));
+    if (!type)
+        return NULL;
     const struct join *join = join_of(shape);
-    if (join)
-        type->join = cp_async_frame(graph, &(struct clrpeek_frame){
-                                               .kind = CLRPEEK_FRAME_RUNTIME,
-                                               .transition = join->words,
-                                               .native_offset = CLRPEEK_NO_OFFSET,
-                                               .il_offset = CLRPEEK_NO_OFFSET,
-                                           });
+    if (join) {
+        struct clrpeek_frame frame = cp_blank_frame(CLRPEEK_FRAME_RUNTIME, 0);
+        frame.transition = join->words;
+        type->join = cp_async_frame(reader, &frame);
+    }
     for (size_t i = 0; i < CP_COUNT_OF(ENDS); i++) {
-        if (cp_starts_with(name, ENDS[i].name))
+        if (cp_shape_is(shape, ENDS[i].type))
             type->kind = ENDS[i].kind;
     }
-    if (strcmp(shape->name_space, TASKS) == 0 &&
-        (strcmp(shape->definition, "Task") == 0 || strcmp(shape->definition, "Task`1") == 0))
+    if (cp_classlib_names_type(cp_classlib_of(reader->runtime), CP_TYPE_BARE_TASK, shape->name))
         type->kind = CLRPEEK_AWAIT_COMPLETION_SOURCE;
     return type;
 }
 
-void cp_async_describe(struct cp_async_graph *graph, struct cp_datum object,
-                       struct cp_async_node *node)
+/* WaitAsync has a timeout, or else a cancellation token. */
+static struct cp_waiter wait_of(struct cp_datum task)
 {
-    const struct task_type *type = type_of(graph, object.shape);
-    if (!type)
-        return;
-    node->frame = type->join;
-    node->end = (struct cp_async_end){type->kind, .type = object.shape->name};
-    if (!cp_async_is_task(graph->runtime, object.shape))
-        return;
-    if (cp_async_is_complete(object)) {
-        node->frame = NULL;
-        node->end = (struct cp_async_end){.kind = CLRPEEK_AWAIT_THREAD};
-        return;
+    struct cp_waiter wait = {.needs_any = cp_is_instance(task, CP_TYPE_WHEN_ANY)};
+    if (cp_is_instance(task, CP_TYPE_WAIT_ASYNC)) {
+        bool has_timer = cp_datum_number_or_zero(task, CP_FIELD_WAIT_ASYNC_TIMER);
+        wait.end = has_timer ? CP_WAIT_IS_TIMED : CP_WAIT_MAY_END;
     }
+    return wait;
+}
+
+static enum clrpeek_await_kind kind_of_work(struct cp_datum task)
+{
+    uint64_t flags = flags_of(task);
+    if (flags & CP_TASK_DELEGATE_INVOKED)
+        return CLRPEEK_AWAIT_RUNNING_WORK;
+    return flags & CP_TASK_STARTED ? CLRPEEK_AWAIT_QUEUED_WORK : CLRPEEK_AWAIT_UNSTARTED_WORK;
+}
+
+struct cp_async_description cp_async_describe(struct cp_async_reader *reader,
+                                              struct cp_datum object)
+{
+    const struct task_type *type = type_of(reader, object.shape);
+    if (!type)
+        return (struct cp_async_description){0};
+    struct cp_async_description found = {type->join,
+                                         .end = {type->kind, .type = object.shape->name}};
+    if (!cp_is_instance(object, CP_TYPE_TASK))
+        return found;
+    if (cp_async_is_complete(object))
+        return (struct cp_async_description){.end.kind = CLRPEEK_AWAIT_THREAD};
+    found.wait = wait_of(object);
     /* The box of an async method keeps its own MoveNext there. */
-    uint64_t work = cp_datum_bits(cp_datum_field(object, "m_action"));
-    if (!work || strstr(object.shape->definition, "StateMachineBox"))
-        return;
-    uint64_t flags = flags_of(object);
-    node->end.method = graph->runtime->backend->values->delegate_method(graph->runtime, work);
-    node->end.kind = flags & TASK_DELEGATE_INVOKED ? CLRPEEK_AWAIT_RUNNING_WORK
-                     : flags & TASK_STARTED        ? CLRPEEK_AWAIT_QUEUED_WORK
-                                                   : CLRPEEK_AWAIT_UNSTARTED_WORK;
+    uint64_t work = cp_datum_number_or_zero(object, CP_FIELD_TASK_DELEGATE);
+    if (work && !cp_is_instance(object, CP_TYPE_MACHINE_BOX)) {
+        found.end.method = reader->runtime->backend->values->delegate_method(reader->runtime, work);
+        found.end.kind = kind_of_work(object);
+    }
+    return found;
+}
+
+const struct clrpeek_frame *cp_async_callback_frame(struct cp_async_reader *reader,
+                                                    struct cp_datum continuation)
+{
+    struct cp_datum wrapped = cp_datum_follow(continuation, CP_FIELD_WRAPPED_CONTINUATION);
+    struct cp_datum callback = wrapped.shape ? wrapped : continuation;
+    struct cp_runtime *runtime = reader->runtime;
+    struct clrpeek_frame frame = cp_blank_frame(CLRPEEK_FRAME_RUNTIME, 0);
+    frame.transition = "a callback, which may complete another task";
+    if (cp_is_instance(callback, CP_TYPE_DELEGATE))
+        frame.method = runtime->backend->values->delegate_method(runtime, callback.address);
+    if (!frame.method)
+        frame.method = callback.shape->name;
+    return cp_async_frame(reader, &frame);
 }
 
 struct cp_datum cp_async_waiter_of(struct cp_datum continuation)
 {
-    const struct cp_shape *shape = continuation.shape;
-    if (!shape || strcmp(shape->definition, BLOCKED_THREAD) == 0)
+    if (!continuation.shape || cp_is_instance(continuation, CP_TYPE_WAIT_EVENT) ||
+        cp_is_instance(continuation, CP_TYPE_WAIT_ALL_EVENT))
         return continuation;
     /* ContinueWith's record holds the task that it gave out. */
-    struct cp_datum task = cp_async_is_task(continuation.runtime, shape)
+    struct cp_datum task = cp_is_instance(continuation, CP_TYPE_TASK)
                                ? continuation
-                               : cp_datum_object(cp_datum_field(continuation, "m_task"));
+                               : cp_datum_follow(continuation, CP_FIELD_CONTINUE_WITH_TASK);
     return cp_async_is_complete(task) ? cp_object_at(task.runtime, 0) : task;
 }

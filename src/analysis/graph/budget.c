@@ -6,7 +6,7 @@
 
 #include "analysis/graph/graph.h"
 #include "base/text.h"
-#include "target/usage.h"
+#include "target/cgroup.h"
 
 enum {
     BYTES_PER_OBJECT = 28,
@@ -81,8 +81,9 @@ cp_status cp_graph_check_budget(struct cp_heap *heap, uint64_t limit, struct clr
     struct cp_scan scan = {.mode = CP_SCAN_EDGES,
                            .activity = "counting references",
                            .visit = count_batch,
-                           .context = &counts};
-    cp_status status = cp_heap_scan(heap, &scan, error);
+                           .context = &counts,
+                           .expects_damage = true};
+    cp_status status = cp_heap_divide(heap, error) ?: cp_heap_scan(heap, &scan, error);
     if (status)
         return status;
     uint64_t objects = counts.objects, references = counts.references;

@@ -145,10 +145,30 @@ static bool add_batch(struct cp_capture *capture, const struct cp_heap_batch *ba
                      batch->edge_count - copied);
 }
 
+/* The collector never frees these, whether or not anything refers to them. */
+static bool root_frozen_objects(struct cp_capture *capture, const struct cp_heap_batch *batch)
+{
+    const struct cp_heap *heap = capture->graph->heap;
+    uint32_t generation = heap->ranges.items[batch->range].generation;
+    if (!(heap->runtime->backend->heap->frozen_generations >> generation & 1))
+        return true;
+    struct cp_graph_root root = {.record = {CLRPEEK_ROOT_RUNTIME, .name = "a frozen object"},
+                                 .ordinal = UINT32_MAX};
+    bool added = true;
+    pthread_mutex_lock(&capture->lock);
+    for (size_t i = 0; added && i < batch->object_count; i++) {
+        root.record.value = batch->objects[i].address;
+        added = cp_vector_push(&capture->graph->roots, root);
+    }
+    pthread_mutex_unlock(&capture->lock);
+    return added;
+}
+
 static cp_status visit_batch(void *context, const struct cp_heap_batch *batch,
                              struct clrpeek_error *error)
 {
-    return add_batch(context, batch) ? CLRPEEK_OK : cp_fail_no_memory(error);
+    bool added = add_batch(context, batch) && root_frozen_objects(context, batch);
+    return added ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
 static int compare_dependents(const void *a, const void *b)
@@ -160,6 +180,9 @@ static int compare_dependents(const void *a, const void *b)
 cp_status cp_capture_objects(struct cp_capture *capture, struct clrpeek_error *error)
 {
     struct cp_heap *heap = capture->graph->heap;
+    cp_status status = cp_heap_divide(heap, error);
+    if (status)
+        return status;
     capture->streams = calloc(heap->worker_count, sizeof(*capture->streams));
     if (!capture->streams)
         return cp_fail_no_memory(error);
@@ -170,8 +193,9 @@ cp_status cp_capture_objects(struct cp_capture *capture, struct clrpeek_error *e
                            .activity = "reading references",
                            .visit = visit_batch,
                            .context = capture,
-                           .takes_census = true};
-    cp_status status = cp_heap_scan(heap, &scan, error);
+                           .takes_census = true,
+                           .expects_damage = capture->expects_damage};
+    status = cp_heap_scan(heap, &scan, error);
     pthread_mutex_destroy(&capture->lock);
     return status;
 }

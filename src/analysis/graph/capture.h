@@ -37,10 +37,12 @@ struct cp_stream {
 
 struct cp_dependent {
     uint64_t key, value;
+    uint64_t table; /* an object that has to be alive too, or 0 */
 };
 
 struct cp_capture {
     struct cp_graph *graph;
+    bool expects_damage; /* the caller reports it; otherwise it is noted as a gap */
     CP_VECTOR(struct cp_dependent) dependents;
     CP_VECTOR(struct clrpeek_root) collectible_statics;
     struct cp_stream *streams; /* one for each worker */
@@ -50,7 +52,8 @@ struct cp_capture {
     struct cp_map classes_by_key;
 };
 
-/* Fills in the streams, and the graph's size classes. The dependents must be known by then. */
+/* Fills in the streams and the graph's size classes, and makes a root of each frozen object. The
+ * dependents must be known by then. */
 CP_CHECKED cp_status cp_capture_objects(struct cp_capture *capture, struct clrpeek_error *error);
 
 /* Turns the streams into the graph's arrays, and frees them as it goes. It leaves room for an edge
@@ -63,6 +66,10 @@ CP_CHECKED cp_status cp_capture_roots(struct cp_capture *capture, struct clrpeek
 
 /* Gives the root node its edges, once objects have their ids. */
 void cp_capture_link_roots(struct cp_capture *capture);
+
+/* Cuts the edge of each dependent whose table no root reaches. */
+CP_CHECKED cp_status cp_capture_cut_dead_tables(struct cp_capture *capture,
+                                                struct clrpeek_error *error);
 
 /* Names the edges that are statics, or cuts them where a root stands for them. */
 CP_CHECKED cp_status cp_capture_link_statics(struct cp_capture *capture,

@@ -17,7 +17,7 @@ static bool add_root(struct collector *collector, const struct cp_root *root)
     if (root->flags & CLRPEEK_ROOT_DEPENDENT)
         return !root->dependent ||
                cp_vector_push(&capture->dependents,
-                              (struct cp_dependent){root->value, root->dependent});
+                              (struct cp_dependent){root->value, root->dependent, root->holder});
     bool may_miss = root->flags & (CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_CONSERVATIVE);
     if (root->flags & CLRPEEK_ROOT_WEAK ||
         (may_miss && !cp_heap_range_at(graph->heap, root->value)))
@@ -57,6 +57,16 @@ cp_status cp_capture_roots(struct cp_capture *capture, struct clrpeek_error *err
     return status;
 }
 
+static bool is_firm(const struct clrpeek_root *root)
+{
+    return !(root->flags & (CLRPEEK_ROOT_CONSERVATIVE | CLRPEEK_ROOT_UNCERTAIN));
+}
+
+static bool is_static(const struct clrpeek_root *root)
+{
+    return root->kind == CLRPEEK_ROOT_STATIC || root->kind == CLRPEEK_ROOT_THREAD_STATIC;
+}
+
 /* Among paths of equal length, the one from the lowest rank is shown. */
 static int rank_of(const struct clrpeek_root *root)
 {
@@ -65,8 +75,7 @@ static int rank_of(const struct clrpeek_root *root)
         CLRPEEK_ROOT_HANDLE, CLRPEEK_ROOT_RUNTIME,       CLRPEEK_ROOT_FINALIZER,
     };
     int rank = 0;
-    while (rank < (int)CP_COUNT_OF(kinds) &&
-           (kinds[rank] != root->kind || root->flags & CLRPEEK_ROOT_CONSERVATIVE))
+    while (rank < (int)CP_COUNT_OF(kinds) && (kinds[rank] != root->kind || !is_firm(root)))
         rank++;
     return rank;
 }
@@ -75,7 +84,12 @@ static int compare_roots(const void *a, const void *b)
 {
     const struct cp_graph_root *first = a, *second = b;
     int order = rank_of(&first->record) - rank_of(&second->record);
-    return order ? order : (first->ordinal > second->ordinal) - (first->ordinal < second->ordinal);
+    if (order)
+        return order;
+    if (first->ordinal != second->ordinal)
+        return first->ordinal < second->ordinal ? -1 : 1;
+    return (first->record.value > second->record.value) -
+           (first->record.value < second->record.value);
 }
 
 void cp_capture_link_roots(struct cp_capture *capture)
@@ -91,10 +105,12 @@ void cp_capture_link_roots(struct cp_capture *capture)
         root->node = cp_graph_find(graph, record->value);
         record->object = root->node == CP_NO_NODE ? 0 : cp_graph_address(graph, root->node);
         if (exact && record->object != record->value) {
-            cp_note_gap(graph->runtime->notes,
-                        "some roots lead to no object; `clrpeek verify` looks for damage");
+            if (!capture->expects_damage)
+                cp_note_gap(graph->runtime->notes, CP_HEAP_DAMAGED,
+                            "some roots lead to no object; `clrpeek verify` looks for damage");
         } else if (record->object) {
-            graph->firm_root_count += !(record->flags & CLRPEEK_ROOT_CONSERVATIVE);
+            graph->firm_root_count += is_firm(record);
+            graph->static_root_count += is_firm(record) && is_static(record);
             targets[count] = root->node;
             graph->roots.items[count++] = *root;
         }
@@ -106,9 +122,7 @@ void cp_capture_link_roots(struct cp_capture *capture)
 /* The edge that a static's slot gives to the runtime's object around it, or CP_NO_NODE. */
 static uint32_t edge_of_static(const struct cp_graph *graph, const struct clrpeek_root *record)
 {
-    bool is_static =
-        record->kind == CLRPEEK_ROOT_STATIC || record->kind == CLRPEEK_ROOT_THREAD_STATIC;
-    uint32_t holder = is_static ? cp_graph_find(graph, record->slot) : CP_NO_NODE;
+    uint32_t holder = is_static(record) ? cp_graph_find(graph, record->slot) : CP_NO_NODE;
     if (holder == CP_NO_NODE)
         return CP_NO_NODE;
     uint64_t slot = (record->slot - cp_graph_address(graph, holder)) / CP_POINTER_SIZE;

@@ -1,6 +1,7 @@
 /* A directed graph as two arrays of 32-bit ids, and the means to watch long work on one. */
 #pragma once
 
+#include "base/compare.h"
 #include "base/error.h"
 
 /* The last node is the root. An edge that leads to it stands for no edge at all. */
@@ -19,20 +20,6 @@ static inline uint32_t cp_digraph_edge_count(const struct cp_digraph *graph)
 {
     return graph->first_edge[graph->node_count];
 }
-
-/* Sets `index` to the first of `count` at which `is_past` holds; from there on it always does. */
-#define CP_BISECT(index, count, is_past)                                                           \
-    do {                                                                                           \
-        size_t low_ = 0, high_ = (count);                                                          \
-        while (low_ < high_) {                                                                     \
-            (index) = low_ + (high_ - low_) / 2;                                                   \
-            if (is_past)                                                                           \
-                high_ = (index);                                                                   \
-            else                                                                                   \
-                low_ = (index) + 1;                                                                \
-        }                                                                                          \
-        (index) = low_;                                                                            \
-    } while (0)
 
 struct cp_snapshot;
 

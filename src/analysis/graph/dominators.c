@@ -39,6 +39,41 @@ struct work {
     };
 };
 
+/* On the way back up a long list, the nodes to come are those just below `number`. The cursor of
+ * one that is done already is a label, and only wastes a fetch. Unless it is made to inline this,
+ * GCC takes it for a function without effect, and drops the call. */
+__attribute__((always_inline)) static inline void prefetch_way_back(const struct work *work,
+                                                                    uint32_t number)
+{
+    const struct cp_digraph *graph = work->graph;
+    if (number <= 2 * AHEAD)
+        return;
+    __builtin_prefetch(&graph->targets[work->cursors[number - 2 * AHEAD]]);
+    uint32_t edge = work->cursors[number - AHEAD];
+    if (edge && edge < cp_digraph_edge_count(graph)) {
+        __builtin_prefetch(&graph->first_edge[graph->targets[edge - 1]]);
+        __builtin_prefetch(&work->numbers[graph->targets[edge]]);
+    }
+}
+
+/* Going down, each load waits for the last. But the links of a list were often made at a steady
+ * pace, and so lie at a steady distance. */
+struct pace {
+    uint32_t node, step;
+};
+
+static inline void prefetch_way_down(const struct work *work, struct pace *pace, uint32_t node)
+{
+    const struct cp_digraph *graph = work->graph;
+    uint32_t step = node - pace->node, near = node + AHEAD * step, far = near + AHEAD * step;
+    if (step == pace->step && near < graph->node_count && far < graph->node_count) {
+        __builtin_prefetch(&work->numbers[far]);
+        __builtin_prefetch(&graph->first_edge[far]);
+        __builtin_prefetch(&graph->targets[graph->first_edge[near]]);
+    }
+    *pace = (struct pace){node, step};
+}
+
 /* Needs no stack: a node is the target of the edge before its parent's cursor. An edge from a lower
  * number offers that number as a semidominator, so only the late ones are left for afterwards. */
 static cp_status search(struct work *work)
@@ -48,6 +83,7 @@ static cp_status search(struct work *work)
     uint32_t root = cp_digraph_root(work->graph);
     uint32_t current = ROOT, last = ROOT, edge = first_edge[root], end = first_edge[root + 1];
     uint64_t move = 0;
+    struct pace pace = {0};
 
     work->meter.activity = "following references";
     numbers[root] = ROOT;
@@ -57,6 +93,7 @@ static cp_status search(struct work *work)
             labels[current] = parent;
             current = parent;
             move++;
+            prefetch_way_back(work, current);
             edge = work->cursors[current];
             uint32_t node = current == ROOT ? root : targets[work->cursors[parents[current]] - 1];
             end = first_edge[node + 1];
@@ -80,6 +117,7 @@ static cp_status search(struct work *work)
                 labels[last] = current;
                 move++;
             } else {
+                prefetch_way_down(work, &pace, node);
                 work->cursors[current] = edge;
                 current = last;
                 edge = first_edge[node];

@@ -56,3 +56,15 @@ bool cp_graph_append_field(struct cp_text *text, const struct cp_graph *graph, u
                                graph->heap->types.items[cp_graph_type(graph, holder)]->id,
                                (uint64_t)slot * CP_POINTER_SIZE);
 }
+
+enum clrpeek_origin cp_graph_type_origin(const struct cp_graph *graph, uint32_t type)
+{
+    struct cp_runtime *runtime = graph->runtime;
+    const struct cp_shape *shape;
+    CP_NOTES_SCOPE(scope, runtime);
+    CP_IGNORE_HOLES();
+    cp_status status =
+        runtime->backend->values->shape(runtime, graph->heap->types.items[type]->id, &shape, NULL);
+    cp_notes_deinit(&scope.notes);
+    return status ? CLRPEEK_ORIGIN_UNKNOWN : shape->origin;
+}

@@ -45,7 +45,25 @@ typedef CP_VECTOR(struct cp_slot_mark) cp_slot_marks;
 struct cp_graph_root {
     struct clrpeek_root record; /* its `type` is filled in when a path needs it */
     uint32_t node;
-    uint32_t ordinal; /* in the order in which they were found */
+    uint32_t ordinal; /* in the order in which they were found; frozen objects share the last */
+};
+
+/* A path that has yet to be confirmed; see claims.h. */
+struct cp_claim {
+    const struct clrpeek_path *path;
+    size_t first, count; /* its links */
+    bool is_from_changed_page;
+    bool is_uncheckable; /* some link cannot be found again */
+    bool is_cut;         /* it has more links than these */
+    bool is_put_off, is_confirmed;
+};
+
+#define CP_LINK_IS_IMPLIED UINT64_MAX
+
+struct cp_claimed_link {
+    uint64_t offset; /* in the object before it, or a root's address, or CP_LINK_IS_IMPLIED */
+    uint64_t object;
+    uint64_t type_word; /* 0 unless the object may move */
 };
 
 struct cp_graph {
@@ -54,6 +72,8 @@ struct cp_graph {
     struct cp_digraph links;
     uint32_t object_count; /* and so the id of the root node */
     bool whole;
+    bool was_still;                    /* the program did nothing while it was read */
+    const struct cp_kept_notes *notes; /* of reading it; whoever uses it replays them */
 
     uint16_t *offsets; /* by object, within its zone */
     uint32_t *classes; /* by object */
@@ -65,14 +85,35 @@ struct cp_graph {
 
     /* One for each edge of the root node. The most telling come first, the conservative last. */
     CP_VECTOR(struct cp_graph_root) roots;
-    uint32_t firm_root_count;
+    uint32_t static_root_count, firm_root_count;
     struct cp_map static_names; /* of collectible statics, by edge */
+
+    /* Of the current question. */
+    CP_VECTOR(struct cp_claim) claims;
+    CP_VECTOR(struct cp_claimed_link) claimed_links;
 };
 
-/* Needs a frozen snapshot. The graph is freed with the snapshot's arena. */
+static inline void cp_claims_forget(struct cp_graph *graph)
+{
+    graph->claims.count = graph->claimed_links.count = 0;
+}
+
+/* Whether an object that no root reaches is surely garbage. */
+static inline bool cp_graph_is_complete(const struct cp_graph *graph)
+{
+    return graph->whole && graph->was_still;
+}
+
+/* Needs a frozen snapshot, or an instant. The graph is freed with the snapshot's arena. */
 CP_CHECKED cp_status cp_graph_read(struct cp_runtime *runtime,
                                    const struct clrpeek_graph_options *options,
                                    struct cp_graph **graph, struct clrpeek_error *error);
+
+/* Gives the address of each object that exact roots reach, however damaged the heap around it is.
+ * It makes a graph of its own, and fails with CLRPEEK_LIMIT if there is no room for one. */
+CP_CHECKED cp_status cp_graph_visit_reachable(struct cp_heap *heap,
+                                              void (*visit)(void *context, uint64_t object),
+                                              void *context, struct clrpeek_error *error);
 
 static inline const struct cp_size_class *cp_graph_class(const struct cp_graph *graph,
                                                          uint32_t node)
@@ -94,6 +135,9 @@ static inline const char *cp_graph_type_name(const struct cp_graph *graph, uint3
 {
     return cp_heap_type_name(graph->heap, cp_graph_type(graph, node));
 }
+
+/* Unknown for an array, and for a type whose record cannot be read. */
+enum clrpeek_origin cp_graph_type_origin(const struct cp_graph *graph, uint32_t type);
 
 static inline uint16_t cp_zone_offset(uint64_t address)
 {

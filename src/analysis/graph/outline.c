@@ -109,11 +109,16 @@ static bool expand(struct outliner *outliner, struct branch branch)
     const struct cp_retention *retention = outliner->retention;
     size_t first = outliner->branches.count;
     visit_children(outliner, &branch, weigh_child);
-    for (size_t i = 0; branch.depth < MAX_DEPTH && i < outliner->types_met_count; i++) {
+    for (size_t i = 0; i < outliner->types_met_count; i++) {
         uint32_t type = outliner->types_met[i];
         struct child_type *child = &outliner->by_type[type];
         if (child->retained * SMALLEST_SHARE < cp_retained_at(retention, 0))
             continue;
+        if (branch.depth == MAX_DEPTH) {
+            cp_note_warning(retention->graph->runtime->notes, CP_LIMIT_REACHED,
+                            "the tree of what retains what is cut off %d levels down", MAX_DEPTH);
+            break;
+        }
         child->branch = (uint32_t)outliner->branches.count;
         struct branch *added = add_branch(outliner, type, branch.depth + 1, child);
         if (!added)

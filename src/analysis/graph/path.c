@@ -1,6 +1,8 @@
 #include "analysis/graph/path.h"
 
+#include "analysis/graph/claims.h"
 #include "analysis/graph/pages.h"
+#include "analysis/roots.h"
 #include "base/text.h"
 
 enum {
@@ -84,6 +86,7 @@ static struct clrpeek_step *add_step(struct path_maker *maker, size_t index)
         .kind = index ? CLRPEEK_STEP_FIELD : CLRPEEK_STEP_ROOT,
         .period = 1,
         .repeat = 1,
+        .origin = cp_graph_type_origin(graph, cp_graph_type(graph, node)),
     };
     return step;
 }
@@ -145,12 +148,14 @@ struct clrpeek_path *cp_path_make(struct cp_graph *graph, struct cp_trail trail)
     struct cp_graph_root *root =
         &graph->roots.items[trail.edges[0] - graph->links.first_edge[graph->object_count]];
     root->record.type = cp_graph_type_name(graph, root->node);
+    cp_root_note_doubt(graph->runtime, &root->record);
 
     struct path_maker maker = {graph, trail, {0}};
     struct clrpeek_path path = {
         .root = &root->record,
         .length = trail.length,
         .count = 1,
+        .slot_count = 1,
         .bytes = cp_graph_size(graph, node_at(&maker, trail.length - 1)),
     };
     if (add_steps(&maker)) {
@@ -158,7 +163,8 @@ struct clrpeek_path *cp_path_make(struct cp_graph *graph, struct cp_trail trail)
         path.steps = cp_arena_copy(arena, maker.steps.items, path.step_count * sizeof(*path.steps));
     }
     cp_vector_deinit(&maker.steps);
-    return path.steps ? cp_arena_copy(arena, &path, sizeof(path)) : NULL;
+    struct clrpeek_path *kept = path.steps ? cp_arena_copy(arena, &path, sizeof(path)) : NULL;
+    return kept && cp_claims_add(graph, kept, trail) ? kept : NULL;
 }
 
 struct clrpeek_path *cp_path_from_search(struct cp_graph *graph, const struct cp_search *search,
@@ -196,15 +202,21 @@ cp_status cp_paths_fill(struct cp_graph *graph, const struct cp_path_source *sou
         spent += paths[count]->length;
     }
     if (count < wanted)
-        cp_note_gap(graph->runtime->notes, "the paths are so long that only %zu of %zu are listed",
-                    count, source->count);
+        cp_note_gap(graph->runtime->notes, CP_LIMIT_REACHED,
+                    "the paths are so long that only %zu of %zu are listed", count, source->count);
 
-    answer->complete = graph->whole;
+    cp_claims_settle(graph, paths, count);
+    for (size_t i = 0; i < count; i++) {
+        if (paths[i])
+            paths[answer->path_count++] = paths[i];
+    }
+    answer->complete = cp_graph_is_complete(graph);
+    answer->was_running = graph->whole && !graph->was_still;
     answer->paths = paths;
-    answer->path_count = count;
     answer->path_total = source->count;
-    answer->liveness = source->count  ? CLRPEEK_LIVENESS_ROOTED
-                       : graph->whole ? CLRPEEK_LIVENESS_UNROOTED
-                                      : CLRPEEK_LIVENESS_UNKNOWN;
+    answer->unconfirmed_count = (uint32_t)(count - answer->path_count);
+    answer->liveness = source->count      ? CLRPEEK_LIVENESS_ROOTED
+                       : answer->complete ? CLRPEEK_LIVENESS_UNROOTED
+                                          : CLRPEEK_LIVENESS_UNKNOWN;
     return CLRPEEK_OK;
 }

@@ -3,13 +3,8 @@
 
 #include "analysis/graph/search.h"
 
-/* Edges that lead on from one another. The first is one of the root node's. */
-struct cp_trail {
-    const uint32_t *edges;
-    size_t length;
-};
-
-/* Its count and bytes are those of the last object. NULL when memory runs out. */
+/* Its count and bytes are those of the last object. NULL when memory runs out. Before it is shown,
+ * it has to pass cp_claims_settle(). */
 struct clrpeek_path *cp_path_make(struct cp_graph *graph, struct cp_trail trail);
 
 /* The same for the way by which a search reached an object. */

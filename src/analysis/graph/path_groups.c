@@ -170,7 +170,7 @@ cp_status cp_path_groups_make(const struct cp_graph *graph, const struct cp_sear
             status = cp_fail_no_memory(error);
     }
     if (grouper.coarse)
-        cp_note_warning(graph->runtime->notes,
+        cp_note_warning(graph->runtime->notes, CP_LIMIT_REACHED,
                         "there are over %d kinds of path, so some are grouped by their start alone",
                         MAX_PATTERNS);
     cp_vector_sort(groups, compare_groups);

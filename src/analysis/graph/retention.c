@@ -1,12 +1,12 @@
 #include "analysis/graph/retention.h"
 
 #include "analysis/graph/pages.h"
+#include "analysis/roots.h"
 
 void cp_retention_tally(const struct cp_retention *retention, uint32_t position,
                         struct cp_type_share *shares)
 {
     for (uint32_t end = cp_retention_end(retention, position++); position < end; position++) {
-        cp_retention_prefetch(retention, position);
         struct cp_type_share *share = &shares[cp_type_at(retention, position)];
         share->count++;
         share->bytes += cp_size_at(retention, position);
@@ -20,24 +20,35 @@ void cp_retention_tally(const struct cp_retention *retention, uint32_t position,
 void cp_retention_deinit(struct cp_retention *retention)
 {
     cp_dominator_tree_deinit(&retention->tree);
-    cp_pages_free(retention->bytes_before);
-    retention->bytes_before = NULL;
+    cp_pages_free(retention->entries);
+    retention->entries = NULL;
 }
 
 static cp_status add_up_sizes(struct cp_retention *retention, const struct cp_meter *meter)
 {
+    enum {
+        AHEAD = 32
+    };
+    const struct cp_graph *graph = retention->graph;
     const struct cp_dominator_tree *tree = &retention->tree;
-    uint64_t *before = retention->bytes_before = cp_pages_new(uint64_t, (size_t)tree->count + 1);
-    if (!before)
+    uint64_t *entries = retention->entries = cp_pages_new(uint64_t, (size_t)tree->count + 1);
+    if (!entries)
         return cp_fail_no_memory(meter->error);
+    unsigned bits = retention->type_bits = 32 - (unsigned)__builtin_clz(retention->type_count | 1);
     cp_status status = CLRPEEK_OK;
     uint64_t sum = 0;
     for (uint32_t position = 1; !status && position < tree->count; position++) {
-        cp_retention_prefetch(retention, position);
-        sum += cp_graph_size(retention->graph, tree->nodes[position]);
-        before[position + 1] = sum;
+        if (tree->count - position > AHEAD)
+            __builtin_prefetch(&graph->classes[tree->nodes[position + AHEAD]]);
+        const struct cp_size_class *class = cp_graph_class(graph, tree->nodes[position]);
+        entries[position] = sum << bits | class->namesake;
+        sum += class->size;
         status = cp_meter_step(meter, position, tree->count);
     }
+    entries[tree->count] = sum << bits;
+    /* With a million types, that is 16 TB. */
+    if (!status && sum > UINT64_MAX >> bits)
+        return cp_fail(meter->error, CLRPEEK_LIMIT, "the heap is too large to add up its sizes");
     return status;
 }
 
@@ -84,7 +95,7 @@ static bool list_types(const struct cp_retention *retention, struct clrpeek_reta
         struct clrpeek_retained_type *type = &types[index];
         if (!type->count)
             continue;
-        type->id = graph->heap->types.items[index]->id;
+        type->id = graph->heap->types.items[index]->lowest_id;
         type->name = cp_heap_type_name(graph->heap, index);
         type->live_count = shares[index].count;
         type->live_bytes = shares[index].bytes;
@@ -105,16 +116,19 @@ cp_status cp_retained_compute(struct cp_graph *graph, uint64_t flags,
 {
     CP_CLEANUP(cp_retention_deinit) struct cp_retention retention = {.graph = graph};
     struct cp_meter meter = cp_graph_meter(graph, "adding up retained sizes", error);
+    CP_FOR_EACH(class, &graph->size_classes)
+        class->namesake = cp_heap_namesake(graph->heap, class->type);
+    retention.type_count = (uint32_t)graph->heap->types.count;
     cp_status status = cp_dominator_tree_build(&graph->links, &meter, &retention.tree);
     if (!status)
         status = add_up_sizes(&retention, &meter);
     if (status)
         return status;
 
-    CP_FOR_EACH(class, &graph->size_classes)
-        class->namesake = cp_heap_namesake(graph->heap, class->type);
-    retention.type_count = (uint32_t)graph->heap->types.count;
-    answer->complete = graph->whole;
+    answer->complete = cp_graph_is_complete(graph);
+    answer->was_running = graph->whole && !graph->was_still;
+    CP_FOR_EACH(root, &graph->roots)
+        cp_root_note_doubt(graph->runtime, &root->record);
     answer->reference_count = graph->links.first_edge[graph->object_count];
     if (!list_types(&retention, answer))
         return cp_fail_no_memory(error);

@@ -9,8 +9,17 @@ struct cp_retention {
     struct cp_graph *graph;
     struct cp_dominator_tree tree;
     uint32_t type_count;
-    uint64_t *bytes_before; /* by position, and one more */
+
+    /* By position, and one more: the bytes of the objects before it, and in the low `type_bits` its
+     * type. A pass over the positions then need not visit the objects, which may lie anywhere. */
+    uint64_t *entries;
+    unsigned type_bits;
 };
+
+static inline uint64_t cp_bytes_before(const struct cp_retention *retention, uint32_t position)
+{
+    return retention->entries[position] >> retention->type_bits;
+}
 
 static inline uint32_t cp_retention_end(const struct cp_retention *retention, uint32_t position)
 {
@@ -19,33 +28,23 @@ static inline uint32_t cp_retention_end(const struct cp_retention *retention, ui
 
 static inline uint64_t cp_retained_at(const struct cp_retention *retention, uint32_t position)
 {
-    return retention->bytes_before[cp_retention_end(retention, position)] -
-           retention->bytes_before[position];
+    return cp_bytes_before(retention, cp_retention_end(retention, position)) -
+           cp_bytes_before(retention, position);
 }
 
 static inline uint64_t cp_size_at(const struct cp_retention *retention, uint32_t position)
 {
-    return retention->bytes_before[position + 1] - retention->bytes_before[position];
+    return cp_bytes_before(retention, position + 1) - cp_bytes_before(retention, position);
 }
 
 static inline uint32_t cp_type_at(const struct cp_retention *retention, uint32_t position)
 {
-    return cp_graph_class(retention->graph, retention->tree.nodes[position])->namesake;
+    return (uint32_t)(retention->entries[position] & ((UINT64_C(1) << retention->type_bits) - 1));
 }
 
 static inline uint64_t cp_address_at(const struct cp_retention *retention, uint32_t position)
 {
     return cp_graph_address(retention->graph, retention->tree.nodes[position]);
-}
-
-/* For a pass over the positions, whose objects may lie anywhere. */
-static inline void cp_retention_prefetch(const struct cp_retention *retention, uint32_t position)
-{
-    enum {
-        AHEAD = 32
-    };
-    if (retention->tree.count - position > AHEAD)
-        __builtin_prefetch(&retention->graph->classes[retention->tree.nodes[position + AHEAD]]);
 }
 
 struct cp_type_share {

@@ -41,8 +41,8 @@ cp_status cp_search_run(const struct cp_graph *graph, const uint64_t *wanted, ui
     struct cp_meter meter = cp_graph_meter(graph, "finding root paths", error);
     struct searcher searcher = {*search, graph->links.targets, wanted, wanted ? wanted_count : 1};
     const uint32_t *first_edge = graph->links.first_edge;
-    const uint32_t waves[] = {first_edge[root], first_edge[root] + graph->firm_root_count,
-                              first_edge[root + 1]};
+    const uint32_t waves[] = {first_edge[root], first_edge[root] + graph->static_root_count,
+                              first_edge[root] + graph->firm_root_count, first_edge[root + 1]};
     cp_status status = CLRPEEK_OK;
     uint32_t next = 0;
     for (size_t wave = 0; wave + 1 < CP_COUNT_OF(waves) && searcher.missing; wave++) {

@@ -3,7 +3,8 @@
 
 #include "analysis/graph/graph.h"
 
-/* An object that a firm root reaches is never put down to a conservative one. */
+/* An object that a static reaches is never put down to a stack, which may let go of it at any time;
+ * nor one that a firm root reaches to a conservative one. */
 struct cp_search {
     uint32_t *order; /* the objects that were reached, each after its parent */
     uint32_t count;
@@ -20,3 +21,9 @@ CP_CHECKED cp_status cp_search_run(const struct cp_graph *graph, const uint64_t 
 void cp_search_deinit(struct cp_search *search);
 
 #define CP_AUTO_SEARCH CP_CLEANUP(cp_search_deinit)
+
+/* Edges that lead on from one another. The first is one of the root node's. */
+struct cp_trail {
+    const uint32_t *edges;
+    size_t length;
+};

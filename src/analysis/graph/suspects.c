@@ -1,8 +1,10 @@
 /* Leak suspects: what the roots hold directly, or jointly, that retains much of the heap. */
+#include "analysis/graph/claims.h"
 #include "analysis/graph/pages.h"
 #include "analysis/graph/path.h"
 #include "analysis/graph/path_groups.h"
 #include "analysis/graph/retention.h"
+#include "diagnosis/diagnosis.h"
 
 enum {
     /* A suspect retains one part in so many of the live bytes, so there are no more of them. */
@@ -15,6 +17,7 @@ enum {
     LINKED_RECURRENCES = 8,
 
     CONTENT_PERCENT = 25,
+    USER_TYPE_PERCENT = 10,
 };
 
 struct candidate {
@@ -68,7 +71,26 @@ static uint32_t find_accumulation_point(const struct cp_retention *retention, ui
         if (recurrences >= LINKED_RECURRENCES)
             return descent[i ? i - 1 : 0];
     }
+    if (depth == MAX_DESCENT)
+        cp_note_gap(retention->graph->runtime->notes, CP_LIMIT_REACHED,
+                    "a suspect's memory was followed down through %d objects, and may pile up "
+                    "further on",
+                    MAX_DESCENT);
     return descent[depth - 1];
+}
+
+static void choose_user_type(struct finder *finder, struct clrpeek_suspect *suspect)
+{
+    uint64_t most = suspect->accumulation_retained * USER_TYPE_PERCENT / 100;
+    for (uint32_t type = 0; type < finder->retention->type_count; type++) {
+        const struct cp_type_share *share = &finder->shares[type];
+        if (share->retained <= most ||
+            cp_graph_type_origin(finder->graph, type) != CLRPEEK_ORIGIN_USER)
+            continue;
+        most = share->retained;
+        suspect->user_type = cp_heap_type_name(finder->graph->heap, type);
+        suspect->user_type_count = share->count;
+    }
 }
 
 /* Takes it from the scratch shares, and clears them. */
@@ -85,6 +107,7 @@ static void choose_content(struct finder *finder, struct clrpeek_suspect *suspec
         suspect->content_count = shares[best].count;
         suspect->content_bytes = shares[best].retained;
     }
+    choose_user_type(finder, suspect);
     memset(finder->shares, 0, finder->retention->type_count * sizeof(*shares));
 }
 
@@ -228,9 +251,19 @@ cp_status cp_retention_find_suspects(struct cp_retention *retention,
 
     CP_AUTO_SEARCH struct cp_search search = {0};
     cp_status status = cp_search_run(graph, finder.wanted, finder.wanted_count, &search, error);
+    const struct clrpeek_path *paths[CP_COUNT_OF(finder.candidates)];
     for (size_t i = 0; !status && i < finder.count; i++) {
         status = find_path(graph, &search, &finder.candidates[i], error);
-        list[i] = finder.candidates[i].record;
+        paths[i] = finder.candidates[i].record->path;
+    }
+    if (!status)
+        cp_claims_settle(graph, paths, finder.count);
+    for (size_t i = 0; !status && i < finder.count; i++) {
+        struct clrpeek_suspect *suspect = finder.candidates[i].record;
+        suspect->path = paths[i];
+        if (!cp_suspect_describe(suspect, answer->live_bytes, graph->runtime->arena))
+            status = cp_fail_no_memory(error);
+        list[i] = suspect;
     }
     answer->suspects = list;
     answer->suspect_count = finder.count;

@@ -13,7 +13,8 @@ struct referrers {
 
 struct holder {
     uint32_t root, distance;
-    bool conservative;
+    unsigned rank; /* statics, the other firm roots, and the rest */
+    uint32_t slot_count;
 };
 
 struct back_search {
@@ -84,20 +85,38 @@ static cp_status measure_distances(struct back_search *search)
 static int compare_holders(const void *a, const void *b)
 {
     const struct holder *first = a, *second = b;
-    if (first->conservative != second->conservative)
-        return first->conservative - second->conservative;
+    if (first->rank != second->rank)
+        return first->rank < second->rank ? -1 : 1;
     if (first->distance != second->distance)
         return first->distance < second->distance ? -1 : 1;
     return first->root < second->root ? -1 : 1;
+}
+
+/* The roots of one frame come together. Unoptimised code keeps a reference in many of its slots. */
+static struct holder *find_twin(struct back_search *search, const struct cp_graph_root *root)
+{
+    for (size_t i = search->holders.count; root->record.frame && i--;) {
+        const struct cp_graph_root *other =
+            &search->graph->roots.items[search->holders.items[i].root];
+        if (other->record.frame != root->record.frame)
+            break;
+        if (other->node == root->node)
+            return &search->holders.items[i];
+    }
+    return NULL;
 }
 
 static bool list_holders(struct back_search *search)
 {
     const struct cp_graph *graph = search->graph;
     for (uint32_t root = 0; root < graph->roots.count; root++) {
-        struct holder holder = {root, search->distances[graph->roots.items[root].node],
-                                root >= graph->firm_root_count};
-        if (holder.distance && !cp_vector_push(&search->holders, holder))
+        struct holder holder = {
+            root, search->distances[graph->roots.items[root].node],
+            (root >= graph->static_root_count) + (root >= graph->firm_root_count), 1};
+        struct holder *twin = holder.distance ? find_twin(search, &graph->roots.items[root]) : NULL;
+        if (twin)
+            twin->slot_count++;
+        else if (holder.distance && !cp_vector_push(&search->holders, holder))
             return false;
     }
     cp_vector_sort(&search->holders, compare_holders);
@@ -128,7 +147,11 @@ static const struct clrpeek_path *make_path(void *context, size_t index)
     edges[0] = links->first_edge[cp_digraph_root(links)] + holder->root;
     for (uint32_t i = 1; i < holder->distance; i++)
         edges[i] = onward_edge(search, links->targets[edges[i - 1]]);
-    return cp_path_make(search->graph, (struct cp_trail){edges, holder->distance});
+    struct clrpeek_path *path =
+        cp_path_make(search->graph, (struct cp_trail){edges, holder->distance});
+    if (path)
+        path->slot_count = holder->slot_count;
+    return path;
 }
 
 static void back_search_deinit(struct back_search *search)

@@ -3,7 +3,6 @@
 #include "analysis/graph/path_groups.h"
 #include "analysis/graph/why.h"
 #include "analysis/type_match.h"
-#include "base/shortage.h"
 
 struct type_search {
     struct cp_graph *graph;
@@ -57,12 +56,11 @@ static cp_status find_instances(struct type_search *search, const char *wanted,
     }
     if (answer->count)
         return CLRPEEK_OK;
-    if (cp_shortage_count() != graph->heap->runtime->source->shortages)
-        return cp_fail_no_memory(error);
     const char *nearest = NULL;
     CP_FOR_EACH(each, &graph->size_classes)
         nearest = cp_type_nearer(nearest, cp_heap_type_name(graph->heap, each->type), wanted);
-    return cp_type_fail_absent(wanted, nearest, graph->whole, error);
+    bool is_whole = graph->whole && !cp_notes_lack(graph->runtime->notes, CP_DOMAIN_NAMES);
+    return cp_type_fail_absent(wanted, nearest, is_whole, error);
 }
 
 static const struct clrpeek_path *make_path(void *context, size_t index)

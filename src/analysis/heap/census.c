@@ -68,10 +68,13 @@ static bool total_types(struct cp_heap *heap, struct clrpeek_census *census)
             row->total.count += tally.count;
             row->total.bytes += tally.bytes;
         }
-        if (row->total.load_count++)
+        row->total.id = heap->types.items[namesake]->lowest_id;
+        if (row->total.load_count) {
+            row->total.load_count += !heap->types.items[index]->shared_id;
             continue;
+        }
+        row->total.load_count = 1;
         row->total.name = cp_heap_type_name(heap, namesake);
-        row->total.id = heap->types.items[namesake]->id;
         row->total.generation_counts = row->counts;
         row->total.generation_bytes = row->bytes;
         list[census->type_count++] = &row->total;
@@ -84,8 +87,7 @@ static bool total_types(struct cp_heap *heap, struct clrpeek_census *census)
 cp_status cp_heap_census(struct cp_heap *heap, bool resumes, const struct clrpeek_census **census,
                          struct clrpeek_error *error)
 {
-    const struct cp_scan scan = {.mode = CP_SCAN_CENSUS, .activity = "counting objects"};
-    cp_status status = heap->has_census ? CLRPEEK_OK : cp_heap_scan(heap, &scan, error);
+    cp_status status = cp_heap_take_census(heap, "counting objects", error);
     if (resumes)
         cp_snapshot_resume(heap->runtime->snapshot);
     if (status)

@@ -1,10 +1,13 @@
 /* Strings with equal contents, told by a 64-bit hash. A string's text is copied only once a second
  * one like it turns up, so memory grows with the number of distinct strings, not with their size.
  */
+#include <inttypes.h>
+
 #include "analysis/heap/questions.h"
 #include "base/text.h"
 
 enum {
+    SEEN_ONCE = 1, /* marks an address in place of a record */
     SHARD_BITS = 8,
     CHUNK_SIZE = 16 << 10,
     PREVIEW_UNITS = 200,
@@ -12,8 +15,7 @@ enum {
     GROUP_SIZE = 64,
 };
 
-/* The strings whose hashes start alike. Each maps to its record, or if it was met once the shard.
- */
+/* The strings whose hashes start alike. Each maps to its record, or if met once to its address. */
 struct shard {
     pthread_mutex_t lock;
     struct cp_map strings;
@@ -24,6 +26,7 @@ struct shard {
 
 struct search {
     struct cp_memory *memory;
+    _Atomic uint64_t unreadable_count;
     struct shard shards[1 << SHARD_BITS];
 };
 
@@ -47,7 +50,7 @@ static struct cp_span bytes_at(const struct search *search, const struct cp_heap
 }
 
 /* False unless it is a string, and can be read. */
-static bool read_string(const struct search *search, const struct cp_heap_batch *batch,
+static bool read_string(struct search *search, const struct cp_heap_batch *batch,
                         const struct cp_heap_object *object, struct string *string)
 {
     const struct cp_heap_type *type = batch->types[object->type];
@@ -64,8 +67,10 @@ static bool read_string(const struct search *search, const struct cp_heap_batch 
     for (uint64_t offset = 0; offset < size; offset += CHUNK_SIZE) {
         struct cp_span chunk = bytes_at(search, batch, string->characters + offset, buffer,
                                         cp_min(size - offset, CHUNK_SIZE));
-        if (!chunk.data)
+        if (!chunk.data) {
+            search->unreadable_count++;
             return false;
+        }
         uint64_t pair[] = {string->hash, cp_hash_bytes(chunk.data, chunk.size)};
         string->hash = offset ? cp_hash_bytes(pair, sizeof(pair)) : pair[1];
     }
@@ -86,7 +91,6 @@ static struct clrpeek_duplicate *add_duplicate(const struct search *search, stru
         .length = string->length,
         .is_cut = string->length > PREVIEW_UNITS,
         .count = 1,
-        .object = string->object->address,
     };
     struct clrpeek_duplicate *kept = cp_arena_copy(&shard->arena, &record, sizeof(record));
     return kept && record.text && cp_vector_push(&shard->duplicates, kept) ? kept : NULL;
@@ -100,11 +104,16 @@ static bool count_string(const struct search *search, struct shard *shard,
     shard->string_count++;
     void *known = cp_map_get(&shard->strings, hash);
     if (!known)
-        return cp_map_put(&shard->strings, hash, shard);
-    if (known == shard && (!(known = add_duplicate(search, shard, batch, string)) ||
-                           !cp_map_put(&shard->strings, hash, known)))
-        return false;
+        return cp_map_put(&shard->strings, hash, (void *)(string->object->address | SEEN_ONCE));
     struct clrpeek_duplicate *duplicate = known;
+    if ((uintptr_t)known & SEEN_ONCE) {
+        duplicate = add_duplicate(search, shard, batch, string);
+        if (!duplicate || !cp_map_put(&shard->strings, hash, duplicate))
+            return false;
+        duplicate->object = (uintptr_t)known - SEEN_ONCE;
+    }
+    /* The example is the lowest, so that it does not depend on which worker came first. */
+    duplicate->object = cp_min(duplicate->object, string->object->address);
     duplicate->count++;
     duplicate->wasted_bytes += string->object->size;
     return true;
@@ -193,7 +202,7 @@ cp_status cp_heap_duplicates(struct cp_heap *heap, bool resumes,
     struct search *search = cp_arena_new(runtime->arena, struct search, 1);
     if (!search || !cp_arena_defer(runtime->arena, release, search))
         return cp_fail_no_memory(error);
-    search->memory = &runtime->source->memory;
+    search->memory = cp_heap_lasting_memory(heap);
     for (size_t i = 0; i < CP_COUNT_OF(search->shards); i++)
         pthread_mutex_init(&search->shards[i].lock, NULL);
 
@@ -204,11 +213,15 @@ cp_status cp_heap_duplicates(struct cp_heap *heap, bool resumes,
         .context = search,
         .takes_census = true,
     };
-    cp_status status = cp_heap_scan(heap, &scan, error);
+    cp_status status = cp_heap_divide(heap, error) ?: cp_heap_scan(heap, &scan, error);
     if (resumes)
         cp_snapshot_resume(runtime->snapshot);
     if (status)
         return status;
+    if (search->unreadable_count)
+        cp_note_gap(runtime->notes, CP_HEAP_UNREADABLE,
+                    "the text of %" PRIu64 " strings cannot be read, so they were not compared",
+                    (uint64_t)search->unreadable_count);
     const struct clrpeek_duplicates *summary = summarise(search, runtime->arena);
     if (!summary)
         return cp_fail_no_memory(error);

@@ -1,7 +1,13 @@
 /* What a process's memory is used for, mapping by mapping. */
 #include "analysis/heap/questions.h"
+#include "target/cgroup.h"
 #include "target/ranges.h"
 #include "target/usage.h"
+
+enum {
+    /* Below this, the runtime's own needs explain the native part. */
+    NOTEWORTHY_NATIVE_BYTES = 128 << 20,
+};
 
 static uint64_t overlap(struct cp_range a, struct cp_range b)
 {
@@ -96,7 +102,7 @@ static cp_status list_mappings(struct cp_source *source, cp_mapping_usages *mapp
     return CLRPEEK_OK;
 }
 
-cp_status cp_footprint_measure(const struct cp_heap *heap,
+cp_status cp_footprint_measure(const struct cp_heap *heap, cp_mapping_usages *mappings,
                                const struct clrpeek_footprint **footprint,
                                struct clrpeek_error *error)
 {
@@ -107,9 +113,8 @@ cp_status cp_footprint_measure(const struct cp_heap *heap,
     if (!sums || !mark_stacks_and_code(heap->runtime, &marks))
         return cp_fail_no_memory(error);
 
-    cp_mapping_usages mappings = {0};
-    cp_status status = list_mappings(source, &mappings, error);
-    CP_FOR_EACH(mapping, &mappings) {
+    cp_status status = list_mappings(source, mappings, error);
+    CP_FOR_EACH(mapping, mappings) {
         uint64_t used = mapping->resident + mapping->swapped;
         uint64_t managed = collector_share(heap, mapping->range, used);
         sums->total += used;
@@ -119,11 +124,12 @@ cp_status cp_footprint_measure(const struct cp_heap *heap,
         *account_for(sums, &marks, cp_source_find_region(source, mapping->range.end - 1)) +=
             used - managed;
     }
-    cp_vector_deinit(&mappings);
 
     if (source->live) {
         struct cp_cgroup_memory cgroup = cp_cgroup_memory_of(source->pid);
         sums->is_resident = true;
+        sums->is_mostly_native =
+            sums->native >= NOTEWORTHY_NATIVE_BYTES && sums->native > sums->total / 2;
         sums->cgroup_limit = cgroup.limit;
         sums->cgroup_usage = cgroup.usage;
     }

@@ -7,8 +7,9 @@
 /* Running out of memory latches. */
 struct writer {
     struct cp_heap *heap;
-    struct clrpeek_verification *verification;
     const struct clrpeek_problem **problems;
+    size_t count;
+    uint64_t total;
     bool failed;
 };
 
@@ -68,15 +69,15 @@ static void add_problem(struct writer *writer, struct clrpeek_problem problem,
     for (size_t i = 0; mentions && i < cp_min(problem.mention_total, CP_MENTION_MAX); i++)
         mentions[problem.mention_count++] = mention_flaw(writer, &group->first[i]);
     writer->failed |= !problem.description;
-    writer->problems[writer->verification->problem_count++] =
+    writer->problems[writer->count++] =
         require(writer, cp_arena_copy(arena, &problem, sizeof(problem)));
 }
 
 /* Counts a problem, and says whether there is room to describe it. */
 static bool admit(struct writer *writer)
 {
-    writer->verification->problem_total++;
-    return writer->verification->problem_count < CP_PROBLEM_MAX;
+    writer->total++;
+    return writer->count < CP_PROBLEM_MAX;
 }
 
 static const char *describe_type_word(struct cp_arena *arena, uint64_t word)
@@ -158,7 +159,9 @@ static void explain_stray(struct writer *writer, const struct cp_flaw *flaw)
 
 static void explain_type(struct writer *writer, uint32_t index, const struct cp_damaged_type *type)
 {
-    uint64_t id = writer->heap->types.items[index]->id;
+    const struct cp_heap_type *damaged = writer->heap->types.items[index];
+    /* A variant has no record in the target, so its first instance stands for it. */
+    uint64_t id = damaged->shared_id ? type->instances->first[0].holder.address : damaged->id;
     struct clrpeek_mention place = {id, .type = cp_heap_type_name(writer->heap, index)};
     struct clrpeek_problem problem = {
         .kind = CLRPEEK_PROBLEM_TYPE,
@@ -177,31 +180,65 @@ static int compare_flaws(const void *a, const void *b)
     return (left->slot > right->slot) - (left->slot < right->slot);
 }
 
-bool cp_findings_explain(struct cp_findings *findings, struct clrpeek_verification *verification)
+static int compare_ids(const void *a, const void *b)
+{
+    const struct cp_heap_type *const *left = a, *const *right = b;
+    return ((*left)->id > (*right)->id) - ((*left)->id < (*right)->id);
+}
+
+/* By address, since their indexes depend on who met them first. */
+static void explain_types(struct writer *writer, const struct cp_findings *findings)
+{
+    CP_VECTOR(const struct cp_heap_type *) damaged = {0};
+    for (size_t i = 0; i < findings->type_count; i++) {
+        /* A variant without instances was met only by a wrong guess; see heap_split.h. */
+        if (findings->types[i].problem &&
+            (!writer->heap->types.items[i]->shared_id || findings->types[i].instances->count))
+            writer->failed |= !cp_vector_push(&damaged, writer->heap->types.items[i]);
+    }
+    cp_vector_sort(&damaged, compare_ids);
+    CP_FOR_EACH(type, &damaged) {
+        if (admit(writer))
+            explain_type(writer, (*type)->index, &findings->types[(*type)->index]);
+    }
+    cp_vector_deinit(&damaged);
+}
+
+static void explain_all(struct writer *writer, struct cp_findings *findings, bool certain)
 {
     struct cp_heap *heap = findings->heap;
-    struct writer writer = {
-        heap, verification,
-        .problems =
-            cp_arena_new(heap->runtime->arena, const struct clrpeek_problem *, CP_PROBLEM_MAX)};
-    if (!writer.problems)
-        return false;
-    verification->problems = writer.problems;
+    writer->problems = require(
+        writer, cp_arena_new(heap->runtime->arena, const struct clrpeek_problem *, CP_PROBLEM_MAX));
+    if (!writer->problems)
+        return;
 
-    for (uint32_t i = 0; i < findings->type_count; i++) {
-        if (findings->types[i].problem && admit(&writer))
-            explain_type(&writer, i, &findings->types[i]);
-    }
+    if (certain)
+        explain_types(writer, findings);
     for (size_t i = 0; i < heap->damage.count; i++) {
-        if (heap->damage.items[i].kind != CP_DAMAGE_UNREADABLE && admit(&writer))
-            explain_damage(&writer, &heap->damage.items[i],
-                           i < CP_PROBLEM_MAX ? &findings->into_damage[i] : NULL);
+        const struct cp_damage_evidence *evidence = &findings->evidence[i];
+        if (heap->damage.items[i].kind != CP_DAMAGE_UNREADABLE && evidence->is_certain == certain &&
+            admit(writer))
+            explain_damage(writer, &heap->damage.items[i], &evidence->referrers);
     }
-    cp_vector_sort(&findings->strays, compare_flaws);
-    CP_FOR_EACH(flaw, &findings->strays) {
-        if (admit(&writer))
-            explain_stray(&writer, flaw);
+    struct cp_strays *strays = certain ? &findings->strays : &findings->uncertain_strays;
+    cp_vector_sort(&strays->first, compare_flaws);
+    CP_FOR_EACH(flaw, &strays->first) {
+        if (admit(writer))
+            explain_stray(writer, flaw);
     }
-    verification->problem_total += findings->stray_count - findings->strays.count;
-    return !writer.failed;
+    writer->total += strays->count - strays->first.count;
+}
+
+bool cp_findings_explain(struct cp_findings *findings, struct clrpeek_verification *verification)
+{
+    struct writer certain = {.heap = findings->heap}, uncertain = certain;
+    explain_all(&certain, findings, true);
+    explain_all(&uncertain, findings, false);
+    verification->problems = certain.problems;
+    verification->problem_count = certain.count;
+    verification->problem_total = certain.total;
+    verification->uncertain = uncertain.problems;
+    verification->uncertain_count = uncertain.count;
+    verification->uncertain_total = uncertain.total;
+    return !certain.failed && !uncertain.failed;
 }

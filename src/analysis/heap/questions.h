@@ -4,6 +4,7 @@
 #include <clrpeek/heap.h>
 
 #include "runtime/heap.h"
+#include "target/usage.h"
 
 CP_CHECKED cp_status cp_heap_census(struct cp_heap *heap, bool resumes,
                                     const struct clrpeek_census **census,
@@ -17,6 +18,7 @@ CP_CHECKED cp_status cp_heap_verify(struct cp_heap *heap, bool resumes,
                                     const struct clrpeek_verification **verification,
                                     struct clrpeek_error *error);
 
-CP_CHECKED cp_status cp_footprint_measure(const struct cp_heap *heap,
+/* It fills `mappings`, which the caller frees. */
+CP_CHECKED cp_status cp_footprint_measure(const struct cp_heap *heap, cp_mapping_usages *mappings,
                                           const struct clrpeek_footprint **footprint,
                                           struct clrpeek_error *error);

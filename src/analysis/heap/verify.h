@@ -27,13 +27,25 @@ struct cp_damaged_type {
     struct cp_flaw_group *instances;
 };
 
+/* What is known of one stretch of `cp_heap.damage`. */
+struct cp_damage_evidence {
+    struct cp_flaw_group referrers;
+    bool is_certain;
+};
+
+/* References to no object that no damage explains. */
+struct cp_strays {
+    CP_VECTOR(struct cp_flaw) first; /* up to CP_PROBLEM_MAX */
+    uint64_t count;
+};
+
+/* What is uncertain may be only the runtime at work. */
 struct cp_findings {
     struct cp_heap *heap;
-    struct cp_flaw_group *into_damage; /* for each of the first CP_PROBLEM_MAX of `heap->damage` */
-    struct cp_damaged_type *types;     /* by index */
+    struct cp_damage_evidence *evidence; /* for each of `heap->damage` */
+    struct cp_damaged_type *types;       /* by index */
     size_t type_count;
-    CP_VECTOR(struct cp_flaw) strays; /* those that no damage explains; the first CP_PROBLEM_MAX */
-    uint64_t stray_count;
+    struct cp_strays strays, uncertain_strays;
 };
 
 /* Fills in the verification's problems. It reads the heap. False when memory runs out. */

@@ -35,6 +35,7 @@ struct cp_call {
     struct cp_type_context context;
     bool has_given_arguments, is_in_value_type, is_interface_body;
     struct cp_call_value result, *parameters;
+    struct cp_call_value awaited; /* what a runtime-async method's code returns; otherwise zeroed */
     struct cp_arena *answers;
 };
 

@@ -97,6 +97,17 @@ static cp_status read_value(const struct cp_call *call, enum cp_layout_rules rul
                   : cp_value_layout_of(&call->resolver, rules, &value->type, &value->layout);
 }
 
+/* The core library's own helpers are async and give no task, so they have only the one entry. */
+static const struct cp_sig_type *awaited_type(const struct cp_method_def *method)
+{
+    static const struct cp_sig_type nothing = {.element = CP_ELEMENT_VOID};
+    const struct cp_sig_type *result = &method->signature.result;
+    bool is_instance = result->element == CP_ELEMENT_GENERICINST && result->argument_count == 1;
+    if (!cp_metadata_is_task(method->metadata, is_instance ? result->inner->token : result->token))
+        return result;
+    return is_instance ? &result->arguments[0] : &nothing;
+}
+
 static cp_status work_out(struct cp_layout_request *request, struct cp_call *call,
                           struct clrpeek_method_layout *layout)
 {
@@ -108,6 +119,8 @@ static cp_status work_out(struct cp_layout_request *request, struct cp_call *cal
     cp_status status = choose_instance(request, call, layout);
     if (!status)
         status = read_value(call, request->rules, &signature->result, &call->result);
+    if (!status && cp_metadata_is_runtime_async(call->method->metadata, call->method->token))
+        status = read_value(call, request->rules, awaited_type(call->method), &call->awaited);
     for (uint32_t i = 0; i < signature->parameter_count && !status; i++)
         status = read_value(call, request->rules, &signature->parameters[i], &call->parameters[i]);
     if (status)

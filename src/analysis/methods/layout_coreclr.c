@@ -127,17 +127,19 @@ static void add_parameter(struct cp_passings *passings, struct cp_sysv_call *tak
 }
 
 static struct cp_sysv_call add_hidden(struct cp_passings *passings, const struct cp_call *call,
-                                      struct cp_sysv_shape result)
+                                      struct cp_sysv_shape result, bool is_async)
 {
     static const enum clrpeek_passing_role roles[] = {
         [CP_SYSV_THIS] = CLRPEEK_PASSING_THIS,
         [CP_SYSV_RETURN_BUFFER] = CLRPEEK_PASSING_RESULT_BUFFER,
         [CP_SYSV_INSTANTIATION] = CLRPEEK_PASSING_GENERIC_CONTEXT,
+        [CP_SYSV_ASYNC_CONTINUATION] = CLRPEEK_PASSING_CONTINUATION,
     };
     const bool has_hidden[CP_SYSV_HIDDEN_COUNT] = {
         [CP_SYSV_THIS] = call->method->signature.has_this,
         [CP_SYSV_RETURN_BUFFER] = cp_sysv_needs_return_buffer(result),
         [CP_SYSV_INSTANTIATION] = needs_generic_context(call),
+        [CP_SYSV_ASYNC_CONTINUATION] = is_async,
     };
     struct cp_sysv_call taken = cp_sysv_begin_call(has_hidden);
     for (size_t i = 0; i < CP_COUNT_OF(roles); i++) {
@@ -149,27 +151,38 @@ static struct cp_sysv_call add_hidden(struct cp_passings *passings, const struct
     return taken;
 }
 
-cp_status cp_coreclr_call_layout(const struct cp_call *call, struct clrpeek_method_layout *layout)
+static cp_status place_call(const struct cp_call *call, bool is_async,
+                            const struct clrpeek_call **placed)
 {
     const struct cp_sig_method *signature = &call->method->signature;
-    if (signature->convention == CP_CONVENTION_VARARG)
-        return cp_fail(call->resolver.error, CLRPEEK_UNSUPPORTED,
-                       ".NET cannot call a method with __arglist on Linux");
+    const struct cp_call_value *result = is_async ? &call->awaited : &call->result;
     struct cp_sysv_shape shape;
-    cp_status status = shape_of(call, &call->result.layout, &shape);
+    cp_status status = shape_of(call, &result->layout, &shape);
     if (status)
         return status;
 
     struct cp_passings passings = cp_passings_begin(call->answers, signature->parameter_count);
-    struct cp_sysv_call taken = add_hidden(&passings, call, shape);
-    if (call->result.type.element != CP_ELEMENT_VOID)
-        add_result(&passings, call->result.layout.size, shape);
+    struct cp_sysv_call taken = add_hidden(&passings, call, shape, is_async);
+    if (result->type.element != CP_ELEMENT_VOID)
+        add_result(&passings, result->layout.size, shape);
     for (uint32_t i = 0; i < signature->parameter_count; i++) {
         status = shape_of(call, &call->parameters[i].layout, &shape);
         if (status)
             return status;
         add_parameter(&passings, &taken, i, call->parameters[i].layout.size, shape);
     }
-    layout->call = cp_passings_end(&passings, taken.stack_size);
-    return layout->call ? CLRPEEK_OK : cp_fail_no_memory(call->resolver.error);
+    *placed = cp_passings_end(&passings, taken.stack_size);
+    return *placed ? CLRPEEK_OK : cp_fail_no_memory(call->resolver.error);
+}
+
+cp_status cp_coreclr_call_layout(const struct cp_call *call, struct clrpeek_method_layout *layout)
+{
+    if (call->method->signature.convention == CP_CONVENTION_VARARG)
+        return cp_fail(call->resolver.error, CLRPEEK_UNSUPPORTED,
+                       ".NET cannot call a method with __arglist on Linux");
+    bool is_only_async = call->awaited.declared == call->result.declared;
+    cp_status status = place_call(call, is_only_async, &layout->call);
+    if (!status && call->awaited.declared && !is_only_async)
+        status = place_call(call, true, &layout->async_call);
+    return status;
 }

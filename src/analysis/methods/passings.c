@@ -3,8 +3,9 @@
 struct cp_passings cp_passings_begin(struct cp_arena *arena, uint32_t parameter_count)
 {
     /* Every other role may come once. */
-    const struct clrpeek_passing **arguments = cp_arena_new(
-        arena, const struct clrpeek_passing *, (size_t)parameter_count + CLRPEEK_PASSING_RESULT);
+    const struct clrpeek_passing **arguments =
+        cp_arena_new(arena, const struct clrpeek_passing *,
+                     (size_t)parameter_count + CLRPEEK_PASSING_CONTINUATION);
     return (struct cp_passings){arena, {.arguments = arguments}, arguments, !arguments};
 }
 

@@ -1,8 +1,8 @@
 #include "analysis/methods/search.h"
 
 #include "analysis/methods/calls.h"
+#include "base/allocation.h"
 #include "base/file.h"
-#include "base/shortage.h"
 #include "symbols/origins.h"
 #include "symbols/pattern.h"
 
@@ -75,8 +75,12 @@ static void add_code(struct search *search, size_t first, size_t count,
     for (size_t i = 0; i < count && codes && list; i++) {
         const struct cp_code_range *code = &search->code.items[first + i];
         codes[i] = (struct clrpeek_code){
-            code->range.start, code->range.end - code->range.start, code->kind, code->tier,
-            search->runtime->backend->modules->name_code(search->runtime, code)};
+            code->range.start,
+            code->range.end - code->range.start,
+            code->kind,
+            code->tier,
+            search->runtime->backend->modules->name_code(search->runtime, code),
+            .may_be_freed = code->may_be_freed};
         list[i] = &codes[i];
     }
     record->code = list;
@@ -134,6 +138,11 @@ static void add_location(const struct scan *scan, struct clrpeek_method *record)
         cp_assembly_first_line(assembly, cp_move_next_of(origins, record->token), &line)) {
         record->file = line.file;
         record->line = line.line;
+        record->line_problem = cp_image_doubt(scan->module->image);
+        if (record->line_problem)
+            cp_note_gap(scan->search->setting.notes, CP_UNCERTAIN,
+                        "the lines in %s are uncertain: %s", scan->module->name,
+                        record->line_problem);
     }
 }
 
@@ -142,7 +151,7 @@ static void add_layout(struct scan *scan, const struct cp_method_def *method,
 {
     record->layout = require(scan->search, (void *)cp_layout_of_method(&scan->layouts, method));
     if (record->layout && record->layout->problem)
-        cp_note_gap(scan->search->setting.notes, "no layout for a method: %s",
+        cp_note_gap(scan->search->setting.notes, CP_METHODS_MISSING, "no layout for a method: %s",
                     record->layout->problem);
 }
 
@@ -155,7 +164,12 @@ static void consider(struct scan *scan, uint32_t token, struct cp_arena *scratch
         return;
 
     struct cp_method_def method;
-    struct clrpeek_method record = {.module = scan->module->name, .token = token};
+    struct clrpeek_method record = {
+        .module = scan->module->name,
+        .token = token,
+        .origin = scan->module->origin,
+        .is_runtime_async = cp_metadata_is_runtime_async(scan->metadata, token),
+    };
     bool is_readable = cp_method_def_read(scan->metadata, token, scratch, &method) == CLRPEEK_OK;
     if (is_readable && options->pattern && !cp_pattern_matches_arguments(options->pattern, &method))
         return;
@@ -216,9 +230,10 @@ static void scan_module(struct search *search, const struct cp_loaded_module *mo
     scan_methods(&scan);
     cp_text_deinit(&scan.text);
     if (search->found.count > before)
-        cp_image_note_symbols(module->image, module->name, setting->notes);
+        cp_image_note_symbols(module->image, module->name, module->origin, setting->notes);
     if (scan.damaged_count)
-        cp_note_gap(setting->notes, "%s has damaged metadata; methods left out: %u", module->name,
+        cp_note_gap(setting->notes, CP_METHODS_MISSING,
+                    "%s has damaged metadata; methods left out: %u", module->name,
                     scan.damaged_count);
 }
 
@@ -293,9 +308,9 @@ static cp_status scan_target(struct search *search, struct clrpeek_error *error)
     if (status && !search->modules.count)
         return cp_fail(error, status, "%s", failure.message);
     if (status)
-        cp_note_gap(runtime->notes, "%s", failure.message);
+        cp_note_failure(runtime->notes, CP_METHODS_MISSING, &failure);
     if (ops->list_code(runtime, collect_code, search, &failure) != CLRPEEK_OK)
-        cp_note_gap(runtime->notes, "%s", failure.message);
+        cp_note_failure(runtime->notes, CP_METHODS_MISSING, &failure);
 
     cp_vector_sort(&search->code, compare_code);
     CP_FOR_EACH(module, &search->modules) {
@@ -309,7 +324,8 @@ cp_status cp_methods_find_in_target(struct cp_runtime *runtime,
                                     const struct clrpeek_methods **methods,
                                     struct clrpeek_error *error)
 {
-    CP_CLEANUP(cp_references_deinit) struct cp_references references = {0};
+    CP_CLEANUP(cp_references_deinit)
+    struct cp_references references = {.watch = &runtime->source->watch};
     struct search search = {
         .setting = {&references, strcmp(runtime->backend->name, "mono") == 0, runtime->arena,
                     runtime->notes},

@@ -18,7 +18,8 @@ struct cp_fleeting {
     bool reuses_code; /* so a method that is seen twice may have been another in between */
 };
 
-/* For a frame of the view's sample. NULL if its name cannot be vouched for. */
+/* For a frame of the view's sample. A name that is only likely is marked; NULL if it is not even
+ * that. */
 const struct clrpeek_location *cp_fleeting_locate(struct cp_fleeting *fleeting,
                                                   const struct cp_frame *frame);
 

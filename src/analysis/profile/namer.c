@@ -2,38 +2,17 @@
 
 #include "analysis/frames.h"
 
-enum {
-    OPENINGS_MAX = 4
-};
-
-/* A running program, above all one that is starting, moves its tables into memory that is new since
- * its mappings were read. */
-static cp_status open_running(const struct cp_runtime *common, struct cp_runtime **runtime,
-                              struct clrpeek_error *error)
-{
-    cp_status status = CLRPEEK_CHANGED;
-    for (int i = 0; i < OPENINGS_MAX && status == CLRPEEK_CHANGED; i++) {
-        status = cp_source_refresh(common->source, error);
-        if (!status)
-            status = common->backend->open(common, runtime, error);
-    }
-    return status;
-}
-
-cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *common,
-                        struct cp_places *places, struct cp_notes *warnings,
-                        struct clrpeek_error *error)
+cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *model,
+                        const struct cp_runtime *common, struct cp_places *places,
+                        struct cp_notes *warnings, struct clrpeek_error *error)
 {
     namer->places = places;
     namer->warnings = warnings;
-    struct cp_runtime without_snapshot = *common;
-    without_snapshot.snapshot = NULL;
-    cp_status status = open_running(&without_snapshot, &namer->runtime, error);
+    cp_status status = model->backend->copy(model, common, &namer->runtime, error);
     if (status)
         return status;
-    namer->runtime->snapshot = common->snapshot;
     namer->runtime->notes = &namer->notes;
-    namer->runtime->arena = &namer->arena;
+    namer->runtime->arena = namer->runtime->cache_arena = &namer->arena;
     return CLRPEEK_OK;
 }
 
@@ -46,13 +25,17 @@ const struct clrpeek_location *cp_namer_locate(struct cp_namer *namer, const str
                    ? cp_places_label(namer->places, CLRPEEK_FUNCTION_RUNTIME, "[stub]")
                    : NULL;
     /* Code that was freed while it was being read is nothing to warn of. */
-    if (!frame->may_be_freed || !namer->notes.incomplete) {
-        CP_FOR_EACH(text, &namer->notes.texts)
-            cp_note_warning(namer->warnings, "%s", *text);
-    }
+    if (!frame->may_be_freed || !namer->notes.gaps)
+        cp_notes_merge_as_warnings(namer->warnings, &namer->notes);
     enum clrpeek_function_kind kind = frame->kind == CLRPEEK_FRAME_TRAMPOLINE
                                           ? CLRPEEK_FUNCTION_RUNTIME
                                           : CLRPEEK_FUNCTION_MANAGED;
+    /* A profile's formats cannot mark a line as uncertain, so it has none. */
+    if (record.line_problem && !namer->places->omits_lines) {
+        cp_note_gap(namer->warnings, CP_LINES_MISSING, "lines of %s are left out: %s",
+                    record.method, record.line_problem);
+        return cp_places_get(namer->places, kind, record.method, record.module, NULL, 0);
+    }
     return cp_places_get(namer->places, kind, record.method, record.module, record.file,
                          record.line);
 }

@@ -12,11 +12,11 @@ struct cp_namer {
     struct cp_notes *warnings;
 };
 
-/* `common` has the profiler's images and snapshot. The namer is zeroed, and stays where it is.
- * Close it even after a failure. */
-CP_CHECKED cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *common,
-                                   struct cp_places *places, struct cp_notes *warnings,
-                                   struct clrpeek_error *error);
+/* `model` is the target's runtime, and `common` has the profiler's images and snapshot. The namer
+ * is zeroed, and stays where it is. Close it even after a failure. */
+CP_CHECKED cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runtime *model,
+                                   const struct cp_runtime *common, struct cp_places *places,
+                                   struct cp_notes *warnings, struct clrpeek_error *error);
 
 /* For a frame that has a method. NULL if it cannot be named now, or memory runs out. */
 const struct clrpeek_location *cp_namer_locate(struct cp_namer *namer,

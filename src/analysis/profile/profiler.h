@@ -6,6 +6,7 @@
 #include "runtime/backend.h"
 
 CP_CHECKED cp_status cp_profiler_start(const struct cp_runtime *runtime,
+                                       const struct clrpeek_process *process,
                                        const struct cp_native_options *native,
                                        const struct clrpeek_profiler_options *options,
                                        struct clrpeek_profiler **profiler,
@@ -13,6 +14,7 @@ CP_CHECKED cp_status cp_profiler_start(const struct cp_runtime *runtime,
 CP_CHECKED cp_status cp_profiler_run(struct clrpeek_profiler *profiler, uint64_t deadline_ns,
                                      struct clrpeek_error *error);
 const struct clrpeek_profile *cp_profiler_describe(struct clrpeek_profiler *profiler);
+const struct clrpeek_process *cp_profiler_process(const struct clrpeek_profiler *profiler);
 void cp_profiler_visit(struct clrpeek_profiler *profiler, clrpeek_sampled_stack_visitor *visit,
                        void *context);
 void cp_profiler_clear(struct clrpeek_profiler *profiler);

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "analysis/profile/callers.h"
 #include "analysis/profile/fleeting.h"
 #include "analysis/profile/libraries.h"
 #include "base/file.h"
@@ -43,6 +44,7 @@ struct cp_resolver {
     struct cp_images images;
     struct cp_namer namer;
     struct cp_fleeting fleeting;
+    struct cp_sampled_callers callers;
     struct cp_map sites;   /* by pc */
     struct cp_map sighted; /* libraries, by bias */
     struct cp_arena arena;
@@ -56,6 +58,8 @@ struct cp_resolver {
     bool is_stale;    /* it met a library that has been replaced */
     bool is_doubtful; /* it may go better with new mappings */
     bool last_step_overreached;
+    struct cp_resumption resumption;
+    cp_locations logical;
 
     struct cp_sample_view view;
 };
@@ -65,8 +69,7 @@ static void refresh_mappings(void *context)
 {
     struct cp_resolver *resolver = context;
     if (resolver->refreshed_in != resolver->view.serial &&
-        !cp_source_refresh(resolver->source, NULL) &&
-        cp_libraries_update(&resolver->libraries, cp_now()))
+        !cp_source_refresh(resolver->source, NULL) && cp_libraries_update(&resolver->libraries))
         resolver->refreshed_in = resolver->view.serial;
 }
 
@@ -84,6 +87,8 @@ static void forget(struct cp_resolver *resolver)
 {
     cp_namer_forget(&resolver->namer);
     cp_fleeting_forget(&resolver->fleeting);
+    cp_sampled_callers_forget(&resolver->callers);
+    cp_vector_deinit(&resolver->logical);
     cp_images_close_all(&resolver->images);
     cp_sample_view_forget(&resolver->view);
     cp_map_deinit(&resolver->sites);
@@ -101,15 +106,6 @@ static cp_status start_afresh(struct cp_resolver *resolver, struct clrpeek_error
         cp_native_create(resolver->source, &resolver->native_options, &resolver->native, error);
     resolver->namer.runtime->native = resolver->fleeting.namer.runtime->native = resolver->native;
     return status;
-}
-
-/* The runtime never unloads its own libraries. */
-static bool comes_with_runtime(const struct cp_resolver *resolver, const char *path)
-{
-    const char *own = resolver->namer.runtime->identity.image.path;
-    size_t folder = (size_t)(cp_path_file_name(own) - own);
-    return cp_path_file_name(path) == path + folder && strncmp(path, own, folder) == 0 &&
-           (cp_starts_with(path + folder, "libclr") || cp_starts_with(path + folder, "libSystem."));
 }
 
 /* NULL if pc is in no library, or not in the one that the old mappings led to. */
@@ -130,7 +126,6 @@ static struct cp_library *find_library(struct cp_resolver *resolver, uint64_t pc
         return NULL;
     }
     struct cp_library fresh = cp_libraries_sight(&resolver->libraries, &image);
-    fresh.is_permanent = comes_with_runtime(resolver, region->path);
     library = cp_arena_copy(&resolver->arena, &fresh, sizeof(fresh));
     return library && cp_map_put(&resolver->sighted, bias, library) ? library : NULL;
 }
@@ -145,7 +140,7 @@ static struct site describe_native(struct cp_resolver *resolver, const struct cp
     if (!library)
         return (struct site){0};
     if (found.problem)
-        cp_note_warning(resolver->warnings, "%s", found.problem);
+        cp_note_warning(resolver->warnings, found.problem_code, "%s", found.problem);
 
     const char *module = cp_path_file_name(found.module_path);
     char label[NAME_MAX + sizeof("[]")];
@@ -194,6 +189,7 @@ static const struct clrpeek_location *locate(struct cp_resolver *resolver,
     const struct clrpeek_location *location = is_fleeting
                                                   ? cp_fleeting_locate(&resolver->fleeting, frame)
                                                   : locate_lasting(resolver, frame);
+    resolver->stack->has_fleeting_code |= is_fleeting;
     resolver->is_doubtful |= !location && !is_fleeting;
     return location ? location
                     : cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP,
@@ -210,6 +206,35 @@ static bool push(struct cp_resolved_stack *stack, const struct clrpeek_location 
     bool repeats = *location->function->name == '[' && stack->locations.count &&
                    stack->locations.items[stack->locations.count - 1] == location;
     return repeats || cp_vector_push(&stack->locations, location);
+}
+
+/* Once a dispatcher has been added, puts the callers of the method that it resumed after that. */
+static bool insert_callers(struct cp_resolver *resolver, const struct cp_frame *frame,
+                           const struct clrpeek_location *location)
+{
+    struct cp_resolved_stack *stack = resolver->stack;
+    struct cp_resumption *resumption = &resolver->resumption;
+    enum cp_resumption_event event =
+        cp_resumption_step(resolver->namer.runtime, resumption, frame, location->function->name,
+                           stack->locations.count - 1);
+    if (event == CP_RESUMPTION_NONE)
+        return true;
+    const struct cp_dispatch *dispatch =
+        event == CP_RESUMPTION_FOUND ? &resumption->dispatch : NULL;
+    cp_locations *logical = &resolver->logical;
+    if (!cp_sampled_callers_find(&resolver->callers, dispatch, resolver->view.sample->time_ns,
+                                 logical) ||
+        !cp_vector_reserve(&stack->locations, stack->locations.count + logical->count))
+        return false;
+    if (!logical->count)
+        return true;
+    const struct clrpeek_location **stub = stack->locations.items + resumption->stub;
+    memmove(stub + logical->count, stub,
+            (stack->locations.count - resumption->stub) * sizeof(*stub));
+    memcpy(stub, logical->items, logical->count * sizeof(*stub));
+    stack->locations.count += logical->count;
+    stack->has_callers = true;
+    return true;
 }
 
 static cp_status add_frame(void *context, const struct cp_frame *frame)
@@ -230,17 +255,20 @@ static cp_status add_frame(void *context, const struct cp_frame *frame)
     if ((frame->flags & CLRPEEK_FRAME_AFTER_GAP) &&
         !push(stack, cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, "[unknown caller]")))
         return CLRPEEK_NO_MEMORY;
-    return push(stack, location) ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
+    return push(stack, location) && insert_callers(resolver, frame, location) ? CLRPEEK_OK
+                                                                              : CLRPEEK_NO_MEMORY;
 }
 
 static cp_status walk(struct cp_resolver *resolver, struct cp_resolved_stack *stack)
 {
     const struct cp_sample *sample = resolver->view.sample;
-    struct cp_os_thread thread = {.tid = sample->tid, .registers = sample->registers};
+    struct cp_os_thread thread = {
+        .tid = sample->tid, .registers = sample->registers, .problem = sample->problem};
     struct cp_runtime *runtime = resolver->namer.runtime;
     stack->locations.count = 0;
     stack->ending = CP_STACK_WHOLE;
-    stack->has_gap = false;
+    stack->has_gap = stack->has_fleeting_code = stack->has_callers = false;
+    resolver->resumption = (struct cp_resumption){0};
     resolver->stack = stack;
     resolver->is_stale = resolver->is_doubtful = false;
     resolver->last_step_overreached = resolver->view.overreached = false;
@@ -262,6 +290,12 @@ static bool is_time_to_forget(const struct cp_resolver *resolver)
 void cp_resolver_watch(struct cp_resolver *resolver, bool closely)
 {
     cp_finalizer_watch(&resolver->fleeting.finalizer, closely);
+    cp_sampled_callers_watch(&resolver->callers, closely);
+}
+
+void cp_resolver_witness(struct cp_resolver *resolver, const struct cp_sample *sample)
+{
+    cp_libraries_witness(&resolver->libraries, sample);
 }
 
 cp_status cp_resolver_resolve(struct cp_resolver *resolver, struct cp_sampler *sampler,
@@ -301,13 +335,16 @@ cp_status cp_resolver_create(const struct cp_runtime *model,
     resolver->native_options = *options;
     resolver->places = places;
     resolver->warnings = warnings;
+    resolver->callers.namer = &resolver->namer;
     resolver->fleeting.view = resolver->libraries.view = &resolver->view;
+    resolver->libraries.runtime_path = model->identity.image.path;
     resolver->fleeting.finalizer.source = model->source;
     cp_sample_view_init(&resolver->view, model->source);
     resolver->runtime_library = cp_libraries_sight(&resolver->libraries, &model->identity.image);
 
     const struct cp_symbol_search *search = &model->images->search;
-    cp_images_init(&resolver->images, model->source, search->folders, search->folder_count);
+    cp_images_init(&resolver->images, model->source, search->folders, search->folder_count,
+                   model->images->user_code);
     resolver->images.watch =
         (struct cp_image_watch){&resolver->view.snapshot.memory, refresh_mappings, resolver};
     struct cp_runtime common = {model->backend,
@@ -316,12 +353,12 @@ cp_status cp_resolver_create(const struct cp_runtime *model,
                                 model->native,
                                 .images = &resolver->images,
                                 .snapshot = &resolver->view.snapshot};
-    cp_status status = cp_namer_open(&resolver->namer, &common, places, warnings, error);
+    cp_status status = cp_namer_open(&resolver->namer, model, &common, places, warnings, error);
     if (!status)
-        status = cp_namer_open(&resolver->fleeting.namer, &common, places, warnings, error);
+        status = cp_namer_open(&resolver->fleeting.namer, model, &common, places, warnings, error);
     if (!status)
         status = cp_source_refresh(model->source, error);
-    if (!status && !cp_libraries_update(&resolver->libraries, 0))
+    if (!status && !cp_libraries_update(&resolver->libraries))
         status = cp_fail_no_memory(error);
     if (!status)
         status = start_afresh(resolver, error);

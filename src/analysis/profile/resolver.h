@@ -15,6 +15,8 @@ struct cp_resolved_stack {
     CP_VECTOR(const struct clrpeek_location *) locations; /* innermost first */
     enum cp_stack_ending ending;
     bool has_gap;                 /* a frame could not be named */
+    bool has_fleeting_code;       /* which only a prompt reading can name */
+    bool has_callers;             /* logical ones, which need that too */
     struct clrpeek_error problem; /* of a broken one */
 };
 
@@ -28,6 +30,9 @@ CP_CHECKED cp_status cp_resolver_create(const struct cp_runtime *model,
 
 /* Call it often, since what it sees of the target vouches for later samples. */
 void cp_resolver_watch(struct cp_resolver *resolver, bool closely);
+
+/* Call it while the sample's thread is still where it was, if it can be kept there. */
+void cp_resolver_witness(struct cp_resolver *resolver, const struct cp_sample *sample);
 
 /* Replaces `stack`. Gives CLRPEEK_GONE once the runtime is no more. */
 CP_CHECKED cp_status cp_resolver_resolve(struct cp_resolver *resolver, struct cp_sampler *sampler,

@@ -1,11 +1,13 @@
 /* People know a lock by the field that it is kept in. This looks for one among the statics, and in
  * the objects that the waiting threads hold. */
+#include "analysis/threads/statics.h"
 #include "analysis/threads/survey.h"
 
 /* One for each object that is waited for. */
 struct wanted {
     struct cp_datum subject; /* a WaitHandle replaces its SafeWaitHandle */
     const char *field;
+    enum clrpeek_origin origin; /* of that field; the nearest to the user wins */
 };
 
 struct naming {
@@ -18,7 +20,7 @@ struct naming {
 
 static bool is_bare_handle(struct cp_datum subject)
 {
-    return cp_is_instance(subject, "Microsoft.Win32.SafeHandles", "SafeWaitHandle");
+    return cp_is_instance(subject, CP_TYPE_SAFE_WAIT_HANDLE);
 }
 
 /* The entry that `address` belongs to, or NULL. */
@@ -28,7 +30,7 @@ static struct wanted *match(struct naming *naming, uint64_t address)
     if (wanted || !naming->bare_handles)
         return wanted;
     struct cp_datum object = cp_object_at(naming->survey->runtime, address);
-    if (!cp_is_instance(object, CP_THREADING, "WaitHandle"))
+    if (!cp_is_instance(object, CP_TYPE_WAIT_HANDLE))
         return NULL;
     wanted = cp_map_get(&naming->wanted, cp_safe_handle_of(object).address);
     if (!wanted || !is_bare_handle(wanted->subject))
@@ -48,11 +50,30 @@ static cp_status offer_static(void *context, const struct cp_root *root)
     if (root->kind != CLRPEEK_ROOT_STATIC || !root->value || !root->name)
         return CLRPEEK_OK;
     struct wanted *wanted = match(naming, root->value);
-    if (wanted && (!wanted->field || cp_starts_with(wanted->field, "System."))) {
+    if (wanted && (!wanted->field || root->origin > wanted->origin)) {
         wanted->field = root->name;
-        naming->unnamed -= !cp_starts_with(root->name, "System.");
+        wanted->origin = root->origin;
+        naming->unnamed -= root->origin == CLRPEEK_ORIGIN_USER;
     }
     return naming->unnamed ? CLRPEEK_OK : CLRPEEK_CANCELLED;
+}
+
+static cp_status offer_statics(struct naming *naming, struct clrpeek_error *error)
+{
+    struct cp_runtime *runtime = naming->survey->runtime;
+    if (!runtime->known_statics)
+        return runtime->backend->roots->global_roots(runtime, offer_static, naming, error);
+    CP_FOR_EACH(known, &runtime->known_statics->all) {
+        uint64_t value = cp_known_static_read(runtime, known);
+        /* Looking at each object would cost a system call. */
+        if (value == known->value && !known->is_wait_handle && !cp_map_get(&naming->wanted, value))
+            continue;
+        struct cp_root root = {CLRPEEK_ROOT_STATIC, .value = value, .name = known->name,
+                               .origin = known->origin};
+        if (offer_static(naming, &root))
+            break;
+    }
+    return CLRPEEK_OK;
 }
 
 /* A closure's fields are the user's local variables. */
@@ -107,12 +128,10 @@ void cp_survey_name_subjects(struct cp_survey *survey)
     struct naming naming = {.survey = survey};
     struct clrpeek_error error;
     list_wanted(&naming);
-    cp_status status = naming.unnamed ? runtime->backend->roots->global_roots(runtime, offer_static,
-                                                                              &naming, &error)
-                                      : CLRPEEK_OK;
+    cp_status status = naming.unnamed ? offer_statics(&naming, &error) : CLRPEEK_OK;
     if (status && status != CLRPEEK_CANCELLED)
-        cp_note_warning(runtime->notes, "locks are not named after static fields: %s",
-                        error.message);
+        cp_note_warning(runtime->notes, CP_NAMES_MISSING,
+                        "locks are not named after static fields: %s", error.message);
     for (size_t i = 0; i < survey->count; i++) {
         CP_FOR_EACH(held, &survey->threads[i].held)
             offer_fields(&naming, held->object);

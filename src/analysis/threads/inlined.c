@@ -2,23 +2,11 @@
  * only the monitor or event beneath. The object that is built on that one is still on the stack. */
 #include "analysis/threads/survey.h"
 
-enum {
-    LIST_MAX = 200 * 1000
-};
-
-static bool refers_to(struct cp_datum holder, const char *field, uint64_t object)
-{
-    return cp_datum_bits(cp_datum_field(holder, field)) == object;
-}
-
 static bool is_continued_by(struct cp_datum task, uint64_t event)
 {
-    if (!task.shape || !cp_async_is_task(task.runtime, task.shape))
-        return false;
-    struct cp_continuations all =
-        cp_async_continuations(cp_datum_object(cp_datum_field(task, "m_continuationObject")));
-    for (uint64_t i = 0; i < cp_min(all.count, LIST_MAX); i++) {
-        if (cp_async_continuation_at(all, i) == event)
+    struct cp_items all = cp_async_continuations(task);
+    for (uint64_t each; cp_items_next(&all, &each);) {
+        if (each == event)
             return true;
     }
     return false;
@@ -26,9 +14,10 @@ static bool is_continued_by(struct cp_datum task, uint64_t event)
 
 static bool lists_task_continued_by(struct cp_datum list, uint64_t event)
 {
-    struct cp_datum items = cp_datum_object(cp_datum_field(list, "_items"));
-    for (uint32_t i = 0; i < cp_min(cp_datum_length(items), LIST_MAX); i++) {
-        if (is_continued_by(cp_datum_object(cp_datum_element(items, i)), event))
+    struct cp_items all =
+        cp_is_instance(list, CP_TYPE_LIST) ? cp_items_of(list) : (struct cp_items){0};
+    for (uint64_t each; cp_items_next(&all, &each);) {
+        if (is_continued_by(cp_object_at(list.runtime, each), event))
             return true;
     }
     return false;
@@ -42,13 +31,13 @@ struct meaning {
 static struct meaning meaning_of_lock(struct cp_datum lock, uint64_t safe_handle)
 {
     static const struct {
-        const char *event;
+        enum cp_field_id event;
         enum clrpeek_wait_kind kind;
     } events[] = {
-        {"_readEvent", CLRPEEK_WAIT_READ_LOCK},
-        {"_upgradeEvent", CLRPEEK_WAIT_UPGRADEABLE_LOCK},
-        {"_writeEvent", CLRPEEK_WAIT_WRITE_LOCK},
-        {"_waitUpgradeEvent", CLRPEEK_WAIT_WRITE_LOCK},
+        {CP_FIELD_RWLOCK_READ_EVENT, CLRPEEK_WAIT_READ_LOCK},
+        {CP_FIELD_RWLOCK_UPGRADEABLE_EVENT, CLRPEEK_WAIT_UPGRADEABLE_LOCK},
+        {CP_FIELD_RWLOCK_WRITE_EVENT, CLRPEEK_WAIT_WRITE_LOCK},
+        {CP_FIELD_RWLOCK_UPGRADING_EVENT, CLRPEEK_WAIT_WRITE_LOCK},
     };
     for (size_t i = 0; i < CP_COUNT_OF(events); i++) {
         if (cp_safe_handle_of(cp_datum_field(lock, events[i].event)).address == safe_handle)
@@ -57,34 +46,70 @@ static struct meaning meaning_of_lock(struct cp_datum lock, uint64_t safe_handle
     return (struct meaning){0};
 }
 
+/* Only the callers of the method that waits show which access is wanted, but each has its event. */
+void cp_survey_find_access(struct cp_surveyed *thread)
+{
+    CP_FOR_EACH(held, &thread->held) {
+        if (!cp_is_instance(held->object, CP_TYPE_SAFE_WAIT_HANDLE))
+            continue;
+        struct meaning meaning = meaning_of_lock(thread->subject, held->object.address);
+        if (meaning.call)
+            thread->wait.kind = meaning.kind;
+        return;
+    }
+}
+
+/* Whether waiting for a pulse on `monitor` comes down to `subject`, which may be a Condition. */
+static bool is_pulsed_through(struct cp_survey *survey, uint64_t monitor, struct cp_datum subject)
+{
+    if (!monitor || !survey->has_managed_waits)
+        return monitor == subject.address;
+    uint64_t lock = cp_datum_bits(cp_datum_field(subject, CP_FIELD_CONDITION_LOCK));
+    return lock &&
+           (monitor == lock || survey->ops->lock_of_monitor(survey->runtime, monitor) == lock);
+}
+
+static bool has_waiter_on(struct cp_datum condition, uint64_t safe_handle)
+{
+    struct cp_datum waiter = cp_datum_follow(condition, CP_FIELD_CONDITION_FIRST);
+    for (struct cp_object_walk walk = {0}; cp_object_walk_continues(&walk, waiter);) {
+        if (cp_safe_handle_of(cp_datum_field(waiter, CP_FIELD_WAITER_EVENT)).address == safe_handle)
+            return true;
+        waiter = cp_datum_follow(waiter, CP_FIELD_WAITER_NEXT);
+    }
+    return false;
+}
+
 /* What the thread waits for, if `outer` is built on its subject. */
-static struct meaning meaning_of(const struct cp_surveyed *thread, struct cp_datum outer)
+static struct meaning meaning_of(struct cp_survey *survey, const struct cp_surveyed *thread,
+                                 struct cp_datum outer)
 {
     uint64_t inner = thread->subject.address;
-    const char *type = thread->subject.shape->definition;
-    bool is_pulse = thread->call == CP_CALL_PULSE, is_event = thread->call == CP_CALL_SLIM_EVENT;
-    if (is_pulse && cp_is_instance(outer, CP_THREADING, "ManualResetEventSlim") &&
-        refers_to(outer, "m_lock", inner))
-        return (struct meaning){CP_CALL_SLIM_EVENT, CLRPEEK_WAIT_EVENT};
-    if (is_pulse && cp_is_instance(outer, CP_THREADING, "SemaphoreSlim") &&
-        refers_to(outer, "m_lockObjAndDisposed", inner))
-        return (struct meaning){CP_CALL_SLIM_SEMAPHORE, CLRPEEK_WAIT_SEMAPHORE};
-    if (is_event && strcmp(type, "SetOnInvokeMres") == 0 && is_continued_by(outer, inner))
+    bool is_event = thread->call == CP_CALL_SLIM_EVENT;
+    if (thread->call == CP_CALL_PULSE &&
+        is_pulsed_through(survey, cp_datum_bits(cp_datum_field(outer, CP_FIELD_SLIM_MONITOR)),
+                          thread->subject))
+        return cp_is_instance(outer, CP_TYPE_SLIM_EVENT)
+                   ? (struct meaning){CP_CALL_SLIM_EVENT, CLRPEEK_WAIT_EVENT}
+                   : (struct meaning){CP_CALL_SLIM_SEMAPHORE, CLRPEEK_WAIT_SEMAPHORE};
+    if (is_event && cp_is_instance(thread->subject, CP_TYPE_WAIT_EVENT) &&
+        is_continued_by(outer, inner))
         return (struct meaning){CP_CALL_TASK, CLRPEEK_WAIT_TASK};
-    if (is_event && strcmp(type, "SetOnCountdownMres") == 0 &&
+    if (is_event && cp_is_instance(thread->subject, CP_TYPE_WAIT_ALL_EVENT) &&
         lists_task_continued_by(outer, inner))
         return (struct meaning){CP_CALL_TASKS, CLRPEEK_WAIT_TASK};
-    if (thread->call == CP_CALL_HANDLE &&
-        cp_is_instance(outer, CP_THREADING, "ReaderWriterLockSlim"))
+    if (thread->call == CP_CALL_HANDLE && cp_is_instance(outer, CP_TYPE_RWLOCK))
         return meaning_of_lock(outer, inner);
+    if (thread->call == CP_CALL_HANDLE && has_waiter_on(outer, inner))
+        return (struct meaning){CP_CALL_PULSE, CLRPEEK_WAIT_PULSE};
     return (struct meaning){0};
 }
 
-bool cp_survey_find_outer_subject(struct cp_surveyed *thread)
+bool cp_survey_find_outer_subject(struct cp_survey *survey, struct cp_surveyed *thread)
 {
     for (size_t i = 0; thread->subject.shape && i < thread->held.count; i++) {
         struct cp_held held = thread->held.items[i];
-        struct meaning meaning = meaning_of(thread, held.object);
+        struct meaning meaning = meaning_of(survey, thread, held.object);
         if (!meaning.call)
             continue;
         thread->call = meaning.call;

@@ -4,11 +4,12 @@
 #include "analysis/threads/survey.h"
 
 enum {
+    /* A subject is in the innermost frames. One that lies past these two limits is noted as a gap.
+     */
     HELD_MAX = 512,
     SCANNED_BYTES_MAX = 32 * 1024,
     /* Only the names of their subjects are lost for the twins that are not searched. */
     SEARCHED_TWINS_MAX = 64,
-    CONTINUATION_MAX = 200 * 1000,
 };
 
 struct search {
@@ -23,17 +24,14 @@ static bool hold(struct search *search, uint64_t address, uint64_t slot)
 {
     struct cp_surveyed *thread = search->thread;
     struct cp_survey *survey = search->survey;
-    if (address % CP_POINTER_SIZE || !cp_source_find_region(survey->runtime->source, address) ||
-        cp_map_get(&survey->non_objects, address))
+    struct cp_datum object = cp_survey_object_at(survey, address);
+    if (!object.shape)
         return true;
     CP_FOR_EACH(each, &thread->held) {
         if (each->object.address == address)
             return true;
     }
-    struct cp_datum object = cp_object_at(survey->runtime, address);
-    cp_survey_check(survey, object.shape
-                                ? cp_vector_push(&thread->held, (struct cp_held){object, slot})
-                                : cp_map_put(&survey->non_objects, address, survey));
+    cp_survey_check(survey, cp_vector_push(&thread->held, (struct cp_held){object, slot}));
     return thread->held.count < HELD_MAX;
 }
 
@@ -41,8 +39,6 @@ static cp_status hold_root(void *context, const struct cp_root *root)
 {
     struct search *search = context;
     struct cp_surveyed *thread = search->thread;
-    if (root->kind == CLRPEEK_ROOT_THREAD_STATIC)
-        return CLRPEEK_CANCELLED;
     if (root->flags & (CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_CONSERVATIVE))
         return CLRPEEK_OK;
     if ((root->frame_kinds & CLRPEEK_ROOT_IN_GC_FRAME) && root->slot < thread->call_end &&
@@ -63,7 +59,7 @@ static cp_status hold_root(void *context, const struct cp_root *root)
 static void hold_words(struct search *search)
 {
     struct cp_runtime *runtime = search->survey->runtime;
-    const struct cp_registers *registers = &search->thread->sleeper->registers;
+    const struct cp_registers *registers = &search->thread->native->registers;
     const struct clrpeek_thread *stack = search->thread->activity.thread;
     for (unsigned i = 0; i < CP_REGISTER_MAX; i++) {
         if (cp_register_known(registers, i))
@@ -82,7 +78,7 @@ static void hold_words(struct search *search)
 
 struct cp_datum cp_safe_handle_of(struct cp_datum wait_handle)
 {
-    return cp_datum_object(cp_datum_field(wait_handle, "_waitHandle|safeWaitHandle"));
+    return cp_datum_follow(wait_handle, CP_FIELD_SAFE_HANDLE);
 }
 
 static bool sleeps_on(const struct search *search, enum cp_primitive primitive,
@@ -90,28 +86,28 @@ static bool sleeps_on(const struct search *search, enum cp_primitive primitive,
 {
     const struct cp_survey *survey = search->survey;
     return !survey->ops->sleeps_on ||
-           survey->ops->sleeps_on(survey->runtime, search->thread->sleeper, primitive,
+           survey->ops->sleeps_on(survey->runtime, search->thread->native, primitive,
                                   cp_datum_bits(datum));
 }
 
 static bool sleeps_on_handle(const struct search *search, struct cp_datum wait_handle)
 {
     return sleeps_on(search, CP_PRIMITIVE_HANDLE,
-                     cp_datum_field(cp_safe_handle_of(wait_handle), "handle"));
+                     cp_datum_field(cp_safe_handle_of(wait_handle), CP_FIELD_HANDLE));
 }
 
 static bool is_slim_event(const struct search *search, struct cp_datum object)
 {
-    return cp_is_instance(object, CP_THREADING, "ManualResetEventSlim") &&
-           sleeps_on(search, CP_PRIMITIVE_PULSE, cp_datum_field(object, "m_lock"));
+    return cp_is_instance(object, CP_TYPE_SLIM_EVENT) &&
+           sleeps_on(search, CP_PRIMITIVE_PULSE, cp_datum_field(object, CP_FIELD_SLIM_MONITOR));
 }
 
 static bool is_reader_writer_lock(const struct search *search, struct cp_datum object)
 {
-    static const char *const events[] = {"_writeEvent|writeEvent", "_readEvent|readEvent",
-                                         "_upgradeEvent|upgradeEvent",
-                                         "_waitUpgradeEvent|waitUpgradeEvent"};
-    if (!cp_is_instance(object, CP_THREADING, "ReaderWriterLockSlim"))
+    static const enum cp_field_id events[] = {
+        CP_FIELD_RWLOCK_WRITE_EVENT, CP_FIELD_RWLOCK_READ_EVENT, CP_FIELD_RWLOCK_UPGRADEABLE_EVENT,
+        CP_FIELD_RWLOCK_UPGRADING_EVENT};
+    if (!cp_is_instance(object, CP_TYPE_RWLOCK))
         return false;
     for (size_t i = 0; i < CP_COUNT_OF(events); i++) {
         if (sleeps_on_handle(search, cp_datum_field(object, events[i])))
@@ -123,14 +119,13 @@ static bool is_reader_writer_lock(const struct search *search, struct cp_datum o
 /* The waiter has added an event to the task's continuations. */
 static bool is_task(const struct search *search, struct cp_datum object)
 {
-    if (!cp_is_instance(object, CP_THREADING ".Tasks", "Task"))
+    if (!cp_is_instance(object, CP_TYPE_TASK))
         return false;
-    struct cp_datum next = cp_datum_object(cp_datum_field(object, "m_continuationObject"));
-    if (!search->survey->ops->sleeps_on || is_slim_event(search, next))
+    if (!search->survey->ops->sleeps_on)
         return true;
-    struct cp_datum items = cp_datum_object(cp_datum_field(next, "_items"));
-    for (uint32_t i = 0; i < cp_min(cp_datum_length(items), CONTINUATION_MAX); i++) {
-        if (is_slim_event(search, cp_datum_object(cp_datum_element(items, i))))
+    struct cp_items all = cp_async_continuations(object);
+    for (uint64_t each; cp_items_next(&all, &each);) {
+        if (is_slim_event(search, cp_object_at(object.runtime, each)))
             return true;
     }
     return false;
@@ -138,10 +133,12 @@ static bool is_task(const struct search *search, struct cp_datum object)
 
 static bool is_task_list(const struct search *search, struct cp_datum object)
 {
-    struct cp_datum items = cp_datum_object(cp_datum_field(object, "_items"));
-    for (uint32_t i = 0; i < cp_min(cp_datum_length(items), CONTINUATION_MAX); i++) {
-        struct cp_datum item = cp_datum_object(cp_datum_element(items, i));
-        if (!cp_is_instance(item, CP_THREADING ".Tasks", "Task"))
+    if (!cp_is_instance(object, CP_TYPE_LIST))
+        return false;
+    struct cp_items all = cp_items_of(object);
+    for (uint64_t each; cp_items_next(&all, &each);) {
+        struct cp_datum item = cp_object_at(object.runtime, each);
+        if (!cp_is_instance(item, CP_TYPE_TASK))
             break;
         if (is_task(search, item))
             return true;
@@ -154,28 +151,35 @@ static bool is_subject(const struct search *search, enum cp_call call, struct cp
     bool is_exact = !search->survey->ops->sleeps_on;
     /* Any object has a monitor, so the call must hold no other. */
     bool may_be_any = !is_exact || search->thread->held_by_call == 1;
+    bool is_managed = search->survey->has_managed_waits;
     switch (call) {
     case CP_CALL_MONITOR:
+        if (is_managed && cp_is_instance(object, CP_TYPE_LOCK))
+            return true;
         return may_be_any && sleeps_on(search, CP_PRIMITIVE_MONITOR, object);
     case CP_CALL_PULSE:
+        if (is_managed)
+            return cp_is_instance(object, CP_TYPE_CONDITION);
         return may_be_any && sleeps_on(search, CP_PRIMITIVE_PULSE, object);
     case CP_CALL_HANDLE:
         /* Optimised code lets go of the WaitHandle itself. fields.c looks for it. */
         if (is_exact)
-            return cp_is_instance(object, "Microsoft.Win32.SafeHandles", "SafeWaitHandle");
-        return cp_is_instance(object, CP_THREADING, "WaitHandle") &&
-               sleeps_on_handle(search, object);
+            return cp_is_instance(object, CP_TYPE_SAFE_WAIT_HANDLE);
+        return cp_is_instance(object, CP_TYPE_WAIT_HANDLE) && sleeps_on_handle(search, object);
     case CP_CALL_SLIM_EVENT:
         return is_slim_event(search, object);
     case CP_CALL_SLIM_SEMAPHORE:
-        return cp_is_instance(object, CP_THREADING, "SemaphoreSlim") &&
-               sleeps_on(search, CP_PRIMITIVE_PULSE, cp_datum_field(object, "m_lockObj"));
+        return cp_is_instance(object, CP_TYPE_SLIM_SEMAPHORE) &&
+               sleeps_on(search, CP_PRIMITIVE_PULSE, cp_datum_field(object, CP_FIELD_SLIM_MONITOR));
     case CP_CALL_READER_WRITER:
         return is_reader_writer_lock(search, object);
     case CP_CALL_LOCK:
-        return cp_is_instance(object, CP_THREADING, "Lock");
+        return cp_is_instance(object, CP_TYPE_LOCK);
+    case CP_CALL_CALLBACK:
+        return cp_is_instance(object, CP_TYPE_REGISTRATIONS) &&
+               (int64_t)cp_datum_number_or_zero(object, CP_FIELD_CALLBACK_THREAD) > 0;
     case CP_CALL_JOIN:
-        return cp_is_instance(object, CP_THREADING, "Thread") &&
+        return cp_is_instance(object, CP_TYPE_THREAD) &&
                sleeps_on(search, CP_PRIMITIVE_THREAD, object);
     case CP_CALL_TASK:
         return is_task(search, object);
@@ -193,11 +197,11 @@ void cp_survey_set_subject(struct cp_surveyed *thread, struct cp_datum subject)
     thread->wait.type = subject.shape->name;
     if (thread->call != CP_CALL_HANDLE)
         return;
-    if (cp_is_instance(subject, CP_THREADING, "EventWaitHandle"))
+    if (cp_is_instance(subject, CP_TYPE_EVENT))
         thread->wait.kind = CLRPEEK_WAIT_EVENT;
-    else if (cp_is_instance(subject, CP_THREADING, "Semaphore"))
+    else if (cp_is_instance(subject, CP_TYPE_SEMAPHORE))
         thread->wait.kind = CLRPEEK_WAIT_SEMAPHORE;
-    else if (cp_is_instance(subject, CP_THREADING, "Mutex"))
+    else if (cp_is_instance(subject, CP_TYPE_MUTEX))
         thread->wait.kind = CLRPEEK_WAIT_MUTEX;
 }
 
@@ -226,7 +230,8 @@ static bool find_inlined(struct search *search)
     struct cp_surveyed *thread = search->thread;
     struct cp_held found = {0};
     size_t count = 0;
-    if (thread->call == CP_CALL_MONITOR || thread->call == CP_CALL_PULSE) {
+    bool is_monitor = thread->call == CP_CALL_MONITOR || thread->call == CP_CALL_PULSE;
+    if (is_monitor && !search->survey->has_managed_waits) {
         found = (struct cp_held){cp_object_at(search->survey->runtime, search->protected_object),
                                  search->protected_slot};
         count = found.object.shape != NULL;
@@ -241,31 +246,87 @@ static bool find_inlined(struct search *search)
     return count == 1 && choose(thread, found);
 }
 
+/* Where waits are managed code, the compiler may inline all of one into any frame. Then only the
+ * thread's own record tells which handle is the one. Without a handle, it is a WaitAny of one. */
+static bool find_recorded(struct search *search)
+{
+    struct cp_surveyed *thread = search->thread;
+    uint64_t awaited = search->survey->has_managed_waits && thread->call == CP_CALL_HANDLE
+                           ? cp_managed_awaited_by(search->survey, thread)
+                           : 0;
+    if (!awaited)
+        return false;
+    CP_FOR_EACH(held, &thread->held) {
+        if (cp_managed_waitable_of(held->object) == awaited)
+            return choose(thread, *held);
+    }
+    thread->call = CP_CALL_HANDLES;
+    return false;
+}
+
+static void hold_objects(struct search *search)
+{
+    struct cp_survey *survey = search->survey;
+    struct cp_runtime *runtime = survey->runtime;
+    const struct cp_surveyed *thread = search->thread;
+    struct clrpeek_error error;
+    if (survey->ops->sleeps_on) {
+        hold_words(search);
+    } else {
+        cp_status status =
+            survey->ops->stack_roots(runtime, thread->native->thread, hold_root, search, &error);
+        if (status && status != CLRPEEK_CANCELLED && !thread->activity.thread->problem)
+            cp_note_failure(runtime->notes, CP_WAITS_UNKNOWN, &error);
+    }
+}
+
+/* The event that the thread sleeps on has registered itself with the token, and the call holds the
+ * registration, in whichever frame it was inlined into. */
+bool cp_survey_is_cancellable(struct cp_survey *survey, struct cp_surveyed *thread)
+{
+    struct search search = {.survey = survey, .thread = thread};
+    thread->held.count = thread->held_by_call = 0;
+    hold_objects(&search);
+    CP_FOR_EACH(held, &thread->held) {
+        struct cp_datum event = cp_datum_follow(held->object, CP_FIELD_CANCELLATION_STATE);
+        bool is_of_task = cp_is_instance(event, CP_TYPE_WAIT_EVENT) ||
+                          cp_is_instance(event, CP_TYPE_WAIT_ALL_EVENT);
+        if (is_of_task && is_slim_event(&search, event))
+            return true;
+    }
+    return false;
+}
+
 static void search_stack(struct cp_survey *survey, struct cp_surveyed *thread)
 {
     struct cp_runtime *runtime = survey->runtime;
     struct search search = {.survey = survey, .thread = thread};
-    struct clrpeek_error error;
-    if (survey->ops->sleeps_on) {
-        hold_words(&search);
-    } else {
-        cp_status status = runtime->backend->roots->thread_roots(runtime, thread->sleeper->thread,
-                                                                 hold_root, &search, &error);
-        if (status && status != CLRPEEK_CANCELLED && !thread->activity.thread->problem)
-            cp_note_gap(runtime->notes, "%s", error.message);
-    }
-    bool is_found = find_among_held(&search, thread->call) || find_inlined(&search);
-    while (!survey->ops->sleeps_on && cp_survey_find_outer_subject(thread))
+    hold_objects(&search);
+    bool is_found =
+        find_recorded(&search) || find_among_held(&search, thread->call) || find_inlined(&search);
+    while (!survey->ops->sleeps_on && cp_survey_find_outer_subject(survey, thread))
         continue;
-    if (thread->call != CP_CALL_PULSE)
+    if (thread->call == CP_CALL_READER_WRITER && thread->subject.shape && !survey->ops->sleeps_on)
+        cp_survey_find_access(thread);
+    if (thread->call != CP_CALL_PULSE || survey->has_managed_waits)
         return;
     /* After a pulse, Monitor.Wait has to enter the monitor again. */
-    if (is_found ? survey->ops->reenters &&
-                       survey->ops->reenters(runtime, thread->sleeper->thread, thread->wait.object)
-                 : find_among_held(&search, CP_CALL_MONITOR)) {
+    bool reenters = is_found && survey->ops->reenters &&
+                    survey->ops->reenters(runtime, thread->native->thread, thread->wait.object);
+    if (reenters || (!is_found && find_among_held(&search, CP_CALL_MONITOR))) {
         thread->call = CP_CALL_MONITOR;
         thread->wait.kind = CLRPEEK_WAIT_MONITOR;
     }
+}
+
+/* SignalAndWait, and a WaitAny of one, sleep on that handle as WaitOne does. */
+static void find_single_handle(struct cp_survey *survey, struct cp_surveyed *thread)
+{
+    struct search search = {.survey = survey, .thread = thread};
+    hold_words(&search);
+    thread->call = CP_CALL_HANDLE;
+    if (!find_among_held(&search, CP_CALL_HANDLE))
+        thread->call = CP_CALL_HANDLES;
 }
 
 /* ---- Twins: threads with the same frames, which keep their subjects in the same slots ---- */
@@ -310,7 +371,7 @@ static bool copy_twin(struct cp_survey *survey, struct cp_surveyed *thread,
         return false;
     if (object.address != twin->subject.address && survey->searched_twins++ < SEARCHED_TWINS_MAX)
         return false;
-    if (twin->call != thread->call) {
+    if (twin->call != thread->call || twin->call == CP_CALL_READER_WRITER) {
         thread->call = twin->call;
         thread->wait.kind = twin->wait.kind;
     }
@@ -319,7 +380,10 @@ static bool copy_twin(struct cp_survey *survey, struct cp_surveyed *thread,
 
 void cp_survey_find_subject(struct cp_survey *survey, struct cp_surveyed *thread)
 {
-    if (thread->call == CP_CALL_HANDLES)
+    if (thread->call == CP_CALL_HANDLES && survey->ops->sleeps_on)
+        find_single_handle(survey, thread);
+    if (thread->subject.shape || thread->call == CP_CALL_HANDLES ||
+        thread->call == CP_CALL_OLD_READER_WRITER)
         return;
     uint64_t hash = hash_frames(thread);
     const struct cp_surveyed *twin = cp_map_get(&survey->twins, hash);

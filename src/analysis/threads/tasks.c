@@ -1,337 +1,364 @@
 /* Which threads a task depends on. Walking the heap would take too long, so links are followed from
- * both ends: from a task that is waited for to what it awaits, which only CoreCLR records, and from
- * each task that is running to its continuations, which also leads through WhenAll and Task.Run. */
+ * both ends: from a task that is waited for to what it awaits, which only .NET's library records,
+ * and from each task that is running to its continuations, which also leads through WhenAll,
+ * WhenAny and Task.Run. Each link is read once, however many threads wait, so there is no limit on
+ * them. A task that is running or joins others becomes a waiter in the survey's graph, since the
+ * list of a thread's owners cannot say which of them it needs. */
 #include "analysis/threads/survey.h"
 
-enum {
-    CHAIN_MAX = 1000,
-    TASK_MAX = 200 * 1000,
-    /* These bound the pause. Past them an owner is unknown. */
-    STEPS_FROM_ONE_MAX = 2000,
-    STEPS_MAX = 100 * 1000,
-    POSTED_DEPTH_MAX = 6,
+struct runner {
+    struct cp_surveyed *thread;
+    struct runner *next;
+};
+
+struct need {
+    struct cp_task_node *task;
+    struct need *next;
+};
+
+/* A task that is running, or waits for one that is. */
+struct cp_task_node {
+    struct cp_datum task;
+    struct runner *runners; /* of several, just one is right */
+    bool is_current;        /* of its one runner */
+    bool is_choice;
+    struct need *needs;
+    const struct cp_surveyed *last_waiter; /* the last thread whose search came by */
+    struct cp_surveyed *answered;          /* a thread whose owners are just this task's */
+    uint32_t waiter;                       /* its index in the graph, or 0 */
+    bool has_edges, has_unknown_branch;
 };
 
 void cp_survey_tasks_deinit(struct cp_task_survey *tasks)
 {
-    cp_async_graph_deinit(&tasks->graph);
-    cp_map_deinit(&tasks->needs);
+    cp_async_reader_deinit(&tasks->reader);
+    cp_map_deinit(&tasks->nodes);
+    cp_vector_deinit(&tasks->found);
+    cp_map_deinit(&tasks->chain_ends);
 }
 
-static bool is_pending(struct cp_datum task)
+/* Zeroed room that lasts as long as the survey, or NULL. */
+static void *allocate(struct cp_survey *survey, size_t size)
 {
-    return task.shape && cp_async_is_task(task.runtime, task.shape) && !cp_async_is_complete(task);
+    void *record = cp_arena_alloc(&survey->tasks.reader.arena, 1, size);
+    cp_survey_check(survey, record);
+    return record;
 }
 
-/* ---- From a task to those that cannot end before it ---- */
-
-/* A breadth-first search. A zeroed one is empty. */
-struct search {
-    CP_VECTOR(struct cp_datum) found;
-    struct cp_map seen;
-    size_t steps;
-};
-
-static void search_deinit(struct search *search)
+/* NULL if memory runs out. */
+static struct cp_task_node *node_of(struct cp_survey *survey, struct cp_datum task)
 {
-    cp_vector_deinit(&search->found);
-    cp_map_deinit(&search->seen);
+    struct cp_task_survey *tasks = &survey->tasks;
+    struct cp_task_node *node = cp_map_get(&tasks->nodes, task.address);
+    if (node || !(node = allocate(survey, sizeof(*node))))
+        return node;
+    node->task = task;
+    node->is_choice = cp_survey_is_choice(task);
+    cp_survey_check(survey, cp_map_put(&tasks->nodes, task.address, node) &&
+                                cp_vector_push(&tasks->found, node));
+    return node;
 }
 
-static bool may_step(struct cp_survey *survey, struct search *search)
+/* ---- From the tasks that threads are running ---- */
+
+static void add_runner(struct cp_survey *survey, struct cp_datum task, struct cp_surveyed *thread,
+                       bool is_current)
 {
-    return ++search->steps <= STEPS_FROM_ONE_MAX && ++survey->tasks.steps <= STEPS_MAX;
+    struct cp_task_node *node = node_of(survey, task);
+    if (!node || node->is_current || (node->runners && node->runners->thread == thread))
+        return;
+    struct runner *runner = allocate(survey, sizeof(*runner));
+    if (!runner)
+        return;
+    *runner = (struct runner){thread, node->runners};
+    node->runners = runner;
+    node->is_current = is_current;
 }
 
-static void reach(struct cp_survey *survey, struct search *search, struct cp_datum object)
+static bool runs_task(struct cp_survey *survey, const struct cp_surveyed *thread)
 {
-    if (object.shape && !cp_map_get(&search->seen, object.address))
-        cp_survey_check(survey, cp_map_put(&search->seen, object.address, search) &&
-                                    cp_vector_push(&search->found, object));
-}
-
-static struct cp_datum dependent_of(struct cp_survey *survey, struct cp_datum task,
-                                    uint64_t address)
-{
-    struct cp_datum continuation = cp_object_at(survey->runtime, address);
-    struct cp_async_call call;
-    if (cp_async_call_resumed_by(&survey->tasks.graph, continuation, &call))
-        return cp_object_at(survey->runtime,
-                            cp_async_awaited_by(call.awaiter).address == task.address ? call.task
-                                                                                      : 0);
-    struct cp_datum join = cp_async_waiter_of(continuation);
-    return cp_async_needs_all(join) ? join : cp_object_at(survey->runtime, 0);
-}
-
-static void reach_dependents(struct cp_survey *survey, struct search *search)
-{
-    for (size_t next = 0; next < search->found.count; next++) {
-        struct cp_datum task = search->found.items[next];
-        struct cp_continuations all =
-            cp_async_continuations(cp_datum_object(cp_datum_field(task, "m_continuationObject")));
-        for (uint64_t i = 0; i < all.count && may_step(survey, search); i++)
-            reach(survey, search, dependent_of(survey, task, cp_async_continuation_at(all, i)));
-    }
-}
-
-/* ---- The tasks that threads are running ---- */
-
-static struct cp_datum current_task(struct cp_survey *survey, const struct cp_surveyed *thread)
-{
-    return cp_survey_static(survey, CP_THREADING ".Tasks.Task", "t_currentTask", thread);
-}
-
-static void add_need(struct cp_survey *survey, struct cp_datum task,
-                     const struct cp_surveyed *thread)
-{
-    struct cp_need need = {thread, cp_map_get(&survey->tasks.needs, task.address)};
-    struct cp_need *kept = cp_survey_copy(survey, &need, sizeof(need));
-    cp_survey_check(survey, kept && cp_map_put(&survey->tasks.needs, task.address, kept));
-}
-
-static void list_current_tasks(struct cp_survey *survey)
-{
-    for (size_t i = 0; !survey->tasks.has_current_tasks && i < survey->count; i++) {
-        struct cp_datum task = current_task(survey, &survey->threads[i]);
-        if (is_pending(task))
-            add_need(survey, task, &survey->threads[i]);
-    }
-    survey->tasks.has_current_tasks = true;
-}
-
-static bool runs_delegate(const struct clrpeek_frame *frame)
-{
-    return frame->method &&
-           cp_starts_with(frame->method, CP_THREADING ".Tasks.Task.ExecuteWithThreadLocal(");
-}
-
-static bool resumes_method(const struct clrpeek_frame *frame)
-{
-    return frame->method &&
-           cp_starts_with(frame->method,
-                          "System.Runtime.CompilerServices.AsyncTaskMethodBuilder") &&
-           strstr(frame->method, "StateMachineBox");
-}
-
-struct stack_search {
-    struct cp_survey *survey;
-    struct search *search;
-    const struct clrpeek_thread *stack;
-    size_t frame; /* roots come innermost first */
-};
-
-static cp_status reach_if_run(void *context, const struct cp_root *root)
-{
-    struct stack_search *state = context;
-    const struct clrpeek_thread *stack = state->stack;
-    if (!root->frame)
-        return root->kind == CLRPEEK_ROOT_THREAD_STATIC ? CLRPEEK_CANCELLED : CLRPEEK_OK;
-    while (state->frame + 1 < stack->frame_count &&
-           stack->frames[state->frame + 1]->sp <= root->frame->sp)
-        state->frame++;
-    const struct clrpeek_frame *frame = stack->frames[state->frame];
-    bool is_exact = !(root->flags & (CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_CONSERVATIVE));
-    if (!is_exact || frame->pc != root->frame->pc ||
-        !(runs_delegate(frame) || resumes_method(frame)))
-        return CLRPEEK_OK;
-    struct cp_datum task = cp_object_at(state->survey->runtime, root->value);
-    struct cp_async_call call;
-    if (is_pending(task) &&
-        (runs_delegate(frame) ||
-         (cp_async_call_of_task(&state->survey->tasks.graph, task, &call) && call.is_running)))
-        reach(state->survey, state->search, task);
-    return CLRPEEK_OK;
-}
-
-/* A thread's current task is neither an async method nor one that runs another within its Wait.
- * Only exact roots prove that a thread runs those. */
-static void reach_tasks_on_stack(struct cp_survey *survey, struct search *search,
-                                 const struct cp_surveyed *thread)
-{
-    size_t delegates = 0, methods = 0;
     for (size_t i = 0; i < thread->sketch.frame_count; i++) {
-        delegates += runs_delegate(thread->sketch.frames[i]);
-        methods += resumes_method(thread->sketch.frames[i]);
-    }
-    if (survey->ops->sleeps_on || (delegates < 2 && !methods))
-        return;
-    struct stack_search state = {survey, search, &thread->sketch, 0};
-    struct clrpeek_error ignored;
-    survey->runtime->backend->roots->thread_roots(survey->runtime, thread->sleeper->thread,
-                                                  reach_if_run, &state, &ignored);
-}
-
-static void list_dependents(struct cp_survey *survey)
-{
-    for (size_t i = 0; !survey->tasks.has_dependents && i < survey->count; i++) {
-        const struct cp_surveyed *thread = &survey->threads[i];
-        CP_CLEANUP(search_deinit) struct search search = {0};
-        struct cp_datum current = current_task(survey, thread);
-        if (is_pending(current))
-            reach(survey, &search, current);
-        reach_tasks_on_stack(survey, &search, thread);
-        reach_dependents(survey, &search);
-        CP_FOR_EACH(task, &search.found)
-            add_need(survey, *task, thread);
-    }
-    survey->tasks.has_dependents = true;
-}
-
-/* ---- Methods that wait for the blocked thread's own context ---- */
-
-static struct cp_datum context_of(struct cp_runtime *runtime, const struct cp_os_thread *thread)
-{
-    struct cp_datum object =
-        cp_object_at(runtime, runtime->backend->values->thread_object(runtime, thread));
-    struct cp_datum context = cp_datum_field(object, "_synchronizationContext");
-    if (!cp_datum_exists(context))
-        context = cp_datum_field(cp_datum_field(object, "m_ExecutionContext"), "_syncContext");
-    return cp_datum_object(context);
-}
-
-static bool is_ready_to_resume(const struct cp_async_call *call)
-{
-    struct cp_datum awaited = cp_async_awaited_by(call->awaiter);
-    return !call->is_running && awaited.shape && cp_async_is_task(awaited.runtime, awaited.shape) &&
-           cp_async_is_complete(awaited);
-}
-
-static void report_unresumed(struct cp_survey *survey, struct cp_surveyed *thread,
-                             const struct cp_async_call *call)
-{
-    const char *description = cp_arena_printf(
-        survey->runtime->arena,
-        "It blocks on a task while it has the synchronization context %s. What %s awaited has "
-        "finished, and the method has not been resumed. If that context runs its work only on this "
-        "thread, it never will be.",
-        thread->wait.context, call->frame->method ? call->frame->method : "an async method");
-    cp_survey_add_hazard(
-        survey, (struct clrpeek_hazard){CLRPEEK_HAZARD_SYNC_OVER_ASYNC, false, &thread->activity,
-                                        description,
-                                        "Await the task instead of calling Wait or Result, or add "
-                                        "ConfigureAwait(false) to the awaits beneath it."});
-}
-
-/* The objects that a reference, or the references within a struct, refer to. */
-static void reach_through(struct cp_survey *survey, struct search *search, struct cp_datum datum,
-                          unsigned depth)
-{
-    const struct cp_shape *shape = cp_async_shape_of(datum);
-    if (!shape) {
-        reach(survey, search, cp_datum_object(datum));
-        return;
-    }
-    bool has_references =
-        shape->kind == CP_SHAPE_ARRAY &&
-        (shape->element.kind == CP_SLOT_STRUCT || shape->element.kind == CP_SLOT_REFERENCE);
-    uint64_t count = has_references ? cp_datum_length(datum) : shape->field_count;
-    for (uint64_t i = 0; depth < POSTED_DEPTH_MAX && i < count && may_step(survey, search); i++)
-        reach_through(survey, search,
-                      has_references ? cp_datum_element(datum, i)
-                                     : cp_datum_field(datum, shape->fields[i].name),
-                      depth + 1);
-}
-
-static bool holds_up(struct cp_survey *survey, const struct cp_async_call *call, uint64_t task)
-{
-    CP_CLEANUP(search_deinit) struct search search = {0};
-    reach(survey, &search, cp_object_at(survey->runtime, call->task));
-    reach_dependents(survey, &search);
-    return cp_map_get(&search.seen, task);
-}
-
-/* A context keeps what is posted to it in a queue of its own design, so this looks nearby. */
-static bool find_posted(struct cp_survey *survey, struct cp_datum context, uint64_t task,
-                        struct cp_async_call *call)
-{
-    CP_CLEANUP(search_deinit) struct search search = {0};
-    reach(survey, &search, context);
-    for (size_t next = 0; next < search.found.count; next++) {
-        struct cp_datum object = search.found.items[next];
-        if (!cp_async_call_resumed_by(&survey->tasks.graph, object, call))
-            reach_through(survey, &search, object, 0);
-        else if (is_ready_to_resume(call) && holds_up(survey, call, task))
+        if (cp_has_role(cp_survey_roles(survey, thread->sketch.frames[i]), CP_METHOD_RUNS_TASK))
             return true;
     }
     return false;
 }
 
+static void list_current_tasks(struct cp_survey *survey)
+{
+    for (size_t i = 0; !survey->tasks.has_current_tasks && i < survey->count; i++) {
+        struct cp_surveyed *thread = &survey->threads[i];
+        struct cp_datum task;
+        if (!cp_static_read(survey->runtime, CP_FIELD_TASK_CURRENT, thread->native->thread, &task))
+            survey->tasks.lacks_current_task |= runs_task(survey, thread);
+        else if (cp_async_is_pending(task))
+            add_runner(survey, task, thread, true);
+    }
+    survey->tasks.has_current_tasks = true;
+}
+
+static void add_dependents(struct cp_survey *survey, struct cp_task_node *node)
+{
+    struct cp_items all = cp_async_continuations(node->task);
+    for (uint64_t continuation; cp_survey_step(survey) && cp_items_next(&all, &continuation);) {
+        struct cp_datum task = cp_survey_dependent_of(survey, node->task, continuation);
+        struct cp_task_node *dependent = task.shape ? node_of(survey, task) : NULL;
+        struct need *need = dependent ? allocate(survey, sizeof(*need)) : NULL;
+        if (!need)
+            continue;
+        *need = (struct need){node, dependent->needs};
+        dependent->needs = need;
+    }
+}
+
+static void list_dependents(struct cp_survey *survey)
+{
+    if (survey->tasks.has_dependents)
+        return;
+    survey->tasks.has_dependents = true;
+    cp_objects running = {0};
+    for (size_t i = 0; i < survey->count; i++) {
+        running.count = 0;
+        cp_survey_find_running_tasks(survey, &survey->threads[i], &running);
+        CP_FOR_EACH(task, &running)
+            add_runner(survey, *task, &survey->threads[i], false);
+    }
+    cp_vector_deinit(&running);
+    for (size_t next = 0; next < survey->tasks.found.count; next++)
+        add_dependents(survey, survey->tasks.found.items[next]);
+}
+
 /* ---- From a task that is waited for ---- */
 
-/* Gives the last pending task of the chain of awaits. If that is an async method's, `*call` is its
- * call; otherwise its frame is NULL. */
-static struct cp_datum follow_awaits(struct cp_survey *survey, struct cp_datum task,
-                                     struct cp_async_call *call)
+/* Gives the last pending task of the chain of awaits. A chain may be a cycle. */
+static struct cp_datum follow_awaits(struct cp_survey *survey, struct cp_datum task)
 {
-    for (unsigned i = 0; i < CHAIN_MAX && cp_async_call_of_task(&survey->tasks.graph, task, call);
-         i++) {
-        struct cp_datum awaited = cp_async_awaited_by(call->awaiter);
-        if (call->is_running || !is_pending(awaited))
-            return task;
+    struct cp_datum *end = allocate(survey, sizeof(*end));
+    while (end && cp_survey_step(survey)) {
+        const struct cp_datum *known = cp_map_get(&survey->tasks.chain_ends, task.address);
+        *end = known && known != end ? *known : task;
+        if (known)
+            return *end;
+        cp_survey_check(survey, cp_map_put(&survey->tasks.chain_ends, task.address, end));
+        struct cp_async_call call;
+        if (!cp_async_call_of_task(&survey->tasks.reader, task, &call) || call.is_running)
+            break;
+        struct cp_datum awaited = cp_async_awaited_by(call.awaiter);
+        if (!cp_async_is_pending(awaited))
+            break;
         task = awaited;
     }
-    *call = (struct cp_async_call){0};
     return task;
 }
 
-static void add_owner(struct cp_survey *survey, struct cp_surveyed *thread,
-                      const struct cp_surveyed *owner)
+static bool only_relays(const struct cp_task_node *node)
 {
-    CP_FOR_EACH(each, &thread->owners) {
-        if (*each == &owner->activity)
-            return;
-    }
-    cp_survey_check(survey, cp_vector_push(&thread->owners, &owner->activity));
+    return !node->runners && !node->needs->next && !node->is_choice;
 }
 
-/* False if no thread is known that the task depends on. */
-static bool add_owners(struct cp_survey *survey, struct cp_surveyed *thread, struct cp_datum task,
-                       struct cp_datum context)
+/* The first task behind `node` that is running, joins several or has a way out. Those on the way
+ * are led straight to it. They form no cycle, as each was reached from a running task. */
+static struct cp_task_node *skip_relays(struct cp_task_node *node)
+{
+    struct cp_task_node *source = node;
+    while (only_relays(source))
+        source = source->needs->task;
+    while (node != source) {
+        struct cp_task_node *next = node->needs->task;
+        node->needs->task = source;
+        node = next;
+    }
+    return source;
+}
+
+/* A branch that no thread is known to hold up may end at any time, and a delay is sure to. */
+static enum cp_wait_end end_through(struct cp_survey *survey, uint64_t address)
+{
+    struct cp_datum branch = cp_object_at(survey->runtime, address);
+    if (cp_async_is_complete(branch) || cp_datum_bits(cp_datum_field(branch, CP_FIELD_DELAY_TIMER)))
+        return CP_WAIT_IS_TIMED;
+    return cp_map_get(&survey->tasks.nodes, address) ? CP_WAIT_IS_ENDLESS : CP_WAIT_MAY_END;
+}
+
+static enum cp_wait_end end_of_when_any(struct cp_survey *survey, struct cp_datum task)
+{
+    if (cp_is_instance(task, CP_TYPE_ANY_OF_TWO)) {
+        uint64_t first = cp_datum_bits(cp_datum_field(task, CP_FIELD_ANY_FIRST));
+        uint64_t second = cp_datum_bits(cp_datum_field(task, CP_FIELD_ANY_SECOND));
+        return (enum cp_wait_end)cp_max(end_through(survey, first), end_through(survey, second));
+    }
+    struct cp_datum branches = cp_datum_follow(task, CP_FIELD_ANY_TASKS);
+    struct cp_items all = {.count = cp_datum_length(branches), .array = branches};
+    if (!all.count)
+        all = cp_items_of(branches);
+    enum cp_wait_end end = all.count ? CP_WAIT_IS_ENDLESS : CP_WAIT_MAY_END;
+    for (uint64_t branch; cp_survey_step(survey) && cp_items_next(&all, &branch);)
+        end = (enum cp_wait_end)cp_max(end, end_through(survey, branch));
+    return end;
+}
+
+/* How a task may end without the threads that it waits for. */
+static enum cp_wait_end end_of(struct cp_survey *survey, struct cp_datum task)
+{
+    if (cp_is_instance(task, CP_TYPE_WHEN_ANY))
+        return end_of_when_any(survey, task);
+    bool is_wait_async = cp_is_instance(task, CP_TYPE_WAIT_ASYNC);
+    return is_wait_async ? cp_async_describe(&survey->tasks.reader, task).wait.end
+                         : CP_WAIT_IS_ENDLESS;
+}
+
+static bool is_uncertain(const struct cp_task_node *node)
+{
+    return node->runners && node->runners->next;
+}
+
+static uint32_t waiter_of(struct cp_survey *survey, struct cp_task_node *node)
+{
+    if (node->waiter)
+        return node->waiter;
+    struct cp_waiter waiter = {end_of(survey, node->task),
+                               .needs_any = cp_is_instance(node->task, CP_TYPE_WHEN_ANY)};
+    const char *doubt = waiter.needs_any ? "another task can end its wait"
+                                         : "a cancellation token can end its wait";
+    if (is_uncertain(node)) {
+        waiter.end = CP_WAIT_MAY_END;
+        doubt = "which thread runs its task is not certain";
+    }
+    node->has_unknown_branch = waiter.needs_any && waiter.end == CP_WAIT_MAY_END;
+    node->waiter = cp_survey_add_waiter(survey, waiter, doubt);
+    return node->waiter;
+}
+
+static void add_edges(struct cp_survey *survey, struct cp_task_node *node)
+{
+    uint32_t waiter = waiter_of(survey, node);
+    for (const struct runner *runner = node->runners; runner; runner = runner->next)
+        cp_survey_add_edge(survey, waiter, cp_survey_index_of(survey, runner->thread));
+    for (const struct need *need = node->needs; need; need = need->next)
+        cp_survey_add_edge(survey, waiter, waiter_of(survey, skip_relays(need->task)));
+    node->has_edges = true;
+}
+
+static void add_runners_behind(struct cp_survey *survey, struct cp_surveyed *thread,
+                               struct cp_task_node *first)
+{
+    CP_VECTOR(struct cp_task_node *) open = {0};
+    cp_survey_check(survey, cp_vector_push(&open, first));
+    while (open.count && cp_survey_step(survey)) {
+        struct cp_task_node *node = open.items[--open.count];
+        if (node->last_waiter == thread)
+            continue;
+        node->last_waiter = thread;
+        if (!node->has_edges)
+            add_edges(survey, node);
+        if (is_uncertain(node))
+            thread->wait.flags |= CLRPEEK_WAIT_OWNER_UNCERTAIN;
+        if (node->is_choice)
+            thread->wait.flags |= CLRPEEK_WAIT_ANY;
+        if (node->has_unknown_branch)
+            thread->wait.flags |= CLRPEEK_WAIT_OWNER_UNKNOWN;
+        for (const struct runner *runner = node->runners; runner; runner = runner->next)
+            cp_survey_add_owner(survey, thread, runner->thread);
+        for (const struct need *need = node->needs; need; need = need->next)
+            cp_survey_check(survey, cp_vector_push(&open, skip_relays(need->task)));
+    }
+    cp_vector_deinit(&open);
+}
+
+static void copy_owners(struct cp_survey *survey, struct cp_surveyed *thread,
+                        struct cp_surveyed *model)
+{
+    thread->wait.flags |= model->wait.flags & (CLRPEEK_WAIT_OWNER_UNCERTAIN | CLRPEEK_WAIT_ANY |
+                                               CLRPEEK_WAIT_OWNER_UNKNOWN);
+    if (thread->call == CP_CALL_TASK) {
+        thread->model = model;
+        return;
+    }
+    /* The activity is the first member. */
+    CP_FOR_EACH(owner, &model->owners)
+        cp_survey_add_owner(survey, thread, (struct cp_surveyed *)*owner);
+}
+
+/* NULL if no thread is known that the task depends on. */
+static struct cp_task_node *find_node(struct cp_survey *survey, const struct cp_surveyed *thread,
+                                      struct cp_datum task)
 {
     struct cp_async_call call;
-    struct cp_datum last = follow_awaits(survey, task, &call);
+    bool is_method = cp_async_call_of_task(&survey->tasks.reader, task, &call);
+    bool is_running = is_method ? call.is_running : cp_async_runs_delegate(task);
+    /* Where roots are conservative, so is the library: any task may be an async method's. */
+    bool may_depend = is_running || cp_survey_is_join(task) || survey->ops->sleeps_on;
     list_current_tasks(survey);
-    /* On Mono, any task may be an async method's. */
-    bool may_be_joined = call.is_running || cp_async_needs_all(last) || survey->ops->sleeps_on ||
-                         cp_datum_bits(cp_datum_field(last, "m_action"));
-    if (may_be_joined && !cp_map_get(&survey->tasks.needs, last.address))
+    if (may_depend && !cp_map_get(&survey->tasks.nodes, task.address))
         list_dependents(survey);
-    const struct cp_need *needs = cp_map_get(&survey->tasks.needs, last.address);
-    for (const struct cp_need *need = needs; need; need = need->next)
-        add_owner(survey, thread, need->thread);
-    if (needs || !thread->wait.context)
-        return needs;
+    struct cp_task_node *node = cp_map_get(&survey->tasks.nodes, task.address);
+    if (may_depend && survey->tasks.lacks_current_task)
+        cp_note_missing_static(survey->runtime, CP_FIELD_TASK_CURRENT);
+    if (is_running && !node)
+        cp_note_gap(survey->runtime->notes, CP_WAITS_UNKNOWN,
+                    "which thread runs the task that thread %d waits for is unknown",
+                    thread->sketch.tid);
+    return survey->is_out_of_memory ? NULL : node;
+}
 
-    const char *awaiter = call.frame && call.awaiter.slot ? call.awaiter.slot->type_name : NULL;
-    if ((awaiter && !strstr(awaiter, "Configured") && is_ready_to_resume(&call)) ||
-        find_posted(survey, context, task.address, &call))
-        report_unresumed(survey, thread, &call);
-    return false;
+/* A thread whose one task has a timeout or a token has them too. */
+static void take_over_end(struct cp_survey *survey, struct cp_surveyed *thread,
+                          struct cp_datum task)
+{
+    enum cp_wait_end end = thread->call == CP_CALL_TASK ? end_of(survey, task) : CP_WAIT_IS_ENDLESS;
+    if (end == CP_WAIT_IS_TIMED)
+        thread->wait.flags = (thread->wait.flags & ~CLRPEEK_WAIT_ENDLESS) | CLRPEEK_WAIT_TIMED;
+    else if (end == CP_WAIT_MAY_END && cp_is_instance(task, CP_TYPE_WAIT_ASYNC))
+        thread->wait.flags |= CLRPEEK_WAIT_CANCELLABLE;
+}
+
+static void add_owners(struct cp_survey *survey, struct cp_surveyed *thread, struct cp_datum task)
+{
+    struct cp_datum last = follow_awaits(survey, task);
+    struct cp_task_node *node = find_node(survey, thread, last);
+    if (!node) {
+        take_over_end(survey, thread, last);
+        thread->wait.flags |= CLRPEEK_WAIT_OWNER_UNKNOWN;
+        if (cp_is_instance(last, CP_TYPE_AWAITED_SEMAPHORE))
+            thread->semaphore = last.address;
+        if (thread->wait.context)
+            cp_survey_check_context(survey, thread, task, last);
+        return;
+    }
+    node = skip_relays(node);
+    take_over_end(survey, thread, node->task);
+    cp_survey_add_edge(survey, cp_survey_index_of(survey, thread), waiter_of(survey, node));
+    if (node->answered)
+        copy_owners(survey, thread, node->answered);
+    else
+        add_runners_behind(survey, thread, node);
+    if (thread->call == CP_CALL_TASK && !node->answered)
+        node->answered = thread;
 }
 
 static const char *method_of(struct cp_survey *survey, struct cp_datum task)
 {
     struct cp_async_call call;
-    if (cp_async_call_of_task(&survey->tasks.graph, task, &call))
-        return call.frame->method;
-    struct cp_async_node node = {0};
-    cp_async_describe(&survey->tasks.graph, task, &node);
-    return node.frame ? node.frame->transition : node.end.method;
+    if (cp_async_call_of_task(&survey->tasks.reader, task, &call))
+        return call.outermost->method;
+    struct cp_async_description found = cp_async_describe(&survey->tasks.reader, task);
+    return found.frame ? found.frame->transition : found.end.method;
 }
 
 void cp_survey_find_task_owners(struct cp_survey *survey, struct cp_surveyed *thread)
 {
-    struct cp_datum context = context_of(survey->runtime, thread->sleeper->thread);
+    struct cp_datum context = cp_survey_context_of(survey, thread);
     thread->wait.context = context.shape ? context.shape->name : NULL;
-    struct cp_datum list = cp_datum_object(cp_datum_field(thread->subject, "_items"));
-    bool is_single = thread->call == CP_CALL_TASK;
-    if (is_single)
+    if (thread->call == CP_CALL_TASK)
         thread->wait.method = method_of(survey, thread->subject);
-    for (uint32_t i = 0; i < (is_single ? 1 : cp_min(cp_datum_length(list), TASK_MAX)); i++) {
-        struct cp_datum task =
-            is_single ? thread->subject : cp_datum_object(cp_datum_element(list, i));
-        if (is_pending(task) && !add_owners(survey, thread, task, context))
-            thread->wait.flags |= CLRPEEK_WAIT_OWNER_UNKNOWN;
+    struct cp_items all = cp_items_of(thread->subject);
+    for (uint64_t address; cp_survey_step(survey) && cp_items_next(&all, &address);) {
+        struct cp_datum task = cp_object_at(survey->runtime, address);
+        if (cp_async_is_pending(task))
+            add_owners(survey, thread, task);
     }
-    cp_survey_check(survey, !survey->tasks.graph.lacks_memory);
+    if (!(thread->model ?: thread)->owners.count &&
+        !(thread->wait.flags & CLRPEEK_WAIT_OWNER_UNKNOWN))
+        thread->wait.flags |= CLRPEEK_WAIT_RELEASED;
+    cp_survey_check(survey, !survey->tasks.reader.lacks_memory);
 }

@@ -31,8 +31,8 @@ void cp_value_reader_deinit(struct cp_value_reader *reader)
 bool cp_value_reader_is_spent(struct cp_value_reader *reader)
 {
     if (reader->spent >= CP_VALUES_MAX)
-        cp_note_gap(reader->runtime->notes, "the answer stops at its limit of %d values",
-                    CP_VALUES_MAX);
+        cp_note_gap(reader->runtime->notes, CP_LIMIT_REACHED,
+                    "the answer stops at its limit of %d values", CP_VALUES_MAX);
     return reader->status || reader->spent >= CP_VALUES_MAX;
 }
 
@@ -101,7 +101,7 @@ static struct clrpeek_value *unreadable(struct cp_value_reader *reader, const ch
 {
     struct clrpeek_value *value = cp_value_new(reader, CLRPEEK_VALUE_UNREADABLE);
     value->text = cp_value_text(reader, "%s", reason);
-    cp_note_gap(reader->runtime->notes, "some values cannot be read");
+    cp_note_gap(reader->runtime->notes, CP_VALUES_MISSING, "some values cannot be read");
     return value;
 }
 
@@ -326,6 +326,11 @@ static struct clrpeek_value *read_instance(struct cp_value_reader *reader, struc
     for (size_t i = view.shape ? view.shape->field_count : 0; i < object.shape->field_count; i++)
         cp_value_list_add(reader, &fields,
                           read_field(reader, &object.shape->fields[i], in_memory(object.address)));
+    if (object.shape->unknown_variables) {
+        struct clrpeek_value *rest = unreadable(reader, object.shape->unknown_variables);
+        rest->name = "saved variables";
+        cp_value_list_add(reader, &fields, rest);
+    }
     object.shape = view.shape;
     if (view.open)
         view.open(reader, object, value, &fields);

@@ -5,7 +5,6 @@
 #include "analysis/instances.h"
 #include "analysis/type_match.h"
 #include "analysis/values/reader.h"
-#include "base/shortage.h"
 
 static cp_status read_objects(struct cp_runtime *runtime, const uint64_t *chosen, size_t count,
                               const struct clrpeek_show_options *options,
@@ -36,7 +35,8 @@ static cp_status find_object(struct cp_runtime *runtime, uint64_t address,
         return CLRPEEK_OK;
     if (!may_be_in_heap || !cp_object_at(runtime, address).shape)
         return cp_fail(error, status, "%s", reason.message);
-    cp_note_gap(runtime->notes, "%s; what is shown only looks like an object", reason.message);
+    cp_note_gap(runtime->notes, CP_UNCERTAIN, "%s; what is shown only looks like an object",
+                reason.message);
     object->address = address;
     return CLRPEEK_OK;
 }
@@ -50,8 +50,9 @@ cp_status cp_show_object(struct cp_runtime *runtime, uint64_t address,
     if (status)
         return status;
     if (object.address != address)
-        cp_note_warning(runtime->notes, "0x%" PRIx64 " is %" PRIu64 " bytes into the object shown",
-                        address, address - object.address);
+        cp_note_warning(runtime->notes, CP_REMARK,
+                        "0x%" PRIx64 " is %" PRIu64 " bytes into the object shown", address,
+                        address - object.address);
 
     struct clrpeek_objects *answer = cp_arena_new(runtime->arena, struct clrpeek_objects, 1);
     if (!answer)
@@ -90,14 +91,13 @@ static uint64_t match_types(struct cp_heap *heap, const char *wanted, uint8_t *m
 static cp_status fail_absent(struct cp_heap *heap, const char *wanted, size_t type_count,
                              struct clrpeek_error *error)
 {
-    if (cp_shortage_count() != heap->runtime->source->shortages)
-        return cp_fail_no_memory(error);
     const char *nearest = NULL;
     for (uint32_t type = 0; type < type_count; type++) {
         if (cp_instances_count(heap, type))
             nearest = cp_type_nearer(nearest, cp_heap_type_name(heap, type), wanted);
     }
-    return cp_type_fail_absent(wanted, nearest, !heap->runtime->notes->incomplete, error);
+    bool is_whole = !cp_notes_lack(heap->runtime->notes, CP_DOMAIN_HEAP | CP_DOMAIN_NAMES);
+    return cp_type_fail_absent(wanted, nearest, is_whole, error);
 }
 
 cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,

@@ -146,9 +146,12 @@ cp_status cp_variables_read(struct cp_value_reader *reader, const struct cp_fram
     struct clrpeek_error error;
     cp_status status = ops->frame_variables(runtime, frame, record, add_variable, &listing, &error);
     if (status && status != CLRPEEK_NO_MEMORY)
-        cp_note_gap(runtime->notes, "some variables are missing: %s", error.message);
+        cp_note_gap(runtime->notes, CP_VALUES_MISSING, "some variables are missing: %s",
+                    error.message);
 
     struct clrpeek_variables all = {.variable_count = listing.variables.count};
+    if (status)
+        all.problem = cp_arena_strdup(runtime->arena, error.message);
     all.variables = cp_arena_copy(runtime->arena, listing.variables.items,
                                   all.variable_count * sizeof(*all.variables));
     cp_vector_deinit(&listing.variables);

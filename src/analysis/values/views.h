@@ -1,12 +1,11 @@
 /* Arrays, and the types of the class library that are shown by what they hold, not by their fields.
- * Where the libraries of CoreCLR and Mono name a field differently, both names are tried. */
+ */
 #pragma once
 
 #include "analysis/values/reader.h"
 
 struct cp_view {
-    /* The library's type, whose fields are left out. `open` sees the object as one of that type, so
-     * that a derived class cannot hide a field from it. */
+    /* The library's type, whose fields are left out. */
     const struct cp_shape *shape;
     /* Adds the contents, and may add fields. NULL for an ordinary object. */
     void (*open)(struct cp_value_reader *reader, struct cp_datum object,

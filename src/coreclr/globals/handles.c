@@ -13,19 +13,20 @@ enum {
 static const struct {
     const char *name;
     uint32_t flags;
+    bool has_interior_slot;
 } handle_kinds[] = {
-    {"weak-short", CLRPEEK_ROOT_WEAK},
-    {"weak-long", CLRPEEK_ROOT_WEAK},
-    {"strong", 0},
-    {"pinned", CLRPEEK_ROOT_PINNED},
-    {"variable", 0},
-    {"ref-counted", 0},
-    {"dependent", CLRPEEK_ROOT_DEPENDENT},
-    {"async-pinned", CLRPEEK_ROOT_PINNED},
-    {"sized-ref", 0},
-    {"weak-native-com", CLRPEEK_ROOT_WEAK},
-    {"weak-interior-pointer", CLRPEEK_ROOT_WEAK},
-    {"cross-reference", CLRPEEK_ROOT_WEAK},
+    {"weak-short", .flags = CLRPEEK_ROOT_WEAK},
+    {"weak-long", .flags = CLRPEEK_ROOT_WEAK},
+    {"strong", .flags = 0},
+    {"pinned", .flags = CLRPEEK_ROOT_PINNED},
+    {"variable", .flags = 0},
+    {"ref-counted", .flags = CLRPEEK_ROOT_UNCERTAIN},
+    {"dependent", .flags = CLRPEEK_ROOT_DEPENDENT},
+    {"async-pinned", .flags = CLRPEEK_ROOT_PINNED},
+    {"sized-ref", .flags = 0},
+    {"weak-native-com", .flags = CLRPEEK_ROOT_WEAK},
+    {"weak-interior-pointer", CLRPEEK_ROOT_WEAK, .has_interior_slot = true},
+    {"cross-reference", .flags = CLRPEEK_ROOT_WEAK},
 };
 
 struct walk {
@@ -58,6 +59,7 @@ static cp_status visit_block(const struct walk *walk, unsigned kind, uint64_t ad
         root.value = values[i];
         root.slot = address + i * CP_POINTER_SIZE;
         root.dependent = extras && (root.flags & CLRPEEK_ROOT_DEPENDENT) ? extras[i] : 0;
+        root.interior_slot = extras && handle_kinds[kind].has_interior_slot ? extras[i] : 0;
         status = walk->visit(walk->context, &root);
     }
     return status;
@@ -69,7 +71,9 @@ static cp_status visit_segment(const struct walk *walk, struct cp_layout_reader 
     uint8_t kinds[BLOCKS_PER_SEGMENT], extras[BLOCKS_PER_SEGMENT];
     uint64_t blocks = layout_address(reader, segment, CLR_TableSegment_Blocks);
     uint64_t used = layout_read(reader, segment, CLR_TableSegment_EmptyLine);
-    if (used > BLOCKS_PER_SEGMENT) {
+    if (used > BLOCKS_PER_SEGMENT ||
+        layout_value(reader, CLR_HandleBlocksPerSegment) != BLOCKS_PER_SEGMENT ||
+        layout_value(reader, CLR_HandlesPerBlock) != HANDLES_PER_BLOCK) {
         layout_reject(reader, segment);
         return CLRPEEK_OK;
     }
@@ -112,7 +116,7 @@ static cp_status visit_table(struct walk *walk, uint64_t table, uint64_t segment
                                                         : CLRPEEK_NO_MEMORY;
         segment = layout_read(&reader, segment, CLR_TableSegment_NextSegment);
     }
-    clr_check(walk->clr, &reader, "a table of handles");
+    clr_check(walk->clr, &reader, CP_ROOTS_MISSING, "a table of handles");
     return status;
 }
 
@@ -125,7 +129,7 @@ static cp_status visit_tables(struct walk *walk, const struct cp_clr_collector *
         layout_read(&reader, collector->handle_table_map, CLR_HandleTableMap_Buckets);
     uint64_t tables =
         layout_read(&reader, layout_pointer(&reader, buckets), CLR_HandleTableBucket_Tables);
-    clr_check(walk->clr, &reader, "the tables of handles");
+    clr_check(walk->clr, &reader, CP_ROOTS_MISSING, "the tables of handles");
 
     size_t limit = !layout_ok(&reader) ? 0 : collector->is_server ? TABLE_MAX : 1;
     cp_status status = CLRPEEK_OK;
@@ -137,7 +141,7 @@ static cp_status visit_tables(struct walk *walk, const struct cp_clr_collector *
         if (layout_ok(&reader))
             status = visit_table(walk, table, segment);
         else if (i < collector->heap_count)
-            clr_check(walk->clr, &reader, "a table of handles");
+            clr_check(walk->clr, &reader, CP_ROOTS_MISSING, "a table of handles");
         else
             break;
     }
@@ -150,7 +154,8 @@ static const struct cp_clr_collector *collector_of(struct cp_clr *clr)
     struct clrpeek_error error;
     if (cp_clr_collector_get(clr, &collector, &error) == CLRPEEK_OK)
         return collector;
-    cp_note_gap(clr->runtime.notes, "no handles and no finalizer queue: %s", error.message);
+    cp_note_gap(clr->runtime.notes, CP_ROOTS_MISSING, "no handles and no finalizer queue: %s",
+                error.message);
     return NULL;
 }
 
@@ -192,7 +197,7 @@ static cp_status visit_queue(struct cp_clr *clr, uint64_t queue, cp_root_visitor
         }
         left -= count;
     }
-    clr_check(clr, &reader, "the finalizer queue");
+    clr_check(clr, &reader, CP_ROOTS_MISSING, "the finalizer queue");
     return status;
 }
 

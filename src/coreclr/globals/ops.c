@@ -1,5 +1,6 @@
 #include "coreclr/globals/handles.h"
 #include "coreclr/globals/owners.h"
+#include "coreclr/globals/retain.h"
 #include "coreclr/globals/statics.h"
 #include "coreclr/stack_roots/thread.h"
 
@@ -42,5 +43,6 @@ static cp_status global_roots(struct cp_runtime *runtime, cp_root_visitor *visit
 const struct cp_root_ops cp_clr_root_ops = {
     .thread_roots = thread_roots,
     .global_roots = global_roots,
+    .retain = cp_clr_roots_retain,
     .find_static = cp_clr_find_static,
 };

@@ -1,30 +1,38 @@
 #include "coreclr/globals/owners.h"
 
+#include "base/compare.h"
 #include "coreclr/collectible.h"
 #include "coreclr/loader/module_list.h"
 #include "coreclr/modules.h"
+#include "coreclr/names.h"
 #include "coreclr/values/lookup.h"
+#include "runtime/class_library.h"
+#include "runtime/window.h"
 
 enum {
     ROW_MAX = 1 << 24,
+    LISTINGS_MAX = 4,
     ROWS_PER_READ = 1024,
+    BATCH_SIZE = 4096,
     MAP_BLOCKS_MAX = 1 << 16,
     BAD_TYPES_MAX = 10 * 1000,  /* in one module, whose tables are then taken to be garbage */
     IS_GENERIC_INSTANCE = 0x10, /* rather than a definition, or what shared code stands for */
 };
 
-void cp_clr_globals_note(struct cp_clr *clr, cp_status status, const struct clrpeek_error *error)
+void cp_clr_globals_note(struct cp_clr *clr, uint32_t *noted, cp_status status,
+                         const struct clrpeek_error *error)
 {
-    if (!(clr->globals->noted >> status & 1))
-        cp_note_gap(clr->runtime.notes, "some statics are missing: %s", error->message);
-    clr->globals->noted |= 1U << status;
+    if (!(*noted >> status & 1))
+        cp_note_gap(clr->runtime.notes, CP_ROOTS_MISSING, "some statics are missing: %s",
+                    error->message);
+    *noted |= 1U << status;
 }
 
 /* Only running out of memory ends the search. */
 static cp_status go_on(struct cp_clr *clr, cp_status status, const struct clrpeek_error *error)
 {
     if (status && status != CLRPEEK_NO_MEMORY)
-        cp_clr_globals_note(clr, status, error);
+        cp_clr_globals_note(clr, &clr->globals->noted, status, error);
     return status == CLRPEEK_NO_MEMORY ? status : CLRPEEK_OK;
 }
 
@@ -72,34 +80,67 @@ static cp_status examine_type(struct cp_clr *clr, uint64_t handle, struct clrpee
     return layout_check(&reader, "the fields of a type", error);
 }
 
-/* From .NET 9 a flag rules out most types, which saves reading the rest of their records. */
-static bool may_have_statics(struct cp_clr *clr, uint64_t handle)
-{
-    if (handle % CP_POINTER_SIZE)
-        return false;
-    if (!clr_has(clr, CLR_MethodTableHasStatics))
-        return true;
-    struct cp_layout_reader reader = clr_reader(clr);
-    return (layout_read(&reader, handle, CLR_MethodTable_MTFlags2) &
-            layout_value(&reader, CLR_MethodTableHasStatics)) ||
-           !layout_ok(&reader);
-}
-
 struct module_search {
     struct cp_clr *clr;
+    struct cp_window *window;
     unsigned bad_types;
     struct clrpeek_error error;
+
+    /* Types are examined in batches. */
+    uint64_t *handles, *candidates;
+    size_t count;
 };
+
+static int by_address(const void *a, const void *b)
+{
+    return cp_compare_numbers(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* From .NET 9 a flag rules out most types. Reading it through the window, in the order of their
+ * addresses, keeps their records out of the snapshot's cache. It gives how many are left. */
+static size_t find_candidates(struct module_search *search)
+{
+    uint64_t *sorted = search->candidates;
+    memcpy(sorted, search->handles, search->count * sizeof(*sorted));
+    qsort(sorted, search->count, sizeof(*sorted), by_address);
+    if (!clr_has(search->clr, CLR_MethodTableHasStatics))
+        return search->count;
+    size_t kept = 0;
+    for (size_t i = 0, next_move = 0; i < search->count; i++) {
+        if (i == next_move)
+            next_move += cp_window_move(search->window, &sorted[i], search->count - i);
+        struct cp_layout_reader reader = clr_reader_over(search->clr, &search->window->memory);
+        if ((layout_read(&reader, sorted[i], CLR_MethodTable_MTFlags2) &
+             layout_value(&reader, CLR_MethodTableHasStatics)) ||
+            !layout_ok(&reader))
+            sorted[kept++] = sorted[i];
+    }
+    return kept;
+}
+
+/* In the order of the module's tables. */
+static cp_status examine_batch(struct module_search *search)
+{
+    size_t candidate_count = find_candidates(search);
+    cp_status status = CLRPEEK_OK;
+    for (size_t i = 0; !status && i < search->count; i++) {
+        const uint64_t *handle = &search->handles[i];
+        if (!bsearch(handle, search->candidates, candidate_count, sizeof(*handle), by_address))
+            continue;
+        status = examine_type(search->clr, *handle, &search->error);
+        if (status && ++search->bad_types <= BAD_TYPES_MAX)
+            status = go_on(search->clr, status, &search->error);
+    }
+    search->count = 0;
+    return status;
+}
 
 static cp_status on_type(void *context, uint64_t handle)
 {
     struct module_search *search = context;
-    if (!may_have_statics(search->clr, handle))
-        return CLRPEEK_OK;
-    cp_status status = examine_type(search->clr, handle, &search->error);
-    if (status && ++search->bad_types > BAD_TYPES_MAX)
-        return status;
-    return go_on(search->clr, status, &search->error);
+    if (handle % CP_POINTER_SIZE == 0)
+        search->handles[search->count++] = handle;
+    return search->count == BATCH_SIZE ? examine_batch(search) : CLRPEEK_OK;
 }
 
 static cp_status visit_rows(struct module_search *search, struct cp_layout_reader *reader,
@@ -121,6 +162,7 @@ static cp_status visit_definitions(struct module_search *search, uint64_t module
 {
     struct cp_layout_reader reader = clr_reader(search->clr);
     struct cp_list_guard guard = {0};
+    layout_require(&reader, CLR_CONTRACT_Loader);
     uint64_t block = layout_address(&reader, module, CLR_Module_TypeDefToMethodTableMap);
     uint64_t flags = layout_read(&reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
     cp_status status = CLRPEEK_OK;
@@ -150,14 +192,31 @@ static bool name_context(struct cp_clr *clr, uint64_t module)
     return name && cp_map_put(&clr->globals->contexts, allocator, name);
 }
 
-static cp_status on_module(void *clr, uint64_t module)
+static cp_status on_module(void *context, uint64_t module)
 {
-    struct module_search search = {.clr = clr};
+    struct module_search *search = context;
+    struct cp_clr *clr = search->clr;
+    search->bad_types = 0;
     cp_status status =
-        name_context(clr, module) ? visit_definitions(&search, module) : CLRPEEK_NO_MEMORY;
+        name_context(clr, module) ? visit_definitions(search, module) : CLRPEEK_NO_MEMORY;
     if (!status)
-        status = cp_clr_constructed_types(clr, module, on_type, &search, &search.error);
-    return go_on(clr, status, &search.error);
+        status = cp_clr_constructed_types(clr, module, on_type, search, &search->error);
+    /* The types that came before any damage still count. */
+    status = go_on(clr, status, &search->error);
+    return status ? status : go_on(clr, examine_batch(search), &search->error);
+}
+
+static cp_status list_owners(struct cp_clr *clr)
+{
+    CP_CLEANUP(cp_window_close) struct cp_window window;
+    CP_CLEANUP(cp_arena_deinit) struct cp_arena scratch = {0};
+    uint64_t *handles = cp_arena_new(&scratch, uint64_t, 2 * BATCH_SIZE);
+    if (!cp_window_open(&window, &clr->runtime) || !handles)
+        return CLRPEEK_NO_MEMORY;
+    struct module_search search = {clr, &window, .handles = handles,
+                                   .candidates = handles + BATCH_SIZE};
+    struct clrpeek_error error;
+    return go_on(clr, cp_clr_modules_visit(clr, on_module, &search, &error), &error);
 }
 
 static void release(void *data)
@@ -170,15 +229,59 @@ static void release(void *data)
 
 struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr)
 {
-    if (clr->globals)
+    if (clr->globals && cp_cache_is_done(&clr->runtime, &clr->globals->listing))
         return clr->globals;
     struct cp_clr_globals *globals = cp_runtime_new_state(&clr->runtime, sizeof(*globals), release);
     if (!globals)
         return NULL;
 
+    CP_CACHE_ONCE(&clr->runtime, &globals->listing);
     clr->globals = globals;
-    struct clrpeek_error error;
-    if (go_on(clr, cp_clr_modules_visit(clr, on_module, clr, &error), &error))
+    cp_status status = list_owners(clr);
+    /* A program that has gone on loads types meanwhile, and a table may be read halfway through
+     * that. Real damage is still there the next time. */
+    for (unsigned i = 1;
+         !status && globals->noted && clr->runtime.source->instant && i < LISTINGS_MAX; i++) {
+        cp_notes_deinit(clr->runtime.notes);
+        cp_snapshot_forget(clr->runtime.snapshot);
+        globals->plain.count = globals->per_thread.count = globals->noted = 0;
+        status = list_owners(clr);
+    }
+    if (status)
         clr->globals = NULL;
     return clr->globals;
+}
+
+static bool is_in_library_table(struct cp_clr *clr, const struct cp_clr_static_owner *owner)
+{
+    const struct cp_classlib *library = cp_classlib_of(&clr->runtime);
+    const char *name = owner->is_collectible || (owner->type->flags & CLR_TYPE_GENERICS_MASK)
+                           ? NULL
+                           : cp_clr_type_name(clr, owner->type->handle);
+    CP_FOR_EACH_ROW(row, library) {
+        if (name && row->kind == CP_ROW_STATIC &&
+            strcmp(name, cp_classlib_row(library, CP_ROW_TYPE, row->owner)->names) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool copy_library_owners(struct cp_clr *clr, const cp_clr_static_owners *all,
+                                cp_clr_static_owners *kept)
+{
+    CP_FOR_EACH(owner, all) {
+        if (is_in_library_table(clr, owner) && !cp_vector_push(kept, *owner))
+            return false;
+    }
+    return true;
+}
+
+void cp_clr_globals_keep_library(struct cp_clr *clr)
+{
+    const struct cp_clr_globals *all = clr->globals;
+    struct cp_clr_globals *kept =
+        all && !all->noted ? cp_runtime_new_state(&clr->runtime, sizeof(*kept), release) : NULL;
+    if (kept && copy_library_owners(clr, &all->plain, &kept->plain) &&
+        copy_library_owners(clr, &all->per_thread, &kept->per_thread))
+        clr->library_globals = kept;
 }

@@ -5,7 +5,10 @@
 
 struct cp_clr_static {
     struct cp_clr_field field;
-    const char *name; /* kept by statics.c */
+
+    /* Kept by statics.c. */
+    const char *name;
+    struct cp_once naming;
 };
 
 struct cp_clr_static_owner {
@@ -25,10 +28,17 @@ struct cp_clr_globals {
     struct cp_map contexts;
 
     uint32_t noted; /* a bit for each status that a gap has been noted for */
+    struct cp_once listing;
 };
 
 /* Made on first use. What cannot be read is noted as a gap; NULL if memory runs out. */
 struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr);
 
-/* Notes that statics are missing. The first failure of each cause stands for the rest. */
-void cp_clr_globals_note(struct cp_clr *clr, cp_status status, const struct clrpeek_error *error);
+/* Notes that statics are missing. The first failure of each cause stands for the rest, and
+ * `noted` has a bit for each so far. */
+void cp_clr_globals_note(struct cp_clr *clr, uint32_t *noted, cp_status status,
+                         const struct clrpeek_error *error);
+
+/* Sets aside in `library_globals` the owners whose statics the class library's table names, so that
+ * a later snapshot finds those without the whole list. They are never unloaded. */
+void cp_clr_globals_keep_library(struct cp_clr *clr);

@@ -12,6 +12,7 @@ struct walk {
     const struct cp_clr_thread *managed;
     cp_root_visitor *visit;
     void *context;
+    uint32_t noted; /* see cp_clr_globals_note() */
 };
 
 static bool is_reference(const struct cp_clr_field *field)
@@ -29,8 +30,9 @@ static const char *field_name(struct cp_clr *clr, const struct cp_clr_static_own
 static const char *full_name(struct cp_clr *clr, const struct cp_clr_static_owner *owner,
                              struct cp_clr_static *member)
 {
-    if (member->name)
+    if (cp_cache_is_done(&clr->runtime, &member->naming))
         return member->name;
+    CP_CACHE_ONCE(&clr->runtime, &member->naming);
     const char *type = cp_clr_type_name(clr, owner->type->handle);
     const char *field = field_name(clr, owner, member);
     if (!type || !field)
@@ -56,8 +58,8 @@ static void note_damage(struct walk *walk, const struct cp_layout_reader *reader
 {
     struct clrpeek_error error;
     cp_status status = layout_check(reader, "a type's statics", &error);
-    if (status)
-        cp_clr_globals_note(walk->clr, status, &error);
+    if (status && !(status == CLRPEEK_CHANGED && walk->thread))
+        cp_clr_globals_note(walk->clr, &walk->noted, status, &error);
 }
 
 static cp_status visit_owner(struct walk *walk, const struct cp_clr_static_owner *owner)
@@ -79,6 +81,7 @@ static cp_status visit_owner(struct walk *walk, const struct cp_clr_static_owner
         if (!root.value)
             continue;
         root.name = full_name(walk->clr, owner, member);
+        root.origin = cp_clr_module_get(walk->clr, owner->type->module)->origin;
         status = walk->visit(walk->context, &root);
     }
     note_damage(walk, &reader);
@@ -110,16 +113,29 @@ static cp_status visit_owners(struct walk *walk, const struct cp_clr_globals *gl
     return status;
 }
 
+/* Thread statics lie in objects that other roots hold. If those have changed since the stop, the
+ * graph still has what they refer to, and lacks only the statics' names. */
+static cp_status visit_unchanged_owners(struct walk *walk, const struct cp_clr_globals *globals)
+{
+    CP_IGNORE_HOLES();
+    return visit_owners(walk, globals);
+}
+
 cp_status cp_clr_statics_visit(struct cp_clr *clr, const struct cp_os_thread *thread,
                                cp_root_visitor *visit, void *context)
 {
-    struct walk walk = {clr, thread, thread ? clr_thread_of(clr, thread) : NULL, visit, context};
+    struct walk walk = {clr, thread, thread ? clr_thread_of(clr, thread) : NULL, visit, context, 0};
     if (thread && !walk.managed)
         return CLRPEEK_OK;
+    bool was_sweeping = clr->runtime.snapshot->is_sweeping;
     clr->runtime.snapshot->is_sweeping = true;
     const struct cp_clr_globals *globals = cp_clr_globals_get(clr);
-    cp_status status = globals ? visit_owners(&walk, globals) : CLRPEEK_NO_MEMORY;
-    clr->runtime.snapshot->is_sweeping = false;
+    walk.noted = globals ? globals->noted : 0;
+    cp_status status = CLRPEEK_NO_MEMORY;
+    if (globals)
+        status = thread && clr->runtime.source->instant ? visit_unchanged_owners(&walk, globals)
+                                                        : visit_owners(&walk, globals);
+    clr->runtime.snapshot->is_sweeping = was_sweeping;
     return status;
 }
 
@@ -150,15 +166,33 @@ static const struct cp_clr_field *find_field(struct cp_clr *clr,
     return NULL;
 }
 
+static const cp_clr_static_owners *owners_for(const struct cp_clr_globals *globals,
+                                              const struct cp_static_query *query)
+{
+    return query->thread ? &globals->per_thread : &globals->plain;
+}
+
+static const struct cp_clr_globals *globals_for(struct cp_clr *clr,
+                                                const struct cp_static_query *query)
+{
+    if (!clr->library_globals)
+        return cp_clr_globals_get(clr);
+    CP_FOR_EACH(owner, owners_for(clr->library_globals, query)) {
+        if (strcmp(owner->type->name.text, query->type_name) == 0)
+            return clr->library_globals;
+    }
+    return cp_clr_globals_get(clr);
+}
+
 cp_status cp_clr_find_static(struct cp_runtime *runtime, const struct cp_static_query *query,
                              uint64_t *address, struct clrpeek_error *error)
 {
     struct cp_clr *clr = clr_of(runtime);
-    const struct cp_clr_globals *globals = cp_clr_globals_get(clr);
+    const struct cp_clr_globals *globals = globals_for(clr, query);
     if (!globals)
         return cp_fail_no_memory(error);
     const struct cp_clr_thread *thread = query->thread ? clr_thread_of(clr, query->thread) : NULL;
-    const cp_clr_static_owners *owners = query->thread ? &globals->per_thread : &globals->plain;
+    const cp_clr_static_owners *owners = owners_for(globals, query);
 
     struct cp_layout_reader reader = clr_reader(clr);
     *address = 0;

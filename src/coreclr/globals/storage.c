@@ -106,7 +106,8 @@ static uint64_t follow_loader_handle(struct cp_clr *clr, struct cp_layout_reader
     uint64_t allocator = handle ? clr_loader_object(reader, module) : 0, slots;
     if (!allocator)
         return 0;
-    if (cp_clr_field_offset(clr, cp_clr_object_type(reader, allocator), "m_slots", &slots, NULL)) {
+    if (cp_clr_field_offset(clr, cp_clr_object_type(reader, allocator), CP_FIELD_LOADER_SLOTS,
+                            &slots, NULL)) {
         layout_reject(reader, allocator);
         return 0;
     }
@@ -151,16 +152,18 @@ static uint64_t dynamic_id_of(struct cp_layout_reader *reader, const struct cp_c
                     : UINT64_MAX;
 }
 
+/* The table has a flag for collectible entries too, but gets it only after they are filled in. */
 static struct cp_clr_storage dynamic_storage(struct cp_clr *clr, struct cp_layout_reader *reader,
-                                             uint64_t module, uint64_t info, bool per_thread)
+                                             const struct cp_clr_type *type, uint64_t info,
+                                             bool per_thread)
 {
     uint64_t entry = layout_read(reader, info, CLR_DynamicClassInfo_Entry);
     if (!entry)
         return (struct cp_clr_storage){0};
-    if (!(layout_read(reader, info, CLR_DynamicClassInfo_Flags) &
-          layout_value(reader, CLR_DynamicClassIsCollectible)))
+    if (!clr_type_is_collectible(reader, type))
         return plain_storage(reader, entry, CLR_DynamicEntry_GCStatics, per_thread);
 
+    uint64_t module = clr_loader_module(reader, type->handle);
     uint64_t references = follow_loader_handle(
         clr, reader, module, layout_read(reader, entry, CLR_DynamicEntry_GCStatics));
     uint64_t numbers = follow_loader_handle(
@@ -204,7 +207,7 @@ static struct cp_clr_storage storage_by_module(struct cp_clr *clr, struct cp_lay
                                  thread ? CLR_ThreadLocalModule_DynamicClasses
                                         : CLR_DomainLocalModule_DynamicClasses);
     uint64_t info = table + id * layout_value(reader, CLR_SIZEOF_DynamicClassInfo);
-    return dynamic_storage(clr, reader, module, info, thread);
+    return dynamic_storage(clr, reader, type, info, thread);
 }
 
 /* ---- Either ---- */

@@ -17,14 +17,19 @@ enum cp_clr_generation {
 struct cp_clr_heap {
     struct cp_clr_collector collector;
 
-    /* What threads have been given to allocate from, and have not used. Sorted. */
-    const struct cp_range *unused;
-    size_t unused_count;
-    bool lacks_unused; /* not every thread's share is known */
+    bool lacks_unused; /* not every thread's allocation context is known */
 };
 
+/* What the collector is doing. Unlike the heap's state, it does not look at the threads. */
+enum cp_heap_state cp_clr_heap_collection_state(struct cp_layout_reader *reader);
+
+uint32_t cp_clr_heap_unsettled_generations(const struct cp_heap *heap);
 cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
                            struct clrpeek_error *error);
+cp_status cp_clr_heap_find_counts(struct cp_runtime *runtime, uint64_t *addresses,
+                                  struct clrpeek_error *error);
 cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type *type,
                                 struct clrpeek_error *error);
 void cp_clr_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *range, uint64_t from);
+uint64_t cp_clr_heap_guess_object(struct cp_scanner *scanner, const struct cp_heap_range *range,
+                                  struct cp_range within);

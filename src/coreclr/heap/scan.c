@@ -7,6 +7,8 @@ enum {
     HEADER_SIZE = 2 * CP_POINTER_SIZE, /* the type word and the length */
     /* How many objects in a row show that the walk is back on track. */
     PROOF_LENGTH = 2,
+    /* A word that is no type costs a read of the target, so a guess tries only so many. */
+    GUESSED_WORDS_MAX = 64,
     PREFETCH_DISTANCE = 2048,
 };
 
@@ -16,6 +18,7 @@ static const struct cp_range MAPPABLE = {0x10000, UINT64_C(1) << 56};
 /* Objects without a gap: part of a range, up to where a thread is to allocate next. */
 struct stretch {
     uint64_t address, end; /* what is left of it */
+    uint64_t limit;        /* the walk lists no object that starts here or later */
     uint64_t previous;
     uint64_t type_mask, length_offset, smallest_size;
 };
@@ -28,7 +31,8 @@ static CP_ALWAYS_INLINE bool walk_window(struct cp_scanner *scanner, struct stre
     const uint64_t window_address = scanner->window_address;
     const uint8_t *const window = scanner->window.data;
     const uint64_t end = fixed.end - window_address;
-    const uint64_t last = cp_min(end - 1, scanner->window.size - HEADER_SIZE);
+    const uint64_t last =
+        cp_min(fixed.limit - window_address - 1, scanner->window.size - HEADER_SIZE);
     uint64_t at = fixed.address - window_address, previous = fixed.previous;
     bool is_sound = true;
     while (at <= last) {
@@ -36,7 +40,7 @@ static CP_ALWAYS_INLINE bool walk_window(struct cp_scanner *scanner, struct stre
         uint64_t word = cp_load_u64(window + at);
         const struct cp_cached_type *type = cp_scanner_cache_entry(scanner, word);
         if (CP_UNLIKELY(type->id != (word & fixed.type_mask)) &&
-            !(is_sound = (type = cp_scanner_load_type(scanner, word & fixed.type_mask))))
+            !(is_sound = (type = cp_scanner_load_type_at(scanner, word & fixed.type_mask, at))))
             break;
 
         /* A branch is faster than arithmetic here: the next address need not wait for it. */
@@ -62,13 +66,13 @@ static CP_ALWAYS_INLINE bool walk_window(struct cp_scanner *scanner, struct stre
 static CP_ALWAYS_INLINE void walk(struct cp_scanner *scanner, struct stretch *stretch,
                                   const enum cp_scan_mode mode)
 {
-    while (stretch->address < stretch->end &&
+    while (stretch->address < stretch->limit &&
            cp_scanner_bytes(scanner, stretch->address, HEADER_SIZE) &&
            walk_window(scanner, stretch, mode))
         continue;
 }
 
-/* Ends at the end of the stretch, or at whatever is no sound object. */
+/* Ends at the limit of the stretch, or at whatever is no sound object. */
 static void walk_in_mode(struct cp_scanner *scanner, struct stretch *stretch)
 {
     if (scanner->mode == CP_SCAN_CENSUS)
@@ -99,7 +103,15 @@ static uint64_t examine(struct cp_scanner *scanner, const struct stretch *stretc
     return next <= stretch->end ? next : 0;
 }
 
-/* A field may hold a MethodTable's address too, so one plausible object is not enough. */
+/* An object's header starts with padding, which is zero; see ObjHeader in syncblk.h. */
+static bool has_header(struct cp_scanner *scanner, uint64_t address)
+{
+    const uint8_t *header = cp_scanner_bytes(scanner, address - CP_POINTER_SIZE, sizeof(uint32_t));
+    return header && !cp_load_u32(header);
+}
+
+/* A field may hold a MethodTable's address too, so one plausible object is not enough. The
+ * runtime's cache of casts is an array full of them, with no room for headers between. */
 static uint64_t find_sound_object(struct cp_scanner *scanner, const struct stretch *stretch,
                                   uint64_t address)
 {
@@ -109,7 +121,7 @@ static uint64_t find_sound_object(struct cp_scanner *scanner, const struct stret
         if (flaw.kind == CP_DAMAGE_UNREADABLE)
             return address;
         for (unsigned i = 1; i < PROOF_LENGTH && next && next < stretch->end; i++)
-            next = examine(scanner, stretch, next, &flaw);
+            next = has_header(scanner, next) ? examine(scanner, stretch, next, &flaw) : 0;
         if (next)
             return address;
     }
@@ -126,7 +138,8 @@ static bool is_blank(struct cp_scanner *scanner, uint64_t address, uint64_t end)
     return true;
 }
 
-static void step_over_damage(struct cp_scanner *scanner, struct stretch *stretch)
+static void step_over_damage(struct cp_scanner *scanner, struct stretch *stretch,
+                             unsigned generation)
 {
     struct cp_heap_damage damage = {.range.start = stretch->address, .previous = stretch->previous};
     examine(scanner, stretch, stretch->address, &damage);
@@ -139,44 +152,81 @@ static void step_over_damage(struct cp_scanner *scanner, struct stretch *stretch
      * to it: its type word and length come last. What a thread has yet to use is blank too. */
     bool lacks_unused = clr_of(scanner->heap->runtime)->heap->lacks_unused;
     bool starts_blank = damage.kind == CP_DAMAGE_TYPE_WORD && !damage.value;
+    bool is_unsettled = cp_clr_heap_unsettled_generations(scanner->heap) >> generation & 1;
     bool is_unborn =
-        (scanner->heap->state != CP_HEAP_AT_REST || lacks_unused) && starts_blank &&
+        (is_unsettled || lacks_unused) && starts_blank &&
         is_blank(scanner, stretch->address + HEADER_SIZE, damage.range.end - CP_POINTER_SIZE);
     /* Nothing says where such a share ends, so what follows it cannot be judged. */
     if (lacks_unused && starts_blank)
         damage.kind = CP_DAMAGE_UNREADABLE;
+    if (scanner->stopped && scanner->lists_gaps)
+        return;
     if (is_unborn)
-        scanner->free_bytes += cp_range_size(damage.range);
+        cp_scanner_add_gap(scanner, damage.range);
     else
         cp_scanner_report(scanner, &damage);
     stretch->address = damage.range.end;
     stretch->previous = 0;
 }
 
-void cp_clr_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *range, uint64_t from)
+static struct stretch stretch_from(const struct cp_scanner *scanner, uint64_t from)
 {
     const struct cp_clr *clr = clr_of(scanner->heap->runtime);
-    const struct cp_clr_heap *heap = clr->heap;
-    size_t first = cp_ranges_search(heap->unused, heap->unused_count, sizeof(*heap->unused), from);
-    struct stretch stretch = {
+    return (struct stretch){
         .address = from,
         .type_mask = ~clr->layout.value[CLR_ObjectToMethodTableUnmask] & ~UINT64_C(1),
         .smallest_size = clr->layout.value[CLR_ObjectMinimumSize],
         .length_offset =
             cp_min(clr->layout.value[CLR_Array_m_NumComponents], HEADER_SIZE - sizeof(uint32_t)),
     };
+}
+
+uint64_t cp_clr_heap_guess_object(struct cp_scanner *scanner, const struct cp_heap_range *range,
+                                  struct cp_range within)
+{
+    struct stretch stretch = stretch_from(scanner, within.start);
+    stretch.end = range->range.end;
+    unsigned tried = 0;
+    for (uint64_t at = within.start; at < within.end && tried < GUESSED_WORDS_MAX;
+         at += CP_OBJECT_ALIGNMENT) {
+        const uint8_t *bytes = cp_scanner_bytes(scanner, at - CP_POINTER_SIZE, HEADER_SIZE);
+        if (!bytes)
+            break;
+        uint64_t word = cp_load_u64(bytes + CP_POINTER_SIZE);
+        if (!cp_range_contains(MAPPABLE, word) || word % CP_POINTER_SIZE ||
+            !has_header(scanner, at) || cp_range_set_has(&scanner->heap->reserved, word))
+            continue;
+        struct cp_heap_damage flaw;
+        if (examine(scanner, &stretch, at, &flaw))
+            return at;
+        tried++;
+    }
+    return 0;
+}
+
+void cp_clr_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *range, uint64_t from)
+{
+    const struct cp_range *unused = scanner->heap->unused.items;
+    size_t unused_count = scanner->heap->unused.count;
+    size_t first = cp_ranges_search(unused, unused_count, sizeof(*unused), from);
+    uint64_t limit = scanner->limit ? scanner->limit : range->range.end;
+    struct stretch stretch = stretch_from(scanner, from);
     for (size_t i = first;; i++) {
-        bool is_last =
-            !heap->unused || i >= heap->unused_count || heap->unused[i].start >= range->range.end;
-        stretch.end = is_last ? range->range.end : heap->unused[i].start;
-        while (stretch.address < stretch.end && !scanner->stopped) {
+        bool is_last = i >= unused_count || unused[i].start >= range->range.end;
+        stretch.end = is_last ? range->range.end : unused[i].start;
+        stretch.limit = cp_min(stretch.end, limit);
+        while (stretch.address < stretch.limit && !scanner->stopped) {
             walk_in_mode(scanner, &stretch);
-            if (stretch.address < stretch.end)
-                step_over_damage(scanner, &stretch);
+            if (scanner->stops_at_damage)
+                break;
+            if (stretch.address < stretch.limit)
+                step_over_damage(scanner, &stretch, range->generation);
         }
-        if (is_last || scanner->stopped)
+        scanner->reached = stretch.address;
+        if (is_last || scanner->stopped || stretch.address < stretch.end ||
+            stretch.address >= limit)
             return;
-        uint64_t next = cp_min(heap->unused[i].end, range->range.end);
+        uint64_t next = cp_min(unused[i].end, range->range.end);
         scanner->free_bytes += next - cp_min(stretch.address, next);
         stretch.address = next;
         stretch.previous = 0;

@@ -62,10 +62,10 @@ static bool read_elements(struct cp_layout_reader *reader, const struct cp_heap_
     return true;
 }
 
-static bool read_runs(struct cp_layout_reader *reader, const struct cp_heap_type *type,
-                      slot_runs *runs)
+static bool read_runs(struct cp_layout_reader *reader, uint64_t table,
+                      const struct cp_heap_type *type, slot_runs *runs)
 {
-    uint64_t counter = type->id - CP_POINTER_SIZE;
+    uint64_t counter = table - CP_POINTER_SIZE;
     uint64_t series = counter - layout_value(reader, CLR_SIZEOF_GCDescSeries);
     int64_t count = (int64_t)layout_pointer(reader, counter);
     if (count < -RUN_MAX || count > RUN_MAX)
@@ -77,16 +77,15 @@ static bool read_runs(struct cp_layout_reader *reader, const struct cp_heap_type
     return read_fields(reader, type, series, (uint64_t)count, runs);
 }
 
-static void find_references(struct cp_clr *clr, struct cp_layout_reader *reader,
+static void find_references(struct cp_clr *clr, struct cp_layout_reader *reader, uint64_t table,
                             struct cp_heap_type *type)
 {
     slot_runs runs = {0};
-    if (!read_runs(reader, type, &runs))
-        layout_reject(reader, type->id);
+    if (!read_runs(reader, table, type, &runs))
+        layout_reject(reader, table);
     else if (runs.count) {
         size_t size = runs.count * sizeof(*runs.items);
-        type->runs =
-            cp_runtime_require(&clr->runtime, cp_arena_copy(clr->runtime.arena, runs.items, size));
+        type->runs = cp_arena_copy(clr->runtime.arena, runs.items, size);
         type->run_count = type->runs ? (uint32_t)runs.count : 0;
     }
     cp_vector_deinit(&runs);
@@ -97,7 +96,7 @@ static uint64_t find_loader_object(struct cp_clr *clr, uint64_t table)
 {
     struct cp_layout_reader reader = clr_reader(clr);
     uint64_t object = clr_loader_object(&reader, clr_loader_module(&reader, table));
-    clr_check(clr, &reader, "the loader of a collectible type");
+    clr_check(clr, &reader, CP_HEAP_DAMAGED, "the loader of a collectible type");
     return object;
 }
 
@@ -125,13 +124,16 @@ cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type 
             .id = type->id, .flags = CP_HEAP_TYPE_FREE, .base_size = smallest, .element_size = 1};
         return CLRPEEK_OK;
     }
-    if (type->id % CP_POINTER_SIZE)
-        return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is no MethodTable", type->id);
     struct cp_clr_type *table;
     cp_status status = cp_clr_type_get(clr, type->id, &table, error);
     if (status)
         return status;
+    if (!table->ee_class)
+        return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is no MethodTable", type->id);
 
+    type->shared_id = type->id == table->handle ? 0 : table->handle;
+    if (table->is_continuation && !type->shared_id)
+        type->variant_offset = (uint32_t)layout_value(&reader, CLR_ContinuationObject_ResumeInfo);
     type->base_size = table->base_size;
     type->element_size = table->component_size;
     if (type->element_size)
@@ -140,8 +142,8 @@ cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type 
         (!type->element_size && type->base_size % CP_OBJECT_ALIGNMENT))
         layout_reject(&reader, type->id);
     else if (table->flags & CLR_TYPE_HAS_REFERENCES)
-        find_references(clr, &reader, type);
+        find_references(clr, &reader, table->handle, type);
     if (layout_ok(&reader) && clr_type_is_collectible(&reader, table))
-        type->loader_object = find_loader_object(clr, type->id);
+        type->loader_object = find_loader_object(clr, table->handle);
     return layout_check(&reader, "a type", error);
 }

@@ -21,9 +21,9 @@ struct lister {
     void *context;
     cp_status status; /* the visitor's, or a lack of memory */
     struct cp_map seen;
-    struct cp_clr_tiers tiers;
     uint64_t map_steps;
-    bool has_gap; /* a small core has hundreds, and the first tells enough */
+    bool may_be_freed; /* of the section that is being listed */
+    bool has_gap;      /* a small core has hundreds, and the first tells enough */
 };
 
 static void note_failure(struct lister *lister, const struct cp_layout_reader *reader,
@@ -33,7 +33,8 @@ static void note_failure(struct lister *lister, const struct cp_layout_reader *r
     if (lister->has_gap || layout_check(reader, what, &error) == CLRPEEK_OK)
         return;
     lister->has_gap = true;
-    cp_note_gap(lister->clr->runtime.notes, "some compiled code is not listed: %s", error.message);
+    cp_note_gap(lister->clr->runtime.notes, CP_METHODS_MISSING,
+                "some compiled code is not listed: %s", error.message);
 }
 
 static bool is_new(struct lister *lister, uint64_t address)
@@ -55,6 +56,7 @@ static void report(struct lister *lister, struct cp_layout_reader *reader,
         note_failure(lister, reader, "a method's code");
         return;
     }
+    code.may_be_freed = lister->may_be_freed;
     code.token = method->token;
     code.module = method->token ? method->type->module : 0;
     lister->status = lister->visit(lister->context, &code);
@@ -76,7 +78,7 @@ static void list_jitted(struct lister *lister, uint64_t base, uint64_t start)
         .method = layout_read(&reader, header, CLR_RealCodeHeader_MethodDesc),
     };
     if (layout_ok(&reader))
-        code.tier = cp_clr_tier_of(lister->clr, &lister->tiers, code.method, start);
+        code.tier = cp_clr_tier_of(lister->clr, code.method, start);
     report(lister, &reader, code);
 }
 
@@ -112,6 +114,7 @@ static void list_precompiled(struct lister *lister, const struct cp_clr_function
                              uint64_t start, uint64_t method)
 {
     struct cp_layout_reader reader = clr_reader(lister->clr);
+    layout_require(&reader, CLR_CONTRACT_GCInfo);
     uint32_t index = 0;
     if (!cp_clr_function_find(&reader, table, start, &index))
         layout_reject(&reader, start);
@@ -138,7 +141,7 @@ static void list_image(struct lister *lister, struct cp_layout_reader *reader, u
     if (!layout_ok(reader) || !is_new(lister, info))
         return;
     if (layout_read(reader, info, CLR_ReadyToRunInfo_NumHotColdMap))
-        cp_note_gap(lister->clr->runtime.notes,
+        cp_note_gap(lister->clr->runtime.notes, CP_METHODS_MISSING,
                     "an image keeps cold code apart; its methods' ranges may be too long");
     struct cp_clr_function_table table = {
         layout_read(reader, info, CLR_ReadyToRunInfo_RuntimeFunctions),
@@ -169,6 +172,7 @@ static void list_section(struct lister *lister, uint64_t section)
 {
     struct cp_layout_reader reader = clr_reader(lister->clr);
     uint64_t flags = layout_read(&reader, section, CLR_RangeSection_Flags);
+    lister->may_be_freed = flags & layout_value(&reader, CLR_RangeSectionIsCollectible);
     if (flags & layout_value(&reader, CLR_RangeSectionIsCodeHeap))
         list_code_heap(lister, &reader, section);
     else if (!(flags & layout_value(&reader, CLR_RangeSectionIsRangeList)))
@@ -182,7 +186,8 @@ static void list_map(struct lister *lister, uint64_t node, unsigned level)
     struct cp_layout_reader reader = clr_reader(lister->clr);
     while (node && !lister->status && layout_ok(&reader)) {
         if (++lister->map_steps > MAP_STEPS_MAX) {
-            cp_note_gap(lister->clr->runtime.notes, "the runtime's map of its code has no end");
+            cp_note_gap(lister->clr->runtime.notes, CP_METHODS_MISSING,
+                        "the runtime's map of its code has no end");
             return;
         }
         if (level <= MAP_LEVELS) {
@@ -204,6 +209,7 @@ cp_status cp_clr_code_visit(struct cp_clr *clr, cp_code_visitor *visit, void *co
                             struct clrpeek_error *error)
 {
     struct cp_layout_reader reader = clr_reader(clr);
+    layout_require(&reader, CLR_CONTRACT_ExecutionManager);
     uint64_t top =
         layout_address(&reader, layout_value(&reader, CLR_ExecutionManagerCodeRangeMapAddress),
                        CLR_RangeSectionMap_TopLevelData);
@@ -214,6 +220,5 @@ cp_status cp_clr_code_visit(struct cp_clr *clr, cp_code_visitor *visit, void *co
     struct lister lister = {.clr = clr, .visit = visit, .context = context};
     list_map(&lister, top, 1);
     cp_map_deinit(&lister.seen);
-    cp_clr_tiers_deinit(&lister.tiers);
     return lister.status == CLRPEEK_NO_MEMORY ? cp_fail_no_memory(error) : lister.status;
 }

@@ -6,9 +6,11 @@
 static uint64_t module_of(struct cp_clr *clr, uint64_t entry)
 {
     struct cp_layout_reader reader = clr_reader(clr);
-    uint64_t assembly = entry ? layout_read(&reader, entry, CLR_DomainAssembly_Assembly) : 0;
+    uint64_t assembly = entry;
+    if (entry && layout_value(&reader, CLR_AssemblyListHoldsDomainAssemblies))
+        assembly = layout_read(&reader, entry, CLR_DomainAssembly_Assembly);
     uint64_t module = assembly ? layout_read(&reader, assembly, CLR_Assembly_Module) : 0;
-    clr_check(clr, &reader, "a loaded assembly");
+    clr_check(clr, &reader, CP_METHODS_MISSING, "a loaded assembly");
     return module;
 }
 
@@ -16,6 +18,7 @@ cp_status cp_clr_modules_visit(struct cp_clr *clr, cp_clr_module_visitor *visit,
                                struct clrpeek_error *error)
 {
     struct cp_layout_reader reader = clr_reader(clr);
+    layout_require(&reader, CLR_CONTRACT_Loader);
     uint64_t list = layout_address(&reader, clr_global(&reader, CLR_AppDomain),
                                    CLR_AppDomain_DomainAssemblyList);
     uint64_t left = layout_read(&reader, list, CLR_ArrayListBase_Count);

@@ -1,6 +1,7 @@
 #include "coreclr/stack_roots/records.h"
 
 #include "coreclr/gcinfo.h"
+#include "coreclr/methods.h"
 #include "coreclr/modules.h"
 #include "coreclr/stack_roots/arguments.h"
 #include "coreclr/stack_roots/loaders.h"
@@ -79,6 +80,9 @@ static void find_virtual(struct cp_clr *clr, struct cp_layout_reader *reader, ui
             if (call->method && layout_read(reader, call->method, CLR_MethodDesc_Slot) == slot)
                 return;
         }
+        call->method = cp_clr_async_variant_in_slot(reader, type, slot);
+        if (call->method)
+            return;
     }
     layout_reject(reader, call->type);
 }
@@ -169,6 +173,19 @@ void cp_clr_report_transition(struct cp_clr_scan *scan, const struct cp_clr_tran
     cp_clr_scan_check(scan, &reader, "a transition frame");
 }
 
+/* A Boolean up to .NET 10, and then the collector's GC_CALL flags, whose first means the same. */
+static uint32_t root_flags_of(uint64_t flags)
+{
+    enum {
+        INTERIOR = 1,
+        PINNED = 2
+    };
+    return (flags & INTERIOR ? CLRPEEK_ROOT_INTERIOR : 0) |
+           (flags & PINNED ? CLRPEEK_ROOT_PINNED : 0);
+}
+
+static const char IN_FLIGHT[] = "an exception in flight";
+
 static bool is_tracked_exception(struct cp_layout_reader *reader, const cp_clr_trackers *trackers,
                                  uint64_t slot)
 {
@@ -180,6 +197,21 @@ static bool is_tracked_exception(struct cp_layout_reader *reader, const cp_clr_t
     return false;
 }
 
+/* Where no handle holds a tracker's exception, the collector visits the tracker's own slot, even if
+ * a GCFrame covers that too. */
+static void report_thrown_objects(struct cp_clr_scan *scan, struct cp_layout_reader *reader,
+                                  const cp_clr_trackers *trackers)
+{
+    if (layout_value(reader, CLR_ThrownObjectIsHandle))
+        return;
+    scan->origin.name = IN_FLIGHT;
+    scan->origin.frame_kinds = CLRPEEK_ROOT_IN_EXCEPTION_TRACKER;
+    CP_FOR_EACH(tracker, trackers) {
+        uint64_t slot = layout_address(reader, tracker->address, CLR_ExceptionInfo_ThrownObject);
+        report_run(scan, reader, slot, 1, 0);
+    }
+}
+
 void cp_clr_report_gc_frames(struct cp_clr_scan *scan, const cp_clr_trackers *trackers)
 {
     struct cp_layout_reader reader = clr_reader(scan->clr);
@@ -188,13 +220,13 @@ void cp_clr_report_gc_frames(struct cp_clr_scan *scan, const cp_clr_trackers *tr
     while (frame != UINT64_MAX && layout_list_continues(&reader, &guard, frame, PROTECTED_MAX)) {
         uint64_t first = layout_read(&reader, frame, CLR_GCFrame_References);
         bool is_exception = is_tracked_exception(&reader, trackers, first);
-        scan->origin.name = is_exception ? "an exception in flight" : "a variable of the runtime";
+        scan->origin.name = is_exception ? IN_FLIGHT : "a variable of the runtime";
         scan->origin.frame_kinds =
             is_exception ? CLRPEEK_ROOT_IN_EXCEPTION_TRACKER : CLRPEEK_ROOT_IN_GC_FRAME;
         report_run(scan, &reader, first, layout_read(&reader, frame, CLR_GCFrame_Count),
-                   layout_read(&reader, frame, CLR_GCFrame_MayBeInterior) ? CLRPEEK_ROOT_INTERIOR
-                                                                          : 0);
+                   root_flags_of(layout_read(&reader, frame, CLR_GCFrame_MayBeInterior)));
         frame = layout_read(&reader, frame, CLR_GCFrame_Next);
     }
+    report_thrown_objects(scan, &reader, trackers);
     cp_clr_scan_check(scan, &reader, "the runtime's variables");
 }

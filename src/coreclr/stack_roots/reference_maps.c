@@ -41,7 +41,7 @@ static void report_map(struct mapped_arguments *arguments, uint64_t address, con
     cp_status status = CLRPEEK_TRUNCATED;
     for (size_t size = FIRST_WINDOW; status == CLRPEEK_TRUNCATED && size <= WINDOW_MAX; size *= 4) {
         struct cp_layout_reader reader = clr_reader(arguments->scan->clr);
-        uint8_t *buffer = cp_runtime_require(&arguments->scan->clr->runtime, malloc(size));
+        uint8_t *buffer = cp_allocated(malloc(size));
         if (!buffer)
             return;
         struct cp_span map = cp_read_some(&reader.bytes, address, buffer, size);

@@ -73,8 +73,8 @@ void cp_clr_guess_registers(struct cp_clr_scan *scan, const struct cp_registers 
 
 void cp_clr_scan_gap(struct cp_clr_scan *scan, const struct clrpeek_error *error)
 {
-    cp_note_gap(scan->clr->runtime.notes, "the roots of thread %d are partial: %s",
-                scan->origin.thread->tid, error->message);
+    cp_note_gap(scan->clr->runtime.notes, CP_ROOTS_MISSING,
+                "the roots of thread %d are partial: %s", scan->origin.thread->tid, error->message);
 }
 
 bool cp_clr_scan_check(struct cp_clr_scan *scan, const struct cp_layout_reader *reader,

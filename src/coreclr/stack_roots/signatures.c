@@ -90,6 +90,9 @@ static void report_hidden(struct callee *callee, const struct cp_sysv_call *call
     if (registers[CP_SYSV_RETURN_BUFFER] >= 0)
         cp_clr_report_slot(callee->scan, register_slot(callee, registers[CP_SYSV_RETURN_BUFFER]),
                            CLRPEEK_ROOT_INTERIOR);
+    if (registers[CP_SYSV_ASYNC_CONTINUATION] >= 0)
+        cp_clr_report_slot(callee->scan,
+                           register_slot(callee, registers[CP_SYSV_ASYNC_CONTINUATION]), 0);
     if (registers[CP_SYSV_INSTANTIATION] < 0 || callee->signature.has_instantiation_argument)
         return;
     uint64_t instantiation =
@@ -139,6 +142,7 @@ static cp_status report_arguments(struct callee *callee, bool is_unresolved,
         [CP_SYSV_RETURN_BUFFER] = cp_sysv_needs_return_buffer(result),
         [CP_SYSV_INSTANTIATION] = signature->has_instantiation_argument ||
                                   (!is_unresolved && needs_instantiation(callee)),
+        [CP_SYSV_ASYNC_CONTINUATION] = callee->scope.method->takes_continuation,
     });
     report_hidden(callee, &call);
     for (uint32_t i = 0; i < signature->parameter_count && !status; i++)
@@ -151,7 +155,10 @@ static cp_status report_call(struct cp_clr_scan *scan, const struct cp_clr_call 
 {
     struct cp_clr_method *method;
     struct cp_clr_type *type = NULL;
-    cp_status status = cp_clr_method_get(scan->clr, call->method, &method, error);
+    cp_status status =
+        clr_require(scan->clr, CLR_CONTRACT_CallingConvention, "the arguments of a call", error);
+    if (!status)
+        status = cp_clr_method_get(scan->clr, call->method, &method, error);
     if (!status && call->type)
         status = cp_clr_type_get(scan->clr, call->type, &type, error);
     if (status)
@@ -163,7 +170,7 @@ static cp_status report_call(struct cp_clr_scan *scan, const struct cp_clr_call 
                             .block = call->block};
     if (method->token)
         callee.metadata = cp_clr_module_get(scan->clr, method->type->module)->metadata;
-    struct cp_span blob = callee.metadata
+    struct cp_span blob = callee.metadata && !method->is_async_variant
                               ? cp_metadata_method_signature(callee.metadata, method->token)
                               : method->stored_signature;
     CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};

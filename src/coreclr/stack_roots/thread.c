@@ -26,7 +26,41 @@ struct thread_scan {
     bool at_top;                /* of a thread that may be holding references anywhere */
     struct cp_registers helper; /* of the native code that was running there */
     bool callee_was_guessed, funclet_was_guessed;
+
+    /* What a conservative collector scans of the stack, and we have yet to. Otherwise empty. */
+    struct cp_range conservative;
 };
+
+/* As in ScanStackRoots of vm/gcenv.ee.cpp, it scans from the newest transition frame, besides what
+ * the methods report. A thread that is running would be given such a frame for its registers. */
+static void begin_conservative_scan(struct thread_scan *state)
+{
+    struct cp_clr_scan *scan = &state->scan;
+    struct cp_layout_reader reader = clr_reader(scan->clr);
+    bool is_conservative =
+        layout_read(&reader, clr_global(&reader, CLR_Config), CLR_EEConfig_IsConservative);
+    if (!cp_clr_scan_check(scan, &reader, "the collector's settings") || !is_conservative)
+        return;
+    const struct cp_registers *registers = &scan->origin.thread->registers;
+    struct cp_range stack = scan->thread->stack;
+    uint64_t top = scan->thread->first_transition;
+    if (scan->thread->is_cooperative) {
+        cp_clr_guess_registers(scan, registers);
+        if (cp_range_contains(stack, registers->value[scan->cpu->sp]))
+            top = registers->value[scan->cpu->sp];
+    }
+    state->conservative =
+        (struct cp_range){cp_range_contains(stack, top) ? top : stack.end, stack.end};
+}
+
+static void scan_conservatively(struct thread_scan *state, uint64_t end)
+{
+    struct cp_range *rest = &state->conservative;
+    if (end <= rest->start || end > rest->end)
+        return;
+    cp_clr_guess_slots(&state->scan, (struct cp_range){rest->start, end});
+    rest->start = end;
+}
 
 static void begin_frame(struct cp_clr_scan *scan, const struct cp_frame *frame, uint32_t kinds,
                         const char *transition)
@@ -64,6 +98,9 @@ static void follow(struct thread_scan *state, const struct cp_clr_transition *tr
     enum cp_clr_transition_state kind = transition->kind->state;
     if (kind == CLR_STATE_INLINED_CALL) {
         state->inlined_call_pc = frame->pc;
+        if (transition->address == state->conservative.start &&
+            cp_range_contains(state->scan.thread->stack, frame->sp))
+            state->conservative.start = cp_min(frame->sp, transition->address);
         return;
     }
     state->at_top = state->callee_was_guessed = false;
@@ -98,10 +135,19 @@ static bool is_method_at(struct cp_clr *clr, uint64_t return_address)
            clr_code_is_method(code);
 }
 
+/* A native call stays announced for a few instructions after it has returned. The thread has by
+ * then claimed to run managed code, but a collection that has begun still sees it in that call. */
+static bool is_at_inlined_call(const struct thread_scan *state, const struct cp_clr_frame *found)
+{
+    bool is_running = state->at_top && found->interrupted;
+    return state->inlined_call_pc &&
+           (!is_running || found->registers->value[state->scan.cpu->pc] >= state->inlined_call_pc);
+}
+
 static struct way_in take_way_in(struct thread_scan *state, const struct cp_clr_frame *found)
 {
     struct way_in way = state->next;
-    if (state->inlined_call_pc && !way.exists && !(state->at_top && found->interrupted))
+    if (!way.exists && is_at_inlined_call(state, found))
         way = (struct way_in){.exists = true, .pc = state->inlined_call_pc};
     else if (state->at_top)
         way = (struct way_in){.exists = true,
@@ -166,6 +212,7 @@ static void scan_method(struct thread_scan *state, const struct cp_clr_frame *fo
         frame.callee_was_guessed = true;
     }
     state->callee_was_guessed = !cp_clr_report_method(scan, &frame);
+    scan_conservatively(state, frame.caller_sp);
     if (state->callee_was_guessed || frame.duty > CLR_REPORT_ALL)
         state->funclet_was_guessed = state->callee_was_guessed && found->code->is_funclet;
 }
@@ -207,7 +254,10 @@ cp_status cp_clr_thread_roots(struct cp_runtime *runtime, const struct cp_os_thr
     struct clrpeek_error damage;
     if (cp_clr_trackers_read(clr, scan->thread, &state.trackers, &damage) != CLRPEEK_OK)
         cp_clr_scan_gap(scan, &damage);
+    begin_conservative_scan(&state);
     cp_status status = cp_clr_walk(clr, thread, scan_frame, &state, error);
+    begin_frame(scan, NULL, 0, NULL);
+    scan_conservatively(&state, state.conservative.end);
 
     scan->origin = (struct cp_root){
         .kind = CLRPEEK_ROOT_RUNTIME, .thread = thread, .name = "an argument of a tail call"};

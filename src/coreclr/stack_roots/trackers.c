@@ -67,6 +67,7 @@ cp_status cp_clr_trackers_read(struct cp_clr *clr, const struct cp_clr_thread *t
 {
     struct cp_layout_reader reader = clr_reader(clr);
     for (uint64_t address = thread->tracker; address;) {
+        layout_require(&reader, CLR_CONTRACT_Exception);
         struct cp_clr_tracker tracker = read_tracker(&reader, address);
         if (trackers->count == TRACKER_MAX)
             layout_reject(&reader, address);

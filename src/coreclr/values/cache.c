@@ -8,6 +8,7 @@ static void release(void *data)
     cp_map_deinit(&values->actual_methods);
     cp_map_deinit(&values->declarations);
     cp_map_deinit(&values->live_slots);
+    cp_notes_deinit(&values->live_notes);
 }
 
 struct cp_clr_values *cp_clr_values_of(struct cp_clr *clr)

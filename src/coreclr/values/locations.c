@@ -1,9 +1,11 @@
 #include "coreclr/values/locations.h"
 
-#include "coreclr/bounds.h"
-
 enum {
-    VARIABLE_BIAS = 4 /* makes room for the hidden arguments, whose numbers are negative */
+    /* These make room for the hidden variables, whose numbers are negative. */
+    VARIABLE_BIAS = 4,
+    ASYNC_VARIABLE_BIAS = 6,
+    /* Has the IL offset of its call in place of a length. */
+    CALL_RESULT = -5,
 };
 
 /* For each form of location that can be stored: what it is, and how many integers follow. */
@@ -21,25 +23,28 @@ static const struct {
     {CLR_LOCATION_OTHER, 1}, /* a fixed argument of a vararg method */
 };
 
-struct cp_clr_locations cp_clr_locations_over(struct cp_span bytes)
+struct cp_clr_locations cp_clr_locations_over(struct cp_span bytes, enum cp_clr_debug_format format)
 {
     if (bytes.size == 0)
         return (struct cp_clr_locations){0};
-    struct cp_clr_locations locations = {.bits = cp_bits_over(bytes)};
+    struct cp_clr_locations locations = {.bits = cp_bits_over(bytes), .format = format};
     locations.remaining = cp_clr_nibbles_read(&locations.bits);
     return locations;
 }
 
-bool cp_clr_locations_next(struct cp_clr_locations *locations, struct cp_clr_location *location)
+static bool read_location(struct cp_clr_locations *locations, struct cp_clr_location *location)
 {
     struct cp_bits *bits = &locations->bits;
     if (locations->remaining == 0 || bits->failed)
         return false;
     locations->remaining--;
 
+    bool number_is_first = locations->format >= CLR_DEBUG_ASYNC;
+    uint32_t variable = number_is_first ? cp_clr_nibbles_read(bits) - ASYNC_VARIABLE_BIAS : 0;
     uint32_t start = cp_clr_nibbles_read(bits);
     uint32_t length = cp_clr_nibbles_read(bits);
-    uint32_t variable = cp_clr_nibbles_read(bits) - VARIABLE_BIAS;
+    if (!number_is_first)
+        variable = cp_clr_nibbles_read(bits) - VARIABLE_BIAS;
     uint32_t form = cp_clr_nibbles_read(bits);
     if (form >= CP_COUNT_OF(forms)) {
         bits->failed = true;
@@ -60,4 +65,13 @@ bool cp_clr_locations_next(struct cp_clr_locations *locations, struct cp_clr_loc
         .offset = operands[1] & 1 ? -magnitude : magnitude,
     };
     return !bits->failed;
+}
+
+bool cp_clr_locations_next(struct cp_clr_locations *locations, struct cp_clr_location *location)
+{
+    while (read_location(locations, location)) {
+        if (location->variable != CALL_RESULT)
+            return true;
+    }
+    return false;
 }

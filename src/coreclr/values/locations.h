@@ -1,7 +1,7 @@
 /* The JIT's list of where each variable is over each run of native code, as a pure decoder. */
 #pragma once
 
-#include "base/bits.h"
+#include "coreclr/bounds.h"
 
 /* Variables are numbered as in IL, with `this`, the arguments and the locals in one row. */
 enum {
@@ -26,10 +26,12 @@ struct cp_clr_location {
 struct cp_clr_locations {
     struct cp_bits bits; /* `failed` tells damage from the end */
     uint32_t remaining;
+    enum cp_clr_debug_format format;
 };
 
 /* The span may be empty. */
-struct cp_clr_locations cp_clr_locations_over(struct cp_span bytes);
+struct cp_clr_locations cp_clr_locations_over(struct cp_span bytes,
+                                              enum cp_clr_debug_format format);
 
-/* Entries come in no particular order. */
+/* Entries come in no particular order. Those for the results of calls are left out. */
 bool cp_clr_locations_next(struct cp_clr_locations *locations, struct cp_clr_location *location);

@@ -10,9 +10,12 @@ enum {
 uint64_t cp_clr_lookup(struct cp_layout_reader *reader, uint64_t module, enum cp_clr_item map,
                        uint32_t row)
 {
+    layout_require(reader, CLR_CONTRACT_Loader);
     uint64_t block = layout_address(reader, module, map);
     uint64_t flags = layout_read(reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
-    for (unsigned seen = 0; block && seen < MAP_BLOCKS_MAX; seen++) {
+    for (unsigned seen = 0; block; seen++) {
+        if (seen == MAP_BLOCKS_MAX)
+            layout_reject(reader, block);
         uint32_t count = (uint32_t)layout_read(reader, block, CLR_ModuleLookupMap_Count);
         if (row < count) {
             uint64_t table = layout_read(reader, block, CLR_ModuleLookupMap_TableData);
@@ -59,6 +62,7 @@ static cp_status visit_chain(struct table_walk *walk, uint64_t entry)
 static cp_status walk_table(struct table_walk *walk, uint64_t module, struct clrpeek_error *error)
 {
     struct cp_layout_reader *reader = &walk->reader;
+    layout_require(reader, CLR_CONTRACT_Loader);
     uint64_t table = layout_read(reader, module, CLR_Module_AvailableTypeParams);
     uint64_t buckets = table ? layout_read(reader, table, CLR_EETypeHashTable_Buckets) : 0;
 

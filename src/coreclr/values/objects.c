@@ -1,6 +1,8 @@
 /* The back end's answers about what objects hold. */
 #include "runtime/objects.h"
 #include "coreclr/code.h"
+#include "coreclr/continuations/variants.h"
+#include "coreclr/il_origin.h"
 #include "coreclr/modules.h"
 #include "coreclr/names.h"
 #include "coreclr/stacks.h"
@@ -22,17 +24,25 @@ static const struct cp_image *find_method(struct cp_runtime *runtime, uint64_t h
     if (!record->token)
         return NULL;
     record->method =
-        cp_clr_method_name(clr, &(struct cp_clr_method){.type = type, .token = record->token});
+        cp_clr_method_spell(clr, &(struct cp_clr_method){.type = type, .token = record->token});
     record->module = module->name;
+    record->origin = module->origin;
     record->module_path = module->path;
+    record->line_problem = cp_clr_edit_problem(clr, type->module, record->token);
     return module->image;
 }
 
 static cp_status type_of(struct cp_runtime *runtime, uint64_t object, uint64_t *type,
                          struct clrpeek_error *error)
 {
-    struct cp_layout_reader reader = clr_reader(clr_of(runtime));
+    struct cp_clr *clr = clr_of(runtime);
+    struct cp_layout_reader reader = clr_reader_over(clr, cp_object_memory(runtime));
     *type = cp_clr_object_type(&reader, object);
+    struct cp_clr_type *table;
+    if (clr_has(clr, CLR_ContinuationObject_ResumeInfo) && layout_ok(&reader) &&
+        cp_clr_type_get(clr, *type, &table, NULL) == CLRPEEK_OK && table->is_continuation)
+        *type = cp_clr_variant_of(runtime, *type,
+                                  layout_read(&reader, object, CLR_ContinuationObject_ResumeInfo));
     return layout_check(&reader, "an object", error);
 }
 
@@ -59,7 +69,13 @@ static struct cp_clr_method *method_at_entry(struct cp_clr *clr, uint64_t entry)
 {
     const struct cp_clr_code *code;
     struct cp_clr_method *method;
-    if (cp_clr_code_find(clr, entry, &code, NULL) != CLRPEEK_OK)
+    struct clrpeek_error error;
+    cp_status status = cp_clr_code_find(clr, entry, &code, &error);
+    if (!status && code->kind == CLR_CODE_STUB)
+        status = clr_require(clr, CLR_CONTRACT_PrecodeStubs, "a delegate's method", &error);
+    if (status == CLRPEEK_UNSUPPORTED)
+        cp_note_failure(clr->runtime.notes, CP_NAMES_MISSING, &error);
+    if (status)
         return NULL;
     if (clr_code_is_method(code))
         return cp_clr_method_get(clr, code->method, &method, NULL) ? NULL : method;
@@ -81,12 +97,12 @@ static const char *delegate_method(struct cp_runtime *runtime, uint64_t address)
     struct cp_datum delegate = cp_object_at(runtime, address);
     /* Without a target, the first pointer is to a stub that shifts the arguments down. If the call
      * is virtual too, the count is the method itself. */
-    uint64_t entry = cp_datum_bits(cp_datum_field(delegate, "_methodPtrAux"));
-    uint64_t count = cp_datum_bits(cp_datum_field(delegate, "_invocationCount"));
+    uint64_t entry = cp_datum_bits(cp_datum_field(delegate, CP_FIELD_DELEGATE_STATIC_ENTRY));
+    uint64_t count = cp_datum_bits(cp_datum_field(delegate, CP_FIELD_DELEGATE_COUNT));
     struct cp_clr_method *method = NULL;
     if (!entry || !count || cp_clr_method_get(clr, count, &method, NULL) != CLRPEEK_OK)
         method = method_at_entry(
-            clr, entry ? entry : cp_datum_bits(cp_datum_field(delegate, "_methodPtr")));
+            clr, entry ? entry : cp_datum_bits(cp_datum_field(delegate, CP_FIELD_DELEGATE_ENTRY)));
     return method ? cp_clr_method_name(clr, method) : NULL;
 }
 
@@ -108,6 +124,7 @@ static cp_status exception_trace(struct cp_runtime *runtime, uint64_t address,
 {
     struct cp_clr *clr = clr_of(runtime);
     struct cp_layout_reader reader = clr_reader(clr);
+    layout_require(&reader, CLR_CONTRACT_Exception);
     uint64_t holder = layout_read(&reader, address, CLR_Exception__stackTrace);
     if (!holder)
         return layout_check(&reader, "an exception", error);

@@ -1,6 +1,5 @@
 #include "coreclr/values/places.h"
 
-#include "coreclr/bounds.h"
 #include "coreclr/debug_info.h"
 #include "coreclr/stack_roots/thread.h"
 #include "coreclr/threads.h"
@@ -20,9 +19,9 @@ static int by_variable(const void *left, const void *right)
 
 /* The debug information does not say whether the code is optimised. But only unoptimised code puts
  * all its variables on the stack at once, and keeps them there through the last statement. */
-static bool looks_optimised(struct cp_span variables, uint32_t last_statement)
+static bool looks_optimised(const struct cp_clr_debug_info *info, uint32_t last_statement)
 {
-    struct cp_clr_locations all = cp_clr_locations_over(variables);
+    struct cp_clr_locations all = cp_clr_locations_over(info->variables, info->format);
     struct cp_clr_location each, previous = {0};
     while (cp_clr_locations_next(&all, &each)) {
         if (each.start == 0)
@@ -35,11 +34,11 @@ static bool looks_optimised(struct cp_span variables, uint32_t last_statement)
     return !previous.start;
 }
 
-static cp_status keep_locations(struct cp_clr *clr, struct cp_span variables, uint32_t offset,
-                                bool in_prologue, struct cp_clr_site *site)
+static cp_status keep_locations(struct cp_clr *clr, const struct cp_clr_debug_info *info,
+                                uint32_t offset, bool in_prologue, struct cp_clr_site *site)
 {
     CP_VECTOR(struct cp_clr_location) found = {0};
-    struct cp_clr_locations all = cp_clr_locations_over(variables);
+    struct cp_clr_locations all = cp_clr_locations_over(info->variables, info->format);
     bool has_room = true;
     for (struct cp_clr_location each; has_room && cp_clr_locations_next(&all, &each);) {
         /* Where an argument arrives is listed for the whole prologue, which may overwrite it. */
@@ -68,15 +67,14 @@ static cp_status read_site(struct cp_clr *clr, const struct cp_clr_frame *frame,
     if (status || info.bounds.size == 0)
         return status;
 
-    bool packed = clr->layout.value[CLR_DebugInfoPacksBounds];
-    struct cp_clr_whereabouts where = cp_clr_bounds_locate(info.bounds, packed, offset);
+    struct cp_clr_whereabouts where = cp_clr_bounds_locate(info.bounds, info.format, offset);
     /* The map does not always say where these end, but no call is part of one. */
     site->is_unsettled =
         frame->interrupted && (where.in_epilogue || (where.in_prologue && code->is_funclet));
-    site->is_optimised = looks_optimised(info.variables, where.last_statement);
-    status = cp_clr_bounds_find(info.bounds, packed, offset, &site->il_offset);
+    site->is_optimised = looks_optimised(&info, where.last_statement);
+    status = cp_clr_bounds_find(info.bounds, info.format, offset, &site->il_offset);
     if (!status && !site->is_unsettled)
-        status = keep_locations(clr, info.variables, offset, where.in_prologue, site);
+        status = keep_locations(clr, &info, offset, where.in_prologue, site);
     if (status == CLRPEEK_NO_MEMORY)
         return cp_fail_no_memory(error);
     return status ? cp_fail(error, CLRPEEK_CORRUPT,
@@ -93,17 +91,18 @@ cp_status cp_clr_site_of(struct cp_clr *clr, const struct cp_clr_frame *frame,
         return cp_fail_no_memory(error);
     /* A caller is in its call, not at the instruction after it. */
     uint64_t address = frame->registers->value[clr->runtime.source->cpu->pc] - !frame->interrupted;
-    *site = cp_map_get(&values->sites, address);
+    *site = cp_cache_get(&clr->runtime, &values->sites, address);
     if (*site)
         return CLRPEEK_OK;
 
+    CP_CACHE_SCOPE(scope, &clr->runtime);
     struct cp_clr_site found = {.il_offset = CLRPEEK_NO_OFFSET};
     uint32_t offset = (uint32_t)(address - frame->code->start);
     cp_status status =
         frame->code->is_cold ? CLRPEEK_OK : read_site(clr, frame, offset, &found, error);
     if (status)
-        return status;
-    *site = clr_remember(clr, &values->sites, address, &found, sizeof(found));
+        return cp_cache_abandon(&scope, status);
+    *site = cp_cache_put(&scope, &values->sites, address, &found, sizeof(found));
     return *site ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
@@ -123,21 +122,27 @@ static cp_status add_root(void *context, const struct cp_root *root)
 static void find_live_slots(struct cp_clr *clr, struct cp_clr_values *values,
                             const struct cp_os_thread *thread)
 {
+    CP_NOTES_SCOPE(scope, &clr->runtime);
     cp_map_deinit(&values->live_slots);
     values->live_thread = thread;
     struct clrpeek_error error = {.message = "out of memory"};
     if (cp_clr_thread_roots(&clr->runtime, thread, add_root, &values->live_slots, &error) !=
         CLRPEEK_OK)
-        cp_note_gap(clr->runtime.notes, "some references of thread %d are not shown: %s",
-                    thread->tid, error.message);
+        cp_note_gap(clr->runtime.notes, CP_VALUES_MISSING,
+                    "some references of thread %d are not shown: %s", thread->tid, error.message);
+    cp_scope_copy_notes(&scope, &values->live_notes);
 }
 
 bool cp_clr_slot_is_live(struct cp_clr *clr, const struct cp_clr_frame *frame, uint64_t address)
 {
     struct cp_clr_values *values = cp_clr_values_of(clr);
-    if (values && values->live_thread != frame->thread)
+    if (!values)
+        return false;
+    if (values->live_thread != frame->thread)
         find_live_slots(clr, values, frame->thread);
-    return values && cp_map_get(&values->live_slots, address);
+    else
+        cp_cache_replay_copy(&clr->runtime, &values->live_notes);
+    return cp_map_get(&values->live_slots, address);
 }
 
 /* ---- Places ---- */

@@ -88,9 +88,11 @@ static uint64_t resolve_primitive(struct cp_clr *clr, enum cp_element_type eleme
     struct cp_clr_values *values = cp_clr_values_of(clr);
     if (!values || !primitive || element == CP_ELEMENT_VOID)
         return 0;
-    if (!values->primitives[element])
+    if (!cp_cache_is_done(&clr->runtime, &values->finding_primitives[element])) {
+        CP_CACHE_ONCE(&clr->runtime, &values->finding_primitives[element]);
         values->primitives[element] = loaded_definition(
             clr, find_by_name(clr, cp_clr_core_library(clr), 0, "System", primitive->system_name));
+    }
     return values->primitives[element];
 }
 

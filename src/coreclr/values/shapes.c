@@ -1,5 +1,6 @@
 #include "coreclr/values/shapes.h"
 
+#include "coreclr/continuations/variants.h"
 #include "coreclr/fields.h"
 #include "coreclr/modules.h"
 #include "coreclr/names.h"
@@ -82,6 +83,8 @@ static cp_status add_fields(struct cp_clr *clr, const struct cp_clr_type *type,
     }
     shape->fields = fields;
     shape->field_count = inherited + list.instance_count;
+    if (layout_ok(&reader))
+        cp_shape_classify(&clr->runtime, shape, base, fields);
     return layout_check(&reader, "the fields of a type", error);
 }
 
@@ -106,6 +109,7 @@ static cp_status describe_definition(struct cp_clr *clr, const struct cp_clr_typ
         return status;
 
     struct cp_layout_reader reader = clr_reader(clr);
+    shape->origin = module->origin;
     shape->name_space = cp_metadata_type_namespace(module->metadata, type->token);
     shape->definition = cp_metadata_type_name(module->metadata, type->token);
     shape->data_offset = (uint32_t)layout_value(&reader, CLR_Object_Data);
@@ -130,13 +134,38 @@ static cp_status describe_definition(struct cp_clr *clr, const struct cp_clr_typ
     return layout_check(&reader, "a type", error);
 }
 
+/* It declares no fields. After those of its base class come the variables of a variant. */
+static cp_status describe_continuation(struct cp_clr *clr, const struct cp_clr_type *type,
+                                       unsigned depth, struct cp_shape *shape,
+                                       struct clrpeek_error *error)
+{
+    const struct cp_shape *base;
+    cp_status status = shape_of(clr, type->parent, depth + 1, &base, error);
+    if (status)
+        return status;
+    cp_clr_saved_fields saved = {0};
+    struct cp_field *fields = NULL;
+    if (cp_clr_variant_fields(clr, type, &saved, &shape->unknown_variables) == CLRPEEK_OK)
+        fields = cp_shape_inherit_fields(base, saved.count, clr->runtime.arena);
+    shape->field_count = base->field_count;
+    for (size_t i = 0; fields && i < saved.count; i++)
+        fields[shape->field_count++] = saved.items[i];
+    cp_vector_deinit(&saved);
+    if (!fields)
+        return cp_fail_no_memory(error);
+    shape->data_offset = base->data_offset;
+    shape->fields = fields;
+    cp_shape_classify(&clr->runtime, shape, base, fields);
+    return CLRPEEK_OK;
+}
+
 static cp_status shape_of(struct cp_clr *clr, uint64_t handle, unsigned depth,
                           const struct cp_shape **shape, struct clrpeek_error *error)
 {
     struct cp_clr_values *values = cp_clr_values_of(clr);
     if (!values)
         return cp_fail_no_memory(error);
-    *shape = cp_map_get(&values->shapes, handle);
+    *shape = cp_cache_get(&clr->runtime, &values->shapes, handle);
     if (*shape)
         return CLRPEEK_OK;
 
@@ -148,6 +177,7 @@ static cp_status shape_of(struct cp_clr *clr, uint64_t handle, unsigned depth,
         return cp_fail(error, CLRPEEK_CORRUPT, "0x%" PRIx64 " is not the type of an object",
                        handle);
 
+    CP_CACHE_SCOPE(scope, &clr->runtime);
     struct cp_shape made = {
         .type = handle,
         .parent = type->parent,
@@ -156,11 +186,15 @@ static cp_status shape_of(struct cp_clr *clr, uint64_t handle, unsigned depth,
         .definition = "",
         .base_size = type->base_size,
     };
-    status = type->rank ? describe_array(clr, type, &made, error)
-                        : describe_definition(clr, type, depth, &made, error);
+    if (type->is_continuation)
+        status = describe_continuation(clr, type, depth, &made, error);
+    else if (type->rank)
+        status = describe_array(clr, type, &made, error);
+    else
+        status = describe_definition(clr, type, depth, &made, error);
     if (status)
-        return status;
-    *shape = clr_remember(clr, &values->shapes, handle, &made, sizeof(made));
+        return cp_cache_abandon(&scope, status);
+    *shape = cp_cache_put(&scope, &values->shapes, handle, &made, sizeof(made));
     return *shape ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 

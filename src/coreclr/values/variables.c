@@ -1,98 +1,10 @@
 #include "coreclr/values/variables.h"
 
+#include "coreclr/il_origin.h"
 #include "coreclr/modules.h"
-#include "coreclr/names.h"
-#include "coreclr/values/cache.h"
+#include "coreclr/values/declarations.h"
 #include "coreclr/values/generic_context.h"
 #include "coreclr/values/places.h"
-#include "coreclr/values/resolve.h"
-
-/* A method's variables, in the order of their numbers, without places or the names of locals. */
-struct declarations {
-    const struct cp_clr_method *method;
-    struct cp_variable *variables;
-    size_t count;
-};
-
-static const struct cp_slot *keep_slot(struct cp_clr *clr, struct cp_slot slot)
-{
-    return cp_runtime_require(&clr->runtime,
-                              cp_arena_copy(clr->runtime.arena, &slot, sizeof(slot)));
-}
-
-static struct cp_slot slot_of(struct cp_clr *clr, const struct cp_clr_method *method,
-                              const struct cp_sig_type *signature)
-{
-    struct cp_slot slot =
-        cp_clr_slot_of_signature(clr, (struct cp_clr_scope){method->type, method}, signature);
-    slot.type_name = cp_clr_signature_name(clr, method->type, method, signature);
-    if (signature->element == CP_ELEMENT_BYREF)
-        slot.target = keep_slot(clr, slot_of(clr, method, signature->inner));
-    return slot;
-}
-
-static struct cp_slot slot_of_this(struct cp_clr *clr, const struct cp_clr_type *type)
-{
-    struct cp_slot slot = cp_clr_slot_of_handle(clr, type->handle);
-    slot.type_name = cp_clr_type_name(clr, type->handle);
-    if (type->element != CP_ELEMENT_VALUETYPE)
-        return slot;
-    struct cp_slot byref = cp_slot_of_element(CP_ELEMENT_BYREF);
-    byref.type_name = slot.type_name;
-    byref.target = keep_slot(clr, slot);
-    return byref;
-}
-
-static cp_status declare(struct cp_clr *clr, const struct cp_clr_module *module,
-                         struct declarations *all, struct clrpeek_error *error)
-{
-    const struct cp_clr_method *method = all->method;
-    CP_CLEANUP(cp_arena_deinit) struct cp_arena scratch = {0};
-    struct cp_sig_method signature;
-    struct cp_sig_locals locals = {0};
-    struct cp_span local_blob = cp_assembly_local_signature(module->image->assembly, method->token);
-    if (cp_sig_decode_method(cp_metadata_method_signature(module->metadata, method->token),
-                             &scratch, &signature) != CLRPEEK_OK ||
-        (local_blob.data && cp_sig_decode_locals(local_blob, &scratch, &locals) != CLRPEEK_OK))
-        return cp_fail(error, CLRPEEK_CORRUPT, "a signature in %s is damaged", module->name);
-
-    struct cp_variable *next = cp_arena_new(clr->runtime.arena, struct cp_variable,
-                                            (size_t)1 + signature.parameter_count + locals.count);
-    if (!next)
-        return cp_fail_no_memory(error);
-    all->variables = next;
-    if (signature.has_this)
-        *next++ = (struct cp_variable){.role = CLRPEEK_VARIABLE_THIS,
-                                       .slot = slot_of_this(clr, method->type)};
-    for (uint32_t i = 0; i < signature.parameter_count; i++) {
-        const char *name = cp_metadata_parameter_name(module->metadata, method->token, i);
-        *next++ = (struct cp_variable){name && *name ? name : NULL, CLRPEEK_VARIABLE_ARGUMENT, i,
-                                       .slot = slot_of(clr, method, &signature.parameters[i])};
-    }
-    for (uint32_t i = 0; i < locals.count; i++)
-        *next++ = (struct cp_variable){NULL, CLRPEEK_VARIABLE_LOCAL, i,
-                                       .slot = slot_of(clr, method, &locals.types[i])};
-    all->count = (size_t)(next - all->variables);
-    return CLRPEEK_OK;
-}
-
-static cp_status declarations_of(struct cp_clr *clr, const struct cp_clr_module *module,
-                                 const struct cp_clr_method *method,
-                                 const struct declarations **all, struct clrpeek_error *error)
-{
-    struct cp_clr_values *values = cp_clr_values_of(clr);
-    if (!values)
-        return cp_fail_no_memory(error);
-    *all = cp_map_get(&values->declarations, (uintptr_t)method);
-    if (*all)
-        return CLRPEEK_OK;
-    struct declarations made = {.method = method};
-    cp_status status = declare(clr, module, &made, error);
-    if (status)
-        return status;
-    *all = clr_remember(clr, &values->declarations, (uintptr_t)method, &made, sizeof(made));
-    return *all ? CLRPEEK_OK : cp_fail_no_memory(error);
-}
 
 /* It is the compiler's own local, but it holds the user's. */
 static bool is_closure(struct cp_clr *clr, const struct cp_variable *local)
@@ -113,36 +25,48 @@ cp_status cp_clr_frame_variables(struct cp_runtime *runtime, const struct cp_fra
     const struct cp_clr_frame *found = frame->detail;
     struct cp_clr_method *method;
     cp_status status = cp_clr_method_get(clr, frame->method, &method, error);
-    if (status || !method->token)
+    if (status || !method->token || method->is_async_thunk)
         return status;
     const struct cp_clr_module *module = cp_clr_module_get(clr, method->type->module);
     if (!module->image)
         return CLRPEEK_OK;
 
+    struct cp_clr_il_origin origin = cp_clr_il_origin_of(clr, method, found->code);
+    if (cp_token_row(method->token) > cp_metadata_row_count(module->metadata, CP_TABLE_METHOD))
+        return cp_fail(error, CLRPEEK_UNSUPPORTED, "the method is not in the file of %s",
+                       module->name);
+
     const struct cp_clr_site *site;
-    const struct declarations *all;
+    const struct cp_clr_declarations *all;
     status = cp_clr_site_of(clr, found, &site, error);
     if (!status)
-        status =
-            declarations_of(clr, module, cp_clr_actual_method(clr, found, method), &all, error);
+        status = cp_clr_declarations_of(clr, module, cp_clr_actual_method(clr, found, method), &all,
+                                        error);
     if (status)
         return status;
 
     /* With symbols, a local that has no name here is out of scope, or is the compiler's. */
     struct cp_assembly *assembly = module->image->assembly;
     const char *reason;
-    bool has_names = site->il_offset != CLRPEEK_NO_OFFSET &&
+    uint32_t il_offset = cp_clr_il_offset_in_file(clr, &origin, site->il_offset);
+    bool has_names = il_offset != CLRPEEK_NO_OFFSET &&
                      cp_assembly_symbol_state(assembly, &reason) == CP_SYMBOLS_LOADED;
     for (size_t i = 0; i < all->count && !status; i++) {
         struct cp_variable variable = all->variables[i];
+        if (variable.role == CLRPEEK_VARIABLE_LOCAL && origin.locals_problem)
+            break;
         variable.place = cp_clr_place_of(clr, found, site, (int32_t)i, &variable.slot);
         if (variable.role == CLRPEEK_VARIABLE_LOCAL && has_names) {
             variable.name =
-                cp_assembly_local_name(assembly, method->token, site->il_offset, variable.index);
+                cp_assembly_local_name(assembly, method->token, il_offset, variable.index);
             if (!variable.name && !is_closure(clr, &variable))
                 continue;
         }
         status = visit(context, &variable);
     }
-    return status;
+    if (status || !origin.locals_problem)
+        return status;
+    return cp_fail(error, CLRPEEK_UNSUPPORTED,
+                   "%s, so its locals are left out and its arguments are named as in the file",
+                   origin.locals_problem);
 }

@@ -2,7 +2,8 @@
  * with values that nothing else in the runtime's data has. */
 #include "mono/heap/collector.h"
 
-#include "base/shortage.h"
+#include "base/allocation.h"
+#include "base/holes.h"
 #include "mono/globals.h"
 
 static const char WALK_HEAP[] = "mono_gc_walk_heap";
@@ -194,9 +195,14 @@ static void find_through(struct search *search, uint64_t *variable, uint64_t col
     uint64_t function = *variable || !collector ? 0 : layout_read(&reader, collector, entry);
     struct cp_mono_operand_search operands = {&search->memory, mono->runtime.identity.image.range,
                                               .test = test, .context = search};
-    if (in_runtime(search, function))
+    uint64_t hole = 0;
+    if (in_runtime(search, function)) {
+        CP_DEFER_HOLES(&hole);
         *variable = cp_mono_find_operand(mono->decoder, &operands,
                                          (struct cp_range){function, function}, 0);
+    }
+    if (!*variable)
+        cp_hole_met(hole);
 }
 
 static void find_large_objects(struct search *search)
@@ -209,10 +215,17 @@ static void find_large_objects(struct search *search)
         return;
     }
     /* An empty linked list has no shape, but the walk of the heap ends with this one. */
-    find(search, list, (struct cp_mono_clues){"sgen_los_object_list", .test = is_variable});
-    find(search, list, (struct cp_mono_clues){NULL, WALK_HEAP, 1, .test = note_variable});
-    if (!*list)
+    uint64_t hole = 0;
+    {
+        CP_DEFER_HOLES(&hole);
+        find(search, list, (struct cp_mono_clues){"sgen_los_object_list", .test = is_variable});
+        find(search, list, (struct cp_mono_clues){NULL, WALK_HEAP, 1, .test = note_variable});
+    }
+    /* A walk that met a hole may not have come to its end. */
+    if (!*list && !hole)
         *list = search->last;
+    if (!*list)
+        cp_hole_met(hole);
 }
 
 static void find_spaces(struct search *search)
@@ -243,11 +256,34 @@ static void find_handles(struct search *search)
          (struct cp_mono_clues){"gc_handles", .by_shape = true, .test = is_handle_tables});
 }
 
+static bool is_toggle_array(void *context, uint64_t address)
+{
+    const struct search *search = context;
+    return is_variable(context, address) && address != search->found->toggle_callback;
+}
+
+/* The function that adds one reads the callback, the array and its count first, in that order. */
+static void find_toggle_refs(struct search *search)
+{
+    static const char ADD[] = "mono_gc_toggleref_add";
+    struct cp_mono_collector *found = search->found;
+    find(search, &found->toggle_callback,
+         (struct cp_mono_clues){"toggleref_callback", ADD, .test = is_variable,
+                                .width = CP_POINTER_SIZE});
+    find(search, &found->toggle_refs,
+         (struct cp_mono_clues){"toggleref_array", ADD, .test = is_toggle_array,
+                                .width = CP_POINTER_SIZE});
+    find(search, &found->toggle_ref_count,
+         (struct cp_mono_clues){"toggleref_array_size", ADD, .test = is_variable,
+                                .width = sizeof(uint32_t)});
+}
+
 static void find_all(struct search *search)
 {
     struct cp_mono_collector *found = search->found;
     find_spaces(search);
     find_handles(search);
+    find_toggle_refs(search);
     find(search, &found->descriptors,
          (struct cp_mono_clues){"complex_descriptors", .by_shape = true,
                                 .test = is_descriptor_list});
@@ -318,6 +354,6 @@ uint64_t cp_mono_handle_table(struct cp_mono *mono, enum cp_mono_handle_type typ
 bool cp_mono_collector_has(struct cp_mono *mono, uint64_t variable, const char *what)
 {
     if (!variable)
-        cp_note_gap(mono->runtime.notes, "SGen's %s could not be found", what);
+        cp_note_gap(mono->runtime.notes, CP_HEAP_DAMAGED, "SGen's %s could not be found", what);
     return variable;
 }

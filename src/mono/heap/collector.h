@@ -24,6 +24,7 @@ struct cp_mono_collector {
     uint64_t blocks, empty_blocks, sweep_state, large_objects;
     uint64_t descriptors;
     uint64_t handles, roots, finalizer_queues[2];
+    uint64_t toggle_callback, toggle_refs, toggle_ref_count;
 
     /* Kept by those who use them. */
     uint64_t ephemerons;

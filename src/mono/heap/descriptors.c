@@ -112,8 +112,7 @@ static struct cp_mono_runs finish(struct builder *builder, uint64_t descriptor)
     if (builder->runs.count && layout_ok(builder->reader)) {
         runs.items = cp_arena_copy(builder->mono->runtime.arena, builder->runs.items,
                                    builder->runs.count * sizeof(*runs.items));
-        if (cp_runtime_require(&builder->mono->runtime,
-                               builder->no_memory ? NULL : (void *)runs.items))
+        if (cp_allocated(builder->no_memory ? NULL : (void *)runs.items))
             runs.count = (uint32_t)builder->runs.count;
     }
     cp_vector_deinit(&builder->runs);
@@ -169,4 +168,11 @@ struct cp_mono_runs cp_mono_root_runs(struct cp_mono *mono, struct cp_layout_rea
 bool cp_mono_describes_plain_vector(uint64_t descriptor, uint32_t element_size)
 {
     return descriptor == (VECTOR | (uint64_t)element_size << FORM_BITS);
+}
+
+bool cp_mono_describes_no_references(uint64_t descriptor)
+{
+    enum form form = descriptor & FORM_MASK;
+    return form == SMALL_PLAIN || form == PLAIN ||
+           (form == VECTOR && element_form_of(descriptor) == ELEMENT_PLAIN);
 }

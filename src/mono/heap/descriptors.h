@@ -18,5 +18,7 @@ struct cp_mono_runs cp_mono_object_runs(struct cp_mono *mono, struct cp_layout_r
 struct cp_mono_runs cp_mono_root_runs(struct cp_mono *mono, struct cp_layout_reader *reader,
                                       uint64_t descriptor, uint32_t size);
 
+bool cp_mono_describes_no_references(uint64_t descriptor);
+
 /* Whether it is the descriptor of an array of `element_size` bytes each, without references. */
 bool cp_mono_describes_plain_vector(uint64_t descriptor, uint32_t element_size);

@@ -23,10 +23,30 @@ enum {
     CP_MONO_TAG_FORWARDED = 1,
 };
 
+/* The major blocks and large objects, and how much of SGen's lists of them that is. */
+struct cp_mono_old_space {
+    cp_heap_ranges ranges;
+    cp_range_set reserved; /* both are out of order */
+    uint64_t block_count, large_count, newest_large;
+};
+
 /* ranges.c */
 enum cp_heap_state cp_mono_heap_state(struct cp_runtime *runtime);
 cp_status cp_mono_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
                             struct clrpeek_error *error);
+bool cp_mono_is_sweeping(struct cp_mono *mono);
+/* Adds what the lists have gained, which is all that happens to them until a major collection. It
+ * notes damage as a gap, and gives false if memory runs out. */
+CP_CHECKED bool cp_mono_old_space_extend(struct cp_mono *mono, struct cp_mono_old_space *space);
+void cp_mono_old_space_deinit(struct cp_mono_old_space *space);
+
+/* survey.c */
+cp_status cp_mono_survey_create(struct cp_runtime *runtime, const struct cp_watch *terms,
+                                struct cp_survey **survey, struct clrpeek_error *error);
+cp_status cp_mono_heap_find_counts(struct cp_runtime *runtime, uint64_t *addresses,
+                                   struct clrpeek_error *error);
+/* In a stop: the old space from a survey that still holds, or NULL. Its damage is noted again. */
+const struct cp_mono_old_space *cp_mono_surveyed_space(struct cp_mono *mono);
 
 /* types.c */
 cp_status cp_mono_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type *type,
@@ -38,9 +58,3 @@ void cp_mono_heap_list_types(struct cp_heap *heap);
 /* scan.c */
 void cp_mono_heap_scan(struct cp_scanner *scanner, const struct cp_heap_range *range,
                        uint64_t from);
-
-static inline bool mono_is_slot_size(const struct cp_layout *layout, uint64_t size)
-{
-    return size >= layout->value[MONO_SIZEOF_Object] && size % CP_OBJECT_ALIGNMENT == 0 &&
-           size <= layout->value[MONO_SIZEOF_Block] / 2;
-}

@@ -1,6 +1,7 @@
 /* Where SGen's objects are: the nursery less its unused parts, the major heap's blocks, and the
  * large objects. Nothing here reads an object. */
 #include "target/ranges.h"
+#include "mono/heap/block.h"
 #include "mono/heap/collector.h"
 #include "mono/heap/heap.h"
 #include "mono/heap/words.h"
@@ -17,10 +18,24 @@ enum {
 struct lister {
     struct cp_mono *mono;
     const struct cp_mono_collector *collector;
-    struct cp_heap *heap;
+    cp_heap_ranges *ranges;
+    cp_range_set *reserved;
     CP_VECTOR(struct cp_range) found; /* holes in the nursery, then blocks */
-    bool no_memory;
+    bool has_refreshed, no_memory;
 };
+
+struct threads_at_work {
+    size_t count, suspended;
+    bool allocating;
+};
+
+static void look_at_thread(void *context, struct cp_layout_reader reader, uint64_t info)
+{
+    struct threads_at_work *threads = context;
+    threads->count++;
+    threads->suspended += layout_read(&reader, info, MONO_SgenThread_SuspendedAt) != 0;
+    threads->allocating |= layout_read(&reader, info, MONO_SgenThread_IsAllocating) != 0;
+}
 
 /* The thread that collects notes where its own stack is first, and the others' once all have
  * stopped. While it waits for a thread that will not stop, nothing has moved. */
@@ -29,16 +44,11 @@ enum cp_heap_state cp_mono_heap_state(struct cp_runtime *runtime)
     struct cp_mono *mono = mono_of(runtime);
     if (mono->is_boehm)
         return CP_HEAP_AT_REST;
-    size_t suspended = 0;
-    bool allocating = false;
-    CP_FOR_EACH(thread, &mono->learnt.threads) {
-        struct cp_layout_reader reader = mono_reader(mono);
-        suspended += layout_read(&reader, (*thread)->info, MONO_SgenThread_SuspendedAt) != 0;
-        allocating |= layout_read(&reader, (*thread)->info, MONO_SgenThread_IsAllocating) != 0;
-    }
-    if (suspended >= cp_min(2, cp_max(mono->learnt.threads.count, 1)))
+    struct threads_at_work threads = {0};
+    cp_mono_thread_infos_visit(mono, look_at_thread, &threads);
+    if (threads.suspended >= cp_min(2, cp_max(threads.count, 1)))
         return CP_HEAP_COLLECTING;
-    return allocating ? CP_HEAP_ALLOCATING : CP_HEAP_AT_REST;
+    return threads.allocating ? CP_HEAP_ALLOCATING : CP_HEAP_AT_REST;
 }
 
 /* These records are read once each, and lie a page apart, so remembering them would be a waste. */
@@ -49,12 +59,12 @@ static struct cp_layout_reader direct_reader(const struct lister *lister)
 
 static void add_range(struct lister *lister, struct cp_heap_range range)
 {
-    lister->no_memory |= !cp_vector_push(&lister->heap->ranges, range);
+    lister->no_memory |= !cp_vector_push(lister->ranges, range);
 }
 
 static void reserve(struct lister *lister, struct cp_range range)
 {
-    lister->no_memory |= !cp_vector_push(&lister->heap->reserved, range);
+    lister->no_memory |= !cp_vector_push(lister->reserved, range);
 }
 
 static void add_found(struct lister *lister, uint64_t start, uint64_t end)
@@ -79,7 +89,7 @@ static bool find_fragments(struct lister *lister, uint64_t allocator, struct cp_
         add_found(lister, cursor, end);
         link = layout_read(&reader, fragment, MONO_Fragment_Next);
     }
-    return mono_check(lister->mono, &reader, "the nursery's free fragments");
+    return mono_check(lister->mono, &reader, CP_HEAP_DAMAGED, "the nursery's free fragments");
 }
 
 /* False if some are unknown. A thread's buffer hardly matters, since it is zeroed when it is taken.
@@ -111,17 +121,18 @@ static void add_nursery_range(struct lister *lister, struct cp_range range,
     add_range(lister, (struct cp_heap_range){range, CP_MONO_NURSERY, .form = form});
 }
 
-static void list_nursery(struct lister *lister)
+static void list_nursery(struct lister *lister, struct cp_heap *heap)
 {
     struct cp_notes *notes = lister->mono->runtime.notes;
     struct cp_layout_reader reader = mono_reader(lister->mono);
     struct cp_range rest = cp_mono_nursery(&reader, lister->collector->nursery);
-    if (!mono_check(lister->mono, &reader, "the bounds of the nursery"))
+    if (!mono_check(lister->mono, &reader, CP_HEAP_DAMAGED, "the bounds of the nursery"))
         return;
     reserve(lister, rest);
     if (!find_holes(lister, rest)) {
-        cp_note_gap(notes, "the nursery is left out, since what lies in its free space would pass "
-                           "for objects");
+        cp_note_gap(notes, CP_HEAP_DAMAGED,
+                    "the nursery is left out, since what lies in its free space would pass "
+                    "for objects");
         return;
     }
     cp_vector_sort(&lister->found, cp_ranges_compare);
@@ -130,9 +141,11 @@ static void list_nursery(struct lister *lister)
             add_nursery_range(lister, (struct cp_range){rest.start, hole->start},
                               CP_MONO_RANGE_PACKED);
             add_nursery_range(lister, *hole, CP_MONO_RANGE_UNUSED);
+            lister->no_memory |= !cp_range_set_add(&heap->unused, *hole);
             rest.start = hole->end;
-        } else if (lister->heap->state == CP_HEAP_AT_REST) {
-            cp_note_gap(notes, "the records of the nursery's free space are damaged");
+        } else if (heap->state == CP_HEAP_AT_REST) {
+            cp_note_gap(notes, CP_HEAP_DAMAGED,
+                        "the records of the nursery's free space are damaged");
         }
     }
     add_nursery_range(lister, rest, CP_MONO_RANGE_PACKED);
@@ -151,32 +164,34 @@ static cp_status add_block(void *context, CP_UNUSED uint64_t slot, uint64_t entr
         !mono_is_slot_size(reader.layout, layout_read(&reader, block, MONO_Block_SlotSize)))
         return CLRPEEK_OK;
     if (block % size || block + size < block)
-        cp_note_gap(lister->mono->runtime.notes, "the list of major blocks is damaged");
+        cp_note_gap(lister->mono->runtime.notes, CP_HEAP_DAMAGED,
+                    "the list of major blocks is damaged");
     else
         add_found(lister, block, block + size);
     return CLRPEEK_OK;
 }
 
-static bool has_sweep_begun(struct lister *lister)
+bool cp_mono_is_sweeping(struct cp_mono *mono)
 {
-    struct cp_reader reader = mono_reader(lister->mono).bytes;
-    uint64_t state = lister->collector->sweep_state;
-    return cp_mono_collector_has(lister->mono, state, "sweeper") &&
-           cp_read_u32(&reader, state) >= SWEEP_BEGUN;
+    struct cp_reader reader = mono_reader(mono).bytes;
+    uint64_t state = mono->collector->sweep_state;
+    return state && cp_read_u32(&reader, state) >= SWEEP_BEGUN;
 }
 
-static void list_blocks(struct lister *lister)
+static void list_blocks(struct lister *lister, struct cp_mono_old_space *space)
 {
     uint64_t list = lister->collector->blocks;
     if (!cp_mono_collector_has(lister->mono, list, "list of major blocks"))
         return;
     struct cp_layout_reader reader = direct_reader(lister);
-    lister->found.count = 0;
-    lister->no_memory |= cp_mono_list_visit(&reader, list, add_block, lister) != CLRPEEK_OK;
-    mono_check(lister->mono, &reader, "the list of major blocks");
+    lister->no_memory |= cp_mono_list_visit_from(&reader, list, &space->block_count, add_block,
+                                                 lister) != CLRPEEK_OK;
+    mono_check(lister->mono, &reader, CP_HEAP_DAMAGED, "the list of major blocks");
     cp_vector_sort(&lister->found, cp_ranges_compare);
 
-    struct cp_heap_range run = {{0}, CP_MONO_MAJOR, CP_MONO_RANGE_BLOCKS, has_sweep_begun(lister)};
+    cp_mono_collector_has(lister->mono, lister->collector->sweep_state, "sweeper");
+    struct cp_heap_range run = {
+        {0}, CP_MONO_MAJOR, CP_MONO_RANGE_BLOCKS, cp_mono_is_sweeping(lister->mono)};
     for (size_t i = 0; i < lister->found.count;) {
         run.range = lister->found.items[i++];
         while (i < lister->found.count && lister->found.items[i].start == run.range.end &&
@@ -201,6 +216,19 @@ static void reserve_empty_blocks(struct lister *lister)
 
 /* ---- Large objects ---- */
 
+/* A program that runs may have mapped more since we looked. */
+static bool is_mapped(struct lister *lister, uint64_t address)
+{
+    const struct cp_runtime *runtime = &lister->mono->runtime;
+    if (cp_source_find_region(runtime->source, address))
+        return true;
+    if (runtime->snapshot || lister->has_refreshed)
+        return false;
+    lister->has_refreshed = true;
+    return !cp_source_refresh(runtime->source, NULL) &&
+           cp_source_find_region(runtime->source, address);
+}
+
 static cp_status add_large_object(void *context, CP_UNUSED uint64_t slot, uint64_t entry)
 {
     struct lister *lister = context;
@@ -210,10 +238,10 @@ static cp_status add_large_object(void *context, CP_UNUSED uint64_t slot, uint64
     uint64_t size =
         layout_read(&reader, record, MONO_LargeObject_Size) & ~(uint64_t)LARGE_SIZE_PINNED;
     if (size % CP_OBJECT_ALIGNMENT || !size || object + size < object ||
-        !cp_source_find_region(lister->mono->runtime.source, object + size - 1))
+        !is_mapped(lister, object + size - 1))
         layout_reject(&reader, record);
     if (!layout_ok(&reader)) {
-        cp_note_gap(lister->mono->runtime.notes,
+        cp_note_gap(lister->mono->runtime.notes, CP_HEAP_DAMAGED,
                     "the records of some large objects cannot be read");
         return CLRPEEK_OK;
     }
@@ -229,7 +257,7 @@ static cp_status add_large_object(void *context, CP_UNUSED uint64_t slot, uint64
     return CLRPEEK_OK;
 }
 
-static void list_large_objects(struct lister *lister)
+static void list_large_objects(struct lister *lister, struct cp_mono_old_space *space)
 {
     uint64_t list = lister->collector->large_objects;
     if (!cp_mono_collector_has(lister->mono, list, "list of large objects"))
@@ -237,15 +265,49 @@ static void list_large_objects(struct lister *lister)
     struct cp_layout_reader reader = direct_reader(lister);
     if (layout_has(reader.layout, MONO_LargeObject_Next)) {
         struct cp_list_guard guard = {0};
-        for (uint64_t record = layout_pointer(&reader, list);
-             layout_list_continues(&reader, &guard, record, LIST_MAX);
+        uint64_t known = space->newest_large;
+        space->newest_large = layout_pointer(&reader, list);
+        for (uint64_t record = space->newest_large;
+             record != known && layout_list_continues(&reader, &guard, record, LIST_MAX);
              record = layout_read(&reader, record, MONO_LargeObject_Next))
             add_large_object(lister, 0, record);
     } else {
-        lister->no_memory |=
-            cp_mono_list_visit(&reader, list, add_large_object, lister) != CLRPEEK_OK;
+        lister->no_memory |= cp_mono_list_visit_from(&reader, list, &space->large_count,
+                                                     add_large_object, lister) != CLRPEEK_OK;
     }
-    mono_check(lister->mono, &reader, "the list of large objects");
+    mono_check(lister->mono, &reader, CP_HEAP_DAMAGED, "the list of large objects");
+}
+
+/* ---- All of them ---- */
+
+bool cp_mono_old_space_extend(struct cp_mono *mono, struct cp_mono_old_space *space)
+{
+    struct lister lister = {mono, mono->collector, &space->ranges, .reserved = &space->reserved};
+    bool is_first = !space->reserved.count;
+    list_blocks(&lister, space);
+    if (is_first)
+        reserve_empty_blocks(&lister);
+    list_large_objects(&lister, space);
+    cp_vector_deinit(&lister.found);
+    return !lister.no_memory;
+}
+
+void cp_mono_old_space_deinit(struct cp_mono_old_space *space)
+{
+    cp_vector_deinit(&space->ranges);
+    cp_vector_deinit(&space->reserved);
+    *space = (struct cp_mono_old_space){0};
+}
+
+static void add_old_space(struct lister *lister)
+{
+    CP_CLEANUP(cp_mono_old_space_deinit) struct cp_mono_old_space fresh = {0};
+    const struct cp_mono_old_space *space = cp_mono_surveyed_space(lister->mono) ?: &fresh;
+    if (space == &fresh)
+        lister->no_memory |= !cp_mono_old_space_extend(lister->mono, &fresh);
+    CP_FOR_EACH(range, &space->ranges)
+        add_range(lister, *range);
+    lister->no_memory |= !cp_range_set_add_all(lister->reserved, &space->reserved);
 }
 
 cp_status cp_mono_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
@@ -256,11 +318,9 @@ cp_status cp_mono_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
     cp_status status = cp_mono_collector_require(mono, &collector, error);
     if (status)
         return status;
-    struct lister lister = {.mono = mono, .collector = collector, .heap = heap};
-    list_nursery(&lister);
-    list_blocks(&lister);
-    reserve_empty_blocks(&lister);
-    list_large_objects(&lister);
+    struct lister lister = {mono, collector, &heap->ranges, .reserved = &heap->reserved};
+    add_old_space(&lister);
+    list_nursery(&lister, heap);
     cp_vector_deinit(&lister.found);
 
     struct cp_layout_reader reader = mono_reader(mono);

@@ -1,16 +1,8 @@
 /* The loops over SGen's objects. They run on several threads, and read nothing of the back end's
  * state but the layout. */
 #include "mono/globals.h"
+#include "mono/heap/block.h"
 #include "mono/heap/heap.h"
-#include "runtime/heap_scanner.h"
-
-enum block_state {
-    BLOCK_SWEPT,
-    BLOCK_MARKING,
-    BLOCK_CHECKING,
-    BLOCK_UNSWEPT,
-    BLOCK_SWEEPING,
-};
 
 enum {
     PREFETCH_DISTANCE = 2048
@@ -188,66 +180,7 @@ static CP_ALWAYS_INLINE void scan_packed(struct walk walk, enum cp_scan_mode mod
 
 /* ---- Blocks ---- */
 
-/* All of its bytes are in the window. No object leaves its slot, so the window stays put. */
-struct block {
-    uint64_t address, size;
-    const uint8_t *bytes;
-    uint64_t slot_size, first_slot;
-    enum block_state state;
-    const uint8_t *marks; /* NULL unless they tell the living from the dead */
-};
-
-static uint64_t header_field(const struct walk *walk, const struct block *block, unsigned field)
-{
-    uint64_t value = 0;
-    memcpy(&value, block->bytes + walk->layout->value[field], walk->layout->width[field]);
-    return value;
-}
-
-static uint64_t count_marks(const struct block *block, const uint8_t *marks)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < block->size / CP_OBJECT_ALIGNMENT / 8; i += sizeof(uint64_t))
-        count += (unsigned)__builtin_popcountll(cp_load_u64(marks + i));
-    return count;
-}
-
-/* False if the header is damaged. */
-static bool read_block(const struct walk *walk, bool sweep_has_begun, struct block *block)
-{
-    uint64_t state = header_field(walk, block, MONO_Block_State);
-    block->state = (enum block_state)state;
-    block->slot_size = header_field(walk, block, MONO_Block_SlotSize);
-    block->first_slot = walk->layout->value[MONO_Block_Slots];
-
-    /* Sweeping ends by clearing the marks, when the dead are already gone. */
-    const uint8_t *marks = block->bytes + walk->layout->value[MONO_Block_Marks];
-    bool marks_count =
-        state == BLOCK_MARKING ? sweep_has_begun
-        : state == BLOCK_SWEEPING
-            ? count_marks(block, marks) == header_field(walk, block, MONO_Block_MarkCount)
-            : state != BLOCK_SWEPT;
-    block->marks = marks_count ? marks : NULL;
-    return state <= BLOCK_SWEEPING && mono_is_slot_size(walk->layout, block->slot_size);
-}
-
-static CP_ALWAYS_INLINE bool is_marked(const struct block *block, uint64_t offset)
-{
-    uint64_t bit = offset / CP_OBJECT_ALIGNMENT;
-    return block->marks[bit / 8] >> (bit % 8) & 1;
-}
-
-/* Free slots are linked, so only the last one starts with a zero. Any other was overwritten. */
-static bool may_start_with_zero(struct walk walk, struct block block, uint64_t offset)
-{
-    if (block.state != BLOCK_SWEPT || walk.scanner->heap->state != CP_HEAP_AT_REST)
-        return !block.marks;
-    uint64_t link = header_field(&walk, &block, MONO_Block_FreeList) - block.address;
-    for (uint64_t left = block.size / block.slot_size;
-         left && link != offset && cp_fits(link, CP_POINTER_SIZE, block.size); left--)
-        link = cp_load_u64(block.bytes + link) - block.address;
-    return link == offset;
-}
+/* All bytes of a block are in the window. No object leaves its slot, so the window stays put. */
 
 /* Neighbours that one overrun has damaged are reported together. */
 static void close_damage(struct cp_scanner *scanner, struct cp_heap_damage *damage)
@@ -272,11 +205,11 @@ static void add_damage(struct cp_scanner *scanner, struct cp_heap_damage *open,
 
 /* Nearly all of a census is spent here, in a loop that calls nothing and so keeps all in registers.
  * It returns the offset of the first slot that is not a sound object of a known type. */
-static __attribute__((noinline)) uint64_t count_full_slots(struct walk walk, struct block block,
-                                                           uint64_t offset)
+static __attribute__((noinline)) uint64_t
+count_full_slots(struct walk walk, struct cp_mono_block block, uint64_t offset, uint64_t end)
 {
     struct cp_tally *census = walk.scanner->census;
-    const uint8_t *bytes = block.bytes + offset, *last = block.bytes + block.size - block.slot_size;
+    const uint8_t *bytes = block.bytes + offset, *last = block.bytes + end - block.slot_size;
     for (; bytes <= last; bytes += block.slot_size) {
         __builtin_prefetch(bytes + PREFETCH_DISTANCE);
         uint64_t word = cp_load_u64(bytes);
@@ -292,26 +225,28 @@ static __attribute__((noinline)) uint64_t count_full_slots(struct walk walk, str
     return (uint64_t)(bytes - block.bytes);
 }
 
+/* Walks the slots that lie between two offsets. */
 static CP_ALWAYS_INLINE void scan_slots(struct walk *walk, enum cp_scan_mode mode,
-                                        struct block block, uint64_t from,
+                                        struct cp_mono_block block, uint64_t offset, uint64_t end,
                                         struct cp_heap_damage *damage)
 {
     struct cp_scanner *scanner = walk->scanner;
     uint64_t room = block.slot_size, free_slots = 0;
-    uint64_t offset = from > block.address ? from - block.address : block.first_slot;
-    for (; offset + room <= block.size; offset += room) {
+    for (; offset + room <= end; offset += room) {
         if (mode == CP_SCAN_CENSUS && !block.marks &&
             walk->previous == block.address + offset - room) {
-            offset = count_full_slots(*walk, block, offset);
+            offset = count_full_slots(*walk, block, offset, end);
             walk->previous = block.address + offset - room;
-            if (offset + room > block.size)
+            if (offset + room > end)
                 break;
         }
         const uint8_t *bytes = block.bytes + offset;
         uint64_t word = cp_load_u64(bytes), address = block.address + offset;
-        if ((block.marks ? !is_marked(&block, offset) : word - block.address < block.size) ||
+        if (mono_slot_is_free(&block, offset, word) ||
             (word & walk->tags & CP_MONO_TAG_FORWARDED) ||
-            (CP_UNLIKELY(!word) && may_start_with_zero(*walk, block, offset))) {
+            (CP_UNLIKELY(!word) &&
+             cp_mono_block_may_have_zero(walk->layout, block, offset,
+                                         scanner->heap->state == CP_HEAP_AT_REST))) {
             free_slots++;
             continue;
         }
@@ -328,18 +263,41 @@ static CP_ALWAYS_INLINE void scan_slots(struct walk *walk, enum cp_scan_mode mod
     scanner->free_bytes += free_slots * room;
 }
 
+/* What is in a slot that was free in the heap's stop has come later. */
+static CP_ALWAYS_INLINE void scan_block(struct walk *walk, enum cp_scan_mode mode,
+                                        struct cp_mono_block block, uint64_t from,
+                                        struct cp_heap_damage *damage)
+{
+    const cp_range_set *unused = &walk->scanner->heap->unused;
+    uint64_t offset = from > block.address ? from - block.address : block.first_slot;
+    size_t next = cp_ranges_search(unused->items, unused->count, sizeof(*unused->items),
+                                   block.address + offset);
+    for (;; next++) {
+        bool is_last =
+            next == unused->count || unused->items[next].start >= block.address + block.size;
+        struct cp_range gap =
+            is_last ? (struct cp_range){block.address + block.size, 0} : unused->items[next];
+        scan_slots(walk, mode, block, offset, cp_max(gap.start, block.address) - block.address,
+                   damage);
+        if (is_last)
+            return;
+        walk->scanner->free_bytes += cp_range_size(gap);
+        offset = cp_min(gap.end - block.address, block.size);
+    }
+}
+
 static CP_ALWAYS_INLINE void scan_blocks(struct walk walk, enum cp_scan_mode mode,
                                          const struct cp_heap_range *range, uint64_t from)
 {
     struct cp_scanner *scanner = walk.scanner;
-    const struct walk settings = walk;
     uint64_t size = walk.layout->value[MONO_SIZEOF_Block];
     struct cp_heap_damage damage = {0};
     for (uint64_t address = cp_align_down(from, size);
          address < range->range.end && !scanner->stopped; address += size) {
-        struct block block = {address, size, .bytes = cp_scanner_bytes(scanner, address, size)};
-        if (block.bytes && read_block(&settings, range->detail, &block))
-            scan_slots(&walk, mode, block, from, &damage);
+        struct cp_mono_block block = {address, size,
+                                      .bytes = cp_scanner_bytes(scanner, address, size)};
+        if (block.bytes && cp_mono_block_parse(walk.layout, range->detail, &block))
+            scan_block(&walk, mode, block, from, &damage);
         else
             add_damage(scanner, &damage,
                        (struct cp_heap_damage){{address, address + size},

@@ -78,7 +78,8 @@ cp_status cp_mono_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type
     if (layout_ok(&reader) && take_descriptor(mono, klass, MONO_Class_Descriptor, type) &&
         take_descriptor(mono, type->id, MONO_VTable_Descriptor, type)) {
         const char *name = cp_mono_class_name(mono, klass);
-        cp_note_gap(runtime->notes, "the references in instances of %s are unknown",
+        cp_note_gap(runtime->notes, CP_HEAP_DAMAGED,
+                    "the references in instances of %s are unknown",
                     name ? name : "a damaged type");
     }
     return layout_check(&reader, "a class", error);
@@ -98,7 +99,7 @@ static const char *disagreement(struct cp_runtime *runtime, const char *what, ui
     char *text = cp_arena_printf(runtime->arena,
                                  "the %s in its MonoVTable is 0x%" PRIx64 " in place of 0x%" PRIx64,
                                  what, found, expected);
-    return cp_runtime_require(runtime, text);
+    return cp_allocated(text);
 }
 
 const char *cp_mono_heap_audit_type(struct cp_runtime *runtime, const struct cp_heap_type *type)
@@ -120,7 +121,7 @@ const char *cp_mono_heap_audit_type(struct cp_runtime *runtime, const struct cp_
     };
     for (size_t i = 0; i < CP_COUNT_OF(copies); i++) {
         uint64_t found = layout_read(&reader, type->id, copies[i].field);
-        if (!mono_check(mono, &reader, "a vtable"))
+        if (!mono_check(mono, &reader, CP_HEAP_DAMAGED, "a vtable"))
             return NULL;
         if (found != copies[i].expected)
             return disagreement(runtime, copies[i].what, found, copies[i].expected);
@@ -136,7 +137,8 @@ static cp_status learn_type(void *context, CP_UNUSED uint64_t slot, uint64_t vta
 {
     struct cp_heap *heap = context;
     if (!cp_heap_type_of(heap, vtable))
-        cp_note_gap(heap->runtime->notes, "some MonoVTables or their classes cannot be read");
+        cp_note_gap(heap->runtime->notes, CP_HEAP_DAMAGED,
+                    "some MonoVTables or their classes cannot be read");
     return CLRPEEK_OK;
 }
 

@@ -5,6 +5,7 @@
 
 /* The classes of vtables, as the classes tell it. It is made only if a vtable is in doubt. */
 struct cp_mono_heap {
+    struct cp_once indexing;
     struct cp_map classes;
 };
 
@@ -90,12 +91,13 @@ static void release_index(void *data)
 /* Making a vtable makes its System.Type too, which the domain files under the class's MonoType. */
 static const struct cp_map *classes_by_vtable(struct cp_mono *mono)
 {
-    if (mono->learnt.heap)
+    if (mono->learnt.heap && cp_cache_is_done(&mono->runtime, &mono->learnt.heap->indexing))
         return &mono->learnt.heap->classes;
     struct cp_mono_heap *index =
         cp_runtime_new_state(&mono->runtime, sizeof(*index), release_index);
     if (!index)
         return NULL;
+    CP_CACHE_ONCE(&mono->runtime, &index->indexing);
     mono->learnt.heap = index;
     cp_mono_domains_load(mono);
     CP_FOR_EACH(domain, &mono->learnt.domains) {
@@ -140,7 +142,26 @@ cp_status cp_mono_vtables_visit(struct cp_mono *mono, cp_mono_word_visitor *visi
                                 layout_read(&reader, array, MONO_PtrArray_Count), visit, context);
         if (status)
             return status;
-        mono_check(mono, &reader, "a domain's list of vtables");
+        mono_check(mono, &reader, CP_HEAP_DAMAGED, "a domain's list of vtables");
     }
     return CLRPEEK_OK;
+}
+
+bool cp_mono_vtable_lasts(const struct cp_mono *mono, uint64_t vtable)
+{
+    struct cp_layout_reader reader = mono_reader(mono);
+    return layout_read(&reader, vtable, MONO_VTable_Domain) == mono->root_domain;
+}
+
+static bool entry_lasts(void *mono, uint64_t vtable, CP_UNUSED const void *klass)
+{
+    return cp_mono_vtable_lasts(mono, vtable);
+}
+
+void cp_mono_vtables_sift(struct cp_mono *mono)
+{
+    if (mono->learnt.heap && mono->learnt.heap->indexing.notes)
+        mono->learnt.heap = NULL;
+    if (mono->learnt.heap)
+        cp_map_retain(&mono->learnt.heap->classes, entry_lasts, mono);
 }

@@ -36,20 +36,47 @@ static uint64_t count_of(struct cp_layout_reader *reader, uint64_t list)
                   layout_read(reader, list, MONO_ArrayList_Capacity));
 }
 
+struct list_walk {
+    cp_mono_word_visitor *visit;
+    void *context;
+    uint64_t bucket, first; /* its address, and the index of its first slot */
+    uint64_t next;
+};
+
+static cp_status visit_slot(void *context, uint64_t slot, uint64_t value)
+{
+    struct list_walk *walk = context;
+    walk->next = walk->first + (slot - walk->bucket) / CP_POINTER_SIZE + 1;
+    return walk->visit(walk->context, slot, value);
+}
+
 /* Each bucket has twice the slots of the one before. */
+cp_status cp_mono_list_visit_from(struct cp_layout_reader *reader, uint64_t list, uint64_t *next,
+                                  cp_mono_word_visitor *visit, void *context)
+{
+    struct list_walk walk = {visit, context, .next = *next};
+    uint64_t from = *next, count = count_of(reader, list);
+    uint64_t slots = layout_value(reader, MONO_ArrayListFirstBucketSlots);
+    cp_status status = CLRPEEK_OK;
+    for (unsigned number = 0; walk.first < count && !status && layout_ok(reader); number++) {
+        uint64_t start = cp_max(from, walk.first), end = cp_min(count, walk.first + slots);
+        if (start < end) {
+            walk.bucket = bucket_of(reader, list, number);
+            status =
+                cp_mono_words_visit(reader, walk.bucket + (start - walk.first) * CP_POINTER_SIZE,
+                                    end - start, visit_slot, &walk);
+        }
+        walk.first += slots;
+        slots *= 2;
+    }
+    *next = walk.next;
+    return status;
+}
+
 cp_status cp_mono_list_visit(struct cp_layout_reader *reader, uint64_t list,
                              cp_mono_word_visitor *visit, void *context)
 {
-    uint64_t left = count_of(reader, list);
-    uint64_t slots = layout_value(reader, MONO_ArrayListFirstBucketSlots);
-    cp_status status = CLRPEEK_OK;
-    for (unsigned number = 0; left && !status && layout_ok(reader); number++, slots *= 2) {
-        uint64_t count = cp_min(left, slots);
-        status =
-            cp_mono_words_visit(reader, bucket_of(reader, list, number), count, visit, context);
-        left -= count;
-    }
-    return status;
+    return cp_mono_list_visit_from(reader, list, &(uint64_t){0}, visit, context);
 }
 
 uint64_t cp_mono_list_slot(struct cp_layout_reader *reader, uint64_t list, uint64_t index)

@@ -13,6 +13,10 @@ CP_CHECKED cp_status cp_mono_words_visit(struct cp_layout_reader *reader, uint64
                                          void *context);
 CP_CHECKED cp_status cp_mono_list_visit(struct cp_layout_reader *reader, uint64_t list,
                                         cp_mono_word_visitor *visit, void *context);
+/* The same from the slot with the index `*next`, which it leaves after the last that it visited. */
+CP_CHECKED cp_status cp_mono_list_visit_from(struct cp_layout_reader *reader, uint64_t list,
+                                             uint64_t *next, cp_mono_word_visitor *visit,
+                                             void *context);
 
 /* The address of a slot of an array list. One that is not in use is rejected. */
 uint64_t cp_mono_list_slot(struct cp_layout_reader *reader, uint64_t list, uint64_t index);

@@ -5,6 +5,7 @@
 
 enum {
     ENTRY_HAS_OBJECT = 3, /* both of its low bits */
+    TOGGLE_REF_MAX = 100 * 1000 * 1000,
     NUMBER_TYPE_BITS = 3, /* the type plus one; the index follows */
 };
 
@@ -62,7 +63,45 @@ cp_status cp_mono_visit_handles(struct cp_mono_root_walk *walk)
                                       .handle_kind = KINDS[type].name};
         status = cp_mono_list_visit(&reader, cp_mono_handle_table(mono, type), report_entry,
                                     &(struct table_walk){walk, type});
-        mono_check(mono, &reader, "a table of handles");
+        mono_check(mono, &reader, CP_ROOTS_MISSING, "a table of handles");
     }
+    return status;
+}
+
+struct toggle_walk {
+    struct cp_mono_root_walk *walk;
+    uint64_t array;
+};
+
+static cp_status report_toggle_ref(void *context, uint64_t slot, uint64_t value)
+{
+    const struct toggle_walk *toggles = context;
+    struct cp_mono_root_walk *walk = toggles->walk;
+    const uint64_t *layout = walk->mono->layout.value;
+    bool is_weak =
+        (slot - toggles->array) % layout[MONO_SIZEOF_ToggleRef] == layout[MONO_ToggleRef_Weak];
+    walk->like = (struct cp_root){.kind = CLRPEEK_ROOT_HANDLE,
+                                  .flags = is_weak ? CLRPEEK_ROOT_WEAK : 0,
+                                  .handle_kind = is_weak ? "toggle-weak" : "toggle-strong"};
+    return cp_mono_report_root(walk, slot, value);
+}
+
+/* Before each collection the host says anew which are strong; see metadata/sgen-toggleref.c. */
+cp_status cp_mono_visit_toggle_refs(struct cp_mono_root_walk *walk)
+{
+    struct cp_mono *mono = walk->mono;
+    const struct cp_mono_collector *collector = walk->collector;
+    if (!cp_mono_collector_has(mono, collector->toggle_refs, "toggle references") ||
+        !cp_mono_collector_has(mono, collector->toggle_ref_count, "toggle references"))
+        return CLRPEEK_OK;
+    struct cp_layout_reader reader = mono_reader(mono);
+    struct toggle_walk toggles = {walk, layout_pointer(&reader, collector->toggle_refs)};
+    uint64_t count = cp_read_u32(&reader.bytes, collector->toggle_ref_count);
+    if (count > TOGGLE_REF_MAX)
+        layout_reject(&reader, collector->toggle_ref_count);
+    uint64_t words = count * layout_value(&reader, MONO_SIZEOF_ToggleRef) / CP_POINTER_SIZE;
+    cp_status status =
+        cp_mono_words_visit(&reader, toggles.array, words, report_toggle_ref, &toggles);
+    mono_check(mono, &reader, CP_ROOTS_MISSING, "the toggle references");
     return status;
 }

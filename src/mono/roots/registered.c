@@ -28,15 +28,16 @@ struct registry_walk {
 static void check_once(struct registry_walk *registry, const struct cp_layout_reader *reader)
 {
     if (!registry->has_gap)
-        registry->has_gap = !mono_check(registry->walk->mono, reader, "the registered roots");
+        registry->has_gap =
+            !mono_check(registry->walk->mono, reader, CP_ROOTS_MISSING, "the registered roots");
 }
 
 static cp_status report_precise(void *context, uint64_t slot, uint64_t value)
 {
     const struct registry_walk *registry = context;
     struct cp_mono_root_walk *walk = registry->walk;
-    if (walk->like.kind == CLRPEEK_ROOT_STATIC)
-        walk->like.name = cp_mono_static_name(walk->mono, registry->start, slot - registry->start);
+    if (walk->like.kind == CLRPEEK_ROOT_STATIC && !walk->only_reads)
+        cp_mono_describe_static(walk, registry->start, slot - registry->start);
     else if (value == UINT64_MAX) /* a key that was removed from a table */
         return CLRPEEK_OK;
     return cp_mono_report_root(walk, slot, value);
@@ -84,8 +85,9 @@ static cp_status visit_entry(struct registry_walk *registry, uint64_t entry)
         /* A host's label may be gone. */
         struct cp_layout_reader own = reader;
         walk->like.kind = CLRPEEK_ROOT_RUNTIME;
-        walk->like.name =
-            cp_mono_text_read(walk->mono, &own, layout_read(&own, record, MONO_RootRecord_Label));
+        if (!walk->only_reads)
+            walk->like.name = cp_mono_text_read(walk->mono, &own,
+                                                layout_read(&own, record, MONO_RootRecord_Label));
     }
     cp_status status = visit_memory(registry, &reader, descriptor, size);
     check_once(registry, &reader);

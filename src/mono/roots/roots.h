@@ -14,7 +14,9 @@ struct cp_mono_root_walk {
     cp_root_visitor *visit;
     void *context;
 
-    struct cp_root like; /* what the roots at hand have in common */
+    bool only_reads;       /* it looks at no object and finds no names, and so suits a short stop */
+    cp_range_set *holders; /* then gets the objects in which roots lie */
+    struct cp_root like;   /* what the roots at hand have in common */
 };
 
 /* These two are word visitors, over a walk. They visit a root like `walk->like`. */
@@ -28,5 +30,6 @@ bool cp_mono_points_into_object(struct cp_heap *heap, uint64_t value);
 CP_CHECKED cp_status cp_mono_visit_stack(struct cp_mono_root_walk *walk,
                                          const struct cp_mono_thread *thread);
 CP_CHECKED cp_status cp_mono_visit_handles(struct cp_mono_root_walk *walk);
+CP_CHECKED cp_status cp_mono_visit_toggle_refs(struct cp_mono_root_walk *walk);
 CP_CHECKED cp_status cp_mono_visit_registered(struct cp_mono_root_walk *walk);
 CP_CHECKED cp_status cp_mono_visit_ephemerons(struct cp_mono_root_walk *walk);

@@ -47,6 +47,23 @@ static cp_status assign_hits(void *context, const struct cp_frame *frame)
     return scan->next_hit < scan->hits.count ? CLRPEEK_OK : CLRPEEK_CANCELLED;
 }
 
+/* Code copies structs through them, and SGen scans them with the rest of a thread's MonoContext.
+ * A thread that sleeps in the kernel needs nothing there, though what lingers is still pinned. */
+static void report_vector_registers(struct stack_scan *scan)
+{
+    struct cp_mono_root_walk *walk = scan->walk;
+    const struct cp_cpu *cpu = walk->mono->runtime.source->cpu;
+    const struct cp_vector_registers *vectors = &scan->thread->vectors;
+    if (!vectors->known && !cpu->is_in_system_call(&scan->thread->registers))
+        cp_note_gap(walk->mono->runtime.notes, CP_ROOTS_MISSING,
+                    "the vector registers of thread %d are not known", scan->thread->tid);
+    for (unsigned number = 0; vectors->known && number < CP_VECTOR_REGISTER_MAX; number++) {
+        walk->like.register_name = cpu->vector_names[number];
+        for (unsigned i = 0; i < CP_VECTOR_REGISTER_WORDS && !scan->status; i++)
+            scan->status = cp_mono_report_guess(walk, 0, vectors->words[number][i]);
+    }
+}
+
 static void report_registers(struct stack_scan *scan)
 {
     struct cp_mono_root_walk *walk = scan->walk;
@@ -57,6 +74,7 @@ static void report_registers(struct stack_scan *scan)
         if (cp_register_known(registers, number))
             scan->status = cp_mono_report_guess(walk, 0, registers->value[number]);
     }
+    report_vector_registers(scan);
     walk->like.register_name = NULL;
     scan->has_registers = true;
 }
@@ -119,7 +137,8 @@ static cp_status find_hits(struct stack_scan *scan)
     if (!is_on_stack(scan, &scan->registers))
         walk_frames(scan, find_interrupted);
     if (!is_on_stack(scan, &scan->registers)) {
-        cp_note_gap(mono->runtime.notes, "the stack of thread %d was not scanned: %s", thread->tid,
+        cp_note_gap(mono->runtime.notes, CP_ROOTS_MISSING,
+                    "the stack of thread %d was not scanned: %s", thread->tid,
                     thread->problem ? thread->problem : "the thread runs on another stack");
         return CLRPEEK_OK;
     }
@@ -129,7 +148,7 @@ static cp_status find_hits(struct stack_scan *scan)
     struct cp_layout_reader reader = mono_reader(mono);
     cp_status status =
         cp_mono_words_visit(&reader, start, (stack.end - start) / CP_POINTER_SIZE, note_hit, scan);
-    mono_check(mono, &reader, "a thread's stack");
+    mono_check(mono, &reader, CP_ROOTS_MISSING, "a thread's stack");
     return status;
 }
 
@@ -152,7 +171,7 @@ static cp_status visit_handle_stack(struct cp_mono_root_walk *walk, uint64_t inf
                                 count, cp_mono_report_guess, walk);
         chunk = chunk == top ? 0 : layout_read(&reader, chunk, MONO_HandleChunk_Next);
     }
-    mono_check(walk->mono, &reader, "a thread's stack of handles");
+    mono_check(walk->mono, &reader, CP_ROOTS_MISSING, "a thread's stack of handles");
     return status;
 }
 
@@ -167,6 +186,9 @@ cp_status cp_mono_visit_stack(struct cp_mono_root_walk *walk, const struct cp_mo
         .flags = CLRPEEK_ROOT_CONSERVATIVE | CLRPEEK_ROOT_INTERIOR | CLRPEEK_ROOT_PINNED,
         .thread = thread->os,
     };
+    /* The snapshot has a copy of the stack itself. */
+    if (walk->only_reads)
+        return visit_handle_stack(walk, thread->info);
     struct stack_scan scan = {.walk = walk,
                               .thread = thread->os,
                               .stack = thread->stack,

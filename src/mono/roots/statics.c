@@ -34,7 +34,8 @@ struct cp_mono_roots {
     uint64_t placed_block; /* the last that a name was wanted in */
     CP_VECTOR(struct placed_field) placed;
     CP_VECTOR(struct special_static) special; /* the root domain's first */
-    bool has_blocks, has_special;
+    struct cp_once indexing_blocks, listing_special;
+    struct cp_notes placed_notes;
 };
 
 static void release(void *data)
@@ -42,6 +43,7 @@ static void release(void *data)
     struct cp_mono_roots *roots = data;
     cp_map_deinit(&roots->classes_by_block);
     cp_vector_deinit(&roots->placed);
+    cp_notes_deinit(&roots->placed_notes);
     cp_vector_deinit(&roots->special);
 }
 
@@ -70,6 +72,16 @@ static const char *name_slot(struct cp_mono *mono, const struct cp_mono_field *f
                             mono->layout.value[MONO_SIZEOF_Object] + offset))
         cp_text_printf(&text, ".%s", inner.failed ? "" : inner.data);
     return cp_text_keep(&text, runtime->arena);
+}
+
+static void describe_slot(struct cp_mono_root_walk *walk, const struct cp_mono_field *field,
+                          uint64_t offset)
+{
+    struct cp_layout_reader reader = mono_reader(walk->mono);
+    uint64_t image = layout_read(&reader, field->owner, MONO_Class_Image);
+    walk->like.name = name_slot(walk->mono, field, offset);
+    walk->like.origin =
+        image ? cp_mono_module_get(walk->mono, image)->origin : CLRPEEK_ORIGIN_UNKNOWN;
 }
 
 /* ---- Ordinary statics ---- */
@@ -104,31 +116,40 @@ static void place_fields(struct cp_mono *mono, struct cp_mono_roots *roots, uint
         if (field.storage == CP_MONO_FIELD_STATIC &&
             !cp_vector_push(&roots->placed,
                             (struct placed_field){{field.offset, UINT64_MAX}, field}))
-            cp_runtime_require(&mono->runtime, NULL);
+            cp_allocation_failed();
     }
-    mono_check(mono, &reader, "the static fields of a class");
+    mono_check(mono, &reader, CP_ROOTS_MISSING, "the static fields of a class");
     cp_vector_sort(&roots->placed, cp_ranges_compare);
     for (size_t i = 1; i < roots->placed.count; i++)
         roots->placed.items[i - 1].range.end = roots->placed.items[i].range.start;
 }
 
-const char *cp_mono_static_name(struct cp_mono *mono, uint64_t block, uint64_t offset)
+void cp_mono_describe_static(struct cp_mono_root_walk *walk, uint64_t block, uint64_t offset)
 {
+    struct cp_mono *mono = walk->mono;
+    walk->like.name = NULL;
+    walk->like.origin = CLRPEEK_ORIGIN_UNKNOWN;
     struct cp_mono_roots *roots = roots_of(mono);
-    if (!roots || (!roots->has_blocks && cp_mono_vtables_visit(mono, index_block, mono)))
-        return NULL;
-    roots->has_blocks = true;
+    if (!roots)
+        return;
+    if (!cp_cache_is_done(&mono->runtime, &roots->indexing_blocks)) {
+        CP_CACHE_ONCE(&mono->runtime, &roots->indexing_blocks);
+        if (cp_mono_vtables_visit(mono, index_block, mono))
+            return;
+    }
     if (block != roots->placed_block) {
+        CP_NOTES_SCOPE(scope, &mono->runtime);
         const uint64_t *klass = cp_map_get(&roots->classes_by_block, block);
         roots->placed_block = block;
         roots->placed.count = 0;
         if (klass)
             place_fields(mono, roots, *klass);
+        cp_scope_copy_notes(&scope, &roots->placed_notes);
     }
+    cp_cache_replay_copy(&mono->runtime, &roots->placed_notes);
     const struct placed_field *placed = cp_ranges_from(&roots->placed, offset);
-    if (!placed || placed->range.start > offset)
-        return NULL;
-    return name_slot(mono, &placed->field, offset - placed->range.start);
+    if (placed && placed->range.start <= offset)
+        describe_slot(walk, &placed->field, offset - placed->range.start);
 }
 
 /* ---- Thread statics and context statics ---- */
@@ -155,18 +176,18 @@ static void load_special_of(struct cp_mono *mono, struct cp_mono_roots *roots, u
             if (special.chunk >= CHUNK_COUNT)
                 layout_reject(&reader, entry);
             if (layout_ok(&reader) && !cp_vector_push(&roots->special, special))
-                cp_runtime_require(&mono->runtime, NULL);
+                cp_allocation_failed();
         }
     }
-    mono_check(mono, &reader, "a domain's table of thread statics");
+    mono_check(mono, &reader, CP_ROOTS_MISSING, "a domain's table of thread statics");
 }
 
 static struct cp_mono_roots *load_special(struct cp_mono *mono)
 {
     struct cp_mono_roots *roots = roots_of(mono);
-    if (!roots || roots->has_special)
+    if (!roots || cp_cache_is_done(&mono->runtime, &roots->listing_special))
         return roots;
-    roots->has_special = true;
+    CP_CACHE_ONCE(&mono->runtime, &roots->listing_special);
     cp_mono_domains_load(mono);
     CP_FOR_EACH(domain, &mono->learnt.domains)
         load_special_of(mono, roots, domain->address);
@@ -191,8 +212,8 @@ static cp_status visit_special(struct cp_mono_root_walk *walk, struct cp_layout_
          offset + CP_POINTER_SIZE <= cp_min(slot.size, STRUCT_SIZE_MAX) && !status;
          offset += CP_POINTER_SIZE) {
         uint64_t value = layout_pointer(reader, address + offset);
-        if (value && cp_mono_holds_reference(mono, slot, offset)) {
-            walk->like.name = name_slot(mono, field, offset);
+        if (value && !walk->only_reads && cp_mono_holds_reference(mono, slot, offset)) {
+            describe_slot(walk, field, offset);
             status = cp_mono_report_root(walk, address + offset, value);
         }
     }
@@ -213,7 +234,8 @@ cp_status cp_mono_visit_special_statics(struct cp_mono_root_walk *walk, uint64_t
         if (address && !status)
             status = visit_special(walk, &reader, &special->field, address);
     }
-    mono_check(walk->mono, &reader, of_context ? "context statics" : "thread statics");
+    mono_check(walk->mono, &reader, CP_ROOTS_MISSING,
+               of_context ? "context statics" : "thread statics");
     return status;
 }
 
@@ -230,7 +252,7 @@ uint64_t cp_mono_thread_statics(struct cp_mono *mono, const struct cp_mono_threa
 struct static_search {
     struct cp_mono *mono;
     const struct cp_static_query *query;
-    uint64_t address;
+    uint64_t address, vtable;
 };
 
 static bool is_wanted(const struct static_search *search, const struct cp_mono_field *field)
@@ -252,6 +274,7 @@ static cp_status search_vtable(void *context, CP_UNUSED uint64_t slot, uint64_t 
         struct cp_mono_field field = cp_mono_field_at(&reader, klass, i);
         if (field.storage == CP_MONO_FIELD_STATIC && is_wanted(search, &field)) {
             search->address = block + field.offset;
+            search->vtable = vtable;
             return CLRPEEK_CANCELLED;
         }
     }
@@ -271,13 +294,31 @@ static void search_thread(struct static_search *search)
     }
 }
 
+/* Going through the vtables is slow, so a class that stays is sought only once. */
+static cp_status search_vtables(struct static_search *search)
+{
+    struct cp_mono *mono = search->mono;
+    struct cp_map *owners = &mono->learnt.static_owners;
+    uint64_t key = cp_hash_bytes(search->query->type_name, strlen(search->query->type_name));
+    const uint64_t *known = cp_map_get(owners, key);
+    if (known && search_vtable(search, 0, *known) == CLRPEEK_CANCELLED)
+        return CLRPEEK_OK;
+    if (cp_mono_vtables_visit(mono, search_vtable, search) == CLRPEEK_NO_MEMORY)
+        return CLRPEEK_NO_MEMORY;
+    bool lasts =
+        search->address && mono->runtime.source->live && cp_mono_vtable_lasts(mono, search->vtable);
+    return lasts && !mono_remember(mono, owners, key, &search->vtable, sizeof(search->vtable))
+               ? CLRPEEK_NO_MEMORY
+               : CLRPEEK_OK;
+}
+
 cp_status cp_mono_find_static(struct cp_runtime *runtime, const struct cp_static_query *query,
                               uint64_t *address, struct clrpeek_error *error)
 {
-    struct static_search search = {mono_of(runtime), query, 0};
+    struct static_search search = {mono_of(runtime), .query = query};
     if (query->thread)
         search_thread(&search);
-    else if (cp_mono_vtables_visit(search.mono, search_vtable, &search) == CLRPEEK_NO_MEMORY)
+    else if (search_vtables(&search))
         return cp_fail_no_memory(error);
     *address = search.address;
     if (!search.address)

@@ -3,9 +3,9 @@
 
 #include "mono/roots/roots.h"
 
-/* Such as "Shop.Cache.pair.item", for the slot `offset` bytes into the block of statics that starts
- * at `block`. NULL if it is not known. */
-const char *cp_mono_static_name(struct cp_mono *mono, uint64_t block, uint64_t offset);
+/* Gives `walk->like` the origin and the name, such as "Shop.Cache.pair.item", of the slot `offset`
+ * bytes into the block of statics that starts at `block`. The name is NULL if it is not known. */
+void cp_mono_describe_static(struct cp_mono_root_walk *walk, uint64_t block, uint64_t offset);
 
 /* A thread or a context keeps its statics in chunks, and `chunks` is the list of those. */
 CP_CHECKED cp_status cp_mono_visit_special_statics(struct cp_mono_root_walk *walk, uint64_t chunks,

@@ -58,7 +58,7 @@ const char *cp_mono_field_name(struct cp_mono *mono, const struct cp_mono_field 
 {
     struct cp_layout_reader reader = mono_reader(mono);
     const char *name = cp_mono_text_read(mono, &reader, field->name);
-    mono_check(mono, &reader, "the name of a field");
+    mono_check(mono, &reader, CP_NAMES_MISSING, "the name of a field");
     return name;
 }
 
@@ -106,7 +106,9 @@ struct cp_slot cp_mono_storage_of_type(struct cp_mono *mono, uint64_t type)
     struct cp_slot slot = layout_read(&reader, type, MONO_Type_IsByRef)
                               ? cp_slot_of_element(CP_ELEMENT_BYREF)
                               : slot_of_value(&reader, type);
-    return mono_check(mono, &reader, "the type of a field") ? slot : (struct cp_slot){0};
+    return mono_check(mono, &reader, CP_VALUES_MISSING, "the type of a field")
+               ? slot
+               : (struct cp_slot){0};
 }
 
 struct cp_slot cp_mono_slot_of_type(struct cp_mono *mono, uint64_t type)
@@ -139,7 +141,7 @@ static struct cp_slot inner_slot(struct cp_mono *mono, uint64_t klass, uint64_t 
             return slot;
         }
     }
-    mono_check(mono, &reader, "the fields of a struct");
+    mono_check(mono, &reader, CP_VALUES_MISSING, "the fields of a struct");
     return (struct cp_slot){0};
 }
 

@@ -36,10 +36,11 @@ static const struct laid_out *inner_struct(struct setting setting, uint32_t toke
         ++setting.depth > CP_NESTING_MAX)
         return NULL;
     uint64_t id = invent_id(setting.image, cp_token_row(token));
-    struct laid_out *inner = cp_map_get(setting.shapes, id);
+    struct laid_out *inner = cp_cache_get(&mono->runtime, setting.shapes, id);
     if (inner)
         return inner;
 
+    CP_CACHE_SCOPE(scope, &mono->runtime);
     CP_AUTO_TEXT struct cp_text name = {0};
     cp_name_type_def(&name, &(struct cp_name_scope){.metadata = setting.metadata}, token);
     struct cp_shape shape = {
@@ -50,7 +51,7 @@ static const struct laid_out *inner_struct(struct setting setting, uint32_t toke
         .definition = cp_metadata_type_name(setting.metadata, token),
         .data_offset = (uint32_t)mono->layout.value[MONO_SIZEOF_Object],
     };
-    inner = mono_remember(mono, setting.shapes, id, &(struct laid_out){shape, 0}, sizeof(*inner));
+    inner = cp_cache_put(&scope, setting.shapes, id, &(struct laid_out){shape, 0}, sizeof(*inner));
     if (!inner || !lay_out(setting, token, inner))
         return NULL;
     if (inner->shape.field_count == 1 && strcmp(inner->shape.fields[0].name, "value__") == 0 &&

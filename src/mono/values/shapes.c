@@ -80,6 +80,7 @@ static bool add_fields(struct cp_mono *mono, struct cp_layout_reader *reader, ui
     }
     shape->fields = fields;
     shape->field_count = count;
+    cp_shape_classify(&mono->runtime, shape, base, fields);
     return true;
 }
 
@@ -126,6 +127,7 @@ static cp_status describe_class(struct cp_mono *mono, uint64_t klass, unsigned d
         cp_mono_text_read(mono, &reader, layout_read(&reader, klass, MONO_Class_Namespace));
     const char *name =
         cp_mono_text_read(mono, &reader, layout_read(&reader, klass, MONO_Class_Name));
+    shape->origin = cp_mono_module_get(mono, layout_read(&reader, klass, MONO_Class_Image))->origin;
     shape->name_space = space ? space : "";
     shape->definition = name ? name : "";
     shape->base_size = (uint32_t)layout_read(&reader, klass, MONO_Class_InstanceSize);
@@ -161,9 +163,10 @@ static cp_status shape_of(struct cp_mono *mono, uint64_t type, unsigned depth,
     struct cp_map *shapes = shapes_of(mono);
     if (!shapes)
         return cp_fail_no_memory(error);
-    *shape = cp_map_get(shapes, type);
+    *shape = cp_cache_get(&mono->runtime, shapes, type);
     if (*shape)
         return CLRPEEK_OK;
+    CP_CACHE_SCOPE(scope, &mono->runtime);
     uint64_t klass = type & CP_MONO_TYPE_IS_CLASS ? type - CP_MONO_TYPE_IS_CLASS
                                                   : cp_mono_class_of_vtable(mono, type);
     if (depth > CP_ANCESTOR_MAX || !(cp_mono_is_class(mono, klass) || is_unused_class(mono, klass)))
@@ -172,8 +175,8 @@ static cp_status shape_of(struct cp_mono *mono, uint64_t type, unsigned depth,
     struct cp_shape made = {.type = type, .name_space = "", .definition = ""};
     cp_status status = describe_class(mono, klass, depth, &made, error);
     if (status)
-        return status;
-    *shape = mono_remember(mono, shapes, type, &made, sizeof(made));
+        return cp_cache_abandon(&scope, status);
+    *shape = cp_cache_put(&scope, shapes, type, &made, sizeof(made));
     return *shape ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
@@ -181,4 +184,41 @@ cp_status cp_mono_shape(struct cp_runtime *runtime, uint64_t type, const struct 
                         struct clrpeek_error *error)
 {
     return shape_of(mono_of(runtime), type, 0, shape, error);
+}
+
+struct sieve {
+    struct cp_mono *mono;
+    struct cp_map ancestors;
+};
+
+static bool may_last(void *context, uint64_t type, const void *record)
+{
+    struct sieve *sieve = context;
+    if (cp_cache_has_notes(record))
+        return false;
+    if (type & CP_MONO_TYPE_IS_CLASS)
+        return true;
+    if (!cp_mono_vtable_lasts(sieve->mono, type))
+        return false;
+    const struct cp_shape *shape = record;
+    while (shape && shape->parent && !cp_map_get(&sieve->ancestors, shape->parent) &&
+           cp_map_put(&sieve->ancestors, shape->parent, sieve))
+        shape = cp_map_get(shapes_of(sieve->mono), shape->parent);
+    return true;
+}
+
+static bool is_proven(void *context, uint64_t type, CP_UNUSED const void *record)
+{
+    const struct sieve *sieve = context;
+    return !(type & CP_MONO_TYPE_IS_CLASS) || cp_map_get(&sieve->ancestors, type);
+}
+
+void cp_mono_shapes_sift(struct cp_mono *mono)
+{
+    struct sieve sieve = {.mono = mono};
+    if (!mono->learnt.values)
+        return;
+    cp_map_retain(shapes_of(mono), may_last, &sieve);
+    cp_map_retain(shapes_of(mono), is_proven, &sieve);
+    cp_map_deinit(&sieve.ancestors);
 }

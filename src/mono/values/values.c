@@ -7,6 +7,7 @@
 #include "mono/values/delegates.h"
 #include "mono/values/fields.h"
 #include "mono/values/shapes.h"
+#include "runtime/window.h"
 
 static const struct cp_image *find_method(struct cp_runtime *runtime, uint64_t type,
                                           const char *name, struct clrpeek_frame *record)
@@ -32,6 +33,7 @@ static const struct cp_image *find_method(struct cp_runtime *runtime, uint64_t t
     cp_name_method_def(&text, &scope, record->token);
     record->method = cp_text_keep(&text, runtime->arena);
     record->module = module->name;
+    record->origin = module->origin;
     record->module_path = module->path;
     return module->image;
 }
@@ -40,6 +42,7 @@ static cp_status type_of(struct cp_runtime *runtime, uint64_t object, uint64_t *
                          struct clrpeek_error *error)
 {
     struct cp_layout_reader reader = mono_reader(mono_of(runtime));
+    reader.bytes.memory = cp_object_memory(runtime);
     uint64_t word = layout_read(&reader, object, MONO_Object_VTable);
     if (word & CP_MONO_TAG_FORWARDED)
         word = layout_read(&reader, word & ~(uint64_t)CP_MONO_TAGS, MONO_Object_VTable);

@@ -92,7 +92,8 @@ static bool blocks_suspend_signal(struct audit *audit, const struct cp_os_thread
         !cp_mono_find_global(
             audit->mono,
             &(struct cp_mono_clues){.by_shape = true, .test = read_signals, .context = audit}))
-        cp_note_gap(audit->mono->runtime.notes, "Mono's suspend signal was not found");
+        cp_note_gap(audit->mono->runtime.notes, CP_WAITS_UNKNOWN,
+                    "Mono's suspend signal was not found");
     audit->has_signal = true;
     return audit->suspend_signal && (mask >> (audit->suspend_signal - 1) & 1);
 }
@@ -114,14 +115,14 @@ static void report(struct audit *audit, const struct cp_os_thread *thread,
 }
 
 static void check_stack(struct audit *audit, const struct cp_mono_thread *thread,
-                        const struct cp_sleeper *sleeper)
+                        const struct cp_native_state *native)
 {
     /* A collection does not wait for a thread that is in no domain. If it sends no signals, it
      * looks only at where the thread entered safe code. */
     struct cp_layout_reader reader = mono_reader(audit->mono);
     uint64_t sp = audit->policy == POLICY_COOPERATIVE && thread->state >= STATE_SAFE
                       ? layout_read(&reader, thread->info, MONO_ThreadInfo_SafeStackPointer)
-                      : sleeper->registers.value[audit->mono->runtime.source->cpu->sp];
+                      : native->registers.value[audit->mono->runtime.source->cpu->sp];
     if (!layout_read(&reader, thread->info, MONO_ThreadInfo_Domain) ||
         cp_range_contains(thread->stack, sp))
         return;
@@ -138,11 +139,20 @@ static void check_stack(struct audit *audit, const struct cp_mono_thread *thread
 }
 
 static void check_attachment(struct audit *audit, const struct cp_mono_thread *thread,
-                             const struct cp_sleeper *sleeper)
+                             const struct cp_native_state *native)
 {
     bool must_stop_itself = audit->policy == POLICY_COOPERATIVE || audit->policy == POLICY_HYBRID;
     bool is_unsafe = thread->state == STATE_RUNNING || thread->state == STATE_ASKED;
-    if (!must_stop_itself || !is_unsafe || !sleeper->is_in_foreign_code)
+    if (!must_stop_itself || !is_unsafe)
+        return;
+    bool may_be_blocked = native->is_asleep ? native->may_be_in_host && !native->is_in_handler
+                                            : native->is_in_foreign_code && is_asked(thread->state);
+    if (may_be_blocked)
+        cp_note_gap(audit->mono->runtime.notes, CP_WAITS_UNKNOWN,
+                    "thread %d is attached to Mono outside a GC-safe region, and may be holding up "
+                    "collections in the host's code",
+                    thread->os->tid);
+    if (!native->is_asleep || !native->is_in_foreign_code)
         return;
     report(audit, thread->os,
            (struct clrpeek_hazard){
@@ -160,13 +170,13 @@ static const char UNBLOCK_SIGNALS[] =
     "thread inherits its creator's mask.";
 
 static void check_signals(struct audit *audit, const struct cp_mono_thread *thread,
-                          const struct cp_sleeper *sleeper)
+                          const struct cp_native_state *native)
 {
     bool is_safe = thread->state == STATE_SAFE || thread->state == STATE_SAFE_ASKED;
     bool gets_signal =
         audit->policy == POLICY_PREEMPTIVE || (audit->policy == POLICY_HYBRID && is_safe);
     /* Mono's own handler blocks every signal. */
-    if (!gets_signal || sleeper->is_in_handler || is_suspended(thread->state))
+    if (!gets_signal || native->is_in_handler || is_suspended(thread->state))
         return;
     if (is_asked(thread->state) && !thread->os->blocked_signals)
         audit->silent = thread->os;
@@ -202,7 +212,7 @@ static bool shows_collection(const struct cp_mono *mono, const struct cp_mono_th
            (!mono->is_boehm && layout_read(&reader, thread->info, MONO_SgenThread_SuspendedAt));
 }
 
-cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_sleeper *sleepers,
+cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_native_state *natives,
                                 cp_hazard_visitor *visit, void *context)
 {
     struct cp_mono *mono = mono_of(runtime);
@@ -211,7 +221,7 @@ cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_slee
             mono, &(struct cp_mono_clues){"mono_threads_suspend_policy_hidden_dont_modify",
                                           "mono_threads_exit_gc_safe_region_unbalanced", .depth = 1,
                                           .test = read_policy, .context = &audit, .width = 1}))
-        cp_note_gap(runtime->notes, "Mono's suspend policy was not found");
+        cp_note_gap(runtime->notes, CP_WAITS_UNKNOWN, "Mono's suspend policy was not found");
 
     const cp_os_threads *threads = &runtime->snapshot->threads;
     bool knows_all = true;
@@ -226,23 +236,26 @@ cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_slee
         if (layout_read(&reader, thread->info, MONO_SgenThread_Flags) &
             layout_value(&reader, MONO_ThreadFlagNoGc))
             continue;
-        const struct cp_sleeper *sleeper =
-            thread->os ? &sleepers[thread->os - threads->items] : NULL;
-        if (!sleeper && knows_all)
+        const struct cp_native_state *native =
+            thread->os ? &natives[thread->os - threads->items] : NULL;
+        if (!native && knows_all)
             report_gone(&audit, thread);
-        if (sleeper && (sleeper->is_asleep || sleeper->is_in_foreign_code))
-            check_stack(&audit, thread, sleeper);
-        if (!sleeper || !sleeper->is_asleep)
-            continue;
-        check_attachment(&audit, thread, sleeper);
-        check_signals(&audit, thread, sleeper);
+        if (native && (native->is_asleep || native->is_in_foreign_code))
+            check_stack(&audit, thread, native);
+        if (native)
+            check_attachment(&audit, thread, native);
+        if (native && native->is_asleep)
+            check_signals(&audit, thread, native);
     }
-    if (audit.silent && !audit.has_findings && !runtime->source->live)
+    if (audit.silent && !audit.has_findings && !runtime->source->live) {
+        cp_note_gap(runtime->notes, CP_UNCERTAIN,
+                    "the core does not say which signals thread %d blocks", audit.silent->tid);
         report(&audit, audit.silent,
                (struct clrpeek_hazard){CLRPEEK_HAZARD_SIGNALS_BLOCKED,
                                        .description =
                                            "It has not answered Mono's suspend signal. It may be "
                                            "blocking that, which not every core records.",
                                        .fix = UNBLOCK_SIGNALS});
+    }
     return audit.status;
 }

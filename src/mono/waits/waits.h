@@ -9,5 +9,5 @@ extern const struct cp_wait_ops cp_mono_wait_ops;
 
 enum cp_thread_mode cp_mono_thread_mode(struct cp_runtime *runtime,
                                         const struct cp_os_thread *thread);
-cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_sleeper *sleepers,
+cp_status cp_mono_audit_threads(struct cp_runtime *runtime, const struct cp_native_state *natives,
                                 cp_hazard_visitor *visit, void *context);

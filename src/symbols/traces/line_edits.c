@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/text.h"
+#include "base/unicode.h"
 
 typedef struct cp_name_part part;
 
@@ -69,15 +70,12 @@ static struct escape read_escape(part text, size_t at)
     if (units[0] < 0x80)
         return (struct escape){UNIT_ESCAPE_LENGTH, {(char)units[0]}, 1};
 
-    bool is_pair = (units[0] & 0xfc00) == 0xd800 &&
+    bool is_pair = cp_utf16_starts_pair(units[0]) &&
                    read_unit(text, at + UNIT_ESCAPE_LENGTH, &units[1]) &&
-                   (units[1] & 0xfc00) == 0xdc00;
+                   cp_utf16_ends_pair(units[1]);
     size_t count = is_pair ? 2 : 1;
-    CP_AUTO_TEXT struct cp_text utf8 = {0};
-    cp_text_append_utf16(&utf8, (struct cp_span){(const uint8_t *)units, count * sizeof(*units)});
-    struct escape escape = {.length = count * UNIT_ESCAPE_LENGTH, .byte_count = utf8.length};
-    if (utf8.length)
-        memcpy(escape.bytes, utf8.data, utf8.length);
+    struct escape escape = {.length = count * UNIT_ESCAPE_LENGTH};
+    escape.byte_count = (size_t)(cp_utf16_to_utf8(units, count, escape.bytes) - escape.bytes);
     return escape;
 }
 

@@ -65,7 +65,7 @@ static bool load_or_report(struct search *search, struct cp_stored_file *file)
 {
     if (cp_store_load(search->store, file))
         return true;
-    cp_note_gap(search->notes, "%s was not used: %s", file->path, file->damage);
+    cp_note_gap(search->notes, CP_FILE_UNUSABLE, "%s was not used: %s", file->path, file->damage);
     search->explained = true;
     return false;
 }
@@ -76,10 +76,11 @@ static const struct cp_store_folder *folder_or_report(struct search *search, con
 {
     const struct cp_store_folder *folder = cp_store_folder(search->store, id);
     if (!folder && errno == ENOENT)
-        cp_note_warning(search->notes, "%s directory does not exist: %s/%s", kind,
+        cp_note_warning(search->notes, CP_LINES_MISSING, "%s directory does not exist: %s/%s", kind,
                         search->store->path, id);
     else if (!folder)
-        cp_note_gap(search->notes, "cannot read %s/%s: %m", search->store->path, id);
+        cp_note_gap(search->notes, CP_FILE_UNUSABLE, "cannot read %s/%s: %m", search->store->path,
+                    id);
     search->explained |= !folder;
     return folder;
 }
@@ -103,10 +104,11 @@ static void report_missing_symbols(struct search *search)
     const char *reason;
     enum cp_symbol_state state = cp_assembly_symbol_state(search->module->assembly, &reason);
     if (state == CP_SYMBOLS_REJECTED)
-        cp_note_gap(search->notes, "no lines for %s: %s", search->module->name, reason);
+        cp_note_gap(search->notes, CP_LINES_MISSING, "no lines for %s: %s", search->module->name,
+                    reason);
     if (state == CP_SYMBOLS_ABSENT)
-        cp_note_warning(search->notes, "no lines for %s: no PDB or mdb is beside it",
-                        search->module->path);
+        cp_note_warning(search->notes, CP_LINES_MISSING,
+                        "no lines for %s: no PDB or mdb is beside it", search->module->path);
     search->explained |= state != CP_SYMBOLS_LOADED;
 }
 
@@ -201,7 +203,7 @@ static void add_from_namesakes(struct search *search, const cp_stored_files *fil
             continue;
         add_from_msym(search, msym, body);
         if (search->frame->mvid.length)
-            cp_note_warning(search->notes,
+            cp_note_warning(search->notes, CP_LINES_MISSING,
                             "frames of %s do not give its AOT id, so %s was matched by name",
                             search->module->name, msym->path);
     }
@@ -269,7 +271,7 @@ static void search_by_mvid(struct search *search)
     for (size_t i = 0; folder && i < folder->files.count; i++)
         load_or_report(search, folder->files.items[i]);
     if (!search->explained)
-        cp_note_warning(search->notes, "%s/%s holds no assembly with that MVID",
+        cp_note_warning(search->notes, CP_LINES_MISSING, "%s/%s holds no assembly with that MVID",
                         search->store->path, mvid.digits);
     search->explained = true;
 }
@@ -307,27 +309,30 @@ static void explain_missing_line(const struct search *search)
     const char *name = frame->name.start;
     if (search->fitting) {
         if (first_time(search->fitting, WARNED_OF_LINE))
-            cp_note_warning(search->notes, "the symbols of %s give no line for frames such as %.*s",
+            cp_note_warning(search->notes, CP_LINES_MISSING,
+                            "the symbols of %s give no line for frames such as %.*s",
                             search->fitting->name, length, name);
     } else if (named && frame->form == CP_FRAME_MONO_NATIVE) {
         if (first_time(named, WARNED_OF_NATIVE_OFFSET))
-            cp_note_warning(search->notes,
+            cp_note_warning(search->notes, CP_LINES_MISSING,
                             "no msym file maps the native offsets of frames such as %.*s in %s; "
                             "only code compiled with --aot=msym-dir has one",
                             length, name, named->name);
     } else if (named) {
         if (first_time(named, WARNED_OF_OFFSET))
-            cp_note_warning(search->notes, "offset 0x%x lies outside %.*s in %s", frame->offset,
-                            length, name, named->path);
+            cp_note_warning(search->notes, CP_LINES_MISSING, "offset 0x%x lies outside %.*s in %s",
+                            frame->offset, length, name, named->path);
     } else if (!frame->mvid.length && !frame->module.length) {
-        cp_note_warning(search->notes, "some frames name no module, and fit no assembly in %s",
+        cp_note_warning(search->notes, CP_LINES_MISSING,
+                        "some frames name no module, and fit no assembly in %s",
                         search->store->path);
     } else if (!search->module) {
-        cp_note_warning(search->notes, "no lines for %.*s: it is not in %s", shown(frame->module),
-                        frame->module.start, search->store->path);
+        cp_note_warning(search->notes, CP_LINES_MISSING, "no lines for %.*s: it is not in %s",
+                        shown(frame->module), frame->module.start, search->store->path);
     } else if (first_time(search->module, WARNED_OF_METHOD)) {
-        cp_note_warning(search->notes, "no stored build of %s fits frames such as %.*s",
-                        search->module->name, length, name);
+        cp_note_warning(search->notes, CP_LINES_MISSING,
+                        "no stored build of %s fits frames such as %.*s", search->module->name,
+                        length, name);
     }
 }
 
@@ -343,7 +348,7 @@ struct cp_places cp_locate_frame(struct cp_store *store, const struct cp_frame_t
     if (!search.places.count && !search.explained)
         explain_missing_line(&search);
     if (search.build_count > 1 && first_time(search.fitting, WARNED_OF_BUILDS))
-        cp_note_warning(notes,
+        cp_note_warning(notes, CP_LINES_MISSING,
                         "%zu stored builds of %s fit frames such as %.*s; where their lines "
                         "differ, each is listed",
                         search.build_count, search.fitting->name, shown(frame->name),

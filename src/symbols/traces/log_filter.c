@@ -2,14 +2,12 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "base/unicode.h"
 
 enum {
     UNIT_SIZE = 2, /* of UTF-16, and so of its byte-order mark */
     CHUNK_UNITS = 4096,
 };
-
-static const char REPLACEMENT[] = "\xef\xbf\xbd";
 
 static void put(const struct cp_log_filter *filter, const char *bytes, size_t size)
 {
@@ -75,14 +73,8 @@ static bool add_text(struct cp_log_filter *filter, const char *text, size_t size
 
 static bool add_units(struct cp_log_filter *filter, const uint16_t *units, size_t count)
 {
-    CP_AUTO_TEXT struct cp_text text = {0};
-    cp_text_append_utf16(&text, (struct cp_span){(const uint8_t *)units, count * UNIT_SIZE});
-    return !text.failed && add_text(filter, text.data, text.length);
-}
-
-static bool starts_pair(uint16_t unit)
-{
-    return unit >= 0xd800 && unit < 0xdc00;
+    char text[CHUNK_UNITS * CP_UTF8_PER_UNIT];
+    return add_text(filter, text, (size_t)(cp_utf16_to_utf8(units, count, text) - text));
 }
 
 /* Leaves in `undecoded` the start of a character that is not yet whole. */
@@ -96,7 +88,7 @@ static bool decode_utf16(struct cp_log_filter *filter)
         memcpy(units, in, count * UNIT_SIZE);
         for (size_t i = 0; filter->is_big_endian && i < count; i++)
             units[i] = __builtin_bswap16(units[i]);
-        count -= starts_pair(units[count - 1]);
+        count -= cp_utf16_starts_pair(units[count - 1]);
         if (!count)
             break;
         if (!add_units(filter, units, count))
@@ -158,7 +150,7 @@ static void end_log(struct cp_log_filter *filter)
 cp_status cp_log_filter_finish(struct cp_log_filter *filter, struct clrpeek_error *error)
 {
     bool added = filter->encoding == CP_LOG_UTF16 && filter->undecoded.count
-                     ? add_text(filter, REPLACEMENT, strlen(REPLACEMENT))
+                     ? add_text(filter, CP_UTF8_REPLACEMENT, strlen(CP_UTF8_REPLACEMENT))
                      : add_undecoded_as_it_is(filter);
     end_log(filter);
     return added && put_held_line(filter) ? CLRPEEK_OK : cp_fail_no_memory(error);

@@ -1,7 +1,6 @@
 #include "symbols/traces/resolver.h"
 
-#include <jansson.h>
-
+#include "base/unicode.h"
 #include "symbols/traces/hash.h"
 #include "symbols/traces/locate.h"
 
@@ -41,7 +40,8 @@ void cp_resolver_refresh(struct cp_resolver *resolver)
 {
     /* There may be many files, so they are looked at once a second at most. */
     time_t now = time(NULL);
-    bool changed = cp_store_listing_changed(&resolver->store) ||
+    bool changed = cp_file_watch_check(&resolver->store.watch, NULL) ||
+                   cp_store_listing_changed(&resolver->store) ||
                    (now != resolver->files_checked && cp_store_files_changed(&resolver->store));
     resolver->files_checked = now;
     if (!changed)
@@ -55,15 +55,13 @@ void cp_resolver_refresh(struct cp_resolver *resolver)
 /* Valid UTF-8, without the C1 controls and the characters that break or reorder a line. */
 static bool is_harmless_utf8(const char *text)
 {
-    for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
-        if ((at[0] == 0xc2 && at[1] < 0xa0) ||
-            (at[0] == 0xe2 && at[1] == 0x80 && at[2] >= 0xa8 && at[2] <= 0xae) ||
-            (at[0] == 0xe2 && at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9))
+    for (size_t size; *text; text += size) {
+        uint32_t character;
+        size = cp_utf8_decode(text, &character);
+        if (!size || (size > 1 && cp_acts_on_terminal(character)))
             return false;
     }
-    json_t *valid = json_string(text);
-    json_decref(valid);
-    return valid;
+    return true;
 }
 
 static void append_path(struct cp_text *text, const char *path)
@@ -112,6 +110,11 @@ static const struct answer *work_out(struct cp_resolver *resolver,
     if (resolver->answer_bytes > ANSWER_BYTES_MAX)
         forget_answers(resolver);
     struct cp_places places = cp_locate_frame(&resolver->store, frame, &resolver->notes);
+    /* A frame whose other candidates were lost would look more certain than it is. */
+    if (cp_file_watch_check(&resolver->store.watch, NULL)) {
+        cp_file_watch_report(&resolver->store.watch, &resolver->notes);
+        places = (struct cp_places){0};
+    }
     CP_AUTO_TEXT struct cp_text location = {0};
     append_places(&location, &places, frame->form);
 

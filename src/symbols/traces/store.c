@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/allocation.h"
 #include "base/file.h"
-#include "base/shortage.h"
 
 bool cp_has_extension(const char *name, const char *extension)
 {
@@ -46,7 +46,10 @@ void cp_store_init(struct cp_store *store, const char *path)
 {
     *store = (struct cp_store){
         .path = path,
-        .search = {.folders = &store->path, .folder_count = 1, .open_target_path = open_beside},
+        .search = {.folders = &store->path,
+                   .folder_count = 1,
+                   .open_target_path = open_beside,
+                   .watch = &store->watch},
         .info = describe(path),
     };
 }
@@ -57,6 +60,7 @@ void cp_store_deinit(struct cp_store *store)
     cp_map_deinit(&store->folders);
     cp_vector_deinit(&store->all);
     cp_vector_deinit(&store->loaded);
+    cp_file_watch_deinit(&store->watch);
 }
 
 static void free_folder(void *data)
@@ -67,7 +71,7 @@ static void free_folder(void *data)
         cp_type_index_deinit(&file->types);
         cp_assembly_close(file->assembly);
         cp_msym_deinit(&file->msym);
-        cp_file_unmap(&file->bytes);
+        cp_file_copy_close(&file->copy);
     }
     cp_vector_deinit(&folder->files);
     cp_vector_deinit(&folder->ids);
@@ -99,7 +103,7 @@ const struct cp_store_folder *cp_store_folder(struct cp_store *store, const char
     if (folder)
         return folder;
 
-    CP_WATCH_FOR_SHORTAGE();
+    CP_WATCH_FOR_ENOMEM();
     CP_AUTO_TEXT struct cp_text path = {0};
     cp_text_printf(&path, "%s%s%s", store->path, *id ? "/" : "", id);
     CP_AUTO_FREE struct dirent **entries = NULL;
@@ -143,14 +147,14 @@ static cp_status load(struct cp_store *store, struct cp_stored_file *file,
     CP_AUTO_CLOSE int fd = -1;
     cp_status status = cp_file_open(AT_FDCWD, file->path, &fd, error);
     if (!status)
-        status = cp_file_map(fd, &file->bytes, error);
+        status = cp_file_copy_open(fd, file->path, &store->watch, &file->copy, error);
     if (status)
         return status;
     if (file->is_msym)
-        return cp_msym_init(&file->msym, file->bytes, error);
+        return cp_msym_init(&file->msym, cp_file_load(file->copy, file->copy->bytes), error);
 
-    status = cp_assembly_open(file->bytes, CP_IMAGE_FILE, file->path, &store->search,
-                              &file->assembly, error);
+    status =
+        cp_assembly_open_file(file->copy, 0, file->path, &store->search, &file->assembly, error);
     if (status)
         return status;
     file->types.metadata = cp_assembly_metadata(file->assembly);

@@ -31,7 +31,7 @@ struct cp_stored_file {
     cp_status status;
     const char *damage; /* NULL if it is loaded */
     struct stat info;
-    struct cp_span bytes;
+    struct cp_file_copy *copy;
     struct cp_msym msym;
     struct cp_assembly *assembly;
     struct cp_guid_text mvid;
@@ -48,6 +48,7 @@ struct cp_store_folder {
 struct cp_store {
     const char *path;
     struct cp_symbol_search search;
+    struct cp_file_watch watch;
     struct stat info;
     struct cp_map folders;
     cp_stored_files all, loaded;

@@ -6,13 +6,32 @@
 #include "target/process.h"
 #include "target/procfs.h"
 #include "target/ranges.h"
+#include "target/system/system.h"
 
-/* A hole costs nothing on disk, but a copy by scp or tar fills it in. So long runs of zeros become
- * segments of their own, which all share one hole at the end of the file. */
 enum {
-    LONG_ZEROS = 256 * 1024,
-    SHARED_HOLE_MAX = 32 << 20,
+    KILOBYTE = 1 << 10,
+    MEGABYTE = 1 << 20,
+    SIGNAL_STACK_MAX = 256 * KILOBYTE,
     REGISTER_SET_MAX = 1024,
+};
+
+/* How pieces become segments. None of the ways gives zeros for memory that is left out. */
+struct packing {
+    /* A hole costs nothing on disk, but a copy by scp or tar fills it in. So long runs of zeros
+     * become segments of their own, which all share one hole at the end of the file. */
+    uint32_t long_zeros, shared_hole_max;
+
+    /* Anonymous memory that allows no access has no segment, and what is left out of a mapping
+     * shares one with what comes before it. */
+    bool is_tight;
+    bool omits_unused_signal_stacks;
+};
+
+/* The first that needs few enough segments is used. A .NET thread takes five, three, two or one. */
+static const struct packing PACKINGS[] = {
+    {256 * KILOBYTE, 32 * MEGABYTE, false, false},  {256 * KILOBYTE, 32 * MEGABYTE, true, false},
+    {256 * KILOBYTE, 1024 * MEGABYTE, true, false}, {256 * KILOBYTE, 1024 * MEGABYTE, true, true},
+    {2 * MEGABYTE, 1024 * MEGABYTE, true, true},    {16 * MEGABYTE, 1024 * MEGABYTE, true, true},
 };
 
 struct note_writer {
@@ -66,12 +85,19 @@ static void note_thread(struct note_writer *writer, const struct cp_source *sour
     status.held = cp_thread_blocked_signals(source, thread);
     uint8_t registers[REGISTER_SET_MAX];
     cpu->encode_register_set(&thread->registers, thread->thread_pointer, registers);
-    const uint64_t has_floating_point = 0;
+    const uint64_t has_floating_point = thread->vectors.known;
 
     begin_note(writer, NT_PRSTATUS);
     append(writer, &status, sizeof(status));
     append(writer, registers, cpu->register_set_size);
     append(writer, &has_floating_point, sizeof(has_floating_point));
+    end_note(writer);
+    if (!thread->vectors.known)
+        return;
+    uint8_t vectors[CP_VECTOR_SET_MAX];
+    cpu->encode_vector_set(&thread->vectors, vectors);
+    begin_note(writer, NT_FPREGSET);
+    append(writer, vectors, cpu->vector_set_size);
     end_note(writer);
 }
 
@@ -141,10 +167,10 @@ static bool make_notes(const struct cp_snapshot *snapshot, struct cp_core_layout
     return !writer.failed;
 }
 
-static bool is_stored(const struct cp_piece *piece)
+static bool is_stored(const struct packing *packing, const struct cp_piece *piece)
 {
     return cp_piece_is_copied(piece) ||
-           (piece->origin == CP_PIECE_ZEROS && cp_range_size(piece->range) < LONG_ZEROS);
+           (piece->origin == CP_PIECE_ZEROS && cp_range_size(piece->range) < packing->long_zeros);
 }
 
 static bool add_segment(struct cp_core_layout *layout, const struct cp_piece *piece,
@@ -167,27 +193,48 @@ static bool add_segment(struct cp_core_layout *layout, const struct cp_piece *pi
 /* Stands for the shared hole until its place is known. */
 static const uint64_t IN_SHARED_HOLE = UINT64_MAX;
 
-static bool add_long_zeros(struct cp_core_layout *layout, const struct cp_piece *piece)
+static bool add_long_zeros(struct cp_core_layout *layout, const struct packing *packing,
+                           const struct cp_piece *piece)
 {
-    for (uint64_t at = piece->range.start; at < piece->range.end; at += SHARED_HOLE_MAX) {
-        struct cp_range part = {at, cp_min(at + SHARED_HOLE_MAX, piece->range.end)};
+    for (uint64_t at = piece->range.start; at < piece->range.end; at += packing->shared_hole_max) {
+        struct cp_range part = {at, cp_min(at + packing->shared_hole_max, piece->range.end)};
         if (!add_segment(layout, piece, part, IN_SHARED_HOLE))
             return false;
     }
     return true;
 }
 
-/* Offsets count from the start of the memory, and `file_size` is that of the memory so far. */
-static bool place_piece(struct cp_core_layout *layout, struct cp_piece *piece,
-                        const struct cp_piece *previous)
+static bool is_inaccessible(const struct cp_region *region)
 {
-    if (piece->origin == CP_PIECE_ZEROS && !is_stored(piece))
-        return add_long_zeros(layout, piece);
+    return !region->path &&
+           !(region->flags & (CP_REGION_READ | CP_REGION_WRITE | CP_REGION_EXECUTE));
+}
 
-    uint64_t size = is_stored(piece) ? cp_range_size(piece->range) : 0;
-    if (size && previous && previous->region == piece->region && is_stored(previous)) {
+/* A small mapping that was never touched, above a guard page. */
+static bool is_unused_signal_stack(const struct cp_piece *piece, const struct cp_piece *previous)
+{
+    uint64_t size = cp_range_size(piece->range);
+    return piece->origin == CP_PIECE_ZEROS && !piece->region->path && size <= SIGNAL_STACK_MAX &&
+           size == cp_range_size(piece->region->range) && previous &&
+           is_inaccessible(previous->region) && previous->range.end == piece->range.start &&
+           cp_range_size(previous->range) == (uint64_t)getpagesize();
+}
+
+/* Offsets count from the start of the memory, and `file_size` is that of the memory so far. */
+static bool place_piece(struct cp_core_layout *layout, const struct packing *packing,
+                        struct cp_piece *piece, const struct cp_piece *previous)
+{
+    if ((packing->is_tight && is_inaccessible(piece->region)) ||
+        (packing->omits_unused_signal_stacks && is_unused_signal_stack(piece, previous)))
+        return true;
+    if (piece->origin == CP_PIECE_ZEROS && !is_stored(packing, piece))
+        return add_long_zeros(layout, packing, piece);
+
+    uint64_t size = is_stored(packing, piece) ? cp_range_size(piece->range) : 0;
+    if ((size || packing->is_tight) && previous && previous->region == piece->region &&
+        is_stored(packing, previous)) {
         layout->segments.items[previous->segment].p_filesz += size;
-        layout->segments.items[previous->segment].p_memsz += size;
+        layout->segments.items[previous->segment].p_memsz += cp_range_size(piece->range);
     } else if (!add_segment(layout, piece, piece->range, layout->file_size)) {
         return false;
     }
@@ -196,6 +243,31 @@ static bool place_piece(struct cp_core_layout *layout, struct cp_piece *piece,
     layout->file_size += size;
     layout->stored_size += cp_piece_is_copied(piece) ? size : 0;
     return true;
+}
+
+/* The first segment is kept for the notes. */
+static bool place_pieces(struct cp_core_layout *layout, const struct packing *packing,
+                         cp_pieces *pieces)
+{
+    layout->segments.count = layout->file_size = layout->stored_size = 0;
+    if (!cp_vector_push(&layout->segments, (Elf64_Phdr){0}))
+        return false;
+    CP_FOR_EACH(piece, pieces) {
+        if (!place_piece(layout, packing, piece, piece > pieces->items ? piece - 1 : NULL))
+            return false;
+    }
+    return true;
+}
+
+static bool pack(struct cp_core_layout *layout, cp_pieces *pieces)
+{
+    for (size_t i = 0; i < CP_COUNT_OF(PACKINGS); i++) {
+        if (!place_pieces(layout, &PACKINGS[i], pieces))
+            return false;
+        if (layout->segments.count < CP_CORE_SEGMENTS_MAX)
+            return true;
+    }
+    return place_pieces(layout, &PACKINGS[0], pieces);
 }
 
 /* The section header is there only to hold a count of segments that passes 16 bits. */
@@ -207,14 +279,11 @@ static uint64_t table_offset(void)
 bool cp_core_lay_out(const struct cp_snapshot *snapshot, cp_pieces *pieces,
                      struct cp_core_layout *layout)
 {
-    if (!make_notes(snapshot, layout) || !cp_vector_push(&layout->segments, (Elf64_Phdr){0}))
+    if (!make_notes(snapshot, layout) || !pack(layout, pieces))
         return false;
-    CP_FOR_EACH(piece, pieces) {
-        if (!place_piece(layout, piece, piece > pieces->items ? piece - 1 : NULL))
-            return false;
-    }
 
-    uint64_t notes = table_offset() + layout->segments.count * sizeof(Elf64_Phdr);
+    /* The table has room for the segment of cp_core_append_note(). */
+    uint64_t notes = table_offset() + (layout->segments.count + 1) * sizeof(Elf64_Phdr);
     uint64_t memory = cp_align_up(notes + layout->notes.count, (uint64_t)getpagesize());
     uint64_t hole = layout->file_size += memory;
     layout->stored_size += memory;
@@ -227,6 +296,26 @@ bool cp_core_lay_out(const struct cp_snapshot *snapshot, cp_pieces *pieces,
     layout->segments.items[0] = (Elf64_Phdr){
         .p_type = PT_NOTE, .p_offset = notes, .p_filesz = layout->notes.count, .p_align = 4};
     return true;
+}
+
+cp_status cp_core_append_note(struct cp_core_layout *layout, const struct cp_output *output,
+                              const char *text, struct clrpeek_error *error)
+{
+    static const uint32_t padding = 0;
+    size_t size = strlen(text), padded = cp_align_up(size, sizeof(padding));
+    const struct note_head head = {
+        {sizeof(CP_SYSTEM_NOTE_OWNER), (uint32_t)size, CP_SYSTEM_NOTE_TYPE}, CP_SYSTEM_NOTE_OWNER};
+    uint64_t body = layout->file_size + sizeof(head);
+    Elf64_Phdr segment = {.p_type = PT_NOTE,
+                          .p_offset = layout->file_size,
+                          .p_filesz = sizeof(head) + padded,
+                          .p_align = sizeof(padding)};
+    if (!cp_vector_push(&layout->segments, segment))
+        return cp_fail_no_memory(error);
+    layout->file_size = body + padded;
+    return cp_output_write(output, segment.p_offset, &head, sizeof(head), error)
+               ?: cp_output_write(output, body, text, size, error)
+               ?: cp_output_write(output, body + size, &padding, padded - size, error);
 }
 
 void cp_core_layout_drop(struct cp_core_layout *layout, const struct cp_piece *piece,

@@ -1,83 +1,51 @@
 #include "target/dump/plan.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/resource.h>
+#include <inttypes.h>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "target/file_traits.h"
 #include "target/process.h"
 #include "target/procfs.h"
 #include "target/ranges.h"
 
-/* In an entry of /proc/PID/pagemap. */
-static const uint64_t PAGE_PRESENT = UINT64_C(1) << 63, PAGE_SWAPPED = UINT64_C(1) << 62,
-                      PAGE_OF_FILE = UINT64_C(1) << 61, PAGE_IS_GUARD = UINT64_C(1) << 58;
-
-enum {
-    ENTRIES_PER_READ = 2048,
-    READS_PER_POLL = 256,
-    /* Debuggers find a library's exports in its first bytes, through the core. */
-    ELF_HEAD_SIZE = 16 * 1024,
+enum backing {
+    ANONYMOUS,
+    MODULE,
+    SHARED_MEMORY, /* or any file that only the process still has */
+    DATA_FILE,
 };
 
 struct planner {
-    struct cp_snapshot *snapshot;
+    struct cp_source *source;
+    struct cp_pages *pages;
+    struct cp_dump_files *files;
     const struct cp_dump_content *content;
-    cp_pieces *pieces;
+    struct cp_dump_plan *plan;
     uint64_t page_size;
-    int pagemap;
-    uint64_t entries[ENTRIES_PER_READ];
-    unsigned reads;
+    cp_page_runs runs;
+    uint64_t entries[CP_PAGE_ENTRIES_MAX];
     bool out_of_memory;
 
-    struct cp_open_file file;
-    bool is_module;
-    int held_fd; /* the copy of the file's descriptor that its pieces have, or -1 */
-    uint64_t spare_fds;
-    struct cp_range marks[CP_FILE_MARKS_MAX + 1]; /* where the module says which build it is */
-    size_t mark_count;
+    /* Of the region at hand. */
+    const struct cp_mapping_usage *mapping; /* may be NULL */
+    const struct cp_dump_file *file;
+    bool has_fault_handler;
+    const char *loss; /* why some of its pages cannot be had, or NULL */
 };
 
-bool cp_open_file_switch(struct cp_open_file *file, struct cp_source *source,
-                         const struct cp_region *region)
-{
-    if (file->region && file->region->inode == region->inode &&
-        file->region->device == region->device)
-        return false;
-    cp_close_variable(&file->fd);
-    file->region = region;
-    bool verified;
-    if (cp_source_open_mapped(source, region, &file->fd, &verified, NULL) != CLRPEEK_OK)
-        file->fd = -1;
-    return true;
-}
+static const struct cp_dump_file NO_FILE = {.fd = -1};
 
-void cp_pieces_deinit(cp_pieces *pieces)
+void cp_dump_plan_deinit(struct cp_dump_plan *plan)
 {
-    int closed = -1;
-    CP_FOR_EACH(piece, pieces) {
-        if (piece->origin == CP_PIECE_MODULE_FILE && piece->module_fd != closed)
-            close(closed = piece->module_fd);
-    }
-    cp_vector_deinit(pieces);
-}
-
-static bool hold_module(struct planner *planner)
-{
-    if (planner->held_fd < 0 && planner->spare_fds) {
-        planner->held_fd = fcntl(planner->file.fd, F_DUPFD_CLOEXEC, 0);
-        planner->spare_fds--;
-    }
-    return planner->held_fd >= 0;
+    cp_vector_deinit(&plan->pieces);
+    cp_close_variable(&plan->memory_fd);
 }
 
 static void add(struct planner *planner, const struct cp_region *region, struct cp_range range,
                 enum cp_piece_origin origin)
 {
-    cp_pieces *pieces = planner->pieces;
+    cp_pieces *pieces = &planner->plan->pieces;
     if (range.start >= range.end)
         return;
     if (!cp_vector_reserve(pieces, pieces->count + 1) || !pieces->items) {
@@ -85,43 +53,32 @@ static void add(struct planner *planner, const struct cp_region *region, struct 
         return;
     }
     /* A module that cannot be kept open is copied before the process resumes. */
-    if (origin == CP_PIECE_MODULE_FILE && !hold_module(planner))
+    if (origin == CP_PIECE_MODULE_FILE && !planner->file->is_held)
         origin = CP_PIECE_SHARED_FILE;
     struct cp_piece *last = pieces->count ? &pieces->items[pieces->count - 1] : NULL;
     if (last && last->region == region && last->origin == origin)
         last->range.end = range.end;
     else
-        pieces->items[pieces->count++] =
-            (struct cp_piece){range, origin, region, .module_fd = planner->held_fd};
+        pieces->items[pieces->count++] = (struct cp_piece){
+            range, origin, region, .file = planner->file->is_held ? planner->file : NULL};
 }
 
-static void find_marks(struct planner *planner)
+static void add_lost(struct planner *planner, const struct cp_region *region, struct cp_range range,
+                     const char *reason)
 {
-    CP_CLEANUP(cp_file_unmap) struct cp_span bytes = {0};
-    if (cp_file_map(planner->file.fd, &bytes, NULL) != CLRPEEK_OK)
-        return;
-    struct cp_file_traits traits = cp_file_traits_of(bytes);
-    if (!traits.is_assembly)
-        planner->marks[planner->mark_count++] = (struct cp_range){0, ELF_HEAD_SIZE};
-    for (size_t i = 0; i < traits.mark_count; i++) {
-        uint64_t start = (uint64_t)(traits.marks[i].bytes.data - bytes.data);
-        planner->marks[planner->mark_count++] =
-            (struct cp_range){cp_align_down(start, planner->page_size),
-                              cp_align_up(start + traits.marks[i].bytes.size, planner->page_size)};
-    }
+    if (range.start < range.end && !planner->loss)
+        planner->loss = reason;
+    add(planner, region, range, CP_PIECE_LEFT_OUT);
 }
 
-static void examine_file(struct planner *planner, const struct cp_region *region)
+/* Pages that do not exist yet. */
+static void add_untouched(struct planner *planner, const struct cp_region *region,
+                          struct cp_range range)
 {
-    if (!cp_open_file_switch(&planner->file, planner->snapshot->source, region))
-        return;
-    planner->held_fd = -1;
-    char magic[SELFMAG];
-    planner->is_module = pread(planner->file.fd, magic, sizeof(magic), 0) == sizeof(magic) &&
-                         (memcmp(magic, ELFMAG, SELFMAG) == 0 || memcmp(magic, "MZ", 2) == 0);
-    planner->mark_count = 0;
-    if (planner->is_module && !planner->content->whole_modules)
-        find_marks(planner);
+    if (planner->has_fault_handler)
+        add_lost(planner, region, range, "its userfaultfd handler has yet to supply those pages");
+    else
+        add(planner, region, range, CP_PIECE_ZEROS);
 }
 
 /* Pages of a module that still are as its file has them. A reader that has the file needs only
@@ -131,8 +88,8 @@ static void add_from_module(struct planner *planner, const struct cp_region *reg
 {
     for (uint64_t page = range.start; page < range.end && !whole; page += planner->page_size) {
         bool marked = false;
-        for (size_t i = 0; i < planner->mark_count; i++)
-            marked |= cp_range_contains(planner->marks[i], cp_region_offset_of(region, page));
+        for (size_t i = 0; i < planner->file->mark_count; i++)
+            marked |= cp_range_contains(planner->file->marks[i], cp_region_offset_of(region, page));
         add(planner, region, (struct cp_range){page, page + planner->page_size},
             marked ? CP_PIECE_MODULE_FILE : CP_PIECE_LEFT_OUT);
     }
@@ -145,54 +102,78 @@ static void add_from_module(struct planner *planner, const struct cp_region *reg
 static void add_from_shared(struct planner *planner, const struct cp_region *region,
                             struct cp_range range)
 {
-    while (range.start < range.end && planner->file.fd >= 0) {
+    while (range.start < range.end && planner->file->fd >= 0) {
         off_t offset = (off_t)cp_region_offset_of(region, range.start);
-        off_t data = lseek(planner->file.fd, offset, SEEK_DATA);
+        off_t data = lseek(planner->file->fd, offset, SEEK_DATA);
         if (data < 0 && errno != ENXIO)
             break;
         uint64_t size = data < 0 ? UINT64_MAX : (uint64_t)(data - offset);
-        enum cp_piece_origin origin = CP_PIECE_ZEROS;
-        if (size < planner->page_size) {
-            /* SEEK_HOLE might search far past the range. */
-            origin = CP_PIECE_SHARED_FILE;
-            size = planner->page_size;
-        }
-        size = cp_min(cp_align_down(size, planner->page_size), cp_range_size(range));
-        add(planner, region, (struct cp_range){range.start, range.start + size}, origin);
-        range.start += size;
+        /* Data is taken a page at a time, since SEEK_HOLE might search far past the range. */
+        bool is_data = size < planner->page_size;
+        size = is_data ? planner->page_size
+                       : cp_min(cp_align_down(size, planner->page_size), cp_range_size(range));
+        struct cp_range part = {range.start, range.start + size};
+        if (is_data)
+            add(planner, region, part, CP_PIECE_SHARED_FILE);
+        else
+            add_untouched(planner, region, part);
+        range.start = part.end;
     }
-    add(planner, region, range, CP_PIECE_LEFT_OUT);
+    /* To read them through the process would allocate each one that does not exist. */
+    add_lost(planner, region, range,
+             "its file cannot be opened, and the process does not have those pages mapped in; "
+             "run as root, or with CAP_CHECKPOINT_RESTORE too");
 }
 
-enum backing {
-    ANONYMOUS,
-    MODULE,
-    SHARED_MEMORY,
-    LOST_FILE, /* it may be a module, but only the process still has it */
-    DATA_FILE,
-};
+/* The kernel lists two kinds of private anonymous memory under the names of files. */
+static bool is_anonymous(const struct cp_region *region)
+{
+    return !(region->flags & CP_REGION_SHARED) &&
+           (!region->inode || !region->path || strcmp(region->path, "/dev/zero") == 0 ||
+            strcmp(region->path, "/anon_hugepage") == 0);
+}
 
 static enum backing backing_of(struct planner *planner, const struct cp_region *region)
 {
-    if (!region->inode && !(region->flags & CP_REGION_SHARED))
+    if (is_anonymous(region))
         return ANONYMOUS;
-    examine_file(planner, region);
+    if (cp_process_check_server(cp_process_of(planner->source), region, NULL))
+        planner->loss = "its file system does not answer";
+    else
+        planner->file = cp_dump_files_get(planner->files, region);
     bool is_shared = region->flags & CP_REGION_SHARED;
-    if (planner->is_module && !(is_shared && (region->flags & CP_REGION_WRITE)))
+    if (planner->file->is_module && !(is_shared && (region->flags & CP_REGION_WRITE)))
         return MODULE;
-    if (is_shared && (!region->path || (region->flags & CP_REGION_DELETED) ||
-                      region->path[0] == '[' || cp_starts_with(region->path, "/dev/shm/")))
+    if (!region->path || (region->flags & CP_REGION_DELETED) || region->path[0] == '[' ||
+        cp_starts_with(region->path, "/dev/shm/") || (is_shared && planner->file->is_in_tmpfs))
         return SHARED_MEMORY;
-    if (!is_shared && region->path && strcmp(region->path, "/dev/zero") == 0)
-        return ANONYMOUS;
-    return region->flags & CP_REGION_DELETED ? LOST_FILE : DATA_FILE;
+    return DATA_FILE;
 }
 
 static bool is_in_memory(uint64_t entry, enum backing backing)
 {
     uint64_t excuses =
-        PAGE_IS_GUARD | (backing == MODULE || backing == DATA_FILE ? PAGE_OF_FILE : 0);
-    return (entry & (PAGE_PRESENT | PAGE_SWAPPED)) && !(entry & excuses);
+        CP_PAGE_IS_GUARD | (backing == MODULE || backing == DATA_FILE ? CP_PAGE_OF_FILE : 0);
+    return (entry & (CP_PAGE_PRESENT | CP_PAGE_SWAPPED)) && !(entry & excuses);
+}
+
+static void add_present(struct planner *planner, const struct cp_region *region,
+                        struct cp_range range)
+{
+    add(planner, region, range,
+        planner->has_fault_handler ? CP_PIECE_USERFAULT_MEMORY : CP_PIECE_MEMORY);
+}
+
+/* For all but modules. */
+static void add_absent(struct planner *planner, const struct cp_region *region,
+                       enum backing backing, struct cp_range range)
+{
+    if (backing == SHARED_MEMORY)
+        add_from_shared(planner, region, range);
+    else if (backing == ANONYMOUS)
+        add_untouched(planner, region, range);
+    else
+        add(planner, region, range, CP_PIECE_LEFT_OUT);
 }
 
 static void add_batch(struct planner *planner, const struct cp_region *region, enum backing backing,
@@ -212,35 +193,65 @@ static void add_batch(struct planner *planner, const struct cp_region *region, e
         struct cp_range run = {address + first * planner->page_size,
                                address + end * planner->page_size};
         if (in_memory)
-            add(planner, region, run, CP_PIECE_MEMORY);
+            add_present(planner, region, run);
         else if (backing == MODULE)
             add_from_module(planner, region, run, whole);
-        else if (backing == SHARED_MEMORY)
-            add_from_shared(planner, region, run);
         else
-            add(planner, region, run, backing == ANONYMOUS ? CP_PIECE_ZEROS : CP_PIECE_LEFT_OUT);
+            add_absent(planner, region, backing, run);
     }
+}
+
+/* A missing page that userfaultfd protects from writing is listed as swapped out. */
+static void forget_placeholders(struct planner *planner, uint64_t address, size_t count)
+{
+    for (size_t i = 0; i < count; i++, address += planner->page_size) {
+        char byte;
+        if ((planner->entries[i] & CP_PAGE_SWAPPED) &&
+            pread(planner->plan->memory_fd, &byte, 1, (off_t)address) != 1)
+            planner->entries[i] = 0;
+    }
+}
+
+static cp_status add_by_entries(struct planner *planner, const struct cp_region *region,
+                                enum backing backing, struct cp_range range,
+                                struct clrpeek_error *error)
+{
+    while (range.start < range.end) {
+        size_t count = cp_min(cp_range_size(range) / planner->page_size, CP_PAGE_ENTRIES_MAX);
+        cp_status status =
+            cp_pages_read(planner->pages, range.start, count, planner->entries, error);
+        if (status)
+            return status;
+        if (planner->has_fault_handler)
+            forget_placeholders(planner, range.start, count);
+        add_batch(planner, region, backing, range.start, count);
+        range.start += count * planner->page_size;
+    }
+    return CLRPEEK_OK;
 }
 
 static cp_status add_range(struct planner *planner, const struct cp_region *region,
                            struct cp_range range, struct clrpeek_error *error)
 {
-    enum backing backing = range.start < range.end ? backing_of(planner, region) : ANONYMOUS;
-    cp_status status = CLRPEEK_OK;
-    while (range.start < range.end && !status) {
-        size_t count = cp_min(cp_range_size(range) / planner->page_size, ENTRIES_PER_READ);
-        size_t size = count * sizeof(*planner->entries);
-        off_t offset = (off_t)(range.start / planner->page_size * sizeof(*planner->entries));
-        ssize_t done = pread(planner->pagemap, planner->entries, size, offset);
-        if (done < 0)
-            return cp_fail_errno(error, "cannot read which pages the process uses");
-        if ((size_t)done != size)
-            return cp_process_fail_gone(cp_process_of(planner->snapshot->source), error);
-        add_batch(planner, region, backing, range.start, count);
-        range.start += count * planner->page_size;
-        if (++planner->reads % READS_PER_POLL == 0)
-            status = cp_snapshot_poll(planner->snapshot, "finding the pages in use", 0, 0, error);
+    if (range.start >= range.end)
+        return CLRPEEK_OK;
+    enum backing backing = backing_of(planner, region);
+    if (backing == MODULE)
+        return add_by_entries(planner, region, backing, range, error);
+
+    cp_status status =
+        cp_pages_find(planner->pages, range, planner->mapping, &planner->runs, error);
+    for (size_t i = 0; i < planner->runs.count && !status; i++) {
+        const struct cp_page_run *run = &planner->runs.items[i];
+        add_absent(planner, region, backing, (struct cp_range){range.start, run->range.start});
+        if (run->is_present && backing != DATA_FILE)
+            add_present(planner, region, run->range);
+        else
+            status = add_by_entries(planner, region, backing, run->range, error);
+        range.start = run->range.end;
     }
+    if (!status)
+        add_absent(planner, region, backing, range);
     return status;
 }
 
@@ -254,11 +265,26 @@ static bool is_off_limits(const struct cp_region *region)
            cp_starts_with(path, "anon_inode:") || cp_starts_with(path, "/sys/");
 }
 
+static cp_status open_memory(struct planner *planner, struct clrpeek_error *error)
+{
+    struct cp_source *source = planner->source;
+    if (planner->plan->memory_fd < 0)
+        planner->plan->memory_fd = cp_proc_open(cp_process_of(source)->agent, "mem", O_RDONLY);
+    return planner->plan->memory_fd < 0
+               ? cp_fail_errno(error, "cannot open the memory of process %d", source->pid)
+               : CLRPEEK_OK;
+}
+
 static cp_status add_region(struct planner *planner, const struct cp_region *region,
                             struct clrpeek_error *error)
 {
     struct cp_range rest = region->range;
-    if (!(region->flags & CP_REGION_READ) || is_off_limits(region)) {
+    const struct cp_mapping_usage *mapping =
+        cp_ranges_from(&planner->content->mappings, rest.start);
+    planner->mapping = mapping && mapping->range.start < rest.end ? mapping : NULL;
+    planner->file = &NO_FILE;
+    unsigned flags = planner->mapping ? mapping->flags : 0;
+    if (!(region->flags & CP_REGION_READ) || (flags & CP_MAPPING_DEVICE) || is_off_limits(region)) {
         add(planner, region, rest, CP_PIECE_LEFT_OUT);
         return CLRPEEK_OK;
     }
@@ -267,7 +293,15 @@ static cp_status add_region(struct planner *planner, const struct cp_region *reg
         return CLRPEEK_OK;
     }
 
-    cp_status status = CLRPEEK_OK;
+    if ((flags & CP_MAPPING_DONT_DUMP) && !planner->content->includes_dont_dump) {
+        add(planner, region, rest, CP_PIECE_LEFT_OUT);
+        planner->plan->dont_dump_size += cp_range_size(rest);
+        return CLRPEEK_OK;
+    }
+
+    planner->loss = NULL;
+    planner->has_fault_handler = flags & CP_MAPPING_USERFAULT;
+    cp_status status = planner->has_fault_handler ? open_memory(planner, error) : CLRPEEK_OK;
     while (rest.start < rest.end && !status) {
         const struct cp_range *next = cp_ranges_from(&planner->content->left_out, rest.start);
         struct cp_range gap = {rest.end, rest.end};
@@ -277,36 +311,31 @@ static cp_status add_region(struct planner *planner, const struct cp_region *reg
         add(planner, region, gap, CP_PIECE_LEFT_OUT);
         rest.start = gap.end;
     }
+    if (planner->loss)
+        cp_note_gap(planner->content->notes, CP_CORE_INCOMPLETE,
+                    "the core lacks part of %s at 0x%" PRIx64 ": %s",
+                    region->path ? region->path : "the memory", region->range.start, planner->loss);
     return status;
 }
 
-cp_status cp_dump_plan(struct cp_snapshot *snapshot, const struct cp_dump_content *content,
-                       cp_pieces *pieces, struct clrpeek_error *error)
+cp_status cp_dump_plan(struct cp_pages *pages, struct cp_dump_files *files,
+                       const struct cp_dump_content *content, struct cp_dump_plan *plan,
+                       struct clrpeek_error *error)
 {
-    struct cp_source *source = snapshot->source;
-    CP_AUTO_CLOSE int pagemap = cp_proc_open(cp_process_of(source)->agent, "pagemap", O_RDONLY);
-    if (pagemap < 0 && errno == EACCES)
-        return cp_fail(error, CLRPEEK_PERMISSION,
-                       "only its owner may read which pages process %d uses; run as that user, or "
-                       "with CAP_DAC_READ_SEARCH too",
-                       source->pid);
-    if (pagemap < 0)
-        return cp_fail_errno(error, "cannot read which pages process %d uses", source->pid);
-    struct rlimit open_files = {0};
-    getrlimit(RLIMIT_NOFILE, &open_files);
+    struct cp_source *source = pages->source;
     struct planner planner = {
-        .snapshot = snapshot,
+        .source = source,
+        .pages = pages,
+        .files = files,
         .content = content,
-        .pieces = pieces,
+        .plan = plan,
         .page_size = (uint64_t)getpagesize(),
-        .pagemap = pagemap,
-        .file = {.fd = -1},
-        .held_fd = -1,
-        .spare_fds = open_files.rlim_cur / 2,
     };
-    cp_status status = CLRPEEK_OK;
+    plan->pieces.count = plan->dont_dump_size = 0;
+    cp_status status = cp_pages_begin(pages, error);
     for (size_t i = 0; i < source->regions.count && !status && !planner.out_of_memory; i++)
         status = add_region(&planner, &source->regions.items[i], error);
-    cp_close_variable(&planner.file.fd);
+    cp_dump_files_forget_latest(files);
+    cp_vector_deinit(&planner.runs);
     return planner.out_of_memory ? cp_fail_no_memory(error) : status;
 }

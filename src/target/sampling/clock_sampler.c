@@ -12,13 +12,15 @@
 #include "base/clock.h"
 #include "target/process.h"
 #include "target/procfs.h"
+#include "target/sampling/descriptors.h"
 #include "target/sampling/perf_ring.h"
 
 enum {
     STACK_BYTES = CP_PERF_RECORD_MAX - 8, /* the kernel lowers this until the record fits */
     MAPPING_RECORD_MAX = PATH_MAX + 256,
-    /* The least is what any user may lock for each CPU. It holds seven samples. */
-    RING_LEAST = 512 << 10,
+    RING_LEAST = 2 * CP_PERF_RECORD_MAX,
+    /* What any user may lock for each CPU. It holds seven samples. */
+    RING_USUAL = 512 << 10,
     RING_MOST = 4 << 20,
     RINGS_TOGETHER = 8 << 20,
     /* A batch fills at most this part of a ring. The rest is for when we get no CPU. */
@@ -29,12 +31,13 @@ enum {
 };
 
 struct ring {
-    CP_VECTOR(int) events;
-    size_t waiting;                       /* the event that we wait on */
-    struct perf_event_mmap_page *control; /* NULL until the CPU has an event */
-    size_t mapped_size;
+    int owner; /* an event of our own that never fires, and so outlasts any of the target's threads
+                */
+    struct perf_event_mmap_page *control; /* NULL for a CPU that is offline */
     uint64_t batch_end;
     uint64_t searched_until; /* for mappings; never behind the samples */
+    uint64_t full_at;        /* the head, when it last had no room for a sample */
+    uint64_t throttled_ns;
 };
 
 struct clock_sampler {
@@ -43,8 +46,15 @@ struct clock_sampler {
     struct perf_event_attr attributes;
     struct ring *rings; /* by CPU */
     struct pollfd *polls;
-    size_t ring_count;
-    uint64_t batch_ns;
+    size_t ring_count, mapped_size;
+    struct cp_perf_events events;
+    uint64_t batch_ns; /* 0 if the rings are too small to gather any */
+
+    /* A ring tells of a loss only with its next record, which may never come. So the events are
+     * asked too. */
+    uint64_t lost_by_rings, lost_so_far;
+    bool has_been_full; /* since they were last asked */
+
     struct cp_mapping_log mappings;
 
     /* A thread that starts while we attach may inherit events and be given its own too. So each
@@ -70,6 +80,7 @@ static struct perf_event_attr attributes_for(uint64_t period_ns)
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = period_ns,
         .sample_type = CP_PERF_SAMPLE_TYPE,
+        .read_format = PERF_FORMAT_LOST,
         .sample_regs_user = CP_PERF_REGISTER_MASK,
         .sample_stack_user = STACK_BYTES,
         .inherit = 1,
@@ -84,13 +95,20 @@ static struct perf_event_attr attributes_for(uint64_t period_ns)
     };
 }
 
-/* Gives up what an unprivileged user, or a kernel before 5.13, cannot have. */
-static int open_event(struct perf_event_attr *attributes, int32_t tid, int cpu)
+static int perf_event_open(struct perf_event_attr *attributes, int32_t tid, size_t cpu)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, tid, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Gives up what an unprivileged user, or a kernel before 6.0 or 5.13, cannot have. */
+static int open_event(struct perf_event_attr *attributes, int32_t tid, size_t cpu)
 {
     for (;;) {
-        int fd = (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        int fd = perf_event_open(attributes, tid, cpu);
         if (fd < 0 && errno == EACCES && !attributes->exclude_kernel)
             attributes->exclude_kernel = 1;
+        else if (fd < 0 && errno == EINVAL && attributes->read_format)
+            attributes->read_format = 0;
         else if (fd < 0 && errno == EINVAL && attributes->inherit_thread)
             attributes->inherit_thread = 0;
         else
@@ -98,52 +116,96 @@ static int open_event(struct perf_event_attr *attributes, int32_t tid, int cpu)
     }
 }
 
-static bool map_ring(struct ring *ring, int fd, size_t ring_count)
+static cp_status open_owners(struct clock_sampler *sampler, struct clrpeek_error *error)
 {
-    for (size_t size = RING_MOST; size >= RING_LEAST; size /= 2) {
-        if (size > RING_LEAST && size * ring_count > RINGS_TOGETHER)
-            continue;
-        ring->mapped_size = size + (size_t)getpagesize();
-        void *start = mmap(NULL, ring->mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        if (start != MAP_FAILED) {
-            ring->control = start;
-            return true;
-        }
+    struct perf_event_attr attributes = {
+        .size = sizeof(attributes),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .use_clockid = 1,
+        .clockid = sampler->attributes.clockid,
+    };
+    int ceiling = cp_descriptor_ceiling();
+    for (size_t i = 0; i < sampler->ring_count; i++) {
+        int fd = sampler->polls[i].fd = sampler->rings[i].owner =
+            perf_event_open(&attributes, 0, i);
+        if (fd >= ceiling)
+            errno = EMFILE;
+        if (fd >= ceiling || (fd < 0 && errno != ENODEV))
+            return cp_fail_errno(error, "perf_event_open");
     }
-    return false;
+    sampler->events.ceiling = ceiling;
+    return CLRPEEK_OK;
+}
+
+static void unmap_rings(struct clock_sampler *sampler)
+{
+    for (struct ring *ring = sampler->rings; ring < sampler->rings + sampler->ring_count; ring++) {
+        if (ring->control)
+            munmap(ring->control, sampler->mapped_size);
+        ring->control = NULL;
+    }
+}
+
+static bool map_rings_of_size(struct clock_sampler *sampler, size_t size)
+{
+    unmap_rings(sampler);
+    sampler->mapped_size = size + (size_t)getpagesize();
+    for (struct ring *ring = sampler->rings; ring < sampler->rings + sampler->ring_count; ring++) {
+        if (ring->owner < 0)
+            continue;
+        void *start =
+            mmap(NULL, sampler->mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->owner, 0);
+        if (start == MAP_FAILED)
+            return false;
+        ring->control = start;
+    }
+    return true;
+}
+
+/* All rings draw on one allowance: kernel.perf_event_mlock_kb for each CPU, which the user's
+ * processes share, and then our RLIMIT_MEMLOCK (perf_mmap in kernel/events/core.c). Nothing says
+ * how much of it is left, so we find the largest size that every CPU can have. */
+static cp_status map_rings(struct clock_sampler *sampler, struct clrpeek_error *error)
+{
+    size_t size = RING_MOST;
+    while (size > RING_USUAL && size * sampler->ring_count > RINGS_TOGETHER)
+        size /= 2;
+    for (; !map_rings_of_size(sampler, size); size /= 2) {
+        if (size == RING_LEAST)
+            return cp_fail_errno(error, "cannot lock memory for perf_event_open (see `ulimit -l`)");
+    }
+    uint64_t batch = size / CP_PERF_RECORD_MAX / BATCH_PARTS;
+    sampler->batch_ns = cp_min(BATCH_LONGEST, batch * sampler->attributes.sample_period);
+    return CLRPEEK_OK;
 }
 
 static cp_status follow_thread(struct clock_sampler *sampler, int32_t *family,
                                struct clrpeek_error *error)
 {
-    for (size_t i = 0; i < sampler->ring_count; i++) {
-        struct ring *ring = &sampler->rings[i];
-        if (!cp_vector_reserve(&ring->events, ring->events.count + 1))
-            return cp_fail_no_memory(error);
-        int fd = open_event(&sampler->attributes, *family, (int)i);
+    cp_status status = CLRPEEK_OK;
+    for (size_t i = 0; i < sampler->ring_count && !status; i++) {
+        if (!sampler->rings[i].control)
+            continue;
+        int fd = open_event(&sampler->attributes, *family, i);
         if (fd < 0 && (errno == ESRCH || errno == ENODEV))
             continue; /* the thread has exited, or the CPU is offline */
         if (fd < 0)
             return cp_fail_errno(error, "perf_event_open");
-        ring->events.items[ring->events.count++] = fd;
-
-        if (!ring->control) {
-            if (!map_ring(ring, fd, sampler->ring_count))
-                return cp_fail_errno(error, "cannot lock memory for perf_event_open");
-            sampler->polls[i].fd = fd;
-            uint64_t batch = ring->control->data_size / CP_PERF_RECORD_MAX / BATCH_PARTS;
-            sampler->batch_ns =
-                cp_min(sampler->batch_ns, batch * sampler->attributes.sample_period);
-        } else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->polls[i].fd) != 0) {
-            return cp_fail_errno(error, "cannot share a ring of perf_event_open");
-        }
         uint64_t id;
-        if (ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
-            return cp_fail_errno(error, "cannot identify an event of perf_event_open");
-        if (!cp_map_put(&sampler->families, id, family))
-            return cp_fail_no_memory(error);
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->rings[i].owner) != 0 ||
+            ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0) {
+            status = cp_fail_errno(error, "cannot share a ring of perf_event_open");
+            close(fd);
+        } else if (!(status = cp_perf_events_keep(&sampler->events, fd, error)) &&
+                   !cp_map_put(&sampler->families, id, family)) {
+            status = cp_fail_no_memory(error);
+        }
     }
-    return CLRPEEK_OK;
+    return status;
 }
 
 /* The later rounds find threads whose parent was not yet followed when it started them. */
@@ -191,10 +253,42 @@ static struct cp_perf_ring records_of(const struct ring *ring, uint64_t start, u
 }
 
 /* The kernel tells of a loss only later, and not what was lost. */
-static void check_room(struct clock_sampler *sampler, const struct ring *ring, uint64_t tail)
+static void check_room(struct clock_sampler *sampler, struct ring *ring, uint64_t tail)
 {
-    if (head_of(ring) - tail > ring->control->data_size - MAPPING_RECORD_MAX)
+    uint64_t head = head_of(ring), size = ring->control->data_size;
+    if (head - tail > size - MAPPING_RECORD_MAX)
         sampler->mappings.whole_since_ns = cp_now();
+    if (head - tail > size - CP_PERF_RECORD_MAX) {
+        ring->full_at = head;
+        sampler->has_been_full = true;
+    }
+}
+
+static void count_losses(struct clock_sampler *sampler)
+{
+    bool can_ask = sampler->attributes.read_format;
+    uint64_t lost = cp_max(sampler->lost_so_far, sampler->lost_by_rings);
+    if (can_ask && sampler->has_been_full)
+        lost = cp_max(lost, cp_perf_events_count_lost(&sampler->events));
+    sampler->base.lost[CP_LOSS_OVERRUN] += lost - sampler->lost_so_far;
+    sampler->lost_so_far = lost;
+    sampler->has_been_full = sampler->base.may_have_lost_more = false;
+    for (struct ring *ring = sampler->rings; ring < sampler->rings + sampler->ring_count; ring++)
+        sampler->base.may_have_lost_more |=
+            !can_ask && ring->full_at && ring->full_at == head_of(ring);
+}
+
+/* The kernel lets an event go on at its next tick. If that took longer, the thread was not running.
+ */
+static void count_throttled(struct clock_sampler *sampler, struct ring *ring,
+                            struct cp_perf_throttle throttle)
+{
+    struct timespec tick;
+    if (!throttle.begins && ring->throttled_ns && !clock_getres(CLOCK_MONOTONIC_COARSE, &tick))
+        sampler->base.lost[CP_LOSS_THROTTLED] +=
+            cp_min(throttle.time_ns - ring->throttled_ns, (uint64_t)tick.tv_nsec) /
+            sampler->attributes.sample_period;
+    ring->throttled_ns = throttle.begins ? throttle.time_ns : 0;
 }
 
 static const struct cp_mapping_log *list_mappings(struct cp_sampler *base)
@@ -224,13 +318,16 @@ static cp_status drain(struct clock_sampler *sampler, struct ring *ring, cp_samp
         uint64_t tail = records.position, lost;
         struct cp_perf_record record;
         struct cp_perf_sample found;
+        struct cp_perf_throttle throttle;
         if (cp_perf_ring_next(&records, &record)) {
             if (cp_perf_read_sample(record, sampler->wrapped_stack, &found) &&
                 found.pid == sampler->process->source.pid &&
                 !is_duplicate(sampler, found.sample.tid, found.event))
                 status = visit(context, &found.sample, error);
             else if (cp_perf_read_loss(record, &lost))
-                sampler->base.lost += lost;
+                sampler->lost_by_rings += lost;
+            else if (cp_perf_read_throttle(record, &throttle))
+                count_throttled(sampler, ring, throttle);
         }
         __atomic_store_n(&ring->control->data_tail, records.position, __ATOMIC_SEQ_CST);
         check_room(sampler, ring, tail);
@@ -252,27 +349,19 @@ static cp_status read_batch(struct clock_sampler *sampler, cp_sample_visitor *vi
     return status;
 }
 
-/* An event hangs up when its thread and all of that thread's heirs have exited. Each event of a
- * ring wakes those who wait on it, so the next one takes over. */
-static void pass_on_waiting(struct clock_sampler *sampler, size_t index)
-{
-    struct ring *ring = &sampler->rings[index];
-    ring->waiting++;
-    sampler->polls[index].fd =
-        ring->waiting < ring->events.count ? ring->events.items[ring->waiting] : -1;
-}
-
 static cp_status await_batch(struct clock_sampler *sampler, uint64_t deadline_ns,
                              struct clrpeek_error *error)
 {
     uint64_t now = cp_now(), left = cp_max(deadline_ns, now) - now;
-    struct timespec wait = cp_timespec(cp_min(left, sampler->batch_ns));
-    size_t count = now < sampler->base.hurry_until_ns ? sampler->ring_count : 0;
+    bool gathers = sampler->batch_ns && now >= sampler->base.hurry_until_ns;
+    struct timespec wait =
+        cp_timespec(cp_min(left, sampler->batch_ns ? sampler->batch_ns : BATCH_LONGEST));
+    size_t count = gathers ? 0 : sampler->ring_count;
     if (ppoll(sampler->polls, count, &wait, NULL) < 0)
         return errno == EINTR ? CLRPEEK_OK : cp_fail_errno(error, "cannot wait for samples");
     for (size_t i = 0; i < count; i++) {
         if (sampler->polls[i].revents & POLLHUP)
-            pass_on_waiting(sampler, i);
+            sampler->polls[i].fd = -1; /* the thread of ours that opened it has exited */
     }
     return CLRPEEK_OK;
 }
@@ -287,20 +376,17 @@ static cp_status run(struct cp_sampler *base, uint64_t deadline_ns, cp_sample_vi
         if (!status)
             status = read_batch(sampler, visit, context, error);
     } while (!status && cp_now() < deadline_ns);
+    count_losses(sampler);
     return status ? status : cp_process_find_agent(sampler->process, error);
 }
 
 static void close_sampler(struct cp_sampler *base)
 {
     struct clock_sampler *sampler = clock_of(base);
-    for (size_t i = 0; i < sampler->ring_count; i++) {
-        struct ring *ring = &sampler->rings[i];
-        if (ring->control)
-            munmap(ring->control, ring->mapped_size);
-        CP_FOR_EACH(fd, &ring->events)
-            close(*fd);
-        cp_vector_deinit(&ring->events);
-    }
+    cp_perf_events_deinit(&sampler->events);
+    unmap_rings(sampler);
+    for (size_t i = 0; i < sampler->ring_count; i++)
+        cp_close_variable(&sampler->rings[i].owner);
     cp_map_deinit(&sampler->families);
     cp_map_deinit(&sampler->pins);
     cp_arena_deinit(&sampler->arena);
@@ -314,8 +400,10 @@ static bool make_rings(struct clock_sampler *sampler)
     sampler->polls = cp_arena_new(&sampler->arena, struct pollfd, count);
     if (!sampler->rings || !sampler->polls)
         return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        sampler->rings[i].owner = -1;
         sampler->polls[i] = (struct pollfd){-1, POLLIN, 0};
+    }
     sampler->ring_count = count;
     return true;
 }
@@ -331,17 +419,20 @@ cp_status cp_clock_sampler_open(struct cp_source *source, uint64_t period_ns,
         (struct cp_sampler){.list_mappings = list_mappings, .run = run, .close = close_sampler};
     sampler->process = cp_process_of(source);
     sampler->attributes = attributes_for(period_ns);
-    sampler->batch_ns = BATCH_LONGEST;
-    cp_status status =
-        make_rings(sampler) ? follow_threads(sampler, error) : cp_fail_no_memory(error);
+    cp_status status = make_rings(sampler) ? open_owners(sampler, error) : cp_fail_no_memory(error);
+    if (!status)
+        status = map_rings(sampler, error);
+    if (!status)
+        status = follow_threads(sampler, error);
     if (status) {
         close_sampler(&sampler->base);
         return status;
     }
     sampler->mappings.whole_since_ns = cp_now();
     if (sampler->attributes.exclude_kernel)
-        cp_note_warning(notes, "time in the kernel is left out; counting it needs CAP_PERFMON, or "
-                               "kernel.perf_event_paranoid below 2");
+        cp_note_warning(notes, CP_SAMPLES_LOST,
+                        "time in the kernel is left out; counting it needs CAP_PERFMON, or "
+                        "kernel.perf_event_paranoid below 2");
     *opened = &sampler->base;
     return CLRPEEK_OK;
 }

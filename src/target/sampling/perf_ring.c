@@ -81,6 +81,9 @@ bool cp_perf_read_sample(struct cp_perf_record record, uint8_t spare[CP_PERF_REC
     for (size_t i = 0; i < CP_COUNT_OF(REGISTER_ORDER); i++)
         cp_register_set(&sample->registers, REGISTER_ORDER[i], take_word(fields), 0);
     sample->stack_address = sample->registers.value[CP_RSP];
+    /* A worker of io_uring has the registers of the thread that started it, but for these two. */
+    if (!sample->stack_address && !sample->registers.value[CP_RIP])
+        sample->registers.known = 0;
     return take_stack(fields, spare, &sample->stack);
 }
 
@@ -104,4 +107,12 @@ bool cp_perf_read_loss(struct cp_perf_record record, uint64_t *count)
     take_word(&record.fields); /* the event */
     *count = take_word(&record.fields);
     return record.header.type == PERF_RECORD_LOST && !has_overrun(&record.fields);
+}
+
+bool cp_perf_read_throttle(struct cp_perf_record record, struct cp_perf_throttle *found)
+{
+    found->begins = record.header.type == PERF_RECORD_THROTTLE;
+    found->time_ns = take_word(&record.fields);
+    return (found->begins || record.header.type == PERF_RECORD_UNTHROTTLE) &&
+           !has_overrun(&record.fields);
 }

@@ -49,3 +49,11 @@ struct cp_perf_mapping {
 bool cp_perf_read_mapping(struct cp_perf_record record, struct cp_perf_mapping *found);
 
 bool cp_perf_read_loss(struct cp_perf_record record, uint64_t *count);
+
+/* The kernel has suspended an event that fires too often, or lets it go on. */
+struct cp_perf_throttle {
+    bool begins;
+    uint64_t time_ns;
+};
+
+bool cp_perf_read_throttle(struct cp_perf_record record, struct cp_perf_throttle *found);

@@ -12,8 +12,6 @@ typedef CP_VECTOR(struct cp_range) cp_read_log;
 enum {
     CP_VIEW_BLOCK_SIZE = 512,
     CP_VIEW_BLOCK_COUNT = 256,
-    /* Code that has stayed for this long is not of the kind that comes and goes. */
-    CP_SETTLED = CP_SECOND,
 };
 
 struct cp_sample_view {

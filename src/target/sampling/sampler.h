@@ -12,8 +12,11 @@ struct cp_sample {
     struct cp_registers registers; /* of its own code; none is known for a thread that is exiting */
     uint64_t stack_address;
     struct cp_span stack;
+    const char *problem; /* why its stack cannot be whole, or NULL */
+    /* It lacks registers that can be had. If unwinding needs them, the visitor leaves no memo. */
+    bool counts_only_if_whole;
 
-    /* The visitor may leave a number other than 0 here. While the thread stays where it is, later
+    /* The visitor leaves a number other than 0 here. While the thread stays where it is, later
      * samples may have only that number, and no registers or stack. */
     uint32_t memo;
 };
@@ -22,10 +25,26 @@ struct cp_sample {
 typedef cp_status cp_sample_visitor(void *context, struct cp_sample *sample,
                                     struct clrpeek_error *error);
 
+/* Why a sample that was due is in no stack. */
+enum cp_loss {
+    CP_LOSS_OVERRUN,   /* we were too slow */
+    CP_LOSS_THROTTLED, /* the kernel took none, as they came too often */
+    CP_LOSS_WITHHELD,  /* `rival` traced the process, or was about to */
+    CP_LOSS_UNSEEN,    /* the thread used CPU time, but slept at each look */
+    CP_LOSS_COUNT,
+};
+
 struct cp_sampler {
-    uint64_t lost;
+    uint64_t lost[CP_LOSS_COUNT];
+    uint64_t owed[CP_LOSS_COUNT]; /* lost too, if sampling ends now */
+    int32_t rival;
+    bool may_have_lost_more; /* as things stand; an old kernel tells of a loss only later */
     bool forget_memos;       /* set by the visitor's owner */
     uint64_t hurry_until_ns; /* the same; until then, no sample waits for others */
+
+    /* Set by the visitor's owner too, and given the visitor's context. A sampler that keeps the
+     * thread still calls it before the thread moves on, so it must be quick. */
+    void (*witness)(void *context, const struct cp_sample *sample);
 
     /* Up to this moment, even during a visit. NULL for a sampler that cannot tell. */
     const struct cp_mapping_log *(*list_mappings)(struct cp_sampler *sampler);
@@ -41,6 +60,7 @@ CP_CHECKED cp_status cp_clock_sampler_open(struct cp_source *source, uint64_t pe
                                            struct cp_notes *notes, struct cp_sampler **sampler,
                                            struct clrpeek_error *error);
 
-/* Stops one thread at a time: by its CPU time, or with `wall` by the time that passes. */
+/* Looks at one thread at a time, and stops it if need be: by its CPU time, or with `wall` by the
+ * time that passes. */
 CP_CHECKED cp_status cp_stop_sampler_open(struct cp_source *source, uint64_t period_ns, bool wall,
                                           struct cp_sampler **sampler, struct clrpeek_error *error);

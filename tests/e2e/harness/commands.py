@@ -10,6 +10,7 @@ import cache
 import csharp
 import dotnet
 
+from .schemas import parse_answer
 from .target import TIMEOUT
 
 BUILD = Path(os.environ.get("CLRPEEK_BUILD") or cache.CHECKOUT / "build").resolve()
@@ -36,16 +37,18 @@ def run(*command: object, status: Status = 0, **options: Any) -> Result:
 
 def clrpeek(*arguments: object, status: Status = 0, program: Sequence[object] = (CLRPEEK,),
             **options: Any) -> Result:
-    """`program` is the command that starts clrpeek."""
-    return run(*program, *arguments, status=status, **options)
+    """`program` is the command that starts clrpeek. JSON is checked against its schema."""
+    result = run(*program, *arguments, status=status, **options)
+    if "--json" in arguments and result.stdout:
+        parse_answer(str(arguments[0]), result.stdout)
+    return result
 
 
-def clrpeek_json(*arguments: object, status: Status = 0, **options: Any) -> Any:
+def clrpeek_json(*arguments: object, status: Status = 0, program: Sequence[object] = (CLRPEEK,),
+                 **options: Any) -> Any:
     """The parsed answer, checked against what every command promises."""
-    result = clrpeek(*arguments, "--json", status=status, **options)
-    answer = json.loads(result.stdout)
-    assert answer["schema"] == 1
-    assert isinstance(answer["warnings"], list)
+    result = run(*program, *arguments, "--json", status=status, **options)
+    answer = parse_answer(str(arguments[0]), result.stdout)
     if result.returncode in (0, 3):
         assert answer["complete"] is (result.returncode == 0)
     assert answer["complete"] or answer["warnings"], "a partial answer must say what is missing"

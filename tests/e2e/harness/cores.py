@@ -62,7 +62,9 @@ def crash_core(name: str, runtime: Runtime, *arguments: object, kind: str = "wit
     with Target(command, settings, runtime) as target:
         target.wait_ready()
         assert target.process.wait(TIMEOUT) < 0, f"no crash:\n{target.stderr()}"
-        yield target, target.scratch / "crash.core"
+        core = target.scratch / "crash.core"
+        assert core.exists(), f"createdump wrote no core:\n{target.stderr()}"
+        yield target, core
 
 
 def needs_kernel_cores() -> None:

@@ -37,8 +37,9 @@ COMMANDS = [line.split() for line in [
     "stack TARGET", "stack TARGET --args --actual-methods --registers", "threads TARGET",
     "roots TARGET --all", "heap TARGET", "heap TARGET --strings", "verify TARGET", "async TARGET",
     "heap TARGET --retained", "why TARGET Parcel", "show TARGET Shelf --depth 4",
-    "diff TARGET TARGET", "methods TARGET Program:* --layout", "report TARGET --strings",
+    "diff TARGET TARGET", "methods TARGET Program:* --layout", "report TARGET --wait 0 --strings",
     "heap TARGET --html page.html --heapsnapshot graph.json", "perf-map TARGET -o perf.map",
+    "requests TARGET --strings",
 ]]
 
 Item = TypeVar("Item")
@@ -131,8 +132,10 @@ def _garbage(answer: Any) -> int:
 
 
 def _steady_lines(output: bytes) -> list[bytes]:
-    output = re.sub(rb'"warnings":\[.*?\],\n', b"", output, flags=re.DOTALL)
-    return [*re.sub(rb'"pause_us":\d+|paused for [\d.]+', b"", output).splitlines(), b"the end"]
+    output = re.sub(rb'"(warnings|diagnostics)":\[.*?\],\n', b"", output, flags=re.DOTALL)
+    times = (rb'"(pause|longest_stop)_us":\d+|"captured_at":"[^"]*"|'
+             rb"paused for [\d.]+ ms( in \d+ stops of up to [\d.]+)?")
+    return [*re.sub(times, b"", output).splitlines(), b"the end"]
 
 
 def _wait_within_limits(process: subprocess.Popen[bytes]) -> int:

@@ -66,6 +66,10 @@ def _assert_same_method(ours: Json, theirs: Json, interrupted: bool, il_offsets:
     if "token" not in theirs:
         return
     assert ours.get("token", NIL_METHOD_TOKEN) == theirs["token"], (ours, theirs)
+    # ClrMD gives offsets in the IL that the runtime wrote for a thunk, which no file has.
+    if ours.get("transition") == "async thunk":
+        assert "il_offset" not in ours
+        return
     expected = theirs.get("il_offset_at_pc" if interrupted else "il_offset", -1)
     # Below zero, ClrMD means a prologue, an epilogue or no mapping.
     if il_offsets and theirs["token"] != NIL_METHOD_TOKEN and expected >= 0:

@@ -40,7 +40,9 @@ def assert_graph_same_as_clrmd(target: object, types: Sequence[str]) -> Any:
         for conservative in False, True:
             print(*(root["object"] for root in roots if root["conservative"] == conservative),
                   file=file)
-        print(*{step["object"] for path in paths for step in path["steps"]}, file=file, flush=True)
+        print(*{step["object"] for path in paths for step in path["steps"]}, file=file)
+        print(*(root["object"] for root in roots if root["kind"].endswith("static")), file=file,
+              flush=True)
         theirs = oracle("graph", target, file.name)
 
     assert {root["object"] for root in roots if root["kind"] == "static"}.isdisjoint(

@@ -4,13 +4,17 @@ import tempfile
 from pathlib import Path
 from typing import Any, Iterable
 
-from .commands import clrpeek_json, driver, oracle
+from .commands import clrpeek, clrpeek_json, driver, oracle
+from .schemas import parse_answer
 
 _SERVER = {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "0", "DOTNET_GCHeapCount": "2"}
 _SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
 
+# Nothing is called garbage in a large heap while its program is busy, even with recompiling.
+IDLE_COMPILER = {"DOTNET_TC_CallCounting": "0"}
+
 # The environment for each.
-GC_MODES = {
+GC_MODES: dict[str, dict[str, str]] = {
     "workstation": {},
     "server": _SERVER,
     "datas": {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "1"},
@@ -56,3 +60,12 @@ def assert_heap_same_as_clrmd(target: object) -> Any:
         assert answer[total] == sum(entry[measure] for entry in answer["generations"])
     assert 0 <= answer["free_bytes"] - facts["free_bytes"] <= facts["unused_bytes"]
     return answer
+
+
+def verify_busy(target: object, status: tuple[int, ...]) -> Any:
+    """A heap that is collected in full all the time may be refused, and must then be held."""
+    result = clrpeek("verify", target, "--json", status=(1, *status))
+    if result.returncode != 1:
+        return parse_answer("verify", result.stdout)
+    assert "full collection" in result.stderr and "--exact" in result.stderr, result.stderr
+    return clrpeek_json("verify", target, "--exact", status=status)

@@ -9,7 +9,7 @@ import struct
 import subprocess
 from collections import Counter
 from pathlib import Path
-from typing import Any, Callable, ContextManager, Iterator
+from typing import Any, Callable, ContextManager, Iterator, Sequence
 
 import mono
 import pytest
@@ -23,6 +23,8 @@ Host = Runtime | mono.Mono
 HOSTS: list[Host] = [*NEWEST, *mono.VERSIONS]
 # Frames are outermost first.
 Stacks = Counter[tuple[str, ...]]
+DOUBT = " [or earlier code]"
+LINES_LOST_ON_MONO = "are left out: without --debug, Mono has one offset"
 HOSTILE = "</text><script>alert(1)</script>]]>"
 
 
@@ -33,11 +35,16 @@ def profiled_command(host: Host) -> list[object]:
     return list(host.command(assembly, options=["--debug"]))
 
 
-def start_profiled(host: Host) -> ContextManager[Target]:
-    assembly = mono_program("profiled", "pdb")
+def start_profiled(host: Host, name: str = "profiled") -> ContextManager[Target]:
+    assembly = mono_program(name, "pdb")
     if isinstance(host, Runtime):
         return start(assembly, host)
     return start_mono(assembly, host, options=["--debug"])
+
+
+def start_sampled(host: Host) -> ContextManager[Target]:
+    """tests/programs/mono/sampled, which does what is hard on a sampler."""
+    return start_profiled(host, "sampled")
 
 
 def deny_perf_events() -> None:
@@ -64,13 +71,26 @@ def catch_up(recorder: "subprocess.Popen[bytes]") -> None:
     wait_until(lambda: sleeps() >= goal, "the recorder has caught up")
 
 
+def counts_that_fit(messages: str, status: int) -> list[int]:
+    """The samples, and the broken, truncated and lost ones, that `record` has told of. Its exit
+    code must say whether the profile is partial."""
+    found = re.search(r": (\S+) samples? of .*; (\S+) broken, (\S+) truncated, (\S+) lost",
+                      messages)
+    assert found, messages
+    samples, broken, _, lost = counts = [int(count.replace(",", "")) for count in found.groups()]
+    partial = (broken + lost) * 100 > samples or DOUBT in messages or LINES_LOST_ON_MONO in messages
+    assert status == (3 if partial else 0), messages
+    return counts
+
+
 class Recorder:
     """`clrpeek record`, once it has begun to sample. The counts are known after finish()."""
 
-    def __init__(self, target: object, path: Path, *options: object, **popen: Any):
+    def __init__(self, target: object, path: Path, *options: object,
+                 program: Sequence[object] = (CLRPEEK,), **popen: Any):
         self.path = path
         self.process = subprocess.Popen(
-            [str(word) for word in (CLRPEEK, "record", target, "-o", path, *options)],
+            [str(word) for word in (*program, "record", target, "-o", path, *options)],
             stderr=subprocess.PIPE, bufsize=0, **popen)
         assert self.process.stderr
         self.messages = self.process.stderr.readline().decode()
@@ -84,13 +104,8 @@ class Recorder:
     def finish(self) -> None:
         """Waits for it to end."""
         self.messages += self.process.communicate(timeout=TIMEOUT)[1].decode()
-        counts = re.search(r": (\S+) samples? of .*; (\S+) broken, (\S+) truncated, (\S+) lost",
-                           self.messages)
-        assert counts, self.messages
-        self.samples, self.broken, self.truncated, self.lost = (
-            int(count.replace(",", "")) for count in counts.groups())
-        partial = (self.broken + self.lost) * 100 > self.samples
-        assert self.process.returncode == (3 if partial else 0), self.messages
+        self.samples, self.broken, self.truncated, self.lost = counts_that_fit(
+            self.messages, self.process.returncode)
 
     def stacks(self) -> Stacks:
         stacks = read_folded(self.path.read_text())
@@ -136,16 +151,20 @@ def share_of_seventy(samples_in: Callable[[str], float]) -> float:
     return 100 * seventy / (seventy + thirty)
 
 
-def check_perf(target: Target, folder: Path) -> None:
-    """The real perf names the code of the split, by the map of `perf-map`."""
-    data = folder / "perf.data"
+def record_with_perf(target: Target, data: Path, *requests: str) -> None:
     # perf records while its command runs, which is until we close its input.
     with subprocess.Popen(["perf", "record", "-qNB", "--no-bpf-event", "-e", "cpu-clock:u", "-F499",
                            "-o", str(data), "-p", str(target), "--", "sh", "-c", "echo; exec cat"],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as perf:
         assert perf.stdout and perf.stdout.readline(), "perf did not start"
-        target.ask("split 300")
+        for request in requests:
+            target.ask(request)
 
+
+def check_perf(target: Target, folder: Path) -> None:
+    """The real perf names the code of the split, by the map of `perf-map`."""
+    data = folder / "perf.data"
+    record_with_perf(target, data, "split 300")
     answer = clrpeek_json("perf-map", target, "--perf-data", data)
     written = Path(answer["file"])
     try:

@@ -18,10 +18,10 @@ KINDS = ("dotnet", "mono")
 
 # Every command that stops its target. Run them in a folder that they may write to.
 WHOLE_PAUSES = [
-    "stack PID", "stack PID --args", "threads PID", "async PID", "roots PID", "heap PID",
-    "heap PID --retained --strings", "why PID Harried.Keepsake", "show PID Harried.Keepsake",
-    "diff PID PID", "verify PID", "report PID", "dump PID -o core", "methods PID Program:*",
-    "perf-map PID -o map",
+    "stack PID", "stack PID --args", "threads PID", "async PID", "requests PID", "roots PID",
+    "heap PID", "heap PID --retained --strings", "why PID Harried.Keepsake",
+    "show PID Harried.Keepsake", "diff PID PID", "verify PID", "report PID --wait 0",
+    "dump PID -o core", "methods PID Program:*", "perf-map PID -o map",
 ]
 SAMPLERS = ["record PID --wall --duration 0.05 -o profile.folded", "top PID --wall --duration 0.05"]
 PAUSES = WHOLE_PAUSES + SAMPLERS
@@ -53,14 +53,18 @@ def events(folder: Path) -> collections.Counter[str]:
 
 @contextlib.contextmanager
 def stepped(words: Sequence[str], folder: Path, at: Step | None = None, do: object = None,
-            signalled: Target | None = None, **options: Any) -> Iterator[subprocess.Popen[str]]:
-    """Runs clrpeek in `folder`. The receiver thread of `signalled` gets a signal when seized."""
+            signalled: Target | None = None, spare: bool = False,
+            **options: Any) -> Iterator[subprocess.Popen[str]]:
+    """Runs clrpeek in `folder`. The receiver thread of `signalled` gets a signal when seized.
+    Unless clrpeek may `spare` sleeping threads, it has to stop them all."""
     (folder / "steps").write_text("")
     env = {**os.environ, "LD_PRELOAD": str(BUILD / "tests/drivers/libsteps.so"),
            "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
            "STEPS_LOG": "steps"}
     if at:
         env.update(STEPS_AT=f"{at[0]}:{at[1]}", STEPS_DO=str(do))
+    if spare:
+        env.update(STEPS_SPARE="1")
     if signalled:
         env.update(STEPS_SIGNAL="{}:{receiver}:{signal}".format(signalled, **signalled.info))
     with subprocess.Popen(words, cwd=folder, env=env, text=True, stdin=subprocess.PIPE,

@@ -56,8 +56,21 @@ def _bare_name(method: str) -> str:
     return method.split("(")[0].rsplit(".", 1)[-1]
 
 
+def without_throwers(frames: list[Json]) -> list[Json]:
+    """Mono's own walk goes from a filter or finally block straight to its method's caller."""
+    kept: list[Json] = []
+    handler = None
+    for frame in frames:
+        if not handler:
+            kept.append(frame)
+            handler = frame["method"] if frame.get("funclet") else None
+        elif frame.get("method") == handler:
+            handler = None
+    return kept
+
+
 def assert_same_as_dump(thread: Json, theirs: list[Frame]) -> None:
-    ours = managed(thread)
+    ours = without_throwers(managed(thread))
     # Mono's own walk ends where it would have to enter another domain.
     if theirs and theirs[-1].wrapper == "xdomain-dispatch":
         ours = ours[:len(theirs)]

@@ -1,10 +1,46 @@
-"""Waits for threads to block."""
+"""Runs the programs that hang, on glibc, musl and Mono, and waits for their threads to block."""
 
+import contextlib
+import ctypes
+import errno
+import os
 import re
-from typing import Any, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterable, Iterator, Mapping
+
+import publish
+from dotnet import NEWEST, RECENT, Runtime
 
 from .commands import clrpeek_json
-from .target import Target, wait_until
+from .target import THOROUGH, Target, wait_until
+
+
+@dataclass(frozen=True)
+class Musl:
+    """A release of .NET as it is built for Alpine."""
+
+    runtime: Runtime
+
+    def __str__(self) -> str:
+        return f"{self.runtime}-musl"
+
+    @contextlib.contextmanager
+    def start(self, assembly: Path, *arguments: object, env: Mapping[str, str] | None = None,
+              parked: bool = True) -> Iterator[Target]:
+        host = publish.on_musl(self.runtime, assembly)
+        libraries = {"LD_LIBRARY_PATH": str(host.with_name("lib"))}
+        with Target([host, *arguments], {**libraries, **(env or {})}) as target:
+            target.wait_ready()
+            assert "libc.so.6" not in Path(f"/proc/{target}/maps").read_text()
+            if parked:
+                target.wait_parked()
+            yield target
+
+
+MUSL = [Musl(each) for each in (NEWEST if THOROUGH else RECENT)]
+# The C library has no symbol for the function that sleeps on a shared mutex.
+SLEEPS = ("pthread_", "SystemNative_LowLevelCrossProcessMutex_Acquire")
 
 
 def by_name(answer: Any, tids: Mapping[Any, int]) -> dict[Any, Any]:
@@ -17,7 +53,7 @@ def settle(target: Target, tids: Mapping[Any, int], waiters: Iterable[Any]) -> N
     def is_on_condition(thread: Any) -> bool:
         methods = [frame.get("method", "") for frame in thread["frames"]]
         naps = any(re.search(r"\.(Thread\.Sleep|SpinWait)", each) for each in methods)
-        return not naps and any(each.startswith("pthread_") for each in methods)
+        return not naps and any(each.startswith(SLEEPS) for each in methods)
 
     def has_settled() -> bool:
         target.wait_parked()
@@ -25,3 +61,33 @@ def settle(target: Target, tids: Mapping[Any, int], waiters: Iterable[Any]) -> N
         return all(is_on_condition(threads[name]) for name in waiters)
 
     wait_until(has_settled, "the threads have stopped spinning")
+
+
+def _was_asleep(tid: int) -> bool:
+    """Whether a signal stopped the thread in a sleep. /proc does not tell that from the end of a
+    call that has had its result, so this reads the result: EINTR, or an order to restart."""
+    seize, peek_user, detach, wait_all, rax, orig_rax = 0x4206, 3, 17, 0x40000000, 80, 120
+    ptrace = ctypes.CDLL(None).ptrace
+    ptrace.argtypes, ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
+    if ptrace(seize, tid, 0, 0) != 0:
+        return False
+    os.waitpid(tid, wait_all)
+    call, result = (ptrace(peek_user, tid, offset, 0) for offset in (orig_rax, rax))
+    ptrace(detach, tid, 0, 0)
+    return bool(call >= 0 and (result == -errno.EINTR or -516 <= result <= -512))
+
+
+@contextlib.contextmanager
+def at_rest(target: Target) -> Iterator[None]:
+    """Holds the target at a moment when every thread sleeps in a system call. The runtime's
+    own threads wake now and then, as the pool's gate does twice a second."""
+    with contextlib.ExitStack() as stop:
+        def has_stopped_at_rest() -> bool:
+            stop.close()
+            target.wait_parked()
+            stop.enter_context(target.stopped())
+            return all(map(_was_asleep, target.thread_status()))
+
+        wait_until(has_stopped_at_rest, "no thread is at work")
+        wait_until(lambda: target.states() == {"T"}, "every thread is stopped again")
+        yield

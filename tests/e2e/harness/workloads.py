@@ -11,13 +11,13 @@ import csharp
 import dotnet
 import mono
 
-from .target import TIMEOUT, Target, start
+from .target import TIMEOUT, Target, program, start
 
 CLIENTS = 4
 
 
 @contextlib.contextmanager
-def loaded_server(runtime: dotnet.Runtime) -> Iterator[Target]:
+def loaded_server(runtime: dotnet.Runtime, runtime_async: bool | None = None) -> Iterator[Target]:
     """tests/programs/web, with clients that ask it for JSON on loopback until the block ends."""
     done = threading.Event()
 
@@ -27,7 +27,8 @@ def loaded_server(runtime: dotnet.Runtime) -> Iterator[Target]:
                 connection.request("GET", "/orders/500")
                 assert b"order 499" in connection.getresponse().read()
 
-    with start("web", runtime, parked=False) as server, ThreadPoolExecutor(CLIENTS) as pool:
+    web = program("web", runtime_async)
+    with start(web, runtime, parked=False) as server, ThreadPoolExecutor(CLIENTS) as pool:
         address = server.info["facts"]["url"].removeprefix("http://")
         clients = [pool.submit(ask, address) for _ in range(CLIENTS)]
         try:
@@ -53,3 +54,12 @@ def mcs_command(runtime: mono.Mono, folder: Path) -> list[object]:
     return list(runtime.command(
         runtime.prefix / "lib/mono/4.5/mcs.exe", "-unsafe", "-debug", f"-out:{folder / 'out.exe'}",
         *(mono.PROGRAMS / "profiled").glob("*.cs"), *mono.COMMON.glob("*.cs")))
+
+
+def write_many_classes(folder: Path, count: int) -> Path:
+    """A source file that keeps a compiler busy."""
+    source = folder / "many.cs"
+    source.write_text("".join(
+        f"class C{i} {{ int F(int[] a) {{ return System.Array.FindIndex(a, x => x > {i}); }} }}\n"
+        for i in range(count)))
+    return source

@@ -16,6 +16,8 @@ public static class Park
     static readonly List<object> threads = new();
     static readonly SemaphoreSlim arrivals = new(0);
     static int expected;
+    // Shows a core from the kernel or gcore which build ran.
+    static Guid build;
 
     [DllImport("libc")]
     public static extern int gettid();
@@ -64,6 +66,7 @@ public static class Park
     /// <summary>Waits for the threads, then prints the line that the harness waits for.</summary>
     public static void Ready(object facts = null)
     {
+        build = typeof(Park).Module.ModuleVersionId;
         for (; expected > 0; Interlocked.Decrement(ref expected))
             arrivals.Wait();
         lock (threads)
@@ -73,6 +76,7 @@ public static class Park
     /// <summary>Answers each line of standard input with one line, until the input ends.</summary>
     public static void Serve(Func<string, string> answer = null)
     {
+        build = typeof(Park).Module.ModuleVersionId;
         while (Console.ReadLine() is string request)
             Console.WriteLine(answer == null ? request : answer(request));
     }

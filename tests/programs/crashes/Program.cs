@@ -14,6 +14,9 @@ static class Program
     [DllImport("faults")]
     static extern void faults_abort();
 
+    [DllImport("faults")]
+    static extern void faults_fork_once_new_threads_end();
+
     static void Main(string[] args)
     {
         Park.Start("bystander", () => Park.Here());
@@ -37,9 +40,11 @@ static class Program
             case "unhandled":
                 throw new InvalidOperationException("nobody catches this", new FormatException("cause"));
             case "overflow":
+                faults_fork_once_new_threads_end();
                 Recurse();
                 break;
             case "plain-overflow":
+                faults_fork_once_new_threads_end();
                 Descend(0);
                 break;
         }

@@ -152,6 +152,11 @@ static class Program
     [MethodImpl(Park.NoInlining)]
     static int Hot(string text, int small) => IsOptimized() ? Park.Here() + Use(text) + small : 0;
 
+    // Small enough to go without a frame register, so its last arguments are found from sp.
+    [MethodImpl(Park.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    static int Frameless(int a, int b, int c, int d, int e, int f, int seventh, int eighth) =>
+        Park.Here() + seventh + eighth;
+
     [MethodImpl(Park.NoInlining)]
     static int Recurse(int depth) => (depth == 0 ? Park.Here() : Recurse(depth - 1)) + depth;
 
@@ -192,6 +197,7 @@ static class Program
         Park.Start("catch", () => Catch(Fresh("text"), -7));
         Park.Start("loop", () => Loop<Uri>(Fresh("text"), 7));
         Park.Start("recurse", () => Recurse(20));
+        Park.Start("frameless", () => Frameless(1, 2, 3, 4, 5, 6, 7, 8));
         Park.Start("instance", () => new Derived().Instance(null));
         Park.Start("static", () => Holder<string>.Static(4));
         Park.Start("both", () => Holder<string>.Both(Fresh("item"), new Version(1, 2)));

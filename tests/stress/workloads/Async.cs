@@ -1,6 +1,7 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
+using System.Runtime.CompilerServices;
 using System.Threading.Channels;
 using System.Threading.Tasks;
 using static Stress;
@@ -53,5 +54,67 @@ static class Async
         Point(2048);
         Use(kept);
         return value;
+    }
+}
+
+// Keeps suspending and resuming a chain. With runtime-async, each method returns its
+// continuation in a register, where a thread is then often stopped.
+static class Suspensions
+{
+    class Turn : INotifyCompletion
+    {
+        public Action Next;
+        public bool IsCompleted => false;
+        public Turn GetAwaiter() => this;
+        public void OnCompleted(Action next) => Next = next;
+        public void GetResult() { }
+    }
+
+    public static void Run()
+    {
+        var turn = new Turn();
+        Task all = Loop(turn);
+        while (!all.IsCompleted)
+            turn.Next();
+    }
+
+    static long slow = long.MaxValue, one = 1;
+
+    // Takes long, with no call or loop at which the thread could stop: only its return will do.
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static void Dawdle() => slow = Divide(Divide(Divide(Divide(Divide(Divide(slow))))));
+
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static long Divide(long number) => number / one / one / one / one / one / one / one / one;
+
+    static async Task Loop(Turn turn)
+    {
+        for (int i = 0; i < 100; i++)
+            Use((await Descend(turn, New(), 2)).Second);
+    }
+
+    [MethodImpl(Optimised)]
+    static async Task<Pair> Descend(Turn turn, object kept, int depth)
+    {
+        if (depth == 0)
+        {
+            // A method that suspends again needs no new continuation, so this allocates nothing.
+            for (int i = 0; i < 200; i++)
+            {
+                Use(kept);
+                Dawdle();
+                await turn;
+            }
+            return new() { First = kept, Second = kept };
+        }
+        try
+        {
+            Pair inner = await Descend(turn, kept, depth - 1);
+            return new() { First = inner.Second, Second = kept };
+        }
+        finally
+        {
+            Use(kept);
+        }
     }
 }

@@ -15,7 +15,8 @@ static class FirstCalls
         protected override Assembly Load(AssemblyName name)
         {
             Stress.Point(4); // The JIT or a fix-up is waiting for this assembly.
-            if (name.Name is not ("System.Linq" or "System.Runtime.Numerics" or "System.Memory"))
+            if (name.Name is not ("System.Linq" or "System.Runtime.Numerics" or "System.Memory"
+                                  or "System.IO.Compression"))
                 return null;
             string copy = Path.GetFullPath($"{name.Name}.{Guid.NewGuid()}.dll");
             File.Copy(Path.Combine(Framework, name.Name + ".dll"), copy);
@@ -37,6 +38,9 @@ static class FirstCalls
         context.Unload();
         Call(assembly, "Calls.Signatures");
     }
+
+    public static void Awaited() =>
+        Call(new WithOwnFramework().LoadFromAssemblyPath(Library), "Calls.Awaited");
 
     // Several times, to pass through call counting too.
     static void Call(Assembly assembly, string type)

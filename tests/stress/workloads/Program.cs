@@ -15,6 +15,8 @@ static class Program
         ["loops"] = Loops.Run,
         ["returns"] = Returns.Run,
         ["async"] = Async.Run,
+        ["first-awaits"] = FirstCalls.Awaited,
+        ["suspensions"] = Suspensions.Run,
         ["spans"] = Spans.Run,
         ["interop"] = Interop.Run,
         ["tail-calls"] = TailCalls.Run,

@@ -75,6 +75,7 @@ namespace Covered
                 InDomain(true);
                 InDomain(false);
                 InDomain(true);
+                Sums.Total(10);
             }
             if (how == "spin")
                 Spin(60000000);

@@ -27,9 +27,12 @@ static int is(const char *name)
 
 static void wait_for_work(void)
 {
+    int spins = is("spinning"); /* the name is freed once the thread has started */
     sem_post(&started);
-    for (;;)
-        pause();
+    for (;;) {
+        if (!spins)
+            pause();
+    }
 }
 
 static void wait_safely(void)
@@ -52,7 +55,8 @@ static void switch_stack(void (*function)(void))
 static void *run(void *domain)
 {
     tid = gettid();
-    if (is("attached") || is("detached") || is("gone") || is("fiber") || is("safe-on-fiber")) {
+    if (is("attached") || is("detached") || is("gone") || is("fiber") || is("safe-on-fiber") ||
+        is("spinning")) {
         void *thread = mono_thread_attach(domain);
         if (is("detached"))
             mono_thread_detach(thread);

@@ -144,8 +144,6 @@ static class Deadlocks
         Task relay = Relay(Contend("unwrap-a", unwrap));
         Block("unwrap-b", unwrap, Task.FromResult(relay).ContinueWith(done => done.Result, TaskContinuationOptions.ExecuteSynchronously).Unwrap());
         Block("then-b", then, Contend("then-a", then).ContinueWith(_ => { }));
-        if (Type.GetType("Mono.Runtime") != null)
-            return;
 
         object resumed = new object(), inlined = new object();
         ThreadPool.SetMinThreads(8, 8);

@@ -107,4 +107,24 @@ static class Crowd
             Program.Start("sitter" + i, () => { Arrive(); seats.Wait(); Stay(); });
         }
     }
+
+    static readonly ReaderWriterLockSlim book = new ReaderWriterLockSlim();
+
+    /// <summary>Readers hold a lock, writers wait for them, and latecomers for the writers. One
+    /// reader waits for a monitor, which one latecomer holds.</summary>
+    public static void Share(int each)
+    {
+        var taken = new ManualResetEvent(false);
+        Program.Start("knot-reader", () => { book.EnterReadLock(); Arrive(); taken.WaitOne(); lock (door) { } });
+        for (int i = 1; i < each; i++)
+            Program.Start("reader" + i, () => { book.EnterReadLock(); Stay(); });
+        for (int i = 0; i < each; i++)
+            Program.Start("writer" + i, () => { Arrive(); book.EnterWriteLock(); Stay(); });
+        while (book.WaitingWriteCount < each)
+            Thread.Sleep(1);
+        for (int i = 1; i < each; i++)
+            Program.Start("latecomer" + i, () => { Arrive(); book.EnterReadLock(); Stay(); });
+        Program.Start("knot-latecomer", () => { lock (door) { Arrive(); book.EnterReadLock(); } });
+        taken.Set();
+    }
 }

@@ -32,8 +32,25 @@ static class Program
         Thread.Sleep(Timeout.Infinite);
     }
 
+    /// <summary>Starts no thread until it is asked to.</summary>
+    static void Later()
+    {
+        Console.WriteLine("READY {}");
+        Park.Serve(request =>
+        {
+            Deadlocks.Start();
+            GC.Collect();
+            lock (tids)
+                return $"{{{string.Join(", ", tids)}}}";
+        });
+    }
+
+    // Shows a core from gcore which build ran.
+    public static Guid build;
+
     static void Main(string[] arguments)
     {
+        build = typeof(Program).Module.ModuleVersionId;
         string facts = "null";
         if (Array.IndexOf(arguments, "warm") > 0)
             Warm.Up();
@@ -41,12 +58,17 @@ static class Program
         {
             case "waits": Waits.Start(); break;
             case "deadlocks": Deadlocks.Start(); break;
+            case "doubts": Doubts.Start(arguments[1], int.Parse(arguments[2])); break;
+            case "branches": Branches.Start(arguments[1]); break;
+            case "heirs": Heirs.Start(); break;
             case "starved": facts = Pool.Starve(); break;
             case "crowd": Crowd.Start(int.Parse(arguments[1])); break;
+            case "readers": Crowd.Share(int.Parse(arguments[1])); break;
             case "busy": Busy.Start(); break;
+            case "later": Later(); return;
         }
         lock (tids)
             Console.WriteLine($"READY {{\"tids\": {{{string.Join(", ", tids)}}}, \"facts\": {facts}}}");
-        Park.Serve();
+        Park.Serve(Doubts.Interrupt);
     }
 }

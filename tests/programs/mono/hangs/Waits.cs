@@ -85,7 +85,7 @@ static class Waits
 
     static void ReadersAndWriters()
     {
-        Start("writer", () => { written.EnterWriteLock(); upgradeable.EnterUpgradeableReadLock(); Stay(); });
+        Start("writer", () => { written.EnterWriteLock(); upgradeable.EnterUpgradeableReadLock(); Stay(); written.ExitWriteLock(); });
         Start("reader1", () => { read.EnterReadLock(); Stay(); });
         Start("reader2", () => { read.EnterReadLock(); Stay(); });
         Start("former", () => { read.EnterReadLock(); read.ExitReadLock(); Stay(); });

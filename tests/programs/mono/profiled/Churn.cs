@@ -14,6 +14,7 @@ namespace Profiled
         const int BindNow = 2;
         static readonly string folder = AppDomain.CurrentDomain.BaseDirectory;
         static readonly List<Action> kept = new List<Action>();
+        static Action runLast, freeLast;
 
         delegate uint Spin(uint rounds);
 
@@ -42,6 +43,44 @@ namespace Profiled
             kept.Add(free);
             Program.Repeat(amount, run);
         });
+
+        /// <summary>Runs apples or onions for that long, in place of what the last call ran.</summary>
+        public static void RunOnce(string kind, string name, int amount)
+        {
+            freeLast?.Invoke();
+            runLast = freeLast = null;
+            Collect();
+            Action<Action, Action> use = (run, free) =>
+            {
+                runLast = run;
+                freeLast = free;
+                Program.Repeat(amount, run);
+            };
+            if (name == "Apples")
+                RunApples(JobFor(kind), use);
+            else
+                RunOnions(JobFor(kind), use);
+        }
+
+        /// <summary>Runs the last code again and frees none, but keeps the finalizer thread at work.</summary>
+        [MethodImpl(Park.NoInlining)]
+        public static void Litter(int amount)
+        {
+            Program.Repeat(amount, () =>
+            {
+                runLast();
+                new Scrap();
+                GC.Collect(0);
+            });
+            GC.KeepAlive(runLast);
+        }
+
+        class Scrap
+        {
+            static int count;
+
+            ~Scrap() => count++;
+        }
 
         static void Once(Action run, Action free)
         {

@@ -56,6 +56,8 @@ namespace Profiled
                 case "namesakes": Namesakes(amount); break;
                 case "threads": Threads(amount); break;
                 case "doze": Doze(amount); break;
+                case "once": Churn.RunOnce(words[2], words[3], amount); break;
+                case "litter": Churn.Litter(amount); break;
                 case "keep": Churn.Keep(words[2], amount); break;
                 default: Churn.Run(words[0], amount); break;
             }
