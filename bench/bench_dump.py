@@ -15,18 +15,20 @@ RUNS = 3
 
 
 def pause_seconds(target: Target, command: Command, core: Path) -> float:
-    """The same gauge for both tools: for how long the main thread is seen to be traced."""
+    """The same gauge for both tools: for how long in all the main thread is seen to be traced."""
     status = os.open(f"/proc/{target.pid}/status", os.O_RDONLY)
-    seen = []
+    total, last_look = 0.0, time.perf_counter()
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as tool:
         while tool.poll() is None:
-            if b"TracerPid:\t0" not in os.pread(status, 512, 0):
-                seen.append(time.perf_counter())
             time.sleep(0.0005)
+            is_traced = b"TracerPid:\t0" not in os.pread(status, 512, 0)
+            now = time.perf_counter()
+            total += (now - last_look) * is_traced
+            last_look = now
     os.close(status)
     assert tool.returncode == 0, f"{command[0]} failed"
     core.unlink()
-    return seen[-1] - seen[0]
+    return total
 
 
 @benchmark

@@ -1,11 +1,15 @@
 """Root paths and retained sizes beside ClrMD, and their growth with the heap."""
 
+import resource
+import subprocess
+import time
 from typing import ContextManager
 
 from harness import CLRPEEK, LATEST, Target, clrpeek_json, core_of, oracle_command, start
 from measure import benchmark, median_seconds, peak_megabytes, report
 
 MILLION = 1_000_000
+SETTLING_SECONDS = 10
 
 
 def large_heap(shape: str, objects: int) -> ContextManager[Target]:
@@ -16,7 +20,7 @@ def large_heap(shape: str, objects: int) -> ContextManager[Target]:
 
 
 def report_memory(label: str, target: Target) -> float:
-    """Of a live target, since the pages of a mapped core would count as ours. Gives megabytes."""
+    """Gives megabytes."""
     answer = clrpeek_json("heap", target, "--retained")
     allowed = (28 * answer["objects"] + 8 * answer["references"]) / 1e6
     used = peak_megabytes([CLRPEEK, "heap", target, "--retained"])
@@ -56,16 +60,30 @@ def graph_shapes() -> None:
             report_memory(label, target)
 
 
+def settled_seconds(*arguments: object) -> tuple[float, float]:
+    """Wall and user time. A virtual machine may give free memory back to its host within seconds,
+    and it then costs ten times as much to touch. Without the wait, only a small run would still
+    find what the run before it freed."""
+    time.sleep(SETTLING_SECONDS)
+    started, used = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    subprocess.run([str(word) for word in (CLRPEEK, *arguments)], stdout=subprocess.DEVNULL,
+                   check=True)
+    return (time.perf_counter() - started,
+            resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - used)
+
+
 @benchmark
 def graph_growth() -> None:
     """cost per object, which stays level if growth is linear"""
     costs = []
     for objects in (10 * MILLION, 100 * MILLION):
         with large_heap("lists", objects) as target:
-            why, retained = median_seconds([CLRPEEK, "why", target, target.info["facts"]["far"]],
-                                           [CLRPEEK, "heap", target, "--retained"], runs=1)
             memory = report_memory(f"{objects // MILLION} million", target)
-        costs.append((why / objects * 1e9, retained / objects * 1e9, memory / objects * 1e6))
-    for what, unit, small, large in zip(("why", "retained", "memory"), ("ns", "ns", "B"), *costs):
+            seconds = (*settled_seconds("why", target, target.info["facts"]["far"]),
+                       *settled_seconds("heap", target, "--retained"))
+        costs.append([*(each / objects * 1e9 for each in seconds), memory / objects * 1e6])
+    figures = [("why", "ns"), ("why, user time", "ns"), ("retained", "ns"),
+               ("retained, user time", "ns"), ("memory", "B")]
+    for (what, unit), small, large in zip(figures, *costs):
         report(f"{what} per object: 100 / 10 million", large / small, "x", at_most=1.5,
                detail=f"{large:.1f} {unit} / {small:.1f} {unit}")

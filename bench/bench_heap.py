@@ -1,18 +1,28 @@
 """Counting and verifying the heap beside ClrMD, and their growth with the heap."""
 
-from typing import ContextManager
+import os
+import resource
+import time
+from typing import ContextManager, Mapping
 
-from harness import CLRPEEK, LATEST, Target, clrpeek_json, core_of, oracle_command, start
+from harness import (CLRPEEK, LATEST, RECENT, Runtime, Target, clrpeek_json, core_of,
+                     oracle_command, start)
+from harness.heaps import GC_MODES
 from measure import benchmark, median_seconds, peak_private_megabytes, report
 
 MILLION = 1_000_000
 
 
-def heap_of(objects: int) -> ContextManager[Target]:
+def heap_of(objects: int, runtime: Runtime = LATEST,
+            mode: Mapping[str, str] | None = None) -> ContextManager[Target]:
     # The limit keeps a core small. A large nursery gets the objects made sooner.
-    return start("heap", LATEST, objects, env={"DOTNET_GCHeapHardLimit": hex(100 * objects),
-                                               "DOTNET_GCgen0size": hex(64 << 20),
-                                               "DOTNET_gcConcurrent": "0"})
+    return start("heap", runtime, objects, env={"DOTNET_GCHeapHardLimit": hex(100 * objects),
+                                                "DOTNET_GCgen0size": hex(64 << 20),
+                                                "DOTNET_gcConcurrent": "0", **(mode or {})})
+
+
+def pause_ms(command: str, target: Target) -> float:
+    return float(clrpeek_json(command, target)["target"]["pause_us"]) / 1e3
 
 
 def beside_clrmd(label: str, command: str, their_command: str, source: object, goal: int) -> None:
@@ -25,20 +35,45 @@ def beside_clrmd(label: str, command: str, their_command: str, source: object, g
 @benchmark
 def heap_count() -> None:
     """count and bytes by type, of 10 million objects"""
-    with heap_of(10 * MILLION) as target, core_of(target) as core:
-        for label, source, goal in [("live", target, 30), ("core", core, 15)]:
-            beside_clrmd(label, "heap", "census", source, goal)
-            report(f"{label}: private memory", peak_private_megabytes([CLRPEEK, "heap", source]),
-                   "MB", at_most=32)
-        report("pause", clrpeek_json("heap", target)["target"]["pause_us"] / 1e3, "ms")
+    for runtime in RECENT:
+        with heap_of(10 * MILLION, runtime) as target, core_of(target) as core:
+            for kind, source, goal in [("live", target, 30), ("core", core, 15)]:
+                beside_clrmd(f"{runtime}, {kind}", "heap", "census", source, goal)
+                report(f"{runtime}, {kind}: private memory",
+                       peak_private_megabytes([CLRPEEK, "heap", source]), "MB", at_most=32)
+            report(f"{runtime}: pause", pause_ms("heap", target), "ms")
 
 
 @benchmark
 def heap_verify() -> None:
     """verifying 10 million objects"""
-    with heap_of(10 * MILLION) as target, core_of(target) as core:
-        beside_clrmd("core", "verify", "verify", core, 10)
-        report("live: pause", clrpeek_json("verify", target)["target"]["pause_us"] / 1e3, "ms")
+    for runtime in RECENT:
+        with heap_of(10 * MILLION, runtime) as target, core_of(target) as core:
+            beside_clrmd(f"{runtime}, core", "verify", "verify", core, 10)
+            report(f"{runtime}, live: pause", pause_ms("verify", target), "ms")
+
+
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+@benchmark
+def heap_segment() -> None:
+    """how many cores work on 10 million objects that lie in one segment"""
+    one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    with heap_of(10 * MILLION, mode=GC_MODES["segments"]) as target, core_of(target) as core:
+        sources: dict[str, list[object]] = {"live": [target], "held": [target, "--exact"],
+                                            "core": [core]}
+        for kind, source in sources.items():
+            for name in "heap", "verify":
+                command = [CLRPEEK, name, *source]
+                (alone,) = median_seconds([*one_core, *command], runs=3)
+                started, used = time.perf_counter(), cpu_seconds()
+                (seconds,) = median_seconds(command, runs=3)
+                report(f"{name}, {kind}: CPU time / wall time",
+                       (cpu_seconds() - used) / (time.perf_counter() - started), "x",
+                       detail=f"{seconds * 1e3:.0f} ms, and {alone * 1e3:.0f} ms on one core")
 
 
 @benchmark

@@ -11,7 +11,7 @@ def compare(runtime: mono.Mono, sleepers: int) -> None:
     with start_mono("idle", runtime, sleepers, DEPTH) as ours, \
             start(mono_program("idle"), LATEST, sleepers, DEPTH) as baseline:
         time, base_time = median_seconds([CLRPEEK, "stack", ours], [CLRPEEK, "stack", baseline])
-        pauses = [[clrpeek_json("stack", target)["target"]["pause_us"]
+        pauses = [[clrpeek_json("stack", target, "--registers")["target"]["pause_us"]
                    for target in (ours, baseline)] for _ in range(60)]
         threads = f"{len(ours.thread_status())} / {len(baseline.thread_status())} threads"
     pause, base_pause = (percentile(samples, 50) for samples in zip(*pauses))

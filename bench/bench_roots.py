@@ -1,6 +1,6 @@
 """`clrpeek roots` beside ClrMD, which is not asked to name statics or frames."""
 
-from harness import CLRPEEK, LATEST, core_of, oracle_command, start
+from harness import CLRPEEK, RECENT, core_of, oracle_command, start
 from measure import benchmark, median_seconds, report
 
 
@@ -14,7 +14,8 @@ def beside_clrmd(label: str, source: object) -> None:
 @benchmark
 def roots_command() -> None:
     """all roots as JSON, the whole command"""
-    with start("roots", LATEST) as target:
-        beside_clrmd("live", target)
-        with core_of(target) as core:
-            beside_clrmd("core", core)
+    for runtime in RECENT:
+        with start("roots", runtime) as target:
+            beside_clrmd(f"{runtime}, live", target)
+            with core_of(target) as core:
+                beside_clrmd(f"{runtime}, core", core)

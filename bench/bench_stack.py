@@ -1,6 +1,7 @@
 """`clrpeek stack` beside ClrMD, and its pause beside the least possible."""
 
-from harness import BUILD, CLRPEEK, LATEST, Target, clrpeek_json, core_of, oracle_command, start
+from harness import (BUILD, CLRPEEK, LATEST, RECENT, Target, clrpeek_json, core_of, oracle_command,
+                     start)
 from harness.commands import run
 from measure import benchmark, median_seconds, peak_megabytes, percentile, report
 
@@ -22,7 +23,8 @@ def pauses_us(target: Target, runs: int) -> tuple[list[float], list[float]]:
     ours: list[float] = []
     bare: list[float] = []
     for _ in range(runs):
-        ours.append(clrpeek_json("stack", target)["target"]["pause_us"])
+        # Sleeping threads are otherwise not stopped at all.
+        ours.append(clrpeek_json("stack", target, "--registers")["target"]["pause_us"])
         bare.append(float(run(BUILD / "bench/bare_pause", target).stdout))
     return ours, bare
 
@@ -30,11 +32,12 @@ def pauses_us(target: Target, runs: int) -> tuple[list[float], list[float]]:
 @benchmark
 def stack_command() -> None:
     """the whole command"""
-    with start("idle", LATEST, SLEEPERS) as target:
-        threads = len(target.thread_status())
-        beside_clrmd(f"{threads} threads, live", target)
-        with core_of(target) as core:
-            beside_clrmd(f"{threads} threads, core", core)
+    for runtime in RECENT:
+        with start("idle", runtime, SLEEPERS) as target:
+            label = f"{runtime}, {len(target.thread_status())} threads"
+            beside_clrmd(f"{label}, live", target)
+            with core_of(target) as core:
+                beside_clrmd(f"{label}, core", core)
 
 
 @benchmark

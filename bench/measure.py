@@ -57,11 +57,11 @@ def report(what: str, value: float, unit: str, *, at_least: float | None = None,
         goal = f"goal {bound:<6} {'met' if met else 'MISSED'}"
         if not met:
             missed.append(what)
-    print(f"  {what:<44} {value:8.2f} {unit:<3} {goal:<19} {detail}".rstrip(), flush=True)
+    print(f"  {what:<48} {value:8.2f} {unit:<3} {goal:<19} {detail}".rstrip(), flush=True)
 
 
 def peak_private_megabytes(command: Command) -> float:
-    """Peak anonymous memory, sampled, which leaves out the pages of a mapped core."""
+    """Peak anonymous memory, sampled, which leaves out the pages of our own code."""
     peak = 0
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
