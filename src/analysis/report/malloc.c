@@ -208,6 +208,13 @@ static uint64_t first_chunk(const struct cp_malloc *state, uint64_t heap,
     return read_whole(state, chunk, &header) && header.size ? chunk : chunk + ALIGNMENT;
 }
 
+/* Damage may close a list into a ring, whose blocks would be counted again and again. A lack of
+ * memory gives false too, and raises the question's flag. */
+static bool is_new(struct cp_malloc *state, uint64_t address)
+{
+    return !cp_map_get(&state->met, address) && cp_map_put(&state->met, address, state);
+}
+
 static cp_status walk_other_heaps(struct cp_malloc *state, uint64_t address,
                                   const struct malloc_state *arena, struct clrpeek_error *error)
 {
@@ -216,7 +223,8 @@ static cp_status walk_other_heaps(struct cp_malloc *state, uint64_t address,
     for (uint64_t heap = cp_align_down(arena->top, HEAP_ALIGNMENT); !status && heap;
          heap = info.previous) {
         if (heap % HEAP_ALIGNMENT || !read_whole(state, heap, &info) || info.arena != address ||
-            info.size < PAGE || info.size > HEAP_ALIGNMENT || state->heaps.count == HEAPS_MAX) {
+            info.size < PAGE || info.size > HEAP_ALIGNMENT || state->heaps.count == HEAPS_MAX ||
+            !is_new(state, heap)) {
             state->is_partial = true;
             break;
         }
@@ -278,7 +286,8 @@ cp_status cp_malloc_walk_arenas(struct cp_malloc *state, struct clrpeek_error *e
     cp_status status = CLRPEEK_OK;
     while (address && !status) {
         struct malloc_state arena;
-        if (!read_whole(state, address, &arena) || state->arenas.count == ARENAS_MAX) {
+        if (!read_whole(state, address, &arena) || state->arenas.count == ARENAS_MAX ||
+            !is_new(state, address)) {
             state->is_partial = true;
             break;
         }
@@ -308,4 +317,5 @@ void cp_malloc_deinit(struct cp_malloc *state)
 {
     cp_vector_deinit(&state->arenas);
     cp_vector_deinit(&state->heaps);
+    cp_map_deinit(&state->met);
 }

@@ -8,6 +8,7 @@
 
 #include <clrpeek/vitals.h>
 
+#include "base/map.h"
 #include "target/range_set.h"
 #include "target/snapshot.h"
 
@@ -28,6 +29,7 @@ struct cp_malloc {
     CP_VECTOR(uint64_t) arenas; /* none if this is not glibc */
     CP_VECTOR(struct cp_malloc_heap) heaps;
     struct clrpeek_block_size sizes[CP_SIZE_CLASSES];
+    struct cp_map met; /* arenas and heaps, by address */
     bool is_partial;
     uint64_t steps;
 };
