@@ -10,6 +10,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/notes.h"
+#include "diagnosis/method_code.h"
 
 /* ---- rules.c ---- */
 
@@ -31,6 +32,10 @@ struct cp_facts {
     unsigned partial; /* enum cp_fact: those with a gap, and those that were asked for in vain */
     bool quotes_strings;
     bool is_watch_over; /* the target has been watched for the long time */
+
+    /* May be NULL. Gives the code of a frame's method. */
+    struct cp_method_code (*code_of)(void *context, const struct clrpeek_frame *frame);
+    void *context;
 
     bool wants_time; /* set by judging: a longer watch may make a finding of something */
 };

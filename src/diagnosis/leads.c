@@ -111,6 +111,26 @@ static void point_to_requests(struct cp_judge *judge, struct cp_draft *draft)
     }
 }
 
+/* A program may well idle at a child's output, and one look cannot tell how long a call has waited.
+ */
+static void point_to_the_outside(struct cp_judge *judge, struct cp_draft *draft)
+{
+    const struct clrpeek_requests *requests = judge->parts->requests;
+    for (size_t i = 0; i < requests->stall_count; i++) {
+        const struct clrpeek_stall *stall = requests->stalls[i];
+        const struct clrpeek_descriptor *descriptor = stall->blocker->descriptor;
+        if (stall->request || !((descriptor && descriptor->peer_pid) ||
+                                (!cp_was_watched(judge) && cp_expects_an_end(stall->blocker))))
+            continue;
+        cp_verdict_detail(judge, draft, "If it seems stuck: %s wait%s for %s",
+                          cp_judge_callers(judge, stall), stall->count == 1 ? "s" : "",
+                          stall->blocker->words);
+        add_lead(judge, draft, (struct clrpeek_evidence){.stall = stall, .frame = stall->frame},
+                 stall->count);
+        return;
+    }
+}
+
 void cp_verdict_add_leads(struct cp_judge *judge, struct cp_draft *draft)
 {
     if (judge->parts->requests)
@@ -119,4 +139,6 @@ void cp_verdict_add_leads(struct cp_judge *judge, struct cp_draft *draft)
         point_to_longest_queue(judge, draft);
     if (judge->parts->chains)
         point_to_commonest_await(judge, draft);
+    if (judge->parts->requests)
+        point_to_the_outside(judge, draft);
 }

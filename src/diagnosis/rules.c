@@ -48,6 +48,7 @@ static const struct rule RULES[] = {
      CP_FACT_CHAINS | CP_FACT_SYSTEM, true},
     {"pool", CP_FACT_CALLS, cp_judge_pools_of_slow_calls, "long waits", CP_FACT_CHAINS, true},
     {"stuck", WAITS, cp_judge_locks, "long waits", CP_FACT_CHAINS, true},
+    {"stuck", CP_FACT_THREADS, cp_judge_spin_locks, "other hangs", .is_of_progress = true},
     {"spin", CP_FACT_THREADS, cp_judge_busy_threads, "other hangs", .is_of_progress = true},
     {"hazard", CP_FACT_THREADS, cp_judge_hazards, .subject = "other hangs"},
     {"descriptors", 0, cp_judge_descriptors, "descriptors",

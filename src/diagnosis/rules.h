@@ -84,6 +84,18 @@ static inline bool cp_is_users_frame(const struct clrpeek_frame *frame)
     return frame && frame->origin == CLRPEEK_ORIGIN_USER && frame->kind != CLRPEEK_FRAME_NATIVE;
 }
 
+static inline struct cp_method_code cp_code_of(const struct cp_judge *judge,
+                                               const struct clrpeek_frame *frame)
+{
+    const struct cp_facts *facts = judge->facts;
+    return facts->code_of && cp_is_users_frame(frame) && frame->token
+               ? facts->code_of(facts->context, frame)
+               : (struct cp_method_code){0};
+}
+
+/* The thread's innermost frame whose method's name begins with `prefix`, or NULL. */
+const struct clrpeek_frame *cp_find_frame(const struct clrpeek_thread *thread, const char *prefix);
+
 /* ---- waiting.c: how long waits last, and what lies behind them ---- */
 
 static inline bool cp_was_watched(const struct cp_judge *judge)
@@ -141,7 +153,7 @@ cp_rule cp_judge_writes, cp_judge_outside_calls;
 cp_rule cp_judge_pools, cp_judge_pools_of_slow_calls, cp_judge_starvation;
 cp_rule cp_judge_spins, cp_judge_busy_threads;
 cp_rule cp_judge_finalizer, cp_judge_shutdown;
-cp_rule cp_judge_requests, cp_judge_crossed_semaphores, cp_judge_locks;
+cp_rule cp_judge_requests, cp_judge_crossed_semaphores, cp_judge_locks, cp_judge_spin_locks;
 cp_rule cp_judge_descriptors, cp_judge_thread_count;
 cp_rule cp_judge_hoards, cp_judge_faults;
 cp_rule cp_judge_memory_limit, cp_judge_fragmentation, cp_judge_heap;
@@ -160,6 +172,13 @@ const char *cp_judge_open_handles(struct cp_judge *judge);
 
 /* rules_limits.c: the most threads that are at one place, or NULL. */
 const struct clrpeek_activity_group *cp_largest_crowd(const struct clrpeek_threads *threads);
+
+/* rules_spins.c: whether what looks like one long call of a library may be many short ones. The
+ * trend has a steady frame. */
+bool cp_may_be_many_calls(const struct cp_judge *judge, const struct clrpeek_trend *trend);
+
+/* rules_outside.c: false for a server that waits for its clients, or a program for its input. */
+bool cp_expects_an_end(const struct clrpeek_blocker *blocker);
 
 /* ---- leads.c ---- */
 

@@ -5,8 +5,14 @@
 
 enum {
     LISTED_CYCLE = 6,
+    RECURRENCES_MIN = 4,
+    LARGE_TURN = 4096, /* bytes of stack */
     MANY_THREADS = 100,
 };
+
+static const char CHECK_POINTERS[] =
+    "Check the pointers that this line uses. If it uses none, other code has damaged the heap, "
+    "which `clrpeek verify` may show.";
 
 struct inquiry {
     struct cp_judge *judge;
@@ -55,6 +61,28 @@ static const char *explain_signal(struct inquiry *inquiry)
                          signal_name(judge, inquiry->death->signal));
 }
 
+/* Such as " under a call to Shop.Native.open in Shop.Load (Shop.cs:9)". The frame that lies between
+ * the user's and native code has the name of the P/Invoke. */
+static const char *under_call(struct inquiry *inquiry)
+{
+    struct cp_judge *judge = inquiry->judge;
+    const struct clrpeek_frame *callee = NULL;
+    if (!inquiry->managed)
+        return "";
+    for (size_t i = inquiry->death->fault_index; inquiry->thread->frames[i] != inquiry->managed;
+         i++) {
+        const struct clrpeek_frame *frame = inquiry->thread->frames[i];
+        /* A stub that several P/Invokes share has a name of no type. */
+        if (frame->method && frame->kind != CLRPEEK_FRAME_NATIVE &&
+            frame->kind != CLRPEEK_FRAME_TRAMPOLINE &&
+            strcspn(frame->method, ".") < strcspn(frame->method, "("))
+            callee = frame;
+    }
+    return cp_judge_text(judge, " under a call%s%s%s", callee ? " to " : "",
+                         callee ? cp_judge_words(judge, cp_place_words(callee)) : "",
+                         cp_judge_in(judge, inquiry->managed));
+}
+
 static const char *explain_fault(struct inquiry *inquiry)
 {
     struct cp_judge *judge = inquiry->judge;
@@ -65,17 +93,20 @@ static const char *explain_fault(struct inquiry *inquiry)
     cp_verdict_place(judge, inquiry->draft, "in", fault);
     if (is_native)
         cp_verdict_place(judge, inquiry->draft, "called from", managed);
-    inquiry->draft->verdict.advice = "Check the pointers and the signature of that call, and that "
-                                     "nothing which it is given has been freed or moved.";
+    inquiry->draft->verdict.advice =
+        is_native ? "Check the pointers and the signature of that call, and that nothing which it "
+                    "is given has been freed or moved."
+                  : CHECK_POINTERS;
     const char *address = death->has_address ? cp_judge_text(judge, " at address 0x%llx",
                                                              (unsigned long long)death->address)
                                              : "";
     const char *where = is_native && fault->module && fault->kind == CLRPEEK_FRAME_NATIVE
                             ? cp_judge_text(judge, " in %s", fault->module)
                             : cp_judge_in(judge, fault);
-    return cp_judge_text(
-        judge, "%s got %s%s%s%s%s", inquiry->who, signal_name(judge, death->signal), address, where,
-        is_native && managed ? ", under a call" : "", is_native ? cp_judge_in(judge, managed) : "");
+    bool has_caller = is_native && managed;
+    return cp_judge_text(judge, "%s got %s%s%s%s%s", inquiry->who,
+                         signal_name(judge, death->signal), address, where, has_caller ? "," : "",
+                         has_caller ? under_call(inquiry) : "");
 }
 
 /* The innermost cause that passed through the user's code is where to look. */
@@ -103,6 +134,12 @@ static const char *explain_exception(struct inquiry *inquiry)
     const struct clrpeek_throw *root = add_throws(inquiry);
     if (!root)
         return explain_signal(inquiry);
+    /* .NET gives a fault in managed code an exception, but lets no handler have it. */
+    if (strcmp(type_of(death->throws[0]->exception), "System.AccessViolationException") == 0) {
+        inquiry->draft->verdict.advice = CHECK_POINTERS;
+        return cp_judge_text(judge, "%s used a bad pointer%s, which is an access violation",
+                             inquiry->who, cp_judge_in(judge, inquiry->place));
+    }
     const char *as = root == death->throws[0] ? ""
                                               : cp_judge_text(judge, ", as the cause of a %s,",
                                                               type_of(death->throws[0]->exception));
@@ -123,10 +160,16 @@ static const char *explain_out_of_memory(struct inquiry *inquiry)
     uint64_t limit = parts->vitals ? parts->vitals->heap_limit : 0;
     uint64_t used = parts->census ? parts->census->bytes + parts->census->free_bytes : 0;
     add_throws(inquiry);
-    if (limit && used >= limit / 2) {
+    if (limit && parts->census && used >= limit / 2) {
         const char *holder = cp_verdict_suspect(judge, inquiry->draft);
         inquiry->draft->verdict.advice = "The allocation that failed is only the last straw. Bound "
                                          "what holds the heap, or raise the limit.";
+        /* A local variable may have died with the call that failed. */
+        if (!holder && parts->census->type_count)
+            holder = cp_judge_text(judge, "an allocation failed%s, and the heap has %s of %s",
+                                   cp_judge_in(judge, inquiry->place),
+                                   cp_size_text(parts->census->types[0]->bytes).text,
+                                   parts->census->types[0]->name);
         return cp_judge_text(judge, "out of memory at the heap's hard limit of %s%s%s",
                              cp_size_text(limit).text, holder ? "; " : "", holder ?: "");
     }
@@ -161,70 +204,119 @@ static const char *explain_no_thread(struct inquiry *inquiry)
                          cp_judge_in(judge, inquiry->place), why);
 }
 
-/* The outermost run of frames that repeat, as its first index and its end. */
-static size_t find_recursion(const struct clrpeek_thread *thread, size_t *period, size_t *end)
+/* The methods that are on a stack again and again, in whatever order. */
+struct recursion {
+    struct cp_map counts; /* by the hash of a method's name */
+    uintptr_t most;
+    bool is_users; /* then the libraries' methods do not count */
+};
+
+static uint64_t key_of(const struct clrpeek_frame *frame)
 {
-    size_t best = 0, most = 0;
-    for (size_t i = 0; i < thread->frame_count; i++) {
-        size_t each,
-            length = cp_frames_count_repeats(thread->frames, thread->frame_count, i, &each);
-        length = length ? length * each : 0;
-        if (length > most) {
-            most = length;
-            best = i - each;
-            *period = each;
-            *end = i + length;
-        }
-        i += length ? length - 1 : 0;
-    }
-    return best;
+    return cp_hash_bytes(frame->method, strlen(frame->method));
 }
 
-static bool is_among(const struct clrpeek_frame *frame, const struct clrpeek_frame *const *frames,
-                     size_t count)
+static bool may_recur(const struct recursion *recursion, const struct clrpeek_frame *frame)
 {
-    for (size_t i = 0; frame->method && i < count; i++) {
-        if (frames[i]->method && strcmp(frames[i]->method, frame->method) == 0)
-            return true;
+    return frame->method && (!recursion->is_users || cp_is_users_frame(frame));
+}
+
+static bool recurs(const struct recursion *recursion, const struct clrpeek_frame *frame)
+{
+    enum {
+        RAREST = 32 /* of a method in the recursion, against the commonest */
+    };
+    return may_recur(recursion, frame) &&
+           (uintptr_t)cp_map_get(&recursion->counts, key_of(frame)) >=
+               cp_max(recursion->most / RAREST, RECURRENCES_MIN);
+}
+
+static struct recursion count_methods(struct cp_judge *judge, const struct clrpeek_thread *thread)
+{
+    struct recursion recursion = {0};
+    for (size_t i = 0; i < thread->frame_count && !judge->failed; i++) {
+        if (!thread->frames[i]->method)
+            continue;
+        uint64_t key = key_of(thread->frames[i]);
+        uintptr_t count = (uintptr_t)cp_map_get(&recursion.counts, key) + 1;
+        judge->failed |= !cp_map_put(&recursion.counts, key, (void *)count);
+        recursion.most = cp_max(recursion.most, count);
     }
-    return false;
+    for (size_t i = 0; i < thread->frame_count && !recursion.is_users; i++)
+        recursion.is_users =
+            cp_is_users_frame(thread->frames[i]) && recurs(&recursion, thread->frames[i]);
+    return recursion;
+}
+
+/* Fills `cycle` in the order of the calls, and gives its length. `*end` is past its last frame. */
+static size_t find_recursion(struct cp_judge *judge, const struct clrpeek_thread *thread,
+                             const struct clrpeek_frame *cycle[LISTED_CYCLE], size_t *end)
+{
+    struct recursion recursion = count_methods(judge, thread);
+    size_t length = 0;
+    for (size_t i = thread->frame_count; i--;) {
+        const struct clrpeek_frame *frame = thread->frames[i];
+        if (!recurs(&recursion, frame))
+            continue;
+        *end = length ? *end : i + 1;
+        size_t at = 0;
+        while (at < length && strcmp(cycle[at]->method, frame->method) != 0)
+            at++;
+        /* The stub that starts an async method has its name, and no line. */
+        if (at < LISTED_CYCLE && (at == length || (frame->file && !cycle[at]->file)))
+            cycle[at] = frame;
+        length += at == length && at < LISTED_CYCLE;
+    }
+    cp_map_deinit(&recursion.counts);
+    return length;
+}
+
+/* The stack that lies between two calls of the method. */
+static uint64_t size_of_turn(const struct clrpeek_thread *thread, const struct clrpeek_frame *outer)
+{
+    for (size_t i = thread->frame_count; i--;) {
+        const struct clrpeek_frame *frame = thread->frames[i];
+        if (frame->sp && frame->sp < outer->sp && cp_frames_compare(frame, outer) == 0)
+            return outer->sp - frame->sp;
+    }
+    return 0;
 }
 
 static const char *explain_overflow(struct inquiry *inquiry)
 {
     struct cp_judge *judge = inquiry->judge;
     const struct clrpeek_thread *thread = inquiry->thread;
-    size_t period = 0, end = 0, first = find_recursion(thread, &period, &end);
-    const struct clrpeek_frame *const *cycle = thread->frames + first;
-    inquiry->place = cp_telling_frame(cycle, period) ?: inquiry->managed;
+    const struct clrpeek_frame *cycle[LISTED_CYCLE];
+    size_t end = 0, length = find_recursion(judge, thread, cycle, &end);
+    inquiry->place = cp_telling_frame(cycle, length) ?: inquiry->managed;
     cp_verdict_detail(judge, inquiry->draft, "Its stack of %s has %s.",
                       cp_size_text(inquiry->death->stack_size).text,
                       cp_judge_count(judge, thread->frame_count, "frame"));
-    inquiry->draft->verdict.advice =
-        period ? "Find why the recursion does not end, as with a cycle in the data, and give it a "
-                 "limit."
-               : "Look for a large stackalloc, or a recursion whose path varies.";
-    const char *names = "";
-    for (size_t i = period, listed = 0; i-- && listed < LISTED_CYCLE;) {
-        if (!cycle[i]->method ||
-            (cp_is_users_frame(inquiry->place) && !cp_is_users_frame(cycle[i])))
-            continue;
-        cp_verdict_place(judge, inquiry->draft, listed ? "    calls" : "The cycle:", cycle[i]);
-        names = cp_judge_text(judge, "%s%s%s", names, listed++ ? " -> " : "",
-                              cp_judge_words(judge, cp_place_words(cycle[i])));
-    }
-    if (!*names) {
+    if (!length) {
+        inquiry->draft->verdict.advice = "Look for a large stackalloc, or a large struct.";
         cp_verdict_place(judge, inquiry->draft, "in", inquiry->place);
         return cp_judge_text(judge, "the stack of %s overflowed%s", inquiry->who,
                              cp_judge_in(judge, inquiry->place));
     }
-    while (end < thread->frame_count && is_among(thread->frames[end], cycle, period))
-        end++;
+    const char *names = "";
+    for (size_t i = 0; i < length; i++) {
+        cp_verdict_place(judge, inquiry->draft, i ? "    calls" : "The cycle:", cycle[i]);
+        names = cp_judge_text(judge, "%s%s%s", names, i ? " -> " : "",
+                              cp_judge_words(judge, cp_place_words(cycle[i])));
+    }
+    uint64_t turn = size_of_turn(thread, cycle[0]);
+    inquiry->draft->verdict.advice =
+        turn >= LARGE_TURN
+            ? "Look for a large stackalloc or struct in it, and give its depth a limit."
+            : "Find why the recursion does not end, as with a cycle in the data, and give it a "
+              "limit.";
     const struct clrpeek_frame *start =
         cp_telling_frame(thread->frames + end, thread->frame_count - end);
     cp_verdict_place(judge, inquiry->draft, "It began in", start);
-    return cp_judge_text(judge, "the stack of %s overflowed in the recursion %s%s%s", inquiry->who,
-                         names, start ? ", which began" : "", cp_judge_in(judge, start));
+    return cp_judge_text(
+        judge, "the stack of %s overflowed in the recursion %s%s%s%s", inquiry->who, names,
+        turn >= LARGE_TURN ? cp_judge_text(judge, " at %s a turn", cp_size_text(turn).text) : "",
+        start ? ", which began" : "", cp_judge_in(judge, start));
 }
 
 static const char *explain_fail_fast(struct inquiry *inquiry)
@@ -250,11 +342,12 @@ static const char *explain_abort(struct inquiry *inquiry)
     inquiry->place = inquiry->managed ?: inquiry->fault;
     cp_verdict_place(judge, inquiry->draft, "in", inquiry->place);
     inquiry->draft->verdict.advice =
-        "Look at the native call that this line makes, and at the lifetime of each buffer and "
-        "delegate that native code was given.";
-    return cp_judge_text(judge, "%s aborted the process%s%s%s", inquiry->who,
-                         inquiry->managed ? " under a call" : "",
-                         cp_judge_in(judge, inquiry->managed),
+        words && strstr(words, "collected delegate")
+            ? "A function pointer does not keep its delegate alive. Keep the delegate in a field "
+              "for as long as native code may call it."
+            : "Look at the native call that this line makes, and at the lifetime of each buffer "
+              "and delegate that native code was given.";
+    return cp_judge_text(judge, "%s aborted the process%s%s", inquiry->who, under_call(inquiry),
                          words ? cp_judge_text(judge, ", saying \"%s\"", words) : "");
 }
 

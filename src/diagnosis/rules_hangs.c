@@ -3,7 +3,8 @@
 #include "diagnosis/rules.h"
 
 enum {
-    LISTED_FRAMES = 8
+    LISTED_FRAMES = 8,
+    NAMED_THREADS = 3,
 };
 
 /* ---- Cycles ---- */
@@ -22,13 +23,43 @@ static struct cp_draft *state_cycle(struct cp_judge *judge, bool is_certain, con
     return draft;
 }
 
+/* Such as `2 threads wait for each other, thread 7 in A (A.cs:1) and thread 8 in B (B.cs:2)`. */
+static const char *cycle_words(struct cp_judge *judge, const struct clrpeek_deadlock *cycle)
+{
+    size_t count = cycle->thread_count;
+    const char *text = count > 1 ? cp_judge_text(judge, "%zu threads wait for each other", count)
+                                 : "a thread waits for itself";
+    for (size_t i = 0; i < cp_min(count, NAMED_THREADS); i++)
+        text = cp_judge_text(judge, "%s%s%s%s", text, i && i + 1 == count ? " and " : ", ",
+                             cp_judge_who(judge, cycle->threads[i]),
+                             cp_judge_in(judge, cycle->threads[i]->frame));
+    return count > NAMED_THREADS
+               ? cp_judge_text(judge, "%s and %zu more", text, count - NAMED_THREADS)
+               : text;
+}
+
+/* Where more than locks make the cycle, their order is no cure. NULL if it is. */
+static const char *cure_for(const struct clrpeek_deadlock *cycle)
+{
+    const char *cure = NULL;
+    for (size_t i = 0; i < cycle->thread_count; i++) {
+        uint32_t kind = cycle->threads[i]->wait->kind;
+        if (kind == CLRPEEK_WAIT_STATIC_CONSTRUCTOR)
+            return "Only a restart ends it. Other threads cannot use a class until its static "
+                   "constructor ends, so that must not wait for them.";
+        if (kind == CLRPEEK_WAIT_CALLBACK)
+            cure = "Only a restart ends it. Disposing a registration waits for its callback, so do "
+                   "that outside the lock, or call Unregister.";
+    }
+    return cure;
+}
+
 static void state_threads(struct cp_judge *judge, const struct clrpeek_deadlock *cycle,
                           bool is_certain)
 {
-    char what[64] = "a thread waits for itself";
-    if (cycle->thread_count > 1)
-        snprintf(what, sizeof(what), "%zu threads wait for each other", cycle->thread_count);
-    struct cp_draft *draft = state_cycle(judge, is_certain, what);
+    struct cp_draft *draft = state_cycle(judge, is_certain, cycle_words(judge, cycle));
+    if (is_certain)
+        draft->verdict.advice = cure_for(cycle) ?: draft->verdict.advice;
     for (size_t i = 0; i < cycle->thread_count; i++) {
         const struct clrpeek_activity *activity = cycle->threads[i];
         cp_verdict_detail(judge, draft, "%s waits for %s",
@@ -61,8 +92,10 @@ static void state_chains(struct cp_judge *judge, enum clrpeek_deadlock_verdict w
         const struct clrpeek_chain *chain = chains->chains[i];
         if (chain->deadlock != wanted)
             continue;
-        struct cp_draft *draft = state_cycle(judge, wanted == CLRPEEK_DEADLOCK_CERTAIN,
-                                             "async methods await one another");
+        const struct clrpeek_frame *frame = cp_telling_frame(chain->frames, chain->frame_count);
+        struct cp_draft *draft = state_cycle(
+            judge, wanted == CLRPEEK_DEADLOCK_CERTAIN,
+            cp_judge_text(judge, "async methods await one another%s", cp_judge_in(judge, frame)));
         for (size_t j = 0; j < cp_min(chain->frame_count, LISTED_FRAMES); j++) {
             if (chain->frames[j]->method)
                 cp_verdict_place(judge, draft, "in", chain->frames[j]);
@@ -70,7 +103,6 @@ static void state_chains(struct cp_judge *judge, enum clrpeek_deadlock_verdict w
         if (chain->frame_count > LISTED_FRAMES)
             cp_verdict_detail(judge, draft, "and %s more",
                               cp_count_text(chain->frame_count - LISTED_FRAMES).text);
-        const struct clrpeek_frame *frame = cp_telling_frame(chain->frames, chain->frame_count);
         cp_verdict_evidence(
             judge, draft,
             (struct clrpeek_evidence){.count = chain->count, .chain = chain, .frame = frame});

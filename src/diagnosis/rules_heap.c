@@ -73,6 +73,9 @@ void cp_judge_memory_limit(struct cp_judge *judge)
     const struct clrpeek_footprint *footprint = parts->footprint;
     uint64_t limit = parts->vitals->heap_limit,
              live = parts->retained ? parts->retained->live_bytes : 0;
+    /* The verdict on the crash has said it. */
+    if (parts->death && parts->death->cause == CLRPEEK_DEATH_OUT_OF_MEMORY)
+        return;
     if (cp_percent(live, limit) >= NEAR_HEAP_LIMIT_PERCENT) {
         state_limit(judge,
                     cp_judge_text(judge, "%s are alive in a heap whose hard limit is %s",

@@ -63,8 +63,18 @@ void cp_judge_finalizer(struct cp_judge *judge)
         queue ? cp_judge_text(judge, ", and %s wait%s behind it",
                               cp_judge_count(judge, length, "object"), length == 1 ? "s" : "")
               : "";
-    struct cp_draft *draft = cp_verdict(judge, "The finalizer thread is stuck%s%s.",
-                                        cp_judge_in(judge, finalizer_of(thread)), behind);
+    /* One that wakes may be in the same finalizer, or in the next of its type. */
+    const struct clrpeek_trend *trend = cp_trend_of(judge, thread);
+    bool may_move = trend && !trend->is_busy && !trend->persistence->steady_count;
+    const struct clrpeek_activity *last = cp_last_owner(thread);
+    const char *cycle =
+        last->flags & CLRPEEK_ACTIVITY_AWAITS_FINALIZERS
+            ? cp_judge_text(judge, "; it needs %s%s, which waits for finalizers",
+                            cp_judge_who(judge, last), cp_judge_in(judge, last->frame))
+            : "";
+    struct cp_draft *draft =
+        cp_verdict(judge, "The finalizer thread is %s%s%s%s.", may_move ? "slow or stuck" : "stuck",
+                   cp_judge_in(judge, finalizer_of(thread)), behind, cycle);
     draft->verdict.tid = thread->thread->tid;
     draft->verdict.is_uncertain = !cp_was_watched(judge);
     draft->verdict.advice = "All finalizers share one thread, so none may wait, lock or do slow "
@@ -93,11 +103,23 @@ static bool was_called_by_runtime(const struct clrpeek_thread *thread)
     return false;
 }
 
+static bool is_exiting(const struct cp_judge *judge)
+{
+    const struct clrpeek_threads *threads = judge->parts->threads;
+    for (size_t i = 0; i < threads->thread_count; i++) {
+        const struct clrpeek_activity *each = threads->threads[i];
+        if ((each->flags & CLRPEEK_ACTIVITY_MAIN_RETURNED) ||
+            cp_find_frame(each->thread, "System.Environment.Exit("))
+            return true;
+    }
+    return false;
+}
+
 static const struct clrpeek_activity *find_exit_handler(const struct cp_judge *judge)
 {
     const struct clrpeek_threads *threads = judge->parts->threads;
     const struct clrpeek_activity *found = find_thread(judge, CLRPEEK_ACTIVITY_IN_EXIT_HANDLER);
-    size_t count = find_thread(judge, CLRPEEK_ACTIVITY_MAIN_RETURNED) ? threads->thread_count : 0;
+    size_t count = is_exiting(judge) ? threads->thread_count : 0;
     for (size_t i = 0; !found && i < count; i++) {
         const struct clrpeek_activity *each = threads->threads[i];
         if (!(each->flags & (CLRPEEK_ACTIVITY_FOREGROUND | CLRPEEK_ACTIVITY_IN_FINALIZER)) &&
@@ -148,12 +170,29 @@ static bool holds_up_exit(const struct clrpeek_activity *thread)
            !(thread->flags & CLRPEEK_ACTIVITY_MAIN);
 }
 
-/* While one of them computes or serves a socket, the program has only left its work to threads. */
-static bool is_at_work(const struct cp_judge *judge, const struct clrpeek_activity *thread)
+/* Only the C library's function tells a sleep that has no end from one that has. */
+static bool will_go_on(const struct clrpeek_activity *thread)
 {
-    const struct clrpeek_trend *trend = cp_trend_of(judge, thread);
-    return thread->io == CLRPEEK_IO_ACCEPT ||
-           (trend ? trend->is_busy : thread->state == CLRPEEK_THREAD_RUNNING);
+    if (thread->state == CLRPEEK_THREAD_SLEEPING)
+        return !cp_find_frame(thread->thread, "pthread_cond_wait");
+    if (thread->wait)
+        return thread->wait->flags & (CLRPEEK_WAIT_TIMED | CLRPEEK_WAIT_RELEASED);
+    return thread->state != CLRPEEK_THREAD_NATIVE || thread->io == CLRPEEK_IO_ACCEPT;
+}
+
+/* While one of them computes, wakes now and then, or serves a socket, the program may only have
+ * left its work to threads. */
+static bool are_all_parked(struct cp_judge *judge)
+{
+    const struct clrpeek_threads *threads = judge->parts->threads;
+    for (size_t i = 0; i < threads->thread_count; i++) {
+        const struct clrpeek_activity *thread = threads->threads[i];
+        const struct clrpeek_trend *trend = cp_trend_of(judge, thread);
+        if (holds_up_exit(thread) &&
+            (will_go_on(thread) || (trend && !trend->persistence->steady_count)))
+            return false;
+    }
+    return !cp_was_watched(judge) || cp_watch_is_over(judge);
 }
 
 static void judge_foreground(struct cp_judge *judge)
@@ -161,12 +200,9 @@ static void judge_foreground(struct cp_judge *judge)
     const struct clrpeek_threads *threads = judge->parts->threads;
     const struct clrpeek_activity *first = NULL;
     size_t count = 0;
-    bool has_work = false;
     for (size_t i = 0; i < threads->thread_count; i++) {
-        if (!holds_up_exit(threads->threads[i]))
-            continue;
-        first = count++ ? first : threads->threads[i];
-        has_work |= is_at_work(judge, threads->threads[i]);
+        if (holds_up_exit(threads->threads[i]))
+            first = count++ ? first : threads->threads[i];
     }
     if (!first)
         return;
@@ -175,19 +211,24 @@ static void judge_foreground(struct cp_judge *judge)
                                      count > 1 ? cp_judge_text(judge, ", and so %s %zu more",
                                                                count > 2 ? "are" : "is", count - 1)
                                                : "");
-    if (has_work) {
-        cp_verdict_note(judge, "%s.", text);
-        return;
-    }
-    struct cp_draft *draft = cp_verdict(judge, "It will not exit: %s.", text);
+    bool is_finding = are_all_parked(judge);
+    struct cp_draft *draft =
+        is_finding
+            ? cp_verdict(judge, "It will not exit: %s.", text)
+            : cp_verdict_note(judge, "%s. If the process should have exited, that is why.", text);
+    /* A timer or a peer may still bring work. */
+    draft->verdict.is_uncertain = is_finding;
     draft->verdict.tid = count == 1 ? first->thread->tid : 0;
     draft->verdict.advice = "If the program should have ended, stop that thread before Main "
                             "returns, or set its IsBackground.";
     for (size_t i = 0, listed = 0; i < threads->thread_count && listed < LISTED; i++) {
-        if (holds_up_exit(threads->threads[i])) {
+        if (!holds_up_exit(threads->threads[i]))
+            continue;
+        listed++;
+        if (is_finding)
             add_thread(judge, draft, threads->threads[i]);
-            listed++;
-        }
+        else
+            cp_verdict_evidence(judge, draft, cp_evidence_of_thread(threads->threads[i]));
     }
 }
 

@@ -55,6 +55,16 @@ static size_t find_victims(struct cp_judge *judge, const struct clrpeek_activity
     return count;
 }
 
+static bool is_own_pid(const struct cp_judge *judge, int32_t pid)
+{
+    const struct clrpeek_threads *threads = judge->parts->threads;
+    for (size_t i = 0; i < threads->thread_count; i++) {
+        if (threads->threads[i]->flags & CLRPEEK_ACTIVITY_MAIN)
+            return threads->threads[i]->thread->tid == pid;
+    }
+    return false;
+}
+
 static void state_write(struct cp_judge *judge, const struct clrpeek_activity *writer)
 {
     const struct clrpeek_descriptor *descriptor =
@@ -70,8 +80,12 @@ static void state_write(struct cp_judge *judge, const struct clrpeek_activity *w
     draft->verdict.tid = writer->thread->tid;
     draft->verdict.is_hang = cp_was_watched(judge);
     draft->verdict.is_uncertain = !cp_was_watched(judge);
-    draft->verdict.advice = "Whatever is at the other end has stopped reading. Make it read, or "
-                            "send the output elsewhere; the program then goes on by itself.";
+    draft->verdict.advice =
+        descriptor && is_own_pid(judge, descriptor->peer_pid)
+            ? "This process has the other end itself, and does not read it. Make it read, or send "
+              "the output elsewhere."
+            : "Whatever is at the other end has stopped reading. Make it read, or send the output "
+              "elsewhere; the program then goes on by itself.";
     cp_verdict_detail(judge, draft, "%s makes the write", cp_judge_who(judge, writer));
     cp_verdict_place(judge, draft, "    in", writer->frame);
     struct clrpeek_evidence evidence = cp_evidence_of_thread(writer);
@@ -136,8 +150,7 @@ static const struct clrpeek_child *child_of(const struct clrpeek_system *system,
     return NULL;
 }
 
-/* A server that waits for its clients, or a program for its input, is only idle. */
-static bool expects_an_end(const struct clrpeek_blocker *blocker)
+bool cp_expects_an_end(const struct clrpeek_blocker *blocker)
 {
     enum clrpeek_io io = blocker->thread ? blocker->thread->io : CLRPEEK_IO_NONE;
     switch (blocker->kind) {
@@ -205,7 +218,7 @@ void cp_judge_outside_calls(struct cp_judge *judge)
             (!cp_was_watched(judge) || cp_some_lasted(judge, stall->persistence))) {
             state_filled_pipe(judge, stall, child);
             stated++;
-        } else if (expects_an_end(stall->blocker) && cp_some_lasted(judge, stall->persistence)) {
+        } else if (cp_expects_an_end(stall->blocker) && cp_some_lasted(judge, stall->persistence)) {
             state_call(judge, stall, stall->blocker->kind == CLRPEEK_BLOCKER_CHILD ? child : NULL);
             stated++;
         }

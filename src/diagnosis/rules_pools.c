@@ -174,6 +174,23 @@ static void explain_starved(struct cp_judge *judge)
     }
 }
 
+static bool awaits_task(const struct clrpeek_activity *thread)
+{
+    return thread && thread->wait && thread->wait->kind == CLRPEEK_WAIT_TASK;
+}
+
+/* Groups part the workers that wait at one line for an event each. */
+static size_t count_workers_at(const struct clrpeek_threads *threads,
+                               const struct clrpeek_frame *frame)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < threads->thread_count; i++) {
+        const struct clrpeek_activity *each = threads->threads[i];
+        count += is_blocked_worker(each) && each->frame && !cp_frames_compare(each->frame, frame);
+    }
+    return count;
+}
+
 static void add_blockers(struct cp_judge *judge, struct cp_draft *draft,
                          const struct clrpeek_activity *worker, size_t count)
 {
@@ -191,8 +208,11 @@ static void add_blockers(struct cp_judge *judge, struct cp_draft *draft,
         cp_verdict_evidence(judge, draft, evidence);
         cp_verdict_owners(judge, draft, worker);
     }
-    if (beyond && last->wait && last->wait->kind == CLRPEEK_WAIT_TASK)
+    if (beyond && awaits_task(last))
         cp_verdict_detail(judge, draft, "That task waits for %s", beyond->blocker->words);
+    if (awaits_task(last))
+        cp_verdict_detail(judge, draft,
+                          "Whatever an async method awaits, it needs a free worker to go on");
 }
 
 static void state_starvation(struct cp_judge *judge, const struct clrpeek_hazard *hazard)
@@ -202,14 +222,18 @@ static void state_starvation(struct cp_judge *judge, const struct clrpeek_hazard
     const struct clrpeek_activity *worker = find_commonest(judge->parts->threads, &count);
     const struct clrpeek_activity *last = worker ? cp_last_owner(worker) : NULL;
     const struct clrpeek_stall *stall = worker ? stall_at(judge, worker->frame) : NULL;
-    count = stall && !cp_is_users_frame(worker->frame) ? stall->count : count;
+    if (worker && cp_is_users_frame(worker->frame))
+        count = count_workers_at(judge->parts->threads, worker->frame);
+    else if (stall)
+        count = stall->count;
     const char *where =
         cp_judge_text(judge, ", %zu of them%s", count,
                       stall && stall->request ? cp_judge_stall_in(judge, stall)
                                               : cp_judge_in(judge, worker ? worker->frame : NULL));
     const char *behind = last != worker
-                             ? cp_judge_text(judge, " behind %s%s", cp_judge_who(judge, last),
-                                             cp_judge_in(judge, last->frame))
+                             ? cp_judge_text(judge, " behind %s%s%s", cp_judge_who(judge, last),
+                                             cp_judge_in(judge, last->frame),
+                                             awaits_task(last) ? ", which blocks on a task" : "")
                              : "";
     struct cp_draft *draft = cp_verdict(
         judge, "The thread pool is starved: %u of its %s are blocked%s%s, and %s %s queued.",

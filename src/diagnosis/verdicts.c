@@ -1,6 +1,7 @@
 /* Putting a verdict together: its sentence, its lines of detail and its evidence. */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "diagnosis/rules.h"
 
 const char *cp_judge_words(struct cp_judge *judge, char *words)
@@ -164,4 +165,13 @@ const struct clrpeek_frame *cp_telling_frame(const struct clrpeek_frame *const *
         innermost = innermost ? innermost : frame;
     }
     return innermost;
+}
+
+const struct clrpeek_frame *cp_find_frame(const struct clrpeek_thread *thread, const char *prefix)
+{
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        if (thread->frames[i]->method && cp_starts_with(thread->frames[i]->method, prefix))
+            return thread->frames[i];
+    }
+    return NULL;
 }
