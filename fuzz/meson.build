@@ -2,7 +2,7 @@ fuzz_targets = [
   'assembly', 'bounds', 'core', 'descriptor', 'elf_image', 'gcinfo', 'gcrefmap', 'locations', 'mdb',
   'methods', 'mono_unwind', 'msym', 'pattern', 'pdb', 'perf_ring', 'sgen_descriptor',
   'signature', 'sysv_arguments', 'trace', 'unwind', 'verify_il',
-  'code_flow', 'deps', 'getter', 'native_file', 'system_note',
+  'code_flow', 'deps', 'getter', 'malloc', 'method_code', 'native_file', 'system_note',
 ]
 foreach name : fuzz_targets
   executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),

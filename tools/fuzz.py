@@ -39,6 +39,8 @@ PERF_SEEDS = {
 }
 PROCFS = b"""1000-2000 r-xp 00001000 fe:00 12   /lib/a\\012b.so (deleted)\nRss: 4 kB\nSwap: 0 kB
 3000-4000 rw-s 00000000 00:00 0\nState:\tS\nUid:\t1\t2\t3\nNSpid:\t9\t1\n4:memory:/a/b\n0::/c\n"""
+# A loop that follows a field and counts, within one that waits for another field.
+LOOPS = bytes.fromhex("2b0c 0617580a 027b01000004 1000 022df1 7e02000004 2ce8 2a 03")
 QUESTIONS = 9
 
 CHECK_RUNS = 4000
@@ -69,6 +71,34 @@ def descriptor() -> bytes:
     return space
 
 
+def malloc_space() -> bytes:
+    """The library, the main heap, another arena with two heaps, and a chunk that is mapped."""
+    page, size = 4096, 8192
+    library, main_heap, first, second = (number << 26 for number in range(1, 5))
+    main_arena, other_arena = library + page, first + 48
+
+    def arena(address: int, top: int, following: int, memory: int) -> bytes:
+        empty_bins = (address + 96 + 16 * (index // 2) for index in range(254))
+        return struct.pack("<96xQ8x254Q16x5Q8x", top, *empty_bins, following, 0, 1, memory, memory)
+
+    def chunks(room: int, *sizes: int) -> bytes:
+        """The second is free, and the top takes what is left."""
+        return b"".join(struct.pack(f"<8xQ{each - 16}x", each | (index % 3 != 2))
+                        for index, each in enumerate([*sizes, room - sum(sizes)]))
+
+    elf = struct.pack("<4s3B9x2HI3QI3H6x", b"\x7fELF", 2, 1, 1, 3, 62, 1, 0, 64, 0, 0, 64, 56, 2)
+    for flags, offset in (5, 0), (6, page):
+        elf += struct.pack("<2I6Q", 1, flags, offset, offset, offset, page, page, page)
+    other = struct.pack("<4Q16x", other_arena, 0, size, size)
+    other += arena(other_arena, second + 48 + 96, main_arena, 2 * size)
+    return b"".join(mapping.ljust(size, b"\0") for mapping in [
+        elf.ljust(page, b"\0") + arena(main_arena, main_heap + 0x290 + 2080, other_arena, size),
+        chunks(size, 0x290, 32, 2048),
+        other + chunks(size - len(other), 64, 4112),
+        struct.pack("<4Q16x", other_arena, first, size, size) + chunks(size - 48, 48, 48),
+        struct.pack("<8xQ", size | 2)])
+
+
 def saved_heap(count: int) -> bytes:
     return json.dumps({
         "schema": 1, "complete": False, "warnings": ["cut"], "objects": count, "bytes": 24 * count,
@@ -82,7 +112,7 @@ def seed(name: str) -> bytes:
         return (mono.build(mono.PROGRAMS / "stacks").parent / "libfixture.so").read_bytes()
     if name not in SLOW:
         return {"descriptor": descriptor(), "deps": DEPS, "procfs": PROCFS, **PERF_SEEDS,
-                "system_note": SYSTEM_NOTE,
+                "system_note": SYSTEM_NOTE, "malloc": malloc_space(), "method_code": LOOPS,
                 "diff": saved_heap(1) + b"\f" + saved_heap(70)}.get(name, b"")
     assembly = csharp.build(csharp.PROGRAMS / "naming")
     if name == "pdb":
