@@ -1,56 +1,21 @@
 """The first verdict on each incident of tests/programs/mono/incidents, and on its healthy twin."""
 
-import json
-import re
 import resource
 from pathlib import Path
 
 import pytest
 
 import mono
-from harness import (LATEST, NEWEST, THOROUGH, clrpeek, clrpeek_json, core_of, mono_program, start,
-                     start_mono)
-from harness.cores import allow_kernel_core, await_kernel_core
-from harness.target import TIMEOUT
-
-SOURCES = mono.PROGRAMS / "incidents"
-DOTNETS = NEWEST if THOROUGH else [LATEST]
-MONOS = mono.VERSIONS if THOROUGH else mono.VERSIONS[:1]
-QUICKLY = ["--wait", 0.15]
-
-
-def cause_of(case):
-    """Where the program marks it, as a verdict spells that; or nothing."""
-    places = [f"{source.name}:{number}" for source in SOURCES.glob("*.cs")
-              for number, line in enumerate(source.read_text().splitlines(), 1)
-              if re.search(rf"// cause: (\w+, )*{case}\b", line)]
-    return places[0] if places else ""
-
-
-def launch(runtime, case, **options):
-    starter = start_mono if isinstance(runtime, mono.Mono) else start
-    return starter(mono_program("incidents", "pdb"), runtime, case, parked=False, **options)
-
-
-def check(answer, case, kind, words, may_be_in_details=False):
-    verdict = answer["verdicts"][0]
-    assert verdict["kind"] == kind, answer["verdicts"]
-    for expected in words:
-        assert expected in verdict["text"]
-    story = [verdict["text"], *(verdict["details"] if may_be_in_details else [])]
-    assert any(re.search(rf"{cause_of(case)}\b", line) for line in story), story
-    assert verdict["advice"] and verdict["evidence"]
-
-
-def on(cases, only_dotnet):
-    return [pytest.param(runtime, case, id=f"{runtime}-{case}") for case in cases
-            for runtime in [*DOTNETS, *([] if case in only_dotnet else MONOS)]]
-
+from harness import LATEST, clrpeek, clrpeek_json, core_of
+from incidents import (QUICKLY, check, check_crash, check_health, check_live_and_dumped, launch,
+                       on)
 
 # The kind of the first verdict, and words of its sentence.
 LIVE = {
-    "DisposesARegistrationUnderALock": ("deadlock", "2 threads wait for each other"),
+    "DisposesARegistrationUnderALock": ("deadlock", "2 threads wait for each other", '"closer"'),
     "CrossesSemaphores": ("possible-deadlock", "Case.debit", "Case.credit"),
+    "CrossesAsyncSemaphores": ("possible-deadlock", "Case.debit", "Case.credit", "Case.Refund"),
+    "ReentersASemaphore": ("stuck", "1 thread", "Case.tokenGate"),
     "HoldsASemaphore": ("stuck", "8 calls", "Case.tokenGate", "probably held by 1 call"),
     "LosesARelease": ("stuck", "5 calls", "Case.debit", "no call is seen to hold it"),
     "HoldsALock": ("stuck", "4 threads", "Case.ledger", '"exporter"'),
@@ -59,14 +24,22 @@ LIVE = {
     "WantsALockedFile": ("blocked", "a file lock", "index.lock"),
     "AwaitsAChild": ("blocked", "the child process", "(cat)"),
     "AwaitsAChildThatWrites": ("blocked", "(yes), which has filled the pipe"),
+    "ReadsTheWrongPipe": ("blocked", "(sh), which has filled the pipe"),
     "BlocksOnAsync": ("starvation", "Case.Handle"),
+    "WaitsForQueuedWork": ("starvation", "Case.Split"),
+    "ConsumesOnEveryWorker": ("starvation", "Case.Consume"),
     "LeavesAForegroundThread": ("shutdown", "Main has returned", '"poller"'),
     "WaitsInAnExitHandler": ("shutdown", "a handler"),
+    "ExitsUnderALock": ("shutdown", "a handler"),
     "Backtracks": ("spin", '"validator"', "a regular expression"),
-    "WaitsBusily": ("spin", '"poller"', "Case.AwaitFlag"),
+    "WaitsBusily": ("spin", '"poller"', "Case.AwaitFlag", "computes nothing"),
+    "SkipsItsStep": ("spin", '"parser"', "can turn and change nothing"),
+    "FollowsACycle": ("spin", '"walker"', "computes nothing"),
+    "SearchesADamagedSet": ("spin", '"finder"', "a dictionary or a set"),
     "RetriesAtOnce": ("spin", '"retrier"', "a storm of System.TimeoutException"),
     "FinalizerWantsALock": ("finalizer", "Lease.Finalize"),
     "FinalizerIsSlow": ("finalizer", "Spool.Finalize"),
+    "AwaitsFinalizersUnderALock": ("finalizer", "Lease.Finalize", "which waits for finalizers"),
     "KeepsHandlers": ("leak", "Case.settingsChanged has 3,000 handlers", "Parcel"),
     "KeepsTimers": ("leak", "3,000 timers", "Parcel"),
     "KeepsRegistrations": ("leak", "Case.lifetime has 3,000 registrations", "Parcel"),
@@ -86,37 +59,48 @@ LIVE = {
 ONLY_DOTNET = {"NearsItsLimit", "FragmentsLargeObjects", "FragmentsByPins"}
 # One look cannot tell these from work that is only slow.
 NEED_TIME = {"HoldsASemaphore", "LosesARelease", "AsksASilentPeer", "WantsALockedFile",
-             "AwaitsAChild", "WaitsBusily", "RetriesAtOnce"}
+             "AwaitsAChild", "WaitsBusily", "RetriesAtOnce", "CrossesAsyncSemaphores",
+             "ReentersASemaphore", "SkipsItsStep", "FollowsACycle", "SearchesADamagedSet"}
+# These differ from another case only in the rule that they meet, so one runtime will do as a rule.
+MONO_IF_THOROUGH = {"ReentersASemaphore", "ReadsTheWrongPipe", "WaitsForQueuedWork",
+                    "ConsumesOnEveryWorker", "ExitsUnderALock", "SkipsItsStep",
+                    "SearchesADamagedSet", "AwaitsFinalizersUnderALock", "CrossesAsyncSemaphores",
+                    "AwaitsTwoSignals", "SharesSpinLocks", "AwaitsOnEveryWorker",
+                    "FeedsAForegroundThread", "WalksAListOften", "Computes", "RetriesAfterAPause",
+                    "StaysWithinBounds", "FollowsACycle"}
 
 
-@pytest.mark.parametrize("runtime, case", on(LIVE, ONLY_DOTNET))
+@pytest.mark.parametrize("runtime, case", on(LIVE, ONLY_DOTNET, MONO_IF_THOROUGH))
 def test_an_incident(runtime, case, keep):
-    target = keep(launch(runtime, case))
-    kind, *words = LIVE[case]
-    check(clrpeek_json("report", target, *QUICKLY, status=4), case, kind, words,
-          kind in ("deadlock", "possible-deadlock"))
-    if case in NEED_TIME or not (THOROUGH or target.runtime):
-        return
-    core = target.scratch / "core"
-    clrpeek("dump", target, "-o", core)
-    check(clrpeek_json("report", core, status=4), case, kind, words,
-          kind in ("deadlock", "possible-deadlock"))
+    check_live_and_dumped(keep(launch(runtime, case)), case, *LIVE[case],
+                          needs_time=case in NEED_TIME)
 
 
-HEALTHY = ["IdlesAtSignals", "Throttles", "Contends", "ServesIdleClients", "HasAForegroundThread",
-           "ComputesInParallel", "Finalizes", "DisposesRegistrations", "WorksOffABacklog", "Caches",
-           "FreesBlocks", "HasFilesOpen"]
+# The kind of a note that it has to get, and words of that.
+HEALTHY = {
+    **dict.fromkeys(["IdlesAtSignals", "AwaitsTwoSignals", "Throttles", "Contends",
+                     "SharesSpinLocks", "ServesIdleClients", "AwaitsOnEveryWorker",
+                     "HasAForegroundThread", "ComputesInParallel", "RetriesAfterAPause",
+                     "Finalizes", "DisposesRegistrations", "WorksOffABacklog", "FreesBlocks",
+                     "HasFilesOpen", "StaysWithinBounds"], ()),
+    "PollsInTheForeground": ("shutdown", '"poller"'),
+    "FeedsAForegroundThread": ("shutdown", '"consumer"'),
+    "Computes": ("busy", '"solver"', "has not left that method"),
+    "WalksAListOften": ("busy", '"walker"'),
+    "FillsADictionary": ("busy", '"counter"'),
+    "Caches": ("heap", "Case.journal holds"),
+}
 
 
-@pytest.mark.parametrize("runtime, case", on(HEALTHY, ()))
+@pytest.mark.parametrize("runtime, case", on(HEALTHY, (), MONO_IF_THOROUGH))
 def test_a_healthy_twin(runtime, case, keep):
-    answer = clrpeek_json("report", keep(launch(runtime, case)), "--wait", 0.3, status=(0, 3))
-    (verdict,) = answer["verdicts"]
-    assert verdict["kind"] == ("inconclusive" if answer["unchecked"] else "nothing")
-    if case == "Caches":
-        assert verdict["kind"] == "nothing"
+    answer = check_health(keep(launch(runtime, case)))
+    if HEALTHY[case]:
+        kind, *words = HEALTHY[case]
         (note,) = answer["notes"]
-        assert note["kind"] == "heap" and "Case.journal holds" in note["text"]
+        assert note["kind"] == kind and all(each in note["text"] for each in words), note
+    if case == "Caches":
+        assert not answer["unchecked"]
 
 
 def test_a_pattern_is_quoted_only_if_asked(keep):
@@ -147,13 +131,15 @@ CRASHES = {
     "FailsFast": ("fail-fast", "Environment.FailFast was called"),
     "FreesTwice": ("abort", "double free"),
     "CallsCollectedDelegate": ("abort", "garbage collected delegate", "Visitor::Invoke'.\"."),
-    "WritesWild": ("fault", "SIGSEGV at address 0x2340 in libc"),
+    "WritesWild": ("fault", "SIGSEGV at address 0x2340 in libc", "a call to Case.memset"),
     "ReadsWildOnAThread": ("fault", '"parser" got SIGSEGV'),
+    "WritesWildByItself": ("exception", "used a bad pointer"),
     "ThrowsFromAsyncVoid": ("exception", "KeyNotFoundException was thrown", "an async void method"),
     "ThrowsFromTimer": ("exception", "System.FormatException", "a timer's callback"),
     "ThrowsDeepDown": ("exception", "System.FormatException"),
     "RecursesInAProperty": ("stack-overflow", '"reader"', "Case.get_Depth"),
     "RecursesInThree": ("stack-overflow", "Case.Term", "Case.Factor", "began in Case.Compile"),
+    "RecursesAtRandom": ("stack-overflow", "Case.Enter", "began in Case.Crawl"),
     "FillsTheHeap": ("out-of-memory", "hard limit of 128.0 MB", "Case.journal", "Parcel"),
     "AsksForTooMuch": ("out-of-memory", "an allocation failed"),
     "StartsAThreadTooMany": ("no-thread", "descriptors", "Case.attachments"),
@@ -164,23 +150,10 @@ MONO_CRASHES = {"FailsFast", "FreesTwice", "WritesWild", "ReadsWildOnAThread"}
 
 @pytest.mark.parametrize("runtime, case", on(CRASHES, set(CRASHES) - MONO_CRASHES))
 def test_a_crash(runtime, case, keep):
-    # With no descriptor left, the runtime cannot start createdump.
-    by_kernel = isinstance(runtime, mono.Mono) or case == "StartsAThreadTooMany"
-    settings = {"DOTNET_EnableWriteXorExecute": "0", "DOTNET_DbgMiniDumpName": "crash.core",
-                "DOTNET_DbgEnableMiniDump": str(int(not by_kernel))}
-    target = keep(launch(runtime, case, env=settings))
-    if by_kernel:
-        allow_kernel_core(target, max_bytes=1 << 30)
-    target.send("go")
-    assert target.process.wait(TIMEOUT) < 0, target.stderr()
-    core = await_kernel_core(target) if by_kernel else target.scratch / "crash.core"
-    answer = clrpeek_json("report", core, status=4)
-    cause, *words = CRASHES[case]
-    check(answer, case, "crash", words)
-    assert answer["death"]["cause"] == cause
+    answer, core = check_crash(runtime, case, keep, *CRASHES[case])
+    is_mono = isinstance(runtime, mono.Mono)
     if case == "ReadsWildOnAThread":
         # Mono faults again as it reports this one, and then the first address is lost.
-        assert answer["death"].get("address", target.runtime or "0x5670") == "0x5670"
-    assert "4111-secret" not in json.dumps(answer)
-    if case == "FailsFast" and target.runtime:
+        assert answer["death"].get("address", "0x5670" if is_mono else None) == "0x5670"
+    if case == "FailsFast" and not is_mono:
         assert "balance 4111-secret" in clrpeek("report", core, "--strings", status=4).stdout

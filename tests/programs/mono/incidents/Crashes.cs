@@ -8,7 +8,7 @@ using System.Threading.Tasks;
 
 static partial class Case
 {
-    const MethodImplOptions AsWritten = MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization;
+    internal const MethodImplOptions AsWritten = MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization;
 
     [Crashes, MethodImpl(AsWritten)]
     public static void FailsFast()
@@ -48,6 +48,12 @@ static partial class Case
     public static void WritesWild()
     {
         memset((IntPtr)0x2340, 1, (IntPtr)1); // cause: WritesWild
+    }
+
+    [Crashes, MethodImpl(AsWritten)]
+    public static unsafe void WritesWildByItself()
+    {
+        *(int*)0x7000000120 = 1; // cause: WritesWildByItself
     }
 
     [DllImport("libc")] static extern int atoi(IntPtr text);
@@ -102,6 +108,15 @@ static partial class Case
 
     [Crashes]
     public static void RecursesInThree() => Start("compiler", Compile, stack: 256 << 10).Join();
+
+    static readonly Random dice = new Random(1);
+
+    [MethodImpl(AsWritten)] static int Visit() => (dice.Next(2) == 0 ? Visit() : Enter()) + 1; // cause: RecursesAtRandom
+    [MethodImpl(AsWritten)] static int Enter() => (dice.Next(2) == 0 ? Visit() : Enter()) + 1;
+    [MethodImpl(AsWritten)] static void Crawl() => Console.WriteLine(Visit());
+
+    [Crashes]
+    public static void RecursesAtRandom() => Start("crawler", Crawl, stack: 256 << 10).Join();
 
     [MethodImpl(AsWritten)]
     static int Descend(int left) =>

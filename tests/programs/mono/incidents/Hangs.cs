@@ -1,9 +1,11 @@
 using System;
 using System.Collections.Concurrent;
+using System.Collections.Generic;
 using System.Diagnostics;
 using System.Linq;
 using System.Net;
 using System.Net.Sockets;
+using System.Reflection;
 using System.Runtime.CompilerServices;
 using System.Text.RegularExpressions;
 using System.Threading;
@@ -72,6 +74,79 @@ static partial class Case
     }
 
     public static void LosesARelease() => Times(6, () => _ = Book(true));
+
+    static async Task Pay()
+    {
+        await debit.WaitAsync();
+        await issuer.Task;
+        await credit.WaitAsync(); // cause: CrossesAsyncSemaphores
+        credit.Release();
+        debit.Release();
+    }
+
+    static async Task Refund()
+    {
+        await credit.WaitAsync();
+        await debit.WaitAsync();
+        debit.Release();
+        credit.Release();
+    }
+
+    public static void CrossesAsyncSemaphores()
+    {
+        _ = Pay();
+        _ = Refund();
+        issuer.SetResult(0);
+    }
+
+    [MethodImpl(AsWritten)]
+    static void ReadToken()
+    {
+        tokenGate.Wait(); // cause: ReentersASemaphore
+        tokenGate.Release();
+    }
+
+    public static void ReentersASemaphore() => Start("renewer", () =>
+    {
+        tokenGate.Wait();
+        ReadToken();
+        tokenGate.Release();
+    });
+
+    static readonly SemaphoreSlim filled = new SemaphoreSlim(0, 1), emptied = new SemaphoreSlim(0, 1),
+                                  stopped = new SemaphoreSlim(0, 1);
+
+    static async Task Unload()
+    {
+        await filled.WaitAsync();
+        emptied.Release();
+    }
+
+    public static void AwaitsTwoSignals()
+    {
+        _ = Unload();
+        Task.Run(async () => { await stopped.WaitAsync(); });
+    }
+
+    static readonly SpinLock[] shards = { new SpinLock(false), new SpinLock(false) };
+
+    static void Count(int shard)
+    {
+        while (true)
+        {
+            bool isTaken = false;
+            shards[shard].Enter(ref isTaken);
+            Thread.Sleep(2);
+            shards[shard].Exit();
+        }
+    }
+
+    [Busy]
+    public static void SharesSpinLocks()
+    {
+        Times(3, () => Start("counter", () => Count(0)));
+        Start("counter", () => Count(1));
+    }
 
     public static void HoldsALock()
     {
@@ -164,8 +239,8 @@ static partial class Case
     }
 
     // Each child ends when its pipes close.
-    static Process Run(string program) => Process.Start(new ProcessStartInfo(program)
-        { UseShellExecute = false, RedirectStandardInput = true, RedirectStandardOutput = true });
+    static Process Run(string program, string arguments = "") => Process.Start(new ProcessStartInfo(program, arguments)
+        { UseShellExecute = false, RedirectStandardInput = true, RedirectStandardOutput = true, RedirectStandardError = true });
 
     static void Await(Process child) => Start("runner", () =>
     {
@@ -175,6 +250,19 @@ static partial class Case
 
     public static void AwaitsAChild() => Await(Run("cat"));
     public static void AwaitsAChildThatWrites() => Await(Run("yes"));
+
+    // The shell traces each command to its standard error.
+    public static void ReadsTheWrongPipe()
+    {
+        Process child = Run("sh", "-xc \"while :; do :; done\"");
+        Start("runner", () =>
+        {
+            string all = child.StandardOutput.ReadToEnd(); // cause: ReadsTheWrongPipe
+            Console.WriteLine(all + child.ExitCode);
+        });
+        while (!System.IO.File.ReadAllText($"/proc/{child.Id}/stat").Contains(") S "))
+            Thread.Sleep(10);
+    }
 
     // ---- The thread pool ----
 
@@ -196,21 +284,90 @@ static partial class Case
         Times(Environment.ProcessorCount + 50, () => ThreadPool.QueueUserWorkItem(Handle));
     }
 
+    // Caps the pool, and has no item begin its work until each worker has one.
+    internal static void FillThePool(Action work)
+    {
+        int workers = Environment.ProcessorCount + 2, begun = 0;
+        ThreadPool.SetMinThreads(workers, 1);
+        ThreadPool.SetMaxThreads(workers, 100);
+        var full = new ManualResetEventSlim();
+        Times(workers + 50, () => ThreadPool.QueueUserWorkItem(state =>
+        {
+            if (Interlocked.Increment(ref begun) == workers)
+                full.Set();
+            full.Wait();
+            work();
+        }));
+        full.Wait();
+    }
+
+    [MethodImpl(AsWritten)]
+    static void Split()
+    {
+        using (var done = new ManualResetEventSlim())
+        {
+            ThreadPool.QueueUserWorkItem(state => done.Set());
+            done.Wait(); // cause: WaitsForQueuedWork
+        }
+    }
+
+    public static void WaitsForQueuedWork() => FillThePool(Split);
+
+    [MethodImpl(AsWritten)]
+    static void Consume()
+    {
+        outbox.Take(); // cause: ConsumesOnEveryWorker
+    }
+
+    public static void ConsumesOnEveryWorker() => FillThePool(Consume);
+
+    public static void AwaitsOnEveryWorker() => FillThePool(async () => await issuer.Task);
+
     // ---- Exit ----
 
-    static void Poll()
+    static void Poll(int pause)
     {
         Settle();
         Say("READY");
         while (true)
-            Thread.Sleep(1000000); // cause: LeavesAForegroundThread
+            Thread.Sleep(pause); // cause: LeavesAForegroundThread
     }
 
     [Returns, Busy]
     public static void LeavesAForegroundThread()
     {
         Start("idler", never.Wait);
-        Start("poller", Poll, isBackground: false);
+        Start("poller", () => Poll(Forever), isBackground: false);
+    }
+
+    [Returns, Busy]
+    public static void PollsInTheForeground() => Start("poller", () => Poll(1000000), isBackground: false);
+
+    [Returns, Busy]
+    public static void FeedsAForegroundThread()
+    {
+        Start("consumer", () => { while (true) outbox.Take(); }, isBackground: false);
+        Start("producer", () =>
+        {
+            Settle();
+            Say("READY");
+            for (; ; Thread.Sleep(5))
+                outbox.Add(null);
+        });
+    }
+
+    [Returns, Busy]
+    public static void ExitsUnderALock()
+    {
+        AppDomain.CurrentDomain.ProcessExit += (sender, arguments) =>
+        {
+            Start("herald", () => { Settle(); Say("READY"); });
+            lock (ledger) Console.WriteLine("flushed"); // cause: ExitsUnderALock
+        };
+        var held = new ManualResetEventSlim();
+        Start("exporter", () => { lock (ledger) { held.Set(); never.Wait(); } });
+        held.Wait();
+        Environment.Exit(0);
     }
 
     [Returns]
@@ -226,7 +383,7 @@ static partial class Case
     // ---- Spins ----
 
     // Returns once the thread is well under way.
-    static void Spin(string name, ThreadStart body)
+    internal static void Spin(string name, ThreadStart body)
     {
         Start(name, body);
         TimeSpan before = Process.GetCurrentProcess().TotalProcessorTime;
@@ -257,6 +414,76 @@ static partial class Case
     public static void WaitsBusily() => Spin("poller", AwaitFlag);
 
     [MethodImpl(AsWritten)]
+    static int CountLetters(string text)
+    {
+        int letters = 0;
+        for (int at = 0; at < text.Length;) { if (text[at] == ' ') continue; letters++; at++; } // cause: SkipsItsStep
+        return letters;
+    }
+
+    [Busy]
+    public static void SkipsItsStep() => Spin("parser", () => Console.WriteLine(CountLetters("a b")));
+
+    class Link
+    {
+        public Link next;
+    }
+
+    [MethodImpl(AsWritten)]
+    static long Length(Link link)
+    {
+        long length = 0;
+        for (; link != null; link = link.next) length++; // cause: FollowsACycle
+        return length;
+    }
+
+    [Busy]
+    public static void FollowsACycle()
+    {
+        var first = new Link();
+        first.next = new Link { next = first };
+        Spin("walker", () => Console.WriteLine(Length(first)));
+    }
+
+    [Busy]
+    public static void WalksAListOften()
+    {
+        Link first = null;
+        Times(100000, () => first = new Link { next = first });
+        Spin("walker", () => { while (Length(first) > 0) { } });
+    }
+
+    // Two writers can leave such a loop. Dictionary and HashSet notice one, and throw.
+    [Busy]
+    public static void SearchesADamagedSet()
+    {
+        var names = new SortedSet<string>(StringComparer.Ordinal) { "a" };
+        object root = names.GetType().GetField("root", BindingFlags.NonPublic | BindingFlags.Instance).GetValue(names);
+        root.GetType().GetProperty("Right").SetValue(root, root);
+        Spin("finder", () =>
+        {
+            Console.WriteLine(names.Contains("b")); // cause: SearchesADamagedSet
+        });
+    }
+
+    [Busy]
+    public static void FillsADictionary() => Spin("counter", () =>
+    {
+        var counts = new Dictionary<int, int>();
+        for (long i = 0; ; i++)
+            counts[(int)(i % 1000)] = 1;
+    });
+
+    [Busy]
+    public static void Computes() => Spin("solver", () =>
+    {
+        long hash = 0;
+        for (long i = 0; i < long.MaxValue; i++)
+            hash = hash * 31 + i;
+        Console.WriteLine(hash);
+    });
+
+    [MethodImpl(AsWritten)]
     static void Reconnect() => throw new TimeoutException();
 
     [Busy]
@@ -266,6 +493,17 @@ static partial class Case
         {
             try { Reconnect(); }
             catch (TimeoutException) { }
+        }
+    });
+
+    public static void RetriesAfterAPause() => Start("retrier", () =>
+    {
+        for (int tries = 0; ; tries++)
+        {
+            try { Reconnect(); }
+            catch (TimeoutException) { }
+            if (tries == 200)
+                never.Wait(1000000);
         }
     });
 
@@ -300,6 +538,17 @@ static partial class Case
     {
         Monitor.Enter(ledger);
         Drop(() => new Lease());
+    }
+
+    [Returns]
+    public static void AwaitsFinalizersUnderALock()
+    {
+        lock (ledger)
+        {
+            Drop(() => new Lease());
+            Start("herald", () => { Settle(); Say("READY"); });
+            GC.WaitForPendingFinalizers(); // cause: AwaitsFinalizersUnderALock
+        }
     }
 
     public static void FinalizerIsSlow() => Drop(() => new Spool());

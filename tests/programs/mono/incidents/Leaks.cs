@@ -97,9 +97,11 @@ static partial class Case
         }
     }
 
-    public static void EmitsAssemblies()
+    public static void EmitsAssemblies() => Emit(300);
+
+    static void Emit(int count)
     {
-        for (int i = 0; i < 300; i++)
+        for (int i = 0; i < count; i++)
         {
             AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Proxy" + i), AssemblyBuilderAccess.Run)
                 .DefineDynamicModule("Proxy" + i).DefineType("Stub").CreateType();
@@ -132,4 +134,19 @@ static partial class Case
     }
 
     public static void PilesUpThreads() => Times(520, () => Start("session", AwaitReply, stack: 256 << 10));
+
+    // Some of each thing that is a finding when there is much of it.
+    public static void StaysWithinBounds()
+    {
+        Emit(40);
+        Times(60, () => Start("session", AwaitReply, stack: 256 << 10));
+        Times(60, () => { connections.Add(Connect()); listener.AcceptSocket().Close(); });
+        Times(300, () => settingsChanged += new Parcel().OnChange);
+        Times(300, () => Touch(50000));
+        Interleave(20, 86000, () => new byte[800000], pins: true);
+        AppDomain.CurrentDomain.ProcessExit += (sender, arguments) => never.Wait();
+        helper = Run("cat");
+    }
+
+    public static System.Diagnostics.Process helper;
 }

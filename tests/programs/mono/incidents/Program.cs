@@ -1,4 +1,5 @@
-// Incidents and their healthy twins, for .NET and Mono. The argument names a method of `Case`.
+// Incidents and their healthy twins, for .NET and Mono. The argument names a method of `Case`,
+// or a class of Samples.cs and its method.
 // A comment `cause: NAME` marks the line that the verdict on that case has to name.
 using System;
 using System.Runtime.InteropServices;
@@ -22,10 +23,10 @@ static partial class Case
 
     static readonly int output = dup(1);
 
-    static void Say(string line) =>
+    internal static void Say(string line) =>
         write(output, System.Text.Encoding.ASCII.GetBytes(line + "\n"), (IntPtr)(line.Length + 1));
 
-    static Thread Start(string name, ThreadStart body, bool isBackground = true, int stack = 0)
+    internal static Thread Start(string name, ThreadStart body, bool isBackground = true, int stack = 0)
     {
         var thread = new Thread(body, stack) { Name = name, IsBackground = isBackground };
         thread.Start();
@@ -38,10 +39,10 @@ static partial class Case
             action();
     }
 
-    static void LimitDescriptors(long count) => setrlimit(7, new[] { count, count });
+    internal static void LimitDescriptors(long count) => setrlimit(7, new[] { count, count });
 
     // Returns once no thread but this one has run for a while.
-    static void Settle()
+    internal static void Settle()
     {
         for (int quiet = 0; quiet < 5; Thread.Sleep(10))
         {
@@ -58,7 +59,8 @@ static partial class Case
     static void Main(string[] arguments)
     {
         Say("started");
-        var method = typeof(Case).GetMethod(arguments[0]);
+        string[] names = arguments[0].Split('.');
+        var method = names.Length == 1 ? typeof(Case).GetMethod(names[0]) : Type.GetType(names[0]).GetMethod(names[1]);
         var run = (Action)Delegate.CreateDelegate(typeof(Action), method);
         if (method.IsDefined(typeof(CrashesAttribute), false))
         {
@@ -73,8 +75,8 @@ static partial class Case
         Say("READY");
         Thread.Sleep(Forever);
     }
-
-    class CrashesAttribute : Attribute { } // after a line of input
-    class BusyAttribute : Attribute { }
-    class ReturnsAttribute : Attribute { } // and says READY by itself
 }
+
+class CrashesAttribute : Attribute { } // after a line of input
+class BusyAttribute : Attribute { }
+class ReturnsAttribute : Attribute { } // and says READY by itself
