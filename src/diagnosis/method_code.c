@@ -46,6 +46,11 @@ static bool is_call(enum cp_opcode opcode)
     return opcode == CP_OP_CALL || opcode == CP_OP_CALLVIRT;
 }
 
+static bool is_jump(enum cp_opcode opcode)
+{
+    return opcode == CP_OP_BR || opcode == CP_OP_BR_S;
+}
+
 /* A local, an argument or a field. */
 struct access {
     enum {
@@ -263,7 +268,7 @@ static bool has_empty_turn(const struct loop *loop, size_t first)
             continue;
         const struct cp_instruction *step = &loop->steps[index];
         uint32_t targets = cp_instruction_target_count(step);
-        bool goes_on = step->opcode != CP_OP_BR && step->opcode != CP_OP_BR_S;
+        bool goes_on = !is_jump(step->opcode);
         for (uint32_t i = 0; i < targets + goes_on; i++) {
             size_t next = i < targets ? step_at(loop, cp_instruction_target(step, loop->code.il, i))
                                       : index + 1;
@@ -294,11 +299,20 @@ static enum cp_loop loop_at(struct cp_method_code code, uint32_t offset)
                                                          : CP_LOOP_WALKS;
 }
 
+/* A loop begins with a jump to its condition, and Mono gives some of the loop's code that offset.
+ */
+static uint32_t follow_jump(struct cp_span il, uint32_t offset)
+{
+    struct cp_cursor cursor = cp_cursor_at(il, offset);
+    struct cp_instruction step;
+    return cp_instruction_read(&cursor, &step) && is_jump(step.opcode) ? step.operand : offset;
+}
+
 /* Without an offset, all of the method's loops have to agree. */
 enum cp_loop cp_method_loop_at(struct cp_method_code code, uint32_t offset)
 {
     if (offset != CLRPEEK_NO_OFFSET)
-        return loop_at(code, offset);
+        return loop_at(code, follow_jump(code.il, offset));
     enum cp_loop all = CP_LOOP_NONE;
     unsigned count = 0;
     struct cp_cursor cursor = cp_cursor_at(code.il, 0);
