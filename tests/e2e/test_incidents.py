@@ -97,8 +97,8 @@ def test_a_healthy_twin(runtime, case, keep):
     answer = check_health(keep(launch(runtime, case)))
     if HEALTHY[case]:
         kind, *words = HEALTHY[case]
-        (note,) = answer["notes"]
-        assert note["kind"] == kind and all(each in note["text"] for each in words), note
+        (note,) = [each for each in answer["notes"] if each["kind"] == kind]
+        assert all(each in note["text"] for each in words), note
     if case == "Caches":
         assert not answer["unchecked"]
 

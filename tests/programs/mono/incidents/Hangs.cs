@@ -251,10 +251,10 @@ static partial class Case
     public static void AwaitsAChild() => Await(Run("cat"));
     public static void AwaitsAChildThatWrites() => Await(Run("yes"));
 
-    // The shell traces each command to its standard error.
+    // The shell traces each command to its standard error. It goes on when that breaks, so it counts.
     public static void ReadsTheWrongPipe()
     {
-        Process child = Run("sh", "-xc \"while :; do :; done\"");
+        Process child = Run("sh", "-xc \"i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done\"");
         Start("runner", () =>
         {
             string all = child.StandardOutput.ReadToEnd(); // cause: ReadsTheWrongPipe
@@ -430,12 +430,7 @@ static partial class Case
     }
 
     [MethodImpl(AsWritten)]
-    static long Length(Link link)
-    {
-        long length = 0;
-        for (; link != null; link = link.next) length++; // cause: FollowsACycle
-        return length;
-    }
+    static long Length(Link link) { long length = 0; for (; link != null; link = link.next) length++; return length; } // cause: FollowsACycle
 
     [Busy]
     public static void FollowsACycle()
