@@ -92,9 +92,15 @@ void cp_judge_finalizer(struct cp_judge *judge)
 /* ---- Shutdown ---- */
 
 /* The library may have left no frame of its own under a handler, so that the runtime seems to have
- * called it. A thread that the program started always has some. */
+ * called it. Before .NET 10, so does a thread that the program started. But handlers run on the
+ * finalizer thread, which is the second that the runtime makes, and has no name in a core. */
 static bool was_called_by_runtime(const struct clrpeek_thread *thread)
 {
+    enum {
+        FINALIZER_ID = 2
+    };
+    if (thread->managed_id != FINALIZER_ID)
+        return false;
     for (size_t i = thread->frame_count; i--;) {
         const struct clrpeek_frame *frame = thread->frames[i];
         if (frame->kind == CLRPEEK_FRAME_MANAGED)
