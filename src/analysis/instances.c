@@ -1,5 +1,6 @@
 #include "analysis/instances.h"
 
+#include "analysis/scarce.h"
 #include "base/allocation.h"
 #include "runtime/heap_later.h"
 #include "runtime/values.h"
@@ -135,6 +136,70 @@ cp_status cp_instances_shapes(struct cp_heap *heap, const struct cp_shape ***sha
     return status;
 }
 
+/* Adds to `to` those of `from` whose types are marked. */
+static bool add_marked(struct cp_instances *to, const struct cp_instances *from,
+                       const uint8_t *marks, size_t type_count)
+{
+    for (size_t i = 0; i < from->addresses.count; i++) {
+        uint32_t type = from->types.items[i];
+        if (type < type_count && marks[type] &&
+            !(cp_vector_push(&to->addresses, from->addresses.items[i]) &&
+              cp_vector_push(&to->types, type)))
+            return false;
+    }
+    return true;
+}
+
+static void keep_marked(struct cp_instances *all, const uint8_t *marks)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < all->addresses.count; i++) {
+        all->addresses.items[kept] = all->addresses.items[i];
+        all->types.items[kept] = all->types.items[i];
+        kept += marks[all->types.items[i]];
+    }
+    all->addresses.count = all->types.count = kept;
+}
+
+/* The heap's first search lists the scarce types in the same scan. */
+static cp_status list_with_scarce(struct cp_heap *heap, const uint8_t *wanted,
+                                  struct cp_instances *found, struct clrpeek_error *error)
+{
+    size_t type_count = found->shape_count;
+    struct cp_scarce *scarce = cp_scarce_choose(heap);
+    uint8_t *both = cp_arena_new(heap->runtime->arena, uint8_t, type_count);
+    if (!scarce || !both)
+        return cp_fail_no_memory(error);
+    heap->scarce = scarce;
+    for (size_t i = 0; i < type_count; i++)
+        both[i] = wanted[i] | scarce->marks[i];
+    struct search search = {both, type_count, UINT64_MAX, .keeps_types = true};
+    cp_status status = list(heap, search, found, error);
+    if (status)
+        return status;
+    if (!add_marked(&scarce->listed, found, scarce->marks, type_count))
+        return cp_fail_no_memory(error);
+    /* Each search has to be told of damage, and so has to meet it. */
+    scarce->type_count = heap->damage.count ? 0 : type_count;
+    keep_marked(found, wanted);
+    return CLRPEEK_OK;
+}
+
+static cp_status list_wanted(struct cp_heap *heap, const uint8_t *wanted, struct cp_instances *found,
+                             struct clrpeek_error *error)
+{
+    size_t type_count = found->shape_count;
+    if (!heap->scarce)
+        return list_with_scarce(heap, wanted, found, error);
+    if (!cp_scarce_covers(heap->scarce, wanted, type_count))
+        return list(heap, (struct search){wanted, type_count, UINT64_MAX, .keeps_types = true},
+                    found, error);
+    cp_status status = cp_heap_require_readable(heap, error);
+    return status || add_marked(found, &heap->scarce->listed, wanted, type_count)
+               ? status
+               : cp_fail_no_memory(error);
+}
+
 cp_status cp_instances_with_shapes(struct cp_heap *heap, cp_shape_filter *is_wanted,
                                    struct cp_instances *found, struct clrpeek_error *error)
 {
@@ -147,14 +212,13 @@ cp_status cp_instances_with_shapes(struct cp_heap *heap, cp_shape_filter *is_wan
     bool has_any = false;
     for (size_t i = 0; i < found->shape_count; i++)
         has_any |= marks[i] = found->shapes[i] && is_wanted(heap->runtime, found->shapes[i]);
-    struct search search = {marks, found->shape_count, UINT64_MAX, .keeps_types = true};
-    return has_any ? list(heap, search, found, error) : cp_heap_require_readable(heap, error);
+    return has_any ? list_wanted(heap, marks, found, error) : cp_heap_require_readable(heap, error);
 }
 
 cp_status cp_instances_by_shape(struct cp_heap *heap, cp_shape_filter *is_wanted,
                                 cp_addresses *found, struct clrpeek_error *error)
 {
-    struct cp_instances all = {.addresses = *found};
+    struct cp_instances all = {0};
     cp_status status = cp_instances_with_shapes(heap, is_wanted, &all, error);
     *found = all.addresses;
     cp_vector_deinit(&all.types);

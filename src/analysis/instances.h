@@ -24,7 +24,7 @@ typedef bool cp_shape_filter(struct cp_runtime *runtime, const struct cp_shape *
 CP_CHECKED cp_status cp_instances_shapes(struct cp_heap *heap, const struct cp_shape ***shapes,
                                          size_t *count, struct clrpeek_error *error);
 
-/* All three steps, for every class or boxed struct that `is_wanted` accepts. */
+/* All three steps, for every class or boxed struct that `is_wanted` accepts. It sets `*found`. */
 CP_CHECKED cp_status cp_instances_by_shape(struct cp_heap *heap, cp_shape_filter *is_wanted,
                                            cp_addresses *found, struct clrpeek_error *error);
 

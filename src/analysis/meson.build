@@ -1,5 +1,6 @@
 library_sources += files(
-  'dump.c', 'dump_ahead.c', 'dump_marks.c', 'exceptions.c', 'frames.c', 'instances.c', 'roots.c', 'stacks.c', 'type_match.c',
+  'dump.c', 'dump_ahead.c', 'dump_marks.c', 'exceptions.c', 'frames.c', 'instances.c', 'roots.c',
+  'scarce.c', 'stacks.c', 'type_match.c',
   'async/callers.c', 'async/continuations.c', 'profile/callers.c',
   'async/nodes.c', 'async/reader.c', 'threads/contexts.c', 'threads/runners.c', 'wait_graph.c',
   'async/chains.c', 'async/graph.c', 'async/machines.c', 'async/tasks.c', 'graph/budget.c',

@@ -211,11 +211,7 @@ static void ask_of_hoards(struct cp_parts *parts)
 /* A holder only adds a name to a verdict, so this is asked within the question of the whole. */
 static void meet_wishes(struct cp_parts *parts)
 {
-    struct cp_graph *graph = parts->snapshot->graph;
-    cp_status status = parts->search.order
-                           ? CLRPEEK_OK
-                           : cp_search_run(graph, NULL, 0, &parts->search, &parts->error);
-    if (status || cp_wishes_meet(&parts->wishes, graph, &parts->search, &parts->error))
+    if (cp_wishes_meet(&parts->wishes, parts->snapshot->graph, &parts->search, &parts->error))
         lose(parts, "the names of holders");
 }
 

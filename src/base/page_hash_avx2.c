@@ -15,9 +15,9 @@
 #define XXH_VECTOR XXH_AVX2
 #include "base/page_hash.h"
 
-uint64_t cp_page_hash_avx2(const void *bytes, size_t size, uint64_t seed)
+uint64_t cp_page_hash_avx2(const void *bytes, size_t size, const struct cp_page_key *key)
 {
-    return XXH3_64bits_withSeed(bytes, size, seed);
+    return XXH3_64bits_withSecret(bytes, size, key->bytes, sizeof(key->bytes));
 }
 
 #ifdef __clang__

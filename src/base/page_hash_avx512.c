@@ -1,5 +1,4 @@
-/* xxHash, built for AVX-512. It gains only if the secret that stands for the seed is derived once
- * for many pages. The hashes are the same. */
+/* xxHash, built for AVX-512. The hashes are the same. */
 #ifdef __x86_64__
 #include <immintrin.h>
 #include <stdlib.h>
@@ -15,14 +14,9 @@
 #define XXH_VECTOR XXH_AVX512
 #include "base/page_hash.h"
 
-void cp_page_hash_each_avx512(const uint8_t *pages, size_t page_size, size_t count, uint64_t seed,
-                              uint64_t *hashes)
+uint64_t cp_page_hash_avx512(const void *bytes, size_t size, const struct cp_page_key *key)
 {
-    _Alignas(__m512i) uint8_t secret[XXH3_SECRET_DEFAULT_SIZE];
-    XXH3_generateSecret_fromSeed(secret, seed);
-    for (size_t i = 0; i < count; i++)
-        hashes[i] = XXH3_64bits_withSecretandSeed(pages + i * page_size, page_size, secret,
-                                                  sizeof(secret), seed);
+    return XXH3_64bits_withSecret(bytes, size, key->bytes, sizeof(key->bytes));
 }
 
 #ifdef __clang__

@@ -11,7 +11,7 @@
 struct sieve {
     struct cp_clr *clr;
     uint64_t global_allocator;
-    /* Only code and objects prove that a method or a type has been loaded to the end. */
+    /* Only code, objects and set statics prove that a method or a type is loaded to the end. */
     struct cp_map used;
 };
 
@@ -73,6 +73,19 @@ static bool shape_lasts(void *context, uint64_t handle, const void *shape)
            mark_used(sieve, handle);
 }
 
+/* A static is named only once it is seen to hold an object. */
+static void mark_owners(struct sieve *sieve, const cp_clr_static_owners *owners)
+{
+    CP_FOR_EACH(owner, owners) {
+        bool is_in_use = false;
+        for (size_t i = 0; i < owner->count; i++)
+            is_in_use |= owner->statics[i].naming.is_done;
+        if (is_in_use && is_sound_and_lasting(sieve->clr, owner->type) &&
+            !mark_used(sieve, owner->type->handle))
+            return;
+    }
+}
+
 static bool type_lasts(void *context, uint64_t handle, CP_UNUSED const void *type)
 {
     const struct sieve *sieve = context;
@@ -99,6 +112,8 @@ void cp_clr_sift_caches(struct cp_clr *clr)
     cp_map_retain(&clr->code, code_lasts, &sieve);
     cp_map_retain(&clr->methods, method_lasts, &sieve);
     sift_values(&sieve);
+    if (clr->globals)
+        mark_owners(&sieve, &clr->globals->plain);
     cp_map_retain(&clr->types, type_lasts, &sieve);
     cp_map_deinit(&sieve.used);
 }

@@ -199,6 +199,8 @@ struct cp_heap {
     CP_VECTOR(struct cp_tally) census[CP_GENERATION_MAX];
     uint64_t free_bytes[CP_GENERATION_MAX];
 
+    struct cp_scarce *scarce; /* kept by analysis/instances.c */
+
     /* Private. */
     const struct cp_kept_notes *notes; /* of listing the ranges */
     bool is_divided;

@@ -596,6 +596,14 @@ bool cp_live_heap_has_instant(const struct cp_live_heap *live)
 
 /* ---- Trying again ---- */
 
+/* A full collection may also come after the last scan. It then shows only in pages that had changed
+ * when they were read, and to copy those would not help. */
+static bool was_overtaken(const struct cp_live_heap *live, const struct cp_heap *heap)
+{
+    return heap->later.is_overtaken ||
+           (live->instant.wanted.count && !cp_guard_holds(&heap->guard, live->runtime->source));
+}
+
 bool cp_live_heap_is_worth_retaking(const struct cp_live_heap *live, const struct cp_notes *notes)
 {
     const struct cp_heap *heap = live->runtime->heap;
@@ -603,10 +611,11 @@ bool cp_live_heap_is_worth_retaking(const struct cp_live_heap *live, const struc
         return false;
     if (live->has_lost_young)
         return true;
-    if (heap->later.is_overtaken)
+    bool lacks_some = heap->later.is_overtaken || notes->gaps & CP_DOMAIN_HEAP;
+    if (lacks_some && was_overtaken(live, heap))
         return live->overtaken < OVERTAKEN_MAX;
     CP_AUTO_RANGE_SET cp_range_set wanted = {0};
-    return !live->has_sought_missed && notes->gaps & CP_DOMAIN_HEAP &&
+    return !live->has_sought_missed && lacks_some &&
            cp_range_set_add_all(&wanted, &live->instant.wanted) &&
            cp_range_set_normalise(&wanted) && wanted.count &&
            cp_range_set_bytes(&wanted) <= WANTED_MAX;
@@ -632,7 +641,8 @@ static void keep_wanted(struct cp_live_heap *live, const struct cp_heap *heap)
 void cp_live_heap_release(struct cp_live_heap *live)
 {
     const struct cp_heap *heap = live->runtime->heap;
-    if (heap && heap->later.is_overtaken) {
+    bool is_overtaken = heap && was_overtaken(live, heap);
+    if (is_overtaken) {
         cp_survey_void(live->survey);
         live->plan = PLAN_UNDECIDED;
         live->overtaken++;
@@ -643,7 +653,7 @@ void cp_live_heap_release(struct cp_live_heap *live)
         live->failure.status = CLRPEEK_OK;
         live->young_races++;
         live->has_lost_young = false;
-    } else if (heap && !heap->later.is_overtaken) {
+    } else if (heap && !is_overtaken) {
         live->has_sought_missed = true;
         keep_wanted(live, heap);
     }

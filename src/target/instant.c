@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "base/allocation.h"
-#include "base/page_hash.h"
 #include "base/parallel.h"
 
 enum {
@@ -366,7 +365,7 @@ void cp_instant_init(struct cp_instant *instant, struct cp_source *source,
     *instant = (struct cp_instant){
         .unchecked = {read_unchecked},
         .checked = {read_checked},
-        .pages = {cp_process_of(source), terms, .seed = cp_page_hash_seed()},
+        .pages = {cp_process_of(source), terms, .key = cp_page_key_make()},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
 }

@@ -3,7 +3,6 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/page_hash.h"
 #include "base/parallel.h"
 
 enum {
@@ -29,7 +28,7 @@ struct pass {
 
 static struct cp_page_watch empty_like(const struct cp_page_watch *watch)
 {
-    return (struct cp_page_watch){watch->process, watch->terms, watch->seed,
+    return (struct cp_page_watch){watch->process, watch->terms, watch->key,
                                   .ignored = watch->ignored};
 }
 
@@ -55,14 +54,14 @@ static uint64_t hash_of(const struct cp_page_watch *watch, uint64_t page, const 
     const struct cp_range *range = ignored ? cp_ranges_from(ignored, page) : NULL;
     uint64_t end = page + CP_WATCHED_PAGE;
     if (!range || range->start >= end)
-        return cp_page_hash(bytes, CP_WATCHED_PAGE, watch->seed);
+        return cp_page_hash(bytes, CP_WATCHED_PAGE, &watch->key);
     uint8_t kept[CP_WATCHED_PAGE];
     memcpy(kept, bytes, sizeof(kept));
     for (; range < ignored->items + ignored->count && range->start < end; range++) {
         uint64_t start = cp_max(range->start, page);
         memset(kept + (start - page), 0, cp_min(range->end, end) - start);
     }
-    return cp_page_hash(kept, sizeof(kept), watch->seed);
+    return cp_page_hash(kept, sizeof(kept), &watch->key);
 }
 
 /* The pages lie in a row. One that cannot be read gets no hash. */
@@ -92,7 +91,7 @@ static void hash_pages(const struct pass *pass, size_t index, uint64_t address, 
         uint64_t hash = hash_of(fresh, page, bytes[i]);
         fresh->hashes[index] = hash;
         if (kind == GLIMPSED && hash != former->hashes[known])
-            hash = cp_page_hash(bytes[i], CP_WATCHED_PAGE, fresh->seed);
+            hash = cp_page_hash(bytes[i], CP_WATCHED_PAGE, &fresh->key);
         fresh->states[index] =
             HASHED | (kind && hash != former->hashes[known] ? RESTLESS : restless);
     }
@@ -180,7 +179,7 @@ void cp_page_watch_glimpse(struct cp_page_watch *watch, uint64_t page, struct cp
         size_t index = index_of(watch, page + offset);
         if (index == NO_PAGE || watch->states[index])
             continue;
-        watch->hashes[index] = cp_page_hash(bytes.data + offset, CP_WATCHED_PAGE, watch->seed);
+        watch->hashes[index] = cp_page_hash(bytes.data + offset, CP_WATCHED_PAGE, &watch->key);
         watch->states[index] = GLIMPSED;
     }
 }

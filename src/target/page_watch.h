@@ -4,6 +4,7 @@
  * at that moment. That is wrong only if every byte that changed has changed back. */
 #pragma once
 
+#include "base/page_hash.h"
 #include "target/process.h"
 #include "target/range_set.h"
 #include "target/watch.h"
@@ -17,11 +18,11 @@ struct cp_watched_run {
     size_t first; /* the index of its first page */
 };
 
-/* Start with `process`, `terms` and `seed`, and the rest zero. */
+/* Start with `process`, `terms` and `key`, and the rest zero. */
 struct cp_page_watch {
     struct cp_process *process;
     const struct cp_watch *terms; /* for progress */
-    uint64_t seed;
+    struct cp_page_key key;
     /* What is taken for zeros, such as free space that may be filled; or NULL. It may change
      * between calls, and a page in which it does will then differ from its hash. */
     const cp_range_set *ignored;

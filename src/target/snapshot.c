@@ -17,8 +17,8 @@ enum {
     /* Reads in the pause are few and scattered, and each costs the target time. */
     PAUSED_BLOCK = 256,
     PAUSED_BYTES_MAX = 32 << 20,
-    LATER_BLOCK = 2048,
-    LATER_BYTES_MAX = 8 << 20,
+    LATER_BLOCK = 4096,
+    LATER_BYTES_MAX = 16 << 20,
 
     /* A child that has only forked may be anything, and is not waited for longer. */
     DUMPER_WAIT = CP_SECOND,

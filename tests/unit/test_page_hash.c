@@ -3,27 +3,35 @@
 #include "base/page_hash.h"
 
 enum {
-    PAGE = 4096,
-    PAGES = 5,
+    PAGE = 4096
 };
 
-TEST(pages_in_a_row_hash_as_the_library_hashes_each)
+TEST(a_page_hashes_as_the_library_hashes_it)
 {
-    static uint8_t bytes[PAGES * PAGE];
-    for (uint64_t round = 0, random = 1; round < 20; round++) {
+    static uint8_t bytes[PAGE];
+    for (uint64_t round = 0, random = 1; round < 100; round++) {
+        struct cp_page_key key;
+        for (size_t i = 0; i < sizeof(key.bytes); i++)
+            key.bytes[i] = (uint8_t)next_random(&random);
         for (size_t i = 0; i < sizeof(bytes); i++)
             bytes[i] = (uint8_t)next_random(&random);
-        uint64_t seed = round ? next_random(&random) : 0, hashes[PAGES];
-        cp_page_hash_each(bytes, PAGE, PAGES, seed, hashes);
-        for (size_t i = 0; i < PAGES; i++)
-            assert_int_equal(hashes[i], XXH3_64bits_withSeed(bytes + i * PAGE, PAGE, seed));
+        assert_int_equal(cp_page_hash(bytes, PAGE, &key),
+                         XXH3_64bits_withSecret(bytes, PAGE, key.bytes, sizeof(key.bytes)));
     }
+}
+
+TEST(each_key_gives_other_hashes)
+{
+    static const uint8_t bytes[PAGE];
+    struct cp_page_key one = cp_page_key_make(), other = cp_page_key_make();
+    assert_int_not_equal(cp_page_hash(bytes, PAGE, &one), cp_page_hash(bytes, PAGE, &other));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(pages_in_a_row_hash_as_the_library_hashes_each),
+        cmocka_unit_test(a_page_hashes_as_the_library_hashes_it),
+        cmocka_unit_test(each_key_gives_other_hashes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

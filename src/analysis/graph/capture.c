@@ -193,7 +193,7 @@ cp_status cp_capture_objects(struct cp_capture *capture, struct clrpeek_error *e
                            .activity = "reading references",
                            .visit = visit_batch,
                            .context = capture,
-                           .takes_census = true,
+                           .takes_census = !(heap->has_census && heap->later.is_surveyed),
                            .expects_damage = capture->expects_damage};
     status = cp_heap_scan(heap, &scan, error);
     pthread_mutex_destroy(&capture->lock);

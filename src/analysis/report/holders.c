@@ -30,6 +30,20 @@ void cp_wishes_deinit(cp_wishes *wishes)
     cp_vector_deinit(wishes);
 }
 
+/* Gives how many were not yet in the set. */
+static uint64_t mark_objects(const struct cp_wish *wish, const struct cp_graph *graph, uint64_t *set)
+{
+    uint64_t count = 0;
+    CP_FOR_EACH(address, &wish->objects) {
+        uint32_t node = cp_graph_find(graph, *address);
+        if (node == CP_NO_NODE || cp_bitmap_has(set, node))
+            continue;
+        cp_bitmap_set(set, node);
+        count++;
+    }
+    return count;
+}
+
 /* `*path` stays NULL if none of its objects is alive. */
 static cp_status find_path(const struct cp_wish *wish, struct cp_graph *graph,
                            const struct cp_search *search, const struct clrpeek_path **path,
@@ -38,11 +52,7 @@ static cp_status find_path(const struct cp_wish *wish, struct cp_graph *graph,
     CP_AUTO_PAGES uint64_t *members = cp_bitmap_new(graph->object_count);
     if (!members)
         return cp_fail_no_memory(error);
-    CP_FOR_EACH(address, &wish->objects) {
-        uint32_t node = cp_graph_find(graph, *address);
-        if (node != CP_NO_NODE)
-            cp_bitmap_set(members, node);
-    }
+    mark_objects(wish, graph, members);
     cp_path_groups groups = {0};
     cp_status status = cp_path_groups_make(graph, search, members, &groups, error);
     if (!status && groups.count &&
@@ -61,11 +71,26 @@ static const char *name_holder(const struct cp_wish *wish, const struct clrpeek_
                                            : cp_path_telling_field(path, arena);
 }
 
+/* It goes no further than the farthest of the objects. */
+static cp_status search_for(const cp_wishes *wishes, const struct cp_graph *graph,
+                            struct cp_search *search, struct clrpeek_error *error)
+{
+    CP_AUTO_PAGES uint64_t *wanted = cp_bitmap_new(graph->object_count);
+    if (!wanted)
+        return cp_fail_no_memory(error);
+    uint64_t count = 0;
+    CP_FOR_EACH(wish, wishes)
+        count += mark_objects(wish, graph, wanted);
+    return cp_search_run(graph, wanted, count, search, error);
+}
+
 cp_status cp_wishes_meet(cp_wishes *wishes, struct cp_graph *graph, const struct cp_search *search,
                          struct clrpeek_error *error)
 {
     const struct clrpeek_path *paths[WISHES_MAX] = {0};
-    cp_status status = CLRPEEK_OK;
+    CP_AUTO_SEARCH struct cp_search own = {0};
+    cp_status status = search->order ? CLRPEEK_OK : search_for(wishes, graph, &own, error);
+    search = search->order ? search : &own;
     cp_claims_forget(graph);
     for (size_t i = 0; !status && i < wishes->count; i++)
         status = find_path(&wishes->items[i], graph, search, &paths[i], error);

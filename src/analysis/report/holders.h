@@ -25,6 +25,6 @@ void cp_wishes_add(cp_wishes *wishes, const char **holder, enum cp_holder_choice
                    uint64_t object);
 void cp_wishes_deinit(cp_wishes *wishes);
 
-/* Meets them, and leaves none. `search` has reached all that it can. */
+/* Meets them, and leaves none. `search` is zeroed, or has reached all that it can. */
 CP_CHECKED cp_status cp_wishes_meet(cp_wishes *wishes, struct cp_graph *graph,
                                     const struct cp_search *search, struct clrpeek_error *error);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/page_hash.h"
 #include "target/ranges.h"
 
 enum {
@@ -63,7 +62,7 @@ cp_status cp_stash_extend(struct cp_stash *stash, const cp_pieces *pieces,
         return status;
 
     if (!stash->hashes.count)
-        stash->seed = cp_page_hash_seed();
+        stash->key = cp_page_key_make();
     while (cp_stash_size(stash) < file_size)
         stash->hashes.items[stash->hashes.count++] = 0;
     for (size_t i = 0; i < added.count; i++)
@@ -88,8 +87,8 @@ cp_status cp_stash_store(struct cp_stash *stash, uint64_t offset, const uint8_t 
 {
     uint64_t hashes[CP_DUMP_CHUNK / CP_DUMP_PAGE];
     size_t pages = size / CP_DUMP_PAGE;
-    if (pages)
-        cp_page_hash_each(bytes, CP_DUMP_PAGE, pages, stash->seed, hashes);
+    for (size_t i = 0; i < pages; i++)
+        hashes[i] = cp_page_hash(bytes + i * CP_DUMP_PAGE, CP_DUMP_PAGE, &stash->key);
     cp_status status = CLRPEEK_OK;
     for (size_t first = 0, end; first < pages && !status; first = end + 1) {
         for (end = first; end < pages && renew(stash, offset + end * CP_DUMP_PAGE, hashes[end]);)

@@ -4,10 +4,11 @@
  * out in the pause as if there were no stash, and afterwards takes from it just the pages that it
  * wants. So what was unmapped or marked meanwhile never reaches the core's file.
  *
- * A change is missed only if both contents have one hash. The hash has 63 bits, and a seed that the
+ * A change is missed only if both contents have one hash. The hash has 63 bits, and a key that the
  * process cannot know. */
 #pragma once
 
+#include "base/page_hash.h"
 #include "target/dump/output.h"
 #include "target/dump/plan.h"
 #include "target/watch.h"
@@ -25,7 +26,7 @@ struct cp_stash {
     const struct cp_output *file;
     cp_stash_slots slots;       /* by address */
     CP_VECTOR(uint64_t) hashes; /* for each page of the file; 0 until it is written */
-    uint64_t seed;
+    struct cp_page_key key;
 };
 
 static inline uint64_t cp_stash_size(const struct cp_stash *stash)
