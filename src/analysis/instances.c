@@ -185,8 +185,8 @@ static cp_status list_with_scarce(struct cp_heap *heap, const uint8_t *wanted,
     return CLRPEEK_OK;
 }
 
-static cp_status list_wanted(struct cp_heap *heap, const uint8_t *wanted, struct cp_instances *found,
-                             struct clrpeek_error *error)
+static cp_status list_wanted(struct cp_heap *heap, const uint8_t *wanted,
+                             struct cp_instances *found, struct clrpeek_error *error)
 {
     size_t type_count = found->shape_count;
     if (!heap->scarce)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "target/core.h"
 #include "target/dumpers.h"
+#include "target/page_cache.h"
 #include "target/pause.h"
 #include "target/peer.h"
 #include "target/ranges.h"
@@ -17,8 +18,6 @@ enum {
     /* Reads in the pause are few and scattered, and each costs the target time. */
     PAUSED_BLOCK = 256,
     PAUSED_BYTES_MAX = 32 << 20,
-    LATER_BLOCK = 4096,
-    LATER_BYTES_MAX = 16 << 20,
 
     /* A child that has only forked may be anything, and is not waited for longer. */
     DUMPER_WAIT = CP_SECOND,
@@ -53,7 +52,7 @@ struct snapshot {
     struct cp_pause pause;
     struct cp_stack_copy stacks;
     struct cache paused; /* never forgets; once full, it takes no more */
-    struct cache later;  /* starts afresh when full */
+    struct cp_page_cache later;
     struct cp_arena names;
     struct batches batches;
 };
@@ -70,20 +69,19 @@ static void clear_cache(struct cache *cache)
 }
 
 /* From `address` to the end of its block. The block is read from `memory`, unless that is NULL. */
-static struct cp_span cached_bytes(struct cache *cache, size_t block_size, struct cp_memory *memory,
-                                   uint64_t address)
+static struct cp_span cached_bytes(struct cache *cache, struct cp_memory *memory, uint64_t address)
 {
-    uint64_t start = cp_align_down(address, block_size);
+    uint64_t start = cp_align_down(address, PAUSED_BLOCK);
     uint8_t *block = cp_map_get(&cache->blocks, start);
     if (!block && memory) {
-        uint8_t bytes[LATER_BLOCK];
+        uint8_t bytes[PAUSED_BLOCK];
         size_t done;
-        if (memory->read(memory, start, bytes, block_size, &done) ||
-            !(block = cp_arena_copy(&cache->arena, bytes, block_size)) ||
+        if (memory->read(memory, start, bytes, PAUSED_BLOCK, &done) ||
+            !(block = cp_arena_copy(&cache->arena, bytes, PAUSED_BLOCK)) ||
             !cp_map_put(&cache->blocks, start, block))
             return (struct cp_span){0};
     }
-    return cp_span_from((struct cp_span){block, block_size}, address - start);
+    return cp_span_from((struct cp_span){block, PAUSED_BLOCK}, address - start);
 }
 
 static struct cp_span remembered_bytes(struct snapshot *snapshot, uint64_t address)
@@ -94,13 +92,11 @@ static struct cp_span remembered_bytes(struct snapshot *snapshot, uint64_t addre
     bool has_room = paused->blocks.count < PAUSED_BYTES_MAX / PAUSED_BLOCK;
     bool is_in_pause = snapshot->pause.active || snapshot->batches.is_under_way;
     bool keeps = is_in_pause && !snapshot->base.is_sweeping && has_room;
-    struct cp_span bytes = cached_bytes(paused, PAUSED_BLOCK, keeps ? memory : NULL, address);
+    struct cp_span bytes = cached_bytes(paused, keeps ? memory : NULL, address);
     if (bytes.data || keeps)
         return bytes;
 
-    if (snapshot->later.blocks.count >= LATER_BYTES_MAX / LATER_BLOCK)
-        clear_cache(&snapshot->later);
-    bytes = cached_bytes(&snapshot->later, LATER_BLOCK, memory, address);
+    bytes = cp_page_cache_get(&snapshot->later, memory, address);
     /* What follows may have been read in the pause. */
     bytes.size = cp_min(bytes.size, PAUSED_BLOCK - address % PAUSED_BLOCK);
     return bytes;
@@ -351,7 +347,7 @@ cp_status cp_snapshot_take_none(struct cp_source *source, const struct cp_watch 
 
 void cp_snapshot_forget(struct cp_snapshot *snapshot)
 {
-    clear_cache(&snapshot_of(snapshot)->later);
+    cp_page_cache_forget(&snapshot_of(snapshot)->later);
 }
 
 /* ---- In batches ---- */
@@ -429,7 +425,7 @@ static cp_status join_batches(struct snapshot *snapshot, struct clrpeek_error *e
     batches->threads = (cp_os_threads){0};
     batches->stacks = (struct cp_stack_copy){0};
     batches->is_under_way = false;
-    clear_cache(&snapshot->later);
+    cp_page_cache_forget(&snapshot->later);
     if (!threads->count)
         return cp_process_fail_gone(cp_process_of(source), error);
     cp_stack_copy_sort(&snapshot->stacks);
@@ -574,7 +570,7 @@ void cp_snapshot_destroy(struct cp_snapshot *snapshot)
     cp_tracer_deinit(&whole->pause.tracer);
     cp_stack_copy_deinit(&whole->stacks);
     clear_cache(&whole->paused);
-    clear_cache(&whole->later);
+    cp_page_cache_deinit(&whole->later);
     batches_deinit(&whole->batches);
     cp_arena_deinit(&whole->names);
     cp_vector_deinit(&snapshot->threads);

@@ -29,8 +29,8 @@ static void begin(struct scene *scene)
     memset(scene->bytes, 1, (size_t)PAGES * PAGE);
     scene->pid = spawn_ready(park);
     scene->source = open_process(scene->pid);
-    scene->watch = (struct cp_page_watch){cp_process_of(scene->source), &scene->terms, .key = cp_page_key_make(),
-                                          .ignored = &scene->ignored};
+    scene->watch = (struct cp_page_watch){cp_process_of(scene->source), &scene->terms,
+                                          .key = cp_page_key_make(), .ignored = &scene->ignored};
     assert_true(cp_range_set_add(&scene->pages, range_of(scene, 0, (size_t)PAGES * PAGE)));
     assert_true(cp_range_set_add(&scene->ignored, range_of(scene, PAGE - 8, PAGE + 8)));
 }

@@ -31,7 +31,8 @@ void cp_wishes_deinit(cp_wishes *wishes)
 }
 
 /* Gives how many were not yet in the set. */
-static uint64_t mark_objects(const struct cp_wish *wish, const struct cp_graph *graph, uint64_t *set)
+static uint64_t mark_objects(const struct cp_wish *wish, const struct cp_graph *graph,
+                             uint64_t *set)
 {
     uint64_t count = 0;
     CP_FOR_EACH(address, &wish->objects) {
