@@ -5,7 +5,7 @@ import socket
 import struct
 
 import pytest
-from harness import clrpeek, clrpeek_json, core_of, elfcore, wait_until
+from harness import clrpeek, clrpeek_json, core_of, elfcore, program, start, wait_until
 from harness.faults import TARGET
 from harness.heaps import assert_heap_same_as_clrmd
 from harness.profiles import count, read_folded
@@ -361,3 +361,9 @@ def test_a_server_under_load(keep, tmp_path):
     assert clrpeek_json("verify", server, status=partial)["problems"] == []
     report = clrpeek_json("report", server, status=(0, 3, 4))  # a busy machine may starve its pool
     assert not any(verdict["kind"] == "deadlock" for verdict in report["verdicts"])
+
+
+def test_an_await_is_one_place_in_every_tier_of_its_method(keep):
+    eager = {"DOTNET_TC_BackgroundWorkerTimeoutMs": "0", "DOTNET_TC_CallCountingDelayMs": "0"}
+    target = keep(start(program("awaits", True), RUNTIME, "steps", 200_000, env=eager))
+    assert [chain["count"] for chain in clrpeek_json("async", target)["chains"]] == [200_000]

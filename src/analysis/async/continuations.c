@@ -39,6 +39,9 @@ static struct place *place_at(struct cp_async_reader *reader, uint64_t pc)
         cp_note_gap(reader->runtime->notes, CP_NAMES_MISSING, "some async methods have no name");
     frame.pc = frame.flags = 0;
     frame.native_offset = CLRPEEK_NO_OFFSET;
+    /* Each tier of a method's code puts the same await at an offset of its own. */
+    if (place->suspension.has_await && frame.il_offset != CLRPEEK_NO_OFFSET)
+        frame.il_offset = place->suspension.await.il_offset;
     place->frame = cp_async_frame(reader, &frame);
     return place;
 }
