@@ -62,10 +62,10 @@ enum clrpeek_status clrpeek_footprint_measure(struct clrpeek_snapshot *snapshot,
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
     if (!status)
         status = cp_heap_get(snapshot->runtime, &heap, error);
-    cp_mapping_usages mappings = {0};
+    struct cp_usage_reading usage = {.source = snapshot->runtime->source};
     if (!status)
-        status = cp_footprint_measure(heap, &mappings, &found, error);
-    cp_vector_deinit(&mappings);
+        status = cp_footprint_measure(heap, &usage, &found, error);
+    cp_usage_reading_deinit(&usage);
     return cp_question_answer(&question, status, found, footprint, error);
 }
 

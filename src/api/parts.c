@@ -10,6 +10,7 @@
 
 void cp_parts_deinit(struct cp_parts *parts)
 {
+    cp_usage_reading_deinit(&parts->usage);
     cp_vigil_deinit(&parts->vigil);
     cp_wishes_deinit(&parts->wishes);
     cp_search_deinit(&parts->search);
@@ -231,26 +232,32 @@ void cp_parts_ask_of_graph(struct cp_parts *parts, uint64_t memory_limit, uint64
         meet_wishes(parts);
 }
 
+/* The kernel takes long to list the mappings, and can do so while the heap is read. */
+void cp_parts_prepare_memory(struct cp_parts *parts)
+{
+    parts->usage.source = parts->snapshot->runtime->source;
+    if (parts->usage.source->live)
+        cp_usage_begin(&parts->usage);
+}
+
 void cp_parts_ask_of_memory(struct cp_parts *parts)
 {
     struct clrpeek_report *report = &parts->report;
     const struct cp_heap *heap = parts->snapshot->runtime->heap;
     const struct clrpeek_footprint *footprint = NULL;
-    cp_mapping_usages mappings = {0};
     struct venture venture;
     venture_begin(&venture, parts);
-    cp_status status = cp_footprint_measure(heap, &mappings, &footprint, &parts->error);
+    cp_status status = cp_footprint_measure(heap, &parts->usage, &footprint, &parts->error);
     report->footprint = venture_end(&venture, parts, "memory use", CP_FACT_NATIVE, status,
                                     footprint, sizeof(*footprint));
     if (report->footprint) {
         struct clrpeek_native native = {0};
         venture_begin(&venture, parts);
-        status =
-            cp_native_memory_measure(heap, report->footprint, &mappings, &native, &parts->error);
+        status = cp_native_memory_measure(heap, report->footprint, &parts->usage.mappings, &native,
+                                          &parts->error);
         report->native = venture_end(&venture, parts, "native memory", CP_FACT_NATIVE, status,
                                      &native, sizeof(native));
     }
-    cp_vector_deinit(&mappings);
 }
 
 void cp_parts_ask_of_crash(struct cp_parts *parts, const struct clrpeek_crash *crash)

@@ -5,6 +5,7 @@
 #include "analysis/async/async.h"
 #include "analysis/report/vitals.h"
 #include "api/handles.h"
+#include "target/usage.h"
 
 enum {
     CP_LOSSES_MAX = 16
@@ -26,6 +27,7 @@ struct cp_parts {
     unsigned partial; /* enum cp_fact */
     cp_wishes wishes;
     struct cp_search search;
+    struct cp_usage_reading usage;
     struct clrpeek_system *system; /* the report's, whose threads are measured again later */
     struct clrpeek_vitals *vitals; /* likewise, which gets its hoards later */
 
@@ -48,6 +50,7 @@ void cp_parts_note_losses(struct cp_parts *parts, const char *whole);
  * The first resumes a target whose heap is read while it runs. */
 void cp_parts_ask_of_threads(struct cp_parts *parts);
 void cp_parts_ask_of_system(struct cp_parts *parts);
+void cp_parts_prepare_memory(struct cp_parts *parts);
 void cp_parts_ask_of_calls(struct cp_parts *parts);
 void cp_parts_ask_of_vitals(struct cp_parts *parts);
 void cp_parts_ask_of_graph(struct cp_parts *parts, uint64_t memory_limit, uint64_t retained_flags);

@@ -20,6 +20,7 @@ static void ask_of_heap(struct cp_parts *parts, const struct clrpeek_report_opti
     struct clrpeek_error *error = &parts->error;
     cp_status status = clrpeek_heap_census(snapshot, NULL, &report->census, error);
     cp_parts_settle(parts, "heap", CP_FACT_CENSUS, status, report->census);
+    cp_parts_prepare_memory(parts);
     cp_parts_ask_of_calls(parts);
     status = clrpeek_exceptions_find(snapshot, NULL, &report->exceptions, error);
     cp_parts_settle(parts, "exceptions", 0, status, report->exceptions);

@@ -131,6 +131,37 @@ cp_status cp_usage_read_mappings(struct cp_source *source, cp_mapping_usages *ma
     return CLRPEEK_OK;
 }
 
+static void *read_aside(void *context)
+{
+    struct cp_usage_reading *reading = context;
+    reading->status = cp_usage_read_mappings(reading->source, &reading->mappings, &reading->error);
+    return NULL;
+}
+
+void cp_usage_begin(struct cp_usage_reading *reading)
+{
+    reading->is_under_way = cp_thread_start(&reading->thread, read_aside, reading) == 0;
+}
+
+cp_status cp_usage_finish(struct cp_usage_reading *reading, struct clrpeek_error *error)
+{
+    if (reading->is_under_way)
+        pthread_join(reading->thread, NULL);
+    else
+        read_aside(reading);
+    reading->is_under_way = false;
+    if (reading->status && error)
+        *error = reading->error;
+    return reading->status;
+}
+
+void cp_usage_reading_deinit(struct cp_usage_reading *reading)
+{
+    if (reading->is_under_way)
+        pthread_join(reading->thread, NULL);
+    cp_vector_deinit(&reading->mappings);
+}
+
 static bool lies_within(struct cp_range inner, struct cp_range outer)
 {
     return outer.start <= inner.start && inner.end <= outer.end;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "base/vector.h"
 
 enum cp_mapping_flags {
@@ -27,6 +28,23 @@ struct cp_source;
 /* Appends each mapping of a live source. It does not stop the process. */
 CP_CHECKED cp_status cp_usage_read_mappings(struct cp_source *source, cp_mapping_usages *mappings,
                                             struct clrpeek_error *error);
+
+/* The same on a thread of its own, for a caller that has other work meanwhile. */
+struct cp_usage_reading {
+    struct cp_source *source;
+    cp_mapping_usages mappings;
+
+    /* Private. */
+    bool is_under_way;
+    pthread_t thread;
+    cp_status status;
+    struct clrpeek_error error;
+};
+
+/* Start with `source`, and the rest zero. If this is not called, the next does all the work. */
+void cp_usage_begin(struct cp_usage_reading *reading);
+CP_CHECKED cp_status cp_usage_finish(struct cp_usage_reading *reading, struct clrpeek_error *error);
+void cp_usage_reading_deinit(struct cp_usage_reading *reading);
 
 /* A place in smaps, found while the process runs, from which to read on once it is stopped. The
  * kernel writes each record only when it is asked for it, so those that follow are fresh. */

@@ -89,20 +89,20 @@ static uint64_t *account_for(struct clrpeek_footprint *footprint, const struct c
     return region->path && region->path[0] == '/' ? &footprint->files : &footprint->native;
 }
 
-static cp_status list_mappings(struct cp_source *source, cp_mapping_usages *mappings,
-                               struct clrpeek_error *error)
+static cp_status list_mappings(struct cp_usage_reading *reading, struct clrpeek_error *error)
 {
+    const struct cp_source *source = reading->source;
     if (source->live)
-        return cp_usage_read_mappings(source, mappings, error);
+        return cp_usage_finish(reading, error);
     CP_FOR_EACH(region, &source->regions) {
         struct cp_mapping_usage whole = {region->range, .resident = cp_range_size(region->range)};
-        if (region->flags & CP_REGION_READ && !cp_vector_push(mappings, whole))
+        if (region->flags & CP_REGION_READ && !cp_vector_push(&reading->mappings, whole))
             return cp_fail_no_memory(error);
     }
     return CLRPEEK_OK;
 }
 
-cp_status cp_footprint_measure(const struct cp_heap *heap, cp_mapping_usages *mappings,
+cp_status cp_footprint_measure(const struct cp_heap *heap, struct cp_usage_reading *reading,
                                const struct clrpeek_footprint **footprint,
                                struct clrpeek_error *error)
 {
@@ -113,8 +113,8 @@ cp_status cp_footprint_measure(const struct cp_heap *heap, cp_mapping_usages *ma
     if (!sums || !mark_stacks_and_code(heap->runtime, &marks))
         return cp_fail_no_memory(error);
 
-    cp_status status = list_mappings(source, mappings, error);
-    CP_FOR_EACH(mapping, mappings) {
+    cp_status status = list_mappings(reading, error);
+    CP_FOR_EACH(mapping, &reading->mappings) {
         uint64_t used = mapping->resident + mapping->swapped;
         uint64_t managed = collector_share(heap, mapping->range, used);
         sums->total += used;

@@ -18,7 +18,8 @@ CP_CHECKED cp_status cp_heap_verify(struct cp_heap *heap, bool resumes,
                                     const struct clrpeek_verification **verification,
                                     struct clrpeek_error *error);
 
-/* It fills `mappings`, which the caller frees. */
-CP_CHECKED cp_status cp_footprint_measure(const struct cp_heap *heap, cp_mapping_usages *mappings,
+/* It finishes `reading`, which then has the mappings, of a core too. */
+CP_CHECKED cp_status cp_footprint_measure(const struct cp_heap *heap,
+                                          struct cp_usage_reading *reading,
                                           const struct clrpeek_footprint **footprint,
                                           struct clrpeek_error *error);
