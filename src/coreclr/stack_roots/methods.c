@@ -70,13 +70,34 @@ static void adjust_for_duty(const struct cp_clr_method_frame *frame, const struc
         cp_gcinfo_first_interruptible(info, tracker->catch_start, tracker->catch_end,
                                       &place->offset))
         place->flags |= CP_GCINFO_AT_INSTRUCTION;
-    if (frame->duty == CLR_REPORT_SAVED_FUNCLET) {
-        place->offset = (uint32_t)(tracker->saved_pc - frame->code->start);
-        place->bases[CP_GCINFO_FRAME_REGISTER] = tracker->saved_fp;
-        place->flags = CP_GCINFO_FRAME_REGISTER_SLOTS_ONLY |
-                       (tracker->saved_was_active ? CP_GCINFO_ACTIVE : 0) |
-                       (tracker->saved_was_aborted ? CP_GCINFO_ABORTED : 0);
-    }
+}
+
+/* The exception may have gone on since, so that the handler was of another method than this frame,
+ * with other GC information; see GcStackCrawlCallBack in vm/gcenv.ee.common.cpp of .NET 9. */
+static cp_status report_saved_funclet(struct cp_clr_scan *scan,
+                                      const struct cp_clr_method_frame *frame,
+                                      struct clrpeek_error *error)
+{
+    const struct cp_clr_tracker *tracker = frame->tracker;
+    const struct cp_clr_code *code;
+    cp_status status = cp_clr_code_find(scan->clr, tracker->saved_pc, &code, error);
+    if (status || !clr_code_is_method(code))
+        return status
+                   ?: cp_fail(error, CLRPEEK_CORRUPT, "an exception's last handler is no method");
+    CP_CLEANUP(cp_clr_gcinfo_close) struct cp_clr_gcinfo info = {0};
+    if ((status = cp_clr_gcinfo_open(scan->clr, code, &info, error)))
+        return status;
+
+    struct cp_registers registers = frame->registers;
+    registers.value[scan->cpu->pc] = tracker->saved_pc;
+    struct cp_gcinfo_frame place = cp_clr_gcinfo_frame(&info, &registers, frame->caller_sp);
+    place.bases[CP_GCINFO_FRAME_REGISTER] = tracker->saved_fp;
+    place.flags = CP_GCINFO_FRAME_REGISTER_SLOTS_ONLY |
+                  (tracker->saved_was_active ? CP_GCINFO_ACTIVE : 0) |
+                  (tracker->saved_was_aborted ? CP_GCINFO_ABORTED : 0);
+    enum cp_gcinfo_coverage coverage;
+    struct slot_reporter reporter = {scan, &registers};
+    return cp_clr_live_slots(&info, &place, report_live_slot, &reporter, &coverage, error);
 }
 
 /* CLRPEEK_NOT_FOUND if the information says nothing of where the frame is. */
@@ -98,7 +119,9 @@ static cp_status report_exactly(struct cp_clr_scan *scan, const struct cp_clr_me
     adjust_for_duty(frame, &info.decoded, &place);
     enum cp_gcinfo_coverage coverage;
     struct slot_reporter reporter = {scan, &frame->registers};
-    status = cp_clr_live_slots(&info, &place, report_live_slot, &reporter, &coverage, error);
+    status = frame->duty == CLR_REPORT_SAVED_FUNCLET
+                 ? report_saved_funclet(scan, frame, error)
+                 : cp_clr_live_slots(&info, &place, report_live_slot, &reporter, &coverage, error);
     if (status)
         return status;
 

@@ -9,8 +9,8 @@ enum {
 static void read_stack_parts(struct cp_layout_reader *reader, struct cp_clr_tracker *tracker)
 {
     uint64_t address = tracker->address;
-    tracker->is_unwinding = layout_read(reader, address, CLR_ExceptionInfo_Pass) == SECOND_PASS;
-    if (!tracker->is_unwinding || !layout_has(reader->layout, CLR_ExceptionInfo_SavedFuncletPc))
+    if (layout_read(reader, address, CLR_ExceptionInfo_Pass) != SECOND_PASS ||
+        !layout_has(reader->layout, CLR_ExceptionInfo_SavedFuncletPc))
         return;
     tracker->saved_pc = layout_read(reader, address, CLR_ExceptionInfo_SavedFuncletPc);
     tracker->saved_fp = layout_read(reader, address, CLR_ExceptionInfo_SavedFuncletFp);
@@ -22,8 +22,6 @@ static void read_stack_parts(struct cp_layout_reader *reader, struct cp_clr_trac
 static void read_heap_parts(struct cp_layout_reader *reader, struct cp_clr_tracker *tracker)
 {
     uint64_t address = tracker->address;
-    tracker->is_unwinding = layout_read(reader, address, CLR_ExceptionInfo_Flags) &
-                            layout_value(reader, CLR_ExceptionInfoIsUnwinding);
     tracker->in_filter = layout_read(reader, address, CLR_ExceptionInfo_ClauseKind) ==
                          layout_value(reader, CLR_ClauseKindFilter);
     tracker->funclet_entered = layout_read(reader, address, CLR_ExceptionInfo_FuncletEntered);
@@ -43,6 +41,10 @@ static void read_heap_parts(struct cp_layout_reader *reader, struct cp_clr_track
 static struct cp_clr_tracker read_tracker(struct cp_layout_reader *reader, uint64_t address)
 {
     struct cp_clr_tracker tracker = {.address = address};
+    /* The dispatcher counts the second pass a moment before it sets this flag, and until then the
+     * scanned range is that of the first. The collector goes by the flag; see IsInFirstPass. */
+    tracker.is_unwinding = layout_read(reader, address, CLR_ExceptionInfo_Flags) &
+                           layout_value(reader, CLR_ExceptionInfoIsUnwinding);
     tracker.scanned.start = layout_read(reader, address, CLR_ExceptionInfo_ScannedLow);
     tracker.scanned.end = layout_read(reader, address, CLR_ExceptionInfo_ScannedHigh);
     tracker.has_scanned = tracker.scanned.start != UINT64_MAX || tracker.scanned.end;
