@@ -52,6 +52,7 @@ void death_write_json(struct cp_sink *out, const struct report *report);
 /* Each gives NULL for NULL. */
 json_t *counted_value(const struct clrpeek_tally *tally);
 json_t *hoard_value(const struct clrpeek_hoard *hoard);
+json_t *growth_value(const struct clrpeek_growth *growth);
 json_t *blocks_value(const struct clrpeek_block_size *blocks);
 
 /* ---- report_parts.c ---- */

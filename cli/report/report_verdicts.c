@@ -110,6 +110,7 @@ static json_t *evidence_value(const struct clrpeek_evidence *evidence)
     put(object, "descriptor",
         evidence->descriptor ? cp_descriptor_value(evidence->descriptor) : NULL);
     put(object, "hoard", hoard_value(evidence->hoard));
+    put(object, "growth", growth_value(evidence->growth));
     put(object, "group", counted_value(evidence->tally));
     put(object, "blocks", blocks_value(evidence->blocks));
     return object;
@@ -141,6 +142,18 @@ static json_t *unchecked_value(const struct clrpeek_unchecked *rule)
     return object;
 }
 
+static json_t *collecting_value(const struct clrpeek_collecting *collecting)
+{
+    if (!collecting)
+        return NULL;
+    json_t *object = json_object();
+    put(object, "count", number_value(collecting->count));
+    put(object, "full", number_value(collecting->full_count));
+    put(object, "paused_percent",
+        collecting->has_pauses ? number_value(collecting->paused_percent) : NULL);
+    return object;
+}
+
 void verdicts_write_json(struct cp_sink *out, const struct clrpeek_report *answer)
 {
     cp_json_begin_list(out, "verdicts");
@@ -152,6 +165,7 @@ void verdicts_write_json(struct cp_sink *out, const struct clrpeek_report *answe
         cp_json_add_item(out, verdict_value(answer->notes[i]));
     cp_json_end_list(out);
     cp_json_add(out, "watched_ms", nonzero_value(answer->watched_ms));
+    cp_json_add(out, "collections", collecting_value(answer->collecting));
     cp_json_begin_list(out, "unchecked");
     for (size_t i = 0; i < answer->unchecked_count; i++)
         cp_json_add_item(out, unchecked_value(answer->unchecked[i]));

@@ -50,6 +50,36 @@ json_t *hoard_value(const struct clrpeek_hoard *hoard)
     return object;
 }
 
+json_t *growth_value(const struct clrpeek_growth *growth)
+{
+    static const char *const courses[] = {
+        [CLRPEEK_COURSE_STEADY] = "steady",   [CLRPEEK_COURSE_GROWS] = "grows",
+        [CLRPEEK_COURSE_ROSE] = "rose",       [CLRPEEK_COURSE_FELL] = "fell",
+        [CLRPEEK_COURSE_UNKNOWN] = "unknown",
+    };
+    static const char *const bounds[] = {
+        [CLRPEEK_BOUND_LIMIT] = "limit",
+        [CLRPEEK_BOUND_EXPIRY] = "expiry",
+        [CLRPEEK_BOUND_ROOM] = "room",
+    };
+    if (!growth)
+        return NULL;
+    json_t *object = json_object();
+    put(object, "object", address_value(growth->object));
+    put(object, "type", text_value(growth->type));
+    put(object, "course", json_string(courses[growth->course]));
+    put(object, "first_count", number_value(growth->first_count));
+    put(object, "last_count", number_value(growth->last_count));
+    put(object, "span_ms", number_value(growth->span_ms));
+    put(object, "holder", text_value(growth->holder));
+    put(object, "item_type", text_value(growth->item_type));
+    put(object, "item_bytes", nonzero_value(growth->item_bytes));
+    put(object, "users", flag_value(growth->is_users));
+    put(object, "lasting", flag_value(growth->is_lasting));
+    put(object, "bound", text_value(bounds[growth->bound]));
+    return object;
+}
+
 static json_t *fault_value(const struct clrpeek_fault *fault)
 {
     json_t *object = json_object();
@@ -81,6 +111,12 @@ void vitals_write_json(struct cp_sink *out, const struct report *report)
     cp_json_begin_list(out, "hoards");
     for (size_t i = 0; i < vitals->hoard_count; i++)
         cp_json_add_item(out, hoard_value(vitals->hoards[i]));
+    cp_json_end_list(out);
+    if (!vitals->growths)
+        return;
+    cp_json_begin_list(out, "growth");
+    for (size_t i = 0; i < rows_shown(vitals->growth_count, report->top); i++)
+        cp_json_add_item(out, growth_value(vitals->growths[i]));
     cp_json_end_list(out);
 }
 

@@ -43,9 +43,11 @@ static struct figure *list_work(const struct clrpeek_report *answer, struct figu
     }
     if (threads)
         set_figure(next++, "Threads", cp_count_text(threads->thread_count),
-                   "of which %zu running and %zu blocked",
-                   count_in_state(threads, CLRPEEK_THREAD_RUNNING),
-                   count_in_state(threads, CLRPEEK_THREAD_BLOCKED));
+                   "of which %zu running, %zu blocked on locks and %zu in other waits",
+                   count_in_state(threads, CLRPEEK_THREAD_RUNNING) +
+                       count_in_state(threads, CLRPEEK_THREAD_SUSPENDED),
+                   count_in_state(threads, CLRPEEK_THREAD_BLOCKED),
+                   count_in_state(threads, CLRPEEK_THREAD_WAITING));
     if (!answer->system || !answer->watched_ms)
         return next;
     uint64_t percent = 0;
@@ -68,6 +70,16 @@ static struct figure *list_resources(const struct clrpeek_report *answer, struct
             cp_size_text(answer->retained ? answer->retained->live_bytes : answer->census->bytes),
             "%s%s%s", answer->retained ? "alive" : "in objects", limit ? ", with a limit of " : "",
             limit ? cp_size_text(limit).text : "");
+    const struct clrpeek_collecting *collecting = answer->collecting;
+    if (collecting && collecting->count) {
+        char pauses[48] = "";
+        if (collecting->paused_percent)
+            snprintf(pauses, sizeof(pauses), ", with %" PRIu32 "%% of the time in pauses",
+                     collecting->paused_percent);
+        set_figure(next++, "Collections", cp_count_text(collecting->count),
+                   "while watched, of which %s full%s", cp_count_text(collecting->full_count).text,
+                   pauses);
+    }
     if (answer->footprint)
         set_figure(next++, "Memory", cp_size_text(answer->footprint->total),
                    "%s, of which %s native", answer->footprint->is_resident ? "in use" : "mapped",

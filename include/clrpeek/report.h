@@ -42,6 +42,7 @@ struct clrpeek_evidence {
     const struct clrpeek_hoard *hoard;
     const struct clrpeek_tally *tally;
     const struct clrpeek_block_size *blocks;
+    const struct clrpeek_growth *growth;
 };
 
 struct clrpeek_verdict {
@@ -98,6 +99,9 @@ struct clrpeek_report {
     /* What is large or busy, but not shown to be wrong. */
     const struct clrpeek_verdict *const *notes;
     size_t note_count;
+
+    /* NULL unless the target was watched, and the collector's counts were found. */
+    const struct clrpeek_collecting *collecting;
 };
 
 enum clrpeek_report_flags {

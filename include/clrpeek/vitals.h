@@ -46,6 +46,41 @@ struct clrpeek_hoard {
     const struct clrpeek_persistence *persistence; /* of a backlog's first item */
 };
 
+/* What the count of a collection did while it was watched. */
+enum clrpeek_course {
+    CLRPEEK_COURSE_STEADY = 0,
+    CLRPEEK_COURSE_GROWS = 1,   /* it rose throughout, and never fell */
+    CLRPEEK_COURSE_ROSE = 2,    /* it never fell, but rose only now and then */
+    CLRPEEK_COURSE_FELL = 3,    /* at some time; it was not watched after that */
+    CLRPEEK_COURSE_UNKNOWN = 4, /* the collector has moved it, and it was not found again */
+};
+
+/* A sign that a collection will not grow for ever. */
+enum clrpeek_bound {
+    CLRPEEK_BOUND_NONE = 0,
+    CLRPEEK_BOUND_LIMIT = 1,  /* a MemoryCache's SizeLimit, or a BlockingCollection's capacity */
+    CLRPEEK_BOUND_EXPIRY = 2, /* the new entries of a MemoryCache expire */
+    CLRPEEK_BOUND_ROOM = 3,   /* its array is longer than growth alone would have made it */
+};
+
+/* A large collection that has changed during a report's watch. */
+struct clrpeek_growth {
+    uint64_t object; /* in the snapshot */
+    const char *type;
+    uint32_t course; /* enum clrpeek_course */
+    uint32_t bound;  /* enum clrpeek_bound */
+    uint64_t first_count, last_count;
+    uint64_t span_ms; /* from the one to the other */
+
+    /* `bound` and the rest are worked out only for one that has risen, and is alive. */
+    const char *holder;
+    const char *item_type; /* the user's own if there is one; may be NULL */
+    uint64_t item_bytes;   /* an estimate of what each item holds */
+    uint32_t is_users;     /* its field or its items are the user's, or it is a MemoryCache */
+    uint32_t is_lasting;   /* it is held by a field, and not just by a call in progress */
+    const struct clrpeek_hoard *hoard; /* that it is a part of, or NULL */
+};
+
 /* Tasks that have faulted at one place, and whose exceptions nobody has looked at. */
 struct clrpeek_fault {
     uint64_t count;
@@ -76,6 +111,18 @@ struct clrpeek_vitals {
     /* A generic host is stopping, and this is the chain that it awaits. Otherwise NULL. */
     const struct clrpeek_chain *stopping;
     const struct clrpeek_persistence *stopping_persistence;
+
+    /* NULL unless the target was watched and its graph was read. The greatest gain comes first. */
+    const struct clrpeek_growth *const *growths;
+    size_t growth_count;
+};
+
+/* The garbage collections that began between a report's first look and its last. */
+struct clrpeek_collecting {
+    uint64_t count, full_count;
+    /* Of the glances during the watch, those at which the collector had the threads stopped. */
+    uint32_t paused_percent;
+    uint32_t has_pauses; /* 0 if the runtime does not show that */
 };
 
 /* ---- Native memory ---- */

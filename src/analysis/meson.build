@@ -20,5 +20,6 @@ library_sources += files(
   'report/clients.c', 'report/death.c', 'report/hoards.c', 'report/holders.c', 'report/holdings.c',
   'report/kestrel.c', 'report/malloc.c', 'report/native.c', 'report/pools.c', 'report/requests.c',
   'report/sites.c', 'report/tallies.c', 'report/vigil.c', 'report/vitals.c',
+  'report/gauges.c', 'report/growth.c',
   'values/reader.c', 'values/show.c', 'values/spelling.c', 'values/variables.c', 'values/views.c',
 )

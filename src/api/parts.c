@@ -266,3 +266,30 @@ void cp_parts_ask_of_crash(struct cp_parts *parts, const struct clrpeek_crash *c
                 cp_death_explain(parts->snapshot->runtime, threads->threads[i], crash);
     }
 }
+
+static void give_up_growth(struct cp_parts *parts, cp_status status)
+{
+    cp_parts_settle(parts, "growth", CP_FACT_VITALS, status, NULL);
+    parts->vigil.gauges.list.count = 0;
+    parts->vigil.gauges.graph = NULL;
+}
+
+void cp_parts_prepare_growth(struct cp_parts *parts)
+{
+    struct cp_gauges *gauges = &parts->vigil.gauges;
+    if (!parts->vitals || !parts->report.retained)
+        return;
+    *gauges = (struct cp_gauges){parts->snapshot->graph, .search = &parts->search};
+    cp_status status = cp_growth_prepare(gauges, parts->report.retained, &parts->error);
+    if (status)
+        give_up_growth(parts, status);
+}
+
+void cp_parts_ask_of_growth(struct cp_parts *parts)
+{
+    struct cp_vitals_work work = work_on(parts, parts->vitals);
+    cp_status status =
+        parts->vigil.gauges.graph ? cp_growth_conclude(&work, &parts->error) : CLRPEEK_OK;
+    if (status)
+        give_up_growth(parts, status);
+}

@@ -54,6 +54,10 @@ void cp_parts_ask_of_graph(struct cp_parts *parts, uint64_t memory_limit, uint64
 void cp_parts_ask_of_memory(struct cp_parts *parts);
 void cp_parts_ask_of_crash(struct cp_parts *parts, const struct clrpeek_crash *crash);
 
+/* The first comes before a watch, and the second after each of its looks. */
+void cp_parts_prepare_growth(struct cp_parts *parts);
+void cp_parts_ask_of_growth(struct cp_parts *parts);
+
 /* ---- tasks.c ---- */
 
 /* It leaves the graph of awaits in `graph`, whose frames belong to the answer. */

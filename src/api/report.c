@@ -68,7 +68,9 @@ static bool look(struct cp_parts *parts, uint64_t at_ms, bool is_last)
         cp_parts_settle(parts, "a later look", CP_FACT_CALLS, status, NULL);
         return false;
     }
+    cp_parts_ask_of_growth(parts);
     parts->report.trends = parts->report.threads ? vigil->trends : NULL;
+    parts->report.collecting = vigil->collecting;
     parts->report.watched_ms = vigil->watched_ms;
     return true;
 }
@@ -82,6 +84,8 @@ static bool judge(struct cp_parts *parts, struct cp_facts *facts)
 /* Only what has not moved by the second look is worth a longer watch. False if memory runs out. */
 static bool watch_and_judge(struct cp_parts *parts, uint64_t wait_ms, struct cp_facts *facts)
 {
+    if (wait_ms)
+        cp_parts_prepare_growth(parts);
     bool may_go_on = wait_ms && look(parts, wait_ms, false);
     if (!judge(parts, facts))
         return false;

@@ -1,5 +1,6 @@
 #include "runtime/vitals.h"
 
+#include "coreclr/heap/parts.h"
 #include "coreclr/threads.h"
 
 static bool is_foreground(struct cp_runtime *runtime, const struct cp_os_thread *thread)
@@ -34,6 +35,13 @@ static uint64_t heap_limit(struct cp_runtime *runtime)
     return variable ? layout_pointer(&reader, variable) : 0;
 }
 
+static bool is_paused(struct cp_runtime *runtime, struct cp_memory *memory)
+{
+    struct cp_layout_reader reader = clr_reader_over(clr_of(runtime), memory);
+    enum cp_heap_state state = cp_clr_heap_collection_state(&reader);
+    return layout_ok(&reader) && (state == CP_HEAP_COLLECTING || state == CP_HEAP_SUSPENDED);
+}
+
 /* Under W^X they are views of one file in memory. Otherwise they come from the two gigabytes that
  * ExecutableMemoryAllocator in pal/src/map/virtual.cpp reserves, near whose bottom is `object`. */
 static bool is_loader_memory(struct cp_runtime *runtime, const struct cp_region *region)
@@ -62,6 +70,7 @@ const struct cp_vital_ops cp_clr_vital_ops = {
     .is_foreground = is_foreground,
     .stacks_of = stacks_of,
     .heap_limit = heap_limit,
+    .is_paused = is_paused,
     .is_loader_memory = is_loader_memory,
     .last_words = LAST_WORDS,
     .speaks_utf16 = true,

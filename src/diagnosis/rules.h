@@ -143,7 +143,8 @@ cp_rule cp_judge_spins, cp_judge_busy_threads;
 cp_rule cp_judge_finalizer, cp_judge_shutdown;
 cp_rule cp_judge_requests, cp_judge_crossed_semaphores, cp_judge_locks;
 cp_rule cp_judge_descriptors, cp_judge_thread_count;
-cp_rule cp_judge_hoards, cp_judge_faults;
+cp_rule cp_judge_hoards, cp_judge_growth, cp_judge_faults;
+cp_rule cp_judge_collector;
 cp_rule cp_judge_memory_limit, cp_judge_fragmentation, cp_judge_heap;
 cp_rule cp_judge_malloc, cp_judge_assemblies;
 
@@ -160,6 +161,9 @@ const char *cp_judge_open_handles(struct cp_judge *judge);
 
 /* rules_limits.c: the most threads that are at one place, or NULL. */
 const struct clrpeek_activity_group *cp_largest_crowd(const struct clrpeek_threads *threads);
+
+/* rules_limits.c: whether the process listens for TCP connections, or is seen to serve requests. */
+bool cp_is_server(const struct cp_judge *judge);
 
 /* ---- leads.c ---- */
 

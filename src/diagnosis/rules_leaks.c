@@ -88,6 +88,7 @@ static void state_hoard(struct cp_judge *judge, const struct clrpeek_hoard *hoar
             ? cp_verdict(judge, "A leak: %s%s%s.", shape_of(judge, hoard), size, cause)
             : cp_verdict_note(judge, "Not shown to be stuck: %s%s.", shape_of(judge, hoard), size);
     draft->verdict.advice = is_finding ? ADVICE[hoard->kind] : NULL;
+    cp_judge_explain(judge, is_finding ? hoard : NULL);
     if (hoard->callback && !hoard->is_linked)
         cp_verdict_detail(judge, draft, "They call %s", hoard->callback);
     if (hoard->kind == CLRPEEK_HOARD_SCOPE && hoard->holder)

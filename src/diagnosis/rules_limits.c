@@ -37,6 +37,17 @@ const char *cp_judge_open_handles(struct cp_judge *judge)
                          tally->holder ?: "");
 }
 
+bool cp_is_server(const struct cp_judge *judge)
+{
+    const struct clrpeek_system *system = judge->parts->system;
+    for (size_t i = 0; system && i < system->descriptor_count; i++) {
+        const char *state = system->descriptors[i]->state;
+        if (state && strcmp(state, "listening") == 0)
+            return true;
+    }
+    return judge->parts->requests && judge->parts->requests->has_server;
+}
+
 /* Files are alike by their folder, and sockets by the end that does not change. */
 static const char *sort_of(struct cp_judge *judge, const struct clrpeek_descriptor *descriptor)
 {

@@ -19,6 +19,9 @@ struct cp_vital_ops {
      * read. */
     uint64_t (*heap_limit)(struct cp_runtime *runtime);
 
+    /* May be NULL. Whether the threads are stopped for a collection, as `memory` has it. */
+    bool (*is_paused)(struct cp_runtime *runtime, struct cp_memory *memory);
+
     /* May be NULL. Whether a mapping is one in which the runtime keeps types and code. */
     bool (*is_loader_memory)(struct cp_runtime *runtime, const struct cp_region *region);
 

@@ -1,5 +1,6 @@
 /* What a call into a client library waits for: a peer, or a connection from the library's pool. It
- * mirrors HttpConnectionPool.cs, Npgsql's PoolingDataSource.cs and SqlClient's SqlConnection.cs. */
+ * mirrors HttpConnectionPool.cs, Mono's ServicePointScheduler.cs, Npgsql's PoolingDataSource.cs and
+ * SqlClient's SqlConnection.cs. */
 #include <inttypes.h>
 
 #include "analysis/report/calls.h"
@@ -37,7 +38,8 @@ static const char *peer_of(struct cp_calls *calls, struct cp_datum object)
 {
     struct cp_datum settings = settings_of(object);
     const char *host = cp_datum_string(cp_datum_field(settings, CP_FIELD_HOST), HOST_MAX);
-    uint64_t port = cp_datum_number_or_zero(settings, CP_FIELD_PORT);
+    struct cp_datum field = cp_datum_field(settings, CP_FIELD_PORT);
+    uint64_t port = cp_datum_bits(cp_datum_shape(field) ? cp_datum_field(field, CP_FIELD_PORT) : field);
     if (!host || port)
         return host ? cp_arena_printf(calls->runtime->arena, "%s:%" PRIu64, host, port) : NULL;
     /* SQL Server's is such as "tcp:db,1433". */
@@ -59,7 +61,7 @@ static void set_socket(struct cp_calls *calls, struct clrpeek_blocker *blocker,
     blocker->peer = blocker->peer ?: socket->peer;
 }
 
-/* What the three libraries have in common. */
+/* What the libraries have in common. */
 struct client {
     enum clrpeek_blocker_kind kind;
     const char *protocol, *operation;
@@ -90,7 +92,8 @@ static void describe(struct cp_calls *calls, const struct client *client,
     set_socket(calls, blocker, client->connection);
     const char *peer = blocker->peer ?: "an unknown host";
     struct clrpeek_pool *pool = pool_of(calls, client, blocker->peer);
-    uint64_t open = cp_datum_number_or_zero(client->pool, CP_FIELD_POOL_SIZE) -
+    struct cp_datum counter = cp_datum_follow(client->pool, CP_FIELD_POOL_COUNTER);
+    uint64_t open = cp_datum_number_or_zero(counter.shape ? counter : client->pool, CP_FIELD_POOL_SIZE) -
                     cp_datum_number_or_zero(client->pool, CP_FIELD_POOL_CONNECTING);
     blocker->pool = pool;
     if (pool && client->wants_connection && client->limit && open >= client->limit) {
@@ -113,6 +116,35 @@ static void describe(struct cp_calls *calls, const struct client *client,
     pool->longest_use_ms = cp_max(pool->longest_use_ms, blocker->silent_ms);
 }
 
+static struct client http_client(struct cp_datum pool, struct cp_datum connection, bool has_headers)
+{
+    return (struct client){
+        .kind = has_headers ? CLRPEEK_BLOCKER_SOCKET : CLRPEEK_BLOCKER_HTTP,
+        .protocol = "HTTP",
+        .operation = has_headers ? "the body of an HTTP response from" : "an HTTP call to",
+        .pool = pool,
+        .connection = connection,
+        .located = pool,
+        .limit = cp_datum_number_or_zero(pool, CP_FIELD_POOL_LIMIT),
+        .wants_connection = !connection.shape,
+    };
+}
+
+/* An operation has no connection while it is in its ServicePoint's queue. */
+static bool find_web_request(struct cp_calls *calls, const cp_holdings *holdings,
+                             struct client *client)
+{
+    struct cp_datum request = cp_holdings_find(holdings, calls->runtime, CP_TYPE_WEB_REQUEST);
+    if (!request.shape)
+        request = cp_datum_follow(cp_holdings_find(holdings, calls->runtime, CP_TYPE_HTTP_BODY),
+                                  CP_FIELD_WEB_REQUEST);
+    struct cp_datum operation = cp_datum_follow(request, CP_FIELD_WEB_OPERATION);
+    *client = http_client(cp_datum_follow(request, CP_FIELD_OWN_POOL),
+                          cp_datum_follow(operation, CP_FIELD_CONNECTION),
+                          cp_datum_number_or_zero(request, CP_FIELD_HAS_RESPONSE));
+    return client->pool.shape && operation.shape;
+}
+
 /* The pool's own methods are in the chain until the response's headers have come. */
 static bool find_http(struct cp_calls *calls, const cp_holdings *holdings, struct client *client)
 {
@@ -123,16 +155,7 @@ static bool find_http(struct cp_calls *calls, const cp_holdings *holdings, struc
     connection = connection.shape ? connection : cp_datum_follow(body, CP_FIELD_CONNECTION);
     bool has_headers = !pool.shape;
     pool = pool.shape ? pool : cp_datum_follow(connection, CP_FIELD_OWN_POOL);
-    *client = (struct client){
-        .kind = has_headers ? CLRPEEK_BLOCKER_SOCKET : CLRPEEK_BLOCKER_HTTP,
-        .protocol = "HTTP",
-        .operation = has_headers ? "the body of an HTTP response from" : "an HTTP call to",
-        .pool = pool,
-        .connection = connection,
-        .located = pool,
-        .limit = cp_datum_number_or_zero(pool, CP_FIELD_POOL_LIMIT),
-        .wants_connection = !connection.shape,
-    };
+    *client = http_client(pool, connection, has_headers);
     return pool.shape;
 }
 
@@ -218,7 +241,7 @@ bool cp_calls_find_client(struct cp_calls *calls, const cp_holdings *holdings,
 {
     struct client client;
     struct cp_datum command = cp_object_at(calls->runtime, 0);
-    if (!find_http(calls, holdings, &client) &&
+    if (!find_web_request(calls, holdings, &client) && !find_http(calls, holdings, &client) &&
         !find_postgres(calls, holdings, &client, &command) &&
         !find_sql_server(calls, holdings, &client, &command))
         return find_socket(calls, holdings, blocker);

@@ -4,12 +4,13 @@
 #include "base/clock.h"
 #include "runtime/heap_later.h"
 #include "runtime/heap_survey.h"
+#include "runtime/vitals.h"
 #include "target/process.h"
 
 enum {
     GLANCES = 8, /* at running threads, in each look */
     SHORTEST_LOOK = 80 * CP_MILLISECOND,
-    LONGEST_NAP = 50 * CP_MILLISECOND,
+    LONGEST_NAP = 20 * CP_MILLISECOND,
     SETTLING = 10 * CP_MILLISECOND, /* for the threads that a stop has woken */
 
     RUNNERS_MAX = 32,
@@ -37,6 +38,7 @@ struct cp_watched {
 void cp_vigil_deinit(struct cp_vigil *vigil)
 {
     cp_vector_deinit(&vigil->probes);
+    cp_vector_deinit(&vigil->gauges.list);
     cp_cpu_sample_deinit(&vigil->first);
     cp_cpu_sample_deinit(&vigil->settled);
     cp_cpu_sample_deinit(&vigil->last);
@@ -63,6 +65,7 @@ void cp_vigil_arm(struct cp_vigil *vigil)
         vigil->no_full_collection = (struct cp_guard){1, .addresses = {words[CP_WORD_FULL]}};
         vigil->has_guards = cp_guard_arm(&vigil->no_collection, runtime->source) &&
                             cp_guard_arm(&vigil->no_full_collection, runtime->source);
+        vigil->counts_full_apart = words[CP_WORD_ANY] == words[CP_WORD_PROMOTING];
     }
     cp_notes_deinit(&scope.notes);
 }
@@ -306,12 +309,17 @@ static void look_at_thread(struct cp_vigil *vigil, struct cp_watched *watched, b
 
 /* ---- Probes ---- */
 
-struct collections {
-    bool any, full;
-};
+static struct cp_moves find_moves(const struct cp_vigil *vigil)
+{
+    struct cp_source *source = vigil->runtime->source;
+    return (struct cp_moves){
+        .any = !vigil->has_guards || !cp_guard_holds(&vigil->no_collection, source),
+        .full = !vigil->has_guards || !cp_guard_holds(&vigil->no_full_collection, source),
+    };
+}
 
 /* An object that a collection has moved may have left its old bytes behind. */
-static bool holds(struct cp_vigil *vigil, const struct cp_probe *probe, struct collections since)
+static bool holds(struct cp_vigil *vigil, const struct cp_probe *probe, struct cp_moves since)
 {
     if (probe->thread) {
         const struct cp_watched *watched =
@@ -325,11 +333,7 @@ static bool holds(struct cp_vigil *vigil, const struct cp_probe *probe, struct c
 
 static void look_at_probes(struct cp_vigil *vigil, bool is_last)
 {
-    struct cp_source *source = vigil->runtime->source;
-    struct collections since = {
-        .any = !vigil->has_guards || !cp_guard_holds(&vigil->no_collection, source),
-        .full = !vigil->has_guards || !cp_guard_holds(&vigil->no_full_collection, source),
-    };
+    struct cp_moves since = find_moves(vigil);
     CP_FOR_EACH(probe, &vigil->probes) {
         if (probe->is_lasting || probe->is_broken)
             continue;
@@ -342,6 +346,52 @@ static void look_at_probes(struct cp_vigil *vigil, bool is_last)
     }
 }
 
+/* ---- The collector ---- */
+
+struct present {
+    struct cp_memory memory;
+    struct cp_process *process;
+};
+
+static cp_status read_present(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
+                              size_t *done)
+{
+    struct cp_process *process = CP_CONTAINER_OF(memory, struct present, memory)->process;
+    return cp_process_read(process, address, buffer, size, done);
+}
+
+static void glance_at_collector(struct cp_vigil *vigil)
+{
+    struct cp_runtime *runtime = vigil->runtime;
+    const struct cp_vital_ops *ops = runtime->backend->vitals;
+    if (!vigil->has_guards || !ops || !ops->is_paused)
+        return;
+    struct present present = {{read_present}, cp_process_of(runtime->source)};
+    CP_IGNORE_HOLES();
+    vigil->glances++;
+    vigil->paused_glances += ops->is_paused(runtime, &present.memory);
+}
+
+/* False if memory runs out. */
+static bool count_collections(struct cp_vigil *vigil)
+{
+    const struct cp_guard *then = &vigil->no_collection;
+    struct cp_guard now = *then;
+    vigil->collecting = NULL;
+    if (!vigil->has_guards || !cp_guard_arm(&now, vigil->runtime->source))
+        return true;
+    struct clrpeek_collecting found = {
+        .count = now.values[0] - then->values[0],
+        .full_count = now.values[1] - then->values[1],
+        .has_pauses = vigil->glances != 0,
+    };
+    found.count = vigil->counts_full_apart ? found.count + found.full_count
+                                           : cp_max(found.count, found.full_count);
+    if (found.count && found.has_pauses)
+        found.paused_percent = (uint32_t)(UINT64_C(100) * vigil->paused_glances / vigil->glances);
+    return (vigil->collecting = cp_arena_copy(vigil->runtime->arena, &found, sizeof(found)));
+}
+
 /* ---- A look ---- */
 
 static cp_status wait_until(struct cp_vigil *vigil, uint64_t time_ns, struct clrpeek_error *error)
@@ -350,8 +400,9 @@ static cp_status wait_until(struct cp_vigil *vigil, uint64_t time_ns, struct clr
     for (uint64_t now; (now = cp_now()) < time_ns;) {
         cp_status status =
             cp_watch_report(&snapshot->watch, "watching for what is stuck", 0, 0, error);
-        if (status)
+        if (status || (status = cp_gauges_read(&vigil->gauges, find_moves(vigil), error)))
             return status;
+        glance_at_collector(vigil);
         cp_nap(cp_min(time_ns - now, LONGEST_NAP));
     }
     return CLRPEEK_OK;
@@ -367,6 +418,17 @@ static cp_status sample(struct cp_vigil *vigil, struct cp_cpu_sample *into,
                : cp_fail(error, CLRPEEK_GONE, "process %d has exited", source->pid);
 }
 
+/* The gauges begin only when the heap has been read, which may have taken most of the watch. */
+static uint64_t end_of_look(const struct cp_vigil *vigil, uint64_t at_ms, bool is_last)
+{
+    uint64_t length = at_ms * CP_MILLISECOND, end = vigil->runtime->snapshot->stopped_ns + length;
+    CP_FOR_EACH(gauge, &vigil->gauges.list) {
+        if (is_last && cp_gauge_is_rising(*gauge))
+            end = cp_max(end, vigil->gauges.began_ns + length - length / 4);
+    }
+    return end;
+}
+
 cp_status cp_vigil_look(struct cp_vigil *vigil, uint64_t at_ms, bool is_last,
                         struct clrpeek_error *error)
 {
@@ -376,7 +438,7 @@ cp_status cp_vigil_look(struct cp_vigil *vigil, uint64_t at_ms, bool is_last,
         status =
             wait_until(vigil, cp_now() + SETTLING, error) ?: sample(vigil, &vigil->settled, error);
     uint64_t start = cp_now();
-    uint64_t length = cp_max(began + at_ms * CP_MILLISECOND, start + SHORTEST_LOOK) - start;
+    uint64_t length = cp_max(end_of_look(vigil, at_ms, is_last), start + SHORTEST_LOOK) - start;
     for (unsigned i = 1; !status && i <= GLANCES; i++) {
         status = wait_until(vigil, start + length / GLANCES * i, error);
         for (size_t j = 0; j < vigil->count; j++) {
@@ -391,5 +453,5 @@ cp_status cp_vigil_look(struct cp_vigil *vigil, uint64_t at_ms, bool is_last,
     for (size_t i = 0; i < vigil->count; i++)
         look_at_thread(vigil, &vigil->watched[i], is_last);
     look_at_probes(vigil, is_last);
-    return CLRPEEK_OK;
+    return count_collections(vigil) ? CLRPEEK_OK : cp_fail_no_memory(error);
 }

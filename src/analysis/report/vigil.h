@@ -7,6 +7,7 @@
 
 #include <clrpeek/vitals.h>
 
+#include "analysis/report/gauges.h"
 #include "runtime/heap.h"
 #include "runtime/objects.h"
 #include "target/system/system.h"
@@ -33,10 +34,14 @@ struct cp_probe {
 struct cp_vigil {
     struct cp_runtime *runtime;
     CP_VECTOR(struct cp_probe) probes;
+    struct cp_gauges gauges; /* they are read all through each look */
     bool lacks_memory;
 
     struct cp_guard no_collection, no_full_collection;
     bool has_guards;
+    bool counts_full_apart; /* the count of all collections leaves out the full ones */
+    unsigned glances, paused_glances;
+    const struct clrpeek_collecting *collecting; /* as of the last look; may be NULL */
 
     /* Just after the snapshot, after our last stop, and at the last look. */
     struct cp_cpu_sample first, settled, last;

@@ -52,6 +52,18 @@ CP_CHECKED cp_status cp_vitals_read(const struct cp_vitals_work *work, struct cl
 CP_CHECKED cp_status cp_hoards_find(const struct cp_vitals_work *work, struct cp_graph *graph,
                                     struct cp_search *search, struct clrpeek_error *error);
 
+/* ---- growth.c ---- */
+
+/* Before a watch: gives each large collection a gauge. The caller has set the graph and the search.
+ */
+CP_CHECKED cp_status cp_growth_prepare(struct cp_gauges *gauges,
+                                       const struct clrpeek_retained *retained,
+                                       struct clrpeek_error *error);
+
+/* After each look: lists those that have changed. It does not stop the target. */
+CP_CHECKED cp_status cp_growth_conclude(const struct cp_vitals_work *work,
+                                        struct clrpeek_error *error);
+
 /* ---- death.c ---- */
 
 /* `thread` is the one that crashed. */

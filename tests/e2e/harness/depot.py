@@ -52,12 +52,14 @@ def _text_of(path: Path) -> str:
 
 
 class _Upstream(http.server.BaseHTTPRequestHandler):
-    """It never answers /never."""
+    """It never answers /never, and never ends its answer to /endless."""
 
     protocol_version = "HTTP/1.1"
 
     def do_GET(self) -> None:
-        if self.path == "/never":
+        if self.path == "/endless":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n42")
+        if self.path in ("/never", "/endless"):
             self.rfile.read()
             self.close_connection = True
         else:
@@ -97,10 +99,14 @@ def _serving(handler: Any) -> Iterator[int]:
         server.shutdown()
 
 
+def upstream() -> contextlib.AbstractContextManager[int]:
+    return _serving(_Upstream)
+
+
 @contextlib.contextmanager
 def backends() -> Iterator[dict[str, int]]:
     """The ports of all three."""
-    with postgres() as first, _serving(_SqlServer) as second, _serving(_Upstream) as third:
+    with postgres() as first, _serving(_SqlServer) as second, upstream() as third:
         yield {"postgres": first, "sql_server": second, "upstream": third}
 
 
