@@ -25,7 +25,8 @@ struct cp_calls {
     CP_VECTOR(struct clrpeek_pool *) pools;
     struct cp_map semaphores_by_waiter, sql_pools_by_group; /* addresses, by address */
     struct cp_map threads_by_object, words_by_end;
-    bool has_semaphores, has_sql_pools, has_threads_by_object;
+    struct cp_map callbacks_by_task; /* nodes, by the address of the task that each completes */
+    bool has_semaphores, has_sql_pools, has_threads_by_object, has_callbacks;
     bool lacks_memory;
 };
 

@@ -138,6 +138,11 @@ static bool find_web_request(struct cp_calls *calls, const cp_holdings *holdings
     if (!request.shape)
         request = cp_datum_follow(cp_holdings_find(holdings, calls->runtime, CP_TYPE_HTTP_BODY),
                                   CP_FIELD_WEB_REQUEST);
+    /* What times a call has the request only as the target of a delegate that aborts it. */
+    for (size_t i = 0; !request.shape && i < holdings->count; i++) {
+        struct cp_datum target = cp_datum_follow(holdings->items[i], CP_FIELD_DELEGATE_TARGET);
+        request = cp_is_instance(target, CP_TYPE_WEB_REQUEST) ? target : request;
+    }
     struct cp_datum operation = cp_datum_follow(request, CP_FIELD_WEB_OPERATION);
     *client = http_client(cp_datum_follow(request, CP_FIELD_OWN_POOL),
                           cp_datum_follow(operation, CP_FIELD_CONNECTION),

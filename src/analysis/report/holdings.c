@@ -94,6 +94,16 @@ void cp_holdings_add_call(cp_holdings *holdings, struct cp_datum call)
     }
 }
 
+void cp_holdings_add_captured(cp_holdings *holdings, struct cp_datum object)
+{
+    if (cp_is_instance(object, CP_TYPE_DELEGATE))
+        add(holdings, cp_datum_follow(object, CP_FIELD_DELEGATE_TARGET));
+    else if (cp_is_instance(object, CP_TYPE_CONTINUATION_WRAPPER))
+        add(holdings, cp_datum_follow(object, CP_FIELD_WRAPPED_CONTINUATION));
+    else if (object.shape && object.shape->definition[0] == '<')
+        add_fields(holdings, object, 0);
+}
+
 struct cp_datum cp_holdings_find(const cp_holdings *holdings, struct cp_runtime *runtime,
                                  enum cp_type_id type)
 {

@@ -24,6 +24,9 @@ void cp_holdings_add_thread(cp_holdings *holdings, struct cp_runtime *runtime,
 /* Adds an object that stands in a chain of awaits, and those that it has saved. */
 void cp_holdings_add_call(cp_holdings *holdings, struct cp_datum call);
 
+/* Adds a delegate's target, a wrapper's continuation, or the variables of a closure. */
+void cp_holdings_add_captured(cp_holdings *holdings, struct cp_datum object);
+
 /* The first of this type, or an absent datum. */
 struct cp_datum cp_holdings_find(const cp_holdings *holdings, struct cp_runtime *runtime,
                                  enum cp_type_id type);

@@ -202,6 +202,47 @@ static bool find_in_tail(struct cp_calls *calls, const struct tail *tail,
     return cp_calls_find_client(calls, &holdings, blocker);
 }
 
+/* Files the tasks that a callback's closures have captured. */
+static void index_callback(struct cp_calls *calls, uint32_t node)
+{
+    enum {
+        NEARBY_MAX = 32
+    };
+    CP_AUTO_HOLDINGS cp_holdings nearby = {0};
+    cp_holdings_add_call(&nearby, object_of(calls, node));
+    for (size_t i = 0; i < cp_min(nearby.count, NEARBY_MAX); i++) {
+        struct cp_datum object = nearby.items[i];
+        if (cp_async_is_pending(object))
+            calls->lacks_memory |=
+                !cp_map_put(&calls->callbacks_by_task, object.address, (void *)(uintptr_t)node);
+        else if (!cp_is_instance(object, CP_TYPE_TASK))
+            cp_holdings_add_captured(&nearby, object);
+    }
+}
+
+/* Task.Factory.FromAsync cuts a chain in two: a client's own calls end in a callback, and that
+ * completes the task which the user awaits. */
+static bool find_past_callback(struct cp_calls *calls, const struct cp_async_node *end,
+                               struct clrpeek_blocker *blocker)
+{
+    const struct cp_async_node *nodes = calls->graph->nodes.items;
+    for (uint32_t i = 1; !calls->has_callbacks && i < calls->graph->nodes.count; i++) {
+        const struct clrpeek_frame *frame = nodes[i].is->frame;
+        if (frame && frame->kind == CLRPEEK_FRAME_RUNTIME && !nodes[i].first_waiter &&
+            nodes[i].first_awaited &&
+            cp_has_role(cp_roles_of(&calls->roles, nodes[nodes[i].first_awaited].is->frame),
+                        CP_METHOD_CLIENT))
+            index_callback(calls, i);
+    }
+    calls->has_callbacks = true;
+    uint32_t callback = (uint32_t)(uintptr_t)cp_map_get(&calls->callbacks_by_task, end->object);
+    struct cp_call_site beyond = {0};
+    struct tail tail = {0};
+    if (callback)
+        walk_inwards(calls, callback, &beyond, &tail);
+    return callback && find_in_tail(calls, &tail, blocker);
+}
+
 static void describe_end(struct cp_calls *calls, const struct cp_async_node *end,
                          struct clrpeek_blocker *blocker)
 {
@@ -249,7 +290,8 @@ static void follow_node(struct cp_calls *calls, uint32_t node, unsigned handover
         return;
     }
     site->sign = find_sign(calls, site, &tail);
-    if (is_running || is_ready || !find_in_tail(calls, &tail, &site->blocker))
+    if (is_running || is_ready ||
+        (!find_in_tail(calls, &tail, &site->blocker) && !find_past_callback(calls, end, &site->blocker)))
         describe_end(calls, end, &site->blocker);
     /* A queue that moves is not stuck, however long one waiter is in it. */
     if (site->blocker.kind == CLRPEEK_BLOCKER_SEMAPHORE)

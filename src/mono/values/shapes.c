@@ -91,10 +91,15 @@ static cp_status finish_struct(struct cp_mono *mono, uint64_t klass, struct cp_s
     uint64_t image = layout_read(&reader, klass, MONO_Class_Image);
     uint32_t token = (uint32_t)layout_read(&reader, klass, MONO_Class_Token);
     shape->is_enum = layout_read(&reader, klass, MONO_Class_IsEnum);
-    if (!shape->is_enum && !layout_read(&reader, klass, MONO_Class_HasFields) &&
-        !cp_mono_lay_out_struct(mono, shapes_of(mono), image, token, shape))
-        return cp_fail(error, CLRPEEK_NOT_FOUND, "Mono has not laid out the fields of %s",
-                       shape->definition);
+    if (!shape->is_enum && !layout_read(&reader, klass, MONO_Class_HasFields)) {
+        if (!cp_mono_lay_out_struct(mono, shapes_of(mono), image, token, shape))
+            return cp_fail(error, CLRPEEK_NOT_FOUND, "Mono has not laid out the fields of %s",
+                           shape->definition);
+        /* It had no fields when it was first looked up in the class library's table. */
+        memset(shape->known_types, 0, sizeof(shape->known_types));
+        memset(shape->missing_fields, 0, sizeof(shape->missing_fields));
+        cp_shape_classify(&mono->runtime, shape, NULL, (struct cp_field *)shape->fields);
+    }
 
     /* A type that Reflection.Emit made has no metadata, and does without. */
     const struct cp_metadata *metadata = cp_mono_module_get(mono, image)->metadata;
