@@ -38,8 +38,7 @@ static uint64_t heap_limit(struct cp_runtime *runtime)
 static bool is_paused(struct cp_runtime *runtime, struct cp_memory *memory)
 {
     struct cp_layout_reader reader = clr_reader_over(clr_of(runtime), memory);
-    enum cp_heap_state state = cp_clr_heap_collection_state(&reader);
-    return layout_ok(&reader) && (state == CP_HEAP_COLLECTING || state == CP_HEAP_SUSPENDED);
+    return cp_clr_is_suspending(&reader) && layout_ok(&reader);
 }
 
 /* Under W^X they are views of one file in memory. Otherwise they come from the two gigabytes that

@@ -5,7 +5,7 @@
 
 enum {
     FULL_A_SECOND = 2,
-    FULL_MIN = 3,
+    COLLECTIONS_MIN = 3,
     NOTEWORTHY_PERCENT = 20,
     MOST_PERCENT = 50,
     /* From here the rule for the limit names the cause. */
@@ -86,9 +86,11 @@ static bool is_near_limit(const struct clrpeek_report *parts)
 void cp_judge_collector(struct cp_judge *judge)
 {
     const struct clrpeek_collecting *collecting = judge->parts->collecting;
-    if (!collecting || collecting->count < FULL_MIN)
+    /* A few may come together by chance, but are worth a longer watch. */
+    uint64_t least = judge->facts->is_watch_over ? COLLECTIONS_MIN : 1;
+    if (!collecting || collecting->count < least)
         return;
-    bool are_many_full = collecting->full_count >= FULL_MIN &&
+    bool are_many_full = collecting->full_count >= least &&
                          collecting->full_count * 1000 >= FULL_A_SECOND * judge->parts->watched_ms;
     bool takes_most = collecting->paused_percent >= MOST_PERCENT;
     if (!are_many_full && collecting->paused_percent < NOTEWORTHY_PERCENT)
@@ -96,6 +98,8 @@ void cp_judge_collector(struct cp_judge *judge)
     bool is_harmful =
         cp_is_server(judge) ? are_many_full || takes_most : are_many_full && takes_most;
     bool is_finding = is_harmful && !is_near_limit(judge->parts) && cp_watch_is_over(judge);
+    if (collecting->count < COLLECTIONS_MIN)
+        return;
 
     struct place places[PLACES_MAX];
     size_t count = find_places(judge, places);

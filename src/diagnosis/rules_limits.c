@@ -180,6 +180,19 @@ const struct clrpeek_activity_group *cp_largest_crowd(const struct clrpeek_threa
     return largest;
 }
 
+uint64_t cp_count_at_endpoint(const struct cp_judge *judge, const struct clrpeek_stall *stall)
+{
+    const struct clrpeek_requests *calls = judge->parts->requests;
+    const char *endpoint = stall->request ? stall->request->endpoint : NULL;
+    uint64_t count = 0;
+    for (size_t i = 0; endpoint && i < calls->request_count; i++) {
+        const struct clrpeek_request *each = calls->requests[i];
+        count += each->blocker->thread && each->blocker->kind != CLRPEEK_BLOCKER_CPU &&
+                 each->endpoint && strcmp(each->endpoint, endpoint) == 0;
+    }
+    return cp_max(count, stall->count);
+}
+
 /* A server may well give each connection a thread. */
 void cp_judge_thread_count(struct cp_judge *judge)
 {

@@ -202,7 +202,7 @@ static void state_starvation(struct cp_judge *judge, const struct clrpeek_hazard
     const struct clrpeek_activity *worker = find_commonest(judge->parts->threads, &count);
     const struct clrpeek_activity *last = worker ? cp_last_owner(worker) : NULL;
     const struct clrpeek_stall *stall = worker ? stall_at(judge, worker->frame) : NULL;
-    count = stall && !cp_is_users_frame(worker->frame) ? stall->count : count;
+    count = stall && !cp_is_users_frame(worker->frame) ? cp_count_at_endpoint(judge, stall) : count;
     const char *where =
         cp_judge_text(judge, ", %zu of them%s", count,
                       stall && stall->request ? cp_judge_stall_in(judge, stall)

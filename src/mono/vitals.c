@@ -61,7 +61,7 @@ static uint64_t heap_limit(struct cp_runtime *runtime)
     uint64_t variable = mono->is_boehm ? 0 : cp_mono_find_global(mono, &clues);
     struct cp_layout_reader reader = mono_reader(mono);
     uint64_t hard = variable ? layout_pointer(&reader, variable) : 0;
-    return hard && hard != UINT64_MAX ? hard + mono->layout.value[MONO_DefaultNurserySize] : 0;
+    return hard && hard != UINT64_MAX ? hard + mono->layout.value[MONO_HardLimitDeduction] : 0;
 }
 
 /* From mono/eglib/goutput.c. */

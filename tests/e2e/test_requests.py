@@ -1,6 +1,7 @@
 """`clrpeek requests`, and `report` on a service with real clients and a real PostgreSQL."""
 
 import collections
+import re
 import signal
 import time
 from pathlib import Path
@@ -10,7 +11,8 @@ import pytest
 from harness import (LATEST, NEWEST, THOROUGH, Target, clrpeek, clrpeek_json, core_of, mono_program,
                      start, wait_until)
 from harness.browser import chromium
-from harness.depot import backends, line_of, start_depot
+from harness.cores import crash_core
+from harness.depot import SETTINGS, backends, line_of, start_depot
 from harness.real_programs import start_powershell
 from harness.target import samples
 from harness.workloads import roslyn_command, write_many_classes
@@ -135,7 +137,7 @@ def test_starvation_is_placed_in_the_action(ports, keep):
                and not depot.target.wait_parked(), "the pool starves")
     verdict = clrpeek_json("report", depot, "--wait", 0.15, status=4)["verdicts"][0]
     assert verdict["kind"] == "starvation"
-    assert "of them in Depot.Counter.Legacy (" in verdict["text"]
+    assert re.search(r"of them in Depot\.Counter\.Legacy(,| \(Program\.cs:)", verdict["text"])
 
 
 def test_a_scope_that_keeps_services_and_a_host_that_will_not_stop(ports, keep):
@@ -149,6 +151,43 @@ def test_a_scope_that_keeps_services_and_a_host_that_will_not_stop(ports, keep):
     depot.target.wait_parked()
     verdict = clrpeek_json("report", depot, "--wait", 0.15, status=4)["verdicts"][0]
     assert verdict["kind"] == "shutdown" and f"Program.cs:{line_of('stop')})" in verdict["text"]
+
+
+def test_a_cache_that_only_grows_and_then_a_native_leak(ports, keep):
+    depot = keep(start_depot(LATEST, ports))
+    depot.get("/remember/1100")
+    with depot.under_load(1, "/remember/5"):
+        answer = clrpeek_json("report", depot, "--wait", 0.3, status=4)
+    (verdict,) = answer["verdicts"]
+    assert verdict["kind"] == "leak" and "Depot.Offer items" in verdict["text"]
+    assert verdict["text"].startswith("A leak: Depot.Catalog.offers only grows")
+    assert {each["holder"]: each.get("bound") for each in answer["runtime"]["growth"]
+            if each.get("holder", "").startswith("Depot.Catalog.")} == {
+        "Depot.Catalog.offers": None, "Depot.Catalog.expiring": "expiry",
+        "Depot.Catalog.limited": "limit"}
+
+    depot.get("/label/1000")
+    (verdict,) = clrpeek_json("report", depot, "--wait", 0.15, status=4)["verdicts"]
+    assert verdict["kind"] == "native-memory" and "1,000 blocks of 96.0 KB" in verdict["text"]
+
+
+def test_an_export_that_keeps_the_collector_busy(ports, keep):
+    depot = keep(start_depot(LATEST, ports))
+    depot.leave("GET", "/export/1")
+    wait_until(lambda: "Counter.Export" in clrpeek("stack", depot, status=ANY).stdout, "it exports")
+    answer = clrpeek_json("report", depot, "--wait", 0.3, status=4)
+    verdict = answer["verdicts"][0]
+    assert verdict["kind"] == "gc" and "1 thread was at work in Depot.Counter.Export" in verdict["text"]
+    assert answer["collections"]["count"] >= answer["collections"]["full"] >= 3
+
+
+def test_a_crash_in_an_async_void_method(ports, keep):
+    _, core = keep(crash_core("depot", LATEST, *ports.values(), "/notify/1", env=SETTINGS))
+    (verdict,) = clrpeek_json("report", core, status=4)["verdicts"]
+    assert verdict["kind"] == "crash"
+    for expected in ["KeyNotFoundException", f"FindHook (Program.cs:{line_of('notify')})",
+                     "an async void method"]:
+        assert expected in verdict["text"]
 
 
 def test_the_page(ports, keep, tmp_path):

@@ -20,6 +20,17 @@ static const char *text_in(struct cp_datum object, enum cp_field_id id)
     return cp_datum_string(cp_datum_field(object, id), TEXT_MAX);
 }
 
+/* MVC ends an action's name with its assembly in brackets, where a verdict has a file and a line. */
+static const char *endpoint_of(struct cp_datum protocol)
+{
+    const char *name =
+        text_in(cp_datum_follow(protocol, CP_FIELD_REQUEST_ENDPOINT), CP_FIELD_ENDPOINT_NAME);
+    const char *space = name ? strchr(name, ' ') : NULL;
+    if (!space || space[1] != '(' || name[strlen(name) - 1] != ')')
+        return name;
+    return cp_arena_printf(protocol.runtime->arena, "%.*s", (int)(space - name), name);
+}
+
 /* NULL if the field is no enum that can be read. */
 static const struct cp_shape *enum_of(struct cp_datum field)
 {
@@ -189,7 +200,7 @@ bool cp_kestrel_read_request(struct cp_calls *calls, const cp_holdings *holdings
         .path = path_of(protocol),
         .protocol = version,
         .endpoint =
-            text_in(cp_datum_follow(protocol, CP_FIELD_REQUEST_ENDPOINT), CP_FIELD_ENDPOINT_NAME),
+            endpoint_of(protocol),
         .has_responded = progress > 0,
     };
     read_age(calls, protocol, cp_holdings_find(holdings, calls->runtime, CP_TYPE_HOSTING_CONTEXT),

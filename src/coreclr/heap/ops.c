@@ -24,7 +24,7 @@ static uint32_t read_counter(struct cp_layout_reader *reader, enum cp_clr_item d
 }
 
 /* The holder is a pthread_t, which is aligned and so never ends like the mark of a free lock. */
-static bool is_suspending(struct cp_layout_reader *reader)
+bool cp_clr_is_suspending(struct cp_layout_reader *reader)
 {
     uint64_t store = clr_global(reader, CLR_ThreadStore);
     uint64_t holder = layout_read(reader, store, CLR_ThreadStore_LockHolder);
@@ -35,13 +35,13 @@ enum cp_heap_state cp_clr_heap_collection_state(struct cp_layout_reader *reader)
 {
     /* Every collection that moves objects suspends the threads. */
     if (!layout_knows(reader->layout, CLR_CONTRACT_GC))
-        return is_suspending(reader) ? CP_HEAP_COLLECTING : CP_HEAP_AT_REST;
+        return cp_clr_is_suspending(reader) ? CP_HEAP_COLLECTING : CP_HEAP_AT_REST;
     if (read_counter(reader, CLR_StructureInvalidCount, CLR_GcDacVars_InvalidCount))
         return CP_HEAP_COLLECTING;
     uint32_t background = read_counter(reader, CLR_CurrentGCState, CLR_GcDacVars_BackgroundState);
     if (layout_ok(reader) && background != layout_value(reader, CLR_GcBackgroundIdle))
         return CP_HEAP_CONCURRENT;
-    return is_suspending(reader) ? CP_HEAP_SUSPENDED : CP_HEAP_AT_REST;
+    return cp_clr_is_suspending(reader) ? CP_HEAP_SUSPENDED : CP_HEAP_AT_REST;
 }
 
 static enum cp_heap_state read_state(struct cp_runtime *runtime)

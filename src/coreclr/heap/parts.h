@@ -20,6 +20,9 @@ struct cp_clr_heap {
     bool lacks_unused; /* not every thread's allocation context is known */
 };
 
+/* Whether the runtime has its threads stopped, or is stopping them. */
+bool cp_clr_is_suspending(struct cp_layout_reader *reader);
+
 /* What the collector is doing. Unlike the heap's state, it does not look at the threads. */
 enum cp_heap_state cp_clr_heap_collection_state(struct cp_layout_reader *reader);
 

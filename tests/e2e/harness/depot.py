@@ -21,6 +21,7 @@ from .target import TIMEOUT, Target, start, wait_until
 
 POSTGRES = Path("/usr/lib/postgresql/15/bin")
 NOBODY = 65534
+SETTINGS = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "0"}
 
 
 @contextlib.contextmanager
@@ -153,12 +154,12 @@ class Depot:
         self._send(self._http2, data)
 
     @contextlib.contextmanager
-    def under_load(self, clients: int = 3) -> Iterator[None]:
+    def under_load(self, clients: int = 3, path: str = "/stock/7") -> Iterator[None]:
         done = threading.Event()
 
         def ask() -> None:
             while not done.wait(0.005):
-                self.get("/stock/7")
+                self.get(path)
 
         threads = [threading.Thread(target=ask) for _ in range(clients)]
         for thread in threads:
@@ -175,9 +176,8 @@ class Depot:
 @contextlib.contextmanager
 def start_depot(runtime: Runtime, ports: dict[str, int]) -> Iterator[Depot]:
     """It has served one request, so that its cache is full."""
-    settings = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "0"}
     with contextlib.ExitStack() as sockets, \
-            start("depot", runtime, *ports.values(), env=settings, parked=False) as target:
+            start("depot", runtime, *ports.values(), env=SETTINGS, parked=False) as target:
         depot = Depot(target, sockets)
         depot.get("/stock/1")
         yield depot

@@ -1,11 +1,14 @@
 // An MVC service with a cache, PostgreSQL, SQL Server and an upstream server, all on loopback. Its
-// arguments are their ports. A comment `cause: NAME` marks the line at which that action goes wrong.
+// arguments are their ports, and perhaps a path that it asks of itself. A comment `cause: NAME` marks
+// the line at which that action goes wrong.
 using System;
 using System.Collections.Concurrent;
+using System.Collections.Generic;
 using System.Linq;
 using System.Net;
 using System.Net.Http;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using System.Threading;
 using System.Threading.Tasks;
 using Microsoft.AspNetCore.Builder;
@@ -13,6 +16,7 @@ using Microsoft.AspNetCore.Hosting;
 using Microsoft.AspNetCore.Mvc;
 using Microsoft.AspNetCore.Server.Kestrel.Core;
 using Microsoft.Data.SqlClient;
+using Microsoft.Extensions.Caching.Memory;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
@@ -24,6 +28,30 @@ public sealed class Crate : IDisposable
 {
     readonly byte[] label = new byte[2000];
     public void Dispose() => label[0] = 1;
+}
+
+public sealed class Offer
+{
+    public readonly byte[] terms = new byte[1000];
+}
+
+// Each visitor gets entries in three caches, of which only the first has nothing to bound it.
+public sealed class Catalog
+{
+    readonly IMemoryCache offers;
+    readonly MemoryCache expiring = new(new MemoryCacheOptions());
+    readonly MemoryCache limited = new(new MemoryCacheOptions { SizeLimit = 1000000 });
+    int visitors;
+
+    public Catalog(IMemoryCache cache) => offers = cache;
+
+    public void Remember()
+    {
+        string key = "visitor " + Interlocked.Increment(ref visitors);
+        offers.Set(key, new Offer());
+        expiring.Set(key, key, TimeSpan.FromHours(1));
+        limited.Set(key, key, new MemoryCacheEntryOptions { Size = 1 });
+    }
 }
 
 [ApiController]
@@ -106,6 +134,50 @@ public class Counter : ControllerBase
             Program.Services.GetRequiredService<Crate>();
         return id;
     }
+
+    [HttpGet("remember/{count}")]
+    public int Remember(int count, [FromServices] Catalog catalog)
+    {
+        for (int i = 0; i < count; i++)
+            catalog.Remember();
+        return count;
+    }
+
+    [HttpGet("export/{id}"), MethodImpl(Park.NoInlining)]
+    public int Export(int id)
+    {
+        string header = new('h', 500000);
+        for (string table = header; id > 0; table = table.Length > 501000 ? header : table)
+            table += id + ";"; // cause: export
+        return id;
+    }
+
+    [HttpGet("label/{count}")]
+    public unsafe int Label(int count)
+    {
+        for (int i = 0; i < count; i++)
+            *(int*)NativeMemory.Alloc(96 * 1024) = i;
+        return count;
+    }
+
+    [HttpGet("notify/{id}")]
+    public int Notify(int id)
+    {
+        Announce(id);
+        return id;
+    }
+
+    static async void Announce(int id)
+    {
+        try { await FindHook(id); }
+        catch (Exception cause) { throw new InvalidOperationException("no hook", cause); }
+    }
+
+    static async Task<string> FindHook(int id)
+    {
+        await Task.Yield();
+        return new Dictionary<int, string>()[id]; // cause: notify
+    }
 }
 
 class Flusher : IHostedService
@@ -143,11 +215,14 @@ static class Program
         });
         builder.Services.AddControllers();
         builder.Services.AddTransient<Crate>().AddHostedService<Flusher>();
+        builder.Services.AddMemoryCache().AddSingleton<Catalog>();
         var app = builder.Build();
         app.MapControllers();
         Services = app.Services;
         app.Start();
         Park.Ready(app.Urls.Select(url => new Uri(url).Port));
+        if (ports.Length > 3)
+            _ = new HttpClient(new SocketsHttpHandler { UseProxy = false }).GetAsync(app.Urls.First() + ports[3]);
         app.WaitForShutdown();
     }
 }

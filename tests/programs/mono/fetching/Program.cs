@@ -1,5 +1,5 @@
-// Calls with HttpWebRequest to the server at the first argument, by a second that names
-// the way, for the path in the third. A comment `cause: NAME` marks the line that waits in that case.
+// Five HTTP calls through a pool of two connections. The arguments are the server, the way to call
+// it, and the path. A comment `cause: NAME` marks the line that waits in that case.
 using System;
 using System.Collections.Generic;
 using System.Net;

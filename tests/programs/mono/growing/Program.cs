@@ -35,6 +35,7 @@ static class Shop
     static readonly HashSet<string> names = new HashSet<string>();
     static readonly LinkedList<Item> linked = new LinkedList<Item>();
     static readonly SortedDictionary<int, Item> sorted = new SortedDictionary<int, Item>();
+    static readonly List<byte[]> pages = new List<byte[]>();
     static readonly Hashtable table = new Hashtable();
     static readonly List<Draft> presized = new List<Draft>(100000);
 
@@ -108,6 +109,27 @@ static class Shop
                 visits.RemoveRange(Many, 21);
             presized.Add(new Draft());
         });
+    }
+
+    // A few items, each of them large.
+    public static void LeaksPages()
+    {
+        while (pages.Count < 480)
+        {
+            pages.Add(new byte[200000]);
+            if (pages.Count == 100)
+                Park.Ready();
+            if (pages.Count > 100)
+                Thread.Sleep(100);
+        }
+    }
+
+    public static void NearsItsLimit()
+    {
+        for (int i = 0; i < 1350; i++)
+            pages.Add(new byte[40000]);
+        Park.Ready();
+        Park.Serve();
     }
 
     public static double sink;
