@@ -108,7 +108,7 @@ enum cp_type_id {
     CP_TYPE_QUEUE_PART, /* one that such a queue keeps its items in */
     CP_TYPE_SERVICE_SCOPE,
     CP_TYPE_TUPLE,
-    CP_TYPE_COUNTED, /* any other collection that keeps its count in one field */
+    CP_TYPE_COUNTED,       /* any other collection that keeps its count in one field */
     CP_TYPE_QUEUE_SEGMENT, /* of a ConcurrentQueue, where the thread pool has other segments */
     CP_TYPE_BAG,
     CP_TYPE_BAG_SHARE, /* one thread's items */
@@ -123,7 +123,7 @@ enum cp_type_id {
     CP_TYPE_HTTP_POOL,
     CP_TYPE_HTTP_AUTHORITY,
     CP_TYPE_HTTP_CONNECTION,
-    CP_TYPE_HTTP_BODY, /* the stream of a response, which has its connection until it is read */
+    CP_TYPE_HTTP_BODY,   /* the stream of a response, which has its connection until it is read */
     CP_TYPE_WEB_REQUEST, /* Mono's HttpWebRequest, and what serves it */
     CP_TYPE_WEB_OPERATION,
     CP_TYPE_WEB_CONNECTION,
@@ -300,13 +300,13 @@ enum cp_field_id {
     /* One step nearer to a socket's descriptor, from whatever reads or writes through it. */
     CP_FIELD_TOWARDS_SOCKET,
     CP_FIELD_HOST,
-    CP_FIELD_PORT, /* or a struct that has it */
+    CP_FIELD_PORT,     /* or a struct that has it */
     CP_FIELD_SETTINGS, /* what has the host, or a step nearer to it */
     CP_FIELD_OWN_POOL, /* that a connection belongs to */
     CP_FIELD_POOL_LIMIT,
     CP_FIELD_POOL_SIZE,
     CP_FIELD_POOL_CONNECTING,
-    CP_FIELD_CONNECTION, /* that a body, a command or a reader uses */
+    CP_FIELD_CONNECTION,   /* that a body, a command or a reader uses */
     CP_FIELD_POOL_COUNTER, /* what has a pool's size, if the pool itself has not */
     CP_FIELD_WEB_REQUEST,  /* that a body answers */
     CP_FIELD_WEB_OPERATION,

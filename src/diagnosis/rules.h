@@ -162,7 +162,8 @@ const char *cp_judge_open_handles(struct cp_judge *judge);
 /* rules_limits.c: the most threads that are at one place, or NULL. */
 const struct clrpeek_activity_group *cp_largest_crowd(const struct clrpeek_threads *threads);
 
-/* rules_limits.c: the requests to that stall's endpoint that hold threads, whatever each waits for. */
+/* rules_limits.c: the requests to that stall's endpoint that hold threads, whatever each waits for.
+ */
 uint64_t cp_count_at_endpoint(const struct cp_judge *judge, const struct clrpeek_stall *stall);
 
 /* rules_limits.c: whether the process listens for TCP connections, or is seen to serve requests. */

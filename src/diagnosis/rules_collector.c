@@ -1,6 +1,6 @@
-/* The rule for a process that is busy collecting garbage. It needs no part of the heap, which such a
- * process may leave no time to read. A job may collect as much as it likes while it gets on, but a
- * server's requests wait through each pause. */
+/* The rule for a process that is busy collecting garbage. It needs no part of the heap, which such
+ * a process may leave no time to read. A job may collect as much as it likes while it gets on, but
+ * a server's requests wait through each pause. */
 #include "diagnosis/rules.h"
 
 enum {
@@ -59,17 +59,15 @@ static size_t find_places(const struct cp_judge *judge, struct place places[PLAC
 static const char *collecting_words(struct cp_judge *judge, const struct place *busiest)
 {
     const struct clrpeek_collecting *collecting = judge->parts->collecting;
-    const char *pauses =
-        collecting->paused_percent
-            ? cp_judge_text(judge, ", which held it up for about %u%% of the time",
-                            collecting->paused_percent)
-            : "";
-    const char *where =
-        busiest ? cp_judge_text(judge, "; %s %s at work%s",
-                                cp_judge_count(judge, busiest->count, "thread"),
-                                busiest->count == 1 ? "was" : "were",
-                                cp_judge_in(judge, busiest->thread->frame))
-                : "";
+    const char *pauses = collecting->paused_percent
+                             ? cp_judge_text(judge, ", which held it up for about %u%% of the time",
+                                             collecting->paused_percent)
+                             : "";
+    const char *where = busiest ? cp_judge_text(judge, "; %s %s at work%s",
+                                                cp_judge_count(judge, busiest->count, "thread"),
+                                                busiest->count == 1 ? "was" : "were",
+                                                cp_judge_in(judge, busiest->thread->frame))
+                                : "";
     return cp_judge_text(judge, "%s in %s, %s of them full%s%s",
                          cp_judge_count(judge, collecting->count, "collection"),
                          cp_duration_text(judge->parts->watched_ms).text,
@@ -108,11 +106,12 @@ void cp_judge_collector(struct cp_judge *judge)
                                  ? cp_verdict(judge, "It is busy collecting garbage: %s.", words)
                                  : cp_verdict_note(judge, "It collects garbage often: %s.", words);
     draft->verdict.advice =
-        are_many_full ? "Full collections this frequent come of large objects, such as long strings "
-                        "and arrays that are made again and again, or of calls to GC.Collect. Reuse "
-                        "buffers, and use a StringBuilder. `clrpeek top` shows where the time goes."
-                      : "Allocate less, or keep fewer of the new objects. `clrpeek top` shows where "
-                        "the time goes.";
+        are_many_full
+            ? "Full collections this frequent come of large objects, such as long strings "
+              "and arrays that are made again and again, or of calls to GC.Collect. Reuse "
+              "buffers, and use a StringBuilder. `clrpeek top` shows where the time goes."
+            : "Allocate less, or keep fewer of the new objects. `clrpeek top` shows where "
+              "the time goes.";
     for (size_t i = 0; i < count; i++) {
         cp_verdict_detail(judge, draft, "%s, such as %s, probably allocate%s",
                           cp_judge_count(judge, places[i].count, "thread"),
@@ -124,5 +123,6 @@ void cp_judge_collector(struct cp_judge *judge)
     }
     const struct clrpeek_threads *threads = judge->parts->threads;
     for (size_t i = 0; is_finding && threads && i < threads->thread_count; i++)
-        cp_judge_explain(judge, is_at_work(judge, threads->threads[i]) ? threads->threads[i] : NULL);
+        cp_judge_explain(judge,
+                         is_at_work(judge, threads->threads[i]) ? threads->threads[i] : NULL);
 }

@@ -34,8 +34,8 @@ static bool is_governor(struct cp_mono *mono, double ratio, uint64_t soft, uint6
 {
     const uint64_t nursery = mono->layout.value[MONO_DefaultNurserySize], most = UINT64_C(1) << 42;
     return ratio >= 1 && ratio <= 10 && soft && (soft == UINT64_MAX || soft < most) &&
-           (hard == UINT64_MAX || (hard >= 3 * nursery && hard < most &&
-                                   (soft == UINT64_MAX || soft <= hard + nursery)));
+           (hard == UINT64_MAX ||
+            (hard >= 3 * nursery && hard < most && (soft == UINT64_MAX || soft <= hard + nursery)));
 }
 
 static bool is_hard_limit(void *context, uint64_t address)

@@ -306,9 +306,6 @@ cp_status cp_live_heap_approach(struct cp_live_heap *live, struct clrpeek_error 
     if (live->use == CP_LIVE_AMONG_OTHERS &&
         (status == CLRPEEK_CHANGED || status == CLRPEEK_UNSUPPORTED)) {
         live->plan = PLAN_GO_WITHOUT;
-        /* The stacks then show the threads that keep the collector busy. */
-        if (status == CLRPEEK_CHANGED)
-            cp_survey_await_collection(live->survey);
         return CLRPEEK_OK;
     }
     if (status && error)

@@ -1,4 +1,4 @@
-"""`report` on collections that only grow, on their healthy twins, and on the limit of Mono's heap."""
+"""`report` on collections that only grow, on their healthy twins, and on Mono's heap limit."""
 
 import pytest
 

@@ -17,7 +17,7 @@ def line_of(way):
 
 
 def start_calls(runtime, way, path, expected, keep):
-    """Returns once that many calls wait for each kind of thing, at their line and for their peer."""
+    """Returns once so many calls wait for each kind of thing, at their line and for their peer."""
     peer = f"127.0.0.1:{keep(upstream())}"
     target = keep(start_mono(mono_program("fetching", "pdb"), runtime, f"http://{peer}", way, path,
                              parked=False))

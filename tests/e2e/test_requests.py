@@ -177,7 +177,8 @@ def test_an_export_that_keeps_the_collector_busy(ports, keep):
     wait_until(lambda: "Counter.Export" in clrpeek("stack", depot, status=ANY).stdout, "it exports")
     answer = clrpeek_json("report", depot, "--wait", 0.3, status=4)
     verdict = answer["verdicts"][0]
-    assert verdict["kind"] == "gc" and "1 thread was at work in Depot.Counter.Export" in verdict["text"]
+    assert verdict["kind"] == "gc"
+    assert "1 thread was at work in Depot.Counter.Export" in verdict["text"]
     assert answer["collections"]["count"] >= answer["collections"]["full"] >= 3
 
 

@@ -39,7 +39,8 @@ static const char *peer_of(struct cp_calls *calls, struct cp_datum object)
     struct cp_datum settings = settings_of(object);
     const char *host = cp_datum_string(cp_datum_field(settings, CP_FIELD_HOST), HOST_MAX);
     struct cp_datum field = cp_datum_field(settings, CP_FIELD_PORT);
-    uint64_t port = cp_datum_bits(cp_datum_shape(field) ? cp_datum_field(field, CP_FIELD_PORT) : field);
+    uint64_t port =
+        cp_datum_bits(cp_datum_shape(field) ? cp_datum_field(field, CP_FIELD_PORT) : field);
     if (!host || port)
         return host ? cp_arena_printf(calls->runtime->arena, "%s:%" PRIu64, host, port) : NULL;
     /* SQL Server's is such as "tcp:db,1433". */
@@ -93,8 +94,9 @@ static void describe(struct cp_calls *calls, const struct client *client,
     const char *peer = blocker->peer ?: "an unknown host";
     struct clrpeek_pool *pool = pool_of(calls, client, blocker->peer);
     struct cp_datum counter = cp_datum_follow(client->pool, CP_FIELD_POOL_COUNTER);
-    uint64_t open = cp_datum_number_or_zero(counter.shape ? counter : client->pool, CP_FIELD_POOL_SIZE) -
-                    cp_datum_number_or_zero(client->pool, CP_FIELD_POOL_CONNECTING);
+    uint64_t open =
+        cp_datum_number_or_zero(counter.shape ? counter : client->pool, CP_FIELD_POOL_SIZE) -
+        cp_datum_number_or_zero(client->pool, CP_FIELD_POOL_CONNECTING);
     blocker->pool = pool;
     if (pool && client->wants_connection && client->limit && open >= client->limit) {
         blocker->kind = CLRPEEK_BLOCKER_CONNECTION_POOL;

@@ -215,8 +215,8 @@ static bool has_type(struct cp_runtime *runtime, uint64_t address, uint64_t expe
     return !runtime->backend->values->type_of(runtime, address, &type, NULL) && type == expected;
 }
 
-/* Where the link has changed, the object may well be where it was. `*holder` is 0 before a root, and
- * UINT64_MAX after an object that was not found. */
+/* Where the link has changed, the object may well be where it was. `*holder` is 0 before a root,
+ * and UINT64_MAX after an object that was not found. */
 static void step_to(struct cp_runtime *runtime, struct cp_waypoint *next, uint64_t *holder)
 {
     struct cp_reader reader = cp_reader_over(cp_object_memory(runtime));

@@ -26,7 +26,8 @@ static const struct cp_shape *shape_of(const struct cp_graph *graph, uint32_t no
     const struct cp_heap_type *type = graph->heap->types.items[cp_graph_type(graph, node)];
     const struct cp_shape *shape;
     bool is_class = !(type->flags & (CP_HEAP_TYPE_ARRAY | CP_HEAP_TYPE_STRING));
-    return is_class && !graph->runtime->backend->values->shape(graph->runtime, type->id, &shape, NULL)
+    return is_class &&
+                   !graph->runtime->backend->values->shape(graph->runtime, type->id, &shape, NULL)
                ? shape
                : NULL;
 }
@@ -94,20 +95,24 @@ static void consider(struct chooser *chooser, uint32_t node, bool is_suspect)
         chooser->lacks_memory |= !cp_vector_push(&chooser->candidates, candidate);
 }
 
+static void consider_suspect(struct chooser *chooser, uint64_t object)
+{
+    uint32_t node = cp_graph_find(chooser->graph, object);
+    if (node != CP_NO_NODE && cp_is_collection(shape_of(chooser->graph, node)))
+        consider(chooser, node, true);
+}
+
 /* A few items may hold much. */
 static void consider_suspects(struct chooser *chooser, const struct clrpeek_retained *retained)
 {
     enum {
         STEPS_MAX = 4
     };
-    const struct cp_graph *graph = chooser->graph;
     for (size_t i = 0; i < retained->suspect_count; i++) {
         const struct clrpeek_path *path = retained->suspects[i]->path;
-        for (size_t j = 1; path && j <= cp_min(path->step_count, STEPS_MAX); j++) {
-            uint32_t node = cp_graph_find(graph, path->steps[path->step_count - j]->object);
-            if (node != CP_NO_NODE && cp_is_collection(shape_of(graph, node)))
-                consider(chooser, node, true);
-        }
+        consider_suspect(chooser, retained->suspects[i]->object);
+        for (size_t j = 1; path && j <= cp_min(path->step_count, STEPS_MAX); j++)
+            consider_suspect(chooser, path->steps[path->step_count - j]->object);
     }
 }
 
@@ -200,7 +205,8 @@ static bool is_own(const struct cp_shape *shape)
 
 static bool is_new(const struct cp_graph *graph, uint32_t node)
 {
-    const struct cp_heap_range *range = cp_heap_range_at(graph->heap, cp_graph_address(graph, node));
+    const struct cp_heap_range *range =
+        cp_heap_range_at(graph->heap, cp_graph_address(graph, node));
     return range && graph->runtime->backend->heap->young_generations >> range->generation & 1;
 }
 
@@ -280,7 +286,8 @@ static void choose_item_type(const struct contents *contents, uint64_t items,
             largest = each;
     }
     const struct share *chosen = newest ?: own ?: largest;
-    record->item_type = chosen ? cp_heap_type_name(heap, (uint32_t)(chosen - contents->shares)) : NULL;
+    record->item_type =
+        chosen ? cp_heap_type_name(heap, (uint32_t)(chosen - contents->shares)) : NULL;
     record->is_users |= newest || own;
 }
 
@@ -310,7 +317,8 @@ static cp_status describe_contents(const struct cp_gauges *gauges, struct cp_gau
 static bool has_limit(struct cp_datum owner)
 {
     struct cp_datum options = cp_datum_follow(owner, CP_FIELD_CACHE_OPTIONS);
-    return (int64_t)cp_datum_number_or_zero(options.shape ? options : owner, CP_FIELD_SIZE_LIMIT) > 0;
+    return (int64_t)cp_datum_number_or_zero(options.shape ? options : owner, CP_FIELD_SIZE_LIMIT) >
+           0;
 }
 
 static bool is_worker(const struct clrpeek_threads *threads, int32_t tid)
@@ -322,8 +330,8 @@ static bool is_worker(const struct clrpeek_threads *threads, int32_t tid)
     return true;
 }
 
-/* Of a library's object, as a cache is: the field of the user's that refers to it. NULL unless there
- * is exactly one such field. */
+/* Of a library's object, as a cache is: the field of the user's that refers to it. NULL unless
+ * there is exactly one such field. */
 static const char *find_users_field(const struct cp_gauges *gauges, uint32_t object)
 {
     const struct cp_graph *graph = gauges->graph;

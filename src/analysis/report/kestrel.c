@@ -20,7 +20,8 @@ static const char *text_in(struct cp_datum object, enum cp_field_id id)
     return cp_datum_string(cp_datum_field(object, id), TEXT_MAX);
 }
 
-/* MVC ends an action's name with its assembly in brackets, where a verdict has a file and a line. */
+/* MVC ends an action's name with its assembly in brackets, where a verdict has a file and a line.
+ */
 static const char *endpoint_of(struct cp_datum protocol)
 {
     const char *name =
@@ -199,8 +200,7 @@ bool cp_kestrel_read_request(struct cp_calls *calls, const cp_holdings *holdings
         .method = method_of(protocol),
         .path = path_of(protocol),
         .protocol = version,
-        .endpoint =
-            endpoint_of(protocol),
+        .endpoint = endpoint_of(protocol),
         .has_responded = progress > 0,
     };
     read_age(calls, protocol, cp_holdings_find(holdings, calls->runtime, CP_TYPE_HOSTING_CONTEXT),

@@ -39,7 +39,7 @@ static void listing_deinit(struct listing *listing)
     struct cp_map *maps[] = {&calls->pools_by_object,      &calls->used_connections,
                              &calls->semaphores_by_waiter, &calls->sql_pools_by_group,
                              &calls->threads_by_object,    &calls->words_by_end,
- &calls->callbacks_by_task};
+                             &calls->callbacks_by_task};
     for (size_t i = 0; i < CP_COUNT_OF(maps); i++)
         cp_map_deinit(maps[i]);
 }

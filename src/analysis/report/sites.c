@@ -291,7 +291,8 @@ static void follow_node(struct cp_calls *calls, uint32_t node, unsigned handover
     }
     site->sign = find_sign(calls, site, &tail);
     if (is_running || is_ready ||
-        (!find_in_tail(calls, &tail, &site->blocker) && !find_past_callback(calls, end, &site->blocker)))
+        (!find_in_tail(calls, &tail, &site->blocker) &&
+         !find_past_callback(calls, end, &site->blocker)))
         describe_end(calls, end, &site->blocker);
     /* A queue that moves is not stuck, however long one waiter is in it. */
     if (site->blocker.kind == CLRPEEK_BLOCKER_SEMAPHORE)

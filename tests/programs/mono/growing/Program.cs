@@ -114,13 +114,13 @@ static class Shop
     // A few items, each of them large.
     public static void LeaksPages()
     {
-        while (pages.Count < 480)
+        while (pages.Count < 1200)
         {
-            pages.Add(new byte[200000]);
-            if (pages.Count == 100)
+            pages.Add(new byte[80000]);
+            if (pages.Count == 260)
                 Park.Ready();
-            if (pages.Count > 100)
-                Thread.Sleep(100);
+            if (pages.Count > 260)
+                Thread.Sleep(40);
         }
     }
 
