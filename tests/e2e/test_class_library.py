@@ -20,7 +20,9 @@ CORE_LIBRARY = "System.Private.CoreLib.dll"
 DOTNET_ASSEMBLIES = ["System.Collections", "System.Collections.Concurrent", "System.Net.Sockets",
                      "System.Threading", "System.Threading.Channels", "System.Net.Http",
                      "System.Net.Security", "System.Diagnostics.Process", "System.Linq.Parallel",
-                     "System.Text.RegularExpressions", "System.Threading.Tasks.Parallel"]
+                     "System.Text.RegularExpressions", "System.Threading.Tasks.Parallel",
+                     "System.Collections.NonGeneric"]
+MONO_ASSEMBLIES = ["System", "System.Core", "System.Net.Http"]
 # They come with ASP.NET Core or a package, and test_requests.py meets them in a running service.
 ON_TOP = ("Microsoft.AspNetCore.", "System.IO.Pipelines.", "Microsoft.Extensions.",
           "Microsoft.Data.", "Npgsql.")
@@ -36,8 +38,8 @@ def reflect(runtime):
     """The core assembly's name and version, and for each kind of member, each type's names."""
     program = mono_program("members", "pdb")
     if isinstance(runtime, mono.Mono):
-        command = runtime.command(program, *(runtime.prefix / "lib/mono/4.5" / name
-                                             for name in ["System.dll", "System.Core.dll"]))
+        command = runtime.command(program, *(runtime.prefix / f"lib/mono/4.5/{name}.dll"
+                                             for name in MONO_ASSEMBLIES))
     else:
         command = [runtime.host, program,
                    *(runtime.framework / f"{name}.dll" for name in DOTNET_ASSEMBLIES)]

@@ -233,7 +233,7 @@ static void step_to(struct cp_runtime *runtime, struct cp_waypoint *next, uint64
 static struct cp_datum locate(struct cp_runtime *runtime, struct cp_gauge *gauge)
 {
     uint64_t holder = 0;
-    for (size_t i = 0; i < gauge->route_length; i++)
+    for (size_t i = 0; gauge->route && i < gauge->route_length; i++)
         step_to(runtime, &gauge->route[i], &holder);
     step_to(runtime, &gauge->place, &holder);
     return cp_object_at(runtime, holder == UINT64_MAX ? 0 : holder);
