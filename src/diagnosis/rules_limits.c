@@ -37,6 +37,17 @@ const char *cp_judge_open_handles(struct cp_judge *judge)
                          tally->holder ?: "");
 }
 
+bool cp_is_server(const struct cp_judge *judge)
+{
+    const struct clrpeek_system *system = judge->parts->system;
+    for (size_t i = 0; system && i < system->descriptor_count; i++) {
+        const char *state = system->descriptors[i]->state;
+        if (state && strcmp(state, "listening") == 0)
+            return true;
+    }
+    return judge->parts->requests && judge->parts->requests->has_server;
+}
+
 /* Files are alike by their folder, and sockets by the end that does not change. */
 static const char *sort_of(struct cp_judge *judge, const struct clrpeek_descriptor *descriptor)
 {
@@ -167,6 +178,19 @@ const struct clrpeek_activity_group *cp_largest_crowd(const struct clrpeek_threa
             largest = threads->groups[i];
     }
     return largest;
+}
+
+uint64_t cp_count_at_endpoint(const struct cp_judge *judge, const struct clrpeek_stall *stall)
+{
+    const struct clrpeek_requests *calls = judge->parts->requests;
+    const char *endpoint = stall->request ? stall->request->endpoint : NULL;
+    uint64_t count = 0;
+    for (size_t i = 0; endpoint && i < calls->request_count; i++) {
+        const struct clrpeek_request *each = calls->requests[i];
+        count += each->blocker->thread && each->blocker->kind != CLRPEEK_BLOCKER_CPU &&
+                 each->endpoint && strcmp(each->endpoint, endpoint) == 0;
+    }
+    return cp_max(count, stall->count);
 }
 
 /* A server may well give each connection a thread. */
