@@ -164,7 +164,7 @@ struct clrpeek_suspect {
     /* In sentences: what it is and how much it retains, and where under it the memory piles up. */
     const char *headline, *explanation;
 
-    /* The place on that path that the user is likeliest to know, such as `Shop.Cache.entries`; and
+    /* The field that the user is likeliest to know it by, such as `Shop.Cache.entries`; and
      * the type of theirs that retains the most under the accumulation point. Each may be NULL. */
     const char *holder;
     const char *user_type;

@@ -59,7 +59,6 @@ bool cp_suspect_describe(struct clrpeek_suspect *suspect, uint64_t live_bytes,
                          struct cp_arena *arena)
 {
     struct cp_sink headline = cp_sink_to_memory(CP_MEDIUM_RAW), explanation = headline;
-    suspect->holder = suspect->path ? cp_path_telling_field(suspect->path, arena) : NULL;
     write_headline(&headline, suspect, live_bytes);
     write_explanation(&explanation, suspect);
     suspect->headline = keep(&headline, arena);

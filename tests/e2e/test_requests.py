@@ -171,6 +171,15 @@ def test_a_cache_that_only_grows_and_then_a_native_leak(ports, keep):
     assert verdict["kind"] == "native-memory" and "1,000 blocks of 96.0 KB" in verdict["text"]
 
 
+def test_a_librarys_cache_goes_by_the_users_field(ports, keep):
+    """Its shortest root path leads through the container of services."""
+    depot = keep(start_depot(LATEST, ports))
+    depot.get("/remember/20000")
+    suspects = clrpeek_json("heap", depot, "--retained", "--exact", status=ANY)["suspects"]
+    (cache,) = [each for each in suspects if each.get("user_type") == "Depot.Offer"]
+    assert cache["holder"] == "Depot.Catalog.offers"
+
+
 def test_an_export_that_keeps_the_collector_busy(ports, keep):
     depot = keep(start_depot(LATEST, ports))
     depot.leave("GET", "/export/1")

@@ -297,8 +297,11 @@ TEST(one_holder_of_most_of_a_large_heap)
 {
     const struct clrpeek_root root = {.kind = CLRPEEK_ROOT_STATIC, .name = "Shop.cache"};
     const struct clrpeek_path path = {.root = &root, .count = 1};
-    struct clrpeek_suspect suspect = {
-        .type = "Cache", .count = 1, .retained = MEGABYTES(16), .path = &path};
+    struct clrpeek_suspect suspect = {.type = "Cache",
+                                      .count = 1,
+                                      .retained = MEGABYTES(16),
+                                      .path = &path,
+                                      .holder = "Shop.cache"};
     world->retained.suspects = LIST(clrpeek_suspect, &suspect);
     world->retained.suspect_count = 1;
     world->retained.live_bytes = MEGABYTES(20);

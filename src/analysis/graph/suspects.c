@@ -4,6 +4,7 @@
 #include "analysis/graph/path.h"
 #include "analysis/graph/path_groups.h"
 #include "analysis/graph/retention.h"
+#include "analysis/graph/users_field.h"
 #include "diagnosis/diagnosis.h"
 
 enum {
@@ -218,6 +219,12 @@ static cp_status find_path(struct cp_graph *graph, const struct cp_search *searc
     return status || candidate->record->path ? status : cp_fail_no_memory(error);
 }
 
+static const char *name_holder(const struct cp_graph *graph, const struct clrpeek_path *path)
+{
+    return cp_graph_users_field_along(graph, path)
+               ?: cp_path_telling_field(path, graph->runtime->arena);
+}
+
 static int compare_candidates(const void *a, const void *b)
 {
     const struct clrpeek_suspect *first = ((const struct candidate *)a)->record;
@@ -261,6 +268,7 @@ cp_status cp_retention_find_suspects(struct cp_retention *retention,
     for (size_t i = 0; !status && i < finder.count; i++) {
         struct clrpeek_suspect *suspect = finder.candidates[i].record;
         suspect->path = paths[i];
+        suspect->holder = paths[i] ? name_holder(graph, paths[i]) : NULL;
         if (!cp_suspect_describe(suspect, answer->live_bytes, graph->runtime->arena))
             status = cp_fail_no_memory(error);
         list[i] = suspect;

@@ -4,6 +4,7 @@
 #include "analysis/graph/claims.h"
 #include "analysis/graph/pages.h"
 #include "analysis/graph/path.h"
+#include "analysis/graph/users_field.h"
 #include "analysis/report/vitals.h"
 #include "base/compare.h"
 #include "diagnosis/diagnosis.h"
@@ -330,33 +331,6 @@ static bool is_worker(const struct clrpeek_threads *threads, int32_t tid)
     return true;
 }
 
-/* Of a library's object, as a cache is: the field of the user's that refers to it. NULL unless
- * there is exactly one such field. */
-static const char *find_users_field(const struct cp_gauges *gauges, uint32_t object)
-{
-    const struct cp_graph *graph = gauges->graph;
-    const struct cp_digraph *links = &graph->links;
-    uint32_t holder = CP_NO_NODE, found = 0;
-    for (uint32_t i = 0; i < gauges->search->count; i++) {
-        uint32_t node = gauges->search->order[i];
-        for (uint32_t edge = links->first_edge[node]; edge < links->first_edge[node + 1]; edge++) {
-            if (links->targets[edge] != object || !is_own(shape_of(graph, node)))
-                continue;
-            if (holder != CP_NO_NODE && cp_graph_type(graph, node) != cp_graph_type(graph, holder))
-                return NULL;
-            holder = node;
-            found = edge;
-        }
-    }
-    if (holder == CP_NO_NODE)
-        return NULL;
-    CP_AUTO_TEXT struct cp_text text = {0};
-    cp_text_printf(&text, "%s.", cp_graph_type_name(graph, holder));
-    return cp_graph_append_field(&text, graph, holder, found)
-               ? cp_text_keep(&text, graph->runtime->arena)
-               : NULL;
-}
-
 /* Its owner is the nearest object on its path that is not the runtime's own, as a collection that
  * wraps it is. A variable of a method is not meant to last, nor is what a work item alone has. */
 static void describe_owner(const struct cp_vitals_work *work, const struct cp_gauges *gauges,
@@ -376,7 +350,8 @@ static void describe_owner(const struct cp_vitals_work *work, const struct cp_ga
         if (depth < WRAPPERS_MAX && has_limit(object))
             record->bound = CLRPEEK_BOUND_LIMIT;
         if (depth < WRAPPERS_MAX && cp_shape_is(shape, CP_TYPE_CACHE))
-            record->holder = find_users_field(gauges, node) ?: record->holder;
+            record->holder =
+                cp_graph_users_field(graph, node, gauges->search->reached) ?: record->holder;
         for (size_t i = 0; depth < WRAPPERS_MAX && i < work->vitals->hoard_count; i++) {
             if (work->vitals->hoards[i]->object == object.address)
                 record->hoard = work->vitals->hoards[i];
