@@ -127,7 +127,8 @@ struct clrpeek_report_options {
 
 /* Take the snapshot with CLRPEEK_SNAPSHOT_AWAIT_HEAP. The cheapest questions come first, so that a
  * limit on the pause costs the fewest parts, and the target is resumed as soon as it has been read.
- * It fails if neither the stacks nor the heap can be had. */
+ * It fails if neither the stacks nor the heap can be had. If the snapshot turns out to be worth
+ * retaking, the report is cut short, and lacks its retained sizes and its later looks. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_report_make(struct clrpeek_snapshot *snapshot, const struct clrpeek_report_options *options,
                     const struct clrpeek_report **report, struct clrpeek_error *error);

@@ -13,6 +13,25 @@ enum {
     LONG_WATCH_WAITS = CP_LONG_WAIT_MS / DEFAULT_WAIT_MS,
 };
 
+/* An answer that will be asked for again is not worth its graph, or the wait. */
+static bool is_futile(const struct clrpeek_snapshot *snapshot)
+{
+    return snapshot->live &&
+           cp_live_heap_is_worth_retaking(snapshot->live, snapshot->runtime->notes);
+}
+
+static void ask_of_retained(struct cp_parts *parts, const struct clrpeek_report_options *options)
+{
+    if (!is_futile(parts->snapshot)) {
+        cp_parts_ask_of_graph(parts, options->memory_limit,
+                              options->flags & CLRPEEK_REPORT_TREE ? CLRPEEK_RETAINED_TREE : 0);
+        return;
+    }
+    cp_status status = cp_fail(&parts->error, CLRPEEK_CHANGED,
+                               "the heap changed while it was read, and is worth reading again");
+    cp_parts_settle(parts, "retained sizes", CP_FACT_RETAINED, status, NULL);
+}
+
 static void ask_of_heap(struct cp_parts *parts, const struct clrpeek_report_options *options)
 {
     struct clrpeek_snapshot *snapshot = parts->snapshot;
@@ -32,8 +51,7 @@ static void ask_of_heap(struct cp_parts *parts, const struct clrpeek_report_opti
         cp_parts_settle(parts, "duplicate strings", 0, status, report->duplicates);
     }
     if (!(options->flags & CLRPEEK_REPORT_NO_RETAINED))
-        cp_parts_ask_of_graph(parts, options->memory_limit,
-                              options->flags & CLRPEEK_REPORT_TREE ? CLRPEEK_RETAINED_TREE : 0);
+        ask_of_retained(parts, options);
     clrpeek_snapshot_resume(snapshot);
     cp_parts_ask_of_memory(parts);
 }
@@ -124,9 +142,7 @@ static cp_status make_report(struct cp_parts *parts, const struct clrpeek_report
         return parts->error.status;
     }
     cp_parts_note_losses(parts, "the report");
-    /* An answer that will be asked for again is not worth the wait. */
-    watches &= !snapshot->live ||
-               !cp_live_heap_is_worth_retaking(snapshot->live, snapshot->runtime->notes);
+    watches &= !is_futile(snapshot);
     if (!watch_and_judge(parts, watches ? options->wait_ms ?: DEFAULT_WAIT_MS : 0, &facts))
         return cp_fail_no_memory(error);
     cp_parts_note_losses(parts, "the report");

@@ -19,6 +19,8 @@ enum {
     RECENT_MAX = 1 << 20,
     /* If more pages than this were missed, the next snapshot would miss others. */
     WANTED_MAX = 1 << 20,
+    /* If that one misses only a few, there is one more. */
+    WANTED_AGAIN_MAX = 32 * PAGE,
 
     /* A smaller gap is quicker to read along with its neighbours. */
     UNWATCHED_GAP_MIN = 4 * PAGE,
@@ -60,7 +62,7 @@ struct cp_live_heap {
     uint32_t hashed_count;    /* of collections, when that began */
     unsigned hashed_restarts; /* of the survey, likewise */
     bool has_outgrown_copy;
-    bool has_sought_missed; /* a snapshot has been taken again for pages that were missed */
+    unsigned seekings; /* snapshots that were taken again for pages that were missed */
     struct cp_activity activity;
 
     unsigned stops, young_races, overtaken;
@@ -615,14 +617,15 @@ bool cp_live_heap_is_worth_retaking(const struct cp_live_heap *live, const struc
     if (lacks_some && was_overtaken(live, heap))
         return live->overtaken < OVERTAKEN_MAX;
     CP_AUTO_RANGE_SET cp_range_set wanted = {0};
-    return !live->has_sought_missed && lacks_some &&
+    const uint64_t limits[] = {WANTED_MAX, WANTED_AGAIN_MAX};
+    return live->seekings < CP_COUNT_OF(limits) && lacks_some &&
            cp_range_set_add_all(&wanted, &live->instant.wanted) &&
            cp_range_set_normalise(&wanted) && wanted.count &&
-           cp_range_set_bytes(&wanted) <= WANTED_MAX;
+           cp_range_set_bytes(&wanted) <= limits[live->seekings];
 }
 
 /* A young page will hold other objects by the next stop, which then has to copy them all. If they
- * are few it does so in any case, since it is the last try. */
+ * are few it does so in any case, since it may be the last try. */
 static void keep_wanted(struct cp_live_heap *live, const struct cp_heap *heap)
 {
     CP_AUTO_RANGE_SET cp_range_set young = {0};
@@ -646,7 +649,7 @@ void cp_live_heap_release(struct cp_live_heap *live)
         cp_survey_void(live->survey);
         live->plan = PLAN_UNDECIDED;
         live->overtaken++;
-        live->has_sought_missed = false;
+        live->seekings = 0;
         live->wanted.count = 0;
     }
     if (live->has_lost_young) {
@@ -654,7 +657,7 @@ void cp_live_heap_release(struct cp_live_heap *live)
         live->young_races++;
         live->has_lost_young = false;
     } else if (heap && !is_overtaken) {
-        live->has_sought_missed = true;
+        live->seekings++;
         keep_wanted(live, heap);
     }
     live->instant.wanted.count = live->young_left.count = 0;
