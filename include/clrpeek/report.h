@@ -42,6 +42,7 @@ struct clrpeek_evidence {
     const struct clrpeek_hoard *hoard;
     const struct clrpeek_tally *tally;
     const struct clrpeek_block_size *blocks;
+    const struct clrpeek_growth *growth;
 };
 
 struct clrpeek_verdict {
@@ -98,6 +99,9 @@ struct clrpeek_report {
     /* What is large or busy, but not shown to be wrong. */
     const struct clrpeek_verdict *const *notes;
     size_t note_count;
+
+    /* NULL unless the target was watched, and the collector's counts were found. */
+    const struct clrpeek_collecting *collecting;
 };
 
 enum clrpeek_report_flags {
@@ -123,7 +127,8 @@ struct clrpeek_report_options {
 
 /* Take the snapshot with CLRPEEK_SNAPSHOT_AWAIT_HEAP. The cheapest questions come first, so that a
  * limit on the pause costs the fewest parts, and the target is resumed as soon as it has been read.
- * It fails if neither the stacks nor the heap can be had. */
+ * It fails if neither the stacks nor the heap can be had. If the snapshot turns out to be worth
+ * retaking, the report is cut short, and lacks its retained sizes and its later looks. */
 CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_report_make(struct clrpeek_snapshot *snapshot, const struct clrpeek_report_options *options,
                     const struct clrpeek_report **report, struct clrpeek_error *error);

@@ -1,5 +1,6 @@
 library_sources += files(
-  'dump.c', 'dump_ahead.c', 'dump_marks.c', 'exceptions.c', 'frames.c', 'instances.c', 'roots.c', 'stacks.c', 'type_match.c',
+  'dump.c', 'dump_ahead.c', 'dump_marks.c', 'exceptions.c', 'frames.c', 'instances.c', 'roots.c',
+  'scarce.c', 'stacks.c', 'type_match.c',
   'async/callers.c', 'async/continuations.c', 'profile/callers.c',
   'async/nodes.c', 'async/reader.c', 'threads/contexts.c', 'threads/runners.c', 'wait_graph.c',
   'async/chains.c', 'async/graph.c', 'async/machines.c', 'async/tasks.c', 'graph/budget.c',
@@ -7,7 +8,8 @@ library_sources += files(
   'graph/ephemerons.c',
   'graph/graph.c', 'graph/heapsnapshot.c', 'graph/link.c', 'graph/outline.c', 'graph/pages.c',
   'graph/path.c', 'graph/path_groups.c', 'graph/read.c', 'graph/retention.c', 'graph/search.c',
-  'graph/suspects.c', 'graph/why_object.c', 'graph/why_type.c', 'heap/census.c',
+  'graph/suspects.c', 'graph/users_field.c',
+  'graph/why_object.c', 'graph/why_type.c', 'heap/census.c',
   'heap/duplicates.c', 'heap/footprint.c', 'heap/problems.c', 'heap/verify.c', 'methods/layout.c',
   'methods/layout_coreclr.c', 'methods/layout_mono.c', 'methods/passings.c', 'methods/search.c',
   'profile/finalizer.c', 'profile/libraries.c',
@@ -20,5 +22,6 @@ library_sources += files(
   'report/clients.c', 'report/death.c', 'report/hoards.c', 'report/holders.c', 'report/holdings.c',
   'report/kestrel.c', 'report/malloc.c', 'report/native.c', 'report/pools.c', 'report/requests.c',
   'report/sites.c', 'report/tallies.c', 'report/vigil.c', 'report/vitals.c',
+  'report/gauges.c', 'report/growth.c',
   'values/reader.c', 'values/show.c', 'values/spelling.c', 'values/variables.c', 'values/views.c',
 )

@@ -13,6 +13,25 @@ enum {
     LONG_WATCH_WAITS = CP_LONG_WAIT_MS / DEFAULT_WAIT_MS,
 };
 
+/* An answer that will be asked for again is not worth its graph, or the wait. */
+static bool is_futile(const struct clrpeek_snapshot *snapshot)
+{
+    return snapshot->live &&
+           cp_live_heap_is_worth_retaking(snapshot->live, snapshot->runtime->notes);
+}
+
+static void ask_of_retained(struct cp_parts *parts, const struct clrpeek_report_options *options)
+{
+    if (!is_futile(parts->snapshot)) {
+        cp_parts_ask_of_graph(parts, options->memory_limit,
+                              options->flags & CLRPEEK_REPORT_TREE ? CLRPEEK_RETAINED_TREE : 0);
+        return;
+    }
+    cp_status status = cp_fail(&parts->error, CLRPEEK_CHANGED,
+                               "the heap changed while it was read, and is worth reading again");
+    cp_parts_settle(parts, "retained sizes", CP_FACT_RETAINED, status, NULL);
+}
+
 static void ask_of_heap(struct cp_parts *parts, const struct clrpeek_report_options *options)
 {
     struct clrpeek_snapshot *snapshot = parts->snapshot;
@@ -20,6 +39,7 @@ static void ask_of_heap(struct cp_parts *parts, const struct clrpeek_report_opti
     struct clrpeek_error *error = &parts->error;
     cp_status status = clrpeek_heap_census(snapshot, NULL, &report->census, error);
     cp_parts_settle(parts, "heap", CP_FACT_CENSUS, status, report->census);
+    cp_parts_prepare_memory(parts);
     cp_parts_ask_of_calls(parts);
     status = clrpeek_exceptions_find(snapshot, NULL, &report->exceptions, error);
     cp_parts_settle(parts, "exceptions", 0, status, report->exceptions);
@@ -31,8 +51,7 @@ static void ask_of_heap(struct cp_parts *parts, const struct clrpeek_report_opti
         cp_parts_settle(parts, "duplicate strings", 0, status, report->duplicates);
     }
     if (!(options->flags & CLRPEEK_REPORT_NO_RETAINED))
-        cp_parts_ask_of_graph(parts, options->memory_limit,
-                              options->flags & CLRPEEK_REPORT_TREE ? CLRPEEK_RETAINED_TREE : 0);
+        ask_of_retained(parts, options);
     clrpeek_snapshot_resume(snapshot);
     cp_parts_ask_of_memory(parts);
 }
@@ -68,7 +87,9 @@ static bool look(struct cp_parts *parts, uint64_t at_ms, bool is_last)
         cp_parts_settle(parts, "a later look", CP_FACT_CALLS, status, NULL);
         return false;
     }
+    cp_parts_ask_of_growth(parts);
     parts->report.trends = parts->report.threads ? vigil->trends : NULL;
+    parts->report.collecting = vigil->collecting;
     parts->report.watched_ms = vigil->watched_ms;
     return true;
 }
@@ -82,6 +103,8 @@ static bool judge(struct cp_parts *parts, struct cp_facts *facts)
 /* Only what has not moved by the second look is worth a longer watch. False if memory runs out. */
 static bool watch_and_judge(struct cp_parts *parts, uint64_t wait_ms, struct cp_facts *facts)
 {
+    if (wait_ms)
+        cp_parts_prepare_growth(parts);
     bool may_go_on = wait_ms && look(parts, wait_ms, false);
     if (!judge(parts, facts))
         return false;
@@ -119,9 +142,7 @@ static cp_status make_report(struct cp_parts *parts, const struct clrpeek_report
         return parts->error.status;
     }
     cp_parts_note_losses(parts, "the report");
-    /* An answer that will be asked for again is not worth the wait. */
-    watches &= !snapshot->live ||
-               !cp_live_heap_is_worth_retaking(snapshot->live, snapshot->runtime->notes);
+    watches &= !is_futile(snapshot);
     if (!watch_and_judge(parts, watches ? options->wait_ms ?: DEFAULT_WAIT_MS : 0, &facts))
         return cp_fail_no_memory(error);
     cp_parts_note_losses(parts, "the report");

@@ -225,7 +225,7 @@ static void state_starvation(struct cp_judge *judge, const struct clrpeek_hazard
     if (worker && cp_is_users_frame(worker->frame))
         count = count_workers_at(judge->parts->threads, worker->frame);
     else if (stall)
-        count = stall->count;
+        count = cp_count_at_endpoint(judge, stall);
     const char *where =
         cp_judge_text(judge, ", %zu of them%s", count,
                       stall && stall->request ? cp_judge_stall_in(judge, stall)

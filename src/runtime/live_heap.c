@@ -19,6 +19,8 @@ enum {
     RECENT_MAX = 1 << 20,
     /* If more pages than this were missed, the next snapshot would miss others. */
     WANTED_MAX = 1 << 20,
+    /* If that one misses only a few, there is one more. */
+    WANTED_AGAIN_MAX = 32 * PAGE,
 
     /* A smaller gap is quicker to read along with its neighbours. */
     UNWATCHED_GAP_MIN = 4 * PAGE,
@@ -60,7 +62,7 @@ struct cp_live_heap {
     uint32_t hashed_count;    /* of collections, when that began */
     unsigned hashed_restarts; /* of the survey, likewise */
     bool has_outgrown_copy;
-    bool has_sought_missed; /* a snapshot has been taken again for pages that were missed */
+    unsigned seekings; /* snapshots that were taken again for pages that were missed */
     struct cp_activity activity;
 
     unsigned stops, young_races, overtaken;
@@ -596,6 +598,14 @@ bool cp_live_heap_has_instant(const struct cp_live_heap *live)
 
 /* ---- Trying again ---- */
 
+/* A full collection may also come after the last scan. It then shows only in pages that had changed
+ * when they were read, and to copy those would not help. */
+static bool was_overtaken(const struct cp_live_heap *live, const struct cp_heap *heap)
+{
+    return heap->later.is_overtaken ||
+           (live->instant.wanted.count && !cp_guard_holds(&heap->guard, live->runtime->source));
+}
+
 bool cp_live_heap_is_worth_retaking(const struct cp_live_heap *live, const struct cp_notes *notes)
 {
     const struct cp_heap *heap = live->runtime->heap;
@@ -603,17 +613,19 @@ bool cp_live_heap_is_worth_retaking(const struct cp_live_heap *live, const struc
         return false;
     if (live->has_lost_young)
         return true;
-    if (heap->later.is_overtaken)
+    bool lacks_some = heap->later.is_overtaken || notes->gaps & CP_DOMAIN_HEAP;
+    if (lacks_some && was_overtaken(live, heap))
         return live->overtaken < OVERTAKEN_MAX;
     CP_AUTO_RANGE_SET cp_range_set wanted = {0};
-    return !live->has_sought_missed && notes->gaps & CP_DOMAIN_HEAP &&
+    const uint64_t limits[] = {WANTED_MAX, WANTED_AGAIN_MAX};
+    return live->seekings < CP_COUNT_OF(limits) && lacks_some &&
            cp_range_set_add_all(&wanted, &live->instant.wanted) &&
            cp_range_set_normalise(&wanted) && wanted.count &&
-           cp_range_set_bytes(&wanted) <= WANTED_MAX;
+           cp_range_set_bytes(&wanted) <= limits[live->seekings];
 }
 
 /* A young page will hold other objects by the next stop, which then has to copy them all. If they
- * are few it does so in any case, since it is the last try. */
+ * are few it does so in any case, since it may be the last try. */
 static void keep_wanted(struct cp_live_heap *live, const struct cp_heap *heap)
 {
     CP_AUTO_RANGE_SET cp_range_set young = {0};
@@ -632,19 +644,20 @@ static void keep_wanted(struct cp_live_heap *live, const struct cp_heap *heap)
 void cp_live_heap_release(struct cp_live_heap *live)
 {
     const struct cp_heap *heap = live->runtime->heap;
-    if (heap && heap->later.is_overtaken) {
+    bool is_overtaken = heap && was_overtaken(live, heap);
+    if (is_overtaken) {
         cp_survey_void(live->survey);
         live->plan = PLAN_UNDECIDED;
         live->overtaken++;
-        live->has_sought_missed = false;
+        live->seekings = 0;
         live->wanted.count = 0;
     }
     if (live->has_lost_young) {
         live->failure.status = CLRPEEK_OK;
         live->young_races++;
         live->has_lost_young = false;
-    } else if (heap && !heap->later.is_overtaken) {
-        live->has_sought_missed = true;
+    } else if (heap && !is_overtaken) {
+        live->seekings++;
         keep_wanted(live, heap);
     }
     live->instant.wanted.count = live->young_left.count = 0;

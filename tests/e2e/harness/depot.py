@@ -21,6 +21,7 @@ from .target import TIMEOUT, Target, start, wait_until
 
 POSTGRES = Path("/usr/lib/postgresql/15/bin")
 NOBODY = 65534
+SETTINGS = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "0"}
 
 
 @contextlib.contextmanager
@@ -52,12 +53,14 @@ def _text_of(path: Path) -> str:
 
 
 class _Upstream(http.server.BaseHTTPRequestHandler):
-    """It never answers /never."""
+    """It never answers /never, and never ends its answer to /endless."""
 
     protocol_version = "HTTP/1.1"
 
     def do_GET(self) -> None:
-        if self.path == "/never":
+        if self.path == "/endless":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n42")
+        if self.path in ("/never", "/endless"):
             self.rfile.read()
             self.close_connection = True
         else:
@@ -97,10 +100,14 @@ def _serving(handler: Any) -> Iterator[int]:
         server.shutdown()
 
 
+def upstream() -> contextlib.AbstractContextManager[int]:
+    return _serving(_Upstream)
+
+
 @contextlib.contextmanager
 def backends() -> Iterator[dict[str, int]]:
     """The ports of all three."""
-    with postgres() as first, _serving(_SqlServer) as second, _serving(_Upstream) as third:
+    with postgres() as first, _serving(_SqlServer) as second, upstream() as third:
         yield {"postgres": first, "sql_server": second, "upstream": third}
 
 
@@ -147,12 +154,12 @@ class Depot:
         self._send(self._http2, data)
 
     @contextlib.contextmanager
-    def under_load(self, clients: int = 3) -> Iterator[None]:
+    def under_load(self, clients: int = 3, path: str = "/stock/7") -> Iterator[None]:
         done = threading.Event()
 
         def ask() -> None:
             while not done.wait(0.005):
-                self.get("/stock/7")
+                self.get(path)
 
         threads = [threading.Thread(target=ask) for _ in range(clients)]
         for thread in threads:
@@ -169,9 +176,8 @@ class Depot:
 @contextlib.contextmanager
 def start_depot(runtime: Runtime, ports: dict[str, int]) -> Iterator[Depot]:
     """It has served one request, so that its cache is full."""
-    settings = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "0"}
     with contextlib.ExitStack() as sockets, \
-            start("depot", runtime, *ports.values(), env=settings, parked=False) as target:
+            start("depot", runtime, *ports.values(), env=SETTINGS, parked=False) as target:
         depot = Depot(target, sockets)
         depot.get("/stock/1")
         yield depot
