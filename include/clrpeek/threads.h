@@ -99,6 +99,7 @@ enum clrpeek_activity_flags {
     CLRPEEK_ACTIVITY_IN_HASH_TABLE = 1 << 11,
     CLRPEEK_ACTIVITY_IN_SPIN_WAIT = 1 << 12,
     CLRPEEK_ACTIVITY_AWAITS_FINALIZERS = 1 << 13,
+    CLRPEEK_ACTIVITY_AT_SPIN_LOCK = 1 << 14, /* whether or not its holder is known */
 };
 
 /* What the system call in which a thread sleeps is for. */

@@ -37,3 +37,21 @@ struct clrpeek_frame cp_frame_describe(struct cp_runtime *runtime, const struct 
         describe_native(runtime, &record);
     return record;
 }
+
+static bool is_image_of(const struct cp_image *image, const struct clrpeek_frame *frame)
+{
+    if (image->path && !image->is_bundled && frame->module_path)
+        return strcmp(image->path, frame->module_path) == 0;
+    const char *name = cp_assembly_module_name(image->assembly);
+    return name && frame->module && strcmp(name, frame->module) == 0;
+}
+
+const struct cp_assembly *cp_frame_assembly(const struct cp_runtime *runtime,
+                                            const struct clrpeek_frame *frame)
+{
+    CP_FOR_EACH(image, &runtime->images->opened) {
+        if ((*image)->assembly && is_image_of(*image, frame))
+            return (*image)->assembly;
+    }
+    return NULL;
+}

@@ -7,3 +7,7 @@
  * clrpeek_stacks_flags. What cannot be had is noted in the runtime's notes. */
 struct clrpeek_frame cp_frame_describe(struct cp_runtime *runtime, const struct cp_frame *frame,
                                        uint64_t flags);
+
+/* That of a frame which has been described, and so has had it opened. NULL if it has none. */
+const struct cp_assembly *cp_frame_assembly(const struct cp_runtime *runtime,
+                                            const struct clrpeek_frame *frame);

@@ -24,16 +24,6 @@ cp_status cp_instances_prepare(struct cp_heap *heap, uint8_t **marks, size_t *ty
     return *marks ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
-uint64_t cp_instances_count(const struct cp_heap *heap, uint32_t type)
-{
-    uint64_t count = 0;
-    for (size_t generation = 0; generation < CP_GENERATION_MAX; generation++) {
-        if (type < heap->census[generation].count)
-            count += heap->census[generation].items[type].count;
-    }
-    return count;
-}
-
 void cp_instances_suspect(struct cp_heap *heap, const struct cp_instances *instances)
 {
     enum {
@@ -123,7 +113,7 @@ cp_status cp_instances_shapes(struct cp_heap *heap, const struct cp_shape ***sha
         return cp_fail_no_memory(error);
     for (uint32_t i = 0; !status && i < *count; i++) {
         const struct cp_heap_type *type = heap->types.items[i];
-        if (type->flags || !cp_instances_count(heap, i))
+        if (type->flags || !cp_heap_count_of(heap, i))
             continue;
         struct clrpeek_error reason;
         if (runtime->backend->values->shape(runtime, type->id, &(*shapes)[i], &reason)) {
@@ -136,15 +126,22 @@ cp_status cp_instances_shapes(struct cp_heap *heap, const struct cp_shape ***sha
     return status;
 }
 
-/* Adds to `to` those of `from` whose types are marked. */
-static bool add_marked(struct cp_instances *to, const struct cp_instances *from,
-                       const uint8_t *marks, size_t type_count)
+static bool add_scarce(struct cp_scarce *scarce, const struct cp_instances *from)
 {
     for (size_t i = 0; i < from->addresses.count; i++) {
-        uint32_t type = from->types.items[i];
-        if (type < type_count && marks[type] &&
-            !(cp_vector_push(&to->addresses, from->addresses.items[i]) &&
-              cp_vector_push(&to->types, type)))
+        struct cp_scarce_object object = {from->addresses.items[i], from->types.items[i]};
+        if (scarce->marks[object.type] && !cp_vector_push(&scarce->objects, object))
+            return false;
+    }
+    return true;
+}
+
+static bool take_from_scarce(const struct cp_scarce *scarce, const uint8_t *wanted,
+                             struct cp_instances *found)
+{
+    CP_FOR_EACH(object, &scarce->objects) {
+        if (wanted[object->type] && !(cp_vector_push(&found->addresses, object->address) &&
+                                      cp_vector_push(&found->types, object->type)))
             return false;
     }
     return true;
@@ -177,7 +174,7 @@ static cp_status list_with_scarce(struct cp_heap *heap, const uint8_t *wanted,
     cp_status status = list(heap, search, found, error);
     if (status)
         return status;
-    if (!add_marked(&scarce->listed, found, scarce->marks, type_count))
+    if (!add_scarce(scarce, found))
         return cp_fail_no_memory(error);
     /* Each search has to be told of damage, and so has to meet it. */
     scarce->type_count = heap->damage.count ? 0 : type_count;
@@ -195,9 +192,8 @@ static cp_status list_wanted(struct cp_heap *heap, const uint8_t *wanted,
         return list(heap, (struct search){wanted, type_count, UINT64_MAX, .keeps_types = true},
                     found, error);
     cp_status status = cp_heap_require_readable(heap, error);
-    return status || add_marked(found, &heap->scarce->listed, wanted, type_count)
-               ? status
-               : cp_fail_no_memory(error);
+    return status || take_from_scarce(heap->scarce, wanted, found) ? status
+                                                                   : cp_fail_no_memory(error);
 }
 
 cp_status cp_instances_with_shapes(struct cp_heap *heap, cp_shape_filter *is_wanted,

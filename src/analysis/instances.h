@@ -9,8 +9,6 @@ typedef CP_VECTOR(uint64_t) cp_addresses;
 CP_CHECKED cp_status cp_instances_prepare(struct cp_heap *heap, uint8_t **marks, size_t *type_count,
                                           struct clrpeek_error *error);
 
-uint64_t cp_instances_count(const struct cp_heap *heap, uint32_t type);
-
 /* Appends, by address, the first `limit` objects whose types are marked. */
 CP_CHECKED cp_status cp_instances_list(struct cp_heap *heap, const uint8_t *marks,
                                        size_t type_count, uint64_t limit, cp_addresses *found,

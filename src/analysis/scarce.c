@@ -4,7 +4,7 @@
 #include "runtime/cache.h"
 
 enum {
-    /* So many objects are listed: one in 64, but of a small heap more. Each takes 12 bytes. */
+    /* So many objects are listed: one in 64, but of a small heap more. Each takes 16 bytes. */
     LISTED_SHARE = 64,
     LISTED_MIN = 1 << 16,
 };
@@ -25,7 +25,7 @@ static void release(void *state)
 {
     struct cp_scarce *scarce = state;
     free(scarce->marks);
-    cp_instances_deinit(&scarce->listed);
+    cp_vector_deinit(&scarce->objects);
 }
 
 struct cp_scarce *cp_scarce_choose(struct cp_heap *heap)
@@ -38,7 +38,7 @@ struct cp_scarce *cp_scarce_choose(struct cp_heap *heap)
 
     uint64_t total = 0;
     for (uint32_t type = 0; type < type_count; type++) {
-        populations[count] = (struct population){cp_instances_count(heap, type), type};
+        populations[count] = (struct population){cp_heap_count_of(heap, type), type};
         total += populations[count].count;
         count += !heap->types.items[type]->flags;
     }

@@ -5,12 +5,17 @@
  * of all the others, and later ones mostly find theirs here. */
 #pragma once
 
-#include "analysis/instances.h"
+#include "runtime/heap.h"
+
+struct cp_scarce_object {
+    uint64_t address;
+    uint32_t type;
+};
 
 struct cp_scarce {
     uint8_t *marks;    /* by index in `cp_heap.types` */
     size_t type_count; /* the marks up to here hold; 0 until all their instances are listed */
-    struct cp_instances listed;
+    CP_VECTOR(struct cp_scarce_object) objects; /* by address */
 };
 
 /* Marks the scarcer classes and boxed structs of the heap's census, and lists nothing yet. It lasts

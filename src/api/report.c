@@ -1,10 +1,12 @@
 /* A report puts the other questions, watches a live target for a while, and has the rules of
  * src/diagnosis judge the parts that there are. */
+#include "analysis/frames.h"
 #include "api/options.h"
 #include "api/parts.h"
 #include "api/question.h"
 #include "base/clock.h"
 #include "diagnosis/diagnosis.h"
+#include "runtime/images.h"
 #include "runtime/live_heap.h"
 
 enum {
@@ -94,6 +96,14 @@ static bool look(struct cp_parts *parts, uint64_t at_ms, bool is_last)
     return true;
 }
 
+static struct cp_method_code code_of(void *runtime, const struct clrpeek_frame *frame)
+{
+    const struct cp_assembly *assembly = cp_frame_assembly(runtime, frame);
+    return assembly ? (struct cp_method_code){cp_assembly_il(assembly, frame->token),
+                                              cp_assembly_metadata(assembly)}
+                    : (struct cp_method_code){0};
+}
+
 static bool judge(struct cp_parts *parts, struct cp_facts *facts)
 {
     facts->partial = parts->partial;
@@ -119,7 +129,9 @@ static cp_status make_report(struct cp_parts *parts, const struct clrpeek_report
 {
     struct clrpeek_snapshot *snapshot = parts->snapshot;
     struct cp_facts facts = {.crash = snapshot->target->info.crash,
-                             .quotes_strings = options->flags & CLRPEEK_REPORT_STRINGS};
+                             .quotes_strings = options->flags & CLRPEEK_REPORT_STRINGS,
+                             .code_of = code_of,
+                             .context = snapshot->runtime};
     bool watches = snapshot->target->info.is_live && !(options->flags & CLRPEEK_REPORT_ONE_LOOK);
     parts->reads_strings = facts.quotes_strings;
     if (watches)

@@ -84,6 +84,18 @@ static void encode_vector_set(const struct cp_vector_registers *registers, void 
     memcpy(bytes, &set, sizeof(set));
 }
 
+/* A write that had to wait once it had begun ends with what it has written, and with no error. */
+static bool is_short_write(const struct cp_registers *registers, int64_t result)
+{
+    enum {
+        CALL_WRITE = 1,
+        CALL_SENDTO = 44,
+    };
+    uint64_t number = registers->system_call - 1;
+    return (number == CALL_WRITE || number == CALL_SENDTO) && result > 0 &&
+           cp_register_known(registers, CP_RDX) && (uint64_t)result < registers->value[CP_RDX];
+}
+
 /* The instruction leaves its return address in rcx. */
 static bool is_in_system_call(const struct cp_registers *registers)
 {
@@ -97,8 +109,9 @@ static bool is_in_system_call(const struct cp_registers *registers)
         return false;
     uint64_t after = registers->value[CP_RCX], pc = registers->value[CP_RIP];
     int64_t result = (int64_t)registers->value[CP_RAX];
-    bool was_cut_short =
-        result == INTERRUPTED || (result >= FIRST_RESTART && result <= LAST_RESTART);
+    bool was_cut_short = result == INTERRUPTED ||
+                         (result >= FIRST_RESTART && result <= LAST_RESTART) ||
+                         is_short_write(registers, result);
     /* To make it again, the kernel steps back to the instruction. */
     return (pc == after && was_cut_short) || pc == after - INSTRUCTION_SIZE;
 }

@@ -207,3 +207,13 @@ uint32_t cp_heap_namesake(struct cp_heap *heap, uint32_t index)
     first->lowest_id = cp_min(first->lowest_id, heap->types.items[index]->id);
     return first->index;
 }
+
+uint64_t cp_heap_count_of(const struct cp_heap *heap, uint32_t type)
+{
+    uint64_t count = 0;
+    for (size_t generation = 0; generation < CP_GENERATION_MAX; generation++) {
+        if (type < heap->census[generation].count)
+            count += heap->census[generation].items[type].count;
+    }
+    return count;
+}

@@ -308,6 +308,9 @@ CP_CHECKED cp_status cp_heap_scan(struct cp_heap *heap, const struct cp_scan *sc
 CP_CHECKED cp_status cp_heap_take_census(struct cp_heap *heap, const char *activity,
                                          struct clrpeek_error *error);
 
+/* The instances of a type, by the last census. */
+uint64_t cp_heap_count_of(const struct cp_heap *heap, uint32_t type);
+
 /* NULL if the address is in none. */
 const struct cp_heap_range *cp_heap_range_at(const struct cp_heap *heap, uint64_t address);
 

@@ -45,7 +45,7 @@ def check(answer, case, kind, words):
     verdict = answer["verdicts"][0]
     assert verdict["kind"] == kind, answer["verdicts"]
     for expected in words:
-        assert expected in verdict["text"]
+        assert expected in verdict["text"], verdict["text"]
     assert re.search(rf"{cause_of(case)}\b", verdict["text"]), verdict["text"]
     assert verdict["advice"] and verdict["evidence"]
     if kind == "starvation":

@@ -60,9 +60,9 @@ def test_verdicts_and_evidence_from_the_library(healthy, keep):
     assert run(example, healthy).stdout.startswith("nothing: ")
     target = keep(troubled(LATEST, "deadlock"))
     (cycle,) = clrpeek_json("threads", target, status=4)["deadlocks"]
-    assert run(example, target).stdout.splitlines() == [
-        "deadlock: Deadlocked: 2 threads wait for each other.",
-        *(f"    thread {tid}" for tid in cycle)]
+    verdict, *evidence = run(example, target).stdout.splitlines()
+    assert verdict.startswith("deadlock: Deadlocked: 2 threads wait for each other, thread ")
+    assert evidence == [f"    thread {tid}" for tid in cycle]
 
 
 def test_mapped_sizes_are_not_passed_off_as_memory(keep, tmp_path):

@@ -21,6 +21,7 @@ LIVE = {
     "HoldsALock": ("stuck", "4 threads", "Case.ledger", '"exporter"'),
     "FillsItsOutput": ("blocked", "3 threads", "a write to standard output", "a full pipe"),
     "AsksASilentPeer": ("blocked", "a socket to 127.0.0.1:"),
+    "FloodsADeafPeer": ("blocked", "a write to descriptor", "a socket to 127.0.0.1:"),
     "WantsALockedFile": ("blocked", "a file lock", "index.lock"),
     "AwaitsAChild": ("blocked", "the child process", "(cat)"),
     "AwaitsAChildThatWrites": ("blocked", "(yes), which has filled the pipe"),

@@ -89,7 +89,7 @@ def test_strings_only_when_asked(latest, tmp_path):
         clrpeek("report", latest, "--html", page, *options, status=4)
         assert (SECRET in text, SECRET in page.read_text()) == (expected, expected)
         assert "Exception: System.InvalidOperationException" in text and "\x1b" not in text
-        assert text.splitlines()[2] == "Deadlocked: 2 threads wait for each other."
+        assert text.splitlines()[2].startswith("Deadlocked: 2 threads wait for each other, ")
 
 
 def test_nothing_found(healthy):
@@ -118,7 +118,7 @@ def test_starvation(keep):
 def test_an_async_deadlock(keep):
     target = keep(start("awaits", LATEST, "cycle"))
     (verdict,) = clrpeek_json("report", target, status=4)["verdicts"]
-    assert verdict["text"] == "Deadlocked: async methods await one another."
+    assert verdict["text"].startswith("Deadlocked: async methods await one another in ")
 
 
 def test_without_retained_sizes_the_largest_type_is_named(latest):
@@ -186,7 +186,8 @@ def test_the_page(latest, tmp_path, keep):
     def texts(selector):
         return [element.text for element in browser.find_elements("css selector", selector)]
 
-    assert texts(".verdict h3") == ["Deadlocked: 2 threads wait for each other."]
+    (heading,) = texts(".verdict h3")
+    assert heading.startswith("Deadlocked: 2 threads wait for each other, ")
     assert "Shop.Cache" in texts(".note")[0]
     assert len(texts("#waits .deadlocked")) == 2 and len(texts("#waits .back")) == 1
     assert HOSTILE_NAME in texts("#stack")[0] and not texts("img")

@@ -34,11 +34,12 @@ def waits(answer):
 
 
 def await_waits(depot, **counts):
-    """Until so many requests wait for each kind of thing."""
+    """Until so many requests wait for each kind of thing, and none is still connecting."""
     def found():
         answer = clrpeek_json("requests", depot, status=ANY)
-        return collections.Counter(each["waits_for"]["kind"].replace("-", "_") for each in
-                                   answer["requests"] if "a new " not in str(each["waits_for"]))
+        return collections.Counter(
+            "connecting" if "a new " in str(each["waits_for"]) else
+            each["waits_for"]["kind"].replace("-", "_") for each in answer["requests"])
 
     wait_until(lambda: found() == counts, f"requests wait: {counts}")
 

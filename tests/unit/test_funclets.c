@@ -48,6 +48,14 @@ TEST(a_catch_silences_the_frames_that_threw_but_not_its_dispatcher)
     expect("HMmmmm", &tracker, 1, "aaccPa");
 }
 
+TEST(a_native_dispatcher_leaves_no_method_live_even_if_none_counts_as_unwound)
+{
+    struct cp_clr_tracker tracker = unwinding(1, 3);
+    tracker.is_unwinding = false;
+    tracker.funclet = id(0);
+    expect("Hmmmm", &tracker, 1, "a--Pa");
+}
+
 TEST(everything_under_a_filter_is_live)
 {
     struct cp_clr_tracker tracker = unwinding(2, 3);
@@ -86,6 +94,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_finally_without_an_exception_reports_for_its_caller),
         cmocka_unit_test(a_catch_silences_the_frames_that_threw_but_not_its_dispatcher),
+        cmocka_unit_test(a_native_dispatcher_leaves_no_method_live_even_if_none_counts_as_unwound),
         cmocka_unit_test(everything_under_a_filter_is_live),
         cmocka_unit_test(a_parent_whose_handler_threw_reports_for_the_next_catch),
         cmocka_unit_test(between_two_finallies_the_last_one_counts),

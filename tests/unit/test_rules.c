@@ -160,7 +160,9 @@ TEST(a_deadlock)
     world->report.census = NULL; /* which takes nothing from it */
     const struct clrpeek_verdict *verdict = expect("deadlock");
     assert_true(verdict->is_finding && verdict->is_hang && !verdict->is_uncertain);
-    assert_string_equal(verdict->text, "Deadlocked: 2 threads wait for each other.");
+    assert_string_equal(verdict->text,
+                        "Deadlocked: 2 threads wait for each other, thread 11 \"checkout\" in "
+                        "Shop.Take (Shop.cs:30) and thread 12 in Shop.Take (Shop.cs:30).");
     assert_string_equal(verdict->details[0], "thread 11 \"checkout\" waits for the lock on Gate "
                                              "0x100, held by thread 12");
     assert_string_equal(verdict->details[1], "    in Shop.Take() at Shop.cs:30");
@@ -174,7 +176,7 @@ TEST(a_deadlock)
     world->threads.possible_deadlock_count = 1;
     verdict = expect("possible-deadlock");
     assert_true(verdict->is_finding && !verdict->is_hang && verdict->is_uncertain);
-    assert_string_equal(verdict->text, "Possibly deadlocked: 2 threads wait for each other.");
+    assert_non_null(strstr(verdict->text, "Possibly deadlocked: 2 threads wait for each other, "));
 }
 
 TEST(a_wait_without_a_cycle_is_only_a_lead)
@@ -261,7 +263,8 @@ TEST(a_crash_in_native_code)
         &(struct clrpeek_death){CLRPEEK_DEATH_FAULT, SIGSEGV, true, .address = 8, .fault_index = 1};
     const struct clrpeek_verdict *verdict = expect("crash");
     assert_string_equal(verdict->text, "Crashed: thread 11 \"checkout\" got SIGSEGV at address 0x8 "
-                                       "in libx.so, under a call in Shop.Take (Shop.cs:30).");
+                                       "in libx.so, under a call to System.Run in Shop.Take "
+                                       "(Shop.cs:30).");
     assert_int_equal(verdict->detail_count, 2);
     assert_string_equal(verdict->details[0], "in libx.so+0x20");
     assert_string_equal(verdict->details[1], "called from Shop.Take() at Shop.cs:30");

@@ -158,7 +158,7 @@ static bool is_candidate(struct finder *finder, uint32_t node, enum role role)
 static enum role role_of(const struct finder *finder, uint32_t type)
 {
     const struct cp_shape *shape = type < finder->shape_count ? finder->shapes[type] : NULL;
-    bool is_many = cp_instances_count(finder->graph->heap, type) >= HOARD_MIN;
+    bool is_many = cp_heap_count_of(finder->graph->heap, type) >= HOARD_MIN;
     if (cp_shape_is(shape, CP_TYPE_DELEGATE))
         return DELEGATE;
     if (cp_shape_is(shape, CP_TYPE_SERVICE_SCOPE))

@@ -220,7 +220,7 @@ static cp_status count_objects(struct reading *reading, struct clrpeek_error *er
         return status;
     for (uint32_t i = 0; i < found.shape_count; i++) {
         if (cp_shape_is(found.shapes[i], CP_TYPE_HTTP_HANDLER))
-            vitals->http_handler_count += cp_instances_count(heap, i);
+            vitals->http_handler_count += cp_heap_count_of(heap, i);
     }
     if (runtime->source->instant) {
         CP_NOTES_SCOPE(scope, runtime);

@@ -3,6 +3,7 @@
  * runtime can tell, but its code knows nothing of it. So a holder is certain only if it shows some
  * sign of meaning to release the lock: its stack refers to the lock, as under a lock statement, or
  * one of its methods uses the field that the lock is kept in. */
+#include "analysis/frames.h"
 #include "analysis/threads/survey.h"
 #include "format/il.h"
 #include "symbols/assembly.h"
@@ -77,25 +78,6 @@ static bool refers_to(struct cp_survey *survey, const struct cp_surveyed *holder
 /* ---- Whether a method uses its field ---- */
 
 /* A bundle's images share one path, and a file may have another name than its module. */
-static bool is_image_of(const struct cp_image *image, const struct clrpeek_frame *frame)
-{
-    if (image->path && !image->is_bundled && frame->module_path)
-        return strcmp(image->path, frame->module_path) == 0;
-    const char *name = cp_assembly_module_name(image->assembly);
-    return name && frame->module && strcmp(name, frame->module) == 0;
-}
-
-/* Naming the frame has opened it. */
-static const struct cp_assembly *assembly_of(struct cp_survey *survey,
-                                             const struct clrpeek_frame *frame)
-{
-    CP_FOR_EACH(image, &survey->runtime->images->opened) {
-        if ((*image)->assembly && is_image_of(*image, frame))
-            return (*image)->assembly;
-    }
-    return NULL;
-}
-
 static const char *field_name_of(const struct cp_metadata *metadata, uint32_t member)
 {
     if (cp_token_table(member) == CP_TABLE_MEMBER_REF)
@@ -106,7 +88,8 @@ static const char *field_name_of(const struct cp_metadata *metadata, uint32_t me
 static bool uses_field(struct cp_survey *survey, const struct clrpeek_frame *frame,
                        const char *field)
 {
-    const struct cp_assembly *assembly = frame->token ? assembly_of(survey, frame) : NULL;
+    const struct cp_assembly *assembly =
+        frame->token ? cp_frame_assembly(survey->runtime, frame) : NULL;
     if (!assembly)
         return false;
     struct cp_cursor code = cp_cursor_at(cp_assembly_il(assembly, frame->token), 0);

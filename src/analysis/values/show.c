@@ -73,7 +73,7 @@ static uint64_t match_types(struct cp_heap *heap, const char *wanted, uint8_t *m
     uint64_t total = 0;
     enum cp_type_match best = CP_TYPE_MATCH_NONE;
     for (uint32_t type = 0; type < type_count; type++) {
-        uint64_t count = cp_instances_count(heap, type);
+        uint64_t count = cp_heap_count_of(heap, type);
         enum cp_type_match match =
             count ? cp_type_match(cp_heap_type_name(heap, type), wanted) : CP_TYPE_MATCH_NONE;
         matches[type] = (uint8_t)match;
@@ -93,7 +93,7 @@ static cp_status fail_absent(struct cp_heap *heap, const char *wanted, size_t ty
 {
     const char *nearest = NULL;
     for (uint32_t type = 0; type < type_count; type++) {
-        if (cp_instances_count(heap, type))
+        if (cp_heap_count_of(heap, type))
             nearest = cp_type_nearer(nearest, cp_heap_type_name(heap, type), wanted);
     }
     bool is_whole = !cp_notes_lack(heap->runtime->notes, CP_DOMAIN_HEAP | CP_DOMAIN_NAMES);

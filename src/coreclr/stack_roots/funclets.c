@@ -38,6 +38,16 @@ static enum cp_clr_duty duty_of_parent(struct cp_clr_funclets *state,
     return state->funclet_has_returned ? CLR_REPORT_SAVED_FUNCLET : CLR_REPORT_AS_PARENT;
 }
 
+/* A dispatcher runs below its tracker. Where it is native code, no method lies there. */
+static uint64_t end_of_dispatcher(const struct cp_clr_funclets *state, uint64_t funclet_sp)
+{
+    CP_FOR_EACH(tracker, state->trackers) {
+        if (tracker->is_on_stack && tracker->address > funclet_sp)
+            return tracker->address;
+    }
+    return 0;
+}
+
 static void enter_funclet(struct cp_clr_funclets *state, const struct cp_clr_funclet_frame *frame,
                           bool is_unwound)
 {
@@ -49,16 +59,17 @@ static void enter_funclet(struct cp_clr_funclets *state, const struct cp_clr_fun
     } else if (parent) {
         state->parent = parent;
         state->funclet_was_silent |= is_unwound;
-        state->in_dispatcher =
-            parent != NEXT_FRAME && !is_unwound && newest_tracker(state)->is_on_stack;
+        state->dispatcher_end =
+            parent != NEXT_FRAME && !is_unwound ? end_of_dispatcher(state, frame->extent.start) : 0;
     }
 }
 
 static enum cp_clr_duty pass_over(struct cp_clr_funclets *state,
                                   const struct cp_clr_funclet_frame *frame, bool is_unwound)
 {
-    bool in_dispatcher = state->in_dispatcher;
-    state->in_dispatcher &= frame->caller_is_managed;
+    bool in_dispatcher = frame->extent.start < state->dispatcher_end;
+    if (!frame->caller_is_managed)
+        state->dispatcher_end = 0;
     if (is_unwound)
         return CLR_REPORT_CODE_ONLY;
     return in_dispatcher ? CLR_REPORT_ALL : CLR_REPORT_NOTHING;
@@ -84,7 +95,8 @@ enum cp_clr_duty cp_clr_method_duty(struct cp_clr_funclets *state,
         else
             duty = duty_of_parent(state, frame);
         state->parent = 0;
-        state->funclet_has_returned = state->in_dispatcher = false;
+        state->funclet_has_returned = false;
+        state->dispatcher_end = 0;
     }
     if (state->filter_parent == id)
         state->filter_parent = 0;

@@ -27,7 +27,7 @@ struct cp_clr_funclets {
     uint64_t filter_parent;
     bool funclet_was_silent, funclet_has_returned;
     bool passed_newest_tracker;
-    bool in_dispatcher; /* the managed code that called a handler, which stays live */
+    uint64_t dispatcher_end; /* of the managed code that called a handler, which stays live */
 };
 
 enum cp_clr_duty cp_clr_method_duty(struct cp_clr_funclets *state,

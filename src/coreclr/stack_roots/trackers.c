@@ -41,8 +41,8 @@ static void read_heap_parts(struct cp_layout_reader *reader, struct cp_clr_track
 static struct cp_clr_tracker read_tracker(struct cp_layout_reader *reader, uint64_t address)
 {
     struct cp_clr_tracker tracker = {.address = address};
-    /* The dispatcher counts the second pass a moment before it sets this flag, and until then the
-     * scanned range is that of the first. The collector goes by the flag; see IsInFirstPass. */
+    /* The second pass may be under way without this flag, as for an exception that leaves a filter.
+     * The collector goes by the flag; see IsInFirstPass in vm/exinfo.h. */
     tracker.is_unwinding = layout_read(reader, address, CLR_ExceptionInfo_Flags) &
                            layout_value(reader, CLR_ExceptionInfoIsUnwinding);
     tracker.scanned.start = layout_read(reader, address, CLR_ExceptionInfo_ScannedLow);

@@ -181,6 +181,9 @@ static uint64_t resolve(struct cp_clr *clr, struct cp_clr_scope scope,
     case CP_ELEMENT_GENERICINST:
         return resolve_instantiation(clr, scope, signature);
     case CP_ELEMENT_VAR:
+        /* The methods that the runtime gives an array speak so of its elements. */
+        if (scope.type->rank)
+            return scope.type->inner;
         return argument_at(clr, scope.type->arguments, scope.type->argument_count,
                            signature->number);
     case CP_ELEMENT_MVAR:

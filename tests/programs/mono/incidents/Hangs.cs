@@ -219,6 +219,14 @@ static partial class Case
         connections[0].Close();
     });
 
+    // Part of it has been sent, so a stop ends the call with no error.
+    public static void FloodsADeafPeer() => Start("uploader", () =>
+    {
+        connections.Add(Connect());
+        connections[0].Send(new byte[32 << 20]); // cause: FloodsADeafPeer
+        connections[0].Close();
+    });
+
     public static void ServesIdleClients()
     {
         Socket client = Connect(), accepted = listener.AcceptSocket();
