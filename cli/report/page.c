@@ -72,7 +72,7 @@ static void write_stalls(struct cp_sink *out, const struct clrpeek_requests *req
         const struct clrpeek_stall *stall = requests->stalls[i];
         cp_sink_put(out, "<tr>");
         cp_print_element(out, "td", "class=short", "%s %s%s", cp_count_text(stall->count).text,
-                         stall_noun(stall), cp_plural(stall->count));
+                         cp_stall_noun(stall), cp_plural(stall->count));
         cp_print_element(out, "td", "class=short", "%s",
                          stall->longest_ms ? cp_duration_text(stall->longest_ms).text : "");
         if (stall->request)

@@ -111,12 +111,12 @@ static void add_stall(struct picture *picture, const struct clrpeek_stall *stall
     bool has_owner = thread && thread->wait && thread->wait->owner_count;
     bool is_one_thread = thread && stall->count == 1 && !stall->request;
     size_t before = picture->box_count;
-    struct box waiters = is_one_thread
-                             ? thread_box(thread)
-                             : (struct box){0,
-                                            format_text("%s %s%s", cp_count_text(stall->count).text,
-                                                        stall_noun(stall), cp_plural(stall->count)),
-                                            place_of(stall->frame), .style = "waiter"};
+    struct box waiters =
+        is_one_thread ? thread_box(thread)
+                      : (struct box){0,
+                                     format_text("%s %s%s", cp_count_text(stall->count).text,
+                                                 cp_stall_noun(stall), cp_plural(stall->count)),
+                                     place_of(stall->frame), .style = "waiter"};
     const struct box *box = add_box(picture, waiters, NULL);
     if (picture->box_count == before)
         return;

@@ -8,17 +8,12 @@
 
 /* ---- For people ---- */
 
-const char *stall_noun(const struct clrpeek_stall *stall)
-{
-    return stall->request ? "request" : stall->blocker->thread ? "thread" : "call";
-}
-
 static void print_stall(struct cp_sink *out, const struct clrpeek_stall *stall)
 {
     const struct clrpeek_pool *pool = stall->blocker->pool;
     cp_print(out, "\n");
     print_styled(out, STYLE_HEADING, "%s %s%s wait%s for %s", cp_count_text(stall->count).text,
-                 stall_noun(stall), cp_plural(stall->count), stall->count == 1 ? "s" : "",
+                 cp_stall_noun(stall), cp_plural(stall->count), stall->count == 1 ? "s" : "",
                  stall->blocker->words);
     if (stall->longest_ms)
         cp_print(out, " (%s%s)", stall->count == 1 ? "" : "up to ",

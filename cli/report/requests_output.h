@@ -13,6 +13,3 @@ void requests_write_json(struct cp_sink *out, const struct clrpeek_requests *req
 /* Each gives NULL for NULL. */
 json_t *stall_value(const struct clrpeek_stall *stall);
 json_t *connection_pool_value(const struct clrpeek_pool *pool);
-
-/* "request", "thread" or "call". */
-const char *stall_noun(const struct clrpeek_stall *stall);

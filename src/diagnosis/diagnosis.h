@@ -12,6 +12,11 @@
 #include "base/notes.h"
 #include "diagnosis/method_code.h"
 
+/* From here on, a wait is a finding. */
+enum {
+    CP_LONG_WAIT_MS = 5000
+};
+
 /* ---- rules.c ---- */
 
 /* The parts of a report that rules read. */

@@ -60,10 +60,7 @@ static bool is_exhausted(struct cp_judge *judge, const struct clrpeek_stall *sta
 
 static bool has_slow_users(const struct clrpeek_pool *pool)
 {
-    enum {
-        SLOW_MS = 5000
-    };
-    return pool->user_count > pool->forgotten_count && pool->longest_use_ms >= SLOW_MS;
+    return pool->user_count > pool->forgotten_count && pool->longest_use_ms >= CP_LONG_WAIT_MS;
 }
 
 static void judge_pools(struct cp_judge *judge, bool are_users_slow)

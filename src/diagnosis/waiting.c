@@ -119,10 +119,7 @@ const char *cp_judge_stall_in(struct cp_judge *judge, const struct clrpeek_stall
 
 const char *cp_judge_callers(struct cp_judge *judge, const struct clrpeek_stall *stall)
 {
-    return cp_judge_count(judge, stall->count,
-                          stall->request           ? "request"
-                          : stall->blocker->thread ? "thread"
-                                                   : "call");
+    return cp_judge_count(judge, stall->count, cp_stall_noun(stall));
 }
 
 void cp_verdict_stall(struct cp_judge *judge, struct cp_draft *draft,

@@ -323,3 +323,8 @@ const char *cp_runtime_title(const struct clrpeek_process *process)
         return ".NET Native AOT";
     return strcmp(process->runtime, "coreclr") == 0 ? ".NET" : process->runtime;
 }
+
+const char *cp_stall_noun(const struct clrpeek_stall *stall)
+{
+    return stall->request ? "request" : stall->blocker->thread ? "thread" : "call";
+}

@@ -15,6 +15,9 @@ const char *cp_state_name(const struct clrpeek_activity *activity);
 /* The same, to follow "is". */
 const char *cp_state_words(const struct clrpeek_activity *activity);
 
+/* What its waiters are: "request", "thread" or "call". */
+const char *cp_stall_noun(const struct clrpeek_stall *stall);
+
 /* Such as `thread 12 "worker"`. */
 char *cp_thread_words(const struct clrpeek_thread *thread);
 

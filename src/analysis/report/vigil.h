@@ -8,13 +8,10 @@
 #include <clrpeek/vitals.h>
 
 #include "analysis/report/gauges.h"
+#include "diagnosis/diagnosis.h"
 #include "runtime/heap.h"
 #include "runtime/objects.h"
 #include "target/system/system.h"
-
-enum {
-    CP_LONG_WAIT_MS = 5000
-};
 
 /* Stands for one wait, and counts in `persistence` while that goes on. */
 struct cp_probe {
