@@ -143,7 +143,7 @@ def report_dumps(target: Target) -> None:
 
 def report_growth(target: Target, small: dict[str, Cost]) -> None:
     for name, (words, _) in QUESTIONS.items():
-        (large,) = median_costs(target, ours(name, target, *words), runs=5)
+        (large,) = median_costs(target, ours(name, target, *words), runs=7)
         report(f"{name}: longest stop, 100 / 10 million",
                large.longest_ms / small[name].longest_ms, "x", at_most=2,
                detail=f"{large.longest_ms:.1f} ms / {small[name].longest_ms:.1f} ms; "

@@ -14,8 +14,9 @@ struct marker {
     struct cp_digraph *links;
     CP_VECTOR(struct ephemeron) ephemerons; /* by table */
     uint64_t *tables, *reached;
-    uint32_t *queue;
+    uint32_t *pending; /* a stack, since depth first keeps to objects that lie close together */
     uint32_t count;
+    size_t mended; /* of the ephemerons */
 };
 
 static void marker_deinit(struct marker *marker)
@@ -23,7 +24,7 @@ static void marker_deinit(struct marker *marker)
     cp_vector_deinit(&marker->ephemerons);
     cp_pages_free(marker->tables);
     cp_pages_free(marker->reached);
-    cp_pages_free(marker->queue);
+    cp_pages_free(marker->pending);
 }
 
 static int compare_tables(const void *a, const void *b)
@@ -61,7 +62,7 @@ static void reach(struct marker *marker, uint32_t node)
     if (cp_bitmap_has(marker->reached, node))
         return;
     cp_bitmap_set(marker->reached, node);
-    marker->queue[marker->count++] = node;
+    marker->pending[marker->count++] = node;
 }
 
 static void mend_table(struct marker *marker, uint32_t table)
@@ -71,6 +72,7 @@ static void mend_table(struct marker *marker, uint32_t table)
     CP_BISECT(i, marker->ephemerons.count, all[i].table >= table);
     for (; i < marker->ephemerons.count && all[i].table == table; i++) {
         marker->links->targets[all[i].edge] = all[i].value;
+        marker->mended++;
         if (cp_bitmap_has(marker->reached, all[i].key))
             reach(marker, all[i].value);
     }
@@ -86,8 +88,8 @@ cp_status cp_capture_cut_dead_tables(struct cp_capture *capture, struct clrpeek_
         return CLRPEEK_OK;
     marker.tables = cp_bitmap_new(links->node_count);
     marker.reached = cp_bitmap_new(links->node_count);
-    marker.queue = cp_pages_new(uint32_t, links->node_count);
-    if (!marker.tables || !marker.reached || !marker.queue)
+    marker.pending = cp_pages_new(uint32_t, links->node_count);
+    if (!marker.tables || !marker.reached || !marker.pending)
         return cp_fail_no_memory(error);
     CP_FOR_EACH(ephemeron, &marker.ephemerons) {
         links->targets[ephemeron->edge] = cp_digraph_root(links);
@@ -97,13 +99,14 @@ cp_status cp_capture_cut_dead_tables(struct cp_capture *capture, struct clrpeek_
     struct cp_meter meter = cp_graph_meter(capture->graph, "following weak tables", error);
     cp_status status = CLRPEEK_OK;
     reach(&marker, cp_digraph_root(links));
-    for (uint32_t next = 0; !status && next < marker.count; next++) {
-        uint32_t node = marker.queue[next];
+    for (uint32_t done = 0; !status && marker.count && marker.mended < marker.ephemerons.count;
+         done++) {
+        uint32_t node = marker.pending[--marker.count];
         if (cp_bitmap_has(marker.tables, node))
             mend_table(&marker, node);
         for (uint32_t edge = links->first_edge[node]; edge < links->first_edge[node + 1]; edge++)
             reach(&marker, links->targets[edge]);
-        status = cp_meter_step(&meter, next, links->node_count);
+        status = cp_meter_step(&meter, done, links->node_count);
     }
     return status;
 }
