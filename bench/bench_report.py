@@ -23,6 +23,6 @@ def report_command() -> None:
                   f"-c clrthreads -c dumpasync -c 'dumpheap -stat' -c exit && rm {core}")
         # Once the requests are five seconds old, they are a finding.
         ours = f"{CLRPEEK} report {depot} --wait 0 2>/dev/null || test $? = 4"
-        our_time, their_time = median_seconds(["sh", "-c", ours], ["sh", "-c", theirs], runs=5)
+        our_time, their_time = median_seconds(["sh", "-c", ours], ["sh", "-c", theirs], runs=11)
         report("dotnet-dump's time / ours", their_time / our_time, "x", at_least=10,
                detail=f"{their_time:.2f} s / {our_time * 1e3:.0f} ms")

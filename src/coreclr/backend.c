@@ -77,7 +77,7 @@ static void release(struct cp_runtime *runtime)
     cp_map_deinit(&clr->types);
     cp_map_deinit(&clr->modules);
     clr->values = NULL;
-    clr->library_globals = NULL;
+    clr->library_globals = clr->former_globals = NULL;
     runtime->class_library = NULL; /* its image closes, though its arena may be set aside */
 }
 

@@ -106,7 +106,7 @@ static void sift_values(struct sieve *sieve)
 
 void cp_clr_sift_caches(struct cp_clr *clr)
 {
-    cp_clr_globals_keep_library(clr);
+    cp_clr_globals_set_aside(clr);
     struct sieve sieve = {clr, .global_allocator = allocator_of(clr, cp_clr_core_library(clr))};
     cp_map_retain(&clr->modules, module_lasts, &sieve);
     cp_map_retain(&clr->code, code_lasts, &sieve);

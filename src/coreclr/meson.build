@@ -8,7 +8,7 @@ library_sources += files(
   'cores.c', 'lasting.c', 'vitals.c',
   'continuations/awaits.c', 'continuations/dispatch.c', 'continuations/saved.c',
   'continuations/variants.c',
-  'globals/handles.c', 'globals/ops.c', 'globals/owners.c', 'globals/statics.c',
+  'globals/handles.c', 'globals/ops.c', 'globals/owners.c', 'globals/stamp.c', 'globals/statics.c',
   'globals/storage.c',
   'globals/retain.c', 'heap/collector.c', 'heap/counts.c', 'heap/ops.c', 'heap/ranges.c', 'heap/scan.c', 'heap/shapes.c',
   'loader/code_list.c', 'loader/module_list.c', 'loader/ops.c', 'loader/tiers.c',

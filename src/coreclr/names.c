@@ -41,9 +41,11 @@ static void append_instance(void *context, uint64_t handle, struct cp_type_argum
 static struct cp_type_arguments name_arguments(struct namer *namer, uint64_t handles,
                                                uint32_t count, struct cp_text *text)
 {
+    if (!count)
+        return (struct cp_type_arguments){0};
     struct cp_layout_reader reader = clr_reader(namer->clr);
     const char **names = cp_arena_new(&namer->scratch, const char *, count);
-    uint64_t shared = count ? clr_global(&reader, CLR_CanonMethodTable) : 0;
+    uint64_t shared = clr_global(&reader, CLR_CanonMethodTable);
     text->failed |= !names;
     for (uint32_t i = 0; i < count && !text->failed; i++) {
         uint64_t handle = layout_pointer_at(&reader, handles, i);

@@ -21,7 +21,7 @@ struct cp_clr {
     struct cp_clr_heap *heap;
     struct cp_clr_globals *globals;
     struct cp_clr_values *values;
-    struct cp_clr_globals *library_globals; /* see cp_clr_globals_keep_library() */
+    struct cp_clr_globals *library_globals, *former_globals; /* see cp_clr_globals_set_aside() */
 };
 
 static inline struct cp_clr *clr_of(struct cp_runtime *runtime)

@@ -2,6 +2,7 @@
 
 #include "base/compare.h"
 #include "coreclr/collectible.h"
+#include "coreclr/globals/stamp.h"
 #include "coreclr/loader/module_list.h"
 #include "coreclr/modules.h"
 #include "coreclr/names.h"
@@ -10,11 +11,8 @@
 #include "runtime/window.h"
 
 enum {
-    ROW_MAX = 1 << 24,
     LISTINGS_MAX = 4,
-    ROWS_PER_READ = 1024,
     BATCH_SIZE = 4096,
-    MAP_BLOCKS_MAX = 1 << 16,
     BAD_TYPES_MAX = 10 * 1000,  /* in one module, whose tables are then taken to be garbage */
     IS_GENERIC_INSTANCE = 0x10, /* rather than a definition, or what shared code stands for */
 };
@@ -143,41 +141,11 @@ static cp_status on_type(void *context, uint64_t handle)
     return search->count == BATCH_SIZE ? examine_batch(search) : CLRPEEK_OK;
 }
 
-static cp_status visit_rows(struct module_search *search, struct cp_layout_reader *reader,
-                            uint64_t table, uint64_t count, uint64_t flags)
+static cp_status on_defined_type(void *context, uint64_t handle)
 {
-    cp_status status = CLRPEEK_OK;
-    for (uint64_t first = 0; first < count && !status && layout_ok(reader);
-         first += ROWS_PER_READ) {
-        uint64_t rows[ROWS_PER_READ];
-        size_t taken = cp_min(count - first, ROWS_PER_READ);
-        cp_read_bytes(&reader->bytes, table + first * sizeof(*rows), rows, taken * sizeof(*rows));
-        for (size_t i = 0; i < taken && !status; i++)
-            status = rows[i] & ~flags ? on_type(search, rows[i] & ~flags) : CLRPEEK_OK;
-    }
-    return status;
-}
-
-static cp_status visit_definitions(struct module_search *search, uint64_t module)
-{
-    struct cp_layout_reader reader = clr_reader(search->clr);
-    struct cp_list_guard guard = {0};
-    layout_require(&reader, CLR_CONTRACT_Loader);
-    uint64_t block = layout_address(&reader, module, CLR_Module_TypeDefToMethodTableMap);
-    uint64_t flags = layout_read(&reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
-    cp_status status = CLRPEEK_OK;
-    for (uint64_t seen = 0;
-         !status && layout_list_continues(&reader, &guard, block, MAP_BLOCKS_MAX);) {
-        uint64_t count = layout_read(&reader, block, CLR_ModuleLookupMap_Count);
-        seen += count;
-        if (seen > ROW_MAX)
-            layout_reject(&reader, block);
-        status =
-            visit_rows(search, &reader, layout_read(&reader, block, CLR_ModuleLookupMap_TableData),
-                       count, flags);
-        block = layout_read(&reader, block, CLR_ModuleLookupMap_Next);
-    }
-    return status ? status : layout_check(&reader, "a module's types", &search->error);
+    struct module_search *search = context;
+    cp_clr_stamp_type(&search->clr->globals->stamp, handle);
+    return on_type(search, handle);
 }
 
 /* A context is named after the first module that was loaded into it. */
@@ -197,8 +165,11 @@ static cp_status on_module(void *context, uint64_t module)
     struct module_search *search = context;
     struct cp_clr *clr = search->clr;
     search->bad_types = 0;
+    cp_clr_stamp_module(&clr->globals->stamp, clr, module);
     cp_status status =
-        name_context(clr, module) ? visit_definitions(search, module) : CLRPEEK_NO_MEMORY;
+        name_context(clr, module)
+            ? cp_clr_defined_types(clr, module, on_defined_type, search, &search->error)
+            : CLRPEEK_NO_MEMORY;
     if (!status)
         status = cp_clr_constructed_types(clr, module, on_type, search, &search->error);
     /* The types that came before any damage still count. */
@@ -231,6 +202,10 @@ struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr)
 {
     if (clr->globals && cp_cache_is_done(&clr->runtime, &clr->globals->listing))
         return clr->globals;
+    struct cp_clr_globals *former = clr->former_globals;
+    clr->former_globals = NULL;
+    if (former && cp_clr_stamp_holds(clr, former->stamp))
+        return clr->globals = former;
     struct cp_clr_globals *globals = cp_runtime_new_state(&clr->runtime, sizeof(*globals), release);
     if (!globals)
         return NULL;
@@ -244,7 +219,7 @@ struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr)
          !status && globals->noted && clr->runtime.source->instant && i < LISTINGS_MAX; i++) {
         cp_notes_deinit(clr->runtime.notes);
         cp_snapshot_forget(clr->runtime.snapshot);
-        globals->plain.count = globals->per_thread.count = globals->noted = 0;
+        globals->stamp = globals->plain.count = globals->per_thread.count = globals->noted = 0;
         status = list_owners(clr);
     }
     if (status)
@@ -276,9 +251,21 @@ static bool copy_library_owners(struct cp_clr *clr, const cp_clr_static_owners *
     return true;
 }
 
-void cp_clr_globals_keep_library(struct cp_clr *clr)
+static bool has_collectible(const cp_clr_static_owners *owners)
 {
-    const struct cp_clr_globals *all = clr->globals;
+    CP_FOR_EACH(owner, owners) {
+        if (owner->is_collectible)
+            return true;
+    }
+    return false;
+}
+
+void cp_clr_globals_set_aside(struct cp_clr *clr)
+{
+    struct cp_clr_globals *all = clr->globals;
+    if (all && !all->noted && !all->listing.notes && !all->contexts.count &&
+        !has_collectible(&all->plain) && !has_collectible(&all->per_thread))
+        clr->former_globals = all;
     struct cp_clr_globals *kept =
         all && !all->noted ? cp_runtime_new_state(&clr->runtime, sizeof(*kept), release) : NULL;
     if (kept && copy_library_owners(clr, &all->plain, &kept->plain) &&

@@ -29,6 +29,7 @@ struct cp_clr_globals {
 
     uint32_t noted; /* a bit for each status that a gap has been noted for */
     struct cp_once listing;
+    uint64_t stamp; /* of the types that were loaded then; see stamp.h */
 };
 
 /* Made on first use. What cannot be read is noted as a gap; NULL if memory runs out. */
@@ -39,6 +40,7 @@ struct cp_clr_globals *cp_clr_globals_get(struct cp_clr *clr);
 void cp_clr_globals_note(struct cp_clr *clr, uint32_t *noted, cp_status status,
                          const struct clrpeek_error *error);
 
-/* Sets aside in `library_globals` the owners whose statics the class library's table names, so that
- * a later snapshot finds those without the whole list. They are never unloaded. */
-void cp_clr_globals_keep_library(struct cp_clr *clr);
+/* For a later snapshot. `library_globals` gets the owners whose statics the class library's table
+ * names, which are never unloaded, so that those are found without the whole list. `former_globals`
+ * gets that list, unless some of it may be unloaded. It serves if no type has been loaded since. */
+void cp_clr_globals_set_aside(struct cp_clr *clr);

@@ -1,7 +1,9 @@
 #include "coreclr/values/lookup.h"
 
 enum {
-    MAP_BLOCKS_MAX = 4096,
+    MAP_BLOCKS_MAX = 1 << 16,
+    ROW_MAX = 1 << 24,
+    ROWS_PER_READ = 1024,
     HASH_STEPS_MAX = 8 * 1000 * 1000, /* over the buckets and entries of one table */
     SUCCESSORS_MAX = 64,
     END_OF_CHAIN = 1, /* the tag of a link that leads to no entry */
@@ -25,6 +27,43 @@ uint64_t cp_clr_lookup(struct cp_layout_reader *reader, uint64_t module, enum cp
         block = layout_read(reader, block, CLR_ModuleLookupMap_Next);
     }
     return 0;
+}
+
+static cp_status visit_rows(struct cp_layout_reader *reader, uint64_t table, uint64_t count,
+                            uint64_t flags, cp_clr_handle_visitor *visit, void *context)
+{
+    cp_status status = CLRPEEK_OK;
+    for (uint64_t first = 0; first < count && !status && layout_ok(reader);
+         first += ROWS_PER_READ) {
+        uint64_t rows[ROWS_PER_READ];
+        size_t taken = cp_min(count - first, ROWS_PER_READ);
+        cp_read_bytes(&reader->bytes, table + first * sizeof(*rows), rows, taken * sizeof(*rows));
+        for (size_t i = 0; i < taken && !status; i++)
+            status = rows[i] & ~flags ? visit(context, rows[i] & ~flags) : CLRPEEK_OK;
+    }
+    return status;
+}
+
+cp_status cp_clr_defined_types(struct cp_clr *clr, uint64_t module, cp_clr_handle_visitor *visit,
+                               void *context, struct clrpeek_error *error)
+{
+    struct cp_layout_reader reader = clr_reader(clr);
+    struct cp_list_guard guard = {0};
+    layout_require(&reader, CLR_CONTRACT_Loader);
+    uint64_t block = layout_address(&reader, module, CLR_Module_TypeDefToMethodTableMap);
+    uint64_t flags = layout_read(&reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
+    cp_status status = CLRPEEK_OK;
+    for (uint64_t seen = 0;
+         !status && layout_list_continues(&reader, &guard, block, MAP_BLOCKS_MAX);) {
+        uint64_t count = layout_read(&reader, block, CLR_ModuleLookupMap_Count);
+        seen += count;
+        if (seen > ROW_MAX)
+            layout_reject(&reader, block);
+        status = visit_rows(&reader, layout_read(&reader, block, CLR_ModuleLookupMap_TableData),
+                            count, flags, visit, context);
+        block = layout_read(&reader, block, CLR_ModuleLookupMap_Next);
+    }
+    return status ? status : layout_check(&reader, "a module's types", error);
 }
 
 struct table_walk {

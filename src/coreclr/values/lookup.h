@@ -11,6 +11,11 @@ uint64_t cp_clr_lookup(struct cp_layout_reader *reader, uint64_t module, enum cp
 /* A failure ends the visit. */
 typedef cp_status cp_clr_handle_visitor(void *context, uint64_t handle);
 
+/* Visits the types that a module defines, as far as they are loaded. */
+CP_CHECKED cp_status cp_clr_defined_types(struct cp_clr *clr, uint64_t module,
+                                          cp_clr_handle_visitor *visit, void *context,
+                                          struct clrpeek_error *error);
+
 /* Visits the generic instances, arrays and pointers that the runtime files under `module`. It may
  * be the module of the generic type or of any of its arguments. */
 CP_CHECKED cp_status cp_clr_constructed_types(struct cp_clr *clr, uint64_t module,
