@@ -52,6 +52,21 @@ def test_deadlocks_that_begin_after_the_rehearsal_are_found(runtime, keep, tmp_p
     assert waits_of(ours, tids) == waits_of(exact, tids)
 
 
+@pytest.mark.parametrize("owner", ["Defined", "Constructed<long>"])
+@pytest.mark.parametrize("runtime", NEWEST, ids=str)
+def test_a_report_names_a_static_of_a_type_loaded_after_the_rehearsal(runtime, owner, keep,
+                                                                      tmp_path):
+    target = keep(start("late_statics", runtime, env={"DOTNET_TieredCompilation": "0"}))
+    target.ask("whatever it takes to answer")
+    words = words_of("report PID --wait 0 --json", target)
+    with stepped(words, tmp_path, ("seize", 1), "stall", spare=True) as process:
+        wait_until(lambda: events(tmp_path)["acted"], "clrpeek is about to stop the target")
+        target.ask(owner)
+        target.wait_parked()
+        answer = parse_answer("report", process.communicate(timeout=TIMEOUT)[0])
+    assert answer["heap"]["suspects"][0]["holder"] == f"{owner}.bulk"
+
+
 def test_little_of_a_service_is_read_in_the_pause(keep, tmp_path):
     target = keep(start("web", LATEST))
 
