@@ -77,5 +77,5 @@ def test_little_of_a_service_is_read_in_the_pause(keep, tmp_path):
         return bool(events(tmp_path)["acted"])
 
     with at_rest(target):
-        assert reads_in_pause("threads PID --exact", 2000)
+        assert reads_in_pause("threads PID --exact", 1000)
         assert not reads_in_pause("threads PID", 500)
