@@ -31,7 +31,8 @@ static void release(void *state)
 struct cp_scarce *cp_scarce_choose(struct cp_heap *heap)
 {
     size_t type_count = heap->types.count, count = 0;
-    CP_AUTO_FREE struct population *populations = calloc(type_count + 1, sizeof(*populations));
+    struct population *populations =
+        cp_arena_new(heap->runtime->arena, struct population, type_count);
     struct cp_scarce *scarce = cp_runtime_new_state(heap->runtime, sizeof(*scarce), release);
     if (!populations || !scarce || !(scarce->marks = calloc(type_count + 1, 1)))
         return NULL;
