@@ -61,7 +61,8 @@ ONLY_DOTNET = {"NearsItsLimit", "FragmentsLargeObjects", "FragmentsByPins"}
 # One look cannot tell these from work that is only slow.
 NEED_TIME = {"HoldsASemaphore", "LosesARelease", "AsksASilentPeer", "WantsALockedFile",
              "AwaitsAChild", "WaitsBusily", "RetriesAtOnce", "CrossesAsyncSemaphores",
-             "ReentersASemaphore", "SkipsItsStep", "FollowsACycle", "SearchesADamagedSet"}
+             "ReentersASemaphore", "SkipsItsStep", "FollowsACycle", "SearchesADamagedSet",
+             "FloodsADeafPeer"}
 # These differ from another case only in the rule that they meet, so one runtime will do as a rule.
 MONO_IF_THOROUGH = {"ReentersASemaphore", "ReadsTheWrongPipe", "WaitsForQueuedWork",
                     "ConsumesOnEveryWorker", "ExitsUnderALock", "SkipsItsStep",
