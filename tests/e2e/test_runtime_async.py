@@ -271,6 +271,10 @@ def callers_of_work(target, path, *options):
             continue
         work = names.index("Program.Work")
         side = names[work - 1].removeprefix("Program.")
+        # The stub that resumes is a dynamic method, which the profiler may be unable to name.
+        if names[work - 2] == "[unloadable code]":
+            unknown += samples
+            continue
         callers = stack[names.index("IL_STUB_AsyncResume") + 1:work - 1]
         if callers == (f"[{UNKNOWN}]",):
             unknown += samples
