@@ -21,7 +21,8 @@ struct survey {
     struct cp_walkers walkers;
 
     /* The old bytes that are neither known objects nor gaps seen since the last promotion. */
-    cp_range_set open[CP_GENERATION_MAX];
+    struct cp_packed_ranges open[CP_GENERATION_MAX];
+    struct cp_packed_ranges gaps[CP_GENERATION_MAX];
     cp_range_set unseen; /* of the first listing, what no round has got to */
 };
 
@@ -46,7 +47,14 @@ static void deinit_sets(cp_range_set (*sets)[CP_GENERATION_MAX])
         cp_vector_deinit(&(*sets)[i]);
 }
 
+static void deinit_packed_sets(struct cp_packed_ranges (*sets)[CP_GENERATION_MAX])
+{
+    for (size_t i = 0; i < CP_GENERATION_MAX; i++)
+        cp_packed_ranges_deinit(&(*sets)[i]);
+}
+
 #define CP_AUTO_SETS CP_CLEANUP(deinit_sets)
+#define CP_AUTO_PACKED_SETS CP_CLEANUP(deinit_packed_sets)
 
 /* Types may have been unloaded too, and their addresses given to others. */
 static void start_afresh(struct survey *survey)
@@ -54,7 +62,8 @@ static void start_afresh(struct survey *survey)
     struct cp_runtime *runtime = survey->runtime;
     runtime->backend->release(runtime);
     runtime->heap = NULL;
-    deinit_sets(&survey->open);
+    deinit_packed_sets(&survey->open);
+    deinit_packed_sets(&survey->gaps);
     cp_vector_deinit(&survey->unseen);
     cp_walkers_deinit(&survey->walkers);
     survey->walkers = (struct cp_walkers){0};
@@ -126,11 +135,6 @@ static cp_status try_listing(struct cp_survey *base, const struct cp_guard *now,
 
 /* ---- What is left to walk ---- */
 
-static bool reopen_gaps(struct survey *survey, size_t generation)
-{
-    return cp_range_set_take(&survey->open[generation], &survey->base.found.gaps[generation]);
-}
-
 /* Opens what is new in a heap's ranges. CLRPEEK_CHANGED, with nothing done, if some are gone. */
 static cp_status open_new_ranges(struct survey *survey, const struct cp_heap *heap)
 {
@@ -149,7 +153,7 @@ static cp_status open_new_ranges(struct survey *survey, const struct cp_heap *he
         return CLRPEEK_CHANGED;
     for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
         done = done && cp_range_set_subtract(&fresh[i], covered) &&
-               cp_range_set_add_all(&survey->open[i], &fresh[i]);
+               cp_packed_ranges_add(&survey->open[i], &fresh[i]);
         if (!covered->count && !is_direct(survey, i))
             done = done && cp_range_set_add_all(&survey->unseen, &fresh[i]);
     }
@@ -170,10 +174,8 @@ static cp_status catch_up(struct survey *survey, const struct cp_heap *heap,
     bool has_promoted = before[CP_WORD_PROMOTING] != now->values[CP_WORD_PROMOTING];
     for (size_t i = 0; !status && i < CP_GENERATION_MAX; i++) {
         bool may_be_filled = has_promoted || is_direct(survey, i);
-        if (is_young(survey, i))
-            survey->base.found.gaps[i].count = 0;
-        else if ((may_be_filled && !reopen_gaps(survey, i)) ||
-                 !cp_range_set_normalise(&survey->open[i]))
+        if ((may_be_filled && !cp_packed_ranges_take(&survey->open[i], &survey->gaps[i])) ||
+            !cp_packed_ranges_normalise(&survey->open[i]))
             status = CLRPEEK_NO_MEMORY;
     }
     if (!status)
@@ -182,44 +184,43 @@ static cp_status catch_up(struct survey *survey, const struct cp_heap *heap,
     return status;
 }
 
+static bool has_unseen(const struct survey *survey, struct cp_range range)
+{
+    const struct cp_range *unseen = cp_ranges_from(&survey->unseen, range.start);
+    return unseen && unseen->start < range.end;
+}
+
 /* Moves the open parts to `parts`. Until every object has been met once, gaps are left alone: a
  * program that promotes often would otherwise keep us at the same ones. */
-static bool choose_parts(struct survey *survey, bool takes_all, cp_range_set *parts)
+static bool choose_parts(struct survey *survey, bool takes_all, struct cp_packed_ranges *parts)
 {
     for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
-        if ((takes_all || is_direct(survey, i)) && !cp_range_set_take(&parts[i], &survey->open[i]))
-            return false;
-        CP_FOR_EACH(part, &survey->open[i]) {
-            const struct cp_range *unseen = cp_ranges_from(&survey->unseen, part->start);
-            if (unseen && unseen->start < part->end && !cp_range_set_add(&parts[i], *part))
+        CP_AUTO_PACKED_RANGES struct cp_packed_ranges open = survey->open[i];
+        survey->open[i] = (struct cp_packed_ranges){0};
+        CP_FOR_EACH(pack, &open.packs) {
+            bool is_due = takes_all || is_direct(survey, i) || has_unseen(survey, pack->hull);
+            if (!cp_packed_ranges_take_pack(is_due ? &parts[i] : &survey->open[i], pack))
                 return false;
         }
-        if (!cp_range_set_subtract(&survey->open[i], &parts[i]))
-            return false;
     }
     return true;
 }
 
-/* What the round has walked is no longer unseen, and what was not free there is recent. */
-static bool file_round(struct survey *survey, size_t generation, cp_range_set *walked,
-                       cp_range_set *gaps, cp_range_set *left)
+/* A round is given all that is unseen, so only what it has left still is. */
+static bool keep_unseen(struct survey *survey, struct cp_packed_ranges *left)
 {
-    struct cp_survey_findings *found = &survey->base.found;
-    if (!cp_range_set_normalise(gaps) || !cp_range_set_normalise(left) ||
-        !cp_range_set_subtract(walked, left) || !cp_range_set_subtract(&survey->unseen, walked))
-        return false;
-    if (found->lists_recent &&
-        !(cp_range_set_subtract(walked, gaps) && cp_range_set_add_all(&found->recent, walked)))
-        return false;
-    return cp_range_set_take(&found->gaps[generation], gaps) &&
-           cp_range_set_take(&survey->open[generation], left);
+    CP_AUTO_RANGE_SET cp_range_set seen = {0}, unwalked = {0};
+    bool done = cp_range_set_add_all(&seen, &survey->unseen);
+    for (size_t i = 0; i < CP_GENERATION_MAX; i++)
+        done = done && cp_packed_ranges_unpack(&left[i], &unwalked);
+    return done && cp_range_set_subtract(&seen, &unwalked) &&
+           cp_range_set_subtract(&survey->unseen, &seen);
 }
 
 static cp_status walk_open_parts(struct survey *survey, bool is_stopped,
                                  struct clrpeek_error *error)
 {
-    CP_AUTO_SETS cp_range_set parts[CP_GENERATION_MAX] = {0}, gaps[CP_GENERATION_MAX] = {0},
-                              left[CP_GENERATION_MAX] = {0};
+    CP_AUTO_PACKED_SETS struct cp_packed_ranges parts[CP_GENERATION_MAX] = {0};
     struct cp_survey_findings *found = &survey->base.found;
     if (!choose_parts(survey, is_stopped || !survey->unseen.count, parts))
         return cp_fail_no_memory(error);
@@ -229,15 +230,16 @@ static cp_status walk_open_parts(struct survey *survey, bool is_stopped,
             is_stopped ? (struct cp_guard){0} : cp_survey_guard(&survey->base, CP_WORD_PROMOTING),
         .glimpses = survey->unseen.count ? survey->base.glimpses : NULL,
         .in_flux = is_stopped ? 0 : survey->ops->direct_generations,
-        .gaps = gaps,
-        .left = left,
+        .gaps = survey->gaps,
+        .filled = found->lists_recent ? &found->recent : NULL,
         .bulk = &found->bulk,
         .anchors = &found->anchors,
     };
     cp_status status = cp_walkers_run(&survey->walkers, &round, error);
-    bool done = cp_range_set_normalise(&found->bulk) && cp_range_set_normalise(&found->anchors);
+    bool done = cp_range_set_normalise(&found->bulk) && cp_range_set_normalise(&found->anchors) &&
+                (!survey->unseen.count || keep_unseen(survey, parts));
     for (size_t i = 0; i < CP_GENERATION_MAX; i++)
-        done = done && file_round(survey, i, &parts[i], &gaps[i], &left[i]);
+        done = done && cp_packed_ranges_take(&survey->open[i], &parts[i]);
     return status || done ? status : cp_fail_no_memory(error);
 }
 
@@ -248,8 +250,8 @@ static bool fits_in_stop(const struct survey *survey, bool with_gaps)
     for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
         if (is_direct(survey, i))
             continue;
-        parts += survey->open[i].count + (with_gaps ? survey->base.found.gaps[i].count : 0);
-        bytes += parts <= STOP_PARTS_MAX ? cp_range_set_bytes(&survey->open[i]) : 0;
+        parts += survey->open[i].count + (with_gaps ? survey->gaps[i].count : 0);
+        bytes += survey->open[i].bytes;
     }
     return parts <= STOP_PARTS_MAX && bytes <= STOP_BYTES_MAX;
 }
@@ -345,18 +347,22 @@ static cp_status finish(struct cp_survey *base, const struct cp_heap *heap,
     return walk_open_parts(survey, true, error);
 }
 
+/* What threads have yet to allocate from is free, and cannot be walked. */
 static bool list_young_parts(const struct survey *survey, const struct cp_heap *heap,
-                             cp_range_set *parts, cp_range_set *gaps)
+                             struct cp_packed_ranges *parts, uint64_t *unused_bytes)
 {
+    CP_AUTO_SETS cp_range_set ranges[CP_GENERATION_MAX] = {0};
     bool done = true;
     CP_FOR_EACH(range, &heap->ranges) {
         if (is_young(survey, range->generation))
-            done = done && cp_range_set_add(&parts[range->generation], range->range) &&
-                   cp_range_set_add(&gaps[range->generation], range->range);
+            done = done && cp_range_set_add(&ranges[range->generation], range->range);
     }
-    for (size_t i = 0; i < CP_GENERATION_MAX; i++)
-        done = done && cp_range_set_subtract(&parts[i], &heap->unused) &&
-               cp_range_set_subtract(&gaps[i], &parts[i]);
+    for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
+        uint64_t bytes = cp_range_set_bytes(&ranges[i]);
+        done = done && cp_range_set_subtract(&ranges[i], &heap->unused) &&
+               cp_packed_ranges_add(&parts[i], &ranges[i]);
+        unused_bytes[i] = bytes - parts[i].bytes;
+    }
     return done;
 }
 
@@ -364,9 +370,10 @@ static cp_status take_census(struct cp_survey *base, struct cp_heap *heap,
                              struct clrpeek_error *error)
 {
     struct survey *survey = survey_of(base);
-    CP_AUTO_SETS cp_range_set parts[CP_GENERATION_MAX] = {0}, gaps[CP_GENERATION_MAX] = {0},
-                              left[CP_GENERATION_MAX] = {0};
-    if (!list_young_parts(survey, heap, parts, gaps))
+    CP_AUTO_PACKED_SETS struct cp_packed_ranges parts[CP_GENERATION_MAX] = {0},
+                                                gaps[CP_GENERATION_MAX] = {0};
+    uint64_t unused_bytes[CP_GENERATION_MAX];
+    if (!list_young_parts(survey, heap, parts, unused_bytes))
         return cp_fail_no_memory(error);
     bool is_stopped = cp_snapshot_is_frozen(heap->runtime->snapshot);
     const struct cp_round round = {
@@ -375,7 +382,6 @@ static cp_status take_census(struct cp_survey *base, struct cp_heap *heap,
                                                    : cp_survey_guard(&survey->base, CP_WORD_ANY),
         .in_flux = is_stopped ? 0 : UINT32_MAX,
         .gaps = gaps,
-        .left = left,
         .bulk = &survey->base.found.bulk,
         .anchors = &survey->base.found.anchors,
     };
@@ -385,9 +391,8 @@ static cp_status take_census(struct cp_survey *base, struct cp_heap *heap,
     survey->walkers.heap->later.instant = NULL;
     cp_snapshot_resume(heap->runtime->snapshot);
     for (size_t i = 0; !status && i < CP_GENERATION_MAX; i++) {
-        heap->free_bytes[i] =
-            cp_range_set_bytes(&gaps[i]) + cp_range_set_bytes(&survey->base.found.gaps[i]);
-        status = left[i].count ? CLRPEEK_CHANGED : CLRPEEK_OK;
+        heap->free_bytes[i] = unused_bytes[i] + gaps[i].bytes + survey->gaps[i].bytes;
+        status = parts[i].count ? CLRPEEK_CHANGED : CLRPEEK_OK;
     }
     if (status)
         return status;
@@ -400,26 +405,36 @@ static cp_status take_census(struct cp_survey *base, struct cp_heap *heap,
     return CLRPEEK_OK;
 }
 
+static bool list_gaps(struct cp_survey *base, cp_range_set *gaps)
+{
+    for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
+        if (!cp_packed_ranges_unpack(&survey_of(base)->gaps[i], gaps))
+            return false;
+    }
+    return true;
+}
+
 /* The last word of a gap is the header of the object after it. */
 static bool list_vacant(struct cp_survey *base, cp_range_set *vacant)
 {
-    for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
-        CP_FOR_EACH(gap, &base->found.gaps[i]) {
-            if (!cp_range_set_add(vacant,
-                                  (struct cp_range){gap->start, gap->end - CP_POINTER_SIZE}))
-                return false;
-        }
+    if (!list_gaps(base, vacant))
+        return false;
+    size_t kept = 0;
+    CP_FOR_EACH(gap, vacant) {
+        if (cp_range_size(*gap) > CP_POINTER_SIZE)
+            vacant->items[kept++] = (struct cp_range){gap->start, gap->end - CP_POINTER_SIZE};
     }
-    return cp_range_set_normalise(vacant);
+    vacant->count = kept;
+    return true;
 }
 
 static const struct cp_survey_ops OPS = {
-    .takes_census = true,
     .destroy = destroy,
     .measure = measure,
     .advance = advance,
     .finish = finish,
-    .conclude = take_census,
+    .take_census = take_census,
+    .list_gaps = list_gaps,
     .list_vacant = list_vacant,
     .find_counts = find_counts,
     .try_listing = try_listing,

@@ -159,13 +159,15 @@ enum cp_heap_state {
     CP_HEAP_COLLECTING, /* objects may be half moved */
 };
 
+struct cp_survey;
+
 /* For a heap that is read after its stop; see live_heap.h and heap_later.h. Otherwise it is zero.
  */
 struct cp_heap_later {
     struct cp_instant *instant;
     const struct clrpeek_error *refusal; /* why the instant has no objects at all, or NULL */
     bool is_surveyed;                    /* else all of it was copied, and nothing below is set */
-    const cp_range_set *gaps;            /* by generation, until they have joined `unused` */
+    struct cp_survey *survey;            /* until its gaps have joined `unused` */
     uint64_t lost_bytes;                 /* new pages that no hash or copy has as they were */
     bool was_restless; /* pages changed, or the program collected, before the stop */
     struct cp_activity activity;
@@ -213,7 +215,6 @@ struct cp_heap {
 };
 
 struct cp_scanner;
-struct cp_survey;
 
 struct cp_heap_ops {
     const char *const *generation_names; /* youngest first; NULL ends the list */

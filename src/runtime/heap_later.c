@@ -1,7 +1,11 @@
 /* What a scan has to mind when it reads a heap after its stop; see live_heap.h. */
 #include "runtime/heap_later.h"
 
+#include "runtime/heap_survey.h"
 #include "target/ranges.h"
+
+static const struct clrpeek_error OUT_OF_MEMORY = {.status = CLRPEEK_NO_MEMORY,
+                                                   .message = "out of memory"};
 
 cp_status cp_heap_require_readable(struct cp_heap *heap, struct clrpeek_error *error)
 {
@@ -9,20 +13,13 @@ cp_status cp_heap_require_readable(struct cp_heap *heap, struct clrpeek_error *e
     cp_status status = cp_snapshot_require_heap(heap->runtime->snapshot, error);
     if (status || cp_snapshot_is_frozen(heap->runtime->snapshot))
         return status;
+    /* The survey may have lost some of its gaps, so there is no second try. */
+    if (later->survey && !later->survey->ops->list_gaps(later->survey, &heap->unused))
+        later->refusal = &OUT_OF_MEMORY;
+    later->survey = NULL;
     if (later->refusal)
         return cp_fail(error, later->refusal->status, "%s", later->refusal->message);
-    if (later->is_overtaken)
-        return cp_heap_fail_overtaken(heap, error);
-    if (!later->gaps)
-        return CLRPEEK_OK;
-    for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
-        if (!cp_range_set_add_all(&heap->unused, &later->gaps[i]))
-            return cp_fail_no_memory(error);
-    }
-    if (!cp_range_set_normalise(&heap->unused))
-        return cp_fail_no_memory(error);
-    later->gaps = NULL;
-    return CLRPEEK_OK;
+    return later->is_overtaken ? cp_heap_fail_overtaken(heap, error) : CLRPEEK_OK;
 }
 
 cp_status cp_heap_fail_overtaken(struct cp_heap *heap, struct clrpeek_error *error)

@@ -8,10 +8,11 @@
 #include "runtime/heap_survey.h"
 
 enum {
-    /* Parts that lie close together are taken, and read, at once. */
-    TASK_SIZE = 1 << 20,
-    TASK_GAP_MAX = 4096,
-    TASKS_PER_WORKER = 16, /* a thread is not worth starting for fewer, unless they are large */
+    /* Parts that lie closer together than this are read at once. */
+    READ_GAP_MAX = 4096,
+    /* A thread is not worth starting for less of both. */
+    BYTES_PER_WORKER = 1 << 20,
+    PARTS_PER_WORKER = 256,
 };
 
 /* What one worker has in a round. */
@@ -19,16 +20,23 @@ struct walker {
     struct job *job;
     struct cp_worker *worker;
     CP_VECTOR(struct cp_heap_object) objects; /* of the part at hand, if it may be left */
-    cp_range_set gaps[CP_GENERATION_MAX], left[CP_GENERATION_MAX], bulk, anchors;
+    cp_range_set task_gaps, task_left;        /* of the task at hand */
+    struct cp_packed_ranges gaps[CP_GENERATION_MAX], left[CP_GENERATION_MAX];
+    cp_range_set filled, bulk, anchors;
     CP_VECTOR(struct cp_heap_damage) damage;
+};
+
+struct task {
+    struct cp_range_pack parts;
+    uint32_t generation;
 };
 
 struct job {
     struct cp_heap *heap;
     const struct cp_round *round;
     pthread_t caller;
-    CP_VECTOR(size_t) tasks; /* the first part of each, and then the count of parts */
-    uint64_t total_bytes;
+    CP_VECTOR(struct task) tasks; /* by address; the heap has a range for each */
+    uint64_t total_bytes, part_count;
     _Atomic size_t next_task;
     _Atomic uint64_t done_bytes;
     _Atomic bool is_overtaken;
@@ -36,36 +44,65 @@ struct job {
     struct walker walkers[CP_WORKER_MAX];
 };
 
-static bool list_parts(struct job *job)
+static bool plan_tasks(struct job *job)
 {
-    struct cp_heap *heap = job->heap;
-    heap->ranges.count = 0;
     for (uint32_t generation = 0; generation < CP_GENERATION_MAX; generation++) {
-        CP_FOR_EACH(part, &job->round->parts[generation]) {
-            if (!cp_vector_push(&heap->ranges,
-                                (struct cp_heap_range){*part, .generation = generation}))
+        struct cp_packed_ranges *parts = &job->round->parts[generation];
+        job->total_bytes += parts->bytes;
+        job->part_count += parts->count;
+        CP_FOR_EACH(pack, &parts->packs) {
+            if (!cp_vector_push(&job->tasks, (struct task){*pack, generation}))
                 return false;
+            *pack = (struct cp_range_pack){0};
         }
+        cp_packed_ranges_deinit(parts);
     }
-    cp_vector_sort(&heap->ranges, cp_ranges_compare);
+    cp_vector_sort(&job->tasks, cp_ranges_compare);
+    job->heap->ranges.count = 0;
+    CP_FOR_EACH(task, &job->tasks) {
+        struct cp_heap_range hull = {task->parts.hull, .generation = task->generation};
+        if (!cp_vector_push(&job->heap->ranges, hull))
+            return false;
+    }
     return true;
 }
 
-static bool plan_tasks(struct job *job)
+static bool file_split(const struct cp_round *round, struct cp_split *split)
 {
-    struct cp_heap *heap = job->heap;
-    uint64_t task_start = 0;
-    for (size_t i = 0; i < heap->ranges.count; i++) {
-        struct cp_range part = heap->ranges.items[i].range;
-        job->total_bytes += cp_range_size(part);
-        if (i && part.start - heap->ranges.items[i - 1].range.end <= TASK_GAP_MAX &&
-            part.end - task_start <= TASK_SIZE)
-            continue;
-        task_start = part.start;
-        if (!cp_vector_push(&job->tasks, i))
+    for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
+        if (!cp_packed_ranges_add(&round->gaps[i], &split->gaps[i]) ||
+            !cp_range_set_subtract(&split->counted, &split->gaps[i]))
             return false;
     }
-    return cp_vector_push(&job->tasks, heap->ranges.count);
+    return !round->filled || cp_range_set_add_all(round->filled, &split->counted);
+}
+
+/* Walks the large parts on all cores, and takes what it has walked out of the heap's ranges. Where
+ * the program itself allocates, a round keeps all of a part or nothing, and objects are few. */
+static cp_status walk_large_parts(struct job *job, struct cp_walkers *walkers,
+                                  struct clrpeek_error *error)
+{
+    cp_range_set gaps[CP_GENERATION_MAX] = {0};
+    CP_CLEANUP(cp_split_deinit)
+    struct cp_split split = {
+        .heap = job->heap,
+        .workers = walkers->workers,
+        .activity = "finding the objects",
+        .skipped_generations = job->heap->runtime->backend->heap->direct_generations,
+        .gaps = gaps,
+    };
+    struct clrpeek_error cause;
+    cp_status status = cp_split_count(&split, &cause);
+    job->is_overtaken = status == CLRPEEK_CHANGED;
+    CP_FOR_EACH(part, &job->heap->ranges)
+        part->range.start = cp_split_uncounted(&split, part->range);
+    job->done_bytes = cp_range_set_bytes(&split.counted);
+    bool is_filed = file_split(job->round, &split);
+    for (size_t i = 0; i < CP_GENERATION_MAX; i++)
+        cp_vector_deinit(&gaps[i]);
+    if (status && !job->is_overtaken)
+        return cp_fail(error, status, "%s", cause.message);
+    return is_filed ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
 static cp_status check_in(struct cp_worker *worker, size_t bytes_passed)
@@ -109,54 +146,101 @@ static bool accept_objects(struct walker *walker, uint32_t generation)
     return true;
 }
 
+static bool add_filled(struct walker *walker, struct cp_range walked)
+{
+    CP_FOR_EACH(gap, &walker->worker->gaps) {
+        if (!cp_range_set_add(&walker->filled, (struct cp_range){walked.start, gap->start}))
+            return false;
+        walked.start = gap->end;
+    }
+    return cp_range_set_add(&walker->filled, walked);
+}
+
 /* Files what was found up to `reached`, and leaves the rest. The walk can go on later only from
  * the end of an object: free space may by then have been joined to what follows it. */
-static bool file_part(struct walker *walker, const struct cp_heap_range *part, uint64_t reached)
+static bool file_part(struct walker *walker, uint32_t generation, struct cp_range part,
+                      uint64_t reached)
 {
     struct cp_worker *worker = walker->worker;
     cp_range_set *gaps = &worker->gaps;
-    if (reached == part->range.start)
+    if (reached == part.start)
         gaps->count = worker->damage.count = walker->objects.count = 0;
-    if (reached < part->range.end && gaps->count && gaps->items[gaps->count - 1].end == reached)
+    if (reached < part.end && gaps->count && gaps->items[gaps->count - 1].end == reached)
         reached = gaps->items[--gaps->count].start;
     CP_FOR_EACH(damage, &worker->damage) {
         if (!cp_vector_push(&walker->damage, *damage))
             return false;
     }
-    return accept_objects(walker, part->generation) &&
-           cp_range_set_add_all(&walker->gaps[part->generation], gaps) &&
-           cp_range_set_add(&walker->left[part->generation],
-                            (struct cp_range){reached, part->range.end});
+    if (walker->job->round->filled && !add_filled(walker, (struct cp_range){part.start, reached}))
+        return false;
+    return accept_objects(walker, generation) && cp_range_set_add_all(&walker->task_gaps, gaps) &&
+           cp_range_set_add(&walker->task_left, (struct cp_range){reached, part.end});
 }
 
-static cp_status walk_part(struct walker *walker, const struct cp_heap_range *part)
+static cp_status walk_part(struct walker *walker, const struct cp_heap_range *hull,
+                           struct cp_range part)
 {
     struct job *job = walker->job;
     struct cp_worker *worker = walker->worker;
     const struct cp_heap_ops *ops = job->heap->runtime->backend->heap;
-    bool is_direct = ops->direct_generations >> part->generation & 1;
+    bool is_direct = ops->direct_generations >> hull->generation & 1;
     const struct cp_scan scan = {
         .mode = is_direct ? CP_SCAN_OBJECTS : CP_SCAN_CENSUS,
         .visit = hold_back,
         .context = walker,
         .lists_gaps = true,
-        .stops_at_damage = job->round->in_flux >> part->generation & 1,
+        .stops_at_damage = job->round->in_flux >> hull->generation & 1,
     };
     walker->objects.count = 0;
-    uint64_t reached = part->range.start;
+    uint64_t reached = part.start;
     if (!job->is_overtaken) {
         cp_worker_go_on(worker, &scan);
-        cp_status status = cp_worker_scan(worker, part, part->range.start);
+        cp_status status = cp_worker_scan_part(worker, hull, part);
         if (status && status != CLRPEEK_CHANGED)
             return status;
         if (status)
             job->is_overtaken = true;
         /* An array whose length has yet to be written looks sound, and only what follows does not.
          */
-        if (!is_direct || worker->scanner.reached >= part->range.end)
+        if (!is_direct || worker->scanner.reached >= part.end)
             reached = worker->scanner.reached;
     }
-    return file_part(walker, part, reached) ? CLRPEEK_OK : cp_fail_no_memory(&worker->error);
+    return file_part(walker, hull->generation, part, reached) ? CLRPEEK_OK
+                                                              : cp_fail_no_memory(&worker->error);
+}
+
+/* The end of the parts from `first` on that are worth reading at once. */
+static uint64_t end_of_read(const struct cp_range_pack *parts, size_t first)
+{
+    uint64_t end = cp_range_pack_get(parts, first).end;
+    for (size_t i = first + 1; i < parts->count; i++) {
+        struct cp_range next = cp_range_pack_get(parts, i);
+        if (next.start - end > READ_GAP_MAX)
+            break;
+        end = next.end;
+    }
+    return end;
+}
+
+static cp_status do_task(struct walker *walker, struct task *task, const struct cp_heap_range *hull)
+{
+    struct cp_worker *worker = walker->worker;
+    worker->read_limit = walker->task_gaps.count = walker->task_left.count = 0;
+    worker->scanner.window = (struct cp_span){0};
+    for (size_t i = 0; i < task->parts.count; i++) {
+        struct cp_range part = cp_range_pack_get(&task->parts, i);
+        part.start = cp_max(part.start, hull->range.start);
+        if (part.end > worker->read_limit)
+            worker->read_limit = end_of_read(&task->parts, i);
+        cp_status status = part.start < part.end ? walk_part(walker, hull, part) : CLRPEEK_OK;
+        if (status)
+            return status;
+    }
+    cp_range_pack_deinit(&task->parts);
+    return cp_packed_ranges_add(&walker->gaps[task->generation], &walker->task_gaps) &&
+                   cp_packed_ranges_add(&walker->left[task->generation], &walker->task_left)
+               ? CLRPEEK_OK
+               : cp_fail_no_memory(&worker->error);
 }
 
 static void work(void *context, size_t number)
@@ -165,26 +249,21 @@ static void work(void *context, size_t number)
     struct job *job = context;
     struct walker *walker = &job->walkers[number];
     struct cp_worker *worker = walker->worker, *none = NULL;
-    const struct cp_heap_range *parts = job->heap->ranges.items;
-    for (size_t task; !job->failed && (task = job->next_task++) + 1 < job->tasks.count;) {
-        size_t end = job->tasks.items[task + 1];
-        worker->read_limit = parts[end - 1].range.end;
-        worker->scanner.window = (struct cp_span){0};
-        for (size_t i = job->tasks.items[task]; i < end; i++) {
-            if ((worker->status = walk_part(walker, &parts[i]))) {
-                atomic_compare_exchange_strong(&job->failed, &none, worker);
-                return;
-            }
-        }
+    for (size_t i; !job->failed && (i = job->next_task++) < job->tasks.count;) {
+        worker->status = do_task(walker, &job->tasks.items[i], &job->heap->ranges.items[i]);
+        if (worker->status)
+            atomic_compare_exchange_strong(&job->failed, &none, worker);
     }
 }
 
 static unsigned hire(struct job *job, struct cp_walkers *walkers)
 {
-    uint64_t worthwhile = cp_max(job->total_bytes / TASK_SIZE, job->tasks.count / TASKS_PER_WORKER);
-    uint64_t wanted = cp_min(cp_min(cp_usable_cpus(), CP_WORKER_MAX), job->tasks.count);
+    uint64_t worthwhile =
+        cp_max(job->total_bytes / BYTES_PER_WORKER, job->part_count / PARTS_PER_WORKER);
+    uint64_t wanted = cp_min(cp_min(worthwhile, CP_WORKER_MAX), job->tasks.count);
+    wanted = wanted > 1 ? cp_min(wanted, cp_usable_cpus()) : 1;
     unsigned count = 0;
-    for (; count < cp_max(cp_min(wanted, worthwhile), 1); count++) {
+    for (; count < wanted; count++) {
         struct cp_worker **worker = &walkers->workers[count];
         if (!*worker && !(*worker = cp_worker_create(job->heap, count)))
             break;
@@ -199,20 +278,35 @@ static bool gather(struct walker *walker, struct cp_walkers *walkers)
 {
     const struct cp_round *round = walker->job->round;
     bool done = cp_range_set_add_all(round->bulk, &walker->bulk) &&
-                cp_range_set_add_all(round->anchors, &walker->anchors);
+                cp_range_set_add_all(round->anchors, &walker->anchors) &&
+                (!round->filled || cp_range_set_add_all(round->filled, &walker->filled));
     for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
-        done = done && cp_range_set_take(&round->gaps[i], &walker->gaps[i]) &&
-               cp_range_set_add_all(&round->left[i], &walker->left[i]);
-        cp_vector_deinit(&walker->gaps[i]);
-        cp_vector_deinit(&walker->left[i]);
+        done &= cp_packed_ranges_take(&round->gaps[i], &walker->gaps[i]);
+        done &= cp_packed_ranges_take(&round->parts[i], &walker->left[i]);
     }
     CP_FOR_EACH(damage, &walker->damage)
         done = done && cp_vector_push(&walkers->damage, *damage);
+    cp_vector_deinit(&walker->task_gaps);
+    cp_vector_deinit(&walker->task_left);
+    cp_vector_deinit(&walker->filled);
     cp_vector_deinit(&walker->bulk);
     cp_vector_deinit(&walker->anchors);
     cp_vector_deinit(&walker->objects);
     cp_vector_deinit(&walker->damage);
     return done;
+}
+
+static cp_status do_tasks(struct job *job, struct cp_walkers *walkers, struct clrpeek_error *error)
+{
+    unsigned count = hire(job, walkers);
+    cp_parallel_for(count, count, work, job);
+    bool has_all = count;
+    for (unsigned i = 0; i < count; i++)
+        has_all &= gather(&job->walkers[i], walkers);
+    const struct cp_worker *failed = job->failed;
+    if (failed)
+        return cp_fail(error, failed->status, "%s", failed->error.message);
+    return has_all ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
 cp_status cp_walkers_run(struct cp_walkers *walkers, const struct cp_round *round,
@@ -221,24 +315,15 @@ cp_status cp_walkers_run(struct cp_walkers *walkers, const struct cp_round *roun
     struct job job = {.heap = walkers->heap, .round = round, .caller = pthread_self()};
     walkers->heap->guard = round->guard;
     walkers->heap->glimpses = round->glimpses;
-    cp_status status = list_parts(&job)
-                           ? cp_split_round(job.heap, walkers->workers, round->gaps, error)
-                           : cp_fail_no_memory(error);
-    job.is_overtaken = status == CLRPEEK_CHANGED;
-    if (status && !job.is_overtaken)
-        return status;
-    unsigned count = plan_tasks(&job) ? hire(&job, walkers) : 0;
-    cp_parallel_for(count, count, work, &job);
-    bool has_all = count;
-    for (unsigned i = 0; i < count; i++)
-        has_all &= gather(&job.walkers[i], walkers);
+    cp_status status =
+        plan_tasks(&job) ? walk_large_parts(&job, walkers, error) : cp_fail_no_memory(error);
+    status = status ?: do_tasks(&job, walkers, error);
+    CP_FOR_EACH(task, &job.tasks)
+        cp_range_pack_deinit(&task->parts);
     cp_vector_deinit(&job.tasks);
-    cp_vector_deinit(&walkers->heap->ranges);
+    walkers->heap->ranges.count = 0;
     walkers->was_overtaken = job.is_overtaken;
-    const struct cp_worker *failed = job.failed;
-    if (failed)
-        return cp_fail(error, failed->status, "%s", failed->error.message);
-    return has_all ? CLRPEEK_OK : cp_fail_no_memory(error);
+    return status;
 }
 
 void cp_walkers_forget(struct cp_walkers *walkers, uint32_t generations)

@@ -4,22 +4,25 @@
 #pragma once
 
 #include "runtime/heap_worker.h"
+#include "target/packed_ranges.h"
 
 struct cp_round {
-    /* Each starts at an object or at free space, and ends at one or at the end of its range. */
-    const cp_range_set *parts;      /* by generation */
+    /* By generation. Each starts at an object or at free space, and ends at one or at the end of
+     * its range. The round leaves in them what it did not get to. */
+    struct cp_packed_ranges *parts;
     struct cp_guard guard;          /* the round ends when this no longer holds */
     struct cp_page_watch *glimpses; /* is shown the pages that it reads; may be NULL */
     /* A bit for each generation in which the program may be allocating just now. A part there that
      * is not wholly sound is left. If it is a young one, its objects may have been counted. */
     uint32_t in_flux;
 
-    /* Added to, by generation, and left out of order. */
-    cp_range_set *gaps, *left;
-    cp_range_set *bulk, *anchors; /* see struct cp_survey_findings */
+    /* Added to, and left out of order. */
+    struct cp_packed_ranges *gaps; /* by generation */
+    cp_range_set *filled;          /* what it has walked that was not free; may be NULL */
+    cp_range_set *bulk, *anchors;  /* see struct cp_survey_findings */
 };
 
-/* Start with `heap`, and the rest zero. A round replaces the heap's ranges with its parts. */
+/* Start with `heap`, and the rest zero. A round replaces the heap's ranges with its packs. */
 struct cp_walkers {
     struct cp_heap *heap;
     struct cp_worker *workers[CP_WORKER_MAX]; /* the census is the sum of theirs */

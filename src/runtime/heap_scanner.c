@@ -104,10 +104,11 @@ bool cp_worker_count(struct cp_worker *worker, uint32_t generation,
     return true;
 }
 
-cp_status cp_worker_scan(struct cp_worker *worker, const struct cp_heap_range *range, uint64_t from)
+/* `range` is the one at `worker->range`, or a part of it. */
+static cp_status scan_from(struct cp_worker *worker, const struct cp_heap_range *range,
+                           uint64_t from)
 {
     struct cp_scanner *scanner = &worker->scanner;
-    worker->range = (size_t)(range - scanner->heap->ranges.items);
     scanner->free_bytes = 0;
     scanner->reached = from;
     if (extend_census(worker))
@@ -117,6 +118,21 @@ cp_status cp_worker_scan(struct cp_worker *worker, const struct cp_heap_range *r
     cp_scanner_flush(scanner);
     worker->free_bytes[range->generation] += scanner->free_bytes;
     return worker->status;
+}
+
+cp_status cp_worker_scan(struct cp_worker *worker, const struct cp_heap_range *range, uint64_t from)
+{
+    worker->range = (size_t)(range - worker->scanner.heap->ranges.items);
+    return scan_from(worker, range, from);
+}
+
+cp_status cp_worker_scan_part(struct cp_worker *worker, const struct cp_heap_range *range,
+                              struct cp_range part)
+{
+    struct cp_heap_range narrowed = *range;
+    narrowed.range = part;
+    worker->range = (size_t)(range - worker->scanner.heap->ranges.items);
+    return scan_from(worker, &narrowed, part.start);
 }
 
 /* Gives the end of the edges that are kept. */

@@ -311,30 +311,3 @@ void cp_split_deinit(struct cp_split *split)
     cp_vector_deinit(&split->counted);
     cp_vector_deinit(&split->cuts);
 }
-
-/* Where the program itself allocates, a round keeps all of a part or nothing. Objects there are
- * few and large. */
-cp_status cp_split_round(struct cp_heap *heap, struct cp_worker **workers, cp_range_set *gaps,
-                         struct clrpeek_error *error)
-{
-    CP_CLEANUP(cp_split_deinit)
-    struct cp_split split = {
-        .heap = heap,
-        .workers = workers,
-        .activity = "finding the objects",
-        .skipped_generations = heap->runtime->backend->heap->direct_generations,
-        .gaps = gaps,
-    };
-    struct clrpeek_error cause;
-    cp_status status = cp_split_count(&split, &cause);
-    if (status && status != CLRPEEK_CHANGED)
-        return cp_fail(error, status, "%s", cause.message);
-    size_t kept = 0;
-    CP_FOR_EACH(part, &heap->ranges) {
-        part->range.start = cp_split_uncounted(&split, part->range);
-        if (part->range.start < part->range.end)
-            heap->ranges.items[kept++] = *part;
-    }
-    heap->ranges.count = kept;
-    return status;
-}

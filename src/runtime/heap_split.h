@@ -35,9 +35,3 @@ uint64_t cp_split_uncounted(const struct cp_split *split, struct cp_range range)
 CP_CHECKED bool cp_split_cut_ranges(const struct cp_split *split);
 
 void cp_split_deinit(struct cp_split *split);
-
-/* Walks the large parts of a survey's round, and takes what it has walked out of the heap's ranges.
- * CLRPEEK_CHANGED means that the round is overtaken, which is no failure and leaves `error` alone.
- */
-CP_CHECKED cp_status cp_split_round(struct cp_heap *heap, struct cp_worker **workers,
-                                    cp_range_set *gaps, struct clrpeek_error *error);

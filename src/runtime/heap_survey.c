@@ -21,8 +21,6 @@ cp_status cp_survey_create(struct cp_runtime *runtime, const struct cp_watch *te
 
 static void forget_old_space(struct cp_survey_findings *found)
 {
-    for (size_t i = 0; i < CP_GENERATION_MAX; i++)
-        cp_vector_deinit(&found->gaps[i]);
     cp_vector_deinit(&found->covered);
     cp_vector_deinit(&found->bulk);
     cp_vector_deinit(&found->anchors);
@@ -66,10 +64,10 @@ cp_status cp_survey_finish(struct cp_survey *survey, const struct cp_heap *heap,
     return is_at_rest ? survey->ops->finish(survey, heap, error) : CLRPEEK_CHANGED;
 }
 
-cp_status cp_survey_conclude(struct cp_survey *survey, struct cp_heap *heap,
-                             struct clrpeek_error *error)
+cp_status cp_survey_take_census(struct cp_survey *survey, struct cp_heap *heap,
+                                struct clrpeek_error *error)
 {
-    return survey->ops->conclude(survey, heap, error);
+    return survey->ops->take_census(survey, heap, error);
 }
 
 /* ---- Full collections ---- */

@@ -11,8 +11,6 @@
 
 struct cp_survey_findings {
     cp_range_set covered; /* the old ranges */
-    /* Free space in them. Once concluded, it has all that may have been filled since the stop. */
-    cp_range_set gaps[CP_GENERATION_MAX];
     cp_range_set bulk;    /* whole pages within large objects that have no references */
     cp_range_set anchors; /* the objects that hold static variables */
     cp_range_set recent;  /* what has become objects since the caller last emptied this */
@@ -53,16 +51,18 @@ struct cp_survey {
 };
 
 struct cp_survey_ops {
-    bool takes_census; /* `conclude` does, with no further scan of the old objects */
-
-    /* These are described at the functions that call them. */
+    /* These are described at the functions that call them. `take_census` may be NULL. */
     void (*destroy)(struct cp_survey *survey);
     cp_status (*measure)(struct cp_survey *survey, struct clrpeek_error *error);
     cp_status (*advance)(struct cp_survey *survey, bool *is_stuck, struct clrpeek_error *error);
     cp_status (*finish)(struct cp_survey *survey, const struct cp_heap *heap,
                         struct clrpeek_error *error);
-    cp_status (*conclude)(struct cp_survey *survey, struct cp_heap *heap,
-                          struct clrpeek_error *error);
+    cp_status (*take_census)(struct cp_survey *survey, struct cp_heap *heap,
+                             struct clrpeek_error *error);
+
+    /* Adds the free space in the old ranges to a set, which it keeps in order. After a stop, that
+     * has all that may have been filled since. False if memory runs out. */
+    bool (*list_gaps)(struct cp_survey *survey, cp_range_set *gaps);
 
     /* Adds to an empty set, in order, the old bytes that belong to no object. False if memory runs
      * out. */
@@ -106,11 +106,11 @@ void cp_survey_await_collection(struct cp_survey *survey);
 CP_CHECKED cp_status cp_survey_finish(struct cp_survey *survey, const struct cp_heap *heap,
                                       struct clrpeek_error *error);
 
-/* After that, and best after the stop. A survey that takes a census walks the young objects of that
+/* After that, and best after the stop, for a survey that can. It walks the young objects of that
  * stop, and gives `heap` the census. It reads the heap's instant, if it has one. Once the target
  * has resumed, it fails with CLRPEEK_CHANGED when a collection or an allocation got there first. */
-CP_CHECKED cp_status cp_survey_conclude(struct cp_survey *survey, struct cp_heap *heap,
-                                        struct clrpeek_error *error);
+CP_CHECKED cp_status cp_survey_take_census(struct cp_survey *survey, struct cp_heap *heap,
+                                           struct clrpeek_error *error);
 
 /* The counts of the last listing, or of the stop. It holds until one up to `last` changes. */
 static inline struct cp_guard cp_survey_guard(const struct cp_survey *survey,

@@ -60,3 +60,7 @@ CP_CHECKED bool cp_worker_count(struct cp_worker *worker, uint32_t generation,
 /* The result is also left in `status`. */
 cp_status cp_worker_scan(struct cp_worker *worker, const struct cp_heap_range *range,
                          uint64_t from);
+
+/* The same for a part of the range that holds whole objects. */
+cp_status cp_worker_scan_part(struct cp_worker *worker, const struct cp_heap_range *range,
+                              struct cp_range part);

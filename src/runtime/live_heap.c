@@ -262,7 +262,7 @@ static cp_status approach_contents(struct cp_live_heap *live, struct clrpeek_err
 static cp_status approach_count(struct cp_live_heap *live, struct clrpeek_error *error)
 {
     const struct cp_survey *survey = live->survey;
-    bool copies_young = !survey->ops->takes_census;
+    bool copies_young = !survey->ops->take_census;
     return make_room(live, copies_young ? survey->found.young_bytes : 0, error)
                ?: advance(live, error);
 }
@@ -322,7 +322,9 @@ cp_status cp_live_heap_approach(struct cp_live_heap *live, struct clrpeek_error 
 static cp_status take_census(struct cp_live_heap *live, struct cp_heap *heap,
                              struct clrpeek_error *error)
 {
-    cp_status status = cp_survey_conclude(live->survey, heap, error);
+    if (!live->survey->ops->take_census)
+        return CLRPEEK_OK;
+    cp_status status = cp_survey_take_census(live->survey, heap, error);
     CP_FOR_EACH(type, &heap->types)
         heap->has_census &= !(*type)->shared_id;
     return status;
@@ -339,12 +341,8 @@ static cp_status lose_young(struct cp_live_heap *live)
 static void copy_young(struct cp_live_heap *live, struct cp_heap *heap)
 {
     if (!live->young_left.count) {
-        struct clrpeek_error why;
         /* A census only saves a scan, which whoever needs it will otherwise make. */
-        if (take_census(live, heap, &why) && !live->survey->ops->takes_census) {
-            live->failure = why;
-            heap->later.refusal = &live->failure;
-        }
+        take_census(live, heap, NULL);
         return;
     }
     struct cp_guard guard = cp_survey_guard(live->survey, CP_WORD_ANY);
@@ -390,7 +388,7 @@ static void count_afterwards(void *context)
     struct cp_runtime *runtime = live->runtime;
     struct cp_heap *heap = runtime->heap;
     CP_NOTES_SCOPE(scope, runtime);
-    cp_status status = copy_young_to_count(live) ?: cp_survey_conclude(live->survey, heap, &live->failure)
+    cp_status status = copy_young_to_count(live)
                            ?: cp_heap_take_census(heap, "counting the objects", &live->failure);
     /* They are for those who ask for it. */
     cp_notes_deinit(&scope.notes);
@@ -528,10 +526,10 @@ static cp_status seize_large(struct cp_live_heap *live, struct cp_heap *heap)
         return status;
     struct cp_snapshot *snapshot = live->runtime->snapshot;
     bool counts = live->use == CP_LIVE_COUNT;
-    if (counts && live->survey->ops->takes_census) {
+    if (counts && live->survey->ops->take_census) {
         if (heap->state == CP_HEAP_AT_REST && live->young_races++ < YOUNG_RACES_MAX)
             cp_snapshot_resume(snapshot);
-        return cp_survey_conclude(live->survey, heap, &live->failure);
+        return cp_survey_take_census(live->survey, heap, &live->failure);
     }
     struct cp_survey_findings *found = &live->survey->found;
     CP_AUTO_RANGE_SET cp_range_set pages = {0};
@@ -549,7 +547,7 @@ static cp_status seize_large(struct cp_live_heap *live, struct cp_heap *heap)
         return CLRPEEK_NO_MEMORY;
     live->instant.loose = &found->bulk;
     heap->guard = cp_survey_guard(live->survey, CP_WORD_FULL);
-    heap->later.gaps = found->gaps;
+    heap->later.survey = live->survey;
     heap->later.activity = live->activity;
     heap->later.is_surveyed = true;
     snapshot->after_resume = counts ? count_afterwards : catch_up;

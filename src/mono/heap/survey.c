@@ -238,13 +238,9 @@ static cp_status finish(struct cp_survey *base, CP_UNUSED const struct cp_heap *
     return look_at_new_ranges(survey, error);
 }
 
-static cp_status conclude(struct cp_survey *base, CP_UNUSED struct cp_heap *heap,
-                          struct clrpeek_error *error)
+static bool list_gaps(struct cp_survey *base, cp_range_set *gaps)
 {
-    cp_range_set *gaps = &base->found.gaps[CP_MONO_MAJOR];
-    gaps->count = 0;
-    return cp_mono_free_slots_list(&survey_of(base)->slots, gaps) ? CLRPEEK_OK
-                                                                  : cp_fail_no_memory(error);
+    return cp_mono_free_slots_list(&survey_of(base)->slots, gaps);
 }
 
 /* A block's header changes as it is filled, marked or swept. */
@@ -269,7 +265,7 @@ static const struct cp_survey_ops OPS = {
     .measure = measure,
     .advance = advance,
     .finish = finish,
-    .conclude = conclude,
+    .list_gaps = list_gaps,
     .list_vacant = list_vacant,
     .find_counts = find_counts,
     .try_listing = try_listing,
