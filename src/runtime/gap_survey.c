@@ -396,6 +396,8 @@ static cp_status take_census(struct cp_survey *base, struct cp_heap *heap,
     }
     if (status)
         return status;
+    /* The other runtime is about to read the same types. */
+    cp_snapshot_shrink(survey->runtime->snapshot);
     CP_NOTES_SCOPE(scope, heap->runtime);
     if (!cp_walkers_hand_over(&survey->walkers, heap))
         return cp_fail_no_memory(error);

@@ -86,12 +86,6 @@ cp_status cp_live_heap_create(struct cp_runtime *runtime, const struct cp_watch 
     cp_instant_init(&made->instant, runtime->source, &made->terms);
     made->young_pages = made->instant.pages;
     made->instant.pages.ignored = &made->vacant;
-    cp_status status = cp_survey_create(runtime, &made->terms, &made->survey, error);
-    if (status) {
-        cp_live_heap_destroy(made);
-        return status;
-    }
-    made->survey->glimpses = use == CP_LIVE_COUNT ? NULL : &made->instant.pages;
     *live = made;
     return CLRPEEK_OK;
 }
@@ -262,8 +256,8 @@ static cp_status approach_contents(struct cp_live_heap *live, struct clrpeek_err
 static cp_status approach_count(struct cp_live_heap *live, struct clrpeek_error *error)
 {
     const struct cp_survey *survey = live->survey;
-    bool copies_young = !survey->ops->take_census;
-    return make_room(live, copies_young ? survey->found.young_bytes : 0, error)
+    bool stop_copies_young = !survey->ops->take_census && !may_leave_young(live);
+    return make_room(live, stop_copies_young ? survey->found.young_bytes : 0, error)
                ?: advance(live, error);
 }
 
@@ -281,8 +275,18 @@ static cp_status plan_to_copy(struct cp_live_heap *live, struct clrpeek_error *e
     return make_room(live, found->old_bytes + found->young_bytes, error);
 }
 
+static cp_status begin_survey(struct cp_live_heap *live, struct clrpeek_error *error)
+{
+    cp_status status = cp_survey_create(live->runtime, &live->terms, &live->survey, error);
+    if (!status && live->use != CP_LIVE_COUNT)
+        live->survey->glimpses = &live->instant.pages;
+    return status;
+}
+
 static cp_status approach(struct cp_live_heap *live, struct clrpeek_error *error)
 {
+    if (!live->survey && begin_survey(live, error))
+        return error->status;
     if (live->plan == PLAN_UNDECIDED) {
         /* Whatever is wrong, the stop will find it too, and questions will say so. */
         if (cp_survey_measure(live->survey, NULL) != CLRPEEK_OK || is_small(live))
@@ -516,6 +520,20 @@ static cp_status seize_small(struct cp_live_heap *live, struct cp_heap *heap)
     return take_instant(live, heap, &pages) ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
 }
 
+/* The census is all that is asked for, so the survey's memory is then free for the answer. */
+static cp_status count_by_survey(struct cp_live_heap *live, struct cp_heap *heap)
+{
+    if (heap->state == CP_HEAP_AT_REST && live->young_races++ < YOUNG_RACES_MAX)
+        cp_snapshot_resume(live->runtime->snapshot);
+    cp_status status = cp_survey_take_census(live->survey, heap, &live->failure);
+    if (status)
+        return status;
+    cp_survey_destroy(live->survey);
+    live->survey = NULL;
+    live->plan = PLAN_UNDECIDED;
+    return CLRPEEK_OK;
+}
+
 static cp_status seize_large(struct cp_live_heap *live, struct cp_heap *heap)
 {
     /* An object that is half made leaves some doubt, and another stop costs little. */
@@ -526,11 +544,8 @@ static cp_status seize_large(struct cp_live_heap *live, struct cp_heap *heap)
         return status;
     struct cp_snapshot *snapshot = live->runtime->snapshot;
     bool counts = live->use == CP_LIVE_COUNT;
-    if (counts && live->survey->ops->take_census) {
-        if (heap->state == CP_HEAP_AT_REST && live->young_races++ < YOUNG_RACES_MAX)
-            cp_snapshot_resume(snapshot);
-        return cp_survey_take_census(live->survey, heap, &live->failure);
-    }
+    if (counts && live->survey->ops->take_census)
+        return count_by_survey(live, heap);
     struct cp_survey_findings *found = &live->survey->found;
     CP_AUTO_RANGE_SET cp_range_set pages = {0};
     if (!add_young_pages(&pages, heap))

@@ -350,6 +350,11 @@ void cp_snapshot_forget(struct cp_snapshot *snapshot)
     cp_page_cache_forget(&snapshot_of(snapshot)->later);
 }
 
+void cp_snapshot_shrink(struct cp_snapshot *snapshot)
+{
+    cp_page_cache_deinit(&snapshot_of(snapshot)->later);
+}
+
 /* ---- In batches ---- */
 
 /* The directory has two links, and one more for each thread. */

@@ -89,6 +89,9 @@ CP_CHECKED cp_status cp_snapshot_take_none(struct cp_source *source, const struc
 
 /* Forgets what was read outside the pause. */
 void cp_snapshot_forget(struct cp_snapshot *snapshot);
+
+/* The same, and it gives back the memory that they took. */
+void cp_snapshot_shrink(struct cp_snapshot *snapshot);
 /* Whether a process has so many threads that stopping them all at once would hold each for long. */
 bool cp_source_is_crowded(struct cp_source *source);
 
