@@ -19,6 +19,7 @@ struct survey {
     struct cp_arena arena;
     struct cp_notes notes; /* nobody reads them: a stop's own heap will raise the same */
     struct cp_walkers walkers;
+    struct cp_guard listed; /* the counts at which its runtime's ranges were listed whole, if any */
 
     /* The old bytes that are neither known objects nor gaps seen since the last promotion. */
     struct cp_packed_ranges open[CP_GENERATION_MAX];
@@ -89,6 +90,7 @@ static cp_status measure(struct cp_survey *base, struct clrpeek_error *error)
     struct cp_runtime *runtime = survey->runtime;
     cp_snapshot_forget(runtime->snapshot);
     cp_notes_deinit(&survey->notes);
+    survey->listed.count = 0;
     cp_status status = cp_heap_list_again(runtime, error);
     if (status)
         return status;
@@ -124,30 +126,46 @@ static enum cp_heap_state present_state(struct survey *survey)
 static cp_status try_listing(struct cp_survey *base, const struct cp_guard *now,
                              enum cp_heap_state *state, struct clrpeek_error *error)
 {
-    *state = present_state(survey_of(base));
+    struct survey *survey = survey_of(base);
+    *state = present_state(survey);
     if (*state != CP_HEAP_AT_REST)
         return CLRPEEK_OK;
     cp_status status = measure(base, error);
-    if (present_state(survey_of(base)) != CP_HEAP_AT_REST || !cp_guard_holds(now, base->source))
+    if (present_state(survey) != CP_HEAP_AT_REST || !cp_guard_holds(now, base->source))
         *state = CP_HEAP_COLLECTING;
+    else if (!status && !survey->notes.gaps && !survey->notes.hole)
+        survey->listed = *now;
     return status;
+}
+
+static const struct cp_heap *recall(struct cp_survey *base)
+{
+    const struct survey *survey = survey_of(base);
+    bool holds = survey->listed.count && cp_guard_holds(&survey->listed, base->source);
+    return holds ? survey->runtime->heap : NULL;
 }
 
 /* ---- What is left to walk ---- */
 
 /* Opens what is new in a heap's ranges. CLRPEEK_CHANGED, with nothing done, if some are gone. */
-static cp_status open_new_ranges(struct survey *survey, const struct cp_heap *heap)
+static cp_status open_new_ranges(struct survey *survey, const struct cp_heap *heap,
+                                 bool has_collected)
 {
     CP_AUTO_SETS cp_range_set fresh[CP_GENERATION_MAX] = {0};
     CP_AUTO_RANGE_SET cp_range_set all = {0}, gone = {0};
     cp_range_set *covered = &survey->base.found.covered;
+    /* Between collections no range goes, and only those that the program allocates in grow. */
+    bool compares_all = has_collected || !covered->count;
     bool done = true;
     CP_FOR_EACH(range, &heap->ranges) {
-        if (!is_young(survey, range->generation))
+        if (compares_all ? !is_young(survey, range->generation)
+                         : is_direct(survey, range->generation))
             done = done && cp_range_set_add(&fresh[range->generation], range->range) &&
                    cp_range_set_add(&all, range->range);
     }
-    if (!done || !cp_range_set_add_all(&gone, covered) || !cp_range_set_subtract(&gone, &all))
+    if (compares_all)
+        done = done && cp_range_set_add_all(&gone, covered) && cp_range_set_subtract(&gone, &all);
+    if (!done)
         return CLRPEEK_NO_MEMORY;
     if (gone.count)
         return CLRPEEK_CHANGED;
@@ -170,7 +188,8 @@ static cp_status catch_up(struct survey *survey, const struct cp_heap *heap,
     const uint32_t *before = survey->base.counts.values;
     if (cp_survey_is_overtaken(&survey->base, now))
         return CLRPEEK_CHANGED;
-    cp_status status = open_new_ranges(survey, heap);
+    cp_status status =
+        open_new_ranges(survey, heap, before[CP_WORD_ANY] != now->values[CP_WORD_ANY]);
     bool has_promoted = before[CP_WORD_PROMOTING] != now->values[CP_WORD_PROMOTING];
     for (size_t i = 0; !status && i < CP_GENERATION_MAX; i++) {
         bool may_be_filled = has_promoted || is_direct(survey, i);
@@ -436,6 +455,7 @@ static const struct cp_survey_ops OPS = {
     .advance = advance,
     .finish = finish,
     .take_census = take_census,
+    .recall = recall,
     .list_gaps = list_gaps,
     .list_vacant = list_vacant,
     .find_counts = find_counts,

@@ -68,7 +68,8 @@ static cp_status list_ranges(struct cp_heap *heap, struct clrpeek_error *error)
                : cp_fail_no_memory(error);
 }
 
-static cp_status open_heap(struct cp_runtime *runtime, struct clrpeek_error *error)
+static cp_status open_heap(struct cp_runtime *runtime, const struct cp_heap *precedent,
+                           struct clrpeek_error *error)
 {
     CP_CACHE_SCOPE(scope, runtime);
     struct cp_heap *heap = cp_arena_new(runtime->arena, struct cp_heap, 1);
@@ -78,7 +79,9 @@ static cp_status open_heap(struct cp_runtime *runtime, struct clrpeek_error *err
     if (!cp_arena_defer(runtime->arena, release, heap))
         return cp_fail_no_memory(error);
 
+    heap->precedent = precedent;
     cp_status status = list_ranges(heap, error);
+    heap->precedent = NULL;
     if (status)
         return cp_cache_abandon(&scope, status);
     heap->lacks_ranges = scope.notes.gaps || scope.notes.hole || cp_ran_out_of_memory();
@@ -98,18 +101,24 @@ static cp_status open_heap(struct cp_runtime *runtime, struct clrpeek_error *err
 cp_status cp_heap_get(struct cp_runtime *runtime, struct cp_heap **heap,
                       struct clrpeek_error *error)
 {
+    return cp_heap_get_like(runtime, NULL, heap, error);
+}
+
+cp_status cp_heap_get_like(struct cp_runtime *runtime, const struct cp_heap *precedent,
+                           struct cp_heap **heap, struct clrpeek_error *error)
+{
     cp_status status = cp_runtime_check_limit(runtime, error);
     if (runtime->heap)
         cp_cache_replay(runtime, runtime->heap->notes);
     else if (!status && !(status = cp_snapshot_require_frozen(runtime->snapshot, error)))
-        status = open_heap(runtime, error);
+        status = open_heap(runtime, precedent, error);
     *heap = runtime->heap;
     return status;
 }
 
 cp_status cp_heap_list_again(struct cp_runtime *runtime, struct clrpeek_error *error)
 {
-    return runtime->heap ? list_ranges(runtime->heap, error) : open_heap(runtime, error);
+    return runtime->heap ? list_ranges(runtime->heap, error) : open_heap(runtime, NULL, error);
 }
 
 struct cp_memory *cp_heap_lasting_memory(const struct cp_heap *heap)

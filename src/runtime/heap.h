@@ -180,6 +180,10 @@ struct cp_heap {
     unsigned worker_count;
     bool lacks_ranges; /* the collector's records are damaged */
 
+    /* While it is opened: a listing since which no collection has begun, or NULL. The back end may
+     * take from it what only a collection changes. */
+    const struct cp_heap *precedent;
+
     /* The back end fills these in. They are then sorted, and do not overlap. */
     cp_heap_ranges ranges;
     cp_range_set reserved; /* all address space of the collector's, used or not */
@@ -282,6 +286,10 @@ struct cp_heap_ops {
  * snapshot, and notes a gap if a collection is under way. */
 CP_CHECKED cp_status cp_heap_get(struct cp_runtime *runtime, struct cp_heap **heap,
                                  struct clrpeek_error *error);
+
+/* The same, sooner. `precedent` may be NULL; see struct cp_heap. */
+CP_CHECKED cp_status cp_heap_get_like(struct cp_runtime *runtime, const struct cp_heap *precedent,
+                                      struct cp_heap **heap, struct clrpeek_error *error);
 
 /* For a survey's own runtime: makes its heap, or lists the ranges anew and keeps the types. */
 CP_CHECKED cp_status cp_heap_list_again(struct cp_runtime *runtime, struct clrpeek_error *error);

@@ -37,6 +37,7 @@ struct job {
     pthread_t caller;
     CP_VECTOR(struct task) tasks; /* by address; the heap has a range for each */
     uint64_t total_bytes, part_count;
+    uint64_t dense_bytes; /* of the generations whose objects are small */
     _Atomic size_t next_task;
     _Atomic uint64_t done_bytes;
     _Atomic bool is_overtaken;
@@ -44,11 +45,17 @@ struct job {
     struct walker walkers[CP_WORKER_MAX];
 };
 
+static bool is_direct(const struct job *job, uint32_t generation)
+{
+    return job->heap->runtime->backend->heap->direct_generations >> generation & 1;
+}
+
 static bool plan_tasks(struct job *job)
 {
     for (uint32_t generation = 0; generation < CP_GENERATION_MAX; generation++) {
         struct cp_packed_ranges *parts = &job->round->parts[generation];
         job->total_bytes += parts->bytes;
+        job->dense_bytes += is_direct(job, generation) ? 0 : parts->bytes;
         job->part_count += parts->count;
         CP_FOR_EACH(pack, &parts->packs) {
             if (!cp_vector_push(&job->tasks, (struct task){*pack, generation}))
@@ -58,7 +65,6 @@ static bool plan_tasks(struct job *job)
         cp_packed_ranges_deinit(parts);
     }
     cp_vector_sort(&job->tasks, cp_ranges_compare);
-    job->heap->ranges.count = 0;
     CP_FOR_EACH(task, &job->tasks) {
         struct cp_heap_range hull = {task->parts.hull, .generation = task->generation};
         if (!cp_vector_push(&job->heap->ranges, hull))
@@ -182,10 +188,9 @@ static cp_status walk_part(struct walker *walker, const struct cp_heap_range *hu
 {
     struct job *job = walker->job;
     struct cp_worker *worker = walker->worker;
-    const struct cp_heap_ops *ops = job->heap->runtime->backend->heap;
-    bool is_direct = ops->direct_generations >> hull->generation & 1;
+    bool is_all_or_none = is_direct(job, hull->generation);
     const struct cp_scan scan = {
-        .mode = is_direct ? CP_SCAN_OBJECTS : CP_SCAN_CENSUS,
+        .mode = is_all_or_none ? CP_SCAN_OBJECTS : CP_SCAN_CENSUS,
         .visit = hold_back,
         .context = walker,
         .lists_gaps = true,
@@ -202,7 +207,7 @@ static cp_status walk_part(struct walker *walker, const struct cp_heap_range *hu
             job->is_overtaken = true;
         /* An array whose length has yet to be written looks sound, and only what follows does not.
          */
-        if (!is_direct || worker->scanner.reached >= part.end)
+        if (!is_all_or_none || worker->scanner.reached >= part.end)
             reached = worker->scanner.reached;
     }
     return file_part(walker, hull->generation, part, reached) ? CLRPEEK_OK
@@ -259,7 +264,7 @@ static void work(void *context, size_t number)
 static unsigned hire(struct job *job, struct cp_walkers *walkers)
 {
     uint64_t worthwhile =
-        cp_max(job->total_bytes / BYTES_PER_WORKER, job->part_count / PARTS_PER_WORKER);
+        cp_max(job->dense_bytes / BYTES_PER_WORKER, job->part_count / PARTS_PER_WORKER);
     uint64_t wanted = cp_min(cp_min(worthwhile, CP_WORKER_MAX), job->tasks.count);
     wanted = wanted > 1 ? cp_min(wanted, cp_usable_cpus()) : 1;
     unsigned count = 0;
@@ -313,6 +318,8 @@ cp_status cp_walkers_run(struct cp_walkers *walkers, const struct cp_round *roun
                          struct clrpeek_error *error)
 {
     struct job job = {.heap = walkers->heap, .round = round, .caller = pthread_self()};
+    const cp_heap_ranges listed = walkers->heap->ranges;
+    walkers->heap->ranges = (cp_heap_ranges){0};
     walkers->heap->guard = round->guard;
     walkers->heap->glimpses = round->glimpses;
     cp_status status =
@@ -321,7 +328,8 @@ cp_status cp_walkers_run(struct cp_walkers *walkers, const struct cp_round *roun
     CP_FOR_EACH(task, &job.tasks)
         cp_range_pack_deinit(&task->parts);
     cp_vector_deinit(&job.tasks);
-    walkers->heap->ranges.count = 0;
+    cp_vector_deinit(&walkers->heap->ranges);
+    walkers->heap->ranges = listed;
     walkers->was_overtaken = job.is_overtaken;
     return status;
 }

@@ -22,7 +22,7 @@ struct cp_round {
     cp_range_set *bulk, *anchors;  /* see struct cp_survey_findings */
 };
 
-/* Start with `heap`, and the rest zero. A round replaces the heap's ranges with its packs. */
+/* Start with `heap`, and the rest zero. During a round the heap's ranges are its packs. */
 struct cp_walkers {
     struct cp_heap *heap;
     struct cp_worker *workers[CP_WORKER_MAX]; /* the census is the sum of theirs */

@@ -60,6 +60,9 @@ struct cp_survey_ops {
     cp_status (*take_census)(struct cp_survey *survey, struct cp_heap *heap,
                              struct clrpeek_error *error);
 
+    /* In a stop: a precedent for cp_heap_get_like(), or NULL. It may be NULL itself. */
+    const struct cp_heap *(*recall)(struct cp_survey *survey);
+
     /* Adds the free space in the old ranges to a set, which it keeps in order. After a stop, that
      * has all that may have been filled since. False if memory runs out. */
     bool (*list_gaps)(struct cp_survey *survey, cp_range_set *gaps);

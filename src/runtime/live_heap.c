@@ -572,11 +572,17 @@ static cp_status seize_large(struct cp_live_heap *live, struct cp_heap *heap)
     return CLRPEEK_OK;
 }
 
+static const struct cp_heap *recall(struct cp_live_heap *live)
+{
+    bool can_recall = live->plan == PLAN_SURVEY && live->survey->ops->recall;
+    return can_recall ? live->survey->ops->recall(live->survey) : NULL;
+}
+
 bool cp_live_heap_seize(struct cp_live_heap *live)
 {
     struct cp_snapshot *snapshot = live->runtime->snapshot;
     struct cp_heap *heap;
-    if (live->plan == PLAN_HOLD || cp_heap_get(live->runtime, &heap, NULL)) {
+    if (live->plan == PLAN_HOLD || cp_heap_get_like(live->runtime, recall(live), &heap, NULL)) {
         live->plan = PLAN_HOLD;
         return true;
     }

@@ -16,6 +16,7 @@ struct lister {
     struct cp_layout_reader reader;
     const struct cp_clr_collector *collector;
     bool is_closed_off, out_of_memory;
+    bool has_oldest; /* the regions of generation 2 are listed already */
     uint64_t segments_left;
 };
 
@@ -47,6 +48,12 @@ static void split_ephemeral(struct lister *lister, const struct cp_clr_gc_heap *
     add_range(lister, rest, CLR_GENERATION_2);
 }
 
+static bool is_frozen(struct cp_layout_reader *reader, uint64_t segment)
+{
+    return layout_read(reader, segment, CLR_HeapSegment_Flags) &
+           layout_value(reader, CLR_HeapSegmentFrozen);
+}
+
 static void add_segment(struct lister *lister, const struct cp_clr_gc_heap *gc_heap,
                         uint64_t segment, unsigned generation)
 {
@@ -57,8 +64,7 @@ static void add_segment(struct lister *lister, const struct cp_clr_gc_heap *gc_h
     if (is_ephemeral && !lister->is_closed_off)
         objects.end = gc_heap->ephemeral_end;
     struct cp_range whole = {objects.start, layout_read(reader, segment, CLR_HeapSegment_Reserved)};
-    if (layout_read(reader, segment, CLR_HeapSegment_Flags) &
-        layout_value(reader, CLR_HeapSegmentFrozen))
+    if (is_frozen(reader, segment))
         generation = CLR_GENERATION_FROZEN;
     if (objects.start > objects.end || objects.end > whole.end || whole.end > INT64_MAX ||
         (objects.start | objects.end) % CP_OBJECT_ALIGNMENT)
@@ -88,11 +94,26 @@ static void add_generation(struct lister *lister, const struct cp_clr_gc_heap *g
                                                   lister->collector->generation.first_segment);
     struct cp_list_guard guard = {0};
     while (layout_list_continues(reader, &guard, segment, lister->segments_left)) {
+        if (generation == CLR_GENERATION_2 && lister->has_oldest && !is_frozen(reader, segment))
+            break;
         add_segment(lister, gc_heap, segment, generation);
         segment = layout_read(reader, segment, CLR_HeapSegment_Next);
     }
     lister->segments_left -= cp_min(guard.count, lister->segments_left);
     note_failure(lister, "the list of the heap's regions");
+}
+
+/* Most regions are of generation 2, and only a collection changes those. Frozen segments grow at
+ * any time, but they come first in its list; see insert_ro_segment in gc.cpp. */
+static void take_oldest(struct lister *lister, const struct cp_heap *precedent)
+{
+    struct cp_heap *heap = lister->heap;
+    lister->has_oldest = true;
+    lister->out_of_memory |= !cp_range_set_add_all(&heap->reserved, &precedent->reserved);
+    CP_FOR_EACH(range, &precedent->ranges) {
+        if (range->generation == CLR_GENERATION_2)
+            add_range(lister, range->range, CLR_GENERATION_2);
+    }
 }
 
 /* Past its limit, a context has room for the free object that will close it. */
@@ -180,6 +201,8 @@ cp_status cp_clr_heap_open(struct cp_runtime *runtime, struct cp_heap *heap,
     add_runtime_contexts(&lister);
     lister.is_closed_off =
         heap->state != CP_HEAP_AT_REST && heap->state != CP_HEAP_ALLOCATING && !heap->unused.count;
+    if (heap->precedent && collector->has_regions)
+        take_oldest(&lister, heap->precedent);
     /* The records of regions lie in one table. */
     runtime->snapshot->is_sweeping = true;
     for (size_t i = 0; i < collector->heap_count; i++) {
