@@ -40,7 +40,7 @@ void cp_parallel_for(unsigned workers, size_t count, void (*work)(void *context,
     pthread_t helpers[MAX_HELPERS];
     size_t started = 0;
     while (started < MAX_HELPERS && started + 1 < cp_min(workers, count) &&
-           cp_thread_start(&helpers[started], take_turns, &job) == 0)
+           cp_thread_start_beside(&helpers[started], take_turns, &job) == 0)
         started++;
     take_turns(&job);
     while (started)

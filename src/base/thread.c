@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include <sched.h>
 #include <signal.h>
 
 #include "base/allocation.h"
@@ -33,4 +34,19 @@ int cp_thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
     if (failure)
         free(start);
     return failure;
+}
+
+/* To forbid our CPU moves the thread at once. It is then free to go anywhere again. */
+int cp_thread_start_beside(pthread_t *thread, void *(*body)(void *), void *argument)
+{
+    int failure = cp_thread_start(thread, body, argument);
+    int here = sched_getcpu();
+    cpu_set_t allowed;
+    if (failure || here < 0 || sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+        return failure;
+    cpu_set_t others = allowed;
+    CPU_CLR(here, &others);
+    if (pthread_setaffinity_np(*thread, sizeof(others), &others) == 0)
+        pthread_setaffinity_np(*thread, sizeof(allowed), &allowed);
+    return 0;
 }

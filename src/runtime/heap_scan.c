@@ -95,7 +95,7 @@ static void hire(struct crew *crew)
         worker->owner = crew;
         worker->check = check_in;
         cp_worker_begin(worker, crew->scan);
-        if (i && cp_thread_start(&crew->threads[i], work, worker) != 0)
+        if (i && cp_thread_start_beside(&crew->threads[i], work, worker) != 0)
             break;
         crew->worker_count++;
     }

@@ -140,7 +140,7 @@ static void *read_aside(void *context)
 
 void cp_usage_begin(struct cp_usage_reading *reading)
 {
-    reading->is_under_way = cp_thread_start(&reading->thread, read_aside, reading) == 0;
+    reading->is_under_way = cp_thread_start_beside(&reading->thread, read_aside, reading) == 0;
 }
 
 cp_status cp_usage_finish(struct cp_usage_reading *reading, struct clrpeek_error *error)

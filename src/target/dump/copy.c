@@ -251,7 +251,7 @@ static cp_status run_pass(struct cp_dump_copy *job, enum pass pass, cp_dump_task
         copy.total += is_wanted(&copy, piece) ? cp_range_size(piece->range) : 0;
     pthread_t helpers[WORKER_MAX];
     size_t started = 0, wanted = count_workers(&copy) - 1;
-    while (started < wanted && cp_thread_start(&helpers[started], help, &copy) == 0)
+    while (started < wanted && cp_thread_start_beside(&helpers[started], help, &copy) == 0)
         started++;
 
     struct clrpeek_error failure;
