@@ -52,11 +52,13 @@ void *cp_arena_alloc(struct cp_arena *arena, size_t count, size_t item_size)
 
     size = cp_align_up(size, _Alignof(max_align_t));
     if (size > arena->available) {
-        uint8_t *fresh = add_block(arena, BLOCK_SIZE);
+        /* Many arenas serve one small task, and a whole block takes longer to clear than that. */
+        size_t room = arena->next ? BLOCK_SIZE : cp_max(size, BLOCK_SIZE / 32);
+        uint8_t *fresh = add_block(arena, room);
         if (!fresh)
             return NULL;
         arena->next = fresh;
-        arena->available = BLOCK_SIZE;
+        arena->available = room;
     }
     void *result = arena->next;
     arena->next += size;

@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/map.h"
+
 _Static_assert(CP_METHOD_COUNT <= 64, "the roles of a method are bits of one word");
 
 #define TYPE(id, name) {CP_ROW_TYPE, CP_TYPE_##id, .names = (name)},
@@ -15,9 +17,10 @@ _Static_assert(CP_METHOD_COUNT <= 64, "the roles of a method are bits of one wor
 #define OPTIONAL_METHOD(role, name)                                                                \
     {CP_ROW_METHOD, CP_METHOD_##role, .is_optional = true, .names = (name)},
 #define GONE_TYPE(id, name) {CP_ROW_TYPE, CP_TYPE_##id, .names = (name), .is_gone = true},
-#define GONE_FIELD(id, type, name) {CP_ROW_FIELD, CP_FIELD_##id, CP_TYPE_##type, false, name, true},
+#define GONE_FIELD(id, type, name)                                                                 \
+    {CP_ROW_FIELD, CP_FIELD_##id, CP_TYPE_##type, .names = (name), .is_gone = true},
 #define GONE_STATIC(id, type, name)                                                                \
-    {CP_ROW_STATIC, CP_FIELD_##id, CP_TYPE_##type, false, name, true},
+    {CP_ROW_STATIC, CP_FIELD_##id, CP_TYPE_##type, .names = (name), .is_gone = true},
 #define GONE_METHOD(role, name) {CP_ROW_METHOD, CP_METHOD_##role, .names = (name), .is_gone = true},
 #define AUTO(name) "<" name ">k__BackingField"
 #define OUTSIDE(name) {CP_ROW_OUTSIDE, .is_optional = true, .names = (name)},
@@ -91,6 +94,19 @@ static size_t list_rows(const struct table *table, struct cp_classlib_row *rows)
     return count;
 }
 
+uint64_t cp_classlib_stem(const char *name)
+{
+    return name ? cp_hash_bytes(name, strcspn(name, "<")) : 0;
+}
+
+static void add_stems(struct cp_classlib_row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (rows[i].kind == CP_ROW_TYPE && !strchr(rows[i].names, '*'))
+            rows[i].stem = cp_classlib_stem(rows[i].names);
+    }
+}
+
 cp_status cp_classlib_for(const char *core_assembly, unsigned major_version, struct cp_arena *arena,
                           struct cp_classlib *library)
 {
@@ -106,6 +122,7 @@ cp_status cp_classlib_for(const char *core_assembly, unsigned major_version, str
         if (!rows)
             return CLRPEEK_NO_MEMORY;
         *library = (struct cp_classlib){rows, list_rows(core->table, rows), core->trimmer_resource};
+        add_stems(rows, library->row_count);
         return CLRPEEK_OK;
     }
     return CLRPEEK_UNSUPPORTED;

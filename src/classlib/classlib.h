@@ -37,7 +37,8 @@ struct cp_classlib_row {
     enum cp_type_id owner; /* of a field or a static */
     bool is_optional;
     const char *names;
-    bool is_gone; /* never so in a cp_classlib */
+    bool is_gone;  /* never so in a cp_classlib */
+    uint64_t stem; /* cp_classlib_stem() of all the types that it matches, or 0 */
 };
 
 /* The rows for one version of a core library, and for the libraries that may be loaded on top. */
@@ -63,6 +64,9 @@ const struct cp_classlib_row *cp_classlib_row(const struct cp_classlib *library,
 
 /* Whether a row stands for a name. `name` may be NULL. */
 bool cp_classlib_row_matches(const struct cp_classlib_row *row, const char *name);
+
+/* A hash of a type's name up to its generic arguments, by which most rows are ruled out at once. */
+uint64_t cp_classlib_stem(const char *name);
 
 /* Whether a type's own name has a row with this id. Its base classes do not count. */
 bool cp_classlib_names_type(const struct cp_classlib *library, enum cp_type_id id,

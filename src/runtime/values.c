@@ -134,8 +134,10 @@ void cp_shape_classify(struct cp_runtime *runtime, struct cp_shape *shape,
     }
     find_machine_fields(shape, fields);
     const struct cp_classlib *library = cp_classlib_of(runtime);
+    uint64_t stem = cp_classlib_stem(shape->name);
     CP_FOR_EACH_ROW(row, library) {
-        if (row->kind != CP_ROW_TYPE || cp_id_set_has(shape->known_types, row->id) ||
+        if (row->kind != CP_ROW_TYPE || (row->stem && row->stem != stem) ||
+            cp_id_set_has(shape->known_types, row->id) ||
             !cp_classlib_row_matches(row, shape->name))
             continue;
         add_id(shape->known_types, row->id);

@@ -1,7 +1,9 @@
 #include "coreclr/values/lookup.h"
 
 enum {
-    MAP_BLOCKS_MAX = 1 << 16,
+    /* A look-up is made very often, and a listing once. */
+    LOOKUP_BLOCKS_MAX = 4096,
+    LISTED_BLOCKS_MAX = 1 << 16,
     ROW_MAX = 1 << 24,
     ROWS_PER_READ = 1024,
     HASH_STEPS_MAX = 8 * 1000 * 1000, /* over the buckets and entries of one table */
@@ -16,7 +18,7 @@ uint64_t cp_clr_lookup(struct cp_layout_reader *reader, uint64_t module, enum cp
     uint64_t block = layout_address(reader, module, map);
     uint64_t flags = layout_read(reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
     for (unsigned seen = 0; block; seen++) {
-        if (seen == MAP_BLOCKS_MAX)
+        if (seen == LOOKUP_BLOCKS_MAX)
             layout_reject(reader, block);
         uint32_t count = (uint32_t)layout_read(reader, block, CLR_ModuleLookupMap_Count);
         if (row < count) {
@@ -54,7 +56,7 @@ cp_status cp_clr_defined_types(struct cp_clr *clr, uint64_t module, cp_clr_handl
     uint64_t flags = layout_read(&reader, block, CLR_ModuleLookupMap_SupportedFlagsMask);
     cp_status status = CLRPEEK_OK;
     for (uint64_t seen = 0;
-         !status && layout_list_continues(&reader, &guard, block, MAP_BLOCKS_MAX);) {
+         !status && layout_list_continues(&reader, &guard, block, LISTED_BLOCKS_MAX);) {
         uint64_t count = layout_read(&reader, block, CLR_ModuleLookupMap_Count);
         seen += count;
         if (seen > ROW_MAX)
