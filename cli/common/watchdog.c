@@ -20,6 +20,7 @@ enum {
     PATIENCE_S = 10,
     HURRIED_PATIENCE_S = 2,
     LINE_SIZE = 256,
+    DESCRIPTOR_ROOM = 1024, /* the usual limit */
 };
 
 static _Atomic unsigned patience_s = PATIENCE_S;
@@ -133,6 +134,15 @@ static void *watch(void *unused)
     return unused;
 }
 
+/* Once a process has a second thread, the kernel waits about 10 ms each time that its table of
+ * descriptors grows, and that could fall in a stop. So the table is grown while there is one. */
+static void make_room_for_descriptors(void)
+{
+    int fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, DESCRIPTOR_ROOM - 1);
+    if (fd >= 0)
+        close(fd);
+}
+
 void watchdog_start(void)
 {
     static bool is_started;
@@ -140,6 +150,7 @@ void watchdog_start(void)
         return;
     is_started = true;
     at_quick_exit(explain);
+    make_room_for_descriptors();
 
     /* It must take none of the signals that are meant for the command. */
     sigset_t all, former;
