@@ -7,7 +7,7 @@ unit_tests = [
   'base', 'code_flow', 'effects', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout',
   'diff', 'export', 'metadata', 'pause', 'print', 'rules', 'rules_watched', 'perf_ring',
   'process', 'spelling', 'sysv_arguments', 'type_match', 'unwind', 'cgroup',
-  'wait_graph', 'getter', 'range_set', 'page_hash', 'page_watch',
+  'wait_graph', 'getter', 'range_set', 'packed_ranges', 'page_hash', 'page_watch',
 ]
 foreach name : unit_tests
   test(name,

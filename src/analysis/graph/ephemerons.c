@@ -5,6 +5,10 @@
 #include "analysis/graph/capture.h"
 #include "analysis/graph/pages.h"
 
+enum {
+    BREADTH_FIRST_NODES = 1 << 18
+};
+
 /* Its members are nodes, but for `edge`. */
 struct ephemeron {
     uint32_t table, key, value, edge;
@@ -14,9 +18,9 @@ struct marker {
     struct cp_digraph *links;
     CP_VECTOR(struct ephemeron) ephemerons; /* by table */
     uint64_t *tables, *reached;
-    uint32_t *pending; /* a stack, since depth first keeps to objects that lie close together */
-    uint32_t count;
-    size_t mended; /* of the ephemerons */
+    uint32_t *pending;
+    uint32_t first, count; /* those below `first` are done */
+    size_t settled;        /* of the ephemerons: mended, or known never to be */
 };
 
 static void marker_deinit(struct marker *marker)
@@ -65,6 +69,13 @@ static void reach(struct marker *marker, uint32_t node)
     marker->pending[marker->count++] = node;
 }
 
+/* Tables are mostly near a root, and the search ends once it has all. Past those first nodes it
+ * goes depth first, which keeps to objects that lie close together. */
+static uint32_t next_node(struct marker *marker)
+{
+    return marker->pending[marker->first < BREADTH_FIRST_NODES ? marker->first++ : --marker->count];
+}
+
 static void mend_table(struct marker *marker, uint32_t table)
 {
     const struct ephemeron *all = marker->ephemerons.items;
@@ -72,10 +83,29 @@ static void mend_table(struct marker *marker, uint32_t table)
     CP_BISECT(i, marker->ephemerons.count, all[i].table >= table);
     for (; i < marker->ephemerons.count && all[i].table == table; i++) {
         marker->links->targets[all[i].edge] = all[i].value;
-        marker->mended++;
+        marker->settled++;
         if (cp_bitmap_has(marker->reached, all[i].key))
             reach(marker, all[i].value);
     }
+}
+
+/* A table that has grown leaves its old array behind. Nothing refers to that, which one pass over
+ * the edges shows much sooner than a search to the end. False if memory runs out. */
+static bool give_up_on_orphans(struct marker *marker)
+{
+    const struct cp_digraph *links = marker->links;
+    CP_AUTO_PAGES uint64_t *held = cp_bitmap_new(links->node_count);
+    if (!held)
+        return false;
+    for (uint32_t edge = 0, end = cp_digraph_edge_count(links); edge < end; edge++) {
+        if (cp_bitmap_has(marker->tables, links->targets[edge]))
+            cp_bitmap_set(held, links->targets[edge]);
+    }
+    CP_FOR_EACH(ephemeron, &marker->ephemerons)
+        cp_bitmap_set(held, ephemeron->value);
+    CP_FOR_EACH(ephemeron, &marker->ephemerons)
+        marker->settled += !cp_bitmap_has(held, ephemeron->table);
+    return true;
 }
 
 cp_status cp_capture_cut_dead_tables(struct cp_capture *capture, struct clrpeek_error *error)
@@ -99,9 +129,12 @@ cp_status cp_capture_cut_dead_tables(struct cp_capture *capture, struct clrpeek_
     struct cp_meter meter = cp_graph_meter(capture->graph, "following weak tables", error);
     cp_status status = CLRPEEK_OK;
     reach(&marker, cp_digraph_root(links));
-    for (uint32_t done = 0; !status && marker.count && marker.mended < marker.ephemerons.count;
+    for (uint32_t done = 0;
+         !status && marker.first < marker.count && marker.settled < marker.ephemerons.count;
          done++) {
-        uint32_t node = marker.pending[--marker.count];
+        if (done == BREADTH_FIRST_NODES && !give_up_on_orphans(&marker))
+            return cp_fail_no_memory(error);
+        uint32_t node = next_node(&marker);
         if (cp_bitmap_has(marker.tables, node))
             mend_table(&marker, node);
         for (uint32_t edge = links->first_edge[node]; edge < links->first_edge[node + 1]; edge++)

@@ -28,6 +28,7 @@ struct cp_mono_old_space {
     cp_heap_ranges ranges;
     cp_range_set reserved; /* both are out of order */
     uint64_t block_count, large_count, newest_large;
+    bool omits_empty_blocks; /* set by the caller, as each takes a read */
 };
 
 /* ranges.c */

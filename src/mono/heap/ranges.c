@@ -285,7 +285,7 @@ bool cp_mono_old_space_extend(struct cp_mono *mono, struct cp_mono_old_space *sp
     struct lister lister = {mono, mono->collector, &space->ranges, .reserved = &space->reserved};
     bool is_first = !space->reserved.count;
     list_blocks(&lister, space);
-    if (is_first)
+    if (is_first && !space->omits_empty_blocks)
         reserve_empty_blocks(&lister);
     list_large_objects(&lister, space);
     cp_vector_deinit(&lister.found);

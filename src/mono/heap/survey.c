@@ -92,7 +92,8 @@ static cp_status measure(struct cp_survey *base, struct clrpeek_error *error)
     cp_status status = cp_mono_collector_require(mono, &collector, error);
     if (status)
         return status;
-    CP_CLEANUP(cp_mono_old_space_deinit) struct cp_mono_old_space space = {0};
+    CP_CLEANUP(cp_mono_old_space_deinit)
+    struct cp_mono_old_space space = {.omits_empty_blocks = true};
     CP_CLEANUP(cp_notes_deinit) struct cp_notes notes = {0};
     if (!extend(mono, &space, &notes))
         return cp_fail_no_memory(error);
