@@ -326,9 +326,10 @@ enum cp_loop cp_method_loop_at(struct cp_method_code code, uint32_t offset)
     return all;
 }
 
-/* ---- Semaphores ---- */
+/* ---- Semaphores and events ---- */
 
-bool cp_method_releases(struct cp_method_code code, const char *field)
+static bool calls_on(struct cp_method_code code, const char *field, bool must_be_static,
+                     const char *method)
 {
     const char *dot = strrchr(field, '.'), *name = dot ? dot + 1 : field;
     struct cp_cursor cursor = cp_cursor_at(code.il, 0);
@@ -338,11 +339,22 @@ bool cp_method_releases(struct cp_method_code code, const char *field)
         bool is_field = step.opcode == CP_OP_LDFLD || step.opcode == CP_OP_LDSFLD;
         const char *member =
             is_field || is_call(step.opcode) ? member_name(code.metadata, step.operand) : "";
-        if (is_loaded && !is_field && strcmp(member, "Release") == 0)
+        if (is_loaded && !is_field && strcmp(member, method) == 0)
             return true;
         if (!is_field)
             member = cp_starts_with(member, "get_") ? member + strlen("get_") : "";
-        is_loaded = *member && strcmp(member, name) == 0;
+        is_loaded = *member && strcmp(member, name) == 0 &&
+                    (!must_be_static || step.opcode == CP_OP_LDSFLD);
     }
     return false;
+}
+
+bool cp_method_releases(struct cp_method_code code, const char *field)
+{
+    return calls_on(code, field, false, "Release");
+}
+
+bool cp_method_sets_static(struct cp_method_code code, const char *field)
+{
+    return calls_on(code, field, true, "Set");
 }

@@ -21,3 +21,6 @@ enum cp_loop cp_method_loop_at(struct cp_method_code code, uint32_t offset);
 
 /* Whether it calls Release on a field, which is given as `Shop.Stock.gate` or `gate`. */
 bool cp_method_releases(struct cp_method_code code, const char *field);
+
+/* Whether it calls Set on a static field, which is given likewise. */
+bool cp_method_sets_static(struct cp_method_code code, const char *field);

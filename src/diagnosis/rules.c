@@ -34,6 +34,8 @@ static const struct rule RULES[] = {
     {"possible-deadlock", CP_FACT_CHAINS, cp_judge_possible_async_deadlocks,
      .subject = "async deadlocks"},
     {"possible-deadlock", WAITS, cp_judge_crossed_semaphores, "long waits", .is_of_progress = true},
+    {"possible-deadlock", CP_FACT_THREADS, cp_judge_crossed_events, "other hangs",
+     .is_of_progress = true},
     {"blocked", CP_FACT_THREADS, cp_judge_writes, "other hangs", CP_FACT_SYSTEM, true},
     {"pool", CP_FACT_CALLS, cp_judge_pools, "long waits", CP_FACT_CHAINS, true},
     {"starvation", CP_FACT_THREADS, cp_judge_starvation, .subject = "starvation"},

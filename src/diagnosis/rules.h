@@ -154,6 +154,7 @@ cp_rule cp_judge_pools, cp_judge_pools_of_slow_calls, cp_judge_starvation;
 cp_rule cp_judge_spins, cp_judge_busy_threads;
 cp_rule cp_judge_finalizer, cp_judge_shutdown;
 cp_rule cp_judge_requests, cp_judge_crossed_semaphores, cp_judge_locks, cp_judge_spin_locks;
+cp_rule cp_judge_crossed_events;
 cp_rule cp_judge_descriptors, cp_judge_thread_count;
 cp_rule cp_judge_hoards, cp_judge_growth, cp_judge_faults;
 cp_rule cp_judge_collector;
