@@ -1,6 +1,7 @@
 /* The parts of cp_mono_heap_ops. */
 #pragma once
 
+#include "mono/heap/words.h"
 #include "mono/state.h"
 #include "runtime/heap.h"
 
@@ -27,7 +28,8 @@ enum {
 struct cp_mono_old_space {
     cp_heap_ranges ranges;
     cp_range_set reserved; /* both are out of order */
-    uint64_t block_count, large_count, newest_large;
+    struct cp_mono_list_place blocks, large_objects;
+    uint64_t newest_large;   /* where large objects are linked instead */
     bool omits_empty_blocks; /* set by the caller, as each takes a read */
 };
 

@@ -22,6 +22,12 @@ struct lister {
     cp_range_set *reserved;
     CP_VECTOR(struct cp_range) found; /* holes in the nursery, then blocks */
     bool has_refreshed, no_memory;
+
+    /* Of the array list that is being read. */
+    cp_mono_word_visitor *add;
+    struct cp_mono_list_place *place;
+    cp_range_set known;
+    uint64_t last_entry;
 };
 
 struct threads_at_work {
@@ -151,6 +157,33 @@ static void list_nursery(struct lister *lister, struct cp_heap *heap)
     add_nursery_range(lister, rest, CP_MONO_RANGE_PACKED);
 }
 
+/* ---- The lists of the old space ---- */
+
+static cp_status add_if_new(void *context, uint64_t slot, uint64_t entry)
+{
+    struct lister *lister = context;
+    /* An entry that is being moved into a hole is in both places for a moment. */
+    bool is_repeated = entry == lister->last_entry && !lister->mono->runtime.snapshot;
+    lister->place->has_holes |= is_repeated;
+    lister->last_entry = entry;
+    return is_repeated ? CLRPEEK_OK : lister->add(lister, slot, entry);
+}
+
+static void add_from_list(struct lister *lister, struct cp_layout_reader *reader, uint64_t list,
+                          struct cp_mono_list_place *place, cp_mono_word_visitor *add)
+{
+    if (cp_mono_list_rewind_if_changed(reader, list, place)) {
+        CP_FOR_EACH(range, lister->ranges)
+            lister->no_memory |= !cp_range_set_add(&lister->known, range->range);
+        lister->no_memory |= !cp_range_set_normalise(&lister->known);
+    }
+    lister->add = add;
+    lister->place = place;
+    lister->no_memory |=
+        cp_mono_list_visit_from(reader, list, place, add_if_new, lister) != CLRPEEK_OK;
+    cp_vector_deinit(&lister->known);
+}
+
 /* ---- Blocks ---- */
 
 static cp_status add_block(void *context, CP_UNUSED uint64_t slot, uint64_t entry)
@@ -166,7 +199,7 @@ static cp_status add_block(void *context, CP_UNUSED uint64_t slot, uint64_t entr
     if (block % size || block + size < block)
         cp_note_gap(lister->mono->runtime.notes, CP_HEAP_DAMAGED,
                     "the list of major blocks is damaged");
-    else
+    else if (!cp_range_set_has(&lister->known, block))
         add_found(lister, block, block + size);
     return CLRPEEK_OK;
 }
@@ -184,8 +217,7 @@ static void list_blocks(struct lister *lister, struct cp_mono_old_space *space)
     if (!cp_mono_collector_has(lister->mono, list, "list of major blocks"))
         return;
     struct cp_layout_reader reader = direct_reader(lister);
-    lister->no_memory |= cp_mono_list_visit_from(&reader, list, &space->block_count, add_block,
-                                                 lister) != CLRPEEK_OK;
+    add_from_list(lister, &reader, list, &space->blocks, add_block);
     mono_check(lister->mono, &reader, CP_HEAP_DAMAGED, "the list of major blocks");
     cp_vector_sort(&lister->found, cp_ranges_compare);
 
@@ -235,6 +267,8 @@ static cp_status add_large_object(void *context, CP_UNUSED uint64_t slot, uint64
     struct cp_layout_reader reader = direct_reader(lister);
     uint64_t record = entry & ~(uint64_t)CP_MONO_TAGS;
     uint64_t object = layout_address(&reader, record, MONO_LargeObject_Object);
+    if (cp_range_set_has(&lister->known, object))
+        return CLRPEEK_OK;
     uint64_t size =
         layout_read(&reader, record, MONO_LargeObject_Size) & ~(uint64_t)LARGE_SIZE_PINNED;
     if (size % CP_OBJECT_ALIGNMENT || !size || object + size < object ||
@@ -272,8 +306,7 @@ static void list_large_objects(struct lister *lister, struct cp_mono_old_space *
              record = layout_read(&reader, record, MONO_LargeObject_Next))
             add_large_object(lister, 0, record);
     } else {
-        lister->no_memory |= cp_mono_list_visit_from(&reader, list, &space->large_count,
-                                                     add_large_object, lister) != CLRPEEK_OK;
+        add_from_list(lister, &reader, list, &space->large_objects, add_large_object);
     }
     mono_check(lister->mono, &reader, CP_HEAP_DAMAGED, "the list of large objects");
 }

@@ -2,7 +2,7 @@
  *
  * Minor collections come too often to walk anything between two of them, and each one promotes. But
  * a slot or a large object can be read alone, at any time. So this survey walks no object. It keeps
- * the lists of blocks and large objects, which only grow, and the free slots (free_slots.h). A stop
+ * the lists of blocks and large objects, which lose none, and the free slots (free_slots.h). A stop
  * adds what is new in both, and the objects are read afterwards. Concurrent marking moves and frees
  * nothing, and an idle program may never finish it, so it is not waited for. */
 #include "mono/globals.h"

@@ -40,22 +40,25 @@ struct list_walk {
     cp_mono_word_visitor *visit;
     void *context;
     uint64_t bucket, first; /* its address, and the index of its first slot */
-    uint64_t next;
+    struct cp_mono_list_place *place;
 };
 
 static cp_status visit_slot(void *context, uint64_t slot, uint64_t value)
 {
     struct list_walk *walk = context;
-    walk->next = walk->first + (slot - walk->bucket) / CP_POINTER_SIZE + 1;
+    uint64_t index = walk->first + (slot - walk->bucket) / CP_POINTER_SIZE;
+    walk->place->has_holes |= index != walk->place->next;
+    walk->place->next = index + 1;
     return walk->visit(walk->context, slot, value);
 }
 
 /* Each bucket has twice the slots of the one before. */
-cp_status cp_mono_list_visit_from(struct cp_layout_reader *reader, uint64_t list, uint64_t *next,
-                                  cp_mono_word_visitor *visit, void *context)
+cp_status cp_mono_list_visit_from(struct cp_layout_reader *reader, uint64_t list,
+                                  struct cp_mono_list_place *place, cp_mono_word_visitor *visit,
+                                  void *context)
 {
-    struct list_walk walk = {visit, context, .next = *next};
-    uint64_t from = *next, count = count_of(reader, list);
+    struct list_walk walk = {visit, context, .place = place};
+    uint64_t from = place->next, count = count_of(reader, list);
     uint64_t slots = layout_value(reader, MONO_ArrayListFirstBucketSlots);
     cp_status status = CLRPEEK_OK;
     for (unsigned number = 0; walk.first < count && !status && layout_ok(reader); number++) {
@@ -69,14 +72,13 @@ cp_status cp_mono_list_visit_from(struct cp_layout_reader *reader, uint64_t list
         walk.first += slots;
         slots *= 2;
     }
-    *next = walk.next;
     return status;
 }
 
 cp_status cp_mono_list_visit(struct cp_layout_reader *reader, uint64_t list,
                              cp_mono_word_visitor *visit, void *context)
 {
-    return cp_mono_list_visit_from(reader, list, &(uint64_t){0}, visit, context);
+    return cp_mono_list_visit_from(reader, list, &(struct cp_mono_list_place){0}, visit, context);
 }
 
 uint64_t cp_mono_list_slot(struct cp_layout_reader *reader, uint64_t list, uint64_t index)
@@ -88,4 +90,20 @@ uint64_t cp_mono_list_slot(struct cp_layout_reader *reader, uint64_t list, uint6
     for (; index >= slots && layout_ok(reader); number++, slots *= 2)
         index -= slots;
     return bucket_of(reader, list, number) + index * CP_POINTER_SIZE;
+}
+
+bool cp_mono_list_rewind_if_changed(struct cp_layout_reader *reader, uint64_t list,
+                                    struct cp_mono_list_place *place)
+{
+    struct cp_mono_list_place before = *place;
+    struct cp_layout_reader probe = *reader;
+    place->count = count_of(&probe, list);
+    place->hint = layout_read(&probe, list, MONO_ArrayList_Hint);
+    place->at_hint = layout_pointer(&probe, cp_mono_list_slot(&probe, list, place->hint));
+    if (!place->has_holes || (place->count == before.count && place->hint == before.hint &&
+                              place->at_hint == before.at_hint))
+        return false;
+    place->next = 0;
+    place->has_holes = false;
+    return true;
 }
