@@ -24,6 +24,7 @@ struct survey {
     /* The old bytes that are neither known objects nor gaps seen since the last promotion. */
     struct cp_packed_ranges open[CP_GENERATION_MAX];
     struct cp_packed_ranges gaps[CP_GENERATION_MAX];
+    cp_range_set direct; /* of the last listing, the ranges that the program allocates in */
     cp_range_set unseen; /* of the first listing, what no round has got to */
 };
 
@@ -42,19 +43,12 @@ static bool is_direct(const struct survey *survey, size_t generation)
     return survey->ops->direct_generations >> generation & 1;
 }
 
-static void deinit_sets(cp_range_set (*sets)[CP_GENERATION_MAX])
-{
-    for (size_t i = 0; i < CP_GENERATION_MAX; i++)
-        cp_vector_deinit(&(*sets)[i]);
-}
-
 static void deinit_packed_sets(struct cp_packed_ranges (*sets)[CP_GENERATION_MAX])
 {
     for (size_t i = 0; i < CP_GENERATION_MAX; i++)
         cp_packed_ranges_deinit(&(*sets)[i]);
 }
 
-#define CP_AUTO_SETS CP_CLEANUP(deinit_sets)
 #define CP_AUTO_PACKED_SETS CP_CLEANUP(deinit_packed_sets)
 
 /* Types may have been unloaded too, and their addresses given to others. */
@@ -65,6 +59,7 @@ static void start_afresh(struct survey *survey)
     runtime->heap = NULL;
     deinit_packed_sets(&survey->open);
     deinit_packed_sets(&survey->gaps);
+    cp_vector_deinit(&survey->direct);
     cp_vector_deinit(&survey->unseen);
     cp_walkers_deinit(&survey->walkers);
     survey->walkers = (struct cp_walkers){0};
@@ -147,35 +142,38 @@ static const struct cp_heap *recall(struct cp_survey *base)
 
 /* ---- What is left to walk ---- */
 
-/* Opens what is new in a heap's ranges. CLRPEEK_CHANGED, with nothing done, if some are gone. */
-static cp_status open_new_ranges(struct survey *survey, const struct cp_heap *heap,
-                                 bool has_collected)
+static bool open_new_ranges(struct survey *survey, const struct cp_heap *heap, size_t generation)
 {
-    CP_AUTO_SETS cp_range_set fresh[CP_GENERATION_MAX] = {0};
-    CP_AUTO_RANGE_SET cp_range_set all = {0}, gone = {0};
+    const cp_range_set *covered = &survey->base.found.covered;
+    CP_AUTO_RANGE_SET cp_range_set fresh = {0};
+    bool is_first_look = !covered->count && !is_direct(survey, generation);
+    return cp_heap_add_ranges(&fresh, heap, 1U << generation) &&
+           cp_range_set_subtract(&fresh, covered) &&
+           cp_packed_ranges_add(&survey->open[generation], &fresh) &&
+           (!is_first_look || cp_range_set_take(&survey->unseen, &fresh));
+}
+
+/* Opens what is new in a heap's ranges. CLRPEEK_CHANGED, with nothing done, if some are gone.
+ * Between two collections only those that the program allocates in can differ. */
+static cp_status follow_ranges(struct survey *survey, const struct cp_heap *heap,
+                               bool has_collected)
+{
     cp_range_set *covered = &survey->base.found.covered;
-    /* Between collections no range goes, and only those that the program allocates in grow. */
+    const struct cp_heap_ops *ops = survey->ops;
     bool compares_all = has_collected || !covered->count;
-    bool done = true;
-    CP_FOR_EACH(range, &heap->ranges) {
-        if (compares_all ? !is_young(survey, range->generation)
-                         : is_direct(survey, range->generation))
-            done = done && cp_range_set_add(&fresh[range->generation], range->range) &&
-                   cp_range_set_add(&all, range->range);
-    }
-    if (compares_all)
-        done = done && cp_range_set_add_all(&gone, covered) && cp_range_set_subtract(&gone, &all);
-    if (!done)
+    uint32_t generations = compares_all ? ~ops->young_generations : ops->direct_generations;
+    CP_AUTO_RANGE_SET cp_range_set listed = {0}, gone = {0};
+    if (!cp_heap_add_ranges(&listed, heap, generations) ||
+        !cp_range_set_add_all(&gone, compares_all ? covered : &survey->direct) ||
+        !cp_range_set_subtract(&gone, &listed))
         return CLRPEEK_NO_MEMORY;
     if (gone.count)
         return CLRPEEK_CHANGED;
-    for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
-        done = done && cp_range_set_subtract(&fresh[i], covered) &&
-               cp_packed_ranges_add(&survey->open[i], &fresh[i]);
-        if (!covered->count && !is_direct(survey, i))
-            done = done && cp_range_set_add_all(&survey->unseen, &fresh[i]);
-    }
-    return done && cp_range_set_add_all(covered, &all) && cp_range_set_normalise(covered) &&
+    survey->direct.count = 0;
+    bool done = cp_heap_add_ranges(&survey->direct, heap, ops->direct_generations);
+    for (size_t i = 0; i < CP_GENERATION_MAX; i++)
+        done = done && (!(generations >> i & 1) || open_new_ranges(survey, heap, i));
+    return done && cp_range_set_add_all(covered, &listed) && cp_range_set_normalise(covered) &&
                    cp_range_set_normalise(&survey->unseen)
                ? CLRPEEK_OK
                : CLRPEEK_NO_MEMORY;
@@ -188,8 +186,7 @@ static cp_status catch_up(struct survey *survey, const struct cp_heap *heap,
     const uint32_t *before = survey->base.counts.values;
     if (cp_survey_is_overtaken(&survey->base, now))
         return CLRPEEK_CHANGED;
-    cp_status status =
-        open_new_ranges(survey, heap, before[CP_WORD_ANY] != now->values[CP_WORD_ANY]);
+    cp_status status = follow_ranges(survey, heap, before[CP_WORD_ANY] != now->values[CP_WORD_ANY]);
     bool has_promoted = before[CP_WORD_PROMOTING] != now->values[CP_WORD_PROMOTING];
     for (size_t i = 0; !status && i < CP_GENERATION_MAX; i++) {
         bool may_be_filled = has_promoted || is_direct(survey, i);
@@ -370,19 +367,17 @@ static cp_status finish(struct cp_survey *base, const struct cp_heap *heap,
 static bool list_young_parts(const struct survey *survey, const struct cp_heap *heap,
                              struct cp_packed_ranges *parts, uint64_t *unused_bytes)
 {
-    CP_AUTO_SETS cp_range_set ranges[CP_GENERATION_MAX] = {0};
-    bool done = true;
-    CP_FOR_EACH(range, &heap->ranges) {
-        if (is_young(survey, range->generation))
-            done = done && cp_range_set_add(&ranges[range->generation], range->range);
-    }
     for (size_t i = 0; i < CP_GENERATION_MAX; i++) {
-        uint64_t bytes = cp_range_set_bytes(&ranges[i]);
-        done = done && cp_range_set_subtract(&ranges[i], &heap->unused) &&
-               cp_packed_ranges_add(&parts[i], &ranges[i]);
+        CP_AUTO_RANGE_SET cp_range_set ranges = {0};
+        if (!cp_heap_add_ranges(&ranges, heap, survey->ops->young_generations & 1U << i))
+            return false;
+        uint64_t bytes = cp_range_set_bytes(&ranges);
+        if (!cp_range_set_subtract(&ranges, &heap->unused) ||
+            !cp_packed_ranges_add(&parts[i], &ranges))
+            return false;
         unused_bytes[i] = bytes - parts[i].bytes;
     }
-    return done;
+    return true;
 }
 
 static cp_status take_census(struct cp_survey *base, struct cp_heap *heap,

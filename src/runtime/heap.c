@@ -137,6 +137,15 @@ bool cp_heap_extend_census(struct cp_heap *heap)
     return true;
 }
 
+bool cp_heap_add_ranges(cp_range_set *set, const struct cp_heap *heap, uint32_t generations)
+{
+    CP_FOR_EACH(range, &heap->ranges) {
+        if (generations >> range->generation & 1 && !cp_range_set_add(set, range->range))
+            return false;
+    }
+    return true;
+}
+
 const struct cp_heap_range *cp_heap_range_at(const struct cp_heap *heap, uint64_t address)
 {
     const struct cp_heap_range *range = cp_ranges_from(&heap->ranges, address);

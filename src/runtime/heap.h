@@ -320,6 +320,10 @@ CP_CHECKED cp_status cp_heap_take_census(struct cp_heap *heap, const char *activ
 /* The instances of a type, by the last census. */
 uint64_t cp_heap_count_of(const struct cp_heap *heap, uint32_t type);
 
+/* Adds the ranges of the generations that have their bit set. False when memory runs out. */
+CP_CHECKED bool cp_heap_add_ranges(cp_range_set *set, const struct cp_heap *heap,
+                                   uint32_t generations);
+
 /* NULL if the address is in none. */
 const struct cp_heap_range *cp_heap_range_at(const struct cp_heap *heap, uint64_t address);
 

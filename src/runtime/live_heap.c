@@ -411,10 +411,8 @@ static void count_afterwards(void *context)
 
 static bool add_pages_of(cp_range_set *pages, const struct cp_heap *heap, uint32_t generations)
 {
-    CP_FOR_EACH(range, &heap->ranges) {
-        if (generations >> range->generation & 1 && !cp_range_set_add(pages, range->range))
-            return false;
-    }
+    if (!cp_heap_add_ranges(pages, heap, generations))
+        return false;
     cp_range_set_widen(pages, PAGE);
     return true;
 }
