@@ -100,10 +100,15 @@ def malloc_space() -> bytes:
 
 
 def saved_heap(count: int) -> bytes:
+    tally = {"count": count, "bytes": 2400 * count}
     return json.dumps({
         "schema": 1, "complete": False, "warnings": ["cut"], "objects": count, "bytes": 24 * count,
         "target": {"pid": 1, "runtime": "mono"}, "memory": {"total": count, "gc_heap": 1},
-        "types": [{"name": "A", "count": count, "bytes": 24 * count}]}).encode()
+        "live": tally, "types": [{"name": "A", **tally, "live_count": count}],
+        "holders_uncertain": True, "holders": [
+            {"path": "B.a", "owner": "B", "within": "C.b", "types": [{"name": "A", **tally}]},
+            {"path": "A.b", "owner": "A",
+             "types": [{"name": "B", **tally, "shared_count": 1, "user": True}]}]}).encode()
 
 
 def seed(name: str) -> bytes:

@@ -9,19 +9,57 @@
 #include "common/privacy.h"
 #include "common/progress.h"
 #include "common/terminal.h"
+#include "heap/retention.h"
 
-static bool ask(struct inspection *inspection, void *summary)
+struct questions {
+    struct diff_side *side;
+    const struct arguments *arguments;
+    bool wants_live;
+};
+
+static bool ask(struct inspection *inspection, void *context)
 {
-    return clrpeek_summary_take(inspection->snapshot, NULL, summary, &inspection->error) ==
-           CLRPEEK_OK;
+    const struct questions *questions = context;
+    const struct clrpeek_summary **summary = &questions->side->summary;
+    clrpeek_summary_free(*summary);
+    *summary = NULL;
+    const struct clrpeek_summary_options options = {
+        sizeof(options), questions->wants_live ? CLRPEEK_SUMMARY_LIVE : 0};
+    return (!questions->wants_live || retention_read_graph(inspection, questions->arguments)) &&
+           clrpeek_summary_take(inspection->snapshot, &options, summary, &inspection->error) ==
+               CLRPEEK_OK;
 }
 
-static enum exit_code read_target(struct diff_side *side, const struct arguments *arguments)
+static bool summarise(struct inspection *inspection, struct questions questions)
+{
+    struct heap_reading reading = {questions.wants_live ? CLRPEEK_WORK_OBJECTS : CLRPEEK_WORK_COUNT,
+                                   .ask = ask, .context = &questions};
+    return heap_read(inspection, questions.arguments, reading);
+}
+
+/* A count needs little memory, and fits between two full collections more easily. */
+static bool may_still_count(const struct inspection *inspection)
+{
+    enum clrpeek_status status = inspection->error.status;
+    bool is_too_large = status == CLRPEEK_LIMIT && inspection->snapshot &&
+                        !clrpeek_snapshot_describe(inspection->snapshot)->overran;
+    return !inspection->misused && (is_too_large || status == CLRPEEK_CHANGED);
+}
+
+static enum exit_code read_target(struct diff_side *side, const struct arguments *arguments,
+                                  bool wants_live)
 {
     struct inspection inspection;
-    struct heap_reading reading = {CLRPEEK_WORK_COUNT, .ask = ask, .context = &side->summary};
-    if (!inspection_open(&inspection, arguments, side->name) ||
-        !heap_read(&inspection, arguments, reading))
+    if (!inspection_open(&inspection, arguments, side->name))
+        return inspection_fail(&inspection);
+    bool is_read = summarise(&inspection, (struct questions){side, arguments, wants_live});
+    if (!is_read && wants_live && may_still_count(&inspection)) {
+        side->live_failure = inspection.error;
+        clrpeek_snapshot_free(inspection.snapshot);
+        inspection.snapshot = NULL;
+        is_read = summarise(&inspection, (struct questions){side, arguments, false});
+    }
+    if (!is_read)
         return inspection_fail(&inspection);
     const struct clrpeek_snapshot_info *snapshot = clrpeek_snapshot_describe(inspection.snapshot);
     side->target = target_value(inspection.info, snapshot);
@@ -62,17 +100,17 @@ static bool may_be_core(int fd)
 }
 
 enum exit_code diff_side_read(struct diff_side *side, const struct arguments *arguments,
-                              const char *name)
+                              const char *name, bool wants_live)
 {
     *side = (struct diff_side){.name = name};
     if (is_process_id(name))
-        return read_target(side, arguments);
+        return read_target(side, arguments, wants_live);
     int fd = open(name, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         report_error("cannot open %s: %s", name, strerror(errno));
         return EXIT_NO_ANSWER;
     }
-    enum exit_code code = may_be_core(fd) ? read_target(side, arguments) : read_saved(side, fd);
+    enum exit_code code = may_be_core(fd) ? read_target(side, arguments, wants_live) : read_saved(side, fd);
     close(fd);
     return code;
 }

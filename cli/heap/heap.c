@@ -29,6 +29,10 @@ static bool ask(struct inspection *inspection, void *context)
     if ((needs_graph(arguments) && !retention_analyse(inspection, arguments, &report->retained)) ||
         clrpeek_heap_census(snapshot, &last, &report->census, error))
         return false;
+    /* They are saved for `diff`, which can make nothing of a part of them. */
+    bool saves_holders = report->retained && inspection->json && !report->top;
+    if (saves_holders && clrpeek_holders_count(snapshot, NULL, &report->holders, error))
+        return false;
     if (clrpeek_footprint_measure(snapshot, NULL, &report->footprint, error))
         report->footprint = NULL;
     return true;

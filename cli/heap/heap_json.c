@@ -126,6 +126,33 @@ static void write_duplicates(struct cp_sink *out, const struct clrpeek_duplicate
     cp_json_end_list(out);
 }
 
+static json_t *held_value(const struct clrpeek_held *held)
+{
+    json_t *object = tally_value(held->type, held->count, held->bytes);
+    put(object, "shared_count", nonzero_value(held->shared_count));
+    put(object, "shared_bytes", nonzero_value(held->shared_bytes));
+    put(object, "user", flag_value(held->is_users));
+    return object;
+}
+
+static void write_holders(struct cp_sink *out, const struct clrpeek_holders *holders)
+{
+    cp_json_add(out, "holders_uncertain", flag_value(holders->may_lack_objects));
+    cp_json_begin_list(out, "holders");
+    for (size_t i = 0; i < holders->holder_count; i++) {
+        const struct clrpeek_holder *holder = holders->holders[i];
+        json_t *object = json_object(), *types = json_array();
+        for (size_t j = 0; j < holder->type_count; j++)
+            json_array_append_new(types, held_value(holder->types[j]));
+        put(object, "path", text_value(holder->path));
+        put(object, "owner", text_value(holder->owner));
+        put(object, "within", text_value(holder->within));
+        put(object, "types", types);
+        cp_json_add_item(out, object);
+    }
+    cp_json_end_list(out);
+}
+
 void heap_write_json(struct cp_sink *out, const struct heap_report *report)
 {
     const struct clrpeek_census *census = report->census;
@@ -147,6 +174,8 @@ void heap_write_json(struct cp_sink *out, const struct heap_report *report)
     if (report->retained)
         retention_write_json(out, report->retained);
     write_types(out, report);
+    if (report->holders)
+        write_holders(out, report->holders);
     if (report->duplicates)
         write_duplicates(out, report->duplicates, report->top);
 }

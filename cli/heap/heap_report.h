@@ -11,6 +11,7 @@ struct heap_report {
     const struct clrpeek_footprint *footprint;
     const struct clrpeek_duplicates *duplicates;
     const struct clrpeek_retained *retained;
+    const struct clrpeek_holders *holders;
     size_t top;    /* how long a list may be; 0 for no limit */
     bool by_count; /* list the types by their number of objects, and not by bytes */
 };

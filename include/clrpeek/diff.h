@@ -11,11 +11,56 @@
 extern "C" {
 #endif
 
+/* ---- The live objects, by holder ----
+ *
+ * An object's holder is the last field on its shortest root path that is not the class library's,
+ * or else the root. Each live object has exactly one. */
+
+/* The objects of one type under one holder. */
+struct clrpeek_held {
+    const char *type;
+    uint64_t count, bytes;
+    uint64_t shared_count, shared_bytes; /* of those that another holder leads to as well */
+    uint32_t is_users;                   /* the user wrote the type */
+    uint32_t padding;
+};
+
+struct clrpeek_holder {
+    const char *path;  /* such as `Shop.Cache.entries`, or a root in words */
+    const char *owner; /* the type whose instances have the field; NULL for a root */
+    /* For a large field of a library's, the field of the user's that refers to the object which has
+     * nine tenths of it; else NULL. */
+    const char *within;
+    const struct clrpeek_held *const *types;
+    size_t type_count;
+};
+
+struct clrpeek_holders {
+    uint64_t live_count, live_bytes;
+    const struct clrpeek_holder *const *holders;
+    size_t holder_count;
+    /* Some references were not seen, as when they changed before they were read. */
+    uint32_t may_lack_objects;
+    uint32_t padding;
+};
+
+struct clrpeek_holders_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+};
+
+/* Call clrpeek_graph_read() first. The largest holder comes first. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_holders_count(struct clrpeek_snapshot *snapshot,
+                      const struct clrpeek_holders_options *options,
+                      const struct clrpeek_holders **holders, struct clrpeek_error *error);
+
 /* ---- One side ---- */
 
 struct clrpeek_summary_type {
     const char *name;
     uint64_t count, bytes;
+    uint64_t live_count, live_bytes; /* if the summary `knows_live` */
 };
 
 struct clrpeek_summary {
@@ -29,11 +74,21 @@ struct clrpeek_summary {
     const struct clrpeek_footprint *footprint; /* NULL if it was not measured */
     /* The `target` member of a saved answer, as JSON; else NULL. It may hold a command line. */
     const char *saved_target;
+
+    uint32_t knows_live;
+    uint32_t padding;
+    uint64_t live_count, live_bytes;
+    const struct clrpeek_holders *holders; /* NULL if they are unknown */
+};
+
+enum clrpeek_summary_flags {
+    /* Also count the live objects, by type and by holder. Call clrpeek_graph_read() first. */
+    CLRPEEK_SUMMARY_LIVE = 1 << 0,
 };
 
 struct clrpeek_summary_options {
     size_t size;
-    uint64_t flags; /* none yet */
+    uint64_t flags; /* enum clrpeek_summary_flags */
 };
 
 /* Counts the heap, as clrpeek_heap_census() does, and resumes the target as soon as it is read. */
@@ -61,6 +116,21 @@ struct clrpeek_type_change {
     /* A side that does not list every type lacks this one, which was taken to be 0 there. */
     uint32_t is_uncertain;
     uint32_t padding;
+    /* These are 0 unless the diff `knows_live`. */
+    uint64_t live_count, live_bytes;
+    int64_t live_count_delta, live_bytes_delta;
+};
+
+/* A holder that grew. It includes the fields below it that only grew along with their objects. */
+struct clrpeek_holder_change {
+    const char *path, *within; /* as in struct clrpeek_holder */
+    /* What it gained: the nearest type of the user's, or else another. It may be NULL. */
+    const char *type;
+    int64_t count_delta;                /* of that type */
+    int64_t objects_delta, bytes_delta; /* of all types */
+    /* The old side lacks some references, and has enough unreached objects to explain this. */
+    uint32_t is_uncertain;
+    uint32_t padding;
 };
 
 /* The differences between two clrpeek_footprint records. */
@@ -83,10 +153,16 @@ struct clrpeek_diff {
     uint32_t padding;
     const struct clrpeek_diagnostic *const *diagnostics; /* each begins with its side's name */
     size_t diagnostic_count;
+
+    uint32_t knows_live, knows_holders; /* each only if both sides do */
+    int64_t live_count_delta, live_bytes_delta;
+    /* Those that gained 0.5% of the live bytes or 500 of their type, most growth first. */
+    const struct clrpeek_holder_change *const *holders;
+    size_t holder_count;
 };
 
 enum clrpeek_diff_flags {
-    CLRPEEK_DIFF_BY_COUNT = 1 << 0, /* order the types by growth in objects, and not in bytes */
+    CLRPEEK_DIFF_BY_COUNT = 1 << 0, /* order the lists by growth in objects, and not in bytes */
 };
 
 struct clrpeek_diff_options {

@@ -8,7 +8,7 @@ library_sources += files(
   'graph/ephemerons.c',
   'graph/graph.c', 'graph/heapsnapshot.c', 'graph/link.c', 'graph/outline.c', 'graph/pages.c',
   'graph/path.c', 'graph/path_groups.c', 'graph/read.c', 'graph/retention.c', 'graph/search.c',
-  'graph/suspects.c', 'graph/users_field.c',
+  'graph/holder_census.c', 'graph/suspects.c', 'graph/users_field.c',
   'graph/why_object.c', 'graph/why_type.c', 'heap/census.c',
   'heap/duplicates.c', 'heap/footprint.c', 'heap/problems.c', 'heap/verify.c', 'methods/layout.c',
   'methods/layout_coreclr.c', 'methods/layout_mono.c', 'methods/passings.c', 'methods/search.c',

@@ -86,8 +86,9 @@ CP_CHECKED bool cp_activities_group(struct clrpeek_threads *threads, struct cp_a
 
 /* ---- summary.c: the caller frees each result with cp_summary_free() ---- */
 
-/* It copies all that it is given. `footprint` may be NULL. */
+/* It copies all that it is given. `holders` and `footprint` may be NULL. */
 CP_CHECKED cp_status cp_summary_make(const struct clrpeek_census *census,
+                                     const struct clrpeek_holders *holders,
                                      const struct clrpeek_footprint *footprint,
                                      const struct cp_notes *notes,
                                      const struct clrpeek_summary **summary,
@@ -98,6 +99,13 @@ CP_CHECKED cp_status cp_summary_load(int fd, const char *name,
                                      struct clrpeek_error *error);
 
 void cp_summary_free(const struct clrpeek_summary *summary);
+
+/* ---- holder_growth.c ---- */
+
+/* Fills in the diff's holders, from two summaries that have them. False if memory runs out. */
+CP_CHECKED bool cp_holders_compare(const struct clrpeek_summary *before,
+                                   const struct clrpeek_summary *after, bool by_count,
+                                   struct clrpeek_diff *diff, struct cp_arena *arena);
 
 /* ---- diff.c ---- */
 

@@ -1,5 +1,5 @@
 /* What grew between two summaries. The types of both go into one list, and
- * those of one name are added up. */
+ * those of one name are added up. Holders are compared in holder_growth.c. */
 #include <string.h>
 
 #include "diagnosis/diagnosis.h"
@@ -49,21 +49,31 @@ static struct clrpeek_type_change add_up(const struct entry **next, const struct
 {
     const struct entry *first = *next, *entry = first;
     struct clrpeek_type_change change = {.name = first->type->name};
-    uint64_t old_count = 0, old_bytes = 0;
+    struct clrpeek_summary_type old = {0};
     bool knows_old = before->lists_every_type, knows_new = after->lists_every_type;
     for (; entry < end && compare_entries(first, entry) == 0; entry++) {
         if (entry->is_new) {
             change.count += entry->type->count;
             change.bytes += entry->type->bytes;
+            change.live_count += entry->type->live_count;
+            change.live_bytes += entry->type->live_bytes;
             knows_new = true;
         } else {
-            old_count += entry->type->count;
-            old_bytes += entry->type->bytes;
+            old.count += entry->type->count;
+            old.bytes += entry->type->bytes;
+            old.live_count += entry->type->live_count;
+            old.live_bytes += entry->type->live_bytes;
             knows_old = true;
         }
     }
-    change.count_delta = growth(old_count, change.count);
-    change.bytes_delta = growth(old_bytes, change.bytes);
+    change.count_delta = growth(old.count, change.count);
+    change.bytes_delta = growth(old.bytes, change.bytes);
+    if (before->knows_live && after->knows_live) {
+        change.live_count_delta = growth(old.live_count, change.live_count);
+        change.live_bytes_delta = growth(old.live_bytes, change.live_bytes);
+    } else {
+        change.live_count = change.live_bytes = 0;
+    }
     change.is_uncertain = !knows_old || !knows_new;
     *next = entry;
     return change;
@@ -87,7 +97,8 @@ static bool compare_types(struct diff *diff, const struct clrpeek_summary *befor
 
     for (const struct entry *next = entries; next < entries + total;) {
         struct clrpeek_type_change change = add_up(&next, entries + total, before, after);
-        if (!change.count_delta && !change.bytes_delta)
+        if (!change.count_delta && !change.bytes_delta && !change.live_count_delta &&
+            !change.live_bytes_delta)
             continue;
         change.name = cp_arena_strdup(&diff->arena, change.name);
         changes[count] = cp_arena_copy(&diff->arena, &change, sizeof(change));
@@ -147,11 +158,20 @@ cp_status cp_diff_compute(const struct clrpeek_summary *before, const struct clr
         .bytes_delta = growth(before->bytes, after->bytes),
         .complete = before->complete && after->complete,
         .diagnostics = diagnostics,
+        .knows_live = before->knows_live && after->knows_live,
+        .knows_holders = before->holders && after->holders,
     };
+    if (made->record.knows_live) {
+        made->record.live_count_delta = growth(before->live_count, after->live_count);
+        made->record.live_bytes_delta = growth(before->live_bytes, after->live_bytes);
+    }
+    bool by_count = options->flags & CLRPEEK_DIFF_BY_COUNT;
     compare_memory(made, before->footprint, after->footprint);
     if (!diagnostics || !add_diagnostics(made, diagnostics, before, options->old_name) ||
         !add_diagnostics(made, diagnostics, after, options->new_name) ||
-        !compare_types(made, before, after, options->flags & CLRPEEK_DIFF_BY_COUNT)) {
+        !compare_types(made, before, after, by_count) ||
+        (made->record.knows_holders &&
+         !cp_holders_compare(before, after, by_count, &made->record, &made->arena))) {
         cp_diff_free(&made->record);
         return cp_fail_no_memory(error);
     }

@@ -1,4 +1,5 @@
-/* One side of a diff: a heap's totals by type, copied from a census or read from saved JSON. */
+/* One side of a diff: a heap's totals by type and by holder, copied from a snapshot's answers or
+ * read from saved JSON. */
 #include <errno.h>
 #include <jansson.h>
 #include <string.h>
@@ -14,7 +15,8 @@ enum {
 
 struct summary {
     struct clrpeek_summary record;
-    const struct clrpeek_summary_type **types;
+    struct clrpeek_summary_type **types;
+    struct clrpeek_holders holders;
     struct clrpeek_footprint footprint;
     struct cp_arena arena;
     struct cp_notes notes;
@@ -40,17 +42,57 @@ static struct summary *begin(uint64_t count, uint64_t bytes, size_t type_count)
     summary->types = cp_arena_alloc(&summary->arena, type_count + 1, sizeof(*summary->types));
     summary->failed = !summary->types;
     summary->record = (struct clrpeek_summary){
-        .count = count, .bytes = bytes, .types = summary->types, .lists_every_type = true};
+        .count = count,
+        .bytes = bytes,
+        .types = (const struct clrpeek_summary_type *const *)summary->types,
+        .lists_every_type = true};
     return summary;
 }
 
-static void add_type(struct summary *summary, const char *name, uint64_t count, uint64_t bytes)
+/* Each of these gives NULL if memory runs out, which the summary remembers. */
+static void *keep(struct summary *summary, const void *record, size_t size)
 {
-    struct clrpeek_summary_type type = {cp_arena_strdup(&summary->arena, name), count, bytes};
-    const struct clrpeek_summary_type *kept = cp_arena_copy(&summary->arena, &type, sizeof(type));
-    summary->failed |= !type.name || !kept;
+    void *kept = cp_arena_copy(&summary->arena, record, size);
+    summary->failed |= !kept;
+    return kept;
+}
+
+static const char *keep_text(struct summary *summary, const char *text)
+{
+    return text ? keep(summary, text, strlen(text) + 1) : NULL;
+}
+
+static void *new_list(struct summary *summary, size_t count)
+{
+    void *list = cp_arena_alloc(&summary->arena, count + 1, sizeof(void *));
+    summary->failed |= !list;
+    return list;
+}
+
+static void add_type(struct summary *summary, struct clrpeek_summary_type type)
+{
+    type.name = keep_text(summary, type.name);
+    struct clrpeek_summary_type *kept = keep(summary, &type, sizeof(type));
     if (!summary->failed)
         summary->types[summary->record.type_count++] = kept;
+}
+
+static const struct clrpeek_held *keep_held(struct summary *summary, struct clrpeek_held held)
+{
+    held.type = keep_text(summary, held.type);
+    summary->holders.live_count += held.count;
+    summary->holders.live_bytes += held.bytes;
+    return keep(summary, &held, sizeof(held));
+}
+
+/* Its list of types is the summary's already. */
+static const struct clrpeek_holder *keep_holder(struct summary *summary,
+                                                struct clrpeek_holder holder)
+{
+    holder.path = keep_text(summary, holder.path);
+    holder.owner = keep_text(summary, holder.owner);
+    holder.within = keep_text(summary, holder.within);
+    return keep(summary, &holder, sizeof(holder));
 }
 
 static cp_status finish(struct summary *summary, const struct clrpeek_summary **result,
@@ -68,15 +110,74 @@ static cp_status finish(struct summary *summary, const struct clrpeek_summary **
     return CLRPEEK_OK;
 }
 
+/* ---- A snapshot's answers ---- */
+
+static void copy_holders(struct summary *summary, const struct clrpeek_holders *holders)
+{
+    const struct clrpeek_holder **list = new_list(summary, holders->holder_count);
+    for (size_t i = 0; !summary->failed && i < holders->holder_count; i++) {
+        struct clrpeek_holder holder = *holders->holders[i];
+        const struct clrpeek_held **types = new_list(summary, holder.type_count);
+        for (size_t j = 0; types && j < holder.type_count; j++)
+            types[j] = keep_held(summary, *holder.types[j]);
+        holder.types = types;
+        list[i] = keep_holder(summary, holder);
+    }
+    summary->holders = *holders;
+    summary->holders.holders = list;
+    summary->record.holders = &summary->holders;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    const struct clrpeek_summary_type *left = *(void *const *)a, *right = *(void *const *)b;
+    return strcmp(left->name, right->name);
+}
+
+/* Each live object has one holder, and the census has each name once. */
+static void add_up_live(struct summary *summary)
+{
+    size_t count = summary->record.type_count;
+    struct clrpeek_summary_type **by_name =
+        keep(summary, summary->types, (count + 1) * sizeof(*by_name));
+    if (summary->failed)
+        return;
+    qsort(by_name, count, sizeof(*by_name), compare_names);
+    for (size_t i = 0; i < summary->holders.holder_count; i++) {
+        const struct clrpeek_holder *holder = summary->holders.holders[i];
+        for (size_t j = 0; j < holder->type_count; j++) {
+            const struct clrpeek_held *held = holder->types[j];
+            const struct clrpeek_summary_type *wanted =
+                &(struct clrpeek_summary_type){.name = held->type};
+            struct clrpeek_summary_type **found =
+                bsearch(&wanted, by_name, count, sizeof(*by_name), compare_names);
+            if (found) {
+                (*found)->live_count += held->count;
+                (*found)->live_bytes += held->bytes;
+            }
+        }
+    }
+    summary->record.knows_live = true;
+    summary->record.live_count = summary->holders.live_count;
+    summary->record.live_bytes = summary->holders.live_bytes;
+}
+
 cp_status cp_summary_make(const struct clrpeek_census *census,
+                          const struct clrpeek_holders *holders,
                           const struct clrpeek_footprint *footprint, const struct cp_notes *notes,
                           const struct clrpeek_summary **summary, struct clrpeek_error *error)
 {
     struct summary *made = begin(census->count, census->bytes, census->type_count);
     if (!made)
         return cp_fail_no_memory(error);
-    for (size_t i = 0; i < census->type_count; i++)
-        add_type(made, census->types[i]->name, census->types[i]->count, census->types[i]->bytes);
+    for (size_t i = 0; i < census->type_count; i++) {
+        const struct clrpeek_type_total *type = census->types[i];
+        add_type(made, (struct clrpeek_summary_type){type->name, type->count, .bytes = type->bytes});
+    }
+    if (holders && !made->failed) {
+        copy_holders(made, holders);
+        add_up_live(made);
+    }
     if (footprint) {
         made->footprint = *footprint;
         made->record.footprint = &made->footprint;
@@ -96,28 +197,97 @@ static bool read_amount(const json_t *object, const char *name, uint64_t *amount
     return json_is_integer(member) && value >= 0 && value <= AMOUNT_MAX;
 }
 
+/* A part of `whole` that may be absent, and is then 0. */
+static bool read_part(const json_t *object, const char *name, uint64_t whole, uint64_t *amount)
+{
+    bool is_sound = read_amount(object, name, amount) || !json_object_get(object, name);
+    return is_sound && *amount <= whole;
+}
+
+static const char *read_text(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
 static bool read_types(struct summary *summary, const json_t *types)
 {
-    uint64_t all_count = 0, all_bytes = 0;
+    uint64_t all_count = 0, all_bytes = 0, all_live_bytes = 0;
     for (size_t i = 0; i < json_array_size(types); i++) {
-        const json_t *type = json_array_get(types, i);
-        const char *name = json_string_value(json_object_get(type, "name"));
-        uint64_t count, bytes;
-        if (!name || !read_amount(type, "count", &count) || !read_amount(type, "bytes", &bytes))
+        const json_t *saved = json_array_get(types, i);
+        struct clrpeek_summary_type type = {.name = read_text(saved, "name")};
+        if (!type.name || !read_amount(saved, "count", &type.count) ||
+            !read_amount(saved, "bytes", &type.bytes) ||
+            !read_part(saved, "live_count", AMOUNT_MAX, &type.live_count) ||
+            !read_part(saved, "live_bytes", AMOUNT_MAX, &type.live_bytes))
             return false;
-        all_count += count;
-        all_bytes += bytes;
-        if (cp_max(all_count, all_bytes) > (uint64_t)AMOUNT_MAX)
+        all_count += cp_max(type.count, type.live_count);
+        all_bytes += type.bytes;
+        all_live_bytes += type.live_bytes;
+        if (cp_max(all_count, cp_max(all_bytes, all_live_bytes)) > (uint64_t)AMOUNT_MAX)
             return false;
-        add_type(summary, name, count, bytes);
+        add_type(summary, type);
     }
     summary->record.lists_every_type = all_bytes >= summary->record.bytes;
     return true;
 }
 
+/* Only `heap --retained` saves them. */
+static bool read_live(struct summary *summary, const json_t *live)
+{
+    struct clrpeek_summary *record = &summary->record;
+    record->knows_live = live != NULL;
+    return !live || (read_amount(live, "count", &record->live_count) &&
+                     read_amount(live, "bytes", &record->live_bytes));
+}
+
+static bool read_held(struct summary *summary, const json_t *saved,
+                      const struct clrpeek_held **kept)
+{
+    struct clrpeek_held held = {.type = read_text(saved, "name"),
+                                .is_users = json_is_true(json_object_get(saved, "user"))};
+    if (!held.type || !read_amount(saved, "count", &held.count) ||
+        !read_amount(saved, "bytes", &held.bytes) ||
+        !read_part(saved, "shared_count", held.count, &held.shared_count) ||
+        !read_part(saved, "shared_bytes", held.bytes, &held.shared_bytes))
+        return false;
+    *kept = keep_held(summary, held);
+    return cp_max(summary->holders.live_count, summary->holders.live_bytes) <= (uint64_t)AMOUNT_MAX;
+}
+
+static bool read_holder(struct summary *summary, const json_t *saved,
+                        const struct clrpeek_holder **kept)
+{
+    const json_t *saved_types = json_object_get(saved, "types");
+    const struct clrpeek_held **types = new_list(summary, json_array_size(saved_types));
+    struct clrpeek_holder holder = {read_text(saved, "path"), read_text(saved, "owner"),
+                                    read_text(saved, "within"), types,
+                                    json_array_size(saved_types)};
+    bool is_sound = holder.path && json_is_array(saved_types);
+    for (size_t i = 0; is_sound && types && i < holder.type_count; i++)
+        is_sound = read_held(summary, json_array_get(saved_types, i), &types[i]);
+    *kept = keep_holder(summary, holder);
+    return is_sound;
+}
+
+static bool read_holders(struct summary *summary, const json_t *answer)
+{
+    const json_t *saved = json_object_get(answer, "holders");
+    if (!saved)
+        return true;
+    const struct clrpeek_holder **list = new_list(summary, json_array_size(saved));
+    bool is_sound = json_is_array(saved) && summary->record.knows_live;
+    for (size_t i = 0; is_sound && list && i < json_array_size(saved); i++)
+        is_sound = read_holder(summary, json_array_get(saved, i), &list[i]);
+    summary->holders.holders = list;
+    summary->holders.holder_count = json_array_size(saved);
+    summary->holders.may_lack_objects = json_is_true(json_object_get(answer, "holders_uncertain"));
+    summary->record.holders = &summary->holders;
+    return is_sound;
+}
+
 static bool read_footprint(const json_t *memory, struct clrpeek_footprint *footprint)
 {
-    const char *measure = json_string_value(json_object_get(memory, "measure"));
+    const char *measure = read_text(memory, "measure");
     footprint->is_resident = measure && strcmp(measure, "resident") == 0;
     return measure && (footprint->is_resident || strcmp(measure, "mapped") == 0) &&
            read_amount(memory, "total", &footprint->total) &&
@@ -137,7 +307,7 @@ static void read_warnings(struct summary *summary, const json_t *answer)
         const char *text = json_string_value(json_array_get(warnings, i));
         /* A saved answer need not have codes. */
         const json_t *diagnostic = json_array_get(json_object_get(answer, "diagnostics"), i);
-        const char *code = json_string_value(json_object_get(diagnostic, "code"));
+        const char *code = read_text(diagnostic, "code");
         if (text && is_complete)
             cp_note_warning(notes, cp_code_named(code, CP_REMARK), "%s", text);
         else if (text)
@@ -178,7 +348,8 @@ static cp_status read_answer(const json_t *answer, const char *name,
     struct summary *made = begin(count, bytes, json_array_size(types));
     if (!made)
         return cp_fail_no_memory(error);
-    if (!read_types(made, types)) {
+    if (!read_types(made, types) || !read_live(made, json_object_get(answer, "live")) ||
+        !read_holders(made, answer)) {
         cp_summary_free(&made->record);
         return refuse(name, error);
     }

@@ -155,6 +155,8 @@ static size_t keep_lasting(struct cp_scanner *scanner, uint64_t holder, size_t f
                         : cp_heap_keeps_place(heap, scanner->edges[i]))) {
             scanner->edges[kept] = scanner->edges[i];
             scanner->slots[kept++] = scanner->slots[i];
+        } else {
+            cp_instant_drop(heap->later.instant, slot);
         }
     }
     return kept;

@@ -13,6 +13,7 @@ enum {
     COPIES_PER_TASK = 64,
     BYTES_PER_WORKER = 1 << 20,
     WORKER_MAX = 8,
+    DROPPED_MAX = 1 << 18,
     WANTED_MAX = 1 << 16,
 };
 
@@ -207,6 +208,8 @@ bool cp_instant_take_more(struct cp_instant *instant, const cp_range_set *pages,
 
 void cp_instant_remove(struct cp_instant *instant)
 {
+    instant->dropped.count = 0;
+    instant->has_dropped_more = false;
     struct cp_source *source = &process_of(instant)->source;
     if (source->instant == &instant->checked)
         source->instant = NULL;
@@ -219,6 +222,15 @@ void cp_instant_remove(struct cp_instant *instant)
 }
 
 /* ---- After it ---- */
+
+void cp_instant_drop(struct cp_instant *instant, uint64_t slot)
+{
+    pthread_mutex_lock(&instant->lock);
+    instant->has_dropped_more |=
+        instant->dropped.count >= DROPPED_MAX ||
+        !cp_vector_push(&instant->dropped, (struct cp_range){slot, slot + CP_POINTER_SIZE});
+    pthread_mutex_unlock(&instant->lock);
+}
 
 void cp_instant_want(struct cp_instant *instant, uint64_t address)
 {
@@ -378,5 +390,6 @@ void cp_instant_deinit(struct cp_instant *instant)
     cp_vector_deinit(&instant->copies);
     cp_vector_deinit(&instant->guarded);
     cp_vector_deinit(&instant->wanted);
+    cp_vector_deinit(&instant->dropped);
     pthread_mutex_destroy(&instant->lock);
 }

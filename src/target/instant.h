@@ -36,6 +36,8 @@ struct cp_instant {
     cp_range_set guarded;
     const cp_range_set *loose; /* may be NULL */
     cp_range_set wanted;       /* pages, out of order; they outlast the stop that lacked them */
+    cp_range_set dropped;      /* slots whose references a scan left out, out of order */
+    bool has_dropped_more;     /* than are listed */
     _Atomic uint64_t loose_reads;
 
     /* Private. */
@@ -44,7 +46,7 @@ struct cp_instant {
     struct cp_instant_room room, later_room;
     struct cp_arena retained;
     bool is_retaining;
-    pthread_mutex_t lock; /* of `wanted` */
+    pthread_mutex_t lock; /* of `wanted` and `dropped` */
 };
 
 /* `terms` outlive it. */
@@ -90,3 +92,6 @@ bool cp_instant_trusts(const struct cp_instant *instant, uint64_t address);
 
 /* Asks that the next stop copy the page around `address`. */
 void cp_instant_want(struct cp_instant *instant, uint64_t address);
+
+/* Notes that the reference in `slot` was read too late to mean anything. */
+void cp_instant_drop(struct cp_instant *instant, uint64_t slot);

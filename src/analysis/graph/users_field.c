@@ -4,21 +4,26 @@
 #include "base/allocation.h"
 #include "base/text.h"
 
-enum {
-    /* A library's object and its inner parts. Each takes a pass over the objects. */
-    OBJECTS_MAX = 3
-};
+const struct cp_shape *cp_graph_class_shape(const struct cp_graph *graph, uint32_t type)
+{
+    const struct cp_heap_type *record = graph->heap->types.items[type];
+    if (record->flags)
+        return NULL;
+    struct cp_runtime *runtime = graph->runtime;
+    const struct cp_shape *shape;
+    CP_NOTES_SCOPE(scope, runtime);
+    CP_IGNORE_HOLES();
+    cp_status status = runtime->backend->values->shape(runtime, record->id, &shape, NULL);
+    cp_notes_deinit(&scope.notes);
+    return status ? NULL : shape;
+}
 
-/* By size class. What a compiler generates has no fields that the user knows. */
+/* By size class. */
 static uint8_t *mark_users_classes(const struct cp_graph *graph)
 {
     uint8_t *marks = cp_allocated(cp_pages_alloc(graph->size_classes.count, sizeof(*marks)));
-    for (size_t i = 0; marks && i < graph->size_classes.count; i++) {
-        uint32_t type = graph->size_classes.items[i].type;
-        marks[i] = !graph->heap->types.items[type]->flags &&
-                   cp_graph_type_origin(graph, type) == CLRPEEK_ORIGIN_USER &&
-                   !strstr(cp_heap_type_name(graph->heap, type), ".<");
-    }
+    for (size_t i = 0; marks && i < graph->size_classes.count; i++)
+        marks[i] = cp_is_users_type(cp_graph_class_shape(graph, graph->size_classes.items[i].type));
     return marks;
 }
 
@@ -56,7 +61,7 @@ const char *cp_graph_users_field_along(const struct cp_graph *graph,
                                        const struct clrpeek_path *path)
 {
     const char *field = NULL;
-    for (size_t i = path->step_count, tried = 0; i-- && !field && tried < OBJECTS_MAX;) {
+    for (size_t i = path->step_count, tried = 0; i-- && !field && tried < CP_LIBRARY_PARTS_MAX;) {
         const struct clrpeek_step *step = path->steps[i];
         if (step->origin == CLRPEEK_ORIGIN_USER)
             break;

@@ -199,11 +199,6 @@ struct contents {
     uint64_t expiring[2], endless[2];
 };
 
-static bool is_own(const struct cp_shape *shape)
-{
-    return shape && shape->origin == CLRPEEK_ORIGIN_USER && !strpbrk(shape->definition, "<$");
-}
-
 static bool is_new(const struct cp_graph *graph, uint32_t node)
 {
     const struct cp_heap_range *range =
@@ -236,7 +231,7 @@ static bool add_object(struct contents *contents, struct visit visit)
     const struct cp_shape *shape = shape_of(graph, visit.node);
     if (cp_shape_is(shape, CP_TYPE_CACHE_ENTRY))
         read_entry(contents, visit.node, shape);
-    if (!is_own(shape))
+    if (!cp_is_users_type(shape))
         return false;
     share->own_count++;
     share->new_own_count += is_new(graph, visit.node);

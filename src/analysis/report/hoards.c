@@ -2,6 +2,7 @@
  * them. It works on the copy of the graph alone, so the target may have changed. Candidates are
  * cheap to find, and only if there are any is the graph searched for what is alive. */
 #include "analysis/graph/pages.h"
+#include "analysis/graph/users_field.h"
 #include "analysis/report/vitals.h"
 #include "base/compare.h"
 
@@ -227,18 +228,19 @@ static struct nature nature_of(struct finder *finder, uint32_t item)
         uint32_t node = nearby.items[i];
         const struct cp_shape *shape = shape_of(finder, node);
         bool is_delegate = cp_shape_is(shape, CP_TYPE_DELEGATE);
-        bool is_named = shape && !is_delegate && !strpbrk(shape->definition, "<$");
+        bool is_named = shape && !is_delegate && !cp_is_generated_type(shape);
+        bool is_users = !is_delegate && cp_is_users_type(shape);
         const struct cp_shape *target =
             shape_of(finder, follow(finder, node, CP_FIELD_DELEGATE_TARGET));
         if (is_delegate && !has_users_callback) {
             nature.callback = node;
             has_users_callback = target && target->origin == CLRPEEK_ORIGIN_USER;
         }
-        if (is_named && (shape->origin == CLRPEEK_ORIGIN_USER || !nature.type))
+        if (is_users || (is_named && !nature.type))
             nature.type = shape->name;
         else if (!shape && !nature.type && i == 0)
             nature.type = cp_graph_type_name(finder->graph, node);
-        if (is_named && shape->origin == CLRPEEK_ORIGIN_USER)
+        if (is_users)
             break;
         if (is_delegate)
             push(finder, &nearby, follow(finder, node, CP_FIELD_DELEGATE_TARGET));
