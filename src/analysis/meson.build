@@ -12,7 +12,7 @@ library_sources += files(
   'graph/why_object.c', 'graph/why_type.c', 'heap/census.c',
   'heap/duplicates.c', 'heap/footprint.c', 'heap/problems.c', 'heap/verify.c', 'methods/layout.c',
   'methods/layout_coreclr.c', 'methods/layout_mono.c', 'methods/passings.c', 'methods/search.c',
-  'profile/finalizer.c', 'profile/libraries.c',
+  'profile/finalizer.c', 'profile/idleness.c', 'profile/services.c', 'profile/libraries.c',
   'profile/call_tree.c', 'profile/fleeting.c', 'profile/namer.c',
   'profile/places.c', 'profile/profiler.c', 'profile/resolver.c', 'threads/calls.c',
   'threads/deadlocks.c', 'threads/explain.c', 'threads/fields.c', 'threads/inlined.c',

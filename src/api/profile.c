@@ -3,6 +3,7 @@
 #include "api/question.h"
 #include "base/clock.h"
 #include "export/export.h"
+#include "export/flame_folding.h"
 #include "runtime/modules.h"
 
 enum {
@@ -45,6 +46,12 @@ void clrpeek_profiler_visit(struct clrpeek_profiler *profiler, clrpeek_sampled_s
                             void *context)
 {
     cp_profiler_visit(profiler, visit, context);
+}
+
+size_t clrpeek_sampled_stack_fold(const struct clrpeek_sampled_stack *stack,
+                                  const struct clrpeek_location **shown)
+{
+    return cp_sampled_stack_fold(stack, shown);
 }
 
 void clrpeek_profiler_clear(struct clrpeek_profiler *profiler)

@@ -367,6 +367,9 @@ enum cp_method_role {
     CP_METHOD_ENGINE_IO, /* I/O that the engine may do itself */
     CP_METHOD_RUNS_TASK,
     CP_METHOD_RESUMES_ASYNC,
+    CP_METHOD_RUNS_CONTINUATION, /* or a callback, in the context that was captured for it */
+    CP_METHOD_AWAITER,
+    CP_METHOD_RUNS_HOST,
 
     CP_METHOD_AWAITS_FINALIZERS,
     CP_METHOD_EXIT_HANDLERS,

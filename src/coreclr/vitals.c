@@ -16,6 +16,12 @@ static struct cp_thread_stacks stacks_of(struct cp_runtime *runtime,
     return (struct cp_thread_stacks){.own = managed ? managed->stack : (struct cp_range){0}};
 }
 
+static uint64_t collector_methods(struct cp_runtime *runtime)
+{
+    struct cp_layout_reader reader = clr_reader(clr_of(runtime));
+    return layout_pointer(&reader, clr_global(&reader, CLR_GcInterface));
+}
+
 /* No table lists gc_heap::heap_hard_limit. IGCHeap::GetMemoryInfo stores it through its second
  * parameter, or the machine's memory if it is 0. */
 static uint64_t heap_limit(struct cp_runtime *runtime)
@@ -69,6 +75,7 @@ const struct cp_vital_ops cp_clr_vital_ops = {
     .is_foreground = is_foreground,
     .stacks_of = stacks_of,
     .heap_limit = heap_limit,
+    .collector_methods = collector_methods,
     .is_paused = is_paused,
     .is_loader_memory = is_loader_memory,
     .last_words = LAST_WORDS,

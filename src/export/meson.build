@@ -9,4 +9,5 @@ foreach name : ['flame.css', 'flame.js']
     command: [files('../../tools/embed.sh'), '@INPUT@'], capture: true)
 endforeach
 
-library_sources += [pprof_messages, files('flame_graph.c', 'folded.c', 'pprof.c', 'speedscope.c')]
+library_sources += [pprof_messages, files('flame_boxes.c', 'flame_folding.c', 'flame_graph.c',
+  'folded.c', 'pprof.c', 'speedscope.c')]

@@ -19,6 +19,9 @@ struct cp_vital_ops {
      * read. */
     uint64_t (*heap_limit)(struct cp_runtime *runtime);
 
+    /* May be NULL. The table of the collector's virtual methods, or 0 if it has none yet. */
+    uint64_t (*collector_methods)(struct cp_runtime *runtime);
+
     /* May be NULL. Whether the threads are stopped for a collection, as `memory` has it. */
     bool (*is_paused)(struct cp_runtime *runtime, struct cp_memory *memory);
 

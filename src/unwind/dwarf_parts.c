@@ -72,6 +72,34 @@ bool cp_frame_parts_init(struct cp_frame_parts *parts, const struct cp_elf_file 
     return !cp_file_copy_has_failed(copy);
 }
 
+/* The last row at or before an address, in an index that is loaded. False if there is none. */
+static bool find_row(const struct cp_frame_parts *parts, uint64_t address, struct index_row *found)
+{
+    size_t low = 0;
+    for (size_t high = parts->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        struct index_row row;
+        memcpy(&row, parts->index.bytes.data + sizeof(struct index_header) + middle * sizeof(row),
+               sizeof(row));
+        if (address < parts->index.address + (uint64_t)row.code) {
+            high = middle;
+        } else {
+            low = middle + 1;
+            *found = row;
+        }
+    }
+    return low;
+}
+
+uint64_t cp_frame_parts_function_start(const struct cp_frame_parts *parts, uint64_t address)
+{
+    struct index_row row = {0};
+    return parts->copy && cp_file_load(parts->copy, parts->index.bytes).data &&
+                   find_row(parts, address, &row)
+               ? parts->index.address + (uint64_t)row.code
+               : 0;
+}
+
 cp_status cp_frame_parts_load(const struct cp_frame_parts *parts, uint64_t address)
 {
     if (!parts->copy)
@@ -79,19 +107,10 @@ cp_status cp_frame_parts_load(const struct cp_frame_parts *parts, uint64_t addre
     /* How libdw bisects is its own affair, so all of the index is loaded. */
     if (!cp_file_load(parts->copy, parts->index.bytes).data)
         return CLRPEEK_CHANGED;
-    struct index_row row;
-    uint64_t offset = UINT64_MAX;
-    for (size_t low = 0, high = parts->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        memcpy(&row, parts->index.bytes.data + sizeof(struct index_header) + middle * sizeof(row),
-               sizeof(row));
-        if (address < parts->index.address + (uint64_t)row.code) {
-            high = middle;
-        } else {
-            low = middle + 1;
-            offset = parts->index.address + (uint64_t)row.entry - parts->entries.address;
-        }
-    }
+    struct index_row row = {0};
+    uint64_t offset = find_row(parts, address, &row)
+                          ? parts->index.address + (uint64_t)row.entry - parts->entries.address
+                          : UINT64_MAX;
     /* An FDE starts with the distance back to its CIE. */
     size_t word_size;
     struct cp_cursor entry = load_record(parts->copy, parts->entries.bytes, offset, &word_size);

@@ -20,6 +20,9 @@ CP_CHECKED bool cp_frame_parts_init(struct cp_frame_parts *parts, const struct c
 /* Comes before dwarf_cfi_addrframe(), for an address in the file. */
 CP_CHECKED cp_status cp_frame_parts_load(const struct cp_frame_parts *parts, uint64_t address);
 
+/* Where the code of the last entry at or before an address starts; 0 if that is unknown. */
+uint64_t cp_frame_parts_function_start(const struct cp_frame_parts *parts, uint64_t address);
+
 /* The rest give false if the file has changed. */
 
 /* Comes before dwarf_begin_elf(), which unpacks every compressed section at once. */

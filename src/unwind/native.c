@@ -325,6 +325,8 @@ static void locate(struct cp_native *native, struct site *site, uint64_t pc, boo
         cp_symbol_table_find(&module->symbols, address, &native->arena, &location->function_offset);
     if (location->function)
         location->function_offset += location->module_offset - address;
+    uint64_t start = site->rules ? cp_frame_parts_function_start(&module->frame_parts, address) : 0;
+    location->function_start = start ? start + module->image.bias : 0;
     location->file = cp_debug_info_line(&module->debug_info, address, &location->line);
     site->has_location = true;
 }

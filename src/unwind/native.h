@@ -43,6 +43,7 @@ struct cp_native_location {
     uint64_t module_offset; /* pc as an address in the file */
     const char *function;   /* demangled; never a neighbour's name */
     uint64_t function_offset;
+    uint64_t function_start; /* by the unwind tables, which need no symbols; 0 if unknown */
     const char *file;
     uint32_t line;
     const char *problem; /* why the module's file could not be used, or not be trusted */

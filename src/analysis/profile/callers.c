@@ -57,9 +57,11 @@ static bool locate(struct cp_sampled_callers *callers, uint64_t pc, struct site 
         CP_AUTO_TEXT struct cp_text name = {0};
         cp_text_printf(&name, "%s [awaiting]", at.frame.method);
         bool has_line = at.is_only_await && !at.frame.line_problem;
+        const struct clrpeek_function function = {
+            .name = name.data, .module = at.frame.module, .origin = at.frame.origin};
         if (!name.failed)
             site->location =
-                cp_places_get(namer->places, CLRPEEK_FUNCTION_MANAGED, name.data, at.frame.module,
+                cp_places_find(namer->places, function,
                               has_line ? at.frame.file : NULL, has_line ? at.frame.line : 0);
         if (!site->location)
             return false;

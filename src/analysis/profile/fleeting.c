@@ -87,9 +87,9 @@ static const struct clrpeek_location *mark_as_uncertain(struct cp_namer *namer,
                 DOUBT);
     CP_AUTO_TEXT struct cp_text name = {0};
     cp_text_printf(&name, "%s%s", function->name, DOUBT);
-    return name.failed ? NULL
-                       : cp_places_get(namer->places, function->kind, name.data, function->module,
-                                       location->file, location->line);
+    struct clrpeek_function marked = *function;
+    marked.name = name.data;
+    return name.failed ? NULL : cp_places_find(namer->places, marked, location->file, location->line);
 }
 
 const struct clrpeek_location *cp_fleeting_locate(struct cp_fleeting *fleeting,

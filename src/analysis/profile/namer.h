@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/profile/places.h"
-#include "runtime/backend.h"
+#include "runtime/class_library.h"
 
 struct cp_namer {
     struct cp_runtime *runtime;
@@ -21,6 +21,9 @@ CP_CHECKED cp_status cp_namer_open(struct cp_namer *namer, const struct cp_runti
 /* For a frame that has a method. NULL if it cannot be named now, or memory runs out. */
 const struct clrpeek_location *cp_namer_locate(struct cp_namer *namer,
                                                const struct cp_frame *frame);
+
+/* What the class library's table says of a function. */
+cp_roles cp_namer_roles(struct cp_namer *namer, const struct clrpeek_function *function);
 
 void cp_namer_forget(struct cp_namer *namer);
 void cp_namer_close(struct cp_namer *namer);

@@ -28,8 +28,8 @@ struct clrpeek_profiler {
     bool by_thread;
     struct cp_places threads; /* their names, as labels */
     struct cp_places places;
-    /* The outermost node of a stack is the number of its thread's name. The others are locations.
-     */
+    /* The outermost node of a stack is twice the number of its thread's name, and one more if the
+     * thread was idle. The others are locations. */
     struct cp_call_tree tree;
     struct cp_resolved_stack stack; /* has room for the deepest in the tree */
 
@@ -92,7 +92,7 @@ static uint32_t file_stack(struct clrpeek_profiler *profiler, const struct cp_sa
     uint32_t thread = 0;
     if (profiler->by_thread && !find_thread_name(profiler, sample->tid, &thread))
         return 0;
-    uint32_t node = cp_call_tree_get(tree, 0, thread);
+    uint32_t node = cp_call_tree_get(tree, 0, 2 * thread + profiler->stack.is_idle);
     for (size_t i = profiler->stack.locations.count; node && i-- > 0;) {
         uint32_t label = profiler->stack.locations.items[i]->index;
         if (tree->nodes.count >= NODE_MAX && !cp_call_tree_find(tree, node, label)) {
@@ -301,8 +301,9 @@ void cp_profiler_visit(struct clrpeek_profiler *profiler, clrpeek_sampled_stack_
         for (; node->parent; node = cp_call_tree_node(&profiler->tree, node->parent))
             locations[stack.location_count++] = profiler->places.locations.items[node->label];
         stack.thread = profiler->by_thread
-                           ? profiler->threads.locations.items[node->label]->function->name
+                           ? profiler->threads.locations.items[node->label / 2]->function->name
                            : NULL;
+        stack.is_idle = node->label % 2;
         bool is_in_kernel =
             stack.location_count > 1 && locations[0]->function->kind == CLRPEEK_FUNCTION_KERNEL;
         stack.owner = locations[is_in_kernel ? 1 : 0]->function;

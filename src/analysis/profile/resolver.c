@@ -10,7 +10,9 @@
 
 #include "analysis/profile/callers.h"
 #include "analysis/profile/fleeting.h"
+#include "analysis/profile/idleness.h"
 #include "analysis/profile/libraries.h"
+#include "analysis/profile/services.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -29,6 +31,7 @@ static const char UNLOADABLE[] = "[unloadable code]";
 struct site {
     const struct clrpeek_location *location;
     struct cp_library *library; /* NULL for managed code */
+    enum cp_service service;
 };
 
 struct cp_resolver {
@@ -45,6 +48,8 @@ struct cp_resolver {
     struct cp_namer namer;
     struct cp_fleeting fleeting;
     struct cp_sampled_callers callers;
+    struct cp_services services;
+    struct cp_idleness idleness;
     struct cp_map sites;   /* by pc */
     struct cp_map sighted; /* libraries, by bias */
     struct cp_arena arena;
@@ -58,6 +63,7 @@ struct cp_resolver {
     bool is_stale;    /* it met a library that has been replaced */
     bool is_doubtful; /* it may go better with new mappings */
     bool last_step_overreached;
+    enum cp_service service; /* of the frame that was located last */
     struct cp_resumption resumption;
     cp_locations logical;
 
@@ -88,6 +94,7 @@ static void forget(struct cp_resolver *resolver)
     cp_namer_forget(&resolver->namer);
     cp_fleeting_forget(&resolver->fleeting);
     cp_sampled_callers_forget(&resolver->callers);
+    cp_services_forget(&resolver->services);
     cp_vector_deinit(&resolver->logical);
     cp_images_close_all(&resolver->images);
     cp_sample_view_forget(&resolver->view);
@@ -130,6 +137,16 @@ static struct cp_library *find_library(struct cp_resolver *resolver, uint64_t pc
     return library && cp_map_put(&resolver->sighted, bias, library) ? library : NULL;
 }
 
+static struct site make_site(struct cp_resolver *resolver, const struct clrpeek_location *location,
+                             struct cp_library *library, uint64_t function_start)
+{
+    struct site site = {location, .library = library};
+    if (location)
+        site.service = cp_service_of_frame(&resolver->services, resolver->namer.runtime,
+                                           location->function, function_start);
+    return site;
+}
+
 static struct site describe_native(struct cp_resolver *resolver, const struct cp_frame *frame)
 {
     struct cp_native_location found;
@@ -146,11 +163,11 @@ static struct site describe_native(struct cp_resolver *resolver, const struct cp
     char label[NAME_MAX + sizeof("[]")];
     snprintf(label, sizeof(label), *module == '[' ? "%s" : "[%s]", module);
     bool in_runtime = cp_range_contains(resolver->namer.runtime->identity.image.range, frame->pc);
-    return (struct site){
+    const struct clrpeek_location *location =
         cp_places_get(resolver->places,
                       in_runtime ? CLRPEEK_FUNCTION_RUNTIME : CLRPEEK_FUNCTION_NATIVE,
-                      found.function ? found.function : label, module, found.file, found.line),
-        library};
+                      found.function ? found.function : label, module, found.file, found.line);
+    return make_site(resolver, location, library, found.function_start);
 }
 
 /* NULL if it cannot be named. */
@@ -161,7 +178,7 @@ static const struct clrpeek_location *locate_lasting(struct cp_resolver *resolve
     struct site *site = cp_map_get(&resolver->sites, key);
     if (!site) {
         struct site found = frame->method
-                                ? (struct site){cp_namer_locate(&resolver->namer, frame), NULL}
+                                ? make_site(resolver, cp_namer_locate(&resolver->namer, frame), NULL, 0)
                                 : describe_native(resolver, frame);
         site = found.location ? cp_arena_copy(&resolver->arena, &found, sizeof(found)) : NULL;
         if (!site || !cp_map_put(&resolver->sites, key, site))
@@ -171,6 +188,7 @@ static const struct clrpeek_location *locate_lasting(struct cp_resolver *resolve
                                     ? cp_libraries_check(&resolver->libraries, site->library)
                                     : CP_LIBRARY_WAS_THERE;
     resolver->is_stale |= presence == CP_LIBRARY_WAS_REPLACED;
+    resolver->service = presence == CP_LIBRARY_WAS_THERE ? site->service : CP_SERVICE_NONE;
     return presence == CP_LIBRARY_WAS_THERE
                ? site->location
                : cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, UNLOADABLE);
@@ -249,14 +267,33 @@ static cp_status add_frame(void *context, const struct cp_frame *frame)
     resolver->last_step_overreached = resolver->view.overreached;
     resolver->view.overreached = false;
 
+    resolver->service = CP_SERVICE_NONE;
     const struct clrpeek_location *location = locate(resolver, frame);
     if (resolver->is_stale)
         return CLRPEEK_CANCELLED;
     if ((frame->flags & CLRPEEK_FRAME_AFTER_GAP) &&
         !push(stack, cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, "[unknown caller]")))
         return CLRPEEK_NO_MEMORY;
-    return push(stack, location) && insert_callers(resolver, frame, location) ? CLRPEEK_OK
-                                                                              : CLRPEEK_NO_MEMORY;
+    bool is_added = push(stack, location) && insert_callers(resolver, frame, location) &&
+                    (!resolver->service ||
+                     cp_service_label(resolver->places, resolver->service, &stack->locations,
+                                      stack->locations.count - 1));
+    return is_added ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
+}
+
+/* All that a collector's own thread does in the runtime is collecting. False if memory runs out. */
+static bool label_collector_thread(struct cp_resolver *resolver, struct cp_resolved_stack *stack)
+{
+    size_t outermost = SIZE_MAX;
+    for (size_t i = 0; i < stack->locations.count; i++) {
+        const struct clrpeek_function *function = stack->locations.items[i]->function;
+        if (function->kind == CLRPEEK_FUNCTION_MANAGED)
+            return true;
+        outermost = function->kind == CLRPEEK_FUNCTION_RUNTIME ? i : outermost;
+    }
+    return outermost == SIZE_MAX ||
+           !cp_is_collector_thread(&resolver->services, resolver->view.sample->tid) ||
+           cp_service_label(resolver->places, CP_SERVICE_COLLECTOR, &stack->locations, outermost);
 }
 
 static cp_status walk(struct cp_resolver *resolver, struct cp_resolved_stack *stack)
@@ -320,7 +357,11 @@ cp_status cp_resolver_resolve(struct cp_resolver *resolver, struct cp_sampler *s
             break;
         refresh_mappings(resolver);
     }
-    return status;
+    if (status)
+        return status;
+    stack->is_idle = sample->is_asleep && stack->ending == CP_STACK_WHOLE &&
+                     cp_is_idle(&resolver->idleness, &resolver->namer, &stack->locations);
+    return label_collector_thread(resolver, stack) ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
 cp_status cp_resolver_create(const struct cp_runtime *model,
@@ -376,6 +417,7 @@ void cp_resolver_destroy(struct cp_resolver *resolver)
     forget(resolver);
     cp_namer_close(&resolver->namer);
     cp_namer_close(&resolver->fleeting.namer);
+    cp_idleness_deinit(&resolver->idleness);
     cp_libraries_deinit(&resolver->libraries);
     free(resolver);
 }

@@ -1,7 +1,7 @@
 /* From a sample's registers and stack to the places of its frames. */
 #pragma once
 
-#include "analysis/profile/places.h"
+#include "analysis/profile/callers.h"
 #include "runtime/backend.h"
 #include "target/sampling/sampler.h"
 
@@ -12,11 +12,12 @@ enum cp_stack_ending {
 };
 
 struct cp_resolved_stack {
-    CP_VECTOR(const struct clrpeek_location *) locations; /* innermost first */
+    cp_locations locations; /* innermost first */
     enum cp_stack_ending ending;
     bool has_gap;                 /* a frame could not be named */
     bool has_fleeting_code;       /* which only a prompt reading can name */
     bool has_callers;             /* logical ones, which need that too */
+    bool is_idle; /* the thread slept, and only waited to be given work */
     struct clrpeek_error problem; /* of a broken one */
 };
 

@@ -31,10 +31,10 @@ enum {
     OVERTIME = CP_SECOND,
 };
 
-/* What the scheduler has given a thread. While this stays the same, the thread has not run. */
 /* Where a thread was at its last sample. */
 struct position {
     uint32_t memo;
+    bool was_asleep;
     uint64_t sp, pc, stack_hash;
     struct cp_range stack;
     uint64_t wait_channel;             /* a hash of it; 0 if the thread was running */
@@ -141,6 +141,7 @@ static struct position position_of(const struct cp_cpu *cpu, const struct cp_sam
 {
     return (struct position){
         .memo = sample->memo,
+        .was_asleep = sample->is_asleep,
         .sp = sample->registers.value[cpu->sp],
         .pc = sample->registers.value[cpu->pc],
         .stack = {sample->stack_address, sample->stack_address + sample->stack.size},
@@ -184,13 +185,14 @@ static bool may_have_been_asleep(const struct stop_sampler *sampler, const struc
 }
 
 static cp_status sample_by_stopping(struct shift *shift, struct followed *thread, uint64_t owed,
-                                    struct cp_schedstat usage)
+                                    struct cp_schedstat usage, bool was_asleep)
 {
     struct stop_sampler *sampler = shift->sampler;
     struct cp_thread_stop stop = {.tracee.tid = thread->tid};
     cp_status status = cp_thread_stop(sampler->process, &sampler->dumpers, &stop, shift->error);
     struct cp_sample sample = {
         .tid = thread->tid, .weight = owed, .registers = stop.thread.registers};
+    sample.is_asleep = was_asleep && sampler->process->source.cpu->is_leaving_system_call(&sample.registers);
     bool counts = (stop.outcome == CP_STOP_DONE || stop.outcome == CP_STOP_STUCK) &&
                   (sampler->wall || !may_have_been_asleep(sampler, thread, &stop, usage));
     if (counts)
@@ -227,7 +229,7 @@ static cp_status sample_cpu_time(struct shift *shift, struct followed *thread, u
     thread->sleeps = status.sleeps + may_run;
 
     uint64_t paid_before = thread->paid_ns;
-    cp_status result = may_run ? sample_by_stopping(shift, thread, owed, usage) : CLRPEEK_OK;
+    cp_status result = may_run ? sample_by_stopping(shift, thread, owed, usage, false) : CLRPEEK_OK;
     if (thread->paid_ns == paid_before && !thread->withheld &&
         owed > cp_max(UNSEEN_MAX / sampler->period_ns, UNSEEN_PERIODS))
         write_off(sampler, thread, owed, CP_LOSS_UNSEEN);
@@ -256,7 +258,7 @@ static cp_status sample_sleeper(struct shift *shift, struct followed *thread, ui
     const struct cp_cpu *cpu = sampler->process->source.cpu;
     struct position *last = &thread->last;
     struct cp_schedstat at_rest = sleeper->usage;
-    if (last->memo && sleeper->sp == last->sp && sleeper->pc == last->pc &&
+    if (last->memo && last->was_asleep && sleeper->sp == last->sp && sleeper->pc == last->pc &&
         has_same_stack(sampler, last)) {
         last->usage_at_rest = at_rest;
         *has_paid = true;
@@ -265,6 +267,7 @@ static cp_status sample_sleeper(struct shift *shift, struct followed *thread, ui
     struct cp_sample sample = {.tid = thread->tid,
                                .weight = owed,
                                .registers = cp_sleeper_thread(cpu, sleeper).registers,
+                               .is_asleep = true,
                                .counts_only_if_whole = true};
     copy_stack(shift, &sample, cp_thread_stack_top(thread->tid));
     if (cp_sleeper_has_run(sampler->process, sleeper))
@@ -314,7 +317,7 @@ static cp_status sample_wall_time(struct shift *shift, struct followed *thread, 
         last->usage_at_rest = usage;
         return repeat(shift, thread, owed);
     }
-    cp_status status = sample_by_stopping(shift, thread, owed, usage);
+    cp_status status = sample_by_stopping(shift, thread, owed, usage, channel);
     last->wait_channel = channel;
     return status;
 }

@@ -1,0 +1,150 @@
+using System;
+using System.Linq;
+using System.Reflection.Emit;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using System.Threading;
+using System.Threading.Tasks;
+
+namespace Chores
+{
+    /// <summary>Keeps the runtime and the class library at work. A request is "NAME MILLISECONDS", of the
+    /// process's CPU time, so a loaded machine changes no answer.</summary>
+    static class Program
+    {
+        const int ProcessCpuClock = 2;
+        static readonly object gate = new object();
+        static object[] kept;
+        static int sum;
+        static Timer timer;
+
+        struct Timespec
+        {
+            public long Seconds, Nanoseconds;
+        }
+
+        [DllImport("libc")]
+        static extern int clock_gettime(int clock, out Timespec time);
+
+        static void Main()
+        {
+            // These leave a pool and a timer's thread with nothing to do.
+            Task.Delay(1).Wait();
+            timer = new Timer(_ => sum++, null, int.MaxValue, int.MaxValue);
+            Monitor.Enter(gate);
+            Park.Expect(1);
+            ThreadPool.QueueUserWorkItem(_ => Blocked());
+            Park.Ready();
+            Park.Serve(Do);
+        }
+
+        [MethodImpl(Park.NoInlining)]
+        static void Blocked()
+        {
+            Park.Record();
+            lock (gate)
+                sum++;
+        }
+
+        static string Do(string request)
+        {
+            string[] words = request.Split(' ');
+            int amount = int.Parse(words[1]);
+            switch (words[0])
+            {
+                case "collect": Collect(amount); break;
+                case "allocate": Allocate(amount); break;
+                case "compile": Compile(amount); break;
+                case "pause": Pause(amount); break;
+                case "await": Task.Run(() => Outer(amount)).Wait(); break;
+                default: Query(amount); break;
+            }
+            return "done";
+        }
+
+        static double CpuMilliseconds()
+        {
+            Timespec time;
+            clock_gettime(ProcessCpuClock, out time);
+            return time.Seconds * 1e3 + time.Nanoseconds / 1e6;
+        }
+
+        [MethodImpl(Park.NoInlining)]
+        static void Collect(int amount)
+        {
+            kept = Enumerable.Range(0, 100000).Select(_ => new object()).ToArray();
+            for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
+                GC.Collect();
+        }
+
+        [MethodImpl(Park.NoInlining)]
+        static void Allocate(int amount)
+        {
+            kept = new object[2000];
+            for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
+                for (int i = 0; i < kept.Length; i++)
+                    kept[i] = new byte[2000];
+        }
+
+        [MethodImpl(Park.NoInlining)]
+        static void Compile(int amount)
+        {
+            for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
+            {
+                var method = new DynamicMethod("Sum", typeof(int), new[] { typeof(int) });
+                ILGenerator il = method.GetILGenerator();
+                il.Emit(OpCodes.Ldarg_0);
+                for (int i = 0; i < 300; i++)
+                    foreach (OpCode code in new[] { OpCodes.Ldarg_0, OpCodes.Mul, OpCodes.Ldarg_0, OpCodes.Xor })
+                        il.Emit(code);
+                il.Emit(OpCodes.Ret);
+                sum += ((Func<int, int>)method.CreateDelegate(typeof(Func<int, int>)))(sum);
+            }
+        }
+
+        /// <summary>Works in the runtime's own library, but neither allocates nor compiles.</summary>
+        [MethodImpl(Park.NoInlining)]
+        static void Pause(int amount)
+        {
+            for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
+                for (int i = 0; i < 1000; i++)
+                    Thread.SpinWait(100);
+        }
+
+        [MethodImpl(Park.NoInlining)]
+        static void Spin(int amount)
+        {
+            for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
+                for (int i = 0; i < 200000; i++)
+                    sum = sum * 31 + i;
+        }
+
+        /// <summary>Goes on in Inner's frames, since that one's end resumes it.</summary>
+        static async Task Outer(int amount)
+        {
+            var signal = new TaskCompletionSource<bool>();
+            Task inner = Inner(signal.Task);
+            Task rest = Rest(inner, amount);
+            signal.SetResult(true);
+            await rest;
+        }
+
+        static async Task Inner(Task signal) => await signal;
+
+        static async Task Rest(Task inner, int amount)
+        {
+            await inner;
+            Spin(amount);
+        }
+
+        [MethodImpl(Park.NoInlining)]
+        static void Query(int amount) => sum += new[] { amount }.Select(Weigh).Where(each => each > 0).Sum();
+
+        [MethodImpl(Park.NoInlining)]
+        static int Weigh(int amount)
+        {
+            Spin(amount);
+            return 1;
+        }
+    }
+}
