@@ -17,6 +17,9 @@
 enum {
     LOOKS_PER_SECOND = 4,
     LOOK_US = 1000 * 1000 / LOOKS_PER_SECOND,
+    /* A command that runs for long and holds nothing, as a profiler does, is looked at less often. */
+    LOOKS_BEFORE_EASE = 2 * LOOKS_PER_SECOND,
+    EASY_LOOK_US = 1000 * 1000,
     PATIENCE_S = 10,
     HURRIED_PATIENCE_S = 2,
     LINE_SIZE = 256,
@@ -122,8 +125,10 @@ static void explain(void)
 static void *watch(void *unused)
 {
     struct suspect suspect = {0};
-    for (unsigned looks = 0; looks <= patience_s * LOOKS_PER_SECOND;) {
-        usleep(LOOK_US);
+    uint64_t all_looks = 0;
+    for (unsigned looks = 0; looks <= patience_s * LOOKS_PER_SECOND; all_looks++) {
+        bool is_at_ease = !looks && all_looks >= LOOKS_BEFORE_EASE && patience_s == PATIENCE_S;
+        usleep(is_at_ease ? EASY_LOOK_US : LOOK_US);
         looks = looks && is_still_stuck(&suspect) ? looks + 1 : find_suspect(&suspect);
     }
     cause = suspect.call == SYS_process_vm_readv

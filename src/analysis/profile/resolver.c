@@ -12,12 +12,17 @@
 #include "analysis/profile/fleeting.h"
 #include "analysis/profile/idleness.h"
 #include "analysis/profile/libraries.h"
-#include "analysis/profile/services.h"
+#include "analysis/profile/trails.h"
 #include "base/file.h"
 #include "base/text.h"
 
 enum {
-    MEMORY_SECONDS = 30,
+    /* To learn it all again costs more than all other work. The shorter time is for a program whose
+     * code comes and goes, or cannot all be named. */
+    MEMORY_SECONDS = 600,
+    RESTLESS_MEMORY_SECONDS = 30,
+    /* After a sample in code that may be freed, others wait less for this long. */
+    BRISK_TIME = CP_SECOND,
     SITE_MAX = 20 * 1000,
     IMAGE_MAX = 1000,
     /* Reading the mappings takes about a millisecond. */
@@ -28,12 +33,6 @@ enum {
 
 static const char UNLOADABLE[] = "[unloadable code]";
 
-struct site {
-    const struct clrpeek_location *location;
-    struct cp_library *library; /* NULL for managed code */
-    enum cp_service service;
-};
-
 struct cp_resolver {
     struct cp_source *source;
     struct cp_native_options native_options;
@@ -41,6 +40,7 @@ struct cp_resolver {
     struct cp_notes *warnings;
     struct cp_library runtime_library;
     struct cp_libraries libraries;
+    struct cp_idleness idleness;
 
     /* All this is forgotten together. */
     struct cp_native *native;
@@ -49,11 +49,12 @@ struct cp_resolver {
     struct cp_fleeting fleeting;
     struct cp_sampled_callers callers;
     struct cp_services services;
-    struct cp_idleness idleness;
+    struct cp_trails trails;
     struct cp_map sites;   /* by pc */
     struct cp_map sighted; /* libraries, by bias */
     struct cp_arena arena;
     uint64_t forgotten_ns;
+    bool has_met_unknown_code;
 
     uint64_t refreshed_in;    /* the view's serial */
     uint64_t refresh_debt_ns; /* when the refreshes so far will have been earned */
@@ -63,7 +64,7 @@ struct cp_resolver {
     bool is_stale;    /* it met a library that has been replaced */
     bool is_doubtful; /* it may go better with new mappings */
     bool last_step_overreached;
-    enum cp_service service; /* of the frame that was located last */
+    const struct cp_site *site; /* of the frame that was located last, if it has one */
     struct cp_resumption resumption;
     cp_locations logical;
 
@@ -94,6 +95,8 @@ static void forget(struct cp_resolver *resolver)
     cp_namer_forget(&resolver->namer);
     cp_fleeting_forget(&resolver->fleeting);
     cp_sampled_callers_forget(&resolver->callers);
+    cp_trails_forget(&resolver->trails);
+    resolver->has_met_unknown_code = false;
     cp_services_forget(&resolver->services);
     cp_vector_deinit(&resolver->logical);
     cp_images_close_all(&resolver->images);
@@ -137,17 +140,17 @@ static struct cp_library *find_library(struct cp_resolver *resolver, uint64_t pc
     return library && cp_map_put(&resolver->sighted, bias, library) ? library : NULL;
 }
 
-static struct site make_site(struct cp_resolver *resolver, const struct clrpeek_location *location,
+static struct cp_site make_site(struct cp_resolver *resolver, const struct clrpeek_location *location,
                              struct cp_library *library, uint64_t function_start)
 {
-    struct site site = {location, .library = library};
+    struct cp_site site = {location, .library = library};
     if (location)
         site.service = cp_service_of_frame(&resolver->services, resolver->namer.runtime,
                                            location->function, function_start);
     return site;
 }
 
-static struct site describe_native(struct cp_resolver *resolver, const struct cp_frame *frame)
+static struct cp_site describe_native(struct cp_resolver *resolver, const struct cp_frame *frame)
 {
     struct cp_native_location found;
     cp_native_describe(resolver->native, frame->pc, frame->flags & CLRPEEK_FRAME_INTERRUPTED,
@@ -155,7 +158,7 @@ static struct site describe_native(struct cp_resolver *resolver, const struct cp
     struct cp_library *library =
         found.module_path ? find_library(resolver, frame->pc, &found) : NULL;
     if (!library)
-        return (struct site){0};
+        return (struct cp_site){0};
     if (found.problem)
         cp_note_warning(resolver->warnings, found.problem_code, "%s", found.problem);
 
@@ -170,28 +173,48 @@ static struct site describe_native(struct cp_resolver *resolver, const struct cp
     return make_site(resolver, location, library, found.function_start);
 }
 
+/* The site's location, if its library was there for this sample. */
+static const struct clrpeek_location *vouch_for(struct cp_resolver *resolver,
+                                                const struct cp_site *site)
+{
+    enum cp_presence presence = site->library
+                                    ? cp_libraries_check(&resolver->libraries, site->library)
+                                    : CP_LIBRARY_WAS_THERE;
+    resolver->is_stale |= presence == CP_LIBRARY_WAS_REPLACED;
+    return presence == CP_LIBRARY_WAS_THERE
+               ? site->location
+               : cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, UNLOADABLE);
+}
+
 /* NULL if it cannot be named. */
 static const struct clrpeek_location *locate_lasting(struct cp_resolver *resolver,
                                                      const struct cp_frame *frame)
 {
     uint64_t key = frame->pc << 1 | (frame->flags & CLRPEEK_FRAME_INTERRUPTED);
-    struct site *site = cp_map_get(&resolver->sites, key);
+    struct cp_site *site = cp_map_get(&resolver->sites, key);
     if (!site) {
-        struct site found = frame->method
+        struct cp_site found = frame->method
                                 ? make_site(resolver, cp_namer_locate(&resolver->namer, frame), NULL, 0)
                                 : describe_native(resolver, frame);
         site = found.location ? cp_arena_copy(&resolver->arena, &found, sizeof(found)) : NULL;
         if (!site || !cp_map_put(&resolver->sites, key, site))
             return NULL;
     }
-    enum cp_presence presence = site->library
-                                    ? cp_libraries_check(&resolver->libraries, site->library)
-                                    : CP_LIBRARY_WAS_THERE;
-    resolver->is_stale |= presence == CP_LIBRARY_WAS_REPLACED;
-    resolver->service = presence == CP_LIBRARY_WAS_THERE ? site->service : CP_SERVICE_NONE;
-    return presence == CP_LIBRARY_WAS_THERE
-               ? site->location
-               : cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, UNLOADABLE);
+    resolver->site = site;
+    return vouch_for(resolver, site);
+}
+
+/* While the finalizer thread sleeps, such code is named as surely as any other, and samples need only
+ * be read soon enough in case it wakes. */
+static const struct clrpeek_location *locate_fleeting(struct cp_resolver *resolver,
+                                                      const struct cp_frame *frame)
+{
+    const struct clrpeek_location *location = cp_fleeting_locate(&resolver->fleeting, frame);
+    resolver->libraries.sampler->brisk_until_ns = cp_now() + BRISK_TIME;
+    resolver->stack->has_fleeting_code |=
+        resolver->fleeting.reuses_code ||
+        resolver->fleeting.finalizer.asleep_since_ns > resolver->view.sample->time_ns;
+    return location;
 }
 
 static const struct clrpeek_location *locate(struct cp_resolver *resolver,
@@ -204,10 +227,9 @@ static const struct clrpeek_location *locate(struct cp_resolver *resolver,
     if (!frame->method && frame->kind != CLRPEEK_FRAME_NATIVE)
         return cp_places_label(resolver->places, CLRPEEK_FUNCTION_RUNTIME, "[stub]");
     bool is_fleeting = cp_fleeting_covers(&resolver->fleeting, frame);
-    const struct clrpeek_location *location = is_fleeting
-                                                  ? cp_fleeting_locate(&resolver->fleeting, frame)
-                                                  : locate_lasting(resolver, frame);
-    resolver->stack->has_fleeting_code |= is_fleeting;
+    const struct clrpeek_location *location =
+        is_fleeting ? locate_fleeting(resolver, frame) : locate_lasting(resolver, frame);
+    resolver->has_met_unknown_code |= !location && !is_fleeting;
     resolver->is_doubtful |= !location && !is_fleeting;
     return location ? location
                     : cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP,
@@ -255,6 +277,29 @@ static bool insert_callers(struct cp_resolver *resolver, const struct cp_frame *
     return true;
 }
 
+/* For the frame that was pushed last. False if memory runs out. */
+static bool label_service(struct cp_resolver *resolver, const struct cp_site *site)
+{
+    cp_locations *locations = &resolver->stack->locations;
+    size_t last = locations->count - 1;
+    return !site || !site->service || locations->items[last] != site->location ||
+           cp_service_label(resolver->places, site->service, locations, last);
+}
+
+/* Ends the walk with CLRPEEK_CANCELLED if the rest of the stack is that of the last sample. */
+static cp_status add_known_frames(struct cp_resolver *resolver, const struct cp_frame *frame)
+{
+    const struct cp_trail_frame *rest;
+    size_t count =
+        resolver->resumption.frames_left ? 0 : cp_trails_join(&resolver->trails, frame, &rest);
+    for (size_t i = 0; i < count && !resolver->is_stale; i++) {
+        if (!push(resolver->stack, vouch_for(resolver, &rest[i].site)) ||
+ !label_service(resolver, &rest[i].site))
+            return CLRPEEK_NO_MEMORY;
+    }
+    return count ? CLRPEEK_CANCELLED : CLRPEEK_OK;
+}
+
 static cp_status add_frame(void *context, const struct cp_frame *frame)
 {
     struct cp_resolver *resolver = context;
@@ -267,18 +312,22 @@ static cp_status add_frame(void *context, const struct cp_frame *frame)
     resolver->last_step_overreached = resolver->view.overreached;
     resolver->view.overreached = false;
 
-    resolver->service = CP_SERVICE_NONE;
+    cp_status status = add_known_frames(resolver, frame);
+    if (status)
+        return status;
+    resolver->site = NULL;
     const struct clrpeek_location *location = locate(resolver, frame);
     if (resolver->is_stale)
         return CLRPEEK_CANCELLED;
     if ((frame->flags & CLRPEEK_FRAME_AFTER_GAP) &&
         !push(stack, cp_places_label(resolver->places, CLRPEEK_FUNCTION_GAP, "[unknown caller]")))
         return CLRPEEK_NO_MEMORY;
-    bool is_added = push(stack, location) && insert_callers(resolver, frame, location) &&
-                    (!resolver->service ||
-                     cp_service_label(resolver->places, resolver->service, &stack->locations,
-                                      stack->locations.count - 1));
-    return is_added ? CLRPEEK_OK : CLRPEEK_NO_MEMORY;
+    if (!push(stack, location) || !insert_callers(resolver, frame, location) ||
+        !label_service(resolver, resolver->site))
+        return CLRPEEK_NO_MEMORY;
+    /* The logical callers of a resumed method are read from the heap each time. */
+    cp_trails_add(&resolver->trails, frame, resolver->resumption.frames_left ? NULL : resolver->site);
+    return CLRPEEK_OK;
 }
 
 /* All that a collector's own thread does in the runtime is collecting. False if memory runs out. */
@@ -309,19 +358,27 @@ static cp_status walk(struct cp_resolver *resolver, struct cp_resolved_stack *st
     resolver->stack = stack;
     resolver->is_stale = resolver->is_doubtful = false;
     resolver->last_step_overreached = resolver->view.overreached = false;
+    cp_trails_begin(&resolver->trails, resolver->source->cpu, sample);
     cp_status status =
         runtime->backend->walk_stack(runtime, &thread, add_frame, resolver, &stack->problem);
+    if (status == CLRPEEK_CANCELLED && resolver->trails.has_joined && !resolver->is_stale)
+        status = CLRPEEK_OK;
     if (resolver->last_step_overreached)
         stack->ending = CP_STACK_TRUNCATED;
     else if (status && stack->ending == CP_STACK_WHOLE)
         stack->ending = CP_STACK_BROKEN;
+    if (!status && stack->ending == CP_STACK_WHOLE)
+        cp_trails_keep(&resolver->trails);
     return status == CLRPEEK_NO_MEMORY ? status : CLRPEEK_OK;
 }
 
 static bool is_time_to_forget(const struct cp_resolver *resolver)
 {
-    return resolver->sites.count > SITE_MAX || resolver->images.opened.count > IMAGE_MAX ||
-           cp_now() - resolver->forgotten_ns > (uint64_t)MEMORY_SECONDS * CP_SECOND;
+    bool is_restless = resolver->has_met_unknown_code || resolver->fleeting.reuses_code;
+    uint64_t seconds = is_restless ? RESTLESS_MEMORY_SECONDS : MEMORY_SECONDS;
+    return resolver->sites.count + resolver->fleeting.sites.count > SITE_MAX ||
+           resolver->images.opened.count > IMAGE_MAX ||
+           cp_now() - resolver->forgotten_ns > seconds * CP_SECOND;
 }
 
 void cp_resolver_watch(struct cp_resolver *resolver, bool closely)
@@ -417,6 +474,7 @@ void cp_resolver_destroy(struct cp_resolver *resolver)
     forget(resolver);
     cp_namer_close(&resolver->namer);
     cp_namer_close(&resolver->fleeting.namer);
+    cp_finalizer_deinit(&resolver->fleeting.finalizer);
     cp_idleness_deinit(&resolver->idleness);
     cp_libraries_deinit(&resolver->libraries);
     free(resolver);

@@ -26,6 +26,8 @@ enum {
     /* A batch fills at most this part of a ring. The rest is for when we get no CPU. */
     BATCH_PARTS = 3,
     BATCH_LONGEST = 100 * CP_MILLISECOND,
+    /* Well within the time in which a reading counts as prompt; see analysis/profile/fleeting.c. */
+    BATCH_BRISK = 35 * CP_MILLISECOND,
     LISTING_ROUNDS = 3,
     PINS_MAX = 4096,
 };
@@ -354,6 +356,8 @@ static cp_status await_batch(struct clock_sampler *sampler, uint64_t deadline_ns
 {
     uint64_t now = cp_now(), left = cp_max(deadline_ns, now) - now;
     bool gathers = sampler->batch_ns && now >= sampler->base.hurry_until_ns;
+    if (now < sampler->base.brisk_until_ns)
+        left = cp_min(left, BATCH_BRISK);
     struct timespec wait =
         cp_timespec(cp_min(left, sampler->batch_ns ? sampler->batch_ns : BATCH_LONGEST));
     size_t count = gathers ? 0 : sampler->ring_count;

@@ -42,6 +42,7 @@ struct cp_sampler {
     bool may_have_lost_more; /* as things stand; an old kernel tells of a loss only later */
     bool forget_memos;       /* set by the visitor's owner */
     uint64_t hurry_until_ns; /* the same; until then, no sample waits for others */
+    uint64_t brisk_until_ns; /* the same; until then, none waits for long */
 
     /* Set by the visitor's owner too, and given the visitor's context. A sampler that keeps the
      * thread still calls it before the thread moves on, so it must be quick. */
