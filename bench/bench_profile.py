@@ -22,6 +22,7 @@ from measure import benchmark, report
 
 # Ten minutes is CLRPEEK_PROFILE_SECONDS=600.
 FLATNESS_SECONDS = float(os.environ.get("CLRPEEK_PROFILE_SECONDS", 60))
+CPU_GOAL = 0.6  # percent of one core
 TURNS = 5
 PIECES = 20
 ROUNDS = 300
@@ -81,7 +82,7 @@ def report_cost(name: str, target: Target, profiler: Callable[[], ContextManager
             peaks.append(megabytes(pid, "VmHWM"))
         slowdowns.append(max(0.0, 100 * (2 * during / (before + work_seconds(target)) - 1)))
     for what, value, unit, goal in [("target slows by", statistics.median(slowdowns), "%", 1),
-                                    ("CPU of one core", statistics.median(loads), "%", 2),
+                                    ("CPU of one core", statistics.median(loads), "%", CPU_GOAL),
                                     ("peak memory", max(peaks), "MB", 50)]:
         report(f"{name}: {what}", value, unit, at_most=goal if has_goals else None)
 
@@ -140,7 +141,8 @@ def profile_flatness() -> None:
             loads.append(100 * (cpu_seconds(pid) - used) / FLATNESS_SECONDS * 2)
             peaks.append(megabytes(pid, "VmHWM"))
             busy = (cpu_seconds(server.pid) - served) / FLATNESS_SECONDS * 2
-    report(f"CPU of one core, over {FLATNESS_SECONDS:g} s", statistics.mean(loads), "%", at_most=2,
+    report(f"CPU of one core, over {FLATNESS_SECONDS:g} s", statistics.mean(loads), "%",
+           at_most=CPU_GOAL,
            detail=f"halves {loads[0]:.2f}, {loads[1]:.2f}; the server used {busy:.1f} cores")
     report("peak memory", peaks[1], "MB", at_most=50)
     report("peak memory at the end / halfway", peaks[1] / peaks[0], "x", at_most=1.1)

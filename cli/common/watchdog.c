@@ -17,7 +17,8 @@
 enum {
     LOOKS_PER_SECOND = 4,
     LOOK_US = 1000 * 1000 / LOOKS_PER_SECOND,
-    /* A command that runs for long and holds nothing, as a profiler does, is looked at less often. */
+    /* A command that runs for long and holds nothing, as a profiler does, is looked at less often.
+     */
     LOOKS_BEFORE_EASE = 2 * LOOKS_PER_SECOND,
     EASY_LOOK_US = 1000 * 1000,
     PATIENCE_S = 10,

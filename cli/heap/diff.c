@@ -55,7 +55,8 @@ static json_t *side_value(const struct diff_side *side)
     put(object, "objects", number_value(side->summary->count));
     put(object, "bytes", number_value(side->summary->bytes));
     if (side->summary->knows_live)
-        put(object, "live", tally_value(NULL, side->summary->live_count, side->summary->live_bytes));
+        put(object, "live",
+            tally_value(NULL, side->summary->live_count, side->summary->live_bytes));
     return object;
 }
 
@@ -193,9 +194,9 @@ static void print_holder(struct cp_sink *out, const struct clrpeek_holder_change
         cp_print(out, "\n");
     }
     if (change->is_uncertain) {
-        print_styled(out, STYLE_ALERT,
-                     "%10s  [uncertain: the old side changed while it was read; --exact settles it]",
-                     "");
+        print_styled(
+            out, STYLE_ALERT,
+            "%10s  [uncertain: the old side changed while it was read; --exact settles it]", "");
         cp_print(out, "\n");
     }
 }
@@ -360,7 +361,8 @@ static enum exit_code run(const struct arguments *arguments)
     enum exit_code code = diff_side_read(&comparison.old, arguments, arguments->operands[0], true);
     if (code == EXIT_COMPLETE) {
         sleep(seconds < INT32_MAX ? (unsigned)seconds : INT32_MAX);
-        code = diff_side_read(&comparison.new, arguments, arguments->operands[1], comparison.old.summary->knows_live);
+        code = diff_side_read(&comparison.new, arguments, arguments->operands[1],
+                              comparison.old.summary->knows_live);
     }
     if (code == EXIT_COMPLETE)
         code = answer(&comparison, arguments);
@@ -376,7 +378,8 @@ const struct command diff_command = {
     .operands = "OLD NEW",
     .min_operands = 2,
     .max_operands = 2,
-    .summary = "Shows what grew, and who holds it, between process ids, cores or saved `heap --json`.",
+    .summary =
+        "Shows what grew, and who holds it, between process ids, cores or saved `heap --json`.",
     .options =
         (const struct option_spec[]){
             {"wait", "SECONDS", "wait between reading the two, which may be one process", 0},

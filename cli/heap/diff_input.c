@@ -110,7 +110,8 @@ enum exit_code diff_side_read(struct diff_side *side, const struct arguments *ar
         report_error("cannot open %s: %s", name, strerror(errno));
         return EXIT_NO_ANSWER;
     }
-    enum exit_code code = may_be_core(fd) ? read_target(side, arguments, wants_live) : read_saved(side, fd);
+    enum exit_code code =
+        may_be_core(fd) ? read_target(side, arguments, wants_live) : read_saved(side, fd);
     close(fd);
     return code;
 }

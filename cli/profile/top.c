@@ -4,9 +4,9 @@
 
 #include "common/support.h"
 #include "common/terminal.h"
+#include "print/phrases.h"
 #include "profile/top_screen.h"
 #include "profile/top_table.h"
-#include "print/phrases.h"
 
 /* Without a terminal, and without --duration. */
 static const double DEFAULT_SECONDS = 3;

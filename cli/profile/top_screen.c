@@ -90,8 +90,8 @@ static attr_t attributes_of(const struct clrpeek_function *function)
 {
     if (function->origin == CLRPEEK_ORIGIN_USER)
         return A_BOLD | COLOR_PAIR(USERS_COLOURS);
-    bool is_plain = function->kind == CLRPEEK_FUNCTION_MANAGED ||
-                    function->flags & CLRPEEK_FUNCTION_IS_SERVICE;
+    bool is_plain =
+        function->kind == CLRPEEK_FUNCTION_MANAGED || function->flags & CLRPEEK_FUNCTION_IS_SERVICE;
     return is_plain ? A_NORMAL : A_DIM;
 }
 

@@ -35,7 +35,7 @@ struct top_row {
     uint64_t last_stack;           /* so that recursion counts once */
     struct top_caller *callers;    /* most samples first, once the table is sorted */
     size_t caller_count;
-    char *label;                   /* set by sorting */
+    char *label;                     /* set by sorting */
     bool shares_label, has_namesake; /* with another row; and its whole name too */
 };
 
@@ -45,8 +45,8 @@ struct top_table {
     struct top_row **sorted;
     size_t row_count, sorted_count;
     uint64_t stacks;
-    struct clrpeek_profile all, latest; /* only their numbers */
-    uint64_t idle_samples; /* among all, whether or not the view has them */
+    struct clrpeek_profile all, latest;     /* only their numbers */
+    uint64_t idle_samples;                  /* among all, whether or not the view has them */
     const struct clrpeek_location **folded; /* room for one stack */
     size_t folded_room;
 };

@@ -41,7 +41,10 @@ enum clrpeek_function_kind {
 enum clrpeek_function_flags {
     CLRPEEK_FUNCTION_IS_SERVICE = 1 << 0, /* "[GC]" or "[JIT]": the frames inside work for that */
     CLRPEEK_FUNCTION_IN_CORE_LIBRARY = 1 << 1,
-    CLRPEEK_FUNCTION_RESUMES = 1 << 2, /* it runs a continuation or callback that was set up before */
+    CLRPEEK_FUNCTION_RESUMES =
+        1 << 2, /* it runs a continuation or callback that was set up before */
+    CLRPEEK_FUNCTION_IS_GENERATED = 1
+                                    << 3, /* made at run time, as a wrapper or dynamic method is */
 };
 
 /* Functions and locations last as long as the profiler. Each has an index, counted from 0 in the
@@ -51,8 +54,8 @@ struct clrpeek_function {
     uint32_t kind;      /* enum clrpeek_function_kind */
     const char *name;   /* never NULL; code without a symbol is such as "[libcoreclr.so]" */
     const char *module; /* a file name */
-    uint32_t origin; /* enum clrpeek_origin */
-    uint32_t flags; /* enum clrpeek_function_flags */
+    uint32_t origin;    /* enum clrpeek_origin */
+    uint32_t flags;     /* enum clrpeek_function_flags */
 };
 
 struct clrpeek_location {
@@ -69,7 +72,7 @@ struct clrpeek_sampled_stack {
     uint64_t samples;
     /* Whose own time it is: the innermost function, or its caller if that is the kernel. */
     const struct clrpeek_function *owner;
-    /* With CLRPEEK_PROFILER_WALL: the thread slept, and only waited to be given work. */
+    /* With CLRPEEK_PROFILER_WALL: the thread only waited to be given work. */
     uint64_t is_idle;
 };
 
@@ -121,8 +124,8 @@ typedef void clrpeek_sampled_stack_visitor(void *context,
 CLRPEEK_API void clrpeek_profiler_visit(struct clrpeek_profiler *profiler,
                                         clrpeek_sampled_stack_visitor *visit, void *context);
 
-/* Fills `shown` with the frames that are not plumbing, innermost first, and gives their number, which
- * is at least 1. It needs room for all of the stack's. */
+/* Fills `shown` with the frames that are not plumbing, innermost first, and gives their number,
+ * which is at least 1. It needs room for all of the stack's. */
 CLRPEEK_API size_t clrpeek_sampled_stack_fold(const struct clrpeek_sampled_stack *stack,
                                               const struct clrpeek_location **shown);
 

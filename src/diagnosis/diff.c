@@ -135,6 +135,9 @@ static bool add_diagnostics(struct diff *diff, const struct clrpeek_diagnostic *
 {
     for (size_t i = 0; i < side->diagnostic_count; i++) {
         struct clrpeek_diagnostic note = *side->diagnostics[i];
+        /* They come of naming the frames that hold roots, and a diff shows no lines. */
+        if (!note.is_gap && strcmp(note.domain, "lines") == 0)
+            continue;
         note.text = cp_arena_printf(&diff->arena, "%s: %s", name, note.text);
         const struct clrpeek_diagnostic *kept = cp_arena_copy(&diff->arena, &note, sizeof(note));
         if (!note.text || !kept)

@@ -268,8 +268,7 @@ static void choose_items(struct ledger *ledger)
     CP_FOR_EACH(each, &ledger->cells) {
         const struct cell *cell = *each;
         struct item *item = &cell->holder->flow.item;
-        if (cell->gain[BYTES] <= 0 ||
-            !is_common(cell->holder, (double)most(cell->gain[COUNT], 0)))
+        if (cell->gain[BYTES] <= 0 || !is_common(cell->holder, (double)most(cell->gain[COUNT], 0)))
             continue;
         if (!item->type ||
             rank_as_item(cell->type, cell->is_users) > rank_as_item(item->type, item->is_users))
@@ -280,9 +279,10 @@ static void choose_items(struct ledger *ledger)
 static bool grew_with_owners(const struct holder *holder)
 {
     const struct type *owner = holder->owner;
-    double gain = holder->flow.amounts[COUNT], new_owners = owner ? (double)owner->new_count : 0;
-    if (gain <= 0 || holder->flow.amounts[BYTES] <= 0 || new_owners <= 0)
+    double gain = holder->flow.amounts[COUNT];
+    if (!owner || !owner->new_count || gain <= 0 || holder->flow.amounts[BYTES] <= 0)
         return false;
+    double new_owners = (double)owner->new_count;
     bool are_parts = gain <= PARTS_PER_OWNER * new_owners;
     if (new_owners < MANY_OWNERS) {
         /* One old owner's buffer may have grown, while a few others came. */
@@ -359,9 +359,8 @@ static int64_t rounded(double amount)
 static bool is_worth_listing(const struct flow *flow, uint64_t live_bytes)
 {
     double bytes = flow->amounts[BYTES];
-    return bytes >= LISTED_BYTES_MIN &&
-           (bytes * 1000 >= (double)live_bytes * LISTED_PER_MILLE ||
-            flow->item.count >= LISTED_ITEMS);
+    return bytes >= LISTED_BYTES_MIN && (bytes * 1000 >= (double)live_bytes * LISTED_PER_MILLE ||
+                                         flow->item.count >= LISTED_ITEMS);
 }
 
 /* Whether half of the gain may have been there before, behind a reference that was not seen. */
@@ -370,8 +369,9 @@ static bool may_be_older(const struct flow *flow)
     const struct type *type = flow->item.type;
     if (!type)
         return false;
-    return flow->item.count >= 1 ? 2 * (double)type->unreached_before[COUNT] >= flow->item.count
-                                 : 2 * (double)type->unreached_before[BYTES] >= flow->amounts[BYTES];
+    return flow->item.count >= 1
+               ? 2 * (double)type->unreached_before[COUNT] >= flow->item.count
+               : 2 * (double)type->unreached_before[BYTES] >= flow->amounts[BYTES];
 }
 
 static const struct clrpeek_holder_change *describe(const struct holder *holder,

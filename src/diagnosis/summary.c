@@ -172,7 +172,8 @@ cp_status cp_summary_make(const struct clrpeek_census *census,
         return cp_fail_no_memory(error);
     for (size_t i = 0; i < census->type_count; i++) {
         const struct clrpeek_type_total *type = census->types[i];
-        add_type(made, (struct clrpeek_summary_type){type->name, type->count, .bytes = type->bytes});
+        add_type(made,
+                 (struct clrpeek_summary_type){type->name, type->count, .bytes = type->bytes});
     }
     if (holders && !made->failed) {
         copy_holders(made, holders);

@@ -65,7 +65,7 @@ static uint32_t *list_for(struct cp_boxes *boxes, uint32_t parent, const char *n
 
 /* Gives 0 if memory runs out. */
 static uint32_t find_or_add(struct cp_boxes *boxes, uint32_t parent, const char *name,
- const struct clrpeek_function *function)
+                            const struct clrpeek_function *function)
 {
     uint32_t child = find(boxes, parent, name);
     if (child || !cp_vector_reserve(&boxes->all, boxes->all.count + 1))
@@ -76,10 +76,10 @@ static uint32_t find_or_add(struct cp_boxes *boxes, uint32_t parent, const char 
     struct cp_box *above = &boxes->all.items[parent];
     child = (uint32_t)boxes->all.count++;
     boxes->all.items[child] = (struct cp_box){.name = name,
-                                             .parent = parent,
-                                             .next_sibling = *head,
-                                             .depth = above->depth + 1,
-                                             .function = function};
+                                              .parent = parent,
+                                              .next_sibling = *head,
+                                              .depth = above->depth + 1,
+                                              .function = function};
     above->child_count++;
     *head = child;
     return child;
@@ -186,7 +186,8 @@ static bool lay_out(struct cp_boxes *boxes, size_t box_max)
 
 bool cp_boxes_build(struct cp_boxes *boxes, const struct cp_recording *recording, unsigned view)
 {
-    struct builder builder = {boxes, view, .samples_min = recording->profile->samples / SMALLEST_SHARE};
+    struct builder builder = {boxes, view,
+                              .samples_min = recording->profile->samples / SMALLEST_SHARE};
     builder.failed = !cp_vector_push(&boxes->all, (struct cp_box){.name = "all"}) ||
                      !cp_vector_push(&boxes->lines, (struct cp_box_line){0});
     if (!builder.failed)

@@ -58,7 +58,8 @@ static bool is_nameless_helper(const struct clrpeek_function *function)
  * callee. Such a stack is taken to begin where the last piece of work was resumed. */
 static struct landmarks find_landmarks(const struct clrpeek_sampled_stack *stack)
 {
-    struct landmarks marks = {stack->location_count, NONE, NONE, NONE, NONE, NONE, find_leaf(stack)};
+    struct landmarks marks = {stack->location_count, NONE, NONE, NONE, NONE, NONE,
+                              find_leaf(stack)};
     for (size_t i = 0; i < stack->location_count; i++) {
         const struct clrpeek_function *function = function_at(stack, i);
         if (function->flags & CLRPEEK_FUNCTION_IS_SERVICE && marks.last_managed == NONE)
@@ -71,7 +72,7 @@ static struct landmarks find_landmarks(const struct clrpeek_sampled_stack *stack
         if (i >= marks.end)
             continue;
         marks.last_managed = cp_min(marks.last_managed, i);
-        if (!(function->flags & CLRPEEK_FUNCTION_IN_CORE_LIBRARY) && function->module)
+        if (!(function->flags & (CLRPEEK_FUNCTION_IN_CORE_LIBRARY | CLRPEEK_FUNCTION_IS_GENERATED)))
             marks.last_library = cp_min(marks.last_library, i);
         if (function->origin == CLRPEEK_ORIGIN_USER)
             marks.last_users = cp_min(marks.last_users, i);
@@ -87,9 +88,10 @@ static bool shows_method(const struct landmarks *marks, size_t index,
                          const struct clrpeek_function *function,
                          const struct clrpeek_function *above)
 {
-    if (function->origin == CLRPEEK_ORIGIN_USER || index == marks->last_managed)
+    if (cp_may_be_users(function) || index == marks->last_managed)
         return true;
-    if ((marks->last_users != NONE && index > marks->last_users) || !function->module)
+    if ((marks->last_users != NONE && index > marks->last_users) ||
+        function->flags & CLRPEEK_FUNCTION_IS_GENERATED)
         return false;
     /* The core library calls other code only to start it, resume it or call it back. */
     if (function->flags & CLRPEEK_FUNCTION_IN_CORE_LIBRARY)
@@ -115,7 +117,7 @@ size_t cp_sampled_stack_fold(const struct clrpeek_sampled_stack *stack,
     size_t total = stack->location_count, count = 0;
     for (size_t i = total; i-- > 0;) {
         const struct clrpeek_function *function = function_at(stack, i);
-        bool is_shown = i < marks.end;
+        bool is_shown = i < marks.end || function->kind == CLRPEEK_FUNCTION_GAP;
         if (function->kind == CLRPEEK_FUNCTION_MANAGED) {
             is_shown = is_shown && shows_method(&marks, i, function, above);
             above = is_shown ? function : above;

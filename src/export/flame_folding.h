@@ -7,6 +7,15 @@
 #pragma once
 
 #include <clrpeek/profile.h>
+#include <stdbool.h>
+
+/* A method whose assembly could not be judged is treated as the user's, and so is never hidden. */
+static inline bool cp_may_be_users(const struct clrpeek_function *function)
+{
+    return function->origin == CLRPEEK_ORIGIN_USER ||
+           (function->kind == CLRPEEK_FUNCTION_MANAGED &&
+            function->origin == CLRPEEK_ORIGIN_UNKNOWN && !function->flags);
+}
 
 /* See clrpeek_sampled_stack_fold(). */
 size_t cp_sampled_stack_fold(const struct clrpeek_sampled_stack *stack,

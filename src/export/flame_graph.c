@@ -26,7 +26,7 @@ enum {
 };
 
 /* The style of each is in flame.css. */
-static const char *const LEGEND[] = {"yours",  "package", "framework", "GC",     "JIT",
+static const char *const LEGEND[] = {"yours",   "package", "framework", "GC",     "JIT",
                                      "runtime", "native",  "kernel",    "unknown"};
 
 /* ---- One box ---- */
@@ -106,8 +106,9 @@ static void write_box(struct cp_sink *out, const struct clrpeek_profile *profile
 /* ---- The other views ----
  *
  * Each is a line for each box, with tabs between its fields; text from the target has neither, once
- * it is escaped. The fields are its depth, start and samples, the number of its name, and its lines.
- * The first box of a name has a line before it with an empty field, its class, name and label. */
+ * it is escaped. The fields are its depth, start and samples, the number of its name, and its
+ * lines. The first box of a name has a line before it with an empty field, its class, name and
+ * label. */
 
 static void write_row(struct cp_sink *out, const struct clrpeek_profile *profile,
                       const struct cp_boxes *boxes, const struct cp_box *box,

@@ -130,6 +130,7 @@ struct reply {
     X(retained, retained,                                                                          \
       READS_GRAPH(clrpeek_retained_compute(                                                        \
           snapshot, OPTIONS(retained, .flags = CLRPEEK_RETAINED_TREE), &answer, error)))           \
+    X(holders, holders, READS_GRAPH(clrpeek_holders_count(snapshot, NULL, &answer, error)))        \
     X(paths_to_type, paths,                                                                        \
       READS_GRAPH(clrpeek_paths_find(snapshot, OPTIONS(paths, .type = "Parcel"), &answer, error))) \
     X(paths_to_object, paths,                                                                      \

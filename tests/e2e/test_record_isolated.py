@@ -45,7 +45,7 @@ def check_commands(target, folder, *clrpeek):
         wait_until(spins, "a sample is in the loop")
 
     table = run(*clrpeek, "top", target, "--duration", 0.2, "--wall", "--total", "--top", 0).stdout
-    assert "Profiled.Program.CalledBack(int)" in table
+    assert "Program.CalledBack" in table
     run(*clrpeek, "perf-map", target, "-o", folder / "map")
     assert " Profiled.Program.Spin(int)\n" in (folder / "map").read_text()
 

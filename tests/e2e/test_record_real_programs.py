@@ -44,7 +44,7 @@ def test_web_server_under_load(runtime, tmp_path):
 
 def test_roslyn(tmp_path):
     stacks = record_command(roslyn_command(tmp_path), tmp_path / "profile.folded")
-    check(stacks, "CommonCompiler.Run", "[libclrjit.so]")
+    check(stacks, "CommonCompiler.Run", "[JIT]")
 
 
 @pytest.mark.parametrize("host", mono.VERSIONS, ids=str)

@@ -69,7 +69,7 @@ def names_of(rows):
 @pytest.mark.parametrize("host", [LATEST, mono.DEBIAN], ids=str)
 def test_table_follows_the_program_and_the_keys(host, keep):
     target = keep(start_profiled(host))
-    top = keep(Top(target, "--rate", 199))
+    top = keep(Top(target, "--rate", 199, "--full-names"))
     top.wait_for("METHOD")
     measured = float(target.ask("split 1000"))
     # Samples show in order, so the split is all there once a later job is.
@@ -110,7 +110,7 @@ def test_table_follows_the_program_and_the_keys(host, keep):
 def test_terminal_is_restored(ending, keep):
     target = keep(start_profiled(LATEST))
     top = keep(Top(target, "--wall", "--total"))
-    top.wait_for("Park.Here()")
+    top.wait_for("Park.Here")
     if ending == "ctrl-c":
         top.press("\x03")
     elif ending == "sigterm":
@@ -128,7 +128,32 @@ def test_methods_of_one_name_show_their_modules(keep):
     target.send("namesakes 100000")
     top.wait_for("  count_up in libapples.so")
     top.wait_for("  count_up in libonions.so")
-    assert "Program.Main(string[]) in" not in top.text()
+    assert "Program.Main in" not in top.text()
+
+
+def test_keys_change_the_view(keep):
+    target = keep(start_profiled(LATEST, "chores"))
+    top = keep(Top(target, "--wall", "--total"))
+    top.resize(120, 160)
+
+    def colour_of(name):
+        found = []
+
+        def is_drawn():
+            lines = top.text().split("\n")
+            found[:] = [top.screen.buffer[row][line.index(name)].fg
+                        for row, line in enumerate(lines) if name in line]
+            return found
+
+        wait_until(is_drawn, f"the screen shows {name}")
+        return found[0]
+
+    assert (colour_of("Program.Blocked"), colour_of("Console.ReadLine")) == ("green", "default")
+    for key, text in [("a", "StreamReader.ReadBuffer"), ("i", "TimerQueue.TimerThread"),
+                      ("c", "called by"), ("n", "Chores.Program.Blocked()")]:
+        assert text not in top.text()
+        top.press(key)
+        top.wait_for(text)
 
 
 def test_without_a_terminal(keep):

@@ -5,7 +5,8 @@ endif
 
 unit_tests = [
   'base', 'code_flow', 'effects', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout',
-  'diff', 'export', 'metadata', 'pause', 'print', 'rules', 'rules_watched', 'perf_ring',
+  'diff', 'export', 'flame_folding', 'trails',
+  'metadata', 'pause', 'print', 'rules', 'rules_watched', 'perf_ring',
   'process', 'spelling', 'sysv_arguments', 'type_match', 'unwind', 'cgroup',
   'wait_graph', 'getter', 'range_set', 'packed_ranges', 'page_hash', 'page_watch',
 ]

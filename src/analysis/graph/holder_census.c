@@ -58,11 +58,8 @@ struct counter {
     struct table by_field, by_cell;
 };
 
-static void counter_free(struct counter **variable)
+static void counter_free(struct counter *counter)
 {
-    struct counter *counter = *variable;
-    if (!counter)
-        return;
     cp_search_deinit(&counter->search);
     cp_pages_free(counter->owner_shapes);
     cp_pages_free(counter->seats);
@@ -436,15 +433,17 @@ static void check_dropped_references(const struct counter *counter, struct clrpe
 cp_status cp_holder_census(struct cp_graph *graph, struct clrpeek_holders *answer,
                            bool *wants_pages, struct clrpeek_error *error)
 {
-    CP_CLEANUP(counter_free) struct counter *counter = calloc(1, sizeof(*counter));
+    struct counter *counter = calloc(1, sizeof(*counter));
     if (!counter)
         return cp_fail_no_memory(error);
     counter->graph = graph;
     counter->arena = graph->runtime->arena;
     cp_status status = count_all(counter, error);
-    if (status)
-        return status;
-    answer->may_lack_objects = !graph->whole;
-    check_dropped_references(counter, answer, wants_pages);
-    return list_holders(counter, answer) ? CLRPEEK_OK : cp_fail_no_memory(error);
+    if (!status) {
+        answer->may_lack_objects = !graph->whole;
+        check_dropped_references(counter, answer, wants_pages);
+        status = list_holders(counter, answer) ? CLRPEEK_OK : cp_fail_no_memory(error);
+    }
+    counter_free(counter);
+    return status;
 }

@@ -11,7 +11,7 @@
 
 #include "analysis/graph/graph.h"
 
-/* Fills in a zeroed answer, in the runtime's arena. If references of old objects were read too late,
- * it asks that the next stop copy their pages, and sets `*wants_pages`. */
+/* Fills in a zeroed answer, in the runtime's arena. If references of old objects were read too
+ * late, it asks that the next stop copy their pages, and sets `*wants_pages`. */
 CP_CHECKED cp_status cp_holder_census(struct cp_graph *graph, struct clrpeek_holders *answer,
                                       bool *wants_pages, struct clrpeek_error *error);

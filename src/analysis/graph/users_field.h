@@ -12,7 +12,8 @@ enum {
     CP_LIBRARY_PARTS_MAX = 3
 };
 
-/* Closures, state machines and the like. C# puts a `<` in their names, Visual Basic a `$`, and F# an
+/* Closures, state machines and the like. C# puts a `<` in their names, Visual Basic a `$`, and F#
+ * an
  * `@`. */
 static inline bool cp_is_generated_type(const struct cp_shape *shape)
 {

@@ -61,8 +61,8 @@ static bool locate(struct cp_sampled_callers *callers, uint64_t pc, struct site 
             .name = name.data, .module = at.frame.module, .origin = at.frame.origin};
         if (!name.failed)
             site->location =
-                cp_places_find(namer->places, function,
-                              has_line ? at.frame.file : NULL, has_line ? at.frame.line : 0);
+                cp_places_find(namer->places, function, has_line ? at.frame.file : NULL,
+                               has_line ? at.frame.line : 0);
         if (!site->location)
             return false;
     }

@@ -27,14 +27,14 @@ static void search(struct cp_finalizer *finalizer)
         finalizer->tid = is_named_finalizer(tids.items[i]) ? tids.items[i] : 0;
     cp_vector_deinit(&tids);
     if (finalizer->tid)
-        finalizer->schedstat = cp_proc_open_task(cp_process_of(finalizer->source)->tasks,
-                                                 finalizer->tid, "schedstat");
+        finalizer->schedstat =
+            cp_proc_open_task(cp_process_of(finalizer->source)->tasks, finalizer->tid, "schedstat");
     finalizer->search_pause_ns = 2 * finalizer->search_pause_ns + CLOSE_INTERVAL;
     finalizer->search_ns = cp_now() + finalizer->search_pause_ns;
 }
 
-/* The scheduler's counts are far cheaper to read than the thread's state, and tell whether it has run
- * since the last call. */
+/* The scheduler's counts are far cheaper to read than the thread's state, and tell whether it has
+ * run since the last call. */
 static bool may_have_run(struct cp_finalizer *finalizer)
 {
     struct cp_schedstat before = finalizer->usage;

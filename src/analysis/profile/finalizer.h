@@ -9,8 +9,8 @@
 /* Zeroed, but for `source`. */
 struct cp_finalizer {
     struct cp_source *source;
-    int32_t tid; /* 0 until it is found */
-    int schedstat; /* open once `tid` is set, or -1 */
+    int32_t tid;               /* 0 until it is found */
+    int schedstat;             /* open once `tid` is set, or -1 */
     struct cp_schedstat usage; /* just before it was last seen asleep */
     uint64_t sleeps, asleep_since_ns, looked_ns;
     uint64_t search_ns, search_pause_ns;

@@ -89,7 +89,8 @@ static const struct clrpeek_location *mark_as_uncertain(struct cp_namer *namer,
     cp_text_printf(&name, "%s%s", function->name, DOUBT);
     struct clrpeek_function marked = *function;
     marked.name = name.data;
-    return name.failed ? NULL : cp_places_find(namer->places, marked, location->file, location->line);
+    return name.failed ? NULL
+                       : cp_places_find(namer->places, marked, location->file, location->line);
 }
 
 const struct clrpeek_location *cp_fleeting_locate(struct cp_fleeting *fleeting,

@@ -1,5 +1,7 @@
 #include "analysis/profile/idleness.h"
 
+#include "export/flame_folding.h"
+
 static cp_roles roles_of(struct cp_idleness *idleness, struct cp_namer *namer,
                          const struct clrpeek_function *function)
 {
@@ -25,8 +27,28 @@ static bool waits_for_signal(cp_roles roles)
             cp_has_role(roles, CP_METHOD_SLIM_SEMAPHORE));
 }
 
-bool cp_is_idle(struct cp_idleness *idleness, struct cp_namer *namer, const cp_locations *stack)
+/* A pool's worker spins for a while before it sleeps, and on a crowded machine for long. */
+static bool spins_for_work(struct cp_idleness *idleness, struct cp_namer *namer,
+                           const cp_locations *stack)
 {
+    cp_roles roles = 0;
+    CP_FOR_EACH(location, stack) {
+        const struct clrpeek_function *function = (*location)->function;
+        if (function->flags & CLRPEEK_FUNCTION_IS_SERVICE ||
+            (function->kind == CLRPEEK_FUNCTION_MANAGED &&
+             !(function->flags &
+               (CLRPEEK_FUNCTION_IN_CORE_LIBRARY | CLRPEEK_FUNCTION_IS_GENERATED))))
+            return false;
+        roles |= roles_of(idleness, namer, function);
+    }
+    return cp_has_role(roles, CP_METHOD_POOL_WORKER) && !cp_has_role(roles, CP_METHOD_WORK_ITEM);
+}
+
+bool cp_is_idle(struct cp_idleness *idleness, struct cp_namer *namer, const cp_locations *stack,
+                bool is_asleep)
+{
+    if (!is_asleep)
+        return spins_for_work(idleness, namer, stack);
     cp_roles roles = 0;
     const struct clrpeek_function *users = NULL;
     size_t users_count = 0;
@@ -38,7 +60,7 @@ bool cp_is_idle(struct cp_idleness *idleness, struct cp_namer *namer, const cp_l
         if (!users && !has_package && cp_has_role(roles, CP_METHOD_RUNS_HOST))
             return true;
         has_package |= function->origin == CLRPEEK_ORIGIN_PACKAGE;
-        if (function->origin == CLRPEEK_ORIGIN_USER) {
+        if (cp_may_be_users(function)) {
             users = function;
             users_count++;
         }

@@ -12,7 +12,8 @@ struct cp_idleness {
     struct cp_arena arena;
 };
 
-/* For the whole stack of a thread that sleeps, innermost frame first. */
-bool cp_is_idle(struct cp_idleness *idleness, struct cp_namer *namer, const cp_locations *stack);
+/* For a whole stack, innermost frame first. */
+bool cp_is_idle(struct cp_idleness *idleness, struct cp_namer *namer, const cp_locations *stack,
+                bool is_asleep);
 
 void cp_idleness_deinit(struct cp_idleness *idleness);

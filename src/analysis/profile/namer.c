@@ -33,11 +33,15 @@ static struct clrpeek_function function_of(struct cp_namer *namer, const struct 
         return function;
     }
     /* A wrapper has the module of what it wraps, but nobody wrote it. */
-    function.origin = cp_frame_is_plumbing(record) ? CLRPEEK_ORIGIN_UNKNOWN : record->origin;
+    if (cp_frame_is_plumbing(record) || !record->module ||
+        (frame->may_be_freed && record->origin == CLRPEEK_ORIGIN_UNKNOWN))
+        function.flags = CLRPEEK_FUNCTION_IS_GENERATED;
+    else
+        function.origin = record->origin;
     if (!record->module || (strcmp(record->module, "System.Private.CoreLib.dll") != 0 &&
                             strcmp(record->module, "mscorlib.dll") != 0))
         return function;
-    function.flags = CLRPEEK_FUNCTION_IN_CORE_LIBRARY;
+    function.flags |= CLRPEEK_FUNCTION_IN_CORE_LIBRARY;
     cp_roles roles = frame->may_be_freed ? 0 : cp_namer_roles(namer, &function);
     if (cp_has_role(roles, CP_METHOD_RESUMES_ASYNC) ||
         cp_has_role(roles, CP_METHOD_RUNS_CONTINUATION))
@@ -63,8 +67,7 @@ const struct clrpeek_location *cp_namer_locate(struct cp_namer *namer, const str
                     record.method, record.line_problem);
         return cp_places_find(namer->places, function, NULL, 0);
     }
-    return cp_places_find(namer->places, function, record.file,
-                         record.line);
+    return cp_places_find(namer->places, function, record.file, record.line);
 }
 
 void cp_namer_forget(struct cp_namer *namer)

@@ -67,11 +67,12 @@ static const struct clrpeek_location *get_location(struct cp_places *places,
     return location && cp_vector_push(&places->locations, location) ? location : NULL;
 }
 
-const struct clrpeek_location *cp_places_find(struct cp_places *places, struct clrpeek_function like, const char *file, uint32_t line)
+const struct clrpeek_location *cp_places_find(struct cp_places *places,
+                                              struct clrpeek_function like, const char *file,
+                                              uint32_t line)
 {
     bool may_add = places->locations.count < CP_PLACE_MAX || like.kind == CLRPEEK_FUNCTION_GAP;
-    const struct clrpeek_function *function =
-        get_function(places, like, may_add);
+    const struct clrpeek_function *function = get_function(places, like, may_add);
     struct clrpeek_location wanted = {0, line, function, file};
     if (places->omits_lines)
         wanted = (struct clrpeek_location){.function = function};

@@ -23,15 +23,18 @@ struct cp_places {
 
 /* The strings are copied, and all but `name` may be NULL. NULL if memory runs out. */
 const struct clrpeek_location *cp_places_find(struct cp_places *places,
-                                              struct clrpeek_function function, const char *file,
+                                              struct clrpeek_function like, const char *file,
                                               uint32_t line);
 
 /* The same for a function that has no origin or flags. */
 static inline const struct clrpeek_location *cp_places_get(struct cp_places *places,
-                                             enum clrpeek_function_kind kind, const char *name,
-                                             const char *module, const char *file, uint32_t line)
+                                                           enum clrpeek_function_kind kind,
+                                                           const char *name, const char *module,
+                                                           const char *file, uint32_t line)
 {
-    return cp_places_find(places, (struct clrpeek_function){.kind = kind, .name = name, .module = module}, file, line);
+    return cp_places_find(places,
+                          (struct clrpeek_function){.kind = kind, .name = name, .module = module},
+                          file, line);
 }
 
 /* A place that is only a label. */

@@ -140,8 +140,9 @@ static struct cp_library *find_library(struct cp_resolver *resolver, uint64_t pc
     return library && cp_map_put(&resolver->sighted, bias, library) ? library : NULL;
 }
 
-static struct cp_site make_site(struct cp_resolver *resolver, const struct clrpeek_location *location,
-                             struct cp_library *library, uint64_t function_start)
+static struct cp_site make_site(struct cp_resolver *resolver,
+                                const struct clrpeek_location *location, struct cp_library *library,
+                                uint64_t function_start)
 {
     struct cp_site site = {location, .library = library};
     if (location)
@@ -166,10 +167,9 @@ static struct cp_site describe_native(struct cp_resolver *resolver, const struct
     char label[NAME_MAX + sizeof("[]")];
     snprintf(label, sizeof(label), *module == '[' ? "%s" : "[%s]", module);
     bool in_runtime = cp_range_contains(resolver->namer.runtime->identity.image.range, frame->pc);
-    const struct clrpeek_location *location =
-        cp_places_get(resolver->places,
-                      in_runtime ? CLRPEEK_FUNCTION_RUNTIME : CLRPEEK_FUNCTION_NATIVE,
-                      found.function ? found.function : label, module, found.file, found.line);
+    const struct clrpeek_location *location = cp_places_get(
+        resolver->places, in_runtime ? CLRPEEK_FUNCTION_RUNTIME : CLRPEEK_FUNCTION_NATIVE,
+        found.function ? found.function : label, module, found.file, found.line);
     return make_site(resolver, location, library, found.function_start);
 }
 
@@ -193,9 +193,9 @@ static const struct clrpeek_location *locate_lasting(struct cp_resolver *resolve
     uint64_t key = frame->pc << 1 | (frame->flags & CLRPEEK_FRAME_INTERRUPTED);
     struct cp_site *site = cp_map_get(&resolver->sites, key);
     if (!site) {
-        struct cp_site found = frame->method
-                                ? make_site(resolver, cp_namer_locate(&resolver->namer, frame), NULL, 0)
-                                : describe_native(resolver, frame);
+        struct cp_site found =
+            frame->method ? make_site(resolver, cp_namer_locate(&resolver->namer, frame), NULL, 0)
+                          : describe_native(resolver, frame);
         site = found.location ? cp_arena_copy(&resolver->arena, &found, sizeof(found)) : NULL;
         if (!site || !cp_map_put(&resolver->sites, key, site))
             return NULL;
@@ -204,8 +204,8 @@ static const struct clrpeek_location *locate_lasting(struct cp_resolver *resolve
     return vouch_for(resolver, site);
 }
 
-/* While the finalizer thread sleeps, such code is named as surely as any other, and samples need only
- * be read soon enough in case it wakes. */
+/* While the finalizer thread sleeps, such code is named as surely as any other, and samples need
+ * only be read soon enough in case it wakes. */
 static const struct clrpeek_location *locate_fleeting(struct cp_resolver *resolver,
                                                       const struct cp_frame *frame)
 {
@@ -294,7 +294,7 @@ static cp_status add_known_frames(struct cp_resolver *resolver, const struct cp_
         resolver->resumption.frames_left ? 0 : cp_trails_join(&resolver->trails, frame, &rest);
     for (size_t i = 0; i < count && !resolver->is_stale; i++) {
         if (!push(resolver->stack, vouch_for(resolver, &rest[i].site)) ||
- !label_service(resolver, &rest[i].site))
+            !label_service(resolver, &rest[i].site))
             return CLRPEEK_NO_MEMORY;
     }
     return count ? CLRPEEK_CANCELLED : CLRPEEK_OK;
@@ -326,7 +326,8 @@ static cp_status add_frame(void *context, const struct cp_frame *frame)
         !label_service(resolver, resolver->site))
         return CLRPEEK_NO_MEMORY;
     /* The logical callers of a resumed method are read from the heap each time. */
-    cp_trails_add(&resolver->trails, frame, resolver->resumption.frames_left ? NULL : resolver->site);
+    cp_trails_add(&resolver->trails, frame,
+                  resolver->resumption.frames_left ? NULL : resolver->site);
     return CLRPEEK_OK;
 }
 
@@ -416,8 +417,9 @@ cp_status cp_resolver_resolve(struct cp_resolver *resolver, struct cp_sampler *s
     }
     if (status)
         return status;
-    stack->is_idle = sample->is_asleep && stack->ending == CP_STACK_WHOLE &&
-                     cp_is_idle(&resolver->idleness, &resolver->namer, &stack->locations);
+    stack->is_idle =
+        sample->is_of_wall_time && stack->ending == CP_STACK_WHOLE &&
+        cp_is_idle(&resolver->idleness, &resolver->namer, &stack->locations, sample->is_asleep);
     return label_collector_thread(resolver, stack) ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 

@@ -17,7 +17,7 @@ struct cp_resolved_stack {
     bool has_gap;                 /* a frame could not be named */
     bool has_fleeting_code;       /* that is being freed, which only a prompt reading can name */
     bool has_callers;             /* logical ones, which need that too */
-    bool is_idle; /* the thread slept, and only waited to be given work */
+    bool is_idle;                 /* the thread only waited to be given work */
     struct clrpeek_error problem; /* of a broken one */
 };
 

@@ -2,8 +2,8 @@
  *
  * Unwinding is a function of a frame's instruction, stack and frame pointers, and of the return
  * addresses and frame pointers that are saved further out. So if a walk comes to a frame with the
- * same three pointers as last time, and those saved words are the same, the rest of the stack is the
- * same. To check a word costs far less than to unwind and name its frame. */
+ * same three pointers as last time, and those saved words are the same, the rest of the stack is
+ * the same. To check a word costs far less than to unwind and name its frame. */
 #pragma once
 
 #include "analysis/profile/libraries.h"
@@ -18,7 +18,8 @@ struct cp_site {
 
 struct cp_trail_frame {
     uint64_t pc, sp, fp;
-    uint64_t pc_slot, fp_slot; /* where its callee saved those; `fp_slot` is 0 if that left fp alone */
+    uint64_t pc_slot,
+        fp_slot; /* where its callee saved those; `fp_slot` is 0 if that left fp alone */
     struct cp_site site;
 };
 

@@ -9,7 +9,7 @@ struct cp_sample {
     uint64_t time_ns; /* the last moment at which the thread was surely so */
     uint64_t weight;  /* how many periods it stands for */
     bool in_kernel;
-    bool is_asleep; /* only a sampler of wall time finds such threads */
+    bool is_of_wall_time, is_asleep; /* only such a sample finds a thread asleep */
     struct cp_registers registers; /* of its own code; none is known for a thread that is exiting */
     uint64_t stack_address;
     struct cp_span stack;

@@ -131,6 +131,7 @@ static void copy_stack(struct shift *shift, struct cp_sample *sample, uint64_t c
 /* Pays for all that the thread owes, unless the visitor declines. */
 static cp_status hand_in(struct shift *shift, struct followed *thread, struct cp_sample *sample)
 {
+    sample->is_of_wall_time = shift->sampler->wall;
     cp_status status = shift->visit(shift->context, sample, shift->error);
     if (sample->memo)
         thread->paid_ns += sample->weight * shift->sampler->period_ns;
@@ -192,7 +193,8 @@ static cp_status sample_by_stopping(struct shift *shift, struct followed *thread
     cp_status status = cp_thread_stop(sampler->process, &sampler->dumpers, &stop, shift->error);
     struct cp_sample sample = {
         .tid = thread->tid, .weight = owed, .registers = stop.thread.registers};
-    sample.is_asleep = was_asleep && sampler->process->source.cpu->is_leaving_system_call(&sample.registers);
+    sample.is_asleep =
+        was_asleep && sampler->process->source.cpu->is_leaving_system_call(&sample.registers);
     bool counts = (stop.outcome == CP_STOP_DONE || stop.outcome == CP_STOP_STUCK) &&
                   (sampler->wall || !may_have_been_asleep(sampler, thread, &stop, usage));
     if (counts)

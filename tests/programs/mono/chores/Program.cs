@@ -1,6 +1,5 @@
 using System;
 using System.Linq;
-using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Threading;
@@ -8,11 +7,11 @@ using System.Threading.Tasks;
 
 namespace Chores
 {
-    /// <summary>Keeps the runtime and the class library at work. A request is "NAME MILLISECONDS", of the
-    /// process's CPU time, so a loaded machine changes no answer.</summary>
+    /// <summary>Keeps the runtime and the class library at work. A request is "NAME MILLISECONDS", of CPU
+    /// time, so a loaded machine changes no answer.</summary>
     static class Program
     {
-        const int ProcessCpuClock = 2;
+        const int ProcessCpuClock = 2, ThreadCpuClock = 3;
         static readonly object gate = new object();
         static object[] kept;
         static int sum;
@@ -55,17 +54,17 @@ namespace Chores
                 case "collect": Collect(amount); break;
                 case "allocate": Allocate(amount); break;
                 case "compile": Compile(amount); break;
-                case "pause": Pause(amount); break;
+                case "yield": Yield(amount); break;
                 case "await": Task.Run(() => Outer(amount)).Wait(); break;
                 default: Query(amount); break;
             }
             return "done";
         }
 
-        static double CpuMilliseconds()
+        static double CpuMilliseconds(int clock = ThreadCpuClock)
         {
             Timespec time;
-            clock_gettime(ProcessCpuClock, out time);
+            clock_gettime(clock, out time);
             return time.Seconds * 1e3 + time.Nanoseconds / 1e6;
         }
 
@@ -73,7 +72,8 @@ namespace Chores
         static void Collect(int amount)
         {
             kept = Enumerable.Range(0, 100000).Select(_ => new object()).ToArray();
-            for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
+            // A collector may work on threads of its own.
+            for (double end = CpuMilliseconds(ProcessCpuClock) + amount; CpuMilliseconds(ProcessCpuClock) < end;)
                 GC.Collect();
         }
 
@@ -86,29 +86,33 @@ namespace Chores
                     kept[i] = new byte[2000];
         }
 
+        struct Left<T> { }
+
+        struct Right<T> { }
+
         [MethodImpl(Park.NoInlining)]
-        static void Compile(int amount)
+        static void Compile(int amount) => Branch<int>(20, CpuMilliseconds() + amount);
+
+        /// <summary>Each call is of a method that has yet to be compiled.</summary>
+        [MethodImpl(Park.NoInlining)]
+        static void Branch<T>(int depth, double end)
         {
-            for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
+            if (depth > 0 && CpuMilliseconds() < end)
             {
-                var method = new DynamicMethod("Sum", typeof(int), new[] { typeof(int) });
-                ILGenerator il = method.GetILGenerator();
-                il.Emit(OpCodes.Ldarg_0);
-                for (int i = 0; i < 300; i++)
-                    foreach (OpCode code in new[] { OpCodes.Ldarg_0, OpCodes.Mul, OpCodes.Ldarg_0, OpCodes.Xor })
-                        il.Emit(code);
-                il.Emit(OpCodes.Ret);
-                sum += ((Func<int, int>)method.CreateDelegate(typeof(Func<int, int>)))(sum);
+                Branch<Left<T>>(depth - 1, end);
+                Branch<Right<T>>(depth - 1, end);
             }
+            for (int i = 0; i < depth; i++)
+                sum = Math.Max(sum % 1000, i) * 31 + Math.Min(sum / 7, depth);
         }
 
-        /// <summary>Works in the runtime's own library, but neither allocates nor compiles.</summary>
+        /// <summary>Works in native code, but neither allocates nor compiles.</summary>
         [MethodImpl(Park.NoInlining)]
-        static void Pause(int amount)
+        static void Yield(int amount)
         {
             for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
                 for (int i = 0; i < 1000; i++)
-                    Thread.SpinWait(100);
+                    Thread.Yield();
         }
 
         [MethodImpl(Park.NoInlining)]

@@ -45,7 +45,8 @@ namespace Hoarding
 
     class Shop
     {
-        public readonly ConcurrentDictionary<int, Product> catalog = new ConcurrentDictionary<int, Product>();
+        public readonly ConcurrentDictionary<int, Product> catalog =
+            new ConcurrentDictionary<int, Product>(1, 40009);
         public readonly List<Session> sessions = new List<Session>();
         public readonly Settings settings = new Settings();
         public readonly Queue<Product> recent = new Queue<Product>();
