@@ -18,6 +18,7 @@ static const struct command *const commands[] = {
     &dump_command,      &files_command,       &record_command,
     &top_command,       &perf_map_command,    &methods_command,
     &verify_il_command, &symbolicate_command, &store_symbols_command,
+    &stats_command,     &watch_command,
 };
 
 static void print_help(FILE *stream)

@@ -21,6 +21,8 @@ cli_sources = files(
   'stacks/stack_json.c', 'stacks/stack_text.c', 'stacks/threads.c', 'stacks/threads_json.c',
   'stacks/threads_text.c',
   'targets/debuginfod.c', 'targets/dump.c', 'targets/files.c', 'targets/ps.c',
+  'watch/rhythm.c', 'watch/stats.c', 'watch/stats_json.c', 'watch/stats_text.c',
+  'watch/capture.c', 'watch/children.c', 'watch/following.c', 'watch/watch.c',
   'traces/log_input.c', 'traces/mono_symbolicate.c', 'traces/store_symbols.c',
   'traces/symbolicate.c',
 )

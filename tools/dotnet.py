@@ -158,6 +158,12 @@ def dotnet_trace() -> Path:
     return next(package("dotnet-trace", DOTNET_DUMP_VERSION).glob("tools/*/any/dotnet-trace.dll"))
 
 
+def dotnet_counters() -> Path:
+    """dotnet-counters.dll, likewise."""
+    tools = package("dotnet-counters", DOTNET_DUMP_VERSION)
+    return next(tools.glob("tools/*/any/dotnet-counters.dll"))
+
+
 def dotnet_gcdump() -> Path:
     """dotnet-gcdump.dll, likewise."""
     return next(package("dotnet-gcdump", DOTNET_DUMP_VERSION).glob("tools/*/any/dotnet-gcdump.dll"))

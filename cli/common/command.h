@@ -49,6 +49,8 @@ extern const struct command diff_command;
 extern const struct command verify_command;
 extern const struct command dump_command;
 extern const struct command files_command;
+extern const struct command stats_command;
+extern const struct command watch_command;
 extern const struct command record_command;
 extern const struct command top_command;
 extern const struct command perf_map_command;

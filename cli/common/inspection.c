@@ -202,8 +202,7 @@ static json_t *crash_value(const struct clrpeek_crash *crash)
     return object;
 }
 
-/* As RFC 3339 has it, in UTC. NULL for 0. */
-static json_t *time_value(uint64_t microseconds)
+json_t *time_value(uint64_t microseconds)
 {
     time_t seconds = (time_t)(microseconds / 1000000);
     struct tm parts;

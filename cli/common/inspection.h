@@ -82,6 +82,9 @@ void inspection_head_answer(const struct inspection *inspection,
 /* Such as "paused for 0.52 ms". Only for a live target. */
 void print_pause(struct cp_sink *out, const struct clrpeek_snapshot_info *snapshot);
 
+/* As RFC 3339 has it, in UTC. NULL for 0. */
+json_t *time_value(uint64_t microseconds);
+
 json_t *process_value(const struct clrpeek_process *process);
 json_t *target_value(const struct clrpeek_target_info *info,
                      const struct clrpeek_snapshot_info *snapshot);

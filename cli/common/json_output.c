@@ -4,10 +4,6 @@
 
 #include "common/support.h"
 
-enum {
-    SCHEMA = 1
-};
-
 static void *allocate_for_json(size_t size)
 {
     return reallocate(NULL, size, 1);
@@ -30,7 +26,7 @@ json_t *diagnostic_value(const struct clrpeek_diagnostic *diagnostic)
 void answer_begin(struct cp_sink *out, bool complete,
                   const struct clrpeek_diagnostic *const *diagnostics, size_t count)
 {
-    cp_json_begin_object(out, NULL, json_pack("{si}", "schema", SCHEMA));
+    cp_json_begin_object(out, NULL, json_pack("{si}", "schema", ANSWER_SCHEMA));
     cp_json_add(out, "complete", json_boolean(complete));
     cp_json_begin_list(out, "warnings");
     for (size_t i = 0; i < count; i++)

@@ -6,6 +6,10 @@
 
 #include "print/print.h"
 
+enum {
+    ANSWER_SCHEMA = 1
+};
+
 /* From here on, no call of jansson fails for want of memory; the command ends instead. */
 void json_output_init(void);
 

@@ -151,6 +151,8 @@ static json_t *collecting_value(const struct clrpeek_collecting *collecting)
     put(object, "full", number_value(collecting->full_count));
     put(object, "paused_percent",
         collecting->has_pauses ? number_value(collecting->paused_percent) : NULL);
+    put(object, "allocated_bytes_per_second",
+        nonzero_value(collecting->allocated_bytes_per_second));
     return object;
 }
 

@@ -49,6 +49,7 @@
 #include <clrpeek/requests.h>
 #include <clrpeek/roots.h>
 #include <clrpeek/stacks.h>
+#include <clrpeek/stats.h>
 #include <clrpeek/system.h>
 #include <clrpeek/target.h>
 #include <clrpeek/tasks.h>
@@ -57,5 +58,6 @@
 #include <clrpeek/values.h>
 #include <clrpeek/verify_il.h>
 #include <clrpeek/vitals.h>
+#include <clrpeek/watch.h>
 
 #endif

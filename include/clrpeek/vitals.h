@@ -120,9 +120,10 @@ struct clrpeek_vitals {
 /* The garbage collections that began between a report's first look and its last. */
 struct clrpeek_collecting {
     uint64_t count, full_count;
-    /* Of the glances during the watch, those at which the collector had the threads stopped. */
+    /* Of the time in which the target ran, the part for which they held its threads. */
     uint32_t paused_percent;
-    uint32_t has_pauses; /* 0 if the runtime does not show that */
+    uint32_t has_pauses;                 /* 0 if the runtime does not show that */
+    uint64_t allocated_bytes_per_second; /* 0 if unknown */
 };
 
 /* ---- Native memory ---- */

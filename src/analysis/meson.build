@@ -24,5 +24,7 @@ library_sources += files(
   'report/kestrel.c', 'report/malloc.c', 'report/native.c', 'report/pools.c', 'report/requests.c',
   'report/sites.c', 'report/tallies.c', 'report/vigil.c', 'report/vitals.c',
   'report/gauges.c', 'report/growth.c',
+  'report/collecting.c', 'stats/meter.c', 'stats/pool_use.c', 'stats/running.c',
+  'watch/sleepers.c', 'watch/watcher.c',
   'values/reader.c', 'values/show.c', 'values/spelling.c', 'values/variables.c', 'values/views.c',
 )

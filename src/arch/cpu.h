@@ -151,6 +151,17 @@ struct cp_cpu {
     uint64_t (*find_getter_source)(struct cp_memory *memory, uint64_t pc,
                                    const uint64_t arguments[CP_GETTER_ARGUMENTS]);
 
+    /* What it would return, if it does no more than to add variables up. */
+    bool (*evaluate_getter)(struct cp_memory *memory, uint64_t pc,
+                            const uint64_t arguments[CP_GETTER_ARGUMENTS], uint64_t *result);
+
+    /* The address of the first variable that it would read, whatever it does then; or 0. */
+    uint64_t (*find_first_load)(struct cp_memory *memory, uint64_t pc,
+                                const uint64_t arguments[CP_GETTER_ARGUMENTS]);
+
+    /* For a function that soon calls `f(number, &variable)`, the variable's address; else 0. */
+    uint64_t (*find_passed_variable)(struct cp_memory *memory, uint64_t pc, uint64_t *number);
+
     /* For a method that soon does `*second_parameter = a ? a : b`, the address of `a`; else 0. */
     uint64_t (*find_preferred_source)(struct cp_memory *memory, uint64_t pc);
 };

@@ -205,5 +205,8 @@ const struct cp_cpu cp_cpu_x86_64 = {
     .is_signal_return = cp_x86_64_is_signal_return,
     .unwind_signal_return = unwind_signal_return,
     .find_getter_source = cp_x86_64_find_getter_source,
+    .evaluate_getter = cp_x86_64_evaluate_getter,
+    .find_first_load = cp_x86_64_find_first_load,
+    .find_passed_variable = cp_x86_64_find_passed_variable,
     .find_preferred_source = cp_x86_64_find_preferred_source,
 };

@@ -50,6 +50,11 @@ bool cp_x86_64_is_signal_return(struct cp_memory *memory, uint64_t pc);
 
 uint64_t cp_x86_64_find_getter_source(struct cp_memory *memory, uint64_t pc,
                                       const uint64_t arguments[CP_GETTER_ARGUMENTS]);
+bool cp_x86_64_evaluate_getter(struct cp_memory *memory, uint64_t pc,
+                               const uint64_t arguments[CP_GETTER_ARGUMENTS], uint64_t *result);
+uint64_t cp_x86_64_find_first_load(struct cp_memory *memory, uint64_t pc,
+                                   const uint64_t arguments[CP_GETTER_ARGUMENTS]);
+uint64_t cp_x86_64_find_passed_variable(struct cp_memory *memory, uint64_t pc, uint64_t *number);
 uint64_t cp_x86_64_find_preferred_source(struct cp_memory *memory, uint64_t pc);
 
 /* x86_64_io.c */

@@ -116,6 +116,12 @@ enum cp_type_id {
     CP_TYPE_CACHE_OPTIONS,
     CP_TYPE_CACHE_ENTRY,
 
+    CP_TYPE_WORKERS, /* what starts and counts the thread pool's threads */
+    CP_TYPE_WORKERS_STATE,
+    CP_TYPE_WORKER_COUNTS,
+    CP_TYPE_SPREAD_COUNTER, /* each thread adds to a share of its own */
+    CP_TYPE_COUNTER_SHARE,
+
     CP_TYPE_SOCKET,
     CP_TYPE_SOCKET_OPERATION,
     CP_TYPE_STREAM_ON_SOCKET, /* or on another such stream */
@@ -141,6 +147,8 @@ enum cp_type_id {
     CP_TYPE_CONNECTION_CONTEXT,
     CP_TYPE_TRANSPORT,
     CP_TYPE_HEARTBEAT,
+    CP_TYPE_SERVER,      /* it is loaded once Kestrel runs */
+    CP_TYPE_MULTIPLEXER, /* and this once a connection has carried HTTP/2 or HTTP/3 */
 
     CP_TYPE_POSTGRES_COMMAND,
     CP_TYPE_POSTGRES_BATCH_COMMAND,
@@ -297,6 +305,17 @@ enum cp_field_id {
     CP_FIELD_CACHE_DEADLINE, /* likewise */
     CP_FIELD_CACHE_SLIDING,
 
+    CP_FIELD_LOCK_CONTENTIONS, /* a static */
+    CP_FIELD_WORKERS,          /* a static */
+    CP_FIELD_WORKERS_STATE,
+    CP_FIELD_WORKER_COUNTS,
+    CP_FIELD_WORKER_COUNT_BITS,
+    CP_FIELD_COMPLETED_ITEMS,
+    CP_FIELD_COUNTER_REST,   /* from threads that have ended */
+    CP_FIELD_COUNTER_SHARES, /* the head of a ring, which counts nothing itself */
+    CP_FIELD_SHARE_COUNT,
+    CP_FIELD_SHARE_NEXT,
+
     /* One step nearer to a socket's descriptor, from whatever reads or writes through it. */
     CP_FIELD_TOWARDS_SOCKET,
     CP_FIELD_HOST,
@@ -410,6 +429,11 @@ enum {
     CP_RWLOCK_READER_MASK = 0x0fffffff,
     CP_RWLOCK_WRITERS_WAIT = 0x60000000,
 
+    /* Where 16-bit counts are in CP_FIELD_WORKER_COUNT_BITS; from
+     * PortableThreadPool.ThreadCounts.cs. */
+    CP_BUSY_WORKERS_SHIFT = 0,
+    CP_ALL_WORKERS_SHIFT = 16,
+
     /* In CP_FIELD_THREAD_STATE; from ThreadState.cs. */
     CP_THREAD_BACKGROUND = 0x4,
     CP_THREAD_ABORT_REQUESTED = 0x80,
@@ -427,6 +451,9 @@ static inline bool cp_timer_is_off(uint64_t due)
 {
     return due == UINT32_MAX || due == INT64_MAX;
 }
+
+/* The assembly of CP_TYPE_SERVER and CP_TYPE_MULTIPLEXER. */
+#define CP_SERVER_ASSEMBLY "Microsoft.AspNetCore.Server.Kestrel.Core"
 
 /* A name among the enumerators of CP_FIELD_REQUEST_STATUS; from RequestProcessingStatus.cs. */
 #define CP_REQUEST_STARTED "AppStarted"

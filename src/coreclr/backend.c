@@ -64,6 +64,7 @@ static void forget_instant(struct cp_clr *clr)
     cp_map_deinit(&clr->captured_chains);
     cp_map_deinit(&clr->dispatchers);
     cp_map_deinit(&clr->relocated);
+    cp_map_deinit(&clr->definitions);
     clr->heap = NULL;
     clr->globals = NULL;
 }

@@ -5,7 +5,7 @@ library_sources += files(
   'code_versions.c', 'il_origin.c', 'inlining.c',
   'managed_strings.c', 'methods.c', 'modules.c', 'names.c', 'ready_to_run.c', 'runtime_functions.c',
   'stacks.c', 'step.c', 'threads.c', 'transitions.c', 'types.c', 'walk.c',
-  'cores.c', 'lasting.c', 'vitals.c',
+  'cores.c', 'lasting.c', 'vitals.c', 'counters.c', 'internal_calls.c', 'named_types.c',
   'continuations/awaits.c', 'continuations/dispatch.c', 'continuations/saved.c',
   'continuations/variants.c',
   'globals/handles.c', 'globals/ops.c', 'globals/owners.c', 'globals/stamp.c', 'globals/statics.c',

@@ -15,6 +15,7 @@ struct cp_clr {
     struct cp_map threads;                       /* by the tid that the process itself uses */
     struct cp_map code, methods, types, modules; /* by address */
     struct cp_map captured_chains, dispatchers, relocated; /* likewise; see continuations/ */
+    struct cp_map definitions;                             /* see named_types.c */
     bool lacks_threads; /* their list could not be read to its end */
 
     /* Each belongs to one folder, which makes it in the snapshot's arena on first use. */

@@ -14,14 +14,14 @@ static uint64_t thread_of_link(struct cp_layout_reader *reader, uint64_t link)
     return link - layout_value(reader, CLR_Thread_LinkNext);
 }
 
-static uint64_t first_thread(struct cp_layout_reader *reader)
+uint64_t cp_clr_first_thread(struct cp_layout_reader *reader)
 {
     layout_require(reader, CLR_CONTRACT_Thread);
     uint64_t store = clr_global(reader, CLR_ThreadStore);
     return thread_of_link(reader, layout_read(reader, store, CLR_ThreadStore_FirstThreadLink));
 }
 
-static uint64_t next_thread(struct cp_layout_reader *reader, uint64_t thread)
+uint64_t cp_clr_next_thread(struct cp_layout_reader *reader, uint64_t thread)
 {
     return thread_of_link(reader, layout_read(reader, thread, CLR_Thread_LinkNext));
 }
@@ -73,10 +73,10 @@ static cp_status capture_thread(struct cp_clr *clr, struct cp_layout_reader *rea
 cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_error *error)
 {
     struct cp_layout_reader reader = clr_reader(clr);
-    uint64_t thread = first_thread(&reader);
+    uint64_t thread = cp_clr_first_thread(&reader);
     for (struct cp_list_guard guard = {0};
          layout_list_continues(&reader, &guard, thread, CP_THREAD_MAX);
-         thread = next_thread(&reader, thread)) {
+         thread = cp_clr_next_thread(&reader, thread)) {
         if (capture_thread(clr, &reader, thread))
             return cp_fail_no_memory(error);
     }
@@ -118,10 +118,10 @@ bool cp_clr_threads_confirm_batches(struct cp_runtime *runtime)
             return false;
     }
     struct cp_layout_reader reader = clr_reader_over(clr, &runtime->source->memory);
-    uint64_t thread = first_thread(&reader);
+    uint64_t thread = cp_clr_first_thread(&reader);
     for (struct cp_list_guard guard = {0};
          layout_list_continues(&reader, &guard, thread, CP_THREAD_MAX);
-         thread = next_thread(&reader, thread)) {
+         thread = cp_clr_next_thread(&reader, thread)) {
         if (cp_map_get(&strangers, layout_read(&reader, thread, CLR_Thread_OSId)) &&
             active_tid(&reader, thread))
             return false;
@@ -132,10 +132,10 @@ bool cp_clr_threads_confirm_batches(struct cp_runtime *runtime)
 uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot)
 {
     struct cp_layout_reader reader = clr_reader(clr);
-    uint64_t thread = first_thread(&reader);
+    uint64_t thread = cp_clr_first_thread(&reader);
     for (struct cp_list_guard guard = {0};
          layout_list_continues(&reader, &guard, thread, CP_THREAD_MAX);
-         thread = next_thread(&reader, thread)) {
+         thread = cp_clr_next_thread(&reader, thread)) {
         if (layout_read(&reader, thread, CLR_Thread_HijackedSlot) == slot)
             return layout_read(&reader, thread, CLR_Thread_HijackedReturnAddress);
     }

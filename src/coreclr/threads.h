@@ -27,6 +27,10 @@ CP_CHECKED cp_status cp_clr_threads_capture(struct cp_clr *clr, struct clrpeek_e
 void cp_clr_threads_capture_batch(struct cp_clr *clr);
 bool cp_clr_threads_confirm_batches(struct cp_runtime *runtime);
 
+/* For a reader that follows the list itself. Each gives 0 at its end. */
+uint64_t cp_clr_first_thread(struct cp_layout_reader *reader);
+uint64_t cp_clr_next_thread(struct cp_layout_reader *reader, uint64_t thread);
+
 /* The return address that some thread's record gives for a hijacked slot now, or 0. */
 uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot);
 

@@ -4,5 +4,5 @@ library_sources += files(
   'rules_lifetime.c', 'holder_growth.c',
   'rules_limits.c', 'rules_native.c', 'rules_outside.c', 'rules_pools.c', 'rules_spins.c',
   'rules_waits.c', 'stack_groups.c', 'summary.c', 'suspects.c', 'verdicts.c', 'waiting.c',
-  'rules_collector.c', 'rules_growth.c',
+  'rules_collector.c', 'rules_growth.c', 'conditions.c', 'triggers.c',
 )

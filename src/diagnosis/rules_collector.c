@@ -1,13 +1,13 @@
 /* The rule for a process that is busy collecting garbage. It needs no part of the heap, which such
- * a process may leave no time to read. A job may collect as much as it likes while it gets on, but
- * a server's requests wait through each pause. */
+ * a process may leave no time to read. A server's requests wait through each pause, so it is held
+ * to a stricter line than a job. */
 #include "diagnosis/rules.h"
 
 enum {
     FULL_A_SECOND = 2,
     COLLECTIONS_MIN = 3,
-    NOTEWORTHY_PERCENT = 20,
-    MOST_PERCENT = 50,
+    NOTEWORTHY_PERCENT = 10,
+    HARMFUL_PERCENT = 35,
     /* From here the rule for the limit names the cause. */
     NEAR_HEAP_LIMIT_PERCENT = 75,
     PLACES_MAX = 3,
@@ -59,10 +59,9 @@ static size_t find_places(const struct cp_judge *judge, struct place places[PLAC
 static const char *collecting_words(struct cp_judge *judge, const struct place *busiest)
 {
     const struct clrpeek_collecting *collecting = judge->parts->collecting;
-    const char *pauses = collecting->paused_percent
-                             ? cp_judge_text(judge, ", which held it up for about %u%% of the time",
-                                             collecting->paused_percent)
-                             : "";
+    uint64_t rate = collecting->allocated_bytes_per_second;
+    const char *allocating =
+        rate ? cp_judge_text(judge, ", as it allocates %s a second", cp_size_text(rate).text) : "";
     const char *where = busiest ? cp_judge_text(judge, "; %s %s at work%s",
                                                 cp_judge_count(judge, busiest->count, "thread"),
                                                 busiest->count == 1 ? "was" : "were",
@@ -71,7 +70,7 @@ static const char *collecting_words(struct cp_judge *judge, const struct place *
     return cp_judge_text(judge, "%s in %s, %s of them full%s%s",
                          cp_judge_count(judge, collecting->count, "collection"),
                          cp_duration_text(judge->parts->watched_ms).text,
-                         cp_count_text(collecting->full_count).text, pauses, where);
+                         cp_count_text(collecting->full_count).text, allocating, where);
 }
 
 static bool is_near_limit(const struct clrpeek_report *parts)
@@ -81,6 +80,23 @@ static bool is_near_limit(const struct clrpeek_report *parts)
                NEAR_HEAP_LIMIT_PERCENT;
 }
 
+static bool has_full(const struct cp_judge *judge, uint64_t least, uint64_t a_second)
+{
+    uint64_t count = judge->parts->collecting->full_count;
+    return count >= least && count * 1000 >= a_second * judge->parts->watched_ms;
+}
+
+static struct cp_draft *draft_verdict(struct cp_judge *judge, bool is_finding, const char *words)
+{
+    uint32_t percent = judge->parts->collecting->paused_percent;
+    const char *lead = is_finding ? "It is busy collecting garbage" : "It collects garbage often";
+    const char *text = percent >= NOTEWORTHY_PERCENT
+                           ? cp_judge_text(judge, "%u%% of the time goes to collections", percent)
+                           : lead;
+    return is_finding ? cp_verdict(judge, "%s: %s.", text, words)
+                      : cp_verdict_note(judge, "%s: %s.", text, words);
+}
+
 void cp_judge_collector(struct cp_judge *judge)
 {
     const struct clrpeek_collecting *collecting = judge->parts->collecting;
@@ -88,25 +104,26 @@ void cp_judge_collector(struct cp_judge *judge)
     uint64_t least = judge->facts->is_watch_over ? COLLECTIONS_MIN : 1;
     if (!collecting || collecting->count < least)
         return;
-    bool are_many_full = collecting->full_count >= least &&
-                         collecting->full_count * 1000 >= FULL_A_SECOND * judge->parts->watched_ms;
-    bool takes_most = collecting->paused_percent >= MOST_PERCENT;
-    if (!are_many_full && collecting->paused_percent < NOTEWORTHY_PERCENT)
+    bool are_many_full = has_full(judge, least, FULL_A_SECOND);
+    bool is_noteworthy = collecting->paused_percent >= NOTEWORTHY_PERCENT;
+    if (!are_many_full && !is_noteworthy)
         return;
+    bool has_costly_full = are_many_full || (is_noteworthy && has_full(judge, least, 1));
     bool is_harmful =
-        cp_is_server(judge) ? are_many_full || takes_most : are_many_full && takes_most;
-    bool is_finding = is_harmful && !is_near_limit(judge->parts) && cp_watch_is_over(judge);
+        collecting->paused_percent >= HARMFUL_PERCENT || (cp_is_server(judge) && has_costly_full);
+    /* One second says little of a server's share, which comes in bursts. */
+    bool is_judged = (is_harmful || cp_is_server(judge)) && !is_near_limit(judge->parts) &&
+                     cp_watch_is_over(judge);
+    bool is_finding = is_harmful && is_judged;
     if (collecting->count < COLLECTIONS_MIN)
         return;
 
     struct place places[PLACES_MAX];
     size_t count = find_places(judge, places);
     const char *words = collecting_words(judge, count ? places : NULL);
-    struct cp_draft *draft = is_finding
-                                 ? cp_verdict(judge, "It is busy collecting garbage: %s.", words)
-                                 : cp_verdict_note(judge, "It collects garbage often: %s.", words);
+    struct cp_draft *draft = draft_verdict(judge, is_finding, words);
     draft->verdict.advice =
-        are_many_full
+        has_costly_full
             ? "Full collections this frequent come of large objects, such as long strings "
               "and arrays that are made again and again, or of calls to GC.Collect. Reuse "
               "buffers, and use a StringBuilder. `clrpeek top` shows where the time goes."

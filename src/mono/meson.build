@@ -2,7 +2,7 @@ library_sources += files(
   'aot_names.c', 'backend.c', 'classes.c', 'code.c', 'debug_info.c', 'exceptions.c', 'frames.c',
   'globals.c', 'identify.c', 'interpreter.c', 'lines.c', 'listing.c', 'member_names.c', 'methods.c',
   'modules.c', 'names.c', 'operands.c', 'stacks.c', 'step.c', 'threads.c', 'variables.c', 'walk.c',
-  'lasting.c', 'vitals.c',
+  'lasting.c', 'vitals.c', 'counters.c',
   'heap/collector.c', 'heap/descriptors.c', 'heap/heap.c', 'heap/ranges.c', 'heap/scan.c',
   'heap/types.c', 'heap/vtables.c', 'heap/words.c', 'heap/block.c', 'heap/free_slots.c', 'heap/survey.c',
   'roots/ephemerons.c', 'roots/handles.c', 'roots/registered.c', 'roots/roots.c', 'roots/stacks.c',

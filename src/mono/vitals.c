@@ -70,10 +70,13 @@ static const char *const LAST_WORDS[] = {
     NULL,
 };
 
+extern const struct cp_counter_ops cp_mono_counter_ops;
+
 const struct cp_vital_ops cp_mono_vital_ops = {
     .is_foreground = is_foreground,
     .stacks_of = stacks_of,
     .heap_limit = heap_limit,
+    .counters = &cp_mono_counter_ops,
     .host_function = "mono_main",
     .main_function = "mono_jit_exec",
     .last_words = LAST_WORDS,

@@ -1,1 +1,3 @@
-library_sources += files('amounts.c', 'json.c', 'labels.c', 'phrases.c', 'sink.c', 'system_json.c')
+library_sources += files(
+  'amounts.c', 'json.c', 'labels.c', 'phrases.c', 'reading.c', 'sink.c', 'system_json.c',
+)

@@ -1,7 +1,7 @@
 /* Single facts about a runtime, which explain a crash or a process that will not exit. */
 #pragma once
 
-#include "runtime/backend.h"
+#include "runtime/counters.h"
 
 /* Each is empty if it is unknown. */
 struct cp_thread_stacks {
@@ -22,8 +22,7 @@ struct cp_vital_ops {
     /* May be NULL. The table of the collector's virtual methods, or 0 if it has none yet. */
     uint64_t (*collector_methods)(struct cp_runtime *runtime);
 
-    /* May be NULL. Whether the threads are stopped for a collection, as `memory` has it. */
-    bool (*is_paused)(struct cp_runtime *runtime, struct cp_memory *memory);
+    const struct cp_counter_ops *counters;
 
     /* May be NULL. Whether a mapping is one in which the runtime keeps types and code. */
     bool (*is_loader_memory)(struct cp_runtime *runtime, const struct cp_region *region);

@@ -248,18 +248,28 @@ static Elf64_Rela read_relocation(struct lookup *lookup, uint64_t index)
 }
 
 /* Linkers put the relative relocations first, in the order of their addresses. */
-uint64_t cp_elf_image_relocated(struct cp_source *source, const struct cp_elf_image *image,
-                                uint64_t slot)
+void cp_elf_image_relocate(struct cp_source *source, const struct cp_elf_image *image,
+                           uint64_t start, uint64_t *words, size_t count)
 {
     struct lookup lookup = {.reader = cp_reader_over(&source->memory)};
     if (image->dynamic)
         read_dynamic(&lookup, image);
-    size_t index, count = lookup.relocations ? (uint32_t)lookup.relative_count : 0;
-    CP_BISECT(index, count, read_relocation(&lookup, index).r_offset >= slot - image->bias);
-    if (index == count)
-        return 0;
-    Elf64_Rela found = read_relocation(&lookup, index);
-    return !lookup.reader.status && found.r_offset == slot - image->bias
-               ? image->bias + (uint64_t)found.r_addend
-               : 0;
+    size_t first, total = lookup.relocations ? (uint32_t)lookup.relative_count : 0;
+    CP_BISECT(first, total, read_relocation(&lookup, first).r_offset >= start - image->bias);
+    for (size_t i = first; i < cp_min(total, first + count); i++) {
+        Elf64_Rela found = read_relocation(&lookup, i);
+        uint64_t offset = image->bias + found.r_offset - start, index = offset / sizeof(*words);
+        if (lookup.reader.status || index >= count)
+            return;
+        if (offset % sizeof(*words) == 0 && !words[index])
+            words[index] = image->bias + (uint64_t)found.r_addend;
+    }
+}
+
+uint64_t cp_elf_image_relocated(struct cp_source *source, const struct cp_elf_image *image,
+                                uint64_t slot)
+{
+    uint64_t word = 0;
+    cp_elf_image_relocate(source, image, slot, &word, 1);
+    return word;
 }

@@ -29,3 +29,7 @@ bool cp_elf_image_export(struct cp_source *source, const struct cp_elf_image *im
  * page out. 0 if it has written none. */
 uint64_t cp_elf_image_relocated(struct cp_source *source, const struct cp_elf_image *image,
                                 uint64_t slot);
+
+/* The same for each of `count` words from `start`, as far as it is 0. */
+void cp_elf_image_relocate(struct cp_source *source, const struct cp_elf_image *image,
+                           uint64_t start, uint64_t *words, size_t count);

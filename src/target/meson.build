@@ -10,5 +10,6 @@ library_sources += files(
   'sampling/descriptors.c', 'sampling/sample_view.c', 'sampling/stop_sampler.c',
   'sampling/thread_stop.c', 'dumpers.c',
   'system/cpu_use.c', 'system/note.c', 'system/pipes.c', 'system/process.c', 'system/sockets.c',
-  'activity.c', 'guard.c', 'instant.c', 'packed_ranges.c', 'page_cache.c', 'page_watch.c', 'range_set.c',
+  'activity.c', 'guard.c', 'instant.c', 'packed_ranges.c', 'page_cache.c', 'page_watch.c',
+  'range_set.c', 'system/resources.c', 'system/callers.c',
 )

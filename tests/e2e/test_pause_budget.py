@@ -74,5 +74,6 @@ def test_every_command_that_pauses_a_process_takes_a_budget():
                           re.MULTILINE)
     budgeted = {command for command in commands
                 if "--max-pause" in clrpeek(command, "--help").stdout}
-    assert budgeted == {command.split()[0] for command in WHOLE_PAUSES}
-    assert set(commands) - budgeted == {"files", *(command.split()[0] for command in SAMPLERS)}
+    assert budgeted == {"watch", *(command.split()[0] for command in WHOLE_PAUSES)}
+    assert set(commands) - budgeted \
+        == {"files", "stats", *(command.split()[0] for command in SAMPLERS)}

@@ -19,7 +19,8 @@ SYS_WRITE = "1"
 # These print a result only as JSON.
 QUIET = ("record", "store-symbols")
 OTHERS = ["ps", "files PID", "methods app/harried.exe", "verify-il app/harried.exe",
-          "symbolicate app log", "store-symbols store app"]
+          "symbolicate app log", "store-symbols store app", "stats PID --count 1",
+          "watch PID --when descriptors>1 --for 0 --count 1 --do profile --duration 0.01 -o kept"]
 TO_FILES = ["heap PID --html /dev/stdout", "heap PID --heapsnapshot /dev/stdout",
             "report PID --wait 0 --html /dev/stdout", "perf-map PID -o /dev/stdout"]
 PRINTING = [
@@ -54,7 +55,8 @@ def run_into(output, command, target, folder, **options):
     result = subprocess.run(words_of(command, target), cwd=folder, stdout=output, text=True,
                             stderr=subprocess.PIPE, timeout=TIMEOUT, **options)
     assert_running(target)
-    chatter = ("Recording ", "Wrote ", "clrpeek: warning: ")
+    chatter = ("Recording ", "Wrote ", "clrpeek: warning: ", "Watching ", "'descriptors>1' has ",
+               "The watch has ended")
     return result.returncode, [line for line in result.stderr.splitlines()
                                if not line.startswith(chatter)]
 

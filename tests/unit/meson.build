@@ -8,7 +8,8 @@ unit_tests = [
   'diff', 'export', 'flame_folding', 'trails',
   'metadata', 'pause', 'print', 'rules', 'rules_watched', 'perf_ring',
   'process', 'spelling', 'sysv_arguments', 'type_match', 'unwind', 'cgroup',
-  'wait_graph', 'getter', 'range_set', 'packed_ranges', 'page_hash', 'page_watch',
+  'wait_graph', 'getter', 'range_set', 'packed_ranges', 'page_hash', 'page_watch', 'triggers',
+  'archive', 'evaluation',
 ]
 foreach name : unit_tests
   test(name,

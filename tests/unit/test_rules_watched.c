@@ -97,19 +97,21 @@ static void growth_with_an_end_in_sight_is_a_note(CP_UNUSED void **state)
 
 static struct outcome collect(uint64_t full_count, uint32_t paused_percent, bool is_server)
 {
-    const struct clrpeek_collecting collecting = {200, full_count, paused_percent, true};
+    const struct clrpeek_collecting collecting = {200, full_count, paused_percent,
+                                                  .has_pauses = true};
     return judge(NULL, &collecting, is_server, true);
 }
 
 static void a_server_may_collect_less_than_a_job(CP_UNUSED void **state)
 {
     assert_true(has_finding(collect(10, 5, true)));
-    assert_true(has_finding(collect(0, 50, true)));
-    assert_true(has_only_note(collect(9, 49, true), "200 collections in 5 s, 9 of them full"));
-    assert_true(has_finding(collect(10, 50, false)));
-    assert_true(has_only_note(collect(10, 49, false), "often"));
-    assert_true(has_only_note(collect(9, 90, false), "often"));
-    struct outcome calm = collect(9, 19, true);
+    assert_true(has_finding(collect(5, 10, true)));
+    assert_true(has_finding(collect(0, 35, true)));
+    assert_true(has_only_note(collect(4, 34, true), "200 collections in 5 s, 4 of them full"));
+    assert_true(has_finding(collect(0, 35, false)));
+    assert_true(has_only_note(collect(10, 34, false), "34% of the time goes to collections"));
+    assert_true(has_only_note(collect(10, 9, false), "often"));
+    struct outcome calm = collect(9, 9, true);
     assert_true(!calm.finding[0] && !calm.note[0]);
 }
 

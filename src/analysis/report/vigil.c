@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "runtime/heap_later.h"
 #include "runtime/heap_survey.h"
-#include "runtime/vitals.h"
 #include "target/process.h"
 
 enum {
@@ -43,6 +42,7 @@ void cp_vigil_deinit(struct cp_vigil *vigil)
     cp_cpu_sample_deinit(&vigil->settled);
     cp_cpu_sample_deinit(&vigil->last);
     cp_map_deinit(&vigil->by_tid);
+    cp_meter_close(vigil->collector.meter);
 }
 
 static bool read_now(struct cp_vigil *vigil, uint64_t address, void *buffer, size_t size)
@@ -65,7 +65,6 @@ void cp_vigil_arm(struct cp_vigil *vigil)
         vigil->no_full_collection = (struct cp_guard){1, .addresses = {words[CP_WORD_FULL]}};
         vigil->has_guards = cp_guard_arm(&vigil->no_collection, runtime->source) &&
                             cp_guard_arm(&vigil->no_full_collection, runtime->source);
-        vigil->counts_full_apart = words[CP_WORD_ANY] == words[CP_WORD_PROMOTING];
     }
     cp_notes_deinit(&scope.notes);
 }
@@ -106,6 +105,7 @@ void cp_vigil_begin(struct cp_vigil *vigil, const struct clrpeek_threads *thread
 {
     struct cp_arena *arena = vigil->runtime->arena;
     size_t count = threads ? threads->thread_count : 0, runners = 0;
+    cp_collector_watch_begin(&vigil->collector, vigil->runtime);
     if (!cp_cpu_sample_take(vigil->runtime->source, &vigil->first))
         vigil->first.threads.count = 0;
     vigil->watched = cp_arena_new(arena, struct cp_watched, count);
@@ -346,52 +346,6 @@ static void look_at_probes(struct cp_vigil *vigil, bool is_last)
     }
 }
 
-/* ---- The collector ---- */
-
-struct present {
-    struct cp_memory memory;
-    struct cp_process *process;
-};
-
-static cp_status read_present(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
-                              size_t *done)
-{
-    struct cp_process *process = CP_CONTAINER_OF(memory, struct present, memory)->process;
-    return cp_process_read(process, address, buffer, size, done);
-}
-
-static void glance_at_collector(struct cp_vigil *vigil)
-{
-    struct cp_runtime *runtime = vigil->runtime;
-    const struct cp_vital_ops *ops = runtime->backend->vitals;
-    if (!vigil->has_guards || !ops || !ops->is_paused)
-        return;
-    struct present present = {{read_present}, cp_process_of(runtime->source)};
-    CP_IGNORE_HOLES();
-    vigil->glances++;
-    vigil->paused_glances += ops->is_paused(runtime, &present.memory);
-}
-
-/* False if memory runs out. */
-static bool count_collections(struct cp_vigil *vigil)
-{
-    const struct cp_guard *then = &vigil->no_collection;
-    struct cp_guard now = *then;
-    vigil->collecting = NULL;
-    if (!vigil->has_guards || !cp_guard_arm(&now, vigil->runtime->source))
-        return true;
-    struct clrpeek_collecting found = {
-        .count = now.values[0] - then->values[0],
-        .full_count = now.values[1] - then->values[1],
-        .has_pauses = vigil->glances != 0,
-    };
-    found.count = vigil->counts_full_apart ? found.count + found.full_count
-                                           : cp_max(found.count, found.full_count);
-    if (found.count && found.has_pauses)
-        found.paused_percent = (uint32_t)(UINT64_C(100) * vigil->paused_glances / vigil->glances);
-    return (vigil->collecting = cp_arena_copy(vigil->runtime->arena, &found, sizeof(found)));
-}
-
 /* ---- A look ---- */
 
 static cp_status wait_until(struct cp_vigil *vigil, uint64_t time_ns, struct clrpeek_error *error)
@@ -402,7 +356,6 @@ static cp_status wait_until(struct cp_vigil *vigil, uint64_t time_ns, struct clr
             cp_watch_report(&snapshot->watch, "watching for what is stuck", 0, 0, error);
         if (status || (status = cp_gauges_read(&vigil->gauges, find_moves(vigil), error)))
             return status;
-        glance_at_collector(vigil);
         cp_nap(cp_min(time_ns - now, LONGEST_NAP));
     }
     return CLRPEEK_OK;
@@ -453,5 +406,5 @@ cp_status cp_vigil_look(struct cp_vigil *vigil, uint64_t at_ms, bool is_last,
     for (size_t i = 0; i < vigil->count; i++)
         look_at_thread(vigil, &vigil->watched[i], is_last);
     look_at_probes(vigil, is_last);
-    return count_collections(vigil) ? CLRPEEK_OK : cp_fail_no_memory(error);
+    return cp_collector_watch_sum(&vigil->collector, vigil->runtime, &vigil->collecting, error);
 }

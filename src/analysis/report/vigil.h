@@ -7,6 +7,7 @@
 
 #include <clrpeek/vitals.h>
 
+#include "analysis/report/collecting.h"
 #include "analysis/report/gauges.h"
 #include "diagnosis/diagnosis.h"
 #include "runtime/heap.h"
@@ -36,8 +37,7 @@ struct cp_vigil {
 
     struct cp_guard no_collection, no_full_collection;
     bool has_guards;
-    bool counts_full_apart; /* the count of all collections leaves out the full ones */
-    unsigned glances, paused_glances;
+    struct cp_collector_watch collector;
     const struct clrpeek_collecting *collecting; /* as of the last look; may be NULL */
 
     /* Just after the snapshot, after our last stop, and at the last look. */

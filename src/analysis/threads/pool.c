@@ -1,4 +1,6 @@
 /* The thread pool's workers and queues. */
+#include "analysis/threads/pool.h"
+
 #include <inttypes.h>
 
 #include "analysis/threads/survey.h"
@@ -86,6 +88,15 @@ static void count_local_queues(struct tally *tally, struct cp_datum queues)
                                   index_in(tally, queue, CP_FIELD_LOCAL_QUEUE_HEAD));
         tally->items += count > 0 ? (uint32_t)count : 0;
     }
+}
+
+bool cp_pool_count_queued(struct cp_datum shared, struct cp_datum local_queues, uint64_t *count)
+{
+    struct tally tally = {0};
+    count_shared_queues(&tally, shared);
+    count_local_queues(&tally, local_queues);
+    *count = tally.items;
+    return !tally.is_damaged;
 }
 
 /* A worker that is in a work item has used both of the pool's statics. */

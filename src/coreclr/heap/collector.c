@@ -19,6 +19,23 @@ uint64_t cp_clr_collector_variable(struct cp_layout_reader *reader, enum cp_clr_
                                                  : listed_value(reader, listed);
 }
 
+/* A small core lacks the table, and a standalone collector has it in a file of its own. */
+uint64_t cp_clr_collector_method(struct cp_clr *clr, enum cp_clr_item method)
+{
+    struct cp_source *source = clr->runtime.source;
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t methods = layout_pointer(&reader, clr_global(&reader, CLR_GcInterface));
+    uint64_t slot = layout_address(&reader, methods, method);
+    if (!layout_ok(&reader))
+        return 0;
+    CP_IGNORE_HOLES();
+    uint64_t function = layout_pointer(&reader, slot);
+    struct cp_elf_image image;
+    if (!function && cp_elf_image_containing(source, slot, &image))
+        function = cp_elf_image_relocated(source, &image, slot);
+    return function;
+}
+
 static uint64_t pointer_in(struct cp_layout_reader *reader, enum cp_clr_item described,
                            enum cp_clr_item listed)
 {

@@ -34,3 +34,6 @@ uint64_t cp_clr_collector_variable(struct cp_layout_reader *reader, enum cp_clr_
 CP_CHECKED cp_status cp_clr_collector_get(struct cp_clr *clr,
                                           const struct cp_clr_collector **collector,
                                           struct clrpeek_error *error);
+
+/* The code of one of IGCHeap's methods, or 0. */
+uint64_t cp_clr_collector_method(struct cp_clr *clr, enum cp_clr_item method);

@@ -10,8 +10,7 @@ cp_status cp_clr_heap_find_counts(struct cp_runtime *runtime, uint64_t *addresse
 {
     struct cp_layout_reader reader = clr_reader(clr_of(runtime));
     uint64_t collector = clr_global(&reader, CLR_GcInterface);
-    uint64_t function =
-        layout_read(&reader, layout_pointer(&reader, collector), CLR_GcMethods_CollectionCount);
+    uint64_t function = cp_clr_collector_method(clr_of(runtime), CLR_GcMethods_CollectionCount);
     addresses[CP_WORD_BACKGROUND] =
         cp_clr_collector_variable(&reader, CLR_CurrentGCState, CLR_GcDacVars_BackgroundState);
     cp_status status = layout_check(&reader, "the collector's interface", error);

@@ -46,6 +46,7 @@ void cp_mono_old_space_deinit(struct cp_mono_old_space *space);
 /* survey.c */
 cp_status cp_mono_survey_create(struct cp_runtime *runtime, const struct cp_watch *terms,
                                 struct cp_survey **survey, struct clrpeek_error *error);
+uint64_t cp_mono_find_gc_stats(struct cp_mono *mono); /* 0 if it is not found */
 cp_status cp_mono_heap_find_counts(struct cp_runtime *runtime, uint64_t *addresses,
                                    struct clrpeek_error *error);
 /* In a stop: the old space from a survey that still holds, or NULL. Its damage is noted again. */

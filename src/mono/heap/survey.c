@@ -147,13 +147,18 @@ static bool is_variable(void *mono, uint64_t address)
 }
 
 /* The function reads one of the two counts, which share a word. */
+uint64_t cp_mono_find_gc_stats(struct cp_mono *mono)
+{
+    const struct cp_mono_clues clues = {"mono_gc_stats", "mono_gc_collection_count", 1,
+                                        .test = is_variable, .context = mono};
+    return cp_align_down(cp_mono_find_global(mono, &clues), CP_POINTER_SIZE);
+}
+
 cp_status cp_mono_heap_find_counts(struct cp_runtime *runtime, uint64_t *addresses,
                                    struct clrpeek_error *error)
 {
     struct cp_mono *mono = mono_of(runtime);
-    const struct cp_mono_clues clues = {"mono_gc_stats", "mono_gc_collection_count", 1,
-                                        .test = is_variable, .context = mono};
-    uint64_t stats = cp_align_down(cp_mono_find_global(mono, &clues), CP_POINTER_SIZE);
+    uint64_t stats = cp_mono_find_gc_stats(mono);
     if (!stats || !mono->collector || !mono->collector->sweep_state || !mono->thread_list)
         return cp_fail(error, CLRPEEK_UNSUPPORTED,
                        "SGen's counts of collections cannot be found in this build");

@@ -86,22 +86,22 @@ static const char *name_end(struct cp_arena *arena, unsigned family, const uint3
                            ntohs(port));
 }
 
-static struct tcp_info info_of(const struct nlmsghdr *header)
+static struct cp_span info_of(const struct nlmsghdr *header)
 {
-    struct tcp_info info = {0};
+    struct cp_span info = {0};
     size_t start = NLMSG_SPACE(sizeof(struct inet_diag_msg));
     int left = (int)header->nlmsg_len - (int)start;
     for (const struct rtattr *each = (const void *)((const char *)header + start);
          RTA_OK(each, left); each = RTA_NEXT(each, left)) {
         if (each->rta_type == INET_DIAG_INFO)
-            memcpy(&info, RTA_DATA(each), cp_min(RTA_PAYLOAD(each), sizeof(info)));
+            info = (struct cp_span){RTA_DATA(each), RTA_PAYLOAD(each)};
     }
     return info;
 }
 
-static bool add_socket(struct listing *listing, const struct nlmsghdr *header)
+static bool add_socket(void *context, const struct inet_diag_msg *socket, struct cp_span bytes)
 {
-    const struct inet_diag_msg *socket = NLMSG_DATA(header);
+    struct listing *listing = context;
     struct clrpeek_descriptor *descriptor = cp_map_get(listing->sockets, socket->idiag_inode);
     if (!descriptor || socket->idiag_state >= CP_COUNT_OF(STATE_NAMES))
         return true;
@@ -122,7 +122,9 @@ static bool add_socket(struct listing *listing, const struct nlmsghdr *header)
 
     /* Until it is connected, its times count from some moment of the kernel's own. */
     bool is_opening = socket->idiag_state == TCP_SYN_SENT || socket->idiag_state == TCP_CLOSE;
-    struct tcp_info info = is_opening ? (struct tcp_info){0} : info_of(header);
+    struct tcp_info info = {0};
+    if (!is_opening && bytes.size)
+        memcpy(&info, bytes.data, cp_min(bytes.size, sizeof(info)));
     uint64_t late_ms = (cp_now() - listing->instant_ns) / CP_MILLISECOND;
     descriptor->since_received_ms = cp_max(info.tcpi_last_data_recv, late_ms) - late_ms;
     descriptor->since_sent_ms = cp_max(info.tcpi_last_data_sent, late_ms) - late_ms;
@@ -133,14 +135,15 @@ static bool add_socket(struct listing *listing, const struct nlmsghdr *header)
 }
 
 /* False, with errno set, on failure. */
-static bool list_family(struct listing *listing, int channel, uint8_t family)
+static bool list_family(int channel, uint8_t family, uint32_t states, cp_socket_visitor *visit,
+                        void *context)
 {
     const struct {
         struct nlmsghdr header;
         struct inet_diag_req_v2 body;
     } request = {
         {sizeof(request), SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-        {family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1), .idiag_states = ~(1U << TCP_TIME_WAIT)},
+        {family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1), .idiag_states = states},
     };
     if (send(channel, &request, sizeof(request), 0) < 0)
         return false;
@@ -151,20 +154,25 @@ static bool list_family(struct listing *listing, int channel, uint8_t family)
             /* Each of these two begins with the outcome. */
             if (header->nlmsg_type == NLMSG_DONE || header->nlmsg_type == NLMSG_ERROR)
                 return !(errno = -*(const int *)NLMSG_DATA(header));
-            if (!add_socket(listing, header))
+            if (!visit(context, NLMSG_DATA(header), info_of(header)))
                 return false;
         }
     }
     return false;
 }
 
+bool cp_sockets_visit(int32_t pid, uint32_t states, cp_socket_visitor *visit, void *context)
+{
+    CP_AUTO_CLOSE int channel = open_channel(pid);
+    return channel >= 0 && list_family(channel, AF_INET, states, visit, context) &&
+           list_family(channel, AF_INET6, states, visit, context);
+}
+
 void cp_sockets_describe(int32_t pid, const struct cp_map *sockets, uint64_t instant_ns,
                          struct cp_arena *arena, struct cp_notes *notes)
 {
     struct listing listing = {sockets, arena, .instant_ns = instant_ns};
-    CP_AUTO_CLOSE int channel = open_channel(pid);
-    if (channel < 0 || !list_family(&listing, channel, AF_INET) ||
-        !list_family(&listing, channel, AF_INET6))
+    if (!cp_sockets_visit(pid, ~(1U << TCP_TIME_WAIT), add_socket, &listing))
         cp_note_warning(notes, CP_REMARK, "the peers and ages of sockets are unknown: %s",
                         errno == EPERM ? "entering the process's network takes CAP_SYS_ADMIN"
                                        : strerror(errno));

@@ -36,6 +36,16 @@ CP_CHECKED bool cp_system_set_threads(struct clrpeek_system *system,
 
 /* ---- sockets.c ---- */
 
+/* `info` is the socket's struct tcp_info, as long as the kernel has it. False ends the visit. */
+struct inet_diag_msg;
+typedef bool cp_socket_visitor(void *context, const struct inet_diag_msg *socket,
+                               struct cp_span info);
+
+/* Visits each TCP socket in the process's network whose state has a bit in `states`. False, with
+ * errno set, on failure. */
+CP_CHECKED bool cp_sockets_visit(int32_t pid, uint32_t states, cp_socket_visitor *visit,
+                                 void *context);
+
 /* `sockets` has the process's own descriptors by inode. This fills in those that are TCP, with
  * times that count back from `instant_ns`. What it cannot learn it notes as a warning. */
 void cp_sockets_describe(int32_t pid, const struct cp_map *sockets, uint64_t instant_ns,

@@ -1,0 +1,14 @@
+/* How much a process uses of its memory, descriptors and CPUs. These are the few figures of
+ * proc(5) that are cheap enough to read every second. */
+#pragma once
+
+#include <clrpeek/stats.h>
+
+#include "target/source.h"
+
+/* Sets the numbers from `threads` to `machine_bytes`. A core has some of them, if we wrote it. */
+CP_CHECKED cp_status cp_resources_read(struct cp_source *source, struct clrpeek_stats *stats,
+                                       struct cp_notes *notes, struct clrpeek_error *error);
+
+/* Of a live process, with the threads that have ended. */
+uint64_t cp_resources_cpu_us(const struct cp_source *source);
