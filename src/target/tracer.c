@@ -222,8 +222,10 @@ cp_status cp_tracer_stop(struct cp_tracer *tracer, struct clrpeek_error *error)
     if (tracer->batch_size)
         return stop_listed(tracer, error);
     cp_status status;
-    uint64_t began = cp_now();
+    uint64_t began = 0;
     while (!(status = stop_listed(tracer, error)) && !holds_every_thread(tracer)) {
+        /* A delay of ours before the pause says nothing of how fast threads start. */
+        began = began ?: tracer->began_ns ?: cp_now();
         tracer->lacks_threads = cp_now() - began > 2 * (uint64_t)CP_LONGEST_STOP_WAIT;
         if (tracer->lacks_threads || (status = list_threads(tracer, error)) ||
             (status = set_aside_workers(tracer, error)))

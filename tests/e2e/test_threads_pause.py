@@ -1,6 +1,7 @@
 """`threads` does its fixed work before it stops the target, and answers as `--exact` does."""
 
 import json
+import time
 
 import mono
 import pytest
@@ -11,6 +12,8 @@ from harness.target import TIMEOUT
 from harness.waits import at_rest, by_name, settle
 
 RUNTIMES = [*NEWEST, mono.DEBIAN]
+# Seconds for which a pause goes on stopping new threads. A delay before it must not count.
+LONGEST_CHASE = 2
 
 
 def hangs(runtime, *arguments):
@@ -43,11 +46,13 @@ def test_deadlocks_that_begin_after_the_rehearsal_are_found(runtime, keep, tmp_p
     with stepped(words, tmp_path, ("seize", 1), "stall", spare=True) as process:
         wait_until(lambda: events(tmp_path)["acted"], "clrpeek is about to stop the target")
         assert not tracers(target)
+        late = time.monotonic() + LONGEST_CHASE
         tids = json.loads(target.ask("start"))
         settle(target, tids, [name for name in tids if name != "leaver"])
+        time.sleep(max(0, late - time.monotonic()))
         ours = parse_answer("threads", process.communicate(timeout=TIMEOUT)[0])
     exact = clrpeek_json("threads", target, "--exact", status=4)
-    assert process.returncode == 4
+    assert process.returncode == 4, ours["warnings"]
     assert ours["deadlocks"] == exact["deadlocks"]
     assert waits_of(ours, tids) == waits_of(exact, tids)
 
