@@ -68,6 +68,14 @@ static bool is_debugger(const char *name)
            cp_starts_with(name, "lldb");
 }
 
+/* An id in the target's namespace, which is often 1, means another process anywhere else. */
+static bool may_share_ids(int32_t pid, int32_t other)
+{
+    char ours[LINE_MAX_SIZE], theirs[LINE_MAX_SIZE];
+    return !cp_proc_read_link(pid, "ns/pid", ours, sizeof(ours)) ||
+           !cp_proc_read_link(other, "ns/pid", theirs, sizeof(theirs)) || strcmp(ours, theirs) == 0;
+}
+
 static bool may_name_target(const struct cp_source *source, int32_t pid)
 {
     char words[LINE_MAX_SIZE];
@@ -75,7 +83,8 @@ static bool may_name_target(const struct cp_source *source, int32_t pid)
     for (const char *word = words; word < words + size; word += strlen(word) + 1) {
         const char *last = strrchr(word, ' '); /* gcore says "attach 4242" */
         long id = strtol(last ? last : word, NULL, 10);
-        if (id && (id == source->pid || id == source->namespace_pid))
+        if (id == source->pid ||
+            (id && id == source->namespace_pid && may_share_ids(source->pid, pid)))
             return true;
     }
     return false;

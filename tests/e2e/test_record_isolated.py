@@ -7,7 +7,7 @@ from pathlib import Path
 
 import mono
 import pytest
-from harness import CLRPEEK, LATEST, wait_until
+from harness import CLRPEEK, LATEST, Target, clrpeek, wait_until
 from harness.commands import run
 from harness.deployments import OWNER, as_user, public_folder, serve
 from harness.monos import mono_program
@@ -30,12 +30,12 @@ def install(host, folder, seen_as):
     return command
 
 
-def check_commands(target, folder, *clrpeek):
+def check_commands(target, folder, *program):
     target.send("mixed 1000000")
     for options in [], ["--stop-threads"], ["--wall"]:
         # It takes a while to get there, and a crowded machine gives few samples.
         def spins():
-            result = run(*clrpeek, "record", target, "--duration", 0.2, "--threads", "--format",
+            result = run(*program, "record", target, "--duration", 0.2, "--threads", "--format",
                          "folded", "-o", "-", *options)
             assert "so each sample stops" not in result.stderr
             stacks = read_folded(result.stdout)
@@ -44,9 +44,9 @@ def check_commands(target, folder, *clrpeek):
 
         wait_until(spins, "a sample is in the loop")
 
-    table = run(*clrpeek, "top", target, "--duration", 0.2, "--wall", "--total", "--top", 0).stdout
+    table = run(*program, "top", target, "--duration", 0.2, "--wall", "--total", "--top", 0).stdout
     assert "Program.CalledBack" in table
-    run(*clrpeek, "perf-map", target, "-o", folder / "map")
+    run(*program, "perf-map", target, "-o", folder / "map")
     assert " Profiled.Program.Spin(int)\n" in (folder / "map").read_text()
 
 
@@ -59,8 +59,15 @@ def test_container(host, tmp_path):
     script = 'mount --bind "$0" /tmp && cd /tmp && exec "$@"'
     with serve([*unshare, "sh", "-c", script, tmp_path, *command], {"TMPDIR": "/tmp"},
                forks=True) as target:
-        check_perf(target, tmp_path)
-        check_commands(target, tmp_path, CLRPEEK)
+        # It names process 1, which is the target only inside.
+        dumper = [shutil.copy(shutil.which("sleep"), tmp_path / "createdump"), "infinity", 1]
+        with Target(dumper):
+            check_perf(target, tmp_path)
+            check_commands(target, tmp_path, CLRPEEK)
+        with Target(["nsenter", f"--target={target}", "--pid", *dumper]):
+            wait_until(lambda: "was tracing or dumping" in clrpeek(
+                "record", target, "--wall", "--duration", 0.2, "-o", "-", status=(0, 3)).stderr,
+                "the recorder gives way")
 
 
 def test_ordinary_user(host):
