@@ -1,12 +1,16 @@
 """The first verdict on each incident of tests/programs/mono/incidents, and on its healthy twin."""
 
+import os
 import resource
 from pathlib import Path
 
 import pytest
 
 import mono
-from harness import LATEST, clrpeek, clrpeek_json, core_of
+from harness import LATEST, Target, clrpeek, clrpeek_json, core_of, wait_until
+from harness.schemas import parse_answer
+from harness.steps import events, stepped, words_of
+from harness.target import TIMEOUT
 from incidents import (QUICKLY, check, check_crash, check_health, check_live_and_dumped, launch,
                        on)
 
@@ -103,6 +107,21 @@ def test_a_healthy_twin(runtime, case, keep):
         assert all(each in note["text"] for each in words), note
     if case == "Caches":
         assert not answer["unchecked"]
+
+
+def test_a_spin_is_seen_in_a_thread_that_mostly_waits_for_a_cpu(keep, tmp_path):
+    target = keep(launch(LATEST, "WaitsBusily"))
+    (tid,) = (tid for tid, each in target.thread_status().items() if each["Name"] == "poller")
+    words = words_of("report PID --wait 0.05 --json", target)
+    with stepped(words, tmp_path, ("read-after", 1), "stall") as process:
+        wait_until(lambda: events(tmp_path)["acted"], "the stop is over")
+        with Target(["sh", "-c", "while :; do :; done"]) as rival:
+            for each in tid, rival.pid:
+                os.sched_setaffinity(each, [max(os.sched_getaffinity(0))])
+            os.setpriority(os.PRIO_PROCESS, tid, 19)
+            answer = parse_answer("report", process.communicate(timeout=TIMEOUT)[0])
+    kind, *words = LIVE["WaitsBusily"]
+    check(answer, "WaitsBusily", kind, words)
 
 
 def test_a_pattern_is_quoted_only_if_asked(keep):

@@ -5,6 +5,7 @@
 #include "runtime/heap_later.h"
 #include "runtime/heap_survey.h"
 #include "target/process.h"
+#include "target/tracee.h"
 
 enum {
     GLANCES = 8, /* at running threads, in each look */
@@ -12,6 +13,8 @@ enum {
     LONGEST_NAP = 20 * CP_MILLISECOND,
     SETTLING = 10 * CP_MILLISECOND, /* for the threads that a stop has woken */
 
+    /* More CPU time than such a thread needs to go back to sleep. */
+    WAKING_MAX = 5 * CP_MILLISECOND,
     RUNNERS_MAX = 32,
     STACK_BYTES_MAX = 256 * 1024,
     /* Collections move an object at most twice before it is old. */
@@ -25,6 +28,9 @@ struct cp_watched {
     struct clrpeek_trend trend;
     struct clrpeek_persistence persistence;
     bool has_moved, has_run;
+    /* When the threads had settled. */
+    bool was_runnable;
+    uint64_t sleeps;
 
     /* Of one that was running: its stack at the last glance, and how often each word has changed.
      */
@@ -243,8 +249,15 @@ static uint64_t find_steady_flags(struct cp_vigil *vigil, const struct clrpeek_t
            (cp_has_role(roles, CP_METHOD_SPIN_WAIT) ? CLRPEEK_ACTIVITY_IN_SPIN_WAIT : 0);
 }
 
-static bool is_busy(const struct cp_vigil *vigil, int32_t tid)
+/* The kernel counts a wait for a CPU only when it ends, so on a crowded machine the times may show
+ * little of a thread that has never slept. */
+static bool is_busy(const struct cp_vigil *vigil, const struct cp_watched *watched)
 {
+    int32_t tid = watched->trend.thread->thread->tid;
+    struct cp_proc_status status;
+    if (watched->was_runnable && cp_proc_read_status(tid, &status) && status.state == 'R' &&
+        status.sleeps == watched->sleeps)
+        return true;
     const struct cp_schedstat *then = cp_cpu_sample_find(&vigil->settled, tid);
     const struct cp_schedstat *now = cp_cpu_sample_find(&vigil->last, tid);
     if (!then || !now)
@@ -296,7 +309,7 @@ static void look_at_thread(struct cp_vigil *vigil, struct cp_watched *watched, b
 {
     const struct clrpeek_activity *activity = watched->trend.thread;
     int32_t tid = activity->thread->tid;
-    watched->trend.is_busy = is_busy(vigil, tid);
+    watched->trend.is_busy = is_busy(vigil, watched);
     watched->trend.steady_frame = find_steady_frame(watched);
     watched->trend.steady_flags = find_steady_flags(vigil, &watched->trend);
     watched->has_moved = watched->has_moved || !was_asleep(activity) || watched->trend.is_busy ||
@@ -371,6 +384,41 @@ static cp_status sample(struct cp_vigil *vigil, struct cp_cpu_sample *into,
                : cp_fail(error, CLRPEEK_GONE, "process %d has exited", source->pid);
 }
 
+static void note_state(struct cp_watched *watched)
+{
+    struct cp_proc_status status = {0};
+    watched->was_runnable =
+        cp_proc_read_status(watched->trend.thread->thread->tid, &status) && status.state == 'R';
+    watched->sleeps = status.sleeps;
+}
+
+/* Whether it is a sleeper that our stop woke, and that has yet to get a CPU to go back on. */
+static bool is_on_way_back(const struct cp_vigil *vigil, const struct cp_watched *watched)
+{
+    if (!watched->was_runnable || !was_asleep(watched->trend.thread))
+        return false;
+    int32_t tid = watched->trend.thread->thread->tid;
+    const struct cp_schedstat *first = cp_cpu_sample_find(&vigil->first, tid);
+    CP_AUTO_CLOSE int fd =
+        cp_proc_open_task(cp_process_of(vigil->runtime->source)->tasks, tid, "schedstat");
+    struct cp_schedstat now;
+    return first && cp_proc_read_schedstat(fd, &now) && now.cpu_ns - first->cpu_ns < WAKING_MAX;
+}
+
+static cp_status settle(struct cp_vigil *vigil, struct clrpeek_error *error)
+{
+    uint64_t deadline = cp_now() + CP_LONGEST_STOP_WAIT;
+    cp_status status = wait_until(vigil, cp_now() + SETTLING, error);
+    for (size_t i = 0; !status && i < vigil->count;) {
+        note_state(&vigil->watched[i]);
+        if (is_on_way_back(vigil, &vigil->watched[i]) && cp_now() < deadline)
+            status = wait_until(vigil, cp_now() + SETTLING, error);
+        else
+            i++;
+    }
+    return status ?: sample(vigil, &vigil->settled, error);
+}
+
 /* The gauges begin only when the heap has been read, which may have taken most of the watch. */
 static uint64_t end_of_look(const struct cp_vigil *vigil, uint64_t at_ms, bool is_last)
 {
@@ -388,8 +436,7 @@ cp_status cp_vigil_look(struct cp_vigil *vigil, uint64_t at_ms, bool is_last,
     uint64_t began = vigil->runtime->snapshot->stopped_ns;
     cp_status status = vigil->lacks_memory ? cp_fail_no_memory(error) : CLRPEEK_OK;
     if (!status && !vigil->settled.taken_ns)
-        status =
-            wait_until(vigil, cp_now() + SETTLING, error) ?: sample(vigil, &vigil->settled, error);
+        status = settle(vigil, error);
     uint64_t start = cp_now();
     uint64_t length = cp_max(end_of_look(vigil, at_ms, is_last), start + SHORTEST_LOOK) - start;
     for (unsigned i = 1; !status && i <= GLANCES; i++) {
