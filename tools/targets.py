@@ -16,6 +16,8 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 from dotnet import Runtime
 
 TIMEOUT = 120
+# More CPU time than a program needs from giving an answer to reading the next request.
+RETURN_NS = 50_000_000
 PR_SET_PDEATHSIG = 1
 PR_SET_PTRACER = 0x59616D61
 PR_SET_PTRACER_ANY = ctypes.c_ulong(-1)
@@ -101,8 +103,22 @@ class Target:
         self.process.stdin.write(line.encode() + b"\n")
 
     def ask(self, line: str) -> str:
+        """Returns once the main thread sleeps again, or is seen to have gone on to other work.
+        We may have taken its CPU as it wrote the answer."""
         self.send(line)
-        return self.read_line()
+        answer = self.read_line()
+        task = Path(f"/proc/{self.pid}/task/{self.pid}")
+
+        def used_ns() -> int:
+            return int((task / "schedstat").read_text().split()[0])
+
+        def runs() -> bool:
+            return (task / "stat").read_bytes().rpartition(b") ")[2].startswith(b"R")
+
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            most = used_ns() + RETURN_NS
+            wait_until(lambda: not runs() or used_ns() > most, "it has done answering")
+        return answer
 
     def wait_ready(self) -> None:
         while not (line := self.read_line()).startswith("READY"):
