@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -48,17 +49,37 @@ static enum clrpeek_status stop_once(struct clrpeek_target *target, const char *
     return status;
 }
 
+/* -1 once it has ended. */
+static long long cpu_microseconds(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+        return -1;
+    return time.tv_sec * 1000000LL + time.tv_nsec / 1000;
+}
+
+/* A process that has had no CPU since the last stop would be found in the same place. */
+static void let_it_work(pid_t pid)
+{
+    long long goal = cpu_microseconds(pid) + INTERVAL_MAX_US, used;
+    do {
+        usleep((useconds_t)(random() % INTERVAL_MAX_US));
+        used = cpu_microseconds(pid);
+    } while (used >= 0 && used < goal);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
         return 2;
     struct clrpeek_target *target = NULL;
     struct clrpeek_error error;
-    enum clrpeek_status status =
-        clrpeek_target_open_process((int32_t)strtol(argv[1], NULL, 10), NULL, &target, &error);
+    int32_t pid = (int32_t)strtol(argv[1], NULL, 10);
+    enum clrpeek_status status = clrpeek_target_open_process(pid, NULL, &target, &error);
     for (long left = strtol(argv[3], NULL, 10); left > 0 && !status; left--) {
         status = stop_once(target, argv[2], &error);
-        usleep((useconds_t)(random() % INTERVAL_MAX_US));
+        let_it_work(pid);
     }
     if (status)
         fprintf(stderr, "%s\n", error.message);
