@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import Target, clrpeek, clrpeek_json, wait_until
+from harness.commands import ps, ps_text
 from harness.deployments import (DEADLOCK, OWNER, as_user, assert_known_answers, install,
                                  public_folder, serve, threads_by_name)
 
@@ -68,9 +69,9 @@ def test_from_the_host(contained, keep):
 
 def test_both_ids_are_shown(contained):
     kind, target = contained
-    (listed,) = (each for each in clrpeek_json("ps")["processes"] if each["pid"] == target.pid)
+    listed = ps()[target.pid]
     assert (listed["namespace_pid"], listed["runtime"]) == (1, kind)
-    assert re.search(rf"^ *{target} .*\(pid 1 in its container\)$", clrpeek("ps").stdout, re.M)
+    assert re.search(rf"^ *{target} .*\(pid 1 in its container\)$", ps_text(), re.M)
 
     for command, status in ("stack", 0), ("threads", DEADLOCK):
         answer = clrpeek_json(command, target, status=status)

@@ -44,6 +44,7 @@ def test_no_thread_is_stopped_while_the_kernel_writes_a_core(keep, tmp_path):
 def test_a_pause_gives_way_to_a_child_that_may_be_a_dumper(forks, keep, tmp_path):
     """A crashing runtime forks, and the child takes its threads a few milliseconds later."""
     target = keep(start_harried("dotnet"))
+    target.wait_parked()
     words = words_of("threads PID --exact", target)
     with stepped(words, tmp_path, ("seize", 1), "stall") as process:
         wait_until(lambda: events(tmp_path)["acted"], "clrpeek has looked for dumpers")

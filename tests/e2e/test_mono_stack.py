@@ -9,7 +9,7 @@ import mono
 import pytest
 from harness import (BUILD, LATEST, Target, clrpeek, clrpeek_json, core_of, mono_program, start,
                      start_mono, wait_until)
-from harness.commands import run
+from harness.commands import ps, run
 from harness.elfcore import Core
 from harness.frames import (assert_reaches_thread_start, by_tid, frame_of, in_order, managed,
                             methods, parked)
@@ -54,8 +54,7 @@ def test_frames_and_offsets_equal_the_runtimes_dump(runtime, keep):
     for name, frames in thread_dump(target, ours).items():
         assert_same_as_dump(ours[name], frames)
 
-    (listed,) = (each for each in clrpeek_json("ps", status=(0, 3))["processes"]
-                 if each["pid"] == target.pid)
+    listed = ps()[target.pid]
     assert (listed["runtime"], listed["version"]) == ("mono", answer["target"]["version"])
 
 
@@ -258,8 +257,7 @@ def test_missing_capstone_is_one_message(target, tmp_path):
         result = clrpeek(command, target, status=1, env=without)
         (message,) = result.stderr.splitlines()
         assert "need the capstone library; install it" in message and not result.stdout
-    assert {each["runtime"] for each in clrpeek_json("ps", status=(0, 3), env=without)["processes"]
-            if each["pid"] == target.pid} == {"mono"}
+    assert ps(env=without)[target.pid]["runtime"] == "mono"
 
 
 @pytest.mark.parametrize("runtime, options", [

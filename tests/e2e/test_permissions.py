@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import clrpeek, clrpeek_json
-from harness.commands import run
+from harness.commands import ps, run
 from harness.deployments import (DEADLOCK, OWNER, as_user, assert_known_answers, install,
                                  own_frames, public_folder, serve, threads_by_name)
 
@@ -71,9 +71,7 @@ def test_the_answers_are_the_programs_own_and_those_of_full_root(service, progra
             assert lasting(ours) == lasting(clrpeek_json(command, service, *more, status=status))
     service.wait_parked()
 
-    (listed,) = (each for each in clrpeek_json("ps", program=program)["processes"]
-                 if each["pid"] == service.pid)
-    assert listed in clrpeek_json("ps")["processes"]
+    assert ps(program=program)[service.pid] == ps()[service.pid]
 
 
 def test_the_memory_in_use_is_the_kernels_figure(service, program):

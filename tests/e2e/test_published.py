@@ -8,7 +8,7 @@ import pytest
 
 import publish
 from harness import NEWEST, RECENT, THOROUGH, clrpeek, clrpeek_json, oracle
-from harness.commands import run
+from harness.commands import ps, run
 from harness.deployments import assert_known_answers, own_frames, serve, threads_by_name
 from harness.frames import assert_same_as_clrmd, by_tid, frame_of, in_order, managed, methods
 from harness.heaps import assert_heap_same_as_clrmd
@@ -135,8 +135,7 @@ def gdb_stacks(target):
 @pytest.mark.parametrize("version", publish.NATIVE_AOT, ids=str)
 def test_native_aot_stacks(version, tmp_path, keep):
     native_aot = keep(serve([publish.native_aot(version)]))
-    (listed,) = (each for each in clrpeek_json("ps")["processes"] if each["pid"] == native_aot.pid)
-    assert listed["runtime"] == "nativeaot"
+    assert ps()[native_aot.pid]["runtime"] == "nativeaot"
     answer = clrpeek_json("stack", native_aot)
     (warning,) = answer["warnings"]
     assert "Native AOT" in warning and "cannot read its heap" in warning

@@ -42,6 +42,7 @@ def await_waits(depot, **counts):
             each["waits_for"]["kind"].replace("-", "_") for each in answer["requests"])
 
     wait_until(lambda: found() == counts, f"requests wait: {counts}")
+    depot.target.wait_parked()  # one that wants a lock spins first, which a report would see
 
 
 @pytest.fixture(scope="module", params=NEWEST if THOROUGH else [NEWEST[0], NEWEST[-1]], ids=str)

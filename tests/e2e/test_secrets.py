@@ -62,7 +62,8 @@ def target(kind):
 
 def everything_from(command, target, folder):
     """What it prints and writes, but for a core, which is the process's memory."""
-    result = clrpeek(*command.replace("PID", str(target)).split(), cwd=folder)
+    result = clrpeek(*command.replace("PID", str(target)).split(), cwd=folder,
+                     status=(0, 3) if command.startswith("ps") else 0)  # see harness.commands.ps
     files = [path.read_bytes() for path in folder.iterdir() if path.name != "core"]
     files = [gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data for data in files]
     return "\n".join([result.stdout, result.stderr, *(data.decode("latin-1") for data in files)])

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import LATEST, Target, clrpeek_json, program, start, wait_until
-from harness.commands import run
+from harness.commands import ps, run
 from harness.frames import assert_reaches_thread_start, by_tid, frame_of, methods
 
 SLEEPER = "Idle.Program.Descend(int, System.Threading.CountdownEvent)"
@@ -75,11 +75,11 @@ def test_container(runtime, tmp_path, keep):
                          program("idle").parent]))
     outer.wait_ready()
     assert not list(tmp_path.iterdir())
-    pid = int(run("pgrep", "--parent", outer).stdout)
+    pid = outer.pid = int(run("pgrep", "--parent", outer).stdout)
+    outer.wait_parked()
 
     answer = clrpeek_json("stack", pid)
     assert answer["target"]["version"] == runtime.version
     assert set(by_tid(answer)) == {int(task) for task in os.listdir(f"/proc/{pid}/task")}
     assert frame_of(named(answer, "sleeper 0"), SLEEPER)["file"].endswith("idle/Program.cs")
-    listed = {each["pid"]: each for each in clrpeek_json("ps")["processes"]}
-    assert listed[pid]["version"] == runtime.version
+    assert ps()[pid]["version"] == runtime.version

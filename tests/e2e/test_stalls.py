@@ -1,6 +1,7 @@
 """Nothing that a target or a bystander does can hang a command, or lead it out of the root."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -33,10 +34,17 @@ def listed(answer):
     return [each["pid"] for each in answer["processes"]]
 
 
+def named_as_stalled(answer):
+    """Other tests' processes may be among them."""
+    found = re.search(r"process(?:es)? ([\d, ]+) could not be examined: ", str(answer["warnings"]))
+    return [int(pid) for pid in found[1].split(",")] if found else []
+
+
 def test_ps_touches_no_file_of_data(latest_stacks, keep):
     bystander = started(keep, BUILD / "tests/drivers/bystander")
-    answer = clrpeek_json("ps")
-    assert latest_stacks.pid in listed(answer) and bystander.pid not in listed(answer)
+    answer = clrpeek_json("ps", status=(0, 3))
+    assert latest_stacks.pid in listed(answer)
+    assert bystander.pid not in listed(answer) + named_as_stalled(answer)
 
 
 def test_ps_goes_past_a_stalled_process_and_names_it(keep):
@@ -45,7 +53,7 @@ def test_ps_goes_past_a_stalled_process_and_names_it(keep):
     ps = ["unshare", "--mount", "sh", "-c", STALL, "sh", f"/proc/{stalled}", CLRPEEK]
     answer = clrpeek_json("ps", program=ps, status=3, env=WITH_A_STUCK_THREAD)
     assert later.pid in listed(answer)
-    assert answer["warnings"][0].startswith(f"process {stalled} could not be examined")
+    assert stalled.pid in named_as_stalled(answer)
 
 
 @pytest.mark.parametrize("options, is_hidden", [("hidepid=2", True), ("hidepid=0", False)])
@@ -109,7 +117,7 @@ def test_a_server_that_takes_a_request_and_never_answers(keep, tmp_path):
         answer = clrpeek_json("stack", target, status=(0, 3))
         assert methods(answer) == methods(healthy)
         assert any("does not answer" in warning for warning in answer["warnings"])
-        assert target.pid in listed(clrpeek_json("ps"))
+        assert target.pid in listed(clrpeek_json("ps", status=(0, 3)))
         clrpeek("dump", target, "--no-heap", "-o", tmp_path / "core", status=3)
     (tmp_path / "core").unlink()
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import clrpeek, clrpeek_json, mono_program
+from harness.commands import ps
 from harness.deployments import (OWNER, STRANGER, as_user, assert_known_answers, assert_own_stacks,
                                  install, own_frames, public_folder, serve)
 
@@ -29,7 +30,7 @@ def service(kind, public, keep):
 
 def test_owner_may_inspect_and_a_stranger_may_not(service, public):
     owner, stranger = ([*as_user(uid), public / "clrpeek"] for uid in (OWNER, STRANGER))
-    assert service.pid in [each["pid"] for each in clrpeek_json("ps", program=owner)["processes"]]
+    assert service.pid in ps(program=owner)
     assert assert_known_answers(service, service, program=owner)["warnings"] == []
     clrpeek("dump", service, "-o", public / "core", program=owner)
     assert_own_stacks(clrpeek_json("stack", public / "core", program=owner), service)
@@ -37,8 +38,8 @@ def test_owner_may_inspect_and_a_stranger_may_not(service, public):
     refusal = clrpeek("stack", service, program=stranger, status=1)
     assert f"another user (uid {OWNER}); run as that user" in refusal.stderr
     assert "CAP_SYS_PTRACE" in refusal.stderr and refusal.stdout == ""
-    listing = clrpeek_json("ps", program=stranger)
-    assert listing["processes"] == [] and "could not be examined" in listing["warnings"][0]
+    listing = clrpeek_json("ps", program=stranger, status=(0, 3))
+    assert listing["processes"] == [] and "could not be examined; run" in listing["warnings"][-1]
 
 
 def replace_all(folder):

@@ -55,6 +55,16 @@ def clrpeek_json(*arguments: object, status: Status = 0, program: Sequence[objec
     return answer
 
 
+def ps(**how: Any) -> Any:
+    """The machine's processes by pid. A stalled one of another test makes the list partial."""
+    answer = clrpeek_json("ps", status=(0, 3), **how)
+    return {each["pid"]: each for each in answer["processes"]}
+
+
+def ps_text(*options: object) -> str:
+    return clrpeek("ps", *options, status=(0, 3)).stdout
+
+
 def driver(name: str, *arguments: object, status: Status = 0, **options: Any) -> Result:
     """Runs a program of tests/drivers."""
     return run(BUILD / "tests/drivers" / name, *arguments, status=status, **options)

@@ -29,13 +29,15 @@ def postgres() -> Iterator[int]:
     """Gives the port of a new cluster, which trusts the user `depot`."""
     user = [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if os.geteuid() == 0 else []
     run: list[Any] = ["setpriv", *user, "--pdeathsig=QUIT"]
-    with tempfile.TemporaryDirectory(prefix="clrpeek-") as folder:
+    with tempfile.TemporaryDirectory(prefix="clrpeek-") as folder, socket.socket() as claim:
         if user:
             os.chown(folder, NOBODY, NOBODY)
         subprocess.run([*run, POSTGRES / "initdb", "--no-sync", "--locale=C", "-A", "trust", "-U",
                         "depot", folder], check=True, capture_output=True, cwd=folder)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        # The kernel then gives the port to nobody else, but the server may listen on it.
+        claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        claim.bind(("127.0.0.1", 0))
+        port = claim.getsockname()[1]
         with subprocess.Popen([*run, POSTGRES / "postgres", "-D", folder, "-h", "127.0.0.1", "-k",
                                "", "-p", str(port), "-c", "client_connection_check_interval=100"],
                               stderr=subprocess.DEVNULL, cwd=folder) as server:
