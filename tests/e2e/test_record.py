@@ -7,9 +7,8 @@ import mono
 import pytest
 from harness import CLRPEEK, LATEST, Target, clrpeek, clrpeek_json, wait_until
 from harness.profiles import (HOSTS, Recorder, catch_up, count, counts_that_fit,
-                              deny_perf_events,
-                              profiled_command, read_folded, recording, share_of_seventy,
-                              start_profiled)
+                              deny_perf_events, profiled_command, read_folded, recording,
+                              share_of_seventy, start_profiled, suspended, watch_for)
 
 RATE = 499
 FAMILIES = [LATEST, mono.DEBIAN]
@@ -59,7 +58,7 @@ def test_split_of_cpu_time(target, path):
 
 
 def test_split_where_perf_events_are_denied(either, path):
-    recorder = check_split(either, path, preexec_fn=deny_perf_events)
+    recorder = check_split(either, path, in_step=True, preexec_fn=deny_perf_events)
     assert "perf_event_open: Operation not permitted; so each sample stops" in recorder.messages
 
 
@@ -91,11 +90,16 @@ def test_wall_time_counts_sleepers_and_stops_them_once(target, path):
     sleeper = target.info["threads"][0]["tid"]
     with recording(target, path, "--wall", "--threads") as recorder:
         wakings = int(target.thread_status()[sleeper]["voluntary_ctxt_switches"])
-        target.ask("doze 800")
+        for line, seconds in ("listen 0", 0.1), ("", 0.3):
+            target.send(line)
+            target.wait_parked()
+            watch_for(recorder.process, seconds)
+        target.ask("")
     stacks = recorder.stacks()
     assert recorder.broken == recorder.truncated == 0
     # The two sleep at one depth and one instruction, and only the stack tells them apart.
-    assert 0 < count(stacks, "Program.DozeBriefly") < count(stacks, "Program.DozeLong")
+    assert count(stacks, "Program.ListenFirst") >= 0.1 * 99 - 1
+    assert count(stacks, "Program.ListenAgain") >= 0.3 * 99 - 1
     assert count(stacks, "thread sleeper", "Park.Here", "Thread.Sleep") == pytest.approx(
         3 * count(stacks, "__libc_start_main"), rel=0.3)
     assert int(target.thread_status()[sleeper]["voluntary_ctxt_switches"]) - wakings <= 8
@@ -104,7 +108,7 @@ def test_wall_time_counts_sleepers_and_stops_them_once(target, path):
 @pytest.mark.parametrize("options", [[], ["--stop-threads"]], ids=str)
 def test_deep_stack(either, path, options):
     frames = 200  # a kilobyte each, and the kernel copies 64
-    with recording(either, path, "--rate", RATE, *options) as recorder:
+    with recording(either, path, "--rate", RATE, *options, in_step=bool(options)) as recorder:
         either.ask(f"deep 100 {frames}")
     stacks = recorder.stacks()
     in_spin = count(stacks, "Program.Spin")
@@ -117,14 +121,16 @@ def test_deep_stack(either, path, options):
 
 
 def check_churn(target, path, kind, *options):
-    with recording(target, path, "--rate", 199, "--no-lines", *options) as recorder:
+    with recording(target, path, "--rate", 199, "--no-lines", *options,
+                   in_step=bool(options)) as recorder:
         target.ask(f"{kind} 300")
         if not options:
             # These samples are read when their code is long gone, and other code is in its place.
-            recorder.process.send_signal(signal.SIGSTOP)
-            target.ask(f"{kind} 100")
-            target.ask(f"keep 1 {kind}")
-            recorder.process.send_signal(signal.SIGCONT)
+            with suspended(recorder.process):
+                target.ask(f"{kind} 100")
+                target.ask(f"keep 1 {kind}")
+        # Code has a certain name only once the finalizer has been seen asleep.
+        target.wait_parked()
         catch_up(recorder.process)
         target.ask(f"keep 200 {kind}")
     spell = str.lower if kind == "library" else str
@@ -145,7 +151,7 @@ def test_freed_code_when_threads_are_stopped(either, path):
 
 @pytest.mark.parametrize("options", [[], ["--stop-threads"]], ids=str)
 def test_threads_that_come_and_go(either, path, options):
-    with recording(either, path, "--rate", RATE, *options) as recorder:
+    with recording(either, path, "--rate", RATE, *options, in_step=bool(options)) as recorder:
         either.ask("threads 400")
     found = count(recorder.stacks(), "Program.ShortLived") + recorder.lost
     # A thread's last moments are seen only by the kernel.
@@ -229,6 +235,7 @@ def test_signal_is_passed_on_to_the_command(path):
         recorder.wait_ready()
         wait_until(lambda: "Recording" in recorder.stderr(), "it records")
         recorder.ask("mixed 200")
+        catch_up(recorder.process)
         recorder.process.send_signal(signal.SIGTERM)
         status, messages = recorder.process.wait(), recorder.stderr()
         assert recorder.process.stdout.read() == b"", "the command has ended too"

@@ -9,10 +9,12 @@ import subprocess
 import mono
 import publish
 import pytest
-from harness import LATEST, NEWEST, Target, clrpeek_json, mono_program, start_mono, wait_until
+from harness import (LATEST, NEWEST, Target, clrpeek_json, mono_program, start, start_mono,
+                     wait_until)
 from harness.commands import run
 from harness.cores import MAX_CORE_BYTES, allow_kernel_core, await_kernel_core
-from harness.profiles import Recorder, count, read_folded, recording, start_sampled
+from harness.profiles import (Recorder, begin_wait, catch_up, count, read_folded, recording,
+                              start_sampled)
 from harness.steps import events, stepped, words_of
 from harness.target import TIMEOUT
 
@@ -35,6 +37,7 @@ def harassed(target, path):
     with recorder.process:
         try:
             target.ask("burn 20")
+            catch_up(recorder.process)
             yield
             assert target.process.wait(TIMEOUT) < 0, target.stderr()
             recorder.finish()
@@ -87,16 +90,19 @@ def test_createdump_from_a_shell_ends_no_recording(keep, path, tmp_path):
     with recording(target, path, *EAGER) as recorder:
         for _ in range(3):
             run(createdump, "--triage", "-f", tmp_path / "core", target)
-        target.ask("zeros 50")
+        begin_wait(target)
+        catch_up(recorder.process)
     (tmp_path / "core").unlink()
-    assert count(recorder.stacks(), "Program.Zeros") > 0 and "ended early" not in recorder.messages
+    assert count(recorder.stacks(), "Program.Wait") > 0 and "ended early" not in recorder.messages
     assert "was tracing or dumping the target" in recorder.messages
 
 
 def test_a_thread_that_writes_the_kernels_core_is_not_interrupted(keep, tmp_path):
     """That cuts short a core that goes to a pipe, and on some kernels any core. This thread sleeps
     until it takes the signal, so the only CPU time that it owes is that of writing the core."""
-    target = keep(start_sampled(LATEST))
+    # The tiering thread would wake by itself, and owe some too.
+    target = keep(start(mono_program("sampled", "pdb"), LATEST,
+                        env={"DOTNET_TieredCompilation": "0"}))
     allow_kernel_core(target)
     words = words_of("record PID --stop-threads --rate 1000 -o profile.folded", target)
     with stepped(words, tmp_path, ("interrupt", 1), signal.SIGKILL.value) as recorder:
@@ -129,6 +135,7 @@ def test_a_debugger_of_another_process_costs_no_samples(keep, path):
     with recording(target, path, "--wall") as recorder:
         subprocess.run(["gdb", "--nx", "--batch", "--readnever", "-p", str(other)], check=True,
                        capture_output=True, env=os.environ | {"DEBUGINFOD_URLS": ""})
+        catch_up(recorder.process)
     assert recorder.lost == 0 and count(recorder.stacks(), "Program.Burn") > 0
 
 

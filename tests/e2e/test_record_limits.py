@@ -4,13 +4,13 @@ import contextlib
 import os
 import resource
 import shutil
-import signal
 
 import mono
 import pytest
-from harness import LATEST, clrpeek_json, mono_program, start, wait_until
+from harness import LATEST, clrpeek_json, mono_program, start
 from harness.deployments import as_user, public_folder, serve
-from harness.profiles import catch_up, count, read_folded, recording
+from harness.profiles import count, read_folded, recording, suspended
+from harness.target import samples
 
 CROWD = 1100
 RATE = 499
@@ -42,14 +42,18 @@ def assert_burn_is_whole(recorder, milliseconds):
 
 @pytest.mark.parametrize("options", [[], ["--stop-threads"]], ids=str)
 def test_more_threads_than_descriptors(crowded, path, options):
-    with recording(crowded, path, "--rate", RATE, *options,
-                   preexec_fn=limit_descriptors(1024)) as recorder:
-        crowded.ask("burn 300")
-        crowded.ask("late-burn 300")
-    assert "so each sample stops" not in recorder.messages
-    stacks = recorder.stacks()
-    assert count(stacks, "Program.Main", "Program.Burn(int) (Program.cs:") > 0, "the first thread"
-    assert count(stacks, "Program.Crowd", "Program.Burn(int) (Program.cs:") > 0, "the last thread"
+    # A recorder that stops threads sees a burst only if it comes round to that thread meanwhile.
+    first = last = 0
+    for _ in samples(1, lambda: first and last or not options):
+        with recording(crowded, path, "--rate", RATE, *options,
+                       preexec_fn=limit_descriptors(1024)) as recorder:
+            crowded.ask("burn 300")
+            crowded.ask("late-burn 300")
+        assert "so each sample stops" not in recorder.messages
+        stacks = recorder.stacks()
+        first += count(stacks, "Program.Main", "Program.Burn(int) (Program.cs:")
+        last += count(stacks, "Program.Crowd", "Program.Burn(int) (Program.cs:")
+    assert first and last
     if not options:
         assert count(stacks, "Program.Burn") + recorder.lost == pytest.approx(0.6 * RATE, rel=0.2)
 
@@ -80,21 +84,18 @@ def test_wall_time_is_fair_to_the_last_threads(crowded, path):
                           "-o", path, status=(0, 3))
     stacks = read_folded(path.read_text())
     early, late = count(stacks, "Program.Early"), count(stacks, "Program.Late")
-    assert early >= CROWD // 2 * 0.01 * 5000 - answer["lost"]
-    assert late <= early <= late + answer["lost"]
+    # Threads are taken by id, and ids start again from the bottom, so either may come last.
+    assert max(early, late) >= CROWD // 2 * 0.01 * 5000 - answer["lost"]
+    assert abs(early - late) <= answer["lost"]
 
 
 @pytest.mark.parametrize("most", [None, 1024])
 def test_samples_lost_at_the_end_of_a_burst_are_counted(crowded, path, most):
     with recording(crowded, path, "--rate", 2000,
                    preexec_fn=most and limit_descriptors(most)) as recorder:
-        recorder.process.send_signal(signal.SIGSTOP)
-        wait_until(lambda: "\tT (" in open(f"/proc/{recorder.process.pid}/status").read(),
-                   "the recorder has stopped")
-        crowded.ask("burn 400")
-        crowded.wait_parked()
-        recorder.process.send_signal(signal.SIGCONT)
-        catch_up(recorder.process)
+        with suspended(recorder.process):
+            crowded.ask("burn 400")
+            crowded.wait_parked()
     assert recorder.samples + recorder.lost == pytest.approx(800, rel=0.2)
     assert recorder.lost > recorder.samples and "samples were lost" in recorder.messages
 

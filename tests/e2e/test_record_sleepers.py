@@ -7,7 +7,8 @@ import mono
 import pytest
 from harness import CLRPEEK, LATEST, clrpeek_json, mono_program, wait_until
 from harness.deployments import OWNER, as_user, public_folder, serve
-from harness.profiles import HOSTS, count, read_folded, recording, start_sampled
+from harness.profiles import (HOSTS, begin_wait, catch_up, count, end_wait, read_folded, recording,
+                              start_sampled, watch_for)
 
 RATE = 499
 ONLY_PTRACE = ["setpriv", "--bounding-set=-all,+sys_ptrace", "--inh-caps=-all", CLRPEEK]
@@ -45,12 +46,14 @@ def wakings(target):
 @pytest.mark.parametrize("host", HOSTS, ids=str)
 def test_wall_time_wakes_no_sleeper(host, keep, path):
     target = keep(start_sampled(host))
+    older = set(target.thread_status())
     target.ask("crowd 4")
     target.wait_parked()
     before = wakings(target)
     clrpeek_json("record", target, "--wall", "--duration", 0.1, "-o", path)
     after = wakings(target)
-    crowd = sorted(before)[-5:]
+    crowd = before.keys() - older
+    assert len(crowd) == 5
     assert [after[tid] for tid in crowd] == [before[tid] for tid in crowd]
     asleep = read_folded(path.read_text())
 
@@ -68,11 +71,10 @@ def test_wall_time_wakes_no_sleeper(host, keep, path):
 @pytest.mark.parametrize("host", [LATEST, mono.DEBIAN], ids=str)
 def test_wall_time_interrupts_no_wait(host, keep, path):
     target = keep(start_sampled(host))
-    target.send("wait 1000")
-    epoll_calls = ("232", "281")
-    wait_until(lambda: open(f"/proc/{target}/syscall").read().split()[0] in epoll_calls, "it waits")
+    begin_wait(target)
     with recording(target, path, "--wall") as recorder:
-        assert target.read_line() == "0"
+        watch_for(recorder.process, 0.3)
+        assert end_wait(target) == 0
     assert count(recorder.stacks(), "Program.Main", "Program.Wait", "epoll_") > 0
 
 
@@ -80,21 +82,26 @@ def test_wall_time_interrupts_no_wait(host, keep, path):
 def test_sys_ptrace_alone_stops_a_sleeper_once(strangers, path):
     before = wakings(strangers)
     with recording(strangers, path, "--wall", "--rate", 50, program=ONLY_PTRACE) as recorder:
-        interruptions = int(strangers.ask("wait 600"))
+        catch_up(recorder.process)
+        begin_wait(strangers)
+        watch_for(recorder.process, 0.3)
+        interruptions = end_wait(strangers)
     # One may come as it is on its way back to sleep, if it has to wait for a CPU.
     assert interruptions <= 4
     after = wakings(strangers)
     assert max(after[tid] - before[tid] for tid in before if tid != strangers.pid) <= 8
     stacks = recorder.stacks()
-    assert count(stacks, "Program.Early") == count(stacks, "Program.Late") >= 2 * 0.5 * 50
+    assert count(stacks, "Program.Early") == count(stacks, "Program.Late") >= 2 * 0.3 * 50
     # It moved from one sleep to another, and was followed.
-    assert count(stacks, "Program.Wait", "epoll_") > count(stacks, "Program.Early") / 2 / 4
+    assert count(stacks, "Program.Wait", "epoll_") > 0
+    assert count(stacks, "Program.Wait") >= 0.3 * 50 - 1
 
 
 @needs_root
 @pytest.mark.parametrize("program", [[CLRPEEK], ONLY_PTRACE], ids=["root", "only-ptrace"])
 def test_cpu_time_is_not_charged_to_sleep(strangers, path, program):
-    with recording(strangers, path, "--stop-threads", "--rate", RATE, program=program) as recorder:
+    with recording(strangers, path, "--stop-threads", "--rate", RATE, program=program,
+                   in_step=True) as recorder:
         used = int(strangers.ask("duty 150"))
     stacks = recorder.stacks()
     assert count(stacks, "Program.Nap") < 0.1 * count(stacks, "Program.Burn")
@@ -105,10 +112,7 @@ def test_cpu_time_is_not_charged_to_sleep(strangers, path, program):
 def test_cpu_time_in_a_system_call_is_charged_to_it(keep, path):
     """On one CPU, the thread is never running at the moment when it is looked at."""
     target = keep(start_sampled(LATEST))
-    one_cpu = {min(os.sched_getaffinity(0))}
-    os.sched_setaffinity(target.pid, one_cpu)
-    with recording(target, path, "--stop-threads", "--rate", RATE,
-                   preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)) as recorder:
+    with recording(target, path, "--stop-threads", "--rate", RATE, in_step=True) as recorder:
         target.ask("zeros 300")
     stacks = recorder.stacks()
     assert count(stacks, "Program.Zeros") > 0.7 * 0.3 * RATE and recorder.lost == 0

@@ -1,15 +1,14 @@
 """`record` and `perf-map` on programs that put other code where code was, and on steady twins."""
 
 import re
-import signal
 from pathlib import Path
 
 import mono
 import pytest
-from harness import LATEST, clrpeek_json, wait_until
+from harness import LATEST, clrpeek_json
 from harness.commands import run
 from harness.profiles import (DOUBT, catch_up, count, profiled_command, record_with_perf, recording,
-                              start_profiled)
+                              start_profiled, suspended)
 from harness.target import Target, samples
 
 
@@ -98,19 +97,16 @@ def test_method_that_comes_back_does_not_name_what_ran_between(keep, path):
         target.ask("once 100 dynamic Apples")
         catch_up(recorder.process)
         target.ask("doze 1100")
-        recorder.process.send_signal(signal.SIGSTOP)
-        wait_until(lambda: "\tT (" in Path(f"/proc/{recorder.process.pid}/status").read_text(),
-                   "the recorder has stopped")
-        target.ask("once 60 dynamic Onions")
-        target.ask("once 1 dynamic Apples")
-        recorder.process.send_signal(signal.SIGCONT)
-        catch_up(recorder.process)
+        with suspended(recorder.process):
+            target.ask("once 60 dynamic Onions")
+            target.ask("once 1 dynamic Apples")
     stacks = recorder.stacks()
     assert count(stacks, "RunOnions") > 0 == count(stacks, "RunOnions", "Apples")
 
 
 def test_libraries_that_take_turns_keep_their_own_names_when_threads_are_stopped(target, path):
-    with recording(target, path, "--rate", 499, "--no-lines", "--stop-threads") as recorder:
+    with recording(target, path, "--rate", 499, "--no-lines", "--stop-threads",
+                   in_step=True) as recorder:
         for name in ["Apples", "Onions"] * 2:
             target.ask(f"once 100 library {name}")
     stacks = recorder.stacks()
@@ -118,20 +114,39 @@ def test_libraries_that_take_turns_keep_their_own_names_when_threads_are_stopped
     assert count(stacks, "RunApples", "apples") > 0 and count(stacks, "RunOnions", "onions") > 0
 
 
+def run_steadily(target, recorder, kind):
+    """A dynamic method counts as steady a second after the recorder has first read it."""
+    target.ask(f"once 100 {kind} Onions")
+    if kind == "dynamic":
+        catch_up(recorder.process)
+        target.ask("doze 1100")
+
+
 @pytest.mark.parametrize("options", [[], ["--stop-threads"]], ids=str)
 @pytest.mark.parametrize("kind, name", [("dynamic", "Onions"), ("library", "onions")])
 def test_steady_code_keeps_its_name_while_finalizers_run(target, path, kind, name, options):
-    # A doubt arises only if the finalizer gets a CPU between a sample and its reading. One that
-    # stops its thread is read so soon that the finalizer has often slept meanwhile.
-    doubts = 0
-    for _ in samples(1, lambda: doubts or options or kind != "dynamic"):
+    # Only a sample that is read promptly may keep its name, so it takes a recording in which the
+    # recorder got a CPU. A doubt arises only if the finalizer got one too, between a sample and its
+    # reading. One that stops its thread is read so soon that the finalizer has often slept.
+    doubts, is_mostly_named = 0, False
+    for _ in samples(1, lambda: is_mostly_named and (doubts or options or kind != "dynamic")):
         with recording(target, path, "--rate", 199, "--no-lines", *options) as recorder:
-            target.ask(f"once 100 {kind} Onions")
-            if kind == "dynamic":
-                target.ask("doze 1100")
+            run_steadily(target, recorder, kind)
             target.ask("litter 300")
         stacks = recorder.stacks()
-        assert count(stacks, "Litter", name) > count(stacks, "Litter", "[unloadable code]")
         assert DOUBT in recorder.messages or not count(stacks, DOUBT)
         doubts += count(stacks, "Litter", name + "()" + DOUBT)
+        named, nameless = (count(stacks, "Litter", each) for each in (name, "[unloadable code]"))
+        print(f"{named} samples have the name, and {nameless} have none")
+        is_mostly_named |= named > nameless
     assert kind == "dynamic" or not doubts
+
+
+def test_steady_code_has_no_name_in_samples_that_are_read_late(target, path):
+    with recording(target, path, "--rate", 199, "--no-lines") as recorder:
+        run_steadily(target, recorder, "dynamic")
+        with suspended(recorder.process):
+            target.ask("litter 100")
+            target.ask("doze 60")
+    stacks = recorder.stacks()
+    assert count(stacks, "Litter", "[unloadable code]") > 0 == count(stacks, "Litter", "Onions")

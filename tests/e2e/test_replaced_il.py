@@ -10,6 +10,7 @@ import csharp
 from harness import LATEST, NEWEST, OLDEST, clrpeek, clrpeek_json, core_of, program, start
 from harness.commands import run
 from harness.frames import frame_of, parked
+from harness.target import samples
 
 REWRITTEN = csharp.PROGRAMS / "rewritten/Rewritten.cs"
 SUBJECT = csharp.PROGRAMS / "hot_reload/Subject.cs.in"
@@ -62,10 +63,13 @@ def runtimes_line(target, thread):
 def sampled_lines(target, folder):
     target.ask("spin")
     output = folder / "profile.speedscope.json"
-    result = clrpeek("record", target, "--duration", "0.3", "--stop-threads", "-o", output,
-                     status=(0, 3))
-    frames = json.loads(output.read_text())["shared"]["frames"]
-    return {frame.get("line") for frame in frames if "Patched.Spin" in frame["name"]}, result
+    lines = set()
+    for _ in samples(1, lambda: lines):
+        result = clrpeek("record", target, "--duration", "0.3", "--stop-threads", "-o", output,
+                         status=(0, 3))
+        frames = json.loads(output.read_text())["shared"]["frames"]
+        lines = {frame.get("line") for frame in frames if "Patched.Spin" in frame["name"]}
+    return lines, result
 
 
 @pytest.mark.parametrize("how", ["rejit-map", "load-map", "jit-map", "rejit-same"])

@@ -3,10 +3,12 @@
 import contextlib
 import ctypes
 import errno
+import os
 import re
 import signal
 import struct
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator, Sequence
@@ -47,6 +49,21 @@ def start_sampled(host: Host) -> ContextManager[Target]:
     return start_profiled(host, "sampled")
 
 
+def begin_wait(sampled: Target) -> None:
+    """Returns once its main thread is in a call that each stop would cut short."""
+    sampled.send("wait -1")
+    epoll_calls = ("232", "281")
+    wait_until(lambda: Path(f"/proc/{sampled}/syscall").read_text().split()[0] in epoll_calls,
+               "it waits")
+
+
+def end_wait(sampled: Target) -> int:
+    """Gives how often the call was cut short."""
+    interruptions = int(sampled.ask("burn 0"))
+    assert sampled.read_line() == "done"
+    return interruptions
+
+
 def deny_perf_events() -> None:
     """Gives this process the seccomp rule that Docker has by default. For `preexec_fn`."""
     load_number, jump_if_equal, give = 0x20, 0x15, 0x06
@@ -69,6 +86,44 @@ def catch_up(recorder: "subprocess.Popen[bytes]") -> None:
 
     goal = sleeps() + 3
     wait_until(lambda: sleeps() >= goal, "the recorder has caught up")
+
+
+def watch_for(recorder: "subprocess.Popen[bytes]", seconds: float) -> None:
+    """Whatever lasts through this call gets that much of a profile of wall time, less a period."""
+    catch_up(recorder)
+    time.sleep(seconds)
+    catch_up(recorder)
+
+
+@contextlib.contextmanager
+def suspended(recorder: "subprocess.Popen[bytes]") -> Iterator[None]:
+    """The samples of this block are read after it."""
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: "\tT (" in Path(f"/proc/{recorder.pid}/status").read_text(),
+               "the recorder has stopped")
+    yield
+    recorder.send_signal(signal.SIGCONT)
+    catch_up(recorder)
+
+
+@contextlib.contextmanager
+def _in_step(recorder: "subprocess.Popen[bytes]", target: object) -> Iterator[None]:
+    """A recorder that stops threads can see only what they do while it gets a CPU. So the two
+    share one, on which the recorder goes first if we may have a real-time priority."""
+    def schedule(processors: set[int], policy: int, priority: int) -> None:
+        for tid in [recorder.pid, *map(int, os.listdir(f"/proc/{target}/task"))]:
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(tid, processors)
+        with contextlib.suppress(PermissionError):
+            os.sched_setscheduler(recorder.pid, policy, os.sched_param(priority))
+
+    processors = os.sched_getaffinity(0)
+    schedule({min(processors)}, os.SCHED_FIFO, 1)
+    try:
+        catch_up(recorder)  # each batch has a new thread, which inherits this
+        yield
+    finally:
+        schedule(processors, os.SCHED_OTHER, 0)
 
 
 def counts_that_fit(messages: str, status: int) -> list[int]:
@@ -116,11 +171,14 @@ class Recorder:
 
 
 @contextlib.contextmanager
-def recording(target: object, path: Path, *options: object, **popen: Any) -> Iterator[Recorder]:
-    """Records while the block runs, and then presses Ctrl-C."""
+def recording(target: object, path: Path, *options: object, in_step: bool = False,
+              **popen: Any) -> Iterator[Recorder]:
+    """Records while the block runs, and then presses Ctrl-C. A target that is `in_step` does not
+    run while the recorder has work to do."""
     recorder = Recorder(target, path, *options, **popen)
     try:
-        yield recorder
+        with _in_step(recorder.process, target) if in_step else contextlib.nullcontext():
+            yield recorder
         recorder.process.send_signal(signal.SIGINT)
         recorder.finish()
     finally:

@@ -55,7 +55,8 @@ namespace Profiled
                 case "hostile": Repeat(amount, Emit(Hostile)); break;
                 case "namesakes": Namesakes(amount); break;
                 case "threads": Threads(amount); break;
-                case "doze": Doze(amount); break;
+                case "doze": Thread.Sleep(amount); break;
+                case "listen": Listen(); break;
                 case "once": Churn.RunOnce(words[2], words[3], amount); break;
                 case "litter": Churn.Litter(amount); break;
                 case "keep": Churn.Keep(words[2], amount); break;
@@ -166,23 +167,23 @@ namespace Profiled
 
         static void ShortLived() => Repeat(20, () => Spin(200000));
 
-        /// <summary>Sleeps at the same depth for two callers, a quarter and three quarters of the time.</summary>
-        static void Doze(int amount)
+        /// <summary>Sleeps at the same depth for two callers, each until a line of input.</summary>
+        static void Listen()
         {
-            DozeBriefly(amount / 4);
-            DozeLong(amount * 3 / 4);
+            ListenFirst();
+            ListenAgain();
         }
 
         [MethodImpl(Park.NoInlining)]
-        static int DozeBriefly(int amount) => Sleep(amount) + 1;
+        static int ListenFirst() => AwaitLine() + 1;
 
         [MethodImpl(Park.NoInlining)]
-        static int DozeLong(int amount) => Sleep(amount) + 1;
+        static int ListenAgain() => AwaitLine() + 1;
 
         [MethodImpl(Park.NoInlining)]
-        static int Sleep(int amount)
+        static int AwaitLine()
         {
-            Thread.Sleep(amount);
+            Console.ReadLine();
             return sum;
         }
 

@@ -26,11 +26,12 @@ void read_zeros(void)
     close(file);
 }
 
-/* Each stop ends this call early, and its timeout then starts again. */
+/* Waits for input. Each stop ends this call early, and its timeout then starts again. */
 int count_interruptions(int milliseconds)
 {
     int poller = epoll_create1(EPOLL_CLOEXEC), count = 0;
-    struct epoll_event event;
+    struct epoll_event event = {.events = EPOLLIN};
+    epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &event);
     while (count < 20 && epoll_wait(poller, &event, 1, milliseconds) < 0 && errno == EINTR)
         count++;
     close(poller);
