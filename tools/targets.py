@@ -18,6 +18,8 @@ from dotnet import Runtime
 TIMEOUT = 120
 # More CPU time than a program needs from giving an answer to reading the next request.
 RETURN_NS = 50_000_000
+TIERING_THREAD = ".NET Tiered"
+SYS_FUTEX = "202"
 PR_SET_PDEATHSIG = 1
 PR_SET_PTRACER = 0x59616D61
 PR_SET_PTRACER_ANY = ctypes.c_ulong(-1)
@@ -29,16 +31,17 @@ DEFAULT_ENVIRONMENT = {
     "DOTNET_DefaultStackSize": "100000",
     "DOTNET_Thread_DefaultStackSize": "100000",
     "MALLOC_ARENA_MAX": "1",
-    # The tiering thread would otherwise leave, seconds later, in the middle of a comparison.
-    "DOTNET_TC_BackgroundWorkerTimeoutMs": "0x7fffffff",
+    # The tiering thread would otherwise leave, seconds later, in the middle of a comparison. With
+    # this it waits without a timeout when it has nothing left to do.
+    "DOTNET_TC_BackgroundWorkerTimeoutMs": "0xffffffff",
 }
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
+def wait_until(condition: Callable[[], object], what: str, nap: float = 0.002) -> None:
     deadline = time.monotonic() + TIMEOUT
     while not condition():
         assert time.monotonic() < deadline, f"timed out waiting until {what}"
-        time.sleep(0.002)
+        time.sleep(nap)
 
 
 def _prepare_child() -> None:
@@ -137,24 +140,42 @@ class Target:
     def states(self) -> set[str]:
         return {status["State"][0] for status in self.thread_status().values()}
 
+    def _sleeps_for_good(self, tid: int) -> bool:
+        try:
+            call = Path(f"/proc/{self.pid}/task/{tid}/syscall").read_text().split()
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+        except PermissionError:
+            return True
+        return call[0] == SYS_FUTEX and call[4] == "0x0"
+
     def wait_parked(self) -> None:
-        """Waits for a moment at which every thread sleeps, so none waits for another's work."""
-        def sample() -> dict[int, tuple[str, str]]:
-            return {tid: (status["State"][0], status["voluntary_ctxt_switches"])
+        """Waits for a moment at which every thread sleeps, so none waits for another's work.
+
+        .NET puts off recompiling for a tenth of a second. It then suspends every thread and changes
+        code and roots, so that is waited for too.
+        """
+        def sleeps(tid: int, status: dict[str, str]) -> bool:
+            return status["State"][0] == "S" and (
+                not status["Name"].startswith(TIERING_THREAD) or self._sleeps_for_good(tid))
+
+        def sample() -> dict[int, tuple[bool, str]]:
+            return {tid: (sleeps(tid, status), status["voluntary_ctxt_switches"])
                     for tid, status in self.thread_status().items()}
 
         def parked() -> bool:
             assert self.process.poll() is None, f"the target ended:\n{self.stderr()}"
             first = sample()
-            return all(state == "S" for state, _ in first.values()) and first == sample()
+            return all(is_asleep for is_asleep, _ in first.values()) and first == sample()
 
-        wait_until(parked, "every thread sleeps")
+        wait_until(parked, "every thread sleeps", nap=0.01)
 
     def lower_priority(self) -> None:
-        """Keeps threads that never rest from slowing clrpeek, and the tests that run beside it."""
+        """Keeps threads that never rest from slowing clrpeek, and the tests that run beside it.
+        A thread needs a CPU within a second to be stopped, so they must not be much lower."""
         for tid in self.thread_status():
             with contextlib.suppress(ProcessLookupError):
-                os.setpriority(os.PRIO_PROCESS, tid, 8)
+                os.setpriority(os.PRIO_PROCESS, tid, 5)
 
     @contextlib.contextmanager
     def stopped(self) -> Iterator[None]:
