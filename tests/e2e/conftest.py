@@ -1,6 +1,7 @@
 """Fixtures that every end-to-end test may use."""
 
 import contextlib
+import ctypes
 import gc
 import os
 import signal
@@ -12,7 +13,9 @@ pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
 
 # A shell has background jobs ignore Ctrl-C, and the programs under test would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+# Python's own call works only on the main thread, which a worker of xdist does not always get.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    ctypes.CDLL(None).signal(signal.SIGINT, ctypes.c_void_p(signal.SIG_DFL))
 # Answers have millions of small values and no cycles, so frequent collections only cost time.
 gc.set_threshold(100_000)
 
