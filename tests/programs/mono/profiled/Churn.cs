@@ -69,11 +69,15 @@ namespace Profiled
             Program.Repeat(amount, () =>
             {
                 runLast();
-                new Scrap();
+                DropScrap();
                 GC.Collect(0);
             });
             GC.KeepAlive(runLast);
         }
+
+        // Unoptimised code would keep it alive until its method returns, and so past the collection.
+        [MethodImpl(Park.NoInlining)]
+        static void DropScrap() => new Scrap();
 
         class Scrap
         {
