@@ -8,6 +8,7 @@ import pytest
 
 import mono
 from harness import LATEST, Target, clrpeek, clrpeek_json, core_of, wait_until
+from harness.heaps import IDLE_COMPILER
 from harness.schemas import parse_answer
 from harness.steps import events, stepped, words_of
 from harness.target import TIMEOUT
@@ -110,7 +111,8 @@ def test_a_healthy_twin(runtime, case, keep):
 
 
 def test_a_spin_is_seen_in_a_thread_that_mostly_waits_for_a_cpu(keep, tmp_path):
-    target = keep(launch(LATEST, "WaitsBusily"))
+    # A stop that meets the compiler is made again, and would then have to wait for that thread.
+    target = keep(launch(LATEST, "WaitsBusily", env=IDLE_COMPILER))
     (tid,) = (tid for tid, each in target.thread_status().items() if each["Name"] == "poller")
     words = words_of("report PID --wait 0.05 --json", target)
     with stepped(words, tmp_path, ("read-after", 1), "stall") as process:
