@@ -10,7 +10,7 @@ cli_sources = files(
   'heap/heap_text.c', 'heap/path_output.c', 'heap/retention.c', 'heap/root_output.c',
   'heap/roots.c', 'heap/roots_text.c', 'heap/show.c', 'heap/subject.c', 'heap/suspects.c',
   'heap/verify.c', 'heap/why.c',
-  'profile/launch.c', 'profile/perf_data.c', 'profile/perf_map.c',
+  'profile/launch.c', 'profile/leaders.c', 'profile/perf_data.c', 'profile/perf_map.c',
   'profile/record.c', 'profile/sampling.c', 'profile/top.c', 'profile/top_screen.c',
   'profile/top_table.c',
   'records/frame_json.c', 'records/frame_text.c', 'records/value_json.c', 'records/value_text.c',

@@ -7,7 +7,9 @@
 #include "common/result_file.h"
 #include "common/support.h"
 #include "common/terminal.h"
+#include "print/phrases.h"
 #include "profile/launch.h"
+#include "profile/leaders.h"
 #include "profile/sampling.h"
 
 static const struct format {
@@ -97,6 +99,7 @@ static void summarise(const struct sampling *sampling, const struct format *form
         sampling_begin_answer(sampling, profile);
         cp_json_add(out, "file", text_value(path));
         cp_json_add(out, "format", text_value(format->name));
+        leaders_add_json(out, sampling->profiler, profile);
         answer_end(out);
         return;
     }
@@ -105,8 +108,9 @@ static void summarise(const struct sampling *sampling, const struct format *form
                     cp_plural(profile->samples), sampling_subject(sampling),
                     (double)profile->duration_ns / 1e9, cp_count_text(profile->broken).text,
                     cp_count_text(profile->truncated).text, cp_count_text(profile->lost).text);
-    if (!profile->samples && !sampling->target_ended &&
-        !(sampling->options.flags & CLRPEEK_PROFILER_WALL))
+    if (profile->kind != CLRPEEK_PROFILE_OF_TIME)
+        leaders_report(sampling->profiler, profile);
+    else if (!profile->samples && !sampling->target_ended && !profile->is_wall)
         report_prefixed("", "The process used next to no CPU. --wall shows where it waits.");
 }
 
@@ -124,7 +128,7 @@ static enum exit_code record(struct sampling *sampling, const struct format *for
         continue;
 
     const struct clrpeek_profile *profile = clrpeek_profiler_describe(sampling->profiler);
-    if (sampling->failed && !profile->samples) {
+    if (sampling->failed && !profile->weight) {
         clrpeek_profiler_free(sampling->profiler);
         return inspection_fail(&sampling->inspection);
     }
@@ -163,6 +167,25 @@ static char *default_path(const struct format *format)
     return format_text("clrpeek-%s%s", stamp, format->endings[0]);
 }
 
+/* False, with a message, if the options ask for two kinds of profile. */
+static bool choose_kind(struct sampling *sampling, const struct arguments *arguments)
+{
+    bool allocations = option_given(arguments, "alloc"), locks = option_given(arguments, "locks");
+    if (allocations + locks + (sampling->options.flags != 0) > 1) {
+        report_error("--alloc and --locks go neither with each other, nor with --wall or "
+                     "--stop-threads");
+        return false;
+    }
+    if (allocations) {
+        sampling->kind = CLRPEEK_PROFILE_OF_ALLOCATIONS;
+        sampling->options.flags = CLRPEEK_PROFILER_ALLOCATIONS;
+    } else if (locks) {
+        sampling->kind = CLRPEEK_PROFILE_OF_LOCKS;
+        sampling->options.flags = CLRPEEK_PROFILER_LOCKS;
+    }
+    return true;
+}
+
 static enum exit_code run(const struct arguments *arguments)
 {
     /* The parser leaves a "--" just before the operands. */
@@ -174,7 +197,8 @@ static enum exit_code run(const struct arguments *arguments)
     struct sampling sampling;
     const char *given = option_value(arguments, "output");
     const struct format *format = choose_format(option_value(arguments, "format"), given);
-    if (!format || !sampling_read_options(&sampling, arguments))
+    if (!format || !sampling_read_options(&sampling, arguments) ||
+        !choose_kind(&sampling, arguments))
         return EXIT_USAGE;
     if (is_dash(given) && option_given(arguments, "json")) {
         report_error("--json and `-o -` cannot both have the standard output");
@@ -200,12 +224,14 @@ const struct command record_command = {
     .operands = "PID | -- COMMAND",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .summary = "Records where the time goes, as a flame graph or for pprof.",
+    .summary = "Records time, allocations or locks, as a flame graph or for pprof.",
     .options =
         (const struct option_spec[]){
             {"output", "FILE", "where to write the profile; - is the standard output", 'o'},
             {"format", "NAME", "svg, folded, pprof or speedscope (default by FILE, or svg)", 0},
             {"duration", "SECONDS", "stop after this long, rather than at Ctrl-C or exit", 0},
+            {"alloc", NULL, "record who allocates how many bytes, and of which types", 0},
+            {"locks", NULL, "record who waits how long for which lock, and who holds it", 0},
             SAMPLING_OPTIONS,
             {"threads", NULL, "start each stack with the name of its thread", 0},
             {"no-lines", NULL, "merge the lines of each method", 0},

@@ -8,6 +8,7 @@
 #include "common/kept_warnings.h"
 #include "common/support.h"
 #include "common/terminal.h"
+#include "print/phrases.h"
 
 /* How soon a signal or a key is noticed. */
 static const double MOMENT_SECONDS = 0.1;
@@ -121,7 +122,15 @@ bool sampling_continue(struct sampling *sampling)
 
 const char *sampling_subject(const struct sampling *sampling)
 {
-    return sampling->options.flags & CLRPEEK_PROFILER_WALL ? "wall time" : "CPU time";
+    return cp_profile_subject(&(struct clrpeek_profile){
+        .is_wall = (sampling->options.flags & CLRPEEK_PROFILER_WALL) != 0, .kind = sampling->kind});
+}
+
+static const char *mode_of(const struct clrpeek_profile *profile)
+{
+    if (profile->kind == CLRPEEK_PROFILE_OF_TIME)
+        return profile->is_wall ? "wall" : "cpu";
+    return profile->kind == CLRPEEK_PROFILE_OF_LOCKS ? "locks" : "alloc";
 }
 
 static char *describe_failure(const struct sampling *sampling)
@@ -141,10 +150,10 @@ void sampling_begin_answer(const struct sampling *sampling, const struct clrpeek
 
     cp_json_add(out, "target",
                 target_value(sampling->inspection.info, &(struct clrpeek_snapshot_info){0}));
-    cp_json_add(out, "mode",
-                text_value(sampling->options.flags & CLRPEEK_PROFILER_WALL ? "wall" : "cpu"));
-    cp_json_add(out, "stops_threads", json_boolean(profile->stops_threads));
-    cp_json_add(out, "period_ns", number_value(profile->period_ns));
+    cp_json_add(out, "mode", text_value(mode_of(profile)));
+    cp_json_add(out, "stops_threads",
+                json_boolean(profile->stops_threads || profile->holder_stops));
+    cp_json_add(out, "period_ns", nonzero_value(profile->period_ns));
     cp_json_add(out, "samples", number_value(profile->samples));
     cp_json_add(out, "broken", number_value(profile->broken));
     cp_json_add(out, "truncated", number_value(profile->truncated));

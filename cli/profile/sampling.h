@@ -16,7 +16,8 @@
 struct sampling {
     struct inspection inspection;
     struct clrpeek_profiler_options options;
-    double seconds; /* that --duration allows; infinite without it */
+    enum clrpeek_profile_kind kind; /* that they ask for */
+    double seconds;                 /* that --duration allows; infinite without it */
     struct clrpeek_profiler *profiler;
     double began;
     bool expects_exit; /* so samples should not wait long, as they are read from the process */

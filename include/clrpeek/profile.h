@@ -1,4 +1,5 @@
-/* Sampling where a live target spends its time. Part of <clrpeek/clrpeek.h>. */
+/* Sampling where a live target spends its time, allocates, or waits for locks.
+ * Part of <clrpeek/clrpeek.h>. */
 #ifndef CLRPEEK_PROFILE_H
 #define CLRPEEK_PROFILE_H
 
@@ -20,6 +21,19 @@ enum clrpeek_profiler_flags {
     CLRPEEK_PROFILER_BY_THREAD = 1 << 2,
     /* Give locations no file or line, so that there is one for each function. */
     CLRPEEK_PROFILER_NO_LINES = 1 << 3,
+    /* Each of these asks for another profile than that of time, and goes with neither of the first
+     * two. See enum clrpeek_profile_kind. */
+    CLRPEEK_PROFILER_ALLOCATIONS = 1 << 4,
+    CLRPEEK_PROFILER_LOCKS = 1 << 5,
+};
+
+enum clrpeek_profile_kind {
+    CLRPEEK_PROFILE_OF_TIME = 0,
+    /* Weights are bytes. A stack's innermost frame is the type that it allocated. */
+    CLRPEEK_PROFILE_OF_ALLOCATIONS = 1,
+    /* Weights are nanoseconds of waiting. A stack is the waiter's, then the lock, and then the
+     * frames of its holder or "[unknown holder]". */
+    CLRPEEK_PROFILE_OF_LOCKS = 2,
 };
 
 #define CLRPEEK_PROFILER_RATE_MAX 10000
@@ -27,7 +41,9 @@ enum clrpeek_profiler_flags {
 struct clrpeek_profiler_options {
     size_t size;
     uint64_t flags; /* enum clrpeek_profiler_flags */
-    uint64_t rate;  /* samples for each second of a thread's time; the default is 99 */
+    /* Samples for each second of a thread's time; the default is 99. Of allocations, the stacks to
+     * unwind in a second, if there is more than one in a burst; the default is 499. */
+    uint64_t rate;
 };
 
 enum clrpeek_function_kind {
@@ -35,16 +51,17 @@ enum clrpeek_function_kind {
     CLRPEEK_FUNCTION_NATIVE = 1,
     CLRPEEK_FUNCTION_RUNTIME = 2, /* the runtime's own code, and the stubs that it makes */
     CLRPEEK_FUNCTION_KERNEL = 3,
-    CLRPEEK_FUNCTION_GAP = 4, /* stands for what is not known, such as "[broken stack]" */
+    CLRPEEK_FUNCTION_GAP = 4,    /* stands for what is not known, such as "[broken stack]" */
+    CLRPEEK_FUNCTION_TYPE = 5,   /* of the objects that were allocated */
+    CLRPEEK_FUNCTION_LOCK = 6,   /* such as "the lock on Shop.Stock.gate" */
+    CLRPEEK_FUNCTION_HOLDER = 7, /* such as "held by Shop.Stock.Count()" */
 };
 
 enum clrpeek_function_flags {
     CLRPEEK_FUNCTION_IS_SERVICE = 1 << 0, /* "[GC]" or "[JIT]": the frames inside work for that */
     CLRPEEK_FUNCTION_IN_CORE_LIBRARY = 1 << 1,
-    CLRPEEK_FUNCTION_RESUMES =
-        1 << 2, /* it runs a continuation or callback that was set up before */
-    CLRPEEK_FUNCTION_IS_GENERATED = 1
-                                    << 3, /* made at run time, as a wrapper or dynamic method is */
+    CLRPEEK_FUNCTION_RESUMES = 1 << 2,      /* it runs a continuation or a callback */
+    CLRPEEK_FUNCTION_IS_GENERATED = 1 << 3, /* made at run time, as a dynamic method is */
 };
 
 /* Functions and locations last as long as the profiler. Each has an index, counted from 0 in the
@@ -74,6 +91,13 @@ struct clrpeek_sampled_stack {
     const struct clrpeek_function *owner;
     /* With CLRPEEK_PROFILER_WALL: the thread only waited to be given work. */
     uint64_t is_idle;
+    uint64_t weight; /* in nanoseconds or bytes; what no sample saw has one too, and no samples */
+
+    /* Three of `locations`, for a summary. Each is NULL where there is none, and all are in a
+     * profile of time. */
+    const struct clrpeek_location *subject; /* the type or the lock */
+    const struct clrpeek_location *site;    /* that allocates or waits: the user's, if any is */
+    const struct clrpeek_location *holder;  /* likewise */
 };
 
 struct clrpeek_profile {
@@ -81,7 +105,7 @@ struct clrpeek_profile {
     uint64_t broken;      /* could not be unwound to the start of their thread */
     uint64_t truncated;   /* went on past the part of the stack that was copied */
     uint64_t lost;        /* were due, but are in no stack; a warning says why */
-    uint64_t period_ns;   /* the time that one sample stands for */
+    uint64_t period_ns;   /* that one sample stands for; on average for locks, 0 for allocations */
     uint64_t duration_ns; /* since the profiler started or was cleared */
     uint32_t stops_threads;
     uint32_t complete; /* 0 if so much is missing that the profile may mislead */
@@ -96,6 +120,11 @@ struct clrpeek_profile {
     uint64_t began_ns; /* the start of `duration_ns`, since 1970 */
     uint32_t is_wall;  /* as CLRPEEK_PROFILER_WALL */
     uint32_t padding;
+    uint64_t weight;       /* of all stacks together */
+    uint64_t holder_stops; /* how often the holder of a lock was stopped, as it was running */
+    uint32_t kind;         /* enum clrpeek_profile_kind */
+    /* Of allocations: hardware watchpoints were refused, so there are only threads and types. */
+    uint32_t lacks_stacks;
 };
 
 /* Gives CLRPEEK_INVALID for a core. Free the profiler before closing the target. It may take half

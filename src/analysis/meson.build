@@ -24,7 +24,10 @@ library_sources += files(
   'report/kestrel.c', 'report/malloc.c', 'report/native.c', 'report/pools.c', 'report/requests.c',
   'report/sites.c', 'report/tallies.c', 'report/vigil.c', 'report/vitals.c',
   'report/gauges.c', 'report/growth.c',
-  'report/collecting.c', 'stats/meter.c', 'stats/pool_use.c', 'stats/running.c',
-  'watch/sleepers.c', 'watch/watcher.c',
+  'report/collecting.c', 'stats/meter.c', 'stats/pool_use.c', 'stats/running.c', 'watch/sleepers.c',
+  'watch/watcher.c', 'profile/allocated_types.c', 'profile/allocators.c', 'profile/burst_meter.c',
+  'profile/bursts.c', 'profile/estimates.c', 'profile/hits.c', 'profile/lock_holders.c',
+  'profile/lock_meter.c', 'profile/nursery_meter.c', 'profile/side_runtime.c',
+  'profile/stack_table.c', 'profile/wait_patterns.c',
   'values/reader.c', 'values/show.c', 'values/spelling.c', 'values/variables.c', 'values/views.c',
 )

@@ -4,10 +4,12 @@
 #include "base/clock.h"
 #include "export/export.h"
 #include "export/flame_folding.h"
+#include "print/phrases.h"
 #include "runtime/modules.h"
 
 enum {
-    DEFAULT_RATE = 99
+    DEFAULT_RATE = 99,
+    DEFAULT_ALLOCATION_RATE = 499,
 };
 
 enum clrpeek_status clrpeek_profiler_start(struct clrpeek_target *target,
@@ -16,7 +18,7 @@ enum clrpeek_status clrpeek_profiler_start(struct clrpeek_target *target,
                                            struct clrpeek_error *error)
 {
     const uint64_t known = CLRPEEK_PROFILER_WALL | CLRPEEK_PROFILER_STOP_THREADS |
-                           CLRPEEK_PROFILER_BY_THREAD | CLRPEEK_PROFILER_NO_LINES;
+                           CLRPEEK_PROFILER_BY_THREAD | CLRPEEK_PROFILER_NO_LINES | CP_METER_FLAGS;
     struct clrpeek_profiler_options ours;
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), known, error);
     if (status || (status = cp_runtime_check_limit(target->runtime, error)))
@@ -25,7 +27,12 @@ enum clrpeek_status clrpeek_profiler_start(struct clrpeek_target *target,
         return cp_fail(error, CLRPEEK_INVALID, "a core cannot be profiled; give a process id");
     if (ours.rate > CLRPEEK_PROFILER_RATE_MAX)
         return cp_fail(error, CLRPEEK_INVALID, "the rate is above %d", CLRPEEK_PROFILER_RATE_MAX);
-    ours.rate = ours.rate ? ours.rate : DEFAULT_RATE;
+    uint64_t meter = ours.flags & CP_METER_FLAGS;
+    if (meter == CP_METER_FLAGS ||
+        (meter && ours.flags & (CLRPEEK_PROFILER_WALL | CLRPEEK_PROFILER_STOP_THREADS)))
+        return cp_fail(error, CLRPEEK_INVALID, "a profile is of time, of allocations or of locks");
+    if (!ours.rate)
+        ours.rate = meter == CLRPEEK_PROFILER_ALLOCATIONS ? DEFAULT_ALLOCATION_RATE : DEFAULT_RATE;
     return cp_profiler_start(target->runtime, &target->process, &target->native_options, &ours,
                              profiler, error);
 }
@@ -92,8 +99,7 @@ enum clrpeek_status clrpeek_profile_write(struct clrpeek_profiler *profiler, int
     const char *program =
         ours.flags & CLRPEEK_PROFILE_COMMAND_LINE ? process->command : process->program;
     char title[64];
-    snprintf(title, sizeof(title), "Process %d: %s time", process->pid,
-             profile->is_wall ? "wall" : "CPU");
+    snprintf(title, sizeof(title), "Process %d: %s", process->pid, cp_profile_subject(profile));
     const struct cp_recording recording = {profile, visit_stacks, profiler,
                                            title,   process,      program ? program : ""};
     struct cp_sink out = cp_sink_to_fd(fd, CP_MEDIUM_RAW);

@@ -164,6 +164,14 @@ struct cp_cpu {
 
     /* For a method that soon does `*second_parameter = a ? a : b`, the address of `a`; else 0. */
     uint64_t (*find_preferred_source)(struct cp_memory *memory, uint64_t pc);
+
+    /* For a thread that has just hit a watchpoint on `address`: what it added to that word, which
+     * may be negative. False if it wrote in any other way. */
+    bool (*find_addition)(struct cp_memory *memory, const struct cp_registers *registers,
+                          uint64_t address, int64_t *amount);
+
+    /* Whether one of the next few instructions from `pc` refers to a global variable. */
+    bool (*soon_uses)(struct cp_memory *memory, uint64_t pc, uint64_t variable);
 };
 
 /* Refuses an unsupported CPU by name. */

@@ -209,4 +209,6 @@ const struct cp_cpu cp_cpu_x86_64 = {
     .find_first_load = cp_x86_64_find_first_load,
     .find_passed_variable = cp_x86_64_find_passed_variable,
     .find_preferred_source = cp_x86_64_find_preferred_source,
+    .find_addition = cp_x86_64_find_addition,
+    .soon_uses = cp_x86_64_soon_uses,
 };

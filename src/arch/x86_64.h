@@ -57,6 +57,12 @@ uint64_t cp_x86_64_find_first_load(struct cp_memory *memory, uint64_t pc,
 uint64_t cp_x86_64_find_passed_variable(struct cp_memory *memory, uint64_t pc, uint64_t *number);
 uint64_t cp_x86_64_find_preferred_source(struct cp_memory *memory, uint64_t pc);
 
+/* ---- x86_64_stores.c ---- */
+
+bool cp_x86_64_find_addition(struct cp_memory *memory, const struct cp_registers *registers,
+                             uint64_t address, int64_t *amount);
+bool cp_x86_64_soon_uses(struct cp_memory *memory, uint64_t pc, uint64_t variable);
+
 /* x86_64_io.c */
 struct cp_io cp_x86_64_decode_io(uint64_t number,
                                  const uint64_t arguments[CP_SYSTEM_CALL_ARGUMENTS],

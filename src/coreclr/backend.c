@@ -91,6 +91,7 @@ static void keep_lasting(struct cp_runtime *runtime)
 extern const struct cp_vital_ops cp_clr_vital_ops;
 extern const struct cp_root_ops cp_clr_root_ops;
 extern const struct cp_heap_ops cp_clr_heap_ops;
+extern const struct cp_allocation_ops cp_clr_allocation_ops;
 extern const struct cp_value_ops cp_clr_value_ops;
 extern const struct cp_module_ops cp_clr_module_ops;
 
@@ -111,6 +112,7 @@ const struct cp_backend cp_coreclr_backend = {
     .describe_inlined = cp_clr_describe_inlined,
     .roots = &cp_clr_root_ops,
     .heap = &cp_clr_heap_ops,
+    .allocations = &cp_clr_allocation_ops,
     .values = &cp_clr_value_ops,
     .modules = &cp_clr_module_ops,
     .vitals = &cp_clr_vital_ops,

@@ -10,7 +10,7 @@ library_sources += files(
   'continuations/variants.c',
   'globals/handles.c', 'globals/ops.c', 'globals/owners.c', 'globals/stamp.c', 'globals/statics.c',
   'globals/storage.c',
-  'globals/retain.c', 'heap/collector.c', 'heap/counts.c', 'heap/ops.c', 'heap/ranges.c', 'heap/scan.c', 'heap/shapes.c',
+  'globals/retain.c', 'heap/allocations.c', 'heap/collector.c', 'heap/counts.c', 'heap/ops.c', 'heap/ranges.c', 'heap/scan.c', 'heap/shapes.c',
   'loader/code_list.c', 'loader/module_list.c', 'loader/ops.c', 'loader/tiers.c',
   'stack_roots/filters.c', 'stack_roots/funclets.c', 'stack_roots/loaders.c',
   'stack_roots/methods.c', 'stack_roots/records.c', 'stack_roots/reference_maps.c',

@@ -129,6 +129,22 @@ bool cp_clr_threads_confirm_batches(struct cp_runtime *runtime)
     return layout_ok(&reader);
 }
 
+void cp_clr_threads_visit(struct cp_clr *clr,
+                          void (*visit)(void *context, struct cp_layout_reader reader,
+                                        uint64_t thread, uint64_t tid),
+                          void *context)
+{
+    struct cp_layout_reader reader = clr_reader(clr);
+    uint64_t thread = cp_clr_first_thread(&reader);
+    for (struct cp_list_guard guard = {0};
+         layout_list_continues(&reader, &guard, thread, CP_THREAD_MAX);
+         thread = cp_clr_next_thread(&reader, thread)) {
+        uint64_t tid = active_tid(&reader, thread);
+        if (tid && layout_ok(&reader))
+            visit(context, reader, thread, tid);
+    }
+}
+
 uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot)
 {
     struct cp_layout_reader reader = clr_reader(clr);

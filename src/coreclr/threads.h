@@ -31,6 +31,13 @@ bool cp_clr_threads_confirm_batches(struct cp_runtime *runtime);
 uint64_t cp_clr_first_thread(struct cp_layout_reader *reader);
 uint64_t cp_clr_next_thread(struct cp_layout_reader *reader, uint64_t thread);
 
+/* Visits the record of each running thread, with the id that the process knows it by. It says
+ * nothing of damage. */
+void cp_clr_threads_visit(struct cp_clr *clr,
+                          void (*visit)(void *context, struct cp_layout_reader reader,
+                                        uint64_t thread, uint64_t tid),
+                          void *context);
+
 /* The return address that some thread's record gives for a hijacked slot now, or 0. */
 uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot);
 

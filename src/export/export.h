@@ -24,6 +24,14 @@ void cp_write_folded(struct cp_sink *out, const struct cp_recording *recording);
 void cp_write_pprof(struct cp_sink *out, const struct cp_recording *recording);
 void cp_write_speedscope(struct cp_sink *out, const struct cp_recording *recording);
 
+/* What a stack counts for in a format that has one number: its samples if all weigh the same, or
+ * else its bytes or nanoseconds. */
+static inline uint64_t cp_stack_amount(const struct clrpeek_profile *profile,
+                                       const struct clrpeek_sampled_stack *stack)
+{
+    return profile->kind == CLRPEEK_PROFILE_OF_TIME ? stack->samples : stack->weight;
+}
+
 /* Without its folders, which may be those of Windows. */
 static inline const char *cp_source_file_name(const char *path)
 {

@@ -35,10 +35,9 @@ function adopt(node) {
     return box;
 }
 
-function draw([depth, start, samples, number, ...lines], _, rows) {
+function draw([depth, start, samples, number, amount, ...lines], _, rows) {
     const [style, name, label] = names[number], node = template.cloneNode(true);
     const share = (100 * samples / (Number(rows[0][2]) || 1)).toFixed(2);
-    const amount = `${Number(samples).toLocaleString("en")} sample${samples === "1" ? "" : "s"}`;
     node.setAttribute("class", style);
     node.setAttribute("y", depth * ROW);
     Object.assign(node.dataset, {start, samples});
@@ -116,7 +115,7 @@ function search(text) {
         reached = Math.max(reached, box.end);
     }
     element("matched").textContent =
-        wanted.length ? `${(100 * samples / (all.end || 1)).toFixed(1)}% of samples match` : "";
+        wanted.length ? `${(100 * samples / (all.end || 1)).toFixed(1)}% of the total match` : "";
 }
 
 function reset() {

@@ -16,8 +16,9 @@ enum {
 
 struct builder {
     struct cp_boxes *boxes;
+    const struct clrpeek_profile *profile;
     unsigned view;
-    uint64_t samples_min; /* of a stack that is wide enough by itself */
+    uint64_t amount_min; /* of a stack that is wide enough by itself */
     CP_VECTOR(const struct clrpeek_location *) folded;
     bool failed; /* memory ran out */
 };
@@ -109,14 +110,15 @@ static bool enter(struct builder *builder, uint32_t *box, const struct clrpeek_s
     struct cp_boxes *boxes = builder->boxes;
     const struct clrpeek_function *function = location ? location->function : NULL;
     const char *name = function ? function->name : stack->thread;
-    bool may_add = boxes->all.count < TREE_MAX || stack->samples >= builder->samples_min;
+    uint64_t amount = cp_stack_amount(builder->profile, stack);
+    bool may_add = boxes->all.count < TREE_MAX || amount >= builder->amount_min;
     *box = may_add ? find_or_add(boxes, *box, name, function) : find(boxes, *box, name);
     builder->failed |= may_add && !*box;
     if (!*box)
         return false;
-    boxes->all.items[*box].samples += stack->samples;
+    boxes->all.items[*box].samples += amount;
     if (location && location->file)
-        count_line(builder, &boxes->all.items[*box], location->index, stack->samples);
+        count_line(builder, &boxes->all.items[*box], location->index, amount);
     return true;
 }
 
@@ -134,7 +136,7 @@ static void add_stack(void *context, const struct clrpeek_sampled_stack *stack)
         frames = builder->folded.items;
     }
     uint32_t box = 0;
-    builder->boxes->all.items[box].samples += stack->samples;
+    builder->boxes->all.items[box].samples += cp_stack_amount(builder->profile, stack);
     bool goes_on = true;
     if (builder->view & CP_VIEW_BOTTOM_UP) {
         /* The kernel's work is its caller's own, as in `top`. */
@@ -186,8 +188,9 @@ static bool lay_out(struct cp_boxes *boxes, size_t box_max)
 
 bool cp_boxes_build(struct cp_boxes *boxes, const struct cp_recording *recording, unsigned view)
 {
-    struct builder builder = {boxes, view,
-                              .samples_min = recording->profile->samples / SMALLEST_SHARE};
+    const struct clrpeek_profile *profile = recording->profile;
+    uint64_t total = profile->kind == CLRPEEK_PROFILE_OF_TIME ? profile->samples : profile->weight;
+    struct builder builder = {boxes, profile, view, .amount_min = total / SMALLEST_SHARE};
     builder.failed = !cp_vector_push(&boxes->all, (struct cp_box){.name = "all"}) ||
                      !cp_vector_push(&boxes->lines, (struct cp_box_line){0});
     if (!builder.failed)

@@ -18,7 +18,7 @@ enum cp_flame_view {
 struct cp_box {
     const char *name;
     const struct clrpeek_function *function; /* NULL for a thread, and for the first box */
-    uint64_t samples, start;
+    uint64_t samples, start; /* in a profile of bytes or of waits, all samples are those amounts */
     uint32_t parent, first_child, next_sibling, first_line;
     uint32_t depth, child_count;
 };

@@ -61,6 +61,16 @@ static void write_label(struct cp_sink *out, const struct cp_box *box)
     cp_print(out, "%s", box->function ? cp_function_label(box->function, &room) : box->name);
 }
 
+static void write_amount(struct cp_sink *out, const struct clrpeek_profile *profile,
+                         const struct cp_box *box)
+{
+    if (profile->kind == CLRPEEK_PROFILE_OF_TIME)
+        cp_sink_printf(out, "%s sample%s", cp_count_text(box->samples).text,
+                       cp_plural(box->samples));
+    else
+        cp_sink_put(out, cp_weight_text(profile, box->samples).text);
+}
+
 /* Puts `separator` before each. It uses up the counts of the lines that it writes. */
 static void write_hottest_lines(struct cp_sink *out, const struct clrpeek_profile *profile,
                                 const struct cp_boxes *boxes, const struct cp_box *box,
@@ -95,8 +105,9 @@ static void write_box(struct cp_sink *out, const struct clrpeek_profile *profile
                    total ? cp_percent(box->samples, total) : 100, ROW - 1, box->start,
                    box->samples);
     cp_print(out, "%s", box->name);
-    cp_sink_printf(out, "\n%s sample%s, %.2f%%", cp_count_text(box->samples).text,
-                   cp_plural(box->samples), cp_percent(box->samples, total));
+    cp_sink_put(out, "\n");
+    write_amount(out, profile, box);
+    cp_sink_printf(out, ", %.2f%%", cp_percent(box->samples, total));
     write_hottest_lines(out, profile, boxes, box, "\n");
     cp_sink_put(out, "</title><rect width='100%' height='100%'/><text x='4' y='13'>");
     write_label(out, box);
@@ -106,9 +117,9 @@ static void write_box(struct cp_sink *out, const struct clrpeek_profile *profile
 /* ---- The other views ----
  *
  * Each is a line for each box, with tabs between its fields; text from the target has neither, once
- * it is escaped. The fields are its depth, start and samples, the number of its name, and its
- * lines. The first box of a name has a line before it with an empty field, its class, name and
- * label. */
+ * it is escaped. The fields are its depth, start and samples, the number of its name, its amount in
+ * words, and its lines. The first box of a name has a line before it with an empty field, its
+ * class, name and label. */
 
 static void write_row(struct cp_sink *out, const struct clrpeek_profile *profile,
                       const struct cp_boxes *boxes, const struct cp_box *box,
@@ -127,8 +138,9 @@ static void write_row(struct cp_sink *out, const struct clrpeek_profile *profile
         write_label(out, box);
         cp_sink_put(out, "\n");
     }
-    cp_sink_printf(out, "%" PRIu32 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIuPTR, box->depth, box->start,
-                   box->samples, number - 1);
+    cp_sink_printf(out, "%" PRIu32 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIuPTR "\t", box->depth,
+                   box->start, box->samples, number - 1);
+    write_amount(out, profile, box);
     write_hottest_lines(out, profile, boxes, box, "\t");
     cp_sink_put(out, "\n");
 }

@@ -1,5 +1,5 @@
 /* The input of Brendan Gregg's flamegraph.pl. It has a line for each stack: its frames, outermost
- * first and joined by semicolons, and its count. */
+ * first and joined by semicolons, and its count of samples, bytes or nanoseconds. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,6 +7,7 @@
 
 struct folding {
     struct cp_sink *out;
+    const struct clrpeek_profile *profile;
     char **frames; /* by location */
 };
 
@@ -34,7 +35,7 @@ static void write_stack(void *context, const struct clrpeek_sampled_stack *stack
         cp_sink_put(out, folding->frames[stack->locations[i]->index]);
         cp_sink_put(out, i ? ";" : " ");
     }
-    cp_sink_printf(out, "%" PRIu64 "\n", stack->samples);
+    cp_sink_printf(out, "%" PRIu64 "\n", cp_stack_amount(folding->profile, stack));
 }
 
 void cp_write_folded(struct cp_sink *out, const struct cp_recording *recording)
@@ -49,7 +50,7 @@ void cp_write_folded(struct cp_sink *out, const struct cp_recording *recording)
         frames[i] = frame_text(out, place->function->name, place->file, place->line);
     }
     if (!out->failure)
-        recording->visit(recording->stacks, write_stack, &(struct folding){out, frames});
+        recording->visit(recording->stacks, write_stack, &(struct folding){out, profile, frames});
     for (size_t i = 0; i < profile->location_count; i++)
         free(frames[i]);
 }

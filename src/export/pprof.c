@@ -17,7 +17,6 @@ struct writer {
     struct cp_sink *out;
     z_stream gzip;
     json_t *strings; /* each one's index */
-    uint64_t period_ns;
 };
 
 static void compress_bytes(struct writer *writer, const uint8_t *bytes, size_t size, int flush)
@@ -66,12 +65,25 @@ static CpPprof__ValueType value_type(struct writer *writer, const char *type, co
     return value;
 }
 
+/* They are named as in Go's profiles, by which viewers know them. */
+static CpPprof__ValueType weight_type(struct writer *writer, const struct clrpeek_profile *profile)
+{
+    if (profile->kind == CLRPEEK_PROFILE_OF_ALLOCATIONS)
+        return value_type(writer, "alloc_space", "bytes");
+    if (profile->kind == CLRPEEK_PROFILE_OF_LOCKS)
+        return value_type(writer, "delay", "nanoseconds");
+    return value_type(writer, profile->is_wall ? "wall" : "cpu", "nanoseconds");
+}
+
 static void write_head(struct writer *writer, const struct cp_recording *recording)
 {
     const struct clrpeek_profile *profile = recording->profile;
     string_index(writer, "");
     CpPprof__ValueType count = value_type(writer, "samples", "count");
-    CpPprof__ValueType time = value_type(writer, profile->is_wall ? "wall" : "cpu", "nanoseconds");
+    CpPprof__ValueType weight = weight_type(writer, profile);
+    CpPprof__ValueType period = profile->kind == CLRPEEK_PROFILE_OF_ALLOCATIONS
+                                    ? value_type(writer, "space", "bytes")
+                                    : weight;
 
     /* This tells readers that the names are final, and that there is no program to look them up in.
      */
@@ -90,12 +102,12 @@ static void write_head(struct writer *writer, const struct cp_recording *recordi
 
     CpPprof__Profile part = CP_PPROF__PROFILE__INIT;
     part.n_sample_types = 2;
-    part.sample_types = (CpPprof__ValueType *[]){&count, &time};
+    part.sample_types = (CpPprof__ValueType *[]){&count, &weight};
     part.n_mappings = 1;
     part.mappings = (CpPprof__Mapping *[]){&mapping};
     part.time_ns = (int64_t)profile->began_ns;
     part.duration_ns = (int64_t)profile->duration_ns;
-    part.period_type = &time;
+    part.period_type = &period;
     part.period = (int64_t)profile->period_ns;
     part.n_comments = profile->warning_count + 1;
     part.comments = comments;
@@ -142,8 +154,7 @@ static void write_stack(void *context, const struct clrpeek_sampled_stack *stack
     for (size_t i = 0; i < stack->location_count; i++)
         sample.location_ids[i] = stack->locations[i]->index + 1;
     sample.n_values = 2;
-    sample.values =
-        (int64_t[]){(int64_t)stack->samples, (int64_t)(stack->samples * writer->period_ns)};
+    sample.values = (int64_t[]){(int64_t)stack->samples, (int64_t)stack->weight};
     sample.n_labels = 1;
     sample.labels = (CpPprof__Label *[]){&thread};
 
@@ -157,8 +168,7 @@ static void write_stack(void *context, const struct clrpeek_sampled_stack *stack
 void cp_write_pprof(struct cp_sink *out, const struct cp_recording *recording)
 {
     const struct clrpeek_profile *profile = recording->profile;
-    struct writer writer = {
-        {append}, out, .strings = json_object(), .period_ns = profile->period_ns};
+    struct writer writer = {{append}, out, .strings = json_object()};
     if (!writer.strings ||
         deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                      MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) {

@@ -9,14 +9,14 @@
 /* The format wants each thread's stacks together, so they are gathered first. */
 struct stack {
     struct stack *next;
-    uint64_t samples;
+    uint64_t weight;
     size_t depth;
     uint32_t locations[]; /* outermost first */
 };
 
 struct thread {
     const char *name;
-    uint64_t samples;
+    uint64_t weight;
     struct stack *first, **end;
 };
 
@@ -41,12 +41,6 @@ static void check(struct writer *writer, int result)
 static void add(struct writer *writer, const char *name, json_t *value)
 {
     cp_json_add(writer->out, name, cp_sink_require(writer->out, value));
-}
-
-static json_t *time_value(const struct writer *writer, uint64_t samples)
-{
-    uint64_t time = samples * writer->recording->profile->period_ns;
-    return json_integer((json_int_t)time);
 }
 
 /* NULL if memory runs out. */
@@ -74,11 +68,11 @@ static void gather_stack(void *context, const struct clrpeek_sampled_stack *samp
         cp_sink_require(writer->out, NULL);
         return;
     }
-    stack->samples = sampled->samples;
+    stack->weight = sampled->weight;
     stack->depth = depth;
     for (size_t i = 0; i < depth; i++)
         stack->locations[depth - 1 - i] = sampled->locations[i]->index;
-    thread->samples += sampled->samples;
+    thread->weight += sampled->weight;
     *thread->end = stack;
     thread->end = &stack->next;
 }
@@ -86,7 +80,7 @@ static void gather_stack(void *context, const struct clrpeek_sampled_stack *samp
 static int compare_busiest_first(const void *a, const void *b)
 {
     const struct thread *const *left = a, *const *right = b;
-    return cp_compare_numbers((*right)->samples, (*left)->samples);
+    return cp_compare_numbers((*right)->weight, (*left)->weight);
 }
 
 static void write_stack(struct writer *writer, const struct stack *stack)
@@ -101,17 +95,18 @@ static void write_thread(struct writer *writer, const struct thread *thread)
     struct cp_sink *out = writer->out;
     cp_json_begin_object(out, NULL, NULL);
     add(writer, "type", json_string("sampled"));
-    add(writer, "unit", json_string("nanoseconds"));
+    bool is_bytes = writer->recording->profile->kind == CLRPEEK_PROFILE_OF_ALLOCATIONS;
+    add(writer, "unit", json_string(is_bytes ? "bytes" : "nanoseconds"));
     add(writer, "name", cp_json_text(thread->name ? thread->name : "all threads"));
-    add(writer, "startValue", time_value(writer, 0));
-    add(writer, "endValue", time_value(writer, thread->samples));
+    add(writer, "startValue", json_integer(0));
+    add(writer, "endValue", json_integer((json_int_t)thread->weight));
     cp_json_begin_list(out, "samples");
     for (const struct stack *stack = thread->first; stack; stack = stack->next)
         write_stack(writer, stack);
     cp_json_end_list(out);
     cp_json_begin_list(out, "weights");
     for (const struct stack *stack = thread->first; stack; stack = stack->next)
-        add(writer, NULL, time_value(writer, stack->samples));
+        add(writer, NULL, json_integer((json_int_t)stack->weight));
     cp_json_end_list(out);
     cp_json_end_object(out);
 }

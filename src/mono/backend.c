@@ -88,6 +88,7 @@ static void keep_lasting(struct cp_runtime *runtime)
 
 extern const struct cp_root_ops cp_mono_root_ops;
 extern const struct cp_heap_ops cp_mono_heap_ops;
+extern const struct cp_allocation_ops cp_mono_allocation_ops;
 extern const struct cp_value_ops cp_mono_value_ops;
 extern const struct cp_module_ops cp_mono_module_ops;
 
@@ -109,6 +110,7 @@ const struct cp_backend cp_mono_backend = {
     .describe_frame = cp_mono_describe_frame,
     .roots = &cp_mono_root_ops,
     .heap = &cp_mono_heap_ops,
+    .allocations = &cp_mono_allocation_ops,
     .values = &cp_mono_value_ops,
     .modules = &cp_mono_module_ops,
     .vitals = &cp_mono_vital_ops,

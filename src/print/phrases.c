@@ -108,6 +108,15 @@ static void write_subject(struct cp_sink *out, const struct clrpeek_wait *wait)
         cp_print(out, " of %s", wait->method);
 }
 
+char *cp_lock_words(const struct clrpeek_wait *wait)
+{
+    const char *before = WAIT_WORDS[wait->kind].before;
+    if (wait->field)
+        return format_text("%s %s", before, wait->field);
+    return wait->type ? format_text("%s %s", before, wait->type)
+                      : format_text("%s", WAIT_WORDS[wait->kind].unknown);
+}
+
 static void write_owners(struct cp_sink *out, const struct clrpeek_wait *wait)
 {
     bool is_task = wait->kind == CLRPEEK_WAIT_TASK, is_any = wait->flags & CLRPEEK_WAIT_ANY;
@@ -315,6 +324,26 @@ char *cp_root_words(const struct clrpeek_root *root)
     default:
         return root->name ? format_text("the runtime (%s)", name) : format_text("the runtime");
     }
+}
+
+const char *cp_profile_subject(const struct clrpeek_profile *profile)
+{
+    if (profile->kind == CLRPEEK_PROFILE_OF_TIME)
+        return profile->is_wall ? "wall time" : "CPU time";
+    return profile->kind == CLRPEEK_PROFILE_OF_LOCKS ? "waits for locks" : "allocations";
+}
+
+struct cp_short_text cp_weight_text(const struct clrpeek_profile *profile, uint64_t weight)
+{
+    if (profile->kind == CLRPEEK_PROFILE_OF_ALLOCATIONS)
+        return cp_size_text(weight);
+    struct cp_short_text time;
+    double milliseconds = (double)weight / 1e6;
+    if (milliseconds < 1000)
+        snprintf(time.text, sizeof(time.text), "%.0f ms", milliseconds);
+    else
+        snprintf(time.text, sizeof(time.text), "%.1f s", milliseconds / 1000);
+    return time;
 }
 
 const char *cp_runtime_title(const struct clrpeek_process *process)

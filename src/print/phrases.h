@@ -6,6 +6,8 @@
 
 #include <clrpeek/clrpeek.h>
 
+#include "print/print.h"
+
 /* "user", "package" or "framework". NULL if it is unknown. */
 const char *cp_origin_name(enum clrpeek_origin origin);
 
@@ -23,6 +25,9 @@ char *cp_thread_words(const struct clrpeek_thread *thread);
 
 /* Such as `the lock on Shop.Stock.gate (object 0x7f00a0), held by thread 12 "worker"`. */
 char *cp_wait_words(const struct clrpeek_wait *wait);
+
+/* A wait's lock without its address, such as "the lock on Shop.Stock.gate". */
+char *cp_lock_words(const struct clrpeek_wait *wait);
 
 /* What its system call waits for, such as "a write to descriptor 7, a full pipe". `system` may be
  * NULL here and below. */
@@ -43,6 +48,12 @@ char *cp_awaited_words(const struct clrpeek_chain *chain);
 
 /* Such as "the static Shop.Cache.entries". */
 char *cp_root_words(const struct clrpeek_root *root);
+
+/* Such as "CPU time". */
+const char *cp_profile_subject(const struct clrpeek_profile *profile);
+
+/* Such as "1.5 MB" or "250 ms", as the profile's weights are bytes or time. */
+struct cp_short_text cp_weight_text(const struct clrpeek_profile *profile, uint64_t weight);
 
 /* Such as ".NET". */
 const char *cp_runtime_title(const struct clrpeek_process *process);

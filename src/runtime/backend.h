@@ -123,6 +123,7 @@ struct cp_backend {
     const struct cp_value_ops *values;
     const struct cp_module_ops *modules;
     const struct cp_wait_ops *waits;
+    const struct cp_allocation_ops *allocations;
     const struct cp_vital_ops *vitals;
     const struct cp_continuation_ops *continuations; /* may be NULL */
 };

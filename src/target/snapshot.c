@@ -345,6 +345,30 @@ cp_status cp_snapshot_take_none(struct cp_source *source, const struct cp_watch 
     return CLRPEEK_OK;
 }
 
+cp_status cp_snapshot_take_given(struct cp_source *source, const cp_os_threads *threads,
+                                 struct cp_snapshot **snapshot, struct clrpeek_error *error)
+{
+    struct snapshot *taken = calloc(1, sizeof(*taken));
+    if (!taken)
+        return cp_fail_no_memory(error);
+    taken->base = (struct cp_snapshot){{read_memory}, source, .is_rehearsal = true};
+    cp_os_threads *own = &taken->base.threads;
+    cp_status status =
+        cp_vector_reserve(own, threads->count) ? CLRPEEK_OK : cp_fail_no_memory(error);
+    while (!status && own->count < threads->count) {
+        own->items[own->count] = threads->items[own->count];
+        own->count++;
+    }
+    if (status ||
+        (status = cp_stack_copy_take(&taken->stacks, cp_process_of(source), own, error))) {
+        cp_snapshot_destroy(&taken->base);
+        return status;
+    }
+    sort_threads(&taken->base);
+    *snapshot = &taken->base;
+    return CLRPEEK_OK;
+}
+
 void cp_snapshot_forget(struct cp_snapshot *snapshot)
 {
     cp_page_cache_forget(&snapshot_of(snapshot)->later);

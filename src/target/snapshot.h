@@ -87,6 +87,11 @@ CP_CHECKED cp_status cp_snapshot_take_none(struct cp_source *source, const struc
                                            struct cp_snapshot **snapshot,
                                            struct clrpeek_error *error);
 
+/* A rehearsal of these threads, whose stacks it copies as they are now. It stops none. */
+CP_CHECKED cp_status cp_snapshot_take_given(struct cp_source *source, const cp_os_threads *threads,
+                                            struct cp_snapshot **snapshot,
+                                            struct clrpeek_error *error);
+
 /* Forgets what was read outside the pause. */
 void cp_snapshot_forget(struct cp_snapshot *snapshot);
 

@@ -1,6 +1,7 @@
 # Small programs over the library's internals, which end-to-end tests run: NAME.c gives NAME.
 drivers = [
   'classlib_rows',
+  'weigh_twice',
   'find_static', 'gcinfo_dump', 'heap_list', 'late_walk', 'layout_changes', 'lazy_elf',
   'mdb_dump', 'metadata', 'mono_layout_changes',
   'method_patterns', 'object_fields', 'random_stops', 'snapshots', 'source_check',

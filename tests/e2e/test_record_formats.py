@@ -9,11 +9,13 @@ from xml.etree import ElementTree
 
 import cache
 import pytest
-from harness import LATEST, clrpeek
+from harness import LATEST, clrpeek, clrpeek_json
 from harness.browser import chromium
 from harness.commands import run
 from harness.profiles import (HOSTILE, HOSTS, check_perf, count, recording, share_of_seventy,
                               start_profiled)
+from harness.target import samples
+from harness.weights import start_weighed
 from selenium.webdriver import ActionChains, Keys
 
 NAMES = ["profile.svg", "profile.folded", "profile.pb.gz", "profile.json"]
@@ -120,6 +122,39 @@ def test_flame_graph_in_a_browser(recorded):
         browser.get(page.as_uri())
         assert share_of_seventy(width) == split and box(HOSTILE).rect["width"] > 0
         assert browser.get_log("browser") == []
+
+
+@pytest.mark.parametrize(("option", "request_", "total", "leaf", "sample_type", "unit", "amount"), [
+    ("--alloc", "grow 1", "allocated_bytes", "Weighed.Onion", "alloc_space", "bytes", r"[KMG]B"),
+    ("--locks", "hold asleep monitor", "wait_ns", "held by System.Threading", "delay",
+     "nanoseconds", r"m?s"),
+], ids=["alloc", "locks"])
+def test_weights_have_their_unit(option, request_, total, leaf, sample_type, unit, amount, tmp_path,
+                                 keep):
+    target = keep(start_weighed(LATEST))
+    target.ask(request_)
+
+    def record(name, read):
+        """What the file holds, once that has the leaf, and the total that the summary gave."""
+        text = ""
+        for _ in samples(1, lambda: leaf in text):
+            answer = clrpeek_json("record", target, option, "--duration", 0.2, "-o",
+                                  tmp_path / name, status=(0, 3))
+            text = read(tmp_path / name)
+        return text, answer[total]
+
+    text, weight = record("profile.pb.gz", lambda path: pprof("-raw", path))
+    assert f"samples/count {sample_type}/{unit}" in text
+    assert sum(map(int, re.findall(r"^ +\d+ +(\d+): \d", text, re.MULTILINE))) == weight
+
+    text, weight = record("profile.json", Path.read_text)
+    profiles = json.loads(text)["profiles"]
+    assert {profile["unit"] for profile in profiles} == {unit}
+    assert sum(sum(profile["weights"]) for profile in profiles) == weight
+
+    text, weight = record("profile.svg", Path.read_text)
+    ElementTree.fromstring(text)
+    assert re.search(rf"data-samples='{weight}'[^>]*><title>all\n[\d.]+ {amount}, 100.00%", text)
 
 
 def test_profile_without_samples(tmp_path):

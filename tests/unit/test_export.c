@@ -26,7 +26,7 @@ static void visit(CP_UNUSED void *stacks, clrpeek_sampled_stack_visitor *visitor
         for (unsigned i = 0; i < THREADS; i++) {
             snprintf(names[i], sizeof(names[i]), "worker %u", i);
             struct clrpeek_sampled_stack stack = {names[i], STACK + ROUNDS - depth, depth,
-                                                  .samples = i + 1};
+                                                  .samples = i + 1, .weight = i + 1};
             visitor(context, &stack);
         }
     }

@@ -87,8 +87,10 @@ static const struct clrpeek_profile PROFILE = {
 
 static void visit(CP_UNUSED void *stacks, clrpeek_sampled_stack_visitor *visitor, void *context)
 {
-    visitor(context, &(struct clrpeek_sampled_stack){NULL, CALL, 2, 3, .owner = &ODD});
-    visitor(context, &(struct clrpeek_sampled_stack){NULL, CALL + 1, 1, 1, .owner = &MAIN});
+    visitor(context,
+            &(struct clrpeek_sampled_stack){NULL, CALL, 2, 3, .owner = &ODD, .weight = 30});
+    visitor(context,
+            &(struct clrpeek_sampled_stack){NULL, CALL + 1, 1, 1, .owner = &MAIN, .weight = 10});
 }
 
 static struct cp_sink written(void (*writer)(struct cp_sink *, const struct cp_recording *))

@@ -42,7 +42,7 @@ uint32_t cp_call_tree_get(struct cp_call_tree *tree, uint32_t parent, uint32_t l
     if (tree->nodes.count >= tree->slot_count / 2 && !grow(tree))
         return 0;
     uint32_t *slot = slot_for(tree, parent, label);
-    if (!*slot && cp_vector_push(&tree->nodes, (struct cp_call_node){parent, label, 0}))
+    if (!*slot && cp_vector_push(&tree->nodes, (struct cp_call_node){parent, .label = label}))
         *slot = (uint32_t)tree->nodes.count;
     return *slot;
 }

@@ -8,6 +8,7 @@ struct cp_call_node {
     uint32_t parent;
     uint32_t label;   /* the caller's own */
     uint64_t samples; /* of the stack that ends here */
+    uint64_t weight;  /* the time or the bytes that those stand for */
 };
 
 struct cp_call_tree {

@@ -5,6 +5,10 @@
 
 #include "runtime/backend.h"
 
+enum {
+    CP_METER_FLAGS = CLRPEEK_PROFILER_ALLOCATIONS | CLRPEEK_PROFILER_LOCKS
+};
+
 CP_CHECKED cp_status cp_profiler_start(const struct cp_runtime *runtime,
                                        const struct clrpeek_process *process,
                                        const struct cp_native_options *native,

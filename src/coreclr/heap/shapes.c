@@ -122,6 +122,7 @@ cp_status cp_clr_heap_read_type(struct cp_runtime *runtime, struct cp_heap_type 
     if (type->id == clr_global(&reader, CLR_FreeObjectMethodTable)) {
         *type = (struct cp_heap_type){
             .id = type->id, .flags = CP_HEAP_TYPE_FREE, .base_size = smallest, .element_size = 1};
+        type->length_offset = (uint32_t)layout_value(&reader, CLR_Array_m_NumComponents);
         return CLRPEEK_OK;
     }
     struct cp_clr_type *table;

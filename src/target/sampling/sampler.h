@@ -32,6 +32,7 @@ enum cp_loss {
     CP_LOSS_THROTTLED, /* the kernel took none, as they came too often */
     CP_LOSS_WITHHELD,  /* `rival` traced the process, or was about to */
     CP_LOSS_UNSEEN,    /* the thread used CPU time, but slept at each look */
+    CP_LOSS_FLEETING,  /* the thread's wait for a lock ended as it was being read */
     CP_LOSS_COUNT,
 };
 
