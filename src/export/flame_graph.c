@@ -36,10 +36,13 @@ static const char *class_of(const struct clrpeek_function *function)
     static const char *const classes[] = {
         [CLRPEEK_FUNCTION_MANAGED] = "framework", [CLRPEEK_FUNCTION_NATIVE] = "native",
         [CLRPEEK_FUNCTION_RUNTIME] = "runtime",   [CLRPEEK_FUNCTION_KERNEL] = "kernel",
-        [CLRPEEK_FUNCTION_GAP] = "unknown",
+        [CLRPEEK_FUNCTION_GAP] = "unknown",       [CLRPEEK_FUNCTION_TYPE] = "subject",
+        [CLRPEEK_FUNCTION_LOCK] = "subject",      [CLRPEEK_FUNCTION_HOLDER] = "holder",
     };
     if (!function || function->kind >= CP_COUNT_OF(classes))
         return "group";
+    if (function->kind == CLRPEEK_FUNCTION_HOLDER)
+        return classes[function->kind];
     if (function->flags & CLRPEEK_FUNCTION_IS_SERVICE)
         return strcmp(function->name, "[GC]") == 0 ? "GC" : "JIT";
     if (function->origin == CLRPEEK_ORIGIN_USER)

@@ -30,7 +30,7 @@ struct account {
 };
 
 struct burst_meter {
-    struct cp_meter base;
+    struct cp_weight_meter base;
     struct cp_allocators allocators;
     struct account accounts[CP_COUNTER_KINDS];
     uint64_t period_ns;
@@ -39,7 +39,7 @@ struct burst_meter {
     struct cp_hits hits;
 };
 
-static struct burst_meter *meter_of(struct cp_meter *base)
+static struct burst_meter *meter_of(struct cp_weight_meter *base)
 {
     return CP_CONTAINER_OF(base, struct burst_meter, base);
 }
@@ -200,7 +200,8 @@ static struct account *next_due(struct burst_meter *meter)
     return large->bursts.open_count && large->bursts.due_ns < small->bursts.due_ns ? large : small;
 }
 
-static cp_status run(struct cp_meter *base, uint64_t deadline_ns, struct clrpeek_error *error)
+static cp_status run(struct cp_weight_meter *base, uint64_t deadline_ns,
+                     struct clrpeek_error *error)
 {
     struct burst_meter *meter = meter_of(base);
     cp_status status = CLRPEEK_OK;
@@ -232,7 +233,7 @@ static void note_missing(const struct burst_meter *meter, struct cp_notes *notes
         cp_notes_escalate(notes, CP_SAMPLES_LOST);
 }
 
-static void settle(struct cp_meter *base, struct cp_notes *notes)
+static void settle(struct cp_weight_meter *base, struct cp_notes *notes)
 {
     struct burst_meter *meter = meter_of(base);
     const char *reason = "they were allocated between bursts, or by threads that had just started";
@@ -266,7 +267,7 @@ static void settle(struct cp_meter *base, struct cp_notes *notes)
                     "objects of many kilobytes have too small a share");
 }
 
-static void clear(struct cp_meter *base)
+static void clear(struct cp_weight_meter *base)
 {
     meter_of(base)->unsampled = meter_of(base)->untyped = 0;
     meter_of(base)->rough = meter_of(base)->huge = 0;
@@ -274,7 +275,7 @@ static void clear(struct cp_meter *base)
     cp_allocators_clear(&meter_of(base)->allocators);
 }
 
-static void close_meter(struct cp_meter *base)
+static void close_meter(struct cp_weight_meter *base)
 {
     struct burst_meter *meter = meter_of(base);
     cp_allocators_close(&meter->allocators);
@@ -304,14 +305,14 @@ static cp_status begin_watching(struct burst_meter *meter, struct clrpeek_error 
     return status;
 }
 
-cp_status cp_burst_meter_open(const struct cp_meter_terms *terms, struct cp_meter **opened,
+cp_status cp_burst_meter_open(const struct cp_meter_terms *terms, struct cp_weight_meter **opened,
                               struct clrpeek_error *error)
 {
     struct burst_meter *meter = calloc(1, sizeof(*meter));
     if (!meter)
         return cp_fail_no_memory(error);
-    meter->base =
-        (struct cp_meter){.run = run, .settle = settle, .clear = clear, .close = close_meter};
+    meter->base = (struct cp_weight_meter){
+        .run = run, .settle = settle, .clear = clear, .close = close_meter};
     meter->period_ns = terms->period_ns;
     meter->allocators.roster.record_size = sizeof(struct cp_watched_thread);
     meter->allocators.roster.forget = forget_thread;

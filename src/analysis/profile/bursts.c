@@ -38,6 +38,8 @@ static const struct {
     [CP_COUNTER_LARGE] = {0.003, 12 * (uint64_t)CP_MILLISECOND},
 };
 
+static const double LEAST_CORES = 0.5;
+
 /* Where an armed watchpoint slows copies: what clearing each new byte costs more, as measured on an
  * AMD EPYC, and an allowance for the program's own copying, as a part of its CPU time. */
 static const double CLEARING_NS = 0.25, COPYING_SHARE = 0.02;
@@ -165,6 +167,14 @@ void cp_bursts_review(struct cp_bursts *bursts, struct cp_schedstat use)
 
 /* ---- For how much of the time ---- */
 
+/* A program that uses less than a core has less to lose it from, down to a point. */
+static double budget_of(const struct cp_bursts *bursts)
+{
+    double cores = bursts->recent_cpu_ns / bursts->recent_ns;
+    cores = cores < LEAST_CORES ? LEAST_CORES : cores;
+    return KINDS[bursts->kind].budget * (cores < 1 ? cores : 1);
+}
+
 static double choose_duty(struct cp_bursts *bursts, uint64_t passed_ns)
 {
     double passed = (double)passed_ns;
@@ -190,7 +200,7 @@ static double choose_duty(struct cp_bursts *bursts, uint64_t passed_ns)
     bursts->recent_clearing_ns *= kept;
     bursts->burst_bytes *= kept;
     bursts->burst_hits *= kept;
-    double budget = KINDS[bursts->kind].budget;
+    double budget = budget_of(bursts);
     return cost > budget ? budget / cost : 1;
 }
 
@@ -200,7 +210,7 @@ static uint64_t choose_interval(struct cp_bursts *bursts)
     double cost = (double)bursts->step_delay_ns;
     bursts->step_delay_ns = 0;
     bursts->step_cost += (cost - bursts->step_cost) / STEPS_REMEMBERED;
-    uint64_t interval = (uint64_t)(bursts->step_cost / KINDS[bursts->kind].budget);
+    uint64_t interval = (uint64_t)(bursts->step_cost / budget_of(bursts));
     uint64_t least = KINDS[bursts->kind].interval_ns;
     return bursts->is_standing ? least : cp_min(cp_max(interval, least), INTERVAL_MAX);
 }

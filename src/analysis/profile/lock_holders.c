@@ -156,10 +156,13 @@ static bool add_frame(struct cp_lock_look *look, const struct clrpeek_wait *wait
         wait->kind == CLRPEEK_WAIT_READ_LOCK || wait->kind == CLRPEEK_WAIT_UPGRADEABLE_LOCK;
     CP_AUTO_TEXT struct cp_text name = {0};
     cp_text_printf(&name, "%s %s", is_behind ? "behind" : "held by", place->function->name);
+    const struct clrpeek_function holder = {.kind = CLRPEEK_FUNCTION_HOLDER,
+                                            .name = name.data,
+                                            .module = place->function->module,
+                                            .origin = place->function->origin,
+                                            .flags = place->function->flags};
     const struct clrpeek_location *frame =
-        name.data ? cp_places_get(&look->table->places, CLRPEEK_FUNCTION_HOLDER, name.data,
-                                  place->function->module, place->file, place->line)
-                  : NULL;
+        name.data ? cp_places_find(&look->table->places, holder, place->file, place->line) : NULL;
     return frame && cp_vector_push(frames, frame);
 }
 
@@ -174,7 +177,8 @@ static bool keep_frames(struct cp_lock_look *look, const struct clrpeek_wait *wa
     for (size_t i = count; i-- > 0;) {
         const struct clrpeek_function *function = places[i]->function;
         if (function->kind != CLRPEEK_FUNCTION_MANAGED ||
-            cp_stack_table_origin(table, function) == CLRPEEK_ORIGIN_FRAMEWORK)
+            function->origin == CLRPEEK_ORIGIN_FRAMEWORK ||
+            function->flags & CLRPEEK_FUNCTION_IS_GENERATED)
             continue;
         if (!add_frame(look, wait, places[i], frames))
             return false;

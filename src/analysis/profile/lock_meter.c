@@ -28,7 +28,7 @@ enum {
 };
 
 struct lock_meter {
-    struct cp_meter base;
+    struct cp_weight_meter base;
     struct cp_lock_look look;
     struct cp_notes *warnings;
     struct cp_wait_patterns patterns;
@@ -45,7 +45,7 @@ struct lock_meter {
     struct cp_lock_holding holding;
 };
 
-static struct lock_meter *meter_of(struct cp_meter *base)
+static struct lock_meter *meter_of(struct cp_weight_meter *base)
 {
     return CP_CONTAINER_OF(base, struct lock_meter, base);
 }
@@ -424,7 +424,8 @@ static cp_status run_round(struct lock_meter *meter, struct clrpeek_error *error
     return renew(meter, error);
 }
 
-static cp_status run(struct cp_meter *base, uint64_t deadline_ns, struct clrpeek_error *error)
+static cp_status run(struct cp_weight_meter *base, uint64_t deadline_ns,
+                     struct clrpeek_error *error)
 {
     struct lock_meter *meter = meter_of(base);
     /* The list of processes stays fresh even while no thread needs stopping. */
@@ -442,7 +443,7 @@ static cp_status run(struct cp_meter *base, uint64_t deadline_ns, struct clrpeek
     return cp_process_find_agent(meter->look.roster.process, error) ?: status;
 }
 
-static void clear(struct cp_meter *base)
+static void clear(struct cp_weight_meter *base)
 {
     struct lock_meter *meter = meter_of(base);
     meter->round_ns = cp_now();
@@ -452,7 +453,7 @@ static void clear(struct cp_meter *base)
     }
 }
 
-static void close_meter(struct cp_meter *base)
+static void close_meter(struct cp_weight_meter *base)
 {
     struct lock_meter *meter = meter_of(base);
     cp_roster_deinit(&meter->look.roster);
@@ -487,13 +488,13 @@ static cp_status check_access(struct cp_roster *roster, struct clrpeek_error *er
     return CLRPEEK_OK;
 }
 
-cp_status cp_lock_meter_open(const struct cp_meter_terms *terms, struct cp_meter **opened,
+cp_status cp_lock_meter_open(const struct cp_meter_terms *terms, struct cp_weight_meter **opened,
                              struct clrpeek_error *error)
 {
     struct lock_meter *meter = calloc(1, sizeof(*meter));
     if (!meter)
         return cp_fail_no_memory(error);
-    meter->base = (struct cp_meter){.run = run, .clear = clear, .close = close_meter};
+    meter->base = (struct cp_weight_meter){.run = run, .clear = clear, .close = close_meter};
     meter->period_ns = terms->period_ns;
     meter->warnings = terms->warnings;
     struct cp_lock_look *look = &meter->look;

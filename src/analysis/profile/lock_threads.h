@@ -56,7 +56,7 @@ struct cp_lock_look {
     struct cp_side_runtime side;
     struct cp_guard collections; /* objects stay where they are while it holds */
     struct cp_stack_table *table;
-    struct cp_meter *meter;
+    struct cp_weight_meter *meter;
     uint8_t *stack; /* CP_LOCK_STACK_MAX bytes, for one sample at a time */
 
     /* Kept by lock_holders.c. */

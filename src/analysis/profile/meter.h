@@ -5,18 +5,19 @@
 #include "analysis/profile/stack_table.h"
 #include "base/clock.h"
 
-struct cp_meter {
+struct cp_weight_meter {
     /* Its `run` and `close` are unused. The resolver consults it, and it has the losses. */
     struct cp_sampler sampler;
     uint64_t stops; /* of one thread each */
 
     /* Gives CLRPEEK_GONE once the process has exited. */
-    cp_status (*run)(struct cp_meter *meter, uint64_t deadline_ns, struct clrpeek_error *error);
+    cp_status (*run)(struct cp_weight_meter *meter, uint64_t deadline_ns,
+                     struct clrpeek_error *error);
     /* May be NULL. Puts in the table all that it has held back, and notes what is missing. */
-    void (*settle)(struct cp_meter *meter, struct cp_notes *notes);
+    void (*settle)(struct cp_weight_meter *meter, struct cp_notes *notes);
     /* It comes after `settle`, and also forgets every id. */
-    void (*clear)(struct cp_meter *meter);
-    void (*close)(struct cp_meter *meter);
+    void (*clear)(struct cp_weight_meter *meter);
+    void (*close)(struct cp_weight_meter *meter);
 };
 
 struct cp_meter_terms {
@@ -29,10 +30,13 @@ struct cp_meter_terms {
 
 /* Each is in the file of its name. The second stands in where the first is refused. */
 CP_CHECKED cp_status cp_burst_meter_open(const struct cp_meter_terms *terms,
-                                         struct cp_meter **meter, struct clrpeek_error *error);
+                                         struct cp_weight_meter **meter,
+                                         struct clrpeek_error *error);
 CP_CHECKED cp_status cp_nursery_meter_open(const struct cp_meter_terms *terms,
-                                           struct cp_meter **meter, struct clrpeek_error *error);
-CP_CHECKED cp_status cp_lock_meter_open(const struct cp_meter_terms *terms, struct cp_meter **meter,
+                                           struct cp_weight_meter **meter,
+                                           struct clrpeek_error *error);
+CP_CHECKED cp_status cp_lock_meter_open(const struct cp_meter_terms *terms,
+                                        struct cp_weight_meter **meter,
                                         struct clrpeek_error *error);
 
 /* From half of `mean_ns` to one and a half, so that a meter keeps no step with the program. */

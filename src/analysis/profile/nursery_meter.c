@@ -24,7 +24,7 @@ struct young_thread {
 };
 
 struct nursery_meter {
-    struct cp_meter base;
+    struct cp_weight_meter base;
     struct cp_allocators allocators;
     uint64_t due_ns;
 
@@ -37,7 +37,7 @@ struct nursery_meter {
     uint8_t window[WINDOW];
 };
 
-static struct nursery_meter *meter_of(struct cp_meter *base)
+static struct nursery_meter *meter_of(struct cp_weight_meter *base)
 {
     return CP_CONTAINER_OF(base, struct nursery_meter, base);
 }
@@ -178,7 +178,8 @@ static cp_status look(struct nursery_meter *meter, struct clrpeek_error *error)
     return status ? status : cp_allocators_update(all, &has_looked, error);
 }
 
-static cp_status run(struct cp_meter *base, uint64_t deadline_ns, struct clrpeek_error *error)
+static cp_status run(struct cp_weight_meter *base, uint64_t deadline_ns,
+                     struct clrpeek_error *error)
 {
     struct nursery_meter *meter = meter_of(base);
     cp_status status;
@@ -189,7 +190,7 @@ static cp_status run(struct cp_meter *base, uint64_t deadline_ns, struct clrpeek
     return status ? status : cp_process_find_agent(meter->allocators.roster.process, error);
 }
 
-static void settle(struct cp_meter *base, struct cp_notes *notes)
+static void settle(struct cp_weight_meter *base, struct cp_notes *notes)
 {
     struct nursery_meter *meter = meter_of(base);
     CP_FOR_EACH(thread, &meter->allocators.roster.threads) {
@@ -199,25 +200,25 @@ static void settle(struct cp_meter *base, struct cp_notes *notes)
     cp_allocators_note_brief(&meter->allocators, notes);
 }
 
-static void clear(struct cp_meter *base)
+static void clear(struct cp_weight_meter *base)
 {
     cp_allocators_clear(&meter_of(base)->allocators);
 }
 
-static void close_meter(struct cp_meter *base)
+static void close_meter(struct cp_weight_meter *base)
 {
     cp_allocators_close(&meter_of(base)->allocators);
     free(meter_of(base));
 }
 
-cp_status cp_nursery_meter_open(const struct cp_meter_terms *terms, struct cp_meter **opened,
+cp_status cp_nursery_meter_open(const struct cp_meter_terms *terms, struct cp_weight_meter **opened,
                                 struct clrpeek_error *error)
 {
     struct nursery_meter *meter = calloc(1, sizeof(*meter));
     if (!meter)
         return cp_fail_no_memory(error);
-    meter->base =
-        (struct cp_meter){.run = run, .settle = settle, .clear = clear, .close = close_meter};
+    meter->base = (struct cp_weight_meter){
+        .run = run, .settle = settle, .clear = clear, .close = close_meter};
     meter->allocators.roster.record_size = sizeof(struct young_thread);
     cp_status status = cp_allocators_open(&meter->allocators, terms, error);
     if (!status)

@@ -15,8 +15,8 @@ enum {
 };
 
 struct clrpeek_profiler {
-    struct cp_sampler *sampler; /* the meter's, if there is one */
-    struct cp_meter *meter;     /* NULL for a profile of time */
+    struct cp_sampler *sampler;    /* the meter's, if there is one */
+    struct cp_weight_meter *meter; /* NULL for a profile of time */
     struct cp_source *source;
     const struct clrpeek_process *process;
     struct cp_stack_table table;
@@ -138,7 +138,6 @@ cp_status cp_profiler_start(const struct cp_runtime *runtime, const struct clrpe
         return cp_fail_no_memory(error);
     CP_WATCH_ALLOCATIONS(&profiler->ran_out);
     profiler->source = runtime->source;
-    profiler->table.user_code = runtime->images->user_code;
     profiler->process = process;
     profiler->profile.is_wall = (options->flags & CLRPEEK_PROFILER_WALL) != 0;
     profiler->table.by_thread = options->flags & CLRPEEK_PROFILER_BY_THREAD;
@@ -160,7 +159,7 @@ cp_status cp_profiler_start(const struct cp_runtime *runtime, const struct clrpe
     return status;
 }
 
-static cp_status run_meter(struct cp_meter *meter, uint64_t deadline_ns,
+static cp_status run_meter(struct cp_weight_meter *meter, uint64_t deadline_ns,
                            struct clrpeek_error *error)
 {
     struct cp_promptness promptness = {0};
@@ -284,8 +283,7 @@ const struct clrpeek_process *cp_profiler_process(const struct clrpeek_profiler 
 
 /* Among `count` frames of one kind: the innermost of the user's, or else of a package's, or else
  * the innermost. */
-static const struct clrpeek_location *choose_frame(const struct cp_stack_table *table,
-                                                   const struct clrpeek_location *const *frames,
+static const struct clrpeek_location *choose_frame(const struct clrpeek_location *const *frames,
                                                    size_t count, enum clrpeek_function_kind kind)
 {
     const struct clrpeek_location *best = NULL;
@@ -298,8 +296,8 @@ static const struct clrpeek_location *choose_frame(const struct cp_stack_table *
         const struct clrpeek_function *function = frames[i]->function;
         if (function->kind != kind)
             continue;
-        /* A stub has no module. */
-        unsigned rank = function->module ? ranks[cp_stack_table_origin(table, function)] : 1;
+        bool is_written = function->module && !(function->flags & CLRPEEK_FUNCTION_IS_GENERATED);
+        unsigned rank = is_written ? ranks[function->origin] : 1;
         best = rank > best_rank ? frames[i] : best;
         best_rank = (unsigned)cp_max(rank, best_rank);
     }
@@ -308,14 +306,13 @@ static const struct clrpeek_location *choose_frame(const struct cp_stack_table *
 
 static void summarise(const struct clrpeek_profiler *profiler, struct clrpeek_sampled_stack *stack)
 {
-    const struct cp_stack_table *table = &profiler->table;
     const struct clrpeek_location *const *frames = stack->locations;
     size_t count = stack->location_count;
     bool is_of_locks = profiler->profile.kind == CLRPEEK_PROFILE_OF_LOCKS;
-    stack->subject = choose_frame(table, frames, count,
-                                  is_of_locks ? CLRPEEK_FUNCTION_LOCK : CLRPEEK_FUNCTION_TYPE);
-    stack->site = choose_frame(table, frames, count, CLRPEEK_FUNCTION_MANAGED);
-    stack->holder = choose_frame(table, frames, count, CLRPEEK_FUNCTION_HOLDER);
+    stack->subject =
+        choose_frame(frames, count, is_of_locks ? CLRPEEK_FUNCTION_LOCK : CLRPEEK_FUNCTION_TYPE);
+    stack->site = choose_frame(frames, count, CLRPEEK_FUNCTION_MANAGED);
+    stack->holder = choose_frame(frames, count, CLRPEEK_FUNCTION_HOLDER);
 }
 
 void cp_profiler_visit(struct clrpeek_profiler *profiler, clrpeek_sampled_stack_visitor *visit,
@@ -348,7 +345,7 @@ void cp_profiler_visit(struct clrpeek_profiler *profiler, clrpeek_sampled_stack_
 
 void cp_profiler_clear(struct clrpeek_profiler *profiler)
 {
-    struct cp_meter *meter = profiler->meter;
+    struct cp_weight_meter *meter = profiler->meter;
     CP_CLEANUP(cp_notes_deinit) struct cp_notes ignored = {0};
     settle(profiler, &ignored);
     if (meter) {

@@ -55,13 +55,6 @@ void cp_stack_table_trim_end(struct cp_stack_table *table, const char *const *wr
     table->stack.locations.count -= inner;
 }
 
-enum clrpeek_origin cp_stack_table_origin(const struct cp_stack_table *table,
-                                          const struct clrpeek_function *function)
-{
-    return function->module ? cp_user_code_judge(table->user_code, function->module, NULL, NULL)
-                            : CLRPEEK_ORIGIN_UNKNOWN;
-}
-
 bool cp_stack_table_extend(struct cp_stack_table *table, const struct clrpeek_location *location)
 {
     struct cp_resolved_stack *stack = &table->stack;

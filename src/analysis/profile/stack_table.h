@@ -8,7 +8,6 @@
 /* Zeroed, but for the first three. */
 struct cp_stack_table {
     struct cp_resolver *resolver;
-    const struct cp_user_code *user_code;
     bool by_thread;
 
     struct cp_places threads; /* their names, as labels */
@@ -34,10 +33,6 @@ void cp_stack_table_trim_start(struct cp_stack_table *table);
 /* Takes off the runtime's frames inside the innermost method. `wrappers` are the starts of the
  * names of more methods that count as the runtime's. A NULL ends the list, or is none. */
 void cp_stack_table_trim_end(struct cp_stack_table *table, const char *const *wrappers);
-
-/* Whose code a method is, as far as its module's name tells. */
-enum clrpeek_origin cp_stack_table_origin(const struct cp_stack_table *table,
-                                          const struct clrpeek_function *function);
 
 /* Makes it the innermost frame. False if memory runs out, or ran out for `location`. */
 CP_CHECKED bool cp_stack_table_extend(struct cp_stack_table *table,
