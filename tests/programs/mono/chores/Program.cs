@@ -15,7 +15,6 @@ namespace Chores
         static readonly object gate = new object();
         static object[] kept;
         static int sum;
-        static Timer timer;
 
         struct Timespec
         {
@@ -29,12 +28,13 @@ namespace Chores
         {
             // These leave a pool and a timer's thread with nothing to do.
             Task.Delay(1).Wait();
-            timer = new Timer(_ => sum++, null, int.MaxValue, int.MaxValue);
+            var timer = new Timer(_ => sum++, null, int.MaxValue, int.MaxValue);
             Monitor.Enter(gate);
             Park.Expect(1);
             ThreadPool.QueueUserWorkItem(_ => Blocked());
             Park.Ready();
             Park.Serve(Do);
+            GC.KeepAlive(timer);
         }
 
         [MethodImpl(Park.NoInlining)]
