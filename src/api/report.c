@@ -107,6 +107,7 @@ static struct cp_method_code code_of(void *runtime, const struct clrpeek_frame *
 static bool judge(struct cp_parts *parts, struct cp_facts *facts)
 {
     facts->partial = parts->partial;
+    facts->queued_percent = cp_queued_percent(&parts->vigil.first, &parts->vigil.last);
     return cp_report_judge(&parts->report, facts, parts->snapshot->runtime->arena);
 }
 

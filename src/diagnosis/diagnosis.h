@@ -37,6 +37,8 @@ struct cp_facts {
     unsigned partial; /* enum cp_fact: those with a gap, and those that were asked for in vain */
     bool quotes_strings;
     bool is_watch_over; /* the target has been watched for the long time */
+    /* Its threads' waits for a CPU, all added up, as a share of the watch. */
+    uint64_t queued_percent;
 
     /* May be NULL. Gives the code of a frame's method. */
     struct cp_method_code (*code_of)(void *context, const struct clrpeek_frame *frame);

@@ -1,6 +1,6 @@
 /* The rule for a process that is busy collecting garbage. It needs no part of the heap, which such
- * a process may leave no time to read. A server's requests wait through each pause, so it is held
- * to a stricter line than a job. */
+ * a process may leave no time to read. A job may collect its young objects as much as it likes
+ * while it gets on, but a server's requests wait through each pause. */
 #include "diagnosis/rules.h"
 
 enum {
@@ -86,6 +86,14 @@ static bool has_full(const struct cp_judge *judge, uint64_t least, uint64_t a_se
     return count >= least && count * 1000 >= a_second * judge->parts->watched_ms;
 }
 
+/* A pause lasts until every thread has had a CPU to stop on, and the collector one to work on. So
+ * on a crowded machine even a few young collections take much of the time. */
+static bool has_long_pauses_of_its_own(const struct cp_judge *judge)
+{
+    uint64_t percent = judge->parts->collecting->paused_percent;
+    return percent >= HARMFUL_PERCENT && judge->facts->queued_percent <= percent - HARMFUL_PERCENT;
+}
+
 static struct cp_draft *draft_verdict(struct cp_judge *judge, bool is_finding, const char *words)
 {
     uint32_t percent = judge->parts->collecting->paused_percent;
@@ -109,8 +117,9 @@ void cp_judge_collector(struct cp_judge *judge)
     if (!are_many_full && !is_noteworthy)
         return;
     bool has_costly_full = are_many_full || (is_noteworthy && has_full(judge, least, 1));
-    bool is_harmful =
-        collecting->paused_percent >= HARMFUL_PERCENT || (cp_is_server(judge) && has_costly_full);
+    bool is_harmful = cp_is_server(judge)
+                          ? has_costly_full || has_long_pauses_of_its_own(judge)
+                          : are_many_full && collecting->paused_percent >= HARMFUL_PERCENT;
     /* One second says little of a server's share, which comes in bursts. */
     bool is_judged = (is_harmful || cp_is_server(judge)) && !is_near_limit(judge->parts) &&
                      cp_watch_is_over(judge);

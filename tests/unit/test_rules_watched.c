@@ -22,9 +22,9 @@ struct outcome {
     bool wants_time;
 };
 
-static struct outcome judge(const struct clrpeek_growth *growth,
-                            const struct clrpeek_collecting *collecting, bool is_server,
-                            bool is_watch_over)
+static struct outcome judge_by(const struct clrpeek_growth *growth,
+                               const struct clrpeek_collecting *collecting, bool is_server,
+                               struct cp_facts facts)
 {
     const struct clrpeek_census census = {0};
     const struct clrpeek_vitals vitals = {.growths = &growth, .growth_count = growth != NULL};
@@ -33,8 +33,7 @@ static struct outcome judge(const struct clrpeek_growth *growth,
                                     .vitals = &vitals,
                                     .requests = &requests,
                                     .collecting = collecting,
-                                    .watched_ms = is_watch_over ? 5000 : 1000};
-    struct cp_facts facts = {.is_watch_over = is_watch_over};
+                                    .watched_ms = facts.is_watch_over ? 5000 : 1000};
     struct cp_arena arena = {0};
     assert_true(cp_report_judge(&report, &facts, &arena));
     struct outcome outcome = {.wants_time = facts.wants_time};
@@ -44,6 +43,14 @@ static struct outcome judge(const struct clrpeek_growth *growth,
         strncpy(outcome.note, report.notes[0]->text, sizeof(outcome.note) - 1);
     cp_arena_deinit(&arena);
     return outcome;
+}
+
+static struct outcome judge(const struct clrpeek_growth *growth,
+                            const struct clrpeek_collecting *collecting, bool is_server,
+                            bool is_watch_over)
+{
+    return judge_by(growth, collecting, is_server,
+                    (struct cp_facts){.is_watch_over = is_watch_over});
 }
 
 #define JUDGE_LEAK_WITH(change)                                                                    \
@@ -108,11 +115,27 @@ static void a_server_may_collect_less_than_a_job(CP_UNUSED void **state)
     assert_true(has_finding(collect(5, 10, true)));
     assert_true(has_finding(collect(0, 35, true)));
     assert_true(has_only_note(collect(4, 34, true), "200 collections in 5 s, 4 of them full"));
-    assert_true(has_finding(collect(0, 35, false)));
+    assert_true(has_finding(collect(10, 35, false)));
+    assert_true(has_only_note(collect(9, 90, false), "90% of the time goes to collections"));
     assert_true(has_only_note(collect(10, 34, false), "34% of the time goes to collections"));
     assert_true(has_only_note(collect(10, 9, false), "often"));
     struct outcome calm = collect(9, 9, true);
     assert_true(!calm.finding[0] && !calm.note[0]);
+}
+
+static struct outcome collect_in_a_crowd(uint64_t full_count, uint64_t queued_percent)
+{
+    const struct clrpeek_collecting collecting = {200, full_count, 60, .has_pauses = true};
+    return judge_by(NULL, &collecting, true,
+                    (struct cp_facts){.is_watch_over = true, .queued_percent = queued_percent});
+}
+
+static void a_wait_for_a_cpu_is_not_the_collectors_fault(CP_UNUSED void **state)
+{
+    assert_true(has_finding(collect_in_a_crowd(0, 25)));
+    assert_true(has_only_note(collect_in_a_crowd(0, 26), "60% of the time"));
+    assert_true(has_only_note(collect_in_a_crowd(0, 400), "60% of the time"));
+    assert_true(has_finding(collect_in_a_crowd(5, 400)));
 }
 
 static void a_burst_of_collections_is_only_watched(CP_UNUSED void **state)
@@ -130,6 +153,7 @@ int main(void)
         cmocka_unit_test(what_is_small_slow_or_a_librarys_is_no_leak),
         cmocka_unit_test(growth_with_an_end_in_sight_is_a_note),
         cmocka_unit_test(a_server_may_collect_less_than_a_job),
+        cmocka_unit_test(a_wait_for_a_cpu_is_not_the_collectors_fault),
         cmocka_unit_test(a_burst_of_collections_is_only_watched),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -54,6 +54,18 @@ const struct cp_schedstat *cp_cpu_sample_find(const struct cp_cpu_sample *sample
     return found && found->times.turns ? &found->times : NULL;
 }
 
+uint64_t cp_queued_percent(const struct cp_cpu_sample *before, const struct cp_cpu_sample *after)
+{
+    uint64_t began = before->taken_ns - before->stopped_ns, queued = 0;
+    uint64_t ended = after->taken_ns - after->stopped_ns;
+    CP_FOR_EACH(thread, &after->threads) {
+        const struct cp_schedstat *then = cp_cpu_sample_find(before, thread->tid);
+        queued +=
+            thread->times.queued_ns - cp_min(thread->times.queued_ns, then ? then->queued_ns : 0);
+    }
+    return ended > began ? queued * 100 / (ended - began) : 0;
+}
+
 static uint32_t percent_of(uint64_t part, uint64_t whole)
 {
     return (uint32_t)cp_min((part * 100 + whole / 2) / whole, 100);

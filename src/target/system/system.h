@@ -29,6 +29,10 @@ void cp_cpu_sample_deinit(struct cp_cpu_sample *sample);
 /* NULL if it has no such thread. */
 const struct cp_schedstat *cp_cpu_sample_find(const struct cp_cpu_sample *sample, int32_t tid);
 
+/* How long the threads waited for a CPU between the two, all added up, as a share of the time in
+ * which we did not hold them. It may be above 100, and is 0 if no time has passed. */
+uint64_t cp_queued_percent(const struct cp_cpu_sample *before, const struct cp_cpu_sample *after);
+
 /* Sets the system's threads. They have shares if `before` was taken long enough before `after`. */
 CP_CHECKED bool cp_system_set_threads(struct clrpeek_system *system,
                                       const struct cp_cpu_sample *before,
