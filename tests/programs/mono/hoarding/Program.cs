@@ -61,7 +61,7 @@ namespace Hoarding
 
         static readonly Shop shop = new Shop();
         static readonly List<string> log = new List<string>();
-        static object shortcut;
+        public static object shortcut;
         static int made;
 
         static void Main()
