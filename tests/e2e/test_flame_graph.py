@@ -145,7 +145,9 @@ def test_views_in_a_browser(keep, tmp_path):
         switch("all-frames")
         switch("bottom-up")
         assert boxes("all")[0]["samples"] == cpu.samples and samples("Program.Spin") == spun
-        assert min(box["row"] for box in boxes("Program.Spin")) == boxes("[GC]")[0]["row"] == 1
+        # Each is a caller too, if a sample has met it in the kernel or in the C library.
+        for leaf in "Program.Spin", "[GC]":
+            assert min(box["row"] for box in boxes(leaf)) == 1
         assert min(box["row"] for box in boxes("Program.Weigh") if box["samples"] > spun / 2) == 2
 
         # Where the room is short, the class gives way to the method.

@@ -15,7 +15,7 @@ from harness import (CLRPEEK, LATEST, NEWEST, clrpeek, clrpeek_json, mono_progra
 from harness.commands import run
 from harness.cores import needs_mount_namespace
 from harness.schemas import parse_answer
-from harness.series import sleeps_of, start_counted, watching
+from harness.series import has_ended, sleeps_of, start_counted, watching
 
 RUNTIMES = [*NEWEST, *mono.VERSIONS]
 LOOKS = 25
@@ -38,7 +38,7 @@ def test_a_healthy_program_gets_no_capture_and_no_stop(version, keep, tmp_path):
     target.ask("work")
     target.wait_parked()
     sleeps = sleeps_of(target)
-    conditions = ["memory>99%", "heap>60MB", "heap-growth>1MB/1m", "memory-growth>20MB/1m",
+    conditions = ["memory>1GB", "heap>60MB", "heap-growth>1MB/1m", "memory-growth>20MB/1m",
                   "descriptors>90%", "cpu>6400%", "gc>1%", "starvation", "deadlock",
                   "request-age>1ms"]
     series = keep(watching(target, tmp_path, *(f"--when={each}" for each in conditions)))
@@ -115,7 +115,8 @@ def test_starvation_is_captured(version, keep, tmp_path):
 
 
 def test_a_pool_that_computes_is_not_starved_and_is_not_stopped(keep, tmp_path):
-    target = keep(start_counted(LATEST))
+    # The workers would all sleep while one of them recompiles their loop.
+    target = keep(start_counted(LATEST, {"DOTNET_TieredCompilation": "0"}))
     target.ask("compute 50")
     target.lower_priority()
     series = keep(watching(target, tmp_path, "--when", "starvation"))
@@ -138,8 +139,11 @@ def test_an_old_request_is_captured_but_an_idle_connection_is_not(runtime, keep,
                            "--do", "profile", "--duration", 0.01))
     series.await_looks(LOOKS)
     assert names_in(tmp_path) == [] and "minutes late" not in series.stderr()
-    hung = keep(socket.create_connection(address_of(server)))
-    hung.sendall(b"GET /orders/7?key=secret HTTP/1.1\r\nHost: shop\r\n\r\n")
+    # The request may grow old before it has been routed, and would then have no endpoint.
+    with series.between_checks():
+        hung = keep(socket.create_connection(address_of(server)))
+        hung.sendall(b"GET /orders/7?key=secret HTTP/1.1\r\nHost: shop\r\n\r\n")
+        server.ask("1")
     (capture,) = series.finish(by=None)
     assert capture["reason"].startswith("1 request has had no response for 200 ms or more.")
     assert "/orders/{id}" in capture["reason"] and "secret" not in capture["reason"]
@@ -161,7 +165,8 @@ def test_a_request_is_found_on_a_connection_that_has_answered_since(keep, tmp_pa
     client.sendall(frame(ping, 0, 0, b"12345678"))
     answered = b""
     while b"12345678" not in answered:
-        answered += client.recv(4096)
+        answered += (more := client.recv(4096))
+        assert more, "the server has closed the connection"
     wait_until(lambda: any(each.get("age_ms", 0) >= 200 for each in clrpeek_json(
         "requests", server, status=(0, 3))["requests"]), "the request is old")
     series = keep(watching(server, tmp_path, "--when", "request-age>200ms", "--count", 1,
@@ -246,29 +251,19 @@ def test_a_name_is_followed_across_restarts(version, keep, tmp_path):
     series.finish()
 
 
-def children_of(series):
-    return Path(f"/proc/{series}/task/{series}/children").read_text().split()
-
-
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
 def test_an_end_in_the_middle_of_a_capture_leaves_nothing_behind(ending, keep, tmp_path):
     target = keep(start_counted(LATEST))
     series = keep(watching(target, tmp_path, *AT_ONCE, "--do", "profile,dump", "--duration", 3600))
-    wait_until(lambda: children_of(series), "the profile has begun")
-    (child,) = children_of(series)
+    wait_until(series.children, "the profile has begun")
+    (child,) = series.children()
     if ending == signal.SIGTERM:
         (capture,) = series.finish()
         assert capture["files"][1]["error"] == "the watch was told to end"
         assert not any(name.startswith(".") for name in names_in(tmp_path))
     else:
         series.finish(status=-ending, by=ending)
-
-    def has_ended():
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            return ") Z" in Path(f"/proc/{child}/stat").read_text()
-        return True
-
-    wait_until(has_ended, "the child has ended")
+    wait_until(lambda: has_ended(child), "the child has ended")
     assert target.ask("collect") == "done"
 
 

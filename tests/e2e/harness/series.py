@@ -28,6 +28,12 @@ def sleeps_of(process: Target) -> int:
     return int(process.thread_status()[process.pid]["voluntary_ctxt_switches"])
 
 
+def has_ended(pid: int) -> bool:
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return ") Z" in Path(f"/proc/{pid}/stat").read_text()
+    return True
+
+
 class Series(Target):
     """One of the two commands. Each line is checked against its schema."""
 
@@ -40,8 +46,8 @@ class Series(Target):
 
     def await_message(self, words: str) -> None:
         def is_said() -> bool:
-            has_ended = self.process.poll() is not None
-            assert words in self.stderr() or not has_ended, self.stderr()
+            is_running = self.process.poll() is None
+            assert words in self.stderr() or is_running, self.stderr()
             return words in self.stderr()
 
         wait_until(is_said, f"clrpeek says '{words}'")
@@ -50,6 +56,17 @@ class Series(Target):
         """It sleeps once for each look."""
         goal = sleeps_of(self) + count
         wait_until(lambda: sleeps_of(self) >= goal, f"it has made {count} more looks")
+
+    def children(self) -> list[int]:
+        """A check and a capture each run in one."""
+        return [*map(int, Path(f"/proc/{self}/task/{self}/children").read_text().split())]
+
+    @contextlib.contextmanager
+    def between_checks(self) -> Iterator[None]:
+        """It sees nothing of the block until that is over."""
+        with self.stopped():
+            wait_until(lambda: all(map(has_ended, self.children())), "its check has ended")
+            yield
 
     def finish(self, status: int | tuple[int, ...] = 0,
                by: int | None = signal.SIGTERM) -> list[Any]:

@@ -14,7 +14,7 @@ static class Program
     static readonly bool IsMono = Type.GetType("Mono.Runtime") != null;
     static readonly ManualResetEvent release = new ManualResetEvent(false);
     static readonly List<byte[]> kept = new List<byte[]>();
-    static object sink;
+    public static object sink;
     static Thread collector;
     static int started;
     static volatile bool spins, collects;
@@ -40,8 +40,8 @@ static class Program
             case "allocate": Allocate(count); break;
             case "keep": Keep(count); break;
             case "collect": GC.Collect(); break;
-            case "block": Fill(count, () => release.WaitOne()); break;
-            case "compute": spins = true; Fill(count, () => { while (spins) { } }); break;
+            case "block": Fill(count, _ => { Interlocked.Increment(ref started); release.WaitOne(); }); break;
+            case "compute": spins = true; Fill(count, _ => { Interlocked.Increment(ref started); while (spins) { } }); break;
             case "spin": spins = count != 0; Start(() => { while (spins) { } }); break;
             case "collecting": Collect(count != 0); break;
             case "deadlock": Cross(new object(), new object(), Monitor.Enter); break;
@@ -162,15 +162,16 @@ static class Program
         waiter.Join();
     }
 
-    // Gives every worker that the pool may have such an item, and queues `waiting` more.
-    static void Fill(int waiting, Action item)
+    // Gives every worker that the pool may have such an item, and queues `waiting` more. The item
+    // counts itself as started, so that by then no worker waits for another to compile it.
+    static void Fill(int waiting, WaitCallback item)
     {
         int workers = Math.Max(Environment.ProcessorCount, 4);
         ThreadPool.GetMaxThreads(out _, out int ports);
         if (!ThreadPool.SetMaxThreads(workers, ports) || !ThreadPool.SetMinThreads(workers, 1))
             throw new InvalidOperationException("the pool's size cannot be fixed");
         for (int i = 0; i < workers; i++)
-            ThreadPool.QueueUserWorkItem(_ => { Interlocked.Increment(ref started); item(); });
+            ThreadPool.QueueUserWorkItem(item);
         Until(() => Volatile.Read(ref started) == workers);
         for (int i = 0; i < waiting; i++)
             ThreadPool.QueueUserWorkItem(_ => { });
