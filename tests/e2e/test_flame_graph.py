@@ -10,6 +10,8 @@ from harness.browser import chromium
 from harness.profiles import HOSTS, catch_up, count, recording, start_profiled
 
 RATE = 299
+RUNTIME_FRAMES = {"[libcoreclr.so]", "[mono-sgen]"}
+WIPE = "Chores.Program.Wipe(int)"
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -42,13 +44,14 @@ def stacks_with(stacks, part):
 def test_collector_and_compiler_are_named(host, keep, tmp_path):
     target = keep(start_profiled(host, "chores"))
     stacks = record(target, tmp_path / "profile.folded", "collect 200", "allocate 200",
-                    "compile 300", "yield 100").stacks()
+                    "compile 300", "wipe 100").stacks()
     assert count(stacks, "Program.Collect", "[GC]") and count(stacks, "Program.Allocate", "[GC]")
     assert count(stacks, "Program.Compile", "[JIT]")
 
     # Other native work is neither.
-    assert any("sched_yield" in stack and "[JIT]" not in stack and "[GC]" not in stack
-               for stack in stacks_with(stacks, "Program.Yield"))
+    assert any(RUNTIME_FRAMES.intersection(stack[stack.index(WIPE):])
+               and "[JIT]" not in stack and "[GC]" not in stack
+               for stack in stacks if WIPE in stack)
     assert not stacks_with(stacks, "[libclrjit.so]")
 
 

@@ -13,6 +13,7 @@ namespace Chores
     {
         const int ProcessCpuClock = 2, ThreadCpuClock = 3;
         static readonly object gate = new object();
+        static readonly object[] slate = new object[100000];
         static object[] kept;
         static int sum;
 
@@ -54,7 +55,7 @@ namespace Chores
                 case "collect": Collect(amount); break;
                 case "allocate": Allocate(amount); break;
                 case "compile": Compile(amount); break;
-                case "yield": Yield(amount); break;
+                case "wipe": Wipe(amount); break;
                 case "await": Task.Run(() => Outer(amount)).Wait(); break;
                 default: Query(amount); break;
             }
@@ -106,13 +107,15 @@ namespace Chores
                 sum = Math.Max(sum % 1000, i) * 31 + Math.Min(sum / 7, depth);
         }
 
-        /// <summary>Works in native code, but neither allocates nor compiles.</summary>
+        /// <summary>Works in the runtime's own code, but neither allocates nor compiles. .NET does the
+        /// spinning there, and Mono the clearing.</summary>
         [MethodImpl(Park.NoInlining)]
-        static void Yield(int amount)
+        static void Wipe(int amount)
         {
             for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
-                for (int i = 0; i < 1000; i++)
-                    Thread.Yield();
+                Thread.SpinWait(2000);
+            for (double end = CpuMilliseconds() + amount; CpuMilliseconds() < end;)
+                Array.Clear(slate, 0, slate.Length);
         }
 
         [MethodImpl(Park.NoInlining)]
