@@ -17,7 +17,7 @@ namespace Weighed
     static class Orchard
     {
         const int Megabyte = 1 << 20;
-        static object kept;
+        internal static object kept;
         static uint random = 1;
         static volatile bool isGrowing;
         static Thread[] growers;
