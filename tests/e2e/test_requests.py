@@ -42,6 +42,8 @@ def await_waits(depot, **counts):
             each["waits_for"]["kind"].replace("-", "_") for each in answer["requests"])
 
     wait_until(lambda: found() == counts, f"requests wait: {counts}")
+    # If requests block every worker, the pool is truly starved until it has added one.
+    depot.get("/label/0")
     depot.target.wait_parked()  # one that wants a lock spins first, which a report would see
 
 
