@@ -125,7 +125,7 @@ CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
 clrpeek_archive_keep(struct clrpeek_archive *archive, const char *name, uint64_t *bytes,
                      struct clrpeek_error *error);
 
-/* Removes the draft, if there is one. */
+/* Removes the draft, if there is one, and what a writer that was ended has left of it. */
 CLRPEEK_API void clrpeek_archive_discard(struct clrpeek_archive *archive);
 
 /* The name of one of the files that have made way since the capture began; NULL past the last. */

@@ -18,6 +18,7 @@
 #include "base/destination.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "base/output.h"
 #include "print/print.h"
 #include "target/procfs.h"
 
@@ -336,9 +337,11 @@ enum clrpeek_status clrpeek_archive_keep(struct clrpeek_archive *archive, const 
                                                : cp_fail_errno(error, "cannot make %s", name);
 }
 
+/* Where files cannot be unnamed, as on NFS, a writer that was ended leaves a draft of its own. */
 void clrpeek_archive_discard(struct clrpeek_archive *archive)
 {
     unlinkat(archive->folder, DRAFT_NAME, 0);
+    cp_output_remove_abandoned(archive->folder);
 }
 
 const char *clrpeek_archive_removed(const struct clrpeek_archive *archive, size_t index)

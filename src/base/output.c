@@ -204,15 +204,14 @@ static bool is_abandoned(int folder, const char *name)
     return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0;
 }
 
-static void remove_abandoned_drafts(const struct cp_output *output)
+void cp_output_remove_abandoned(int folder)
 {
-    int folder = output->place.folder;
     DIR *listing = opendir(cp_descriptor_path(folder).text);
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
         const char *name = entry->d_name;
-        if (cp_starts_with(name, CP_DRAFT_PREFIX) && strlen(name) == sizeof(output->draft) - 1 &&
+        if (cp_starts_with(name, CP_DRAFT_PREFIX) && strlen(name) == CP_DRAFT_SIZE - 1 &&
             !name[strlen(CP_DRAFT_PREFIX) +
                   strspn(name + strlen(CP_DRAFT_PREFIX), "0123456789abcdef")] &&
             is_abandoned(folder, name))
@@ -230,7 +229,7 @@ static cp_status create(struct cp_output *output, struct clrpeek_error *error)
 
     /* Only a trial, since the work before the first byte may be long, and may end with a kill. */
     output->needs_name = true;
-    remove_abandoned_drafts(output);
+    cp_output_remove_abandoned(folder);
     cp_status status = create_named(output, error);
     if (status)
         return status;

@@ -10,6 +10,7 @@
 #include "base/destination.h"
 
 #define CP_DRAFT_PREFIX ".clrpeek-"
+#define CP_DRAFT_SIZE sizeof(CP_DRAFT_PREFIX "0123456789abcdef")
 
 struct cp_output {
     const char *path;
@@ -19,7 +20,7 @@ struct cp_output {
     int read_error;  /* why `place.entry` is no file that can be read; else 0 */
     bool is_direct;  /* a pipe, device or descriptor, which has no draft */
     bool needs_name; /* its file system has no unnamed files */
-    char draft[sizeof(CP_DRAFT_PREFIX "0123456789abcdef")]; /* empty while it has no name */
+    char draft[CP_DRAFT_SIZE]; /* empty while it has no name */
 };
 
 /* `path` is borrowed, and `target` is as in trust.h. Close the output even after a failure. */
@@ -32,6 +33,9 @@ CP_CHECKED cp_status cp_output_begin(struct cp_output *output, struct clrpeek_er
 CP_CHECKED cp_status cp_output_publish(struct cp_output *output, struct clrpeek_error *error);
 
 void cp_output_close(struct cp_output *output);
+
+/* Removes from a folder the hidden drafts of this user's writers that were killed. */
+void cp_output_remove_abandoned(int folder);
 
 /* For a write that failed, with errno set. */
 cp_status cp_output_fail(const struct cp_output *output, struct clrpeek_error *error);
