@@ -31,6 +31,12 @@ static char *why_holders_are_unknown(const struct comparison *comparison)
                        side->summary->knows_live ? ", from this version and without --top" : "");
 }
 
+/* What lay behind a reference that it did not see is not among its live objects. */
+static bool may_lack_live(const struct diff_side *side)
+{
+    return side->summary->holders && side->summary->holders->may_lack_objects;
+}
+
 /* ---- JSON ---- */
 
 static json_t *memory_value(const struct clrpeek_memory_change *memory)
@@ -57,6 +63,7 @@ static json_t *side_value(const struct diff_side *side)
     if (side->summary->knows_live)
         put(object, "live",
             tally_value(NULL, side->summary->live_count, side->summary->live_bytes));
+    put(object, "live_uncertain", flag_value(may_lack_live(side)));
     return object;
 }
 
@@ -162,6 +169,28 @@ static void print_side(struct cp_sink *out, const char *label, const struct diff
     }
 }
 
+/* The words that follow a claim that nothing happened. */
+static const char *proviso(const struct comparison *comparison, const char *words)
+{
+    bool has_doubt = comparison->diff->knows_live &&
+                     (may_lack_live(&comparison->old) || may_lack_live(&comparison->new));
+    return comparison->complete && !has_doubt ? "" : words;
+}
+
+static void print_doubt(struct cp_sink *out, const char *label, const struct diff_side *side)
+{
+    if (!may_lack_live(side))
+        return;
+    const struct clrpeek_summary *summary = side->summary;
+    uint64_t unreached =
+        summary->bytes > summary->live_bytes ? summary->bytes - summary->live_bytes : 0;
+    print_styled(out, STYLE_ALERT,
+                 "      [uncertain: the %s side missed some references, so up to %s more may be "
+                 "alive there]",
+                 label, cp_size_text(unreached).text);
+    cp_print(out, "\n");
+}
+
 static void print_memory(struct cp_sink *out, const struct comparison *comparison)
 {
     const struct clrpeek_memory_change *memory = comparison->diff->memory;
@@ -213,7 +242,7 @@ static void print_holders(struct cp_sink *out, const struct comparison *comparis
     }
     if (!diff->holder_count) {
         cp_print(out, "\nNo holder grew by 0.5%% of the live bytes, or by 500 objects%s.\n",
-                 comparison->complete ? "" : ", in what both sides show");
+                 proviso(comparison, ", in what both sides show"));
         return;
     }
     cp_print(out, "\n");
@@ -272,7 +301,7 @@ static void print_types(struct cp_sink *out, const struct comparison *comparison
     else
         cp_print(out, "No type changed%s%s.",
                  comparison->diff->type_count ? " among the live objects" : "",
-                 comparison->complete ? "" : " in what both sides show");
+                 proviso(comparison, " in what both sides show"));
     cp_print(out, "\n");
     size_t shown = rows_shown(count, comparison->top);
     for (const struct clrpeek_type_change *row = rows; row < rows + shown; row++) {
@@ -301,6 +330,8 @@ static void print_text(struct cp_sink *out, const struct comparison *comparison)
                      signed_size(diff->live_bytes_delta).text,
                      signed_count(diff->live_count_delta).text);
         cp_print(out, " (now %s)\n", cp_size_text(comparison->new.summary->live_bytes).text);
+        print_doubt(out, "old", &comparison->old);
+        print_doubt(out, "new", &comparison->new);
     }
     print_styled(out, STYLE_HEADING, "Heap: %s, %s objects", signed_size(diff->bytes_delta).text,
                  signed_count(diff->count_delta).text);

@@ -1,0 +1,32 @@
+"""`diff` does not call a heap steady on the word of a side that missed references."""
+
+import json
+
+import pytest
+from harness import clrpeek, clrpeek_json
+
+
+def save(path, count, is_uncertain):
+    """Only ten orders were seen to be alive."""
+    live = {"count": 10, "bytes": 10 * 1024}
+    path.write_text(json.dumps({
+        "schema": 1, "complete": True, "warnings": [], "objects": count, "bytes": count * 1024,
+        "live": live, "holders_uncertain": is_uncertain,
+        "types": [{"name": "Order", "count": count, "bytes": count * 1024, "live_count": 10,
+                   "live_bytes": 10 * 1024}],
+        "holders": [{"path": "Shop.orders", "types": [{"name": "Order", **live}]}]}))
+    return path
+
+
+@pytest.mark.parametrize("doubted", ["old", "new", None])
+def test_a_side_that_missed_references_is_marked(doubted, tmp_path):
+    sides = [save(tmp_path / name, 2058 if name == doubted else 10, name == doubted)
+             for name in ("old", "new")]
+    answer = clrpeek_json("diff", *sides)
+    for name in "old", "new":
+        assert answer[name].get("live_uncertain", False) == (name == doubted)
+    text = clrpeek("diff", *sides).stdout
+    assert "No holder grew" in text
+    assert text.count("in what both sides show") == (2 if doubted else 0)
+    assert text.count("[uncertain") == (1 if doubted else 0)
+    assert not doubted or f"the {doubted} side missed some references, so up to 2.0 MB more" in text
