@@ -83,9 +83,9 @@ static void read_note(struct cp_span note, struct clrpeek_stats *stats, struct c
         return;
     }
     stats->threads = system.thread_count ?: CLRPEEK_UNKNOWN;
-    stats->descriptors = system.descriptor_total;
+    stats->descriptors = system.descriptor_total ?: CLRPEEK_UNKNOWN;
     stats->descriptor_limit = system.descriptor_limit ?: CLRPEEK_UNKNOWN;
-    set_cgroup(stats, system.memory_limit, system.memory_usage);
+    set_cgroup(stats, system.memory_limit, system.memory_usage ?: CLRPEEK_UNKNOWN);
 }
 
 cp_status cp_resources_read(struct cp_source *source, struct clrpeek_stats *stats,
