@@ -5,6 +5,8 @@
 #include "common/terminal.h"
 #include "heap/retention.h"
 
+const char REPORT_IS_PARTIAL[] = "clrpeek: note: the report has a finding, but is partial";
+
 static void write_json(struct cp_sink *out, const struct report *report)
 {
     verdicts_write_json(out, report->answer);
@@ -61,6 +63,8 @@ static enum exit_code answer(struct inspection *inspection, const struct report 
     }
     bool has_finding = report->answer->verdicts[0]->is_finding;
     enum exit_code code = inspection_finish(inspection);
+    if (has_finding && code == EXIT_PARTIAL && !inspection->json)
+        report_prefixed("", "%s", REPORT_IS_PARTIAL);
     return has_finding ? EXIT_FINDING : code;
 }
 

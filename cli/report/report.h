@@ -70,6 +70,9 @@ struct report_part {
 extern const struct report_part REPORT_PARTS[];
 extern const char REPORT_PART_MISSING[];
 
+/* The note that follows the warnings where a finding's exit code takes the place of 3. */
+extern const char REPORT_IS_PARTIAL[];
+
 void exceptions_print(struct cp_sink *out, const struct report *report);
 
 /* For each of the groups of stacks, whether all its threads are idle. The caller frees it. */
