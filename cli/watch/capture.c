@@ -12,6 +12,7 @@
 #include "common/kept_warnings.h"
 #include "common/privacy.h"
 #include "common/terminal.h"
+#include "report/report.h"
 #include "watch/watch.h"
 
 enum {
@@ -104,6 +105,16 @@ static const char *find_line(int fd, const char *marker, char head[HEAD_SIZE])
     return line;
 }
 
+static const char *last_message(const struct job *job, char tail[HEAD_SIZE])
+{
+    off_t size = lseek(job->messages, 0, SEEK_END);
+    ssize_t length = pread(job->messages, tail, HEAD_SIZE - 1,
+                           size > HEAD_SIZE - 1 ? size - (HEAD_SIZE - 1) : 0);
+    tail[length > 0 ? length - 1 : 0] = '\0';
+    const char *line = strrchr(tail, '\n');
+    return line ? line + 1 : tail;
+}
+
 /* Its last words are the error. */
 static bool fail_as_child(struct job *job, int status)
 {
@@ -112,12 +123,7 @@ static bool fail_as_child(struct job *job, int status)
     if (WIFSIGNALED(status))
         return fail(job, "it was killed", strsignal(WTERMSIG(status)));
     char tail[HEAD_SIZE];
-    off_t size = lseek(job->messages, 0, SEEK_END);
-    ssize_t length = pread(job->messages, tail, HEAD_SIZE - 1,
-                           size > HEAD_SIZE - 1 ? size - (HEAD_SIZE - 1) : 0);
-    tail[length > 0 ? length - 1 : 0] = '\0';
-    const char *line = strrchr(tail, '\n');
-    line = line ? line + 1 : tail;
+    const char *line = last_message(job, tail);
     static const char prefix[] = "clrpeek: ";
     return fail(job, strncmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : line,
                 NULL);
@@ -131,6 +137,18 @@ static uint64_t least_size(const struct job *job)
         return 0;
     return stats->anonymous_bytes +
            (stats->swapped_bytes == CLRPEEK_UNKNOWN ? 0 : stats->swapped_bytes);
+}
+
+/* A report says "see the warnings", and whoever reads it has only the file. */
+static bool append_messages(struct job *job)
+{
+    char piece[HEAD_SIZE];
+    ssize_t size;
+    for (off_t at = 0; (size = pread(job->messages, piece, sizeof(piece), at)) > 0; at += size) {
+        if (dprintf(job->output, "%s%.*s", at ? "" : "\n", (int)size, piece) < 0)
+            return fail(job, "its warnings cannot be written", strerror(errno));
+    }
+    return true;
 }
 
 static bool write_draft(struct job *job, int *code)
@@ -151,8 +169,9 @@ static bool write_draft(struct job *job, int *code)
     *code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_NO_ANSWER;
     if (job->lacks_room)
         return false;
-    return *code == EXIT_COMPLETE || *code == EXIT_PARTIAL || *code == EXIT_FINDING ||
-           fail_as_child(job, status);
+    if (*code != EXIT_COMPLETE && *code != EXIT_PARTIAL && *code != EXIT_FINDING)
+        return fail_as_child(job, status);
+    return job->action != ACTION_REPORT || append_messages(job);
 }
 
 /* ---- The answer ---- */
@@ -195,7 +214,7 @@ static void describe_file(const struct job *job, const char *name, int code, jso
         put(file, "finding", json_boolean(code == EXIT_FINDING));
         report_prefixed("", "  %s", verdict);
     }
-    if (code == EXIT_PARTIAL)
+    if (code == EXIT_PARTIAL || strcmp(last_message(job, head), REPORT_IS_PARTIAL) == 0)
         warn_and_keep(warnings, "part_missing",
                       format_text("the %s is partial: %s", ACTION_NAMES[job->action],
                                   find_line(job->messages, "warning: ", head) ?: "see the file"));

@@ -1,8 +1,12 @@
 """What `watch` leaves in its folder says all that is known of it, and nothing is left uncounted."""
 
 import fcntl
+import re
+from pathlib import Path
 
+import mono
 from harness import LATEST, clrpeek
+from harness.schemas import parse_answer
 from harness.series import start_counted
 
 ONCE = ["--when", "descriptors>1", "--for", 0, "--interval", 0.01, "--count", 1]
@@ -17,3 +21,15 @@ def test_the_draft_of_a_writer_that_was_killed_goes(keep, tmp_path):
     fcntl.flock(keep(busy.open()), fcntl.LOCK_EX)
     clrpeek("watch", target, "-o", tmp_path, *ONCE, "--do", "profile", "--duration", 0.01)
     assert not left.exists() and busy.exists() and strange.exists()
+
+
+def test_a_partial_report_with_a_finding_says_so_and_keeps_its_warnings(keep, tmp_path):
+    """Boehm's heap cannot be read."""
+    target = keep(start_counted(mono.BOEHM))
+    target.ask("deadlock")
+    result = clrpeek("watch", target, "-o", tmp_path, "--when", "deadlock", "--for", 0.1,
+                     "--interval", 0.01, "--count", 1)
+    capture = parse_answer("watch", result.stdout)
+    (report,) = capture["files"]
+    assert report["finding"] and not capture["complete"] and "Boehm" in capture["warnings"][0]
+    assert re.search(r"^clrpeek: warning: .*Boehm", Path(report["path"]).read_text(), re.MULTILINE)
