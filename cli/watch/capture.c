@@ -129,16 +129,6 @@ static bool fail_as_child(struct job *job, int status)
                 NULL);
 }
 
-/* A dump holds at least the memory that no file has. */
-static uint64_t least_size(const struct job *job)
-{
-    const struct clrpeek_stats *stats = job->alarm->stats;
-    if (job->action != ACTION_DUMP || stats->anonymous_bytes == CLRPEEK_UNKNOWN)
-        return 0;
-    return stats->anonymous_bytes +
-           (stats->swapped_bytes == CLRPEEK_UNKNOWN ? 0 : stats->swapped_bytes);
-}
-
 /* A report says "see the warnings", and whoever reads it has only the file. */
 static bool append_messages(struct job *job)
 {
@@ -153,7 +143,8 @@ static bool append_messages(struct job *job)
 
 static bool write_draft(struct job *job, int *code)
 {
-    if (clrpeek_archive_draft(job->watch->archive, least_size(job), &job->draft, &job->error))
+    uint64_t expected_bytes = job->action == ACTION_DUMP ? job->alarm->dump_bytes : 0;
+    if (clrpeek_archive_draft(job->watch->archive, expected_bytes, &job->draft, &job->error))
         return false;
     mode_t mode = privacy_shows_command_lines() ? 0600 : 0666;
     job->messages = memfd_create("messages", MFD_CLOEXEC);

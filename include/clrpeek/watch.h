@@ -33,6 +33,7 @@ struct clrpeek_alarm {
     uint64_t held_us;
     uint32_t is_about_waits; /* the trouble is time spent waiting, and not on a CPU */
     uint32_t padding;
+    uint64_t dump_bytes; /* about what a dump would now take on disk; 0 if that is unknown */
 };
 
 /* What one look found. */

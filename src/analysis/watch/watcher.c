@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "runtime/vitals.h"
+#include "target/system/resources.h"
 
 enum {
     SECOND = CP_SECOND / CP_MICROSECOND,
@@ -159,6 +160,7 @@ static void raise_alarm(struct clrpeek_watcher *watcher, struct cp_watched_condi
         .stats = watcher->look.stats,
         .held_us = held_us,
         .is_about_waits = cp_condition_needs_check(&trigger->condition),
+        .dump_bytes = cp_resources_dump_bytes(watcher->runtime->source),
     };
     watcher->look.alarm = &watcher->alarm;
     watcher->follows_capture = true;

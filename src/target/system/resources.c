@@ -1,6 +1,7 @@
 #include "target/system/resources.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
@@ -99,6 +100,35 @@ cp_status cp_resources_read(struct cp_source *source, struct clrpeek_stats *stat
     if (source->system_note.size)
         read_note(source->system_note, stats, notes);
     return CLRPEEK_OK;
+}
+
+/* A core has all of a module's bytes. The name has to tell, since to open the files might hang. */
+static bool is_unwritten_module(const struct cp_region *region)
+{
+    static const char *const patterns[] = {"*.dll", "*.exe", "*.so", "*.so.[0-9]*"};
+    if (!cp_region_has_file(region) ||
+        (region->flags & (CP_REGION_READ | CP_REGION_WRITE)) != CP_REGION_READ)
+        return false;
+    bool is_module = (region->flags & (CP_REGION_EXECUTE | CP_REGION_SHARED)) == CP_REGION_EXECUTE;
+    for (size_t i = 0; !is_module && i < CP_COUNT_OF(patterns); i++)
+        is_module = fnmatch(patterns[i], region->path, 0) == 0;
+    return is_module;
+}
+
+uint64_t cp_resources_dump_bytes(struct cp_source *source)
+{
+    static const char *const labels[] = {"\nRssAnon:", "\nRssShmem:", "\nVmSwap:"};
+    CP_AUTO_FREE char *status = cp_proc_read(cp_process_of(source)->agent, "status", NULL);
+    if (cp_source_refresh(source, NULL))
+        return 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < CP_COUNT_OF(labels); i++) {
+        uint64_t part = number_in(status, labels[i], KILOBYTE);
+        bytes += part == CLRPEEK_UNKNOWN ? 0 : part;
+    }
+    CP_FOR_EACH(region, &source->regions)
+        bytes += is_unwritten_module(region) ? cp_range_size(region->range) : 0;
+    return bytes;
 }
 
 uint64_t cp_resources_cpu_us(const struct cp_source *source)
