@@ -16,10 +16,10 @@ struct cp_output {
     const char *path;
     uint64_t flags; /* enum clrpeek_output_flags */
     struct cp_destination place;
-    int fd;          /* write to it only after cp_output_begin() */
-    int read_error;  /* why `place.entry` is no file that can be read; else 0 */
-    bool is_direct;  /* a pipe, device or descriptor, which has no draft */
-    bool needs_name; /* its file system has no unnamed files */
+    int fd;                    /* write to it only after cp_output_begin() */
+    int read_error;            /* why `place.entry` is no file that can be read; else 0 */
+    bool is_direct;            /* a pipe, device or descriptor, which has no draft */
+    bool needs_name;           /* its file system has no unnamed files */
     char draft[CP_DRAFT_SIZE]; /* empty while it has no name */
 };
 
