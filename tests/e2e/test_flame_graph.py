@@ -16,7 +16,10 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def record(target, path, *requests, options=()):
-    with recording(target, path, "--rate", RATE, "--no-lines", *options) as recorder:
+    # Where perf events are denied, a recorder that waits for a CPU would miss a whole job.
+    probe = clrpeek_json("top", target, "--duration", 0.01, status=(0, 3))
+    with recording(target, path, "--rate", RATE, "--no-lines", *options,
+                   in_step=probe["stops_threads"]) as recorder:
         for request in requests:
             target.ask(request)
             catch_up(recorder.process)
@@ -151,7 +154,8 @@ def test_views_in_a_browser(keep, tmp_path):
         # Each is a caller too, if a sample has met it in the kernel or in the C library.
         for leaf in "Program.Spin", "[GC]":
             assert min(box["row"] for box in boxes(leaf)) == 1
-        assert min(box["row"] for box in boxes("Program.Weigh") if box["samples"] > spun / 2) == 2
+        (own,) = (box["samples"] for box in boxes("Program.Spin") if box["row"] == 1)
+        assert (2, own) in [(box["row"], box["samples"]) for box in boxes("Program.Weigh")]
 
         # Where the room is short, the class gives way to the method.
         shorten = "return shorten({isMethod: true, label: 'OrdersController.Get'}, arguments[0])"
