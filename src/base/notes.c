@@ -218,6 +218,17 @@ void cp_notes_merge_gaps(struct cp_notes *notes, const struct cp_notes *more)
     }
 }
 
+void cp_notes_merge_except(struct cp_notes *notes, const struct cp_notes *more, enum cp_code code)
+{
+    notes->gaps |= more->gaps & ~(unsigned)CODES[code].domain;
+    CP_FOR_EACH(note, &more->diagnostics) {
+        if ((*note)->code == CODES[code].name)
+            continue;
+        notes->gaps |= (*note)->is_gap ? CODES[rank_of(*note)].domain : 0;
+        add(notes, **note);
+    }
+}
+
 void cp_notes_merge_as_warnings(struct cp_notes *notes, const struct cp_notes *more)
 {
     CP_FOR_EACH(note, &more->diagnostics) {

@@ -110,6 +110,9 @@ void cp_notes_merge(struct cp_notes *notes, const struct cp_notes *more);
 /* The same, less the warnings. */
 void cp_notes_merge_gaps(struct cp_notes *notes, const struct cp_notes *more);
 
+/* The same, less the notes that have this code. */
+void cp_notes_merge_except(struct cp_notes *notes, const struct cp_notes *more, enum cp_code code);
+
 /* The same, but gaps become warnings. */
 void cp_notes_merge_as_warnings(struct cp_notes *notes, const struct cp_notes *more);
 

@@ -183,7 +183,10 @@ cp_status cp_summary_make(const struct clrpeek_census *census,
         made->footprint = *footprint;
         made->record.footprint = &made->footprint;
     }
-    cp_notes_merge(&made->notes, notes);
+    /* Both codes come here only of the lines of frames that hold roots, and no holder has one. */
+    CP_CLEANUP(cp_notes_deinit) struct cp_notes certain = {0};
+    cp_notes_merge_except(&certain, notes, CP_UNCERTAIN);
+    cp_notes_merge_except(&made->notes, &certain, CP_LINES_MISSING);
     return finish(made, summary, error);
 }
 

@@ -1,9 +1,11 @@
-"""`diff` does not call a heap steady on the word of a side that missed references."""
+"""`diff` doubts a side that missed references, and not one that only lacks source lines."""
 
 import json
 
 import pytest
-from harness import clrpeek, clrpeek_json
+from harness import LATEST, clrpeek, clrpeek_json
+from harness.cores import kernel_core
+from harness.series import start_counted
 
 
 def save(path, count, is_uncertain):
@@ -30,3 +32,15 @@ def test_a_side_that_missed_references_is_marked(doubted, tmp_path):
     assert text.count("in what both sides show") == (2 if doubted else 0)
     assert text.count("[uncertain") == (1 if doubted else 0)
     assert not doubted or f"the {doubted} side missed some references, so up to 2.0 MB more" in text
+
+
+def test_uncertain_lines_leave_a_diff_whole(keep):
+    """The kernel's core cannot tell an assembly from a rebuild of the same size."""
+    target = keep(start_counted(LATEST))
+    target.ask("deadlock")
+    target.wait_parked()
+    core = kernel_core(target)
+    retained = clrpeek_json("heap", core, "--retained", status=3)
+    assert any("lines in counted.exe are uncertain" in each for each in retained["warnings"])
+    answer = clrpeek_json("diff", core, core)
+    assert answer["holders"] == [] and "live_uncertain" not in answer["new"]
