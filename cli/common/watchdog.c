@@ -151,11 +151,12 @@ static void make_room_for_descriptors(void)
 
 void watchdog_start(void)
 {
-    static bool is_started;
-    if (is_started)
+    static pid_t watched;
+    if (watched == getpid())
         return;
-    is_started = true;
-    at_quick_exit(explain);
+    if (!watched)
+        at_quick_exit(explain);
+    watched = getpid();
     make_room_for_descriptors();
 
     /* It must take none of the signals that are meant for the command. */

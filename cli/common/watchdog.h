@@ -7,7 +7,8 @@
  * target go on. */
 #pragma once
 
-/* A second call does nothing. Functions given to at_quick_exit() run before the message. */
+/* A second call does nothing, except in a child that was forked since. Functions given to
+ * at_quick_exit() run before the message. */
 void watchdog_start(void);
 
 /* From now on the target may be stopped while we wait, so there is less patience. */

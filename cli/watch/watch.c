@@ -160,6 +160,7 @@ static void summarise(const struct watch *watch)
 static enum exit_code watch_until_end(struct watch *watch, const char *name, uint64_t count)
 {
     enum clrpeek_status status = CLRPEEK_OK;
+    watchdog_start();
     do {
         if (!follow(watch, name)) {
             status = watch->error.message[0] ? CLRPEEK_NOT_FOUND : CLRPEEK_OK;

@@ -79,6 +79,8 @@ def test_the_parts_are_the_other_commands_answers(latest, keep):
         alone = clrpeek_json(command, core, *options, status=4 if command == "threads" else 0)
         for common in "schema", "complete", "warnings", "diagnostics", "target":
             del alone[common]
+        if command == "heap":
+            assert alone.pop("holders"), "they are saved for `diff`"
         assert report[command] == alone
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import os
+import re
 import shutil
 import signal
 import socket
@@ -209,15 +210,20 @@ def test_a_dump_that_is_too_large_is_not_begun(keep, tmp_path):
     assert not capture["complete"] and names_in(tmp_path) == [] and sleeps_of(target) == sleeps
 
 
+def megabytes_needed(dump):
+    return float(re.match(r"it takes (\S+) MB or more, and the captures", dump["error"])[1])
+
+
 def test_a_dump_that_outgrows_its_room_is_dropped(keep, tmp_path):
-    """It has the libraries' bytes too, which the estimate leaves out."""
+    """The estimate, which a refusal tells, is a few megabytes less than the dump."""
     target = keep(start_counted(LATEST))
-    memory = clrpeek_json("stats", target, "--count", 1)["memory"]
-    room = memory["anonymous_bytes"] + memory["swapped_bytes"] + (1 << 20)
+    (refused,) = captures(target, tmp_path, "--do", "dump", "--max-size", "1MB", "--count", 1,
+                          status=3)
+    room = megabytes_needed(refused["files"][0]) + 1
     (capture,) = captures(target, tmp_path, "--do", "dump,profile", "--duration", 0.01,
-                          "--max-size", f"{room}B", "--count", 1, status=3)
+                          "--max-size", f"{room * 1024:.0f}KB", "--count", 1, status=3)
     dump, profile = capture["files"]
-    assert "may take only" in dump["error"]
+    assert megabytes_needed(dump) >= room - 0.1
     assert names_in(tmp_path) == [os.path.basename(profile["path"])]
     assert target.ask("collect") == "done"
 
