@@ -218,7 +218,7 @@ def test_completions(shell, prefix, options, latest_stacks, tmp_path):
     (tmp_path / "saved.core").touch()
     (tmp_path / "symbols").mkdir()
     expected = {
-        "sta": "stack", "help thr": "threads", "--lic": "--licenses", "stack --ar": "--args",
+        "stac": "stack", "help thr": "threads", "--lic": "--licenses", "stack --ar": "--args",
         "heap --ar": None, "stack sa": "saved.core", "top sa": None, "top ": str(latest_stacks),
         "stack --symbols s": "symbols", "heap --top sa": None, "dump 1 -o sa": "saved.core",
         "record --format sp": "speedscope", "methods --spelling r": "reflection",

@@ -125,7 +125,11 @@ def test_totals_from_the_runtimes_own_dumps(keep):
     answer = clrpeek_json("stats", core, status=3)
     pool = {name for name in before if name.startswith("thread_pool.")}
     assert "thread_pool" not in answer
-    assert_between(answer, before, after, lacking=pool | {"contentions"})
+    # The collector's interface is on the C heap, of which such a dump has some pages by chance.
+    lacks_collector = any("collections cannot be read" in each for each in answer["warnings"])
+    assert ("gc" not in answer) == lacks_collector
+    collector = {name for name in before if lacks_collector and name.startswith("gc.")}
+    assert_between(answer, before, after, lacking=pool | collector | {"contentions"})
 
 
 def test_the_process_is_as_proc_has_it_and_is_never_stopped(keep):
