@@ -126,9 +126,9 @@ def test_totals_from_the_runtimes_own_dumps(keep):
     pool = {name for name in before if name.startswith("thread_pool.")}
     assert "thread_pool" not in answer
     # The collector's interface is on the C heap, of which such a dump has some pages by chance.
-    lacks_collector = any("collections cannot be read" in each for each in answer["warnings"])
-    assert ("gc" not in answer) == lacks_collector
-    collector = {name for name in before if lacks_collector and name.startswith("gc.")}
+    collector = {name for name in before
+                 if name.startswith("gc.") and name.split(".")[1] not in answer.get("gc", {})}
+    assert "core_incomplete" in [each["code"] for each in answer["diagnostics"]]
     assert_between(answer, before, after, lacking=pool | collector | {"contentions"})
 
 
