@@ -250,6 +250,10 @@ static void settle(struct cp_weight_meter *base, struct cp_notes *notes)
         cp_note_warning(notes, CP_UNCERTAIN,
                         "the shares rest on few samples, and may be off by ten points or more; "
                         "record for longer");
+    else if (meter->variance > 0 && meter->allocators.table->weight > TRIFLE)
+        cp_note_warning(notes, CP_UNCERTAIN,
+                        "the shares are estimated from short bursts, and may be off by several "
+                        "points");
     uint64_t rough = 100 * meter->rough / cp_max(meter->allocators.table->weight, 1);
     if (rough >= ROUGH_PERCENT)
         cp_note_warning(notes, CP_UNCERTAIN,
