@@ -2,17 +2,14 @@
 
 import contextlib
 import math
-import os
 import signal
 import statistics
-import subprocess
 from collections import Counter
 from typing import Callable, ContextManager, Iterator
 
-import dotnet
 import mono
-from bench_profile import cpu_seconds, megabytes
-from harness import LATEST, Target, wait_until
+from bench_profile import cpu_seconds, dotnet_trace, megabytes
+from harness import LATEST, Target
 from harness.profiles import Host, Recorder, count, read_folded, start_profiled
 from measure import benchmark, report
 
@@ -57,24 +54,10 @@ def ours(target: Target) -> Iterator[int]:
     assert "there are no stacks" not in messages, messages
 
 
-@contextlib.contextmanager
-def theirs(target: Target) -> Iterator[int]:
+def theirs(target: Target) -> ContextManager[int]:
     """dotnet-trace with the runtime's allocation ticks, one for each 100 KB."""
-    trace = target.scratch / "trace.nettrace"
-    trace.unlink(missing_ok=True)
-    command = [LATEST.host, "exec", "--roll-forward", "Major", dotnet.dotnet_trace(), "collect",
-               "-p", target, "-o", trace, "--profile", "gc-verbose"]
-    with subprocess.Popen(
-            [str(word) for word in command], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
-            env=os.environ | {"TMPDIR": str(target.scratch)},
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as tracer:
-        try:
-            # The file stays empty until there are events.
-            wait_until(lambda: target.ask("apples 5") and trace.exists() and trace.stat().st_size,
-                       "dotnet-trace collects")
-            yield tracer.pid
-        finally:
-            tracer.send_signal(signal.SIGINT)
+    return dotnet_trace(target, "--profile", "gc-verbose",
+                        make_events=lambda: target.ask("apples 5"))
 
 
 def report_split(host: Host, request: str, goal: float | None) -> None:

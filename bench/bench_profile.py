@@ -48,21 +48,28 @@ def ours(target: Target, *options: object) -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def theirs(target: Target) -> Iterator[int]:
-    """dotnet-trace with its default providers. Leaves trace.speedscope.json beside the target."""
+def dotnet_trace(target: Target, *options: str,
+                 make_events: Callable[[], object] = lambda: True) -> Iterator[int]:
+    """Yields its pid once it collects. Its file stays empty until there are events."""
     trace = target.scratch / "trace.nettrace"
     trace.unlink(missing_ok=True)
     command = [LATEST.host, "exec", "--roll-forward", "Major", dotnet.dotnet_trace(), "collect",
-               "-p", target, "-o", trace, "--format", "speedscope"]
+               "-p", target, "-o", trace, *options]
     with subprocess.Popen(
             [str(word) for word in command], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
             env=os.environ | {"TMPDIR": str(target.scratch)},
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as tracer:
         try:
-            wait_until(lambda: trace.exists() and trace.stat().st_size, "dotnet-trace collects")
+            wait_until(lambda: make_events() and trace.exists() and trace.stat().st_size,
+                       "dotnet-trace collects")
             yield tracer.pid
         finally:
             tracer.send_signal(signal.SIGINT)
+
+
+def theirs(target: Target) -> ContextManager[int]:
+    """dotnet-trace with its default providers. Leaves trace.speedscope.json beside the target."""
+    return dotnet_trace(target, "--format", "speedscope")
 
 
 def work_seconds(target: Target) -> float:
