@@ -31,6 +31,12 @@ library_dependencies = [
   jansson,
 ]
 
+command_dependencies = [
+  dependency('libedit'),
+  dependency('ncursesw'),
+  dependency('sqlite3'),
+]
+
 public_includes = include_directories('include')
 private_includes = include_directories('include', 'src')
 
@@ -75,7 +81,7 @@ subdir('cli')
 clrpeek_program = executable('clrpeek', cli_sources,
   include_directories: [private_includes, cli_includes],
   link_with: libclrpeek.get_static_lib(),
-  dependencies: [library_dependencies, dependency('ncursesw')],
+  dependencies: [library_dependencies, command_dependencies],
   install: true)
 
 # What runs inside Mono needs its headers, and the unwinder there needs glibc 2.35 on x86-64.

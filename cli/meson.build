@@ -6,10 +6,6 @@ cli_sources = files(
   'common/command.c', 'common/heap_reading.c', 'common/html.c', 'common/inspection.c', 'common/json_output.c',
   'common/kept_warnings.c', 'common/progress.c', 'common/result_file.c', 'common/support.c',
   'common/privacy.c', 'common/terminal.c', 'common/watchdog.c',
-  'heap/diff.c', 'heap/diff_input.c', 'heap/heap.c', 'heap/heap_json.c', 'heap/heap_page.c',
-  'heap/heap_text.c', 'heap/path_output.c', 'heap/retention.c', 'heap/root_output.c',
-  'heap/roots.c', 'heap/roots_text.c', 'heap/show.c', 'heap/subject.c', 'heap/suspects.c',
-  'heap/verify.c', 'heap/why.c',
   'profile/launch.c', 'profile/leaders.c', 'profile/perf_data.c', 'profile/perf_map.c',
   'profile/record.c', 'profile/sampling.c', 'profile/top.c', 'profile/top_screen.c',
   'profile/top_table.c',
@@ -26,3 +22,5 @@ cli_sources = files(
   'traces/log_input.c', 'traces/mono_symbolicate.c', 'traces/store_symbols.c',
   'traces/symbolicate.c',
 )
+subdir('heap')
+subdir('query')

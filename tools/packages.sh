@@ -9,7 +9,8 @@ packages_of() {
     case $1 in
     build) echo gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev zlib1g-dev \
         libiberty-dev libjansson-dev libcapstone-dev libncurses-dev libprotobuf-c-dev \
-        libxxhash-dev libzstd-dev ncurses-bin protobuf-c-compiler ;;
+        libcurl4-openssl-dev libedit-dev libsqlite3-dev libxxhash-dev libzstd-dev ncurses-bin \
+        protobuf-c-compiler ;;
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
     demo-mono) echo mono-mcs mono-runtime ;;
     test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest python3-pytest-xdist \
@@ -68,7 +69,7 @@ check() {
     done
     if [ -z "$missing" ]; then
         for library in libdw libelf zlib libzstd libxxhash jansson capstone ncursesw \
-            libprotobuf-c; do
+            libprotobuf-c libcurl libedit sqlite3; do
             pkg-config --exists $library || missing="$missing $library"
         done
         [ -f "$($compiler -print-file-name=libiberty.a)" ] || missing="$missing libiberty"

@@ -31,3 +31,4 @@ library_sources += files(
   'profile/stack_table.c', 'profile/wait_patterns.c',
   'values/reader.c', 'values/show.c', 'values/spelling.c', 'values/variables.c', 'values/views.c',
 )
+subdir('objects')

@@ -30,7 +30,7 @@ shared_module('meddler', 'meddler.c', override_options: ['b_sanitize=none'],
 executable('faulty', 'faulty.c',
   build_by_default: get_option('tests').enabled(),
   objects: clrpeek_program.extract_all_objects(recursive: true),
-  dependencies: [internals, dependency('ncursesw')],
+  dependencies: [internals, command_dependencies],
   link_args: '-Wl,--wrap=' + ',--wrap='.join(
     'main', 'qsort', 'asprintf', 'vasprintf', 'pthread_getattr_np',
     'cp_source_open_core', 'cp_snapshot_take_watched'))

@@ -1,0 +1,2 @@
+subdir('objects')
+subdir('values')
