@@ -11,14 +11,12 @@
 #include "traces/mono_symbolicate.h"
 
 static const struct command *const commands[] = {
-    &ps_command,        &report_command,      &requests_command,
-    &stack_command,     &threads_command,     &async_command,
-    &roots_command,     &heap_command,        &why_command,
-    &show_command,      &diff_command,        &verify_command,
-    &dump_command,      &files_command,       &record_command,
-    &top_command,       &perf_map_command,    &methods_command,
-    &verify_il_command, &symbolicate_command, &store_symbols_command,
-    &stats_command,     &watch_command,
+    &ps_command,          &report_command,        &requests_command, &stack_command,
+    &threads_command,     &async_command,         &roots_command,    &heap_command,
+    &why_command,         &show_command,          &query_command,    &diff_command,
+    &verify_command,      &dump_command,          &files_command,    &record_command,
+    &top_command,         &perf_map_command,      &methods_command,  &verify_il_command,
+    &symbolicate_command, &store_symbols_command, &stats_command,    &watch_command,
 };
 
 static void print_help(FILE *stream)

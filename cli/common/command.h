@@ -45,6 +45,7 @@ extern const struct command roots_command;
 extern const struct command heap_command;
 extern const struct command why_command;
 extern const struct command show_command;
+extern const struct command query_command;
 extern const struct command diff_command;
 extern const struct command verify_command;
 extern const struct command dump_command;
