@@ -6,7 +6,8 @@
 #include "mono/globals.h"
 
 enum {
-    TRIED_SLOT_MAX = 4096
+    TRIED_SLOT_MAX = 4096,
+    LIVE_LOOKS = 8,
 };
 
 static const char BUILD_INFO[] = "mono_get_runtime_build_info";
@@ -52,12 +53,20 @@ static bool is_variable(void *context, uint64_t address)
     return cp_range_contains(mono_data_range(context), address);
 }
 
+/* A process is not stopped while it is opened. So between our reading a pointer and following it,
+ * Mono may replace a table or end a thread and free the old record. One look that fails therefore
+ * proves nothing. */
+static unsigned count_looks(const struct cp_mono *mono)
+{
+    return mono->runtime.source->live ? LIVE_LOOKS : 1;
+}
+
 /* The root domain has id 0, and its table of compiled code points back at it. */
 static bool has_known_layout(const struct cp_mono *mono, struct cp_layout_reader *reader)
 {
     uint64_t table = layout_read(reader, mono->root_domain, MONO_Domain_JitInfoTable);
-    return layout_read(reader, mono->root_domain, MONO_Domain_Id) == 0 &&
-           layout_read(reader, table, MONO_JitInfoTable_Domain) == mono->root_domain;
+    return layout_read(reader, table, MONO_JitInfoTable_Domain) == mono->root_domain &&
+           layout_read(reader, mono->root_domain, MONO_Domain_Id) == 0;
 }
 
 static bool is_domain_list(void *context, uint64_t address)
@@ -154,8 +163,12 @@ static bool uses_interpreter(const struct cp_mono *mono)
 static uint64_t find(struct cp_mono *mono, const char *symbol, const char *accessor,
                      cp_mono_address_test *test)
 {
-    return cp_mono_find_global(
-        mono, &(struct cp_mono_clues){symbol, accessor, .depth = 1, .test = test, .context = mono});
+    const struct cp_mono_clues clues = {symbol, accessor, .depth = 1, .test = test,
+                                        .context = mono};
+    uint64_t address = 0;
+    for (unsigned looks = count_looks(mono); looks && !address; looks--)
+        address = cp_mono_find_global(mono, &clues);
+    return address;
 }
 
 static cp_status refuse_build(const struct cp_mono *mono, const char *reason,
@@ -194,8 +207,12 @@ static cp_status find_root_domain(struct cp_mono *mono, struct clrpeek_error *er
     mono->root_domain = layout_pointer(&reader, variable);
     if (layout_ok(&reader) && !mono->root_domain)
         return cp_fail(error, CLRPEEK_CHANGED, "Mono is loaded, but is not running");
-    if (has_known_layout(mono, &reader))
-        return CLRPEEK_OK;
+    const struct cp_layout_reader before = reader;
+    for (unsigned looks = count_looks(mono); looks; looks--) {
+        reader = before;
+        if (has_known_layout(mono, &reader))
+            return CLRPEEK_OK;
+    }
     cp_status status = reader.bytes.status;
     if (status == CLRPEEK_NOT_DUMPED || status == CLRPEEK_TRUNCATED)
         return layout_check(&reader, "Mono's root domain", error);
