@@ -6,6 +6,7 @@
 
 enum {
     AOT_METHOD_MAX = 1 << 24,
+    SEARCHES_MAX = 8,
 };
 
 static void *allocate(struct cp_mono *mono, struct cp_layout_reader *reader, size_t size)
@@ -101,11 +102,29 @@ static struct cp_mono_code find_precompiled(struct cp_mono *mono, struct cp_layo
     return code;
 }
 
+/* When a chunk is full, jit_info_table_add (mono/metadata/jit-info.c) makes a new table and frees
+ * the old. A search in a running process that fails is made again if that happened under it. */
+static uint64_t find_jit_info(struct cp_layout_reader *reader, uint64_t domain, uint64_t address)
+{
+    const struct cp_layout_reader before = *reader;
+    uint64_t table = layout_read(reader, domain, MONO_Domain_JitInfoTable);
+    for (unsigned searches = 1;; searches++) {
+        uint64_t jit_info = cp_mono_jit_info_find(reader, table, address);
+        if ((jit_info && layout_ok(reader)) || searches == SEARCHES_MAX)
+            return jit_info;
+        struct cp_layout_reader again = before;
+        uint64_t successor = layout_read(&again, domain, MONO_Domain_JitInfoTable);
+        if (successor == table || !layout_ok(&again))
+            return jit_info;
+        *reader = again;
+        table = successor;
+    }
+}
+
 static struct cp_mono_code find_in_domain(struct cp_mono *mono, struct cp_layout_reader *reader,
                                           uint64_t domain, uint64_t address)
 {
-    uint64_t table = layout_read(reader, domain, MONO_Domain_JitInfoTable);
-    uint64_t jit_info = cp_mono_jit_info_find(reader, table, address);
+    uint64_t jit_info = find_jit_info(reader, domain, address);
     if (!jit_info)
         return (struct cp_mono_code){0};
     uint64_t programs = mono->unwind_programs ? layout_pointer(reader, mono->unwind_programs) : 0;
