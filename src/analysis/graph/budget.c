@@ -53,6 +53,11 @@ static struct room find_room(uint64_t limit)
     return cgroup.limit && left < room.bytes ? (struct room){left, "our cgroup has only"} : room;
 }
 
+uint64_t cp_memory_available(void)
+{
+    return find_room(0).bytes;
+}
+
 static uint64_t bytes_for(uint64_t objects, uint64_t references)
 {
     return FIXED_BYTES + objects * BYTES_PER_OBJECT + references * BYTES_PER_REFERENCE;
