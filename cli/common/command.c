@@ -81,6 +81,19 @@ static void report_misuse(const struct command *command, int found, const char *
                  is_letter ? letter : last_word, command->name);
 }
 
+static bool is_among(const struct option_spec *group, const struct option_spec *spec)
+{
+    while (group->name && group != spec)
+        group++;
+    return group == spec;
+}
+
+static bool is_for_opening(const struct option_spec *spec)
+{
+    return (is_among(target_options, spec) && strcmp(spec->name, "command-line") != 0) ||
+           is_among(core_options, spec) || strcmp(spec->name, "native-lines") == 0;
+}
+
 /* False for a word that is no option of the command, or an option without its value. */
 static bool parse(const struct command *command, int count, char **words,
                   struct arguments *arguments)
@@ -98,12 +111,17 @@ static bool parse(const struct command *command, int count, char **words,
             *letter++ = ':';
     }
 
+    optind = 0;
     for (int found; (found = getopt_long(count, words, letters, longs, NULL)) != -1;) {
         const struct option *option = longs;
         while (option->name && option->val != found)
             option++;
         if (!option->name) {
             report_misuse(command, found, words[optind - 1], letters);
+            return false;
+        }
+        if (arguments->lender && is_for_opening(list.specs[option - longs])) {
+            report_error("--%s is for opening the target; give it to `clrpeek query`", option->name);
             return false;
         }
         arguments->options = reallocate(arguments->options, arguments->option_count + 1,
@@ -135,14 +153,23 @@ static enum exit_code run_parsed(const struct command *command, const struct arg
     return command->run(arguments);
 }
 
-enum exit_code command_run(struct cp_sink *out, const struct command *command, int count,
-                           char **words)
+enum exit_code command_run_within(const struct arguments *outer, const struct command *command,
+                                  int count, char **words)
 {
-    struct arguments arguments = {.out = out};
+    struct arguments arguments = *outer;
+    arguments.options = allocate(outer->option_count, sizeof(*arguments.options));
+    for (size_t i = 0; i < outer->option_count; i++)
+        arguments.options[i] = outer->options[i];
     enum exit_code code = parse(command, count, words, &arguments) ? run_parsed(command, &arguments)
                                                                    : wrong_usage(command);
     free(arguments.options);
     return code;
+}
+
+enum exit_code command_run(struct cp_sink *out, const struct command *command, int count,
+                           char **words)
+{
+    return command_run_within(&(struct arguments){.out = out}, command, count, words);
 }
 
 static const struct given_option *find_last(const struct arguments *arguments, const char *name)

@@ -7,6 +7,8 @@
 
 #include "common/support.h"
 
+struct inspection;
+
 struct option_spec {
     const char *name;  /* without the dashes; NULL ends a list */
     const char *value; /* what the help calls its value; NULL for a switch */
@@ -22,6 +24,8 @@ struct arguments {
         const char *name, *value;
     } * options;
     size_t option_count;
+    /* At the prompt of `query`: the open target, with the snapshot to use. Otherwise NULL. */
+    const struct inspection *lender;
 };
 
 struct command {
@@ -63,6 +67,10 @@ extern const struct command store_symbols_command;
 /* Parses `words`, which start with the command's name, and runs it. */
 enum exit_code command_run(struct cp_sink *out, const struct command *command, int count,
                            char **words);
+
+/* The same at a prompt. The command gets the lender's target, and its options before its own. */
+enum exit_code command_run_within(const struct arguments *outer, const struct command *command,
+                                  int count, char **words);
 
 void command_print_help(const struct command *command);
 

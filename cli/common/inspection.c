@@ -56,6 +56,14 @@ bool inspection_open(struct inspection *inspection, const struct arguments *argu
 {
     *inspection =
         (struct inspection){.out = arguments->out, .json = option_given(arguments, "json")};
+    if (arguments->lender) {
+        inspection->target = arguments->lender->target;
+        inspection->snapshot = arguments->lender->snapshot;
+        inspection->info = arguments->lender->info;
+        inspection->original = arguments->lender->original;
+        inspection->is_lent = true;
+        return true;
+    }
     size_t folder_count, glob_count;
     const char **globs = option_values(arguments, "user-code", &glob_count);
     const char **folders = option_values(arguments, "symbols", &folder_count);
@@ -90,11 +98,17 @@ static bool is_standard_output(const char *path)
 bool inspection_open_file(struct inspection *inspection, struct result_file *file, const char *path,
                           uint64_t flags)
 {
-    const struct clrpeek_target_info *info = inspection->info;
+    const struct clrpeek_target_info *info =
+ inspection->original ? inspection->original->info : inspection->info;
     if (!result_file_open(file, path, info->is_live ? info->process->pid : 0, flags,
                           &inspection->error))
         return false;
     /* The file has its own descriptor by now, and the answer must not be mixed into it. */
+    if (path && is_standard_output(path) && inspection->is_lent) {
+        snprintf(inspection->error.message, sizeof(inspection->error.message),
+                 "the prompt's own answers go to %s; name another file", path);
+        return false;
+    }
     if (path && is_standard_output(path))
         dup2(STDERR_FILENO, STDOUT_FILENO);
     return true;
@@ -131,6 +145,8 @@ static bool take_within_budget(struct inspection *inspection, const struct argum
 {
     if (!inspection_read_budget(inspection, arguments, &options))
         return false;
+    if (inspection->is_lent)
+        return true;
     options.size = sizeof(options);
     watchdog_hurry();
     return clrpeek_snapshot_take(inspection->target, &options, &inspection->snapshot,
@@ -248,12 +264,14 @@ void print_pause(struct cp_sink *out, const struct clrpeek_snapshot_info *snapsh
         cp_print(out, "; not one instant");
 }
 
-static void begin_json(struct cp_sink *out, const struct clrpeek_target_info *info,
-                       const struct clrpeek_snapshot_info *snapshot)
+void inspection_add_target(const struct inspection *inspection,
+                           const struct clrpeek_snapshot_info *outcome)
 {
-    answer_begin(out, snapshot->complete, snapshot->diagnostics, snapshot->diagnostic_count);
-    cp_json_add(out, "target", target_value(info, snapshot));
-    cp_json_add(out, "crash", info->crash ? crash_value(info->crash) : NULL);
+    const struct original *original = inspection->original;
+    const struct clrpeek_crash *crash = inspection->info->crash;
+    cp_json_add(inspection->out, "target", original ? target_value(original->info, original->stop)
+                                                    : target_value(inspection->info, outcome));
+    cp_json_add(inspection->out, "crash", crash ? crash_value(crash) : NULL);
 }
 
 static void print_crash(struct cp_sink *out, const struct clrpeek_crash *crash)
@@ -292,10 +310,14 @@ void inspection_head_answer(const struct inspection *inspection,
                             const struct clrpeek_snapshot_info *outcome)
 {
     struct cp_sink *out = inspection->out;
-    if (inspection->json)
-        begin_json(out, inspection->info, outcome);
-    else
-        print_heading(out, inspection->info, outcome);
+    const struct original *original = inspection->original;
+    if (inspection->json) {
+        answer_begin(out, outcome->complete, outcome->diagnostics, outcome->diagnostic_count);
+        inspection_add_target(inspection, outcome);
+    } else if (!inspection->is_lent) {
+        print_heading(out, original ? original->info : inspection->info,
+                      original ? original->stop : outcome);
+    }
 }
 
 static void head_answer_with_gap(const struct inspection *inspection,
@@ -330,6 +352,12 @@ void inspection_begin_answer(struct inspection *inspection)
         inspection_head_answer(inspection, snapshot);
 }
 
+void inspection_close(struct inspection *inspection)
+{
+    if (!inspection->is_lent)
+        clrpeek_target_close(inspection->target);
+}
+
 enum exit_code inspection_fail(struct inspection *inspection)
 {
     /* Whatever else went wrong after that is only a consequence. */
@@ -343,7 +371,7 @@ enum exit_code inspection_fail(struct inspection *inspection)
                  "gave up at --max-pause, and let the process go on after %.2f ms; allow a longer "
                  "pause, or inspect a core",
                  (double)snapshot->longest_stop_us / 1000);
-    clrpeek_target_close(inspection->target);
+    inspection_close(inspection);
     progress_end();
     report_error("%s", inspection->error.message);
     return inspection->misused ? EXIT_USAGE : EXIT_NO_ANSWER;
@@ -361,6 +389,6 @@ enum exit_code inspection_finish(struct inspection *inspection)
     if (inspection->gap)
         report_warning("%s", inspection->gap->text);
     enum exit_code code = outcome->complete && !inspection->gap ? EXIT_COMPLETE : EXIT_PARTIAL;
-    clrpeek_target_close(inspection->target);
+    inspection_close(inspection);
     return code;
 }

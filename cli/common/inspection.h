@@ -18,6 +18,12 @@ struct inspection {
     bool json;
     bool misused;                         /* `error` is about the command line */
     const struct clrpeek_diagnostic *gap; /* one that the command itself has found, or NULL */
+    bool is_lent; /* the target and the snapshot are those of a prompt, and stay open */
+    /* If the target is a private copy of a live one: that, and the stop that made the copy. */
+    const struct original {
+        const struct clrpeek_target_info *info;
+        const struct clrpeek_snapshot_info *stop;
+    } * original;
 };
 
 /* A core whose name is a number can be given as ./1234. */
@@ -74,6 +80,13 @@ void inspection_begin_answer(struct inspection *inspection);
 /* Each closes the target. The first prints `error`. */
 enum exit_code inspection_fail(struct inspection *inspection);
 enum exit_code inspection_finish(struct inspection *inspection);
+
+/* Only closes the target, unless it is lent. */
+void inspection_close(struct inspection *inspection);
+
+/* The members `target` and `crash`, for an answer that has its outcome at its end. */
+void inspection_add_target(const struct inspection *inspection,
+                           const struct clrpeek_snapshot_info *outcome);
 
 /* For an answer that survives an overrun: the heading alone. */
 void inspection_head_answer(const struct inspection *inspection,

@@ -23,10 +23,14 @@ json_t *diagnostic_value(const struct clrpeek_diagnostic *diagnostic)
     return object;
 }
 
-void answer_begin(struct cp_sink *out, bool complete,
-                  const struct clrpeek_diagnostic *const *diagnostics, size_t count)
+void answer_open(struct cp_sink *out)
 {
     cp_json_begin_object(out, NULL, json_pack("{si}", "schema", ANSWER_SCHEMA));
+}
+
+void answer_add_outcome(struct cp_sink *out, bool complete,
+                  const struct clrpeek_diagnostic *const *diagnostics, size_t count)
+{
     cp_json_add(out, "complete", json_boolean(complete));
     cp_json_begin_list(out, "warnings");
     for (size_t i = 0; i < count; i++)
@@ -36,6 +40,13 @@ void answer_begin(struct cp_sink *out, bool complete,
     for (size_t i = 0; i < count; i++)
         cp_json_add_item(out, diagnostic_value(diagnostics[i]));
     cp_json_end_list(out);
+}
+
+void answer_begin(struct cp_sink *out, bool complete,
+                  const struct clrpeek_diagnostic *const *diagnostics, size_t count)
+{
+    answer_open(out);
+    answer_add_outcome(out, complete, diagnostics, count);
 }
 
 void answer_end(struct cp_sink *out)

@@ -18,6 +18,11 @@ void answer_begin(struct cp_sink *out, bool complete,
                   const struct clrpeek_diagnostic *const *diagnostics, size_t count);
 void answer_end(struct cp_sink *out);
 
+/* The two halves of answer_begin(), for an answer that is printed before its outcome is known. */
+void answer_open(struct cp_sink *out);
+void answer_add_outcome(struct cp_sink *out, bool complete,
+                        const struct clrpeek_diagnostic *const *diagnostics, size_t count);
+
 json_t *diagnostic_value(const struct clrpeek_diagnostic *diagnostic);
 
 /* Takes over the reference, and leaves a NULL value out. */

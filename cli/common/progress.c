@@ -1,5 +1,6 @@
 #include "common/progress.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,6 +22,8 @@ static bool active, drawn;
 static struct sigaction former_actions[COUNT_OF(SIGNALS)];
 static int terminal = -1;
 static int64_t next_draw_ms;
+static struct cp_sink *volatile interruptible; /* set while Ctrl-C is outlived */
+static volatile sig_atomic_t interrupted;
 
 static int64_t now_ms(void)
 {
@@ -34,6 +37,32 @@ static void catch_signal(int number)
     caught = number;
 }
 
+static void catch_interrupt(int number)
+{
+    (void)number;
+    interrupted = true;
+    interruptible->failure = EINTR;
+}
+
+void progress_outlive_interrupts(struct cp_sink *out)
+{
+    struct sigaction action = {.sa_handler = out ? catch_interrupt : SIG_DFL, .sa_flags = SA_RESTART};
+    if (out)
+        interruptible = out;
+    sigaction(SIGINT, &action, NULL);
+    progress_forget_interrupt();
+    interruptible = out;
+}
+
+bool progress_forget_interrupt(void)
+{
+    if (!interrupted)
+        return false;
+    interrupted = false;
+    *interruptible = cp_sink_to_stream(interruptible->stream, interruptible->medium);
+    return true;
+}
+
 void progress_begin(void)
 {
     if (active)
@@ -42,7 +71,7 @@ void progress_begin(void)
     struct sigaction action = {.sa_handler = catch_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         sigaction(SIGNALS[i], NULL, &former_actions[i]);
-        if (former_actions[i].sa_handler != SIG_IGN)
+        if (former_actions[i].sa_handler != SIG_IGN && former_actions[i].sa_handler != catch_interrupt)
             sigaction(SIGNALS[i], &action, NULL);
     }
     /* A descriptor of our own that never blocks: a stalled terminal must not lengthen the pause. */
@@ -63,12 +92,12 @@ int progress_report(void *context, const char *activity, uint64_t done, uint64_t
         else
             dprintf(terminal, "%s%s", ERASE_LINE, activity);
     }
-    return caught;
+    return caught || interrupted;
 }
 
 bool progress_was_interrupted(void)
 {
-    return caught;
+    return caught || interrupted;
 }
 
 void progress_end(void)

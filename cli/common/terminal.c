@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <wchar.h>
 
 #include "common/support.h"
 
@@ -31,6 +32,18 @@ char *escape_text(const char *text)
     struct cp_sink escaped = cp_sink_to_memory(CP_MEDIUM_TEXT);
     cp_print(&escaped, "%s", text);
     return required(cp_sink_take(&escaped));
+}
+
+size_t escaped_width(const char *escaped)
+{
+    size_t width = 0;
+    for (size_t size; *escaped; escaped += size ?: 1) {
+        uint32_t character = (unsigned char)*escaped;
+        size = character < 0x80 ? 1 : cp_utf8_decode(escaped, &character);
+        int columns = size > 1 ? wcwidth((wchar_t)character) : 1;
+        width += columns < 0 ? 1 : (size_t)columns;
+    }
+    return width;
 }
 
 void print_styled(struct cp_sink *out, enum style style, const char *format, ...)

@@ -26,6 +26,9 @@ void print_styled(struct cp_sink *out, enum style style, const char *format, ...
 /* A copy that is escaped as for a terminal. The caller frees it. */
 char *escape_text(const char *text);
 
+/* The columns that such a copy takes, in the current locale. */
+size_t escaped_width(const char *escaped);
+
 /* Each prints one line to stderr, escaped likewise. */
 void report_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void report_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));

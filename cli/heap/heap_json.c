@@ -30,13 +30,13 @@ json_t *tally_value(const char *name, uint64_t count, uint64_t bytes)
     return object;
 }
 
-static json_t *type_value(const struct heap_report *report, const struct clrpeek_type_total *type)
+json_t *type_total_value(const struct clrpeek_census *census, const struct clrpeek_type_total *type)
 {
     json_t *object = tally_value(type->name, type->count, type->bytes);
     json_t *generations = json_object();
-    for (size_t i = 0; i < report->census->generation_count; i++) {
+    for (size_t i = 0; i < census->generation_count; i++) {
         if (type->generation_counts[i])
-            put(generations, report->census->generations[i]->name,
+            put(generations, census->generations[i]->name,
                 tally_value(NULL, type->generation_counts[i], type->generation_bytes[i]));
     }
     put(object, "id", type->load_count == 1 ? nonzero_address_value(type->id) : NULL);
@@ -89,7 +89,7 @@ static void write_types(struct cp_sink *out, const struct heap_report *report)
         const struct clrpeek_type_total *type = types[i];
         const struct clrpeek_retained_type **found =
             bsearch(&type->id, by_id, count, sizeof(*by_id), compare_with_id);
-        json_t *object = type_value(report, type);
+        json_t *object = type_total_value(report->census, type);
         if (found) {
             put(object, "retained", number_value((*found)->retained));
             put(object, "live_count", number_value((*found)->live_count));

@@ -1,78 +1,156 @@
+#include <locale.h>
+
 #include "common/heap_reading.h"
+#include "common/progress.h"
 #include "common/terminal.h"
 #include "heap/retention.h"
-#include "query/address.h"
-#include "query/objects/objects.h"
-#include "query/values/values.h"
+#include "query/database.h"
+#include "query/listing.h"
+#include "query/private_copy.h"
+#include "query/prompt.h"
+#include "query/statement.h"
 
-static json_t *cell_value(sqlite3_stmt *statement, int column)
-{
-    switch (sqlite3_column_type(statement, column)) {
-    case SQLITE_INTEGER:
-        return json_integer(sqlite3_column_int64(statement, column));
-    case SQLITE_FLOAT:
-        return json_real(sqlite3_column_double(statement, column));
-    default:
-        return text_value((const char *)sqlite3_column_text(statement, column));
-    }
-}
-
-struct question {
+struct run {
     const struct arguments *arguments;
-    json_t *rows;
+    enum query_format format;
+    struct inspection inspection;
+    struct private_copy copy;
+    struct query_session session;
+    struct query_statement statement;
 };
 
-static bool ask(struct inspection *inspection, void *context)
+static void close_database(struct run *run)
 {
-    struct question *question = context;
-    struct query_session session = {.snapshot = inspection->snapshot};
-    sqlite3_stmt *statement = NULL;
-    if (!option_memory_limit(inspection, question->arguments, &session.memory_limit))
-        return false;
-    json_array_clear(question->rows);
-    bool is_ready = !sqlite3_open(":memory:", &session.database) &&
-                    !query_addresses_register(session.database) &&
-                    !query_objects_register(&session) && !query_values_register(&session) &&
-                    !sqlite3_prepare_v2(session.database, question->arguments->operands[1], -1,
-                                        &statement, NULL);
-    int code = SQLITE_ERROR;
-    while (is_ready && (code = sqlite3_step(statement)) == SQLITE_ROW) {
-        json_t *row = json_object();
-        for (int i = 0; i < sqlite3_column_count(statement); i++)
-            put(row, sqlite3_column_name(statement, i), cell_value(statement, i));
-        json_array_append_new(question->rows, row);
-    }
-    snprintf(inspection->error.message, sizeof(inspection->error.message), "%s",
-             sqlite3_errmsg(session.database));
-    sqlite3_finalize(statement);
-    sqlite3_close(session.database);
-    kept_warnings_free(&session.warnings);
-    return code == SQLITE_DONE;
+    query_statement_free(&run->statement);
+    query_database_close(&run->session);
 }
 
-static enum exit_code run(const struct arguments *arguments)
+static enum exit_code fail(struct run *run)
 {
-    struct inspection inspection;
-    struct question question = {arguments, json_array()};
-    struct heap_reading reading = {CLRPEEK_WORK_OBJECTS, .ask = ask, .context = &question};
-    if (!inspection_open(&inspection, arguments, arguments->operands[0]) ||
-        !heap_read(&inspection, arguments, reading)) {
-        json_decref(question.rows);
-        return inspection_fail(&inspection);
+    close_database(run);
+    return inspection_fail(&run->inspection);
+}
+
+static enum exit_code fail_in_session(struct run *run)
+{
+    run->inspection.error = run->session.error;
+    return fail(run);
+}
+
+static enum exit_code finish(struct run *run, enum exit_code code)
+{
+    close_database(run);
+    inspection_close(&run->inspection);
+    return code;
+}
+
+static bool take_lasting_snapshot(struct run *run)
+{
+    struct inspection *inspection = &run->inspection;
+    return (!inspection->info->is_live || private_copy_make(&run->copy, inspection, run->arguments)) &&
+           inspection_hold(inspection, run->arguments);
+}
+
+/* A live target is stopped as by the commands whose answers the statement needs. */
+static bool take_snapshot(struct run *run)
+{
+    if (!run->inspection.info->is_live || option_given(run->arguments, "exact"))
+        return take_lasting_snapshot(run);
+    uint64_t flags = query_listings_hold_flags(&run->session);
+    if (run->session.reads_heap)
+        flags |= CLRPEEK_SNAPSHOT_BRIEF;
+    return inspection_hold_with(&run->inspection, run->arguments, flags ?: CLRPEEK_SNAPSHOT_BATCHES);
+}
+
+/* SQLite takes its first step only once the target runs again. */
+static bool begin(struct run *run)
+{
+    struct query_session *session = &run->session;
+    session->snapshot = run->inspection.snapshot;
+    bool has_held = !run->inspection.info->is_live || query_listings_read_held(session);
+    clrpeek_snapshot_resume(session->snapshot);
+    return has_held && !clrpeek_snapshot_describe(session->snapshot)->overran &&
+           query_statement_begin(session, &run->statement);
+}
+
+static enum exit_code answer_one(struct run *run, const char *sql)
+{
+    struct inspection *inspection = &run->inspection;
+    struct query_session *session = &run->session;
+    bool has_begun;
+    for (;;) {
+        if (!query_statement_prepare(session, &run->statement, sql))
+            return finish(run, EXIT_USAGE);
+        if (inspection->snapshot ? clrpeek_snapshot_retake(&inspection->snapshot, &inspection->error)
+                                 : !take_snapshot(run))
+            return fail(run);
+        has_begun = begin(run);
+        if (progress_was_interrupted() ||
+            !clrpeek_snapshot_describe(session->snapshot)->is_worth_retaking)
+            break;
+        query_statement_free(&run->statement);
+        if (!query_database_renew(session))
+            return fail_in_session(run);
+        session->snapshot = NULL;
     }
-    inspection_begin_answer(&inspection);
-    cp_json_add(arguments->out, "rows", question.rows);
-    return inspection_finish(&inspection);
+    if (!has_begun)
+        return fail_in_session(run);
+    progress_end();
+    return finish(run, query_statement_answer(session, &run->statement, inspection, run->format));
+}
+
+static enum exit_code answer_many(struct run *run)
+{
+    if (!take_lasting_snapshot(run))
+        return fail(run);
+    progress_end();
+    run->session.snapshot = run->inspection.snapshot;
+    return finish(run, query_prompt_run(&run->session, &run->inspection, run->arguments, run->format));
+}
+
+static enum exit_code run_query(const struct arguments *arguments)
+{
+    struct run run = {.arguments = arguments};
+    if (option_given(arguments, "json") && option_given(arguments, "csv")) {
+        report_error("--csv cannot go with --json");
+        return EXIT_USAGE;
+    }
+    if (option_given(arguments, "json"))
+        run.format = QUERY_JSON;
+    else if (option_given(arguments, "csv"))
+        run.format = QUERY_CSV;
+    /* For the widths of characters, and for typing them. All our text is UTF-8. */
+    if (!setlocale(LC_CTYPE, "C.UTF-8"))
+        setlocale(LC_CTYPE, "");
+
+    enum exit_code code;
+    if (!inspection_open(&run.inspection, arguments, arguments->operands[0]) ||
+        !option_memory_limit(&run.inspection, arguments, &run.session.memory_limit))
+        code = fail(&run);
+    else if (!query_database_open(&run.session))
+        code = fail_in_session(&run);
+    else if (arguments->operand_count > 1)
+        code = answer_one(&run, query_without_mark(arguments->operands[1]));
+    else
+        code = answer_many(&run);
+    private_copy_free(&run.copy);
+    return code;
 }
 
 const struct command query_command = {
     .name = "query",
     .operands = "TARGET [SQL]",
-    .min_operands = 2,
+    .min_operands = 1,
     .max_operands = 2,
-    .summary = "Answers SQL about objects, references, threads and more.",
+    .summary = "Answers SQL about objects, references and threads. Without SQL, it prompts.",
     .options =
-        (const struct option_spec[]){MEMORY_LIMIT_OPTION, EXACT_OPTION, MAX_PAUSE_OPTION, {0}},
+        (const struct option_spec[]){
+            {"csv", NULL, "print comma-separated values", 0},
+            {"memory-limit", "MB", "refuse an object graph, or a sort, that needs more memory", 0},
+            {"exact", NULL, "work on a private copy of the process, which is of one instant", 0},
+            MAX_PAUSE_OPTION,
+            {0},
+        },
     .opens_target = true,
-    .run = run,
+    .run = run_query,
 };

@@ -47,3 +47,11 @@ bool query_read_graph(struct query_session *session)
                                                   .memory_limit = session->memory_limit};
     return clrpeek_graph_read(session->snapshot, &options, &session->error) == CLRPEEK_OK;
 }
+
+void query_limit_memory(struct query_session *session)
+{
+    session->memory_mark = sqlite3_memory_used();
+    uint64_t limit = session->memory_limit
+                         ?: (uint64_t)session->memory_mark / 2 + clrpeek_memory_available() / 2;
+    sqlite3_hard_heap_limit64((sqlite3_int64)(limit ?: 1));
+}

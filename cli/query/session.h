@@ -1,9 +1,10 @@
 /* What the tables and functions of `query` share: the snapshot, and the way to fail or to warn.
  *
  * A statement is prepared before a live target is stopped, so `snapshot` may be used only once rows
- * are asked for. It is then the same for as long as `database` is open: if the target has to be
- * read again, the database is closed and made anew. So whatever a table keeps belongs to the
- * database, and is freed by a destructor that SQLite calls, while the snapshot is still there. */
+ * are asked for. Tables and functions are registered anew for each statement, and for each further
+ * try at a live target. So whatever they keep lasts for one statement, and is freed by a destructor
+ * that SQLite calls while the snapshot is still there. What must outlast that, such as the graph,
+ * is kept by the library. */
 #pragma once
 
 #include <clrpeek/clrpeek.h>
@@ -12,15 +13,22 @@
 #include "common/kept_warnings.h"
 #include "common/support.h"
 
+struct listing;
+
 struct query_session {
     sqlite3 *database;
     struct clrpeek_snapshot *snapshot;
     struct clrpeek_error error; /* for calls of the library */
-    uint64_t memory_limit;      /* for clrpeek_graph_options */
+    uint64_t memory_limit;      /* of the graph, and of SQLite; 0 for what is available */
 
     /* Of the current statement. */
     struct kept_warnings warnings;
     bool has_gap;
+    bool reads_heap;          /* it names a table or function that is about objects */
+    const char *refusal;      /* why it was not allowed, or NULL */
+    struct listing *listings; /* see listing.h */
+
+    int64_t memory_mark; /* what SQLite used when its limit was last set */
 };
 
 /* Puts a message into `error`, and gives false. */
@@ -41,3 +49,6 @@ bool query_is_interrupted(struct query_session *session);
 
 /* Reads the object graph within the limit, unless the snapshot has it. */
 bool query_read_graph(struct query_session *session);
+
+/* Sets SQLite's limit, which by default leaves half of what is available to everyone else. */
+void query_limit_memory(struct query_session *session);

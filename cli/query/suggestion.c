@@ -42,9 +42,29 @@ static size_t distance(const char *a, const char *b)
     return rows[a_length % 3][b_length];
 }
 
+/* List<Order> for System.Collections.Generic.List<Shop.Order>. */
+static size_t distance_to_short(const char *wanted, const char *name)
+{
+    char *brief = format_text("%s", name), *end = brief, *word = brief;
+    for (; *name; name++) {
+        if (*name == '.') {
+            end = word;
+            continue;
+        }
+        *end++ = *name;
+        if (strchr("<>, [", *name))
+            word = end;
+    }
+    *end = '\0';
+    size_t found = distance(wanted, brief);
+    free(brief);
+    return found;
+}
+
 void suggestion_consider(struct suggestion *suggestion, const char *name)
 {
-    size_t nearest = distance(suggestion->wanted, name);
+    size_t nearest =
+        least(distance(suggestion->wanted, name), distance_to_short(suggestion->wanted, name));
     for (const char *rest = name; *(rest += strcspn(rest, ".+_<")) && *rest != '<';)
         nearest = least(nearest, distance(suggestion->wanted, ++rest));
     if (nearest > least(MOST_SLIPS, (strlen(suggestion->wanted) + 2) / 4) ||

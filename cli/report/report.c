@@ -49,7 +49,7 @@ static enum exit_code answer(struct inspection *inspection, const struct report 
     struct cp_sink *out = inspection->out;
     if (page->path && !write_page(report, page, &inspection->error)) {
         report_error("%s", inspection->error.message);
-        clrpeek_target_close(inspection->target);
+        inspection_close(inspection);
         return EXIT_NO_ANSWER;
     }
     inspection_head_answer(inspection, report->outcome);

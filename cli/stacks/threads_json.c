@@ -88,7 +88,7 @@ static json_t *io_value(const struct clrpeek_activity *activity)
     return object;
 }
 
-static json_t *activity_value(const struct clrpeek_activity *activity)
+json_t *activity_value(const struct clrpeek_activity *activity)
 {
     json_t *object = json_object();
     put(object, "tid", json_integer(activity->thread->tid));

@@ -17,5 +17,7 @@ void threads_print_activities(struct cp_sink *out, const struct clrpeek_threads 
 
 /* ---- threads_json.c ---- */
 
+json_t *activity_value(const struct clrpeek_activity *activity);
+
 /* The members `deadlocks`, `possible_deadlocks`, `problems`, `thread_pool` and `threads`. */
 void threads_write_json(struct cp_sink *out, const struct clrpeek_threads *threads);

@@ -5,7 +5,7 @@
 #ifndef CLRPEEK_ANSWERS_H
 #define CLRPEEK_ANSWERS_H
 
-#include <clrpeek/common.h>
+#include <clrpeek/target.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,6 +24,14 @@ CLRPEEK_API const struct clrpeek_answer_info *clrpeek_answer_describe(const void
 /* Frees an answer and all that it points to, before its snapshot or assembly does. Other answers
  * stay as they are. Accepts NULL. */
 CLRPEEK_API void clrpeek_answer_free(const void *answer);
+
+/* Frees all of a snapshot's answers, and starts the sum of clrpeek_snapshot_describe() afresh. What
+ * it has worked out, such as the graph, stays, and so do the gaps in that. */
+CLRPEEK_API void clrpeek_snapshot_forget(struct clrpeek_snapshot *snapshot);
+
+/* How many more bytes this process can take from the machine and from its cgroup, which may be the
+ * target's too. A graph that needs more is refused by default. UINT64_MAX if neither tells. */
+CLRPEEK_API uint64_t clrpeek_memory_available(void);
 
 #ifdef __cplusplus
 }

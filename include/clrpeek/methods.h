@@ -168,6 +168,33 @@ clrpeek_methods_find(struct clrpeek_snapshot *snapshot,
                      const struct clrpeek_methods_options *options,
                      const struct clrpeek_methods **methods, struct clrpeek_error *error);
 
+/* ---- Loaded modules ---- */
+
+struct clrpeek_module {
+    const char *name;           /* a file name, as in a frame */
+    const char *path;           /* as the target sees it; NULL if it has no file, or that is unknown */
+    const char *mvid;           /* 32 lower-case digits, or NULL */
+    const char *name_in_memory; /* of its assembly, if it was emitted or loaded from bytes */
+    uint64_t id;                /* the address of the runtime's record of it */
+    uint32_t origin;            /* enum clrpeek_origin */
+    uint32_t padding;
+};
+
+struct clrpeek_modules {
+    const struct clrpeek_module *const *modules; /* the core library first */
+    size_t module_count;
+};
+
+struct clrpeek_modules_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+};
+
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_modules_list(struct clrpeek_snapshot *snapshot,
+                     const struct clrpeek_modules_options *options,
+                     const struct clrpeek_modules **modules, struct clrpeek_error *error);
+
 /* ---- Assembly files ----
  *
  * An assembly belongs to one thread at a time. Its answers last until it is closed. */

@@ -25,6 +25,16 @@ struct clrpeek_tallies {
     uint64_t total; /* of the objects */
 };
 
+struct clrpeek_timers_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+};
+
+/* The timers that are set, by callback, as in a report. It reads the heap. */
+CLRPEEK_API CLRPEEK_CHECKED enum clrpeek_status
+clrpeek_timers_find(struct clrpeek_snapshot *snapshot, const struct clrpeek_timers_options *options,
+                    const struct clrpeek_tallies **timers, struct clrpeek_error *error);
+
 enum clrpeek_hoard_kind {
     CLRPEEK_HOARD_HANDLERS = 0,      /* of an event */
     CLRPEEK_HOARD_TIMERS = 1,        /* with one callback */

@@ -4,6 +4,7 @@
 #include "api/options.h"
 #include "api/question.h"
 #include "base/file.h"
+#include "format/guid.h"
 #include "symbols/frameworks.h"
 #include "symbols/pattern.h"
 
@@ -57,6 +58,52 @@ enum clrpeek_status clrpeek_methods_find(struct clrpeek_snapshot *snapshot,
     if (!status)
         status = cp_methods_find_in_target(snapshot->runtime, &ours, &found, error);
     return cp_question_answer(&question, status, found, methods, error);
+}
+
+struct module_list {
+    struct cp_arena *arena;
+    CP_VECTOR(const struct clrpeek_module *) found;
+    struct clrpeek_error *error;
+};
+
+static cp_status add_module(void *context, const struct cp_loaded_module *module)
+{
+    struct module_list *list = context;
+    struct clrpeek_module record = {.name = module->name,
+                                    .name_in_memory = module->name_in_memory,
+                                    .id = module->id,
+                                    .origin = module->origin};
+    if (module->image) {
+        struct cp_span mvid = cp_metadata_mvid(cp_assembly_metadata(module->image->assembly));
+        record.path = module->image->path;
+        if (mvid.size == CP_GUID_SIZE)
+            record.mvid = cp_arena_strdup(list->arena, cp_guid_text(mvid.data).digits);
+    }
+    const struct clrpeek_module *kept = cp_arena_copy(list->arena, &record, sizeof(record));
+    return kept && cp_vector_push(&list->found, kept) ? CLRPEEK_OK : cp_fail_no_memory(list->error);
+}
+
+enum clrpeek_status clrpeek_modules_list(struct clrpeek_snapshot *snapshot,
+                                         const struct clrpeek_modules_options *options,
+                                         const struct clrpeek_modules **modules,
+                                         struct clrpeek_error *error)
+{
+    struct cp_runtime *runtime = snapshot->runtime;
+    struct cp_question question;
+    cp_question_begin(&question, snapshot);
+    struct module_list list = {&question.arena, .error = error};
+    struct clrpeek_modules_options ours;
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error)
+                           ?: cp_runtime_check_limit(runtime, error);
+    if (!status)
+        status = runtime->backend->modules->list_modules(runtime, add_module, &list, error);
+    struct clrpeek_modules found = {
+        cp_arena_copy(list.arena, list.found.items, list.found.count * sizeof(void *)),
+        list.found.count};
+    cp_vector_deinit(&list.found);
+    if (!status && found.module_count && !found.modules)
+        status = cp_fail_no_memory(error);
+    return cp_question_answer(&question, status, &found, modules, error);
 }
 
 static cp_status open_local_path(CP_UNUSED void *context, const char *path, int *fd,

@@ -181,3 +181,20 @@ enum clrpeek_status clrpeek_report_make(struct clrpeek_snapshot *snapshot,
         status = make_report(&parts, &ours, error);
     return cp_question_answer(&question, status, &parts.report, report, error);
 }
+
+enum clrpeek_status clrpeek_timers_find(struct clrpeek_snapshot *snapshot,
+                                        const struct clrpeek_timers_options *options,
+                                        const struct clrpeek_tallies **timers,
+                                        struct clrpeek_error *error)
+{
+    struct cp_question question;
+    cp_question_begin(&question, snapshot);
+    const struct clrpeek_tallies *found = NULL;
+    struct clrpeek_timers_options ours;
+    struct cp_heap *heap;
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error)
+                           ?: cp_snapshot_require_heap(snapshot->threads, error);
+    if (!status)
+        status = cp_heap_get(snapshot->runtime, &heap, error) ?: cp_timers_count(heap, &found, error);
+    return cp_question_answer(&question, status, found, timers, error);
+}

@@ -1,3 +1,6 @@
+#include <clrpeek/answers.h>
+
+#include "analysis/graph/budget.h"
 #include "api/options.h"
 #include "api/question.h"
 #include "api/stopping.h"
@@ -105,6 +108,18 @@ enum clrpeek_status clrpeek_snapshot_retake(struct clrpeek_snapshot **snapshot,
 void clrpeek_snapshot_resume(struct clrpeek_snapshot *snapshot)
 {
     cp_snapshot_resume(snapshot->threads);
+}
+
+void clrpeek_snapshot_forget(struct clrpeek_snapshot *snapshot)
+{
+    cp_answers_free_all(&snapshot->answers);
+    cp_notes_deinit(&snapshot->notes);
+    snapshot->notes = (struct cp_notes){0};
+}
+
+uint64_t clrpeek_memory_available(void)
+{
+    return cp_memory_available();
 }
 
 void clrpeek_snapshot_free(struct clrpeek_snapshot *snapshot)

@@ -238,6 +238,23 @@ static cp_status count_objects(struct reading *reading, struct clrpeek_error *er
     return status;
 }
 
+static bool is_timer(CP_UNUSED struct cp_runtime *runtime, const struct cp_shape *shape)
+{
+    return cp_shape_is(shape, CP_TYPE_TIMER);
+}
+
+cp_status cp_timers_count(struct cp_heap *heap, const struct clrpeek_tallies **timers,
+                          struct clrpeek_error *error)
+{
+    struct reading reading = {.runtime = heap->runtime};
+    CP_CLEANUP(cp_instances_deinit) struct cp_instances found = {0};
+    cp_status status = cp_instances_with_shapes(heap, is_timer, &found, error)
+                           ?: read_objects(&reading, &found, error);
+    *timers = cp_counter_finish(&reading.timers, heap->runtime->arena);
+    cp_map_deinit(&reading.callbacks);
+    return status || *timers ? status : cp_fail_no_memory(error);
+}
+
 /* ---- From the other parts ---- */
 
 static void find_survivors(const struct cp_vitals_work *work)

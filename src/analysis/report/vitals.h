@@ -46,6 +46,10 @@ struct cp_vitals_work {
 /* All but the hoards. It needs a census. */
 CP_CHECKED cp_status cp_vitals_read(const struct cp_vitals_work *work, struct clrpeek_error *error);
 
+/* The timers alone. Unlike a report, it notes those that changed before they were read. */
+CP_CHECKED cp_status cp_timers_count(struct cp_heap *heap, const struct clrpeek_tallies **timers,
+                                     struct clrpeek_error *error);
+
 /* ---- hoards.c ---- */
 
 /* It runs `search`, which is zeroed, if it has to know what is alive. */

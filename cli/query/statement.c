@@ -1,0 +1,189 @@
+#include "query/statement.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/progress.h"
+#include "common/terminal.h"
+#include "query/mistakes.h"
+#include "query/tokens.h"
+
+/* ---- Preparing ---- */
+
+static bool is_arithmetic(struct token token)
+{
+    return token.kind == TOKEN_SYMBOL &&
+           (token.length == 1 ? strchr("+-*/%&|~", *token.start) != NULL
+                              : token_is(token, "<<") || token_is(token, ">>"));
+}
+
+/* SQLite would take such a column for 0, without a word. */
+static const char *find_arithmetic_on_address(const char *sql)
+{
+    static const char *const COLUMNS[] = {"address", "source", "target", "dominator", "object",
+                                          "holder",  "slot",   "pc",     "sp"};
+    struct token before = {0};
+    for (struct token token = token_first(sql), after; token.kind; token = after) {
+        after = token_after(token);
+        if (token_is(token, ".") || token_is(after, "."))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(COLUMNS); i++) {
+            if (token_is(token, COLUMNS[i]) && !token_is(after, "(") &&
+                (is_arithmetic(before) || is_arithmetic(after)))
+                return token.start;
+        }
+        before = token;
+    }
+    return NULL;
+}
+
+/* A pasted address is quoted, so that it equals the text that a function gives. Smaller and larger
+ * numbers, and those that are calculated with, are more likely masks. */
+static char *quote_addresses(const char *sql)
+{
+    const uint64_t least = UINT64_C(1) << 32, limit = UINT64_C(1) << 48;
+    struct cp_sink quoted = cp_sink_to_memory(CP_MEDIUM_RAW);
+    struct token before = {0};
+    for (struct token token = token_first(sql); token.kind; token = token_after(token)) {
+        char *end = NULL;
+        bool is_hex = token.kind == TOKEN_NUMBER && strncasecmp(token.start, "0x", 2) == 0;
+        uint64_t number = is_hex ? strtoull(token.start, &end, 16) : 0;
+        if (number >= least && number < limit && !is_arithmetic(before) &&
+            !is_arithmetic(token_after(token))) {
+            cp_sink_write(&quoted, sql, (size_t)(token.start - sql));
+            cp_sink_printf(&quoted, " '0x%" PRIx64 "' ", number);
+            sql = end;
+        }
+        before = token;
+    }
+    cp_sink_put(&quoted, sql);
+    return required(cp_sink_take(&quoted));
+}
+
+static const char *find_statement(const char *text)
+{
+    struct token token = token_first(text);
+    while (token_is(token, ";"))
+        token = token_after(token);
+    return token.kind ? token.start : NULL;
+}
+
+static bool refuse(const char *message, const char *sql, const char *place)
+{
+    query_mistake_print(message, sql, place);
+    return false;
+}
+
+/* The text is first prepared as it was typed, for the places of mistakes and the names of columns.
+ */
+bool query_statement_prepare(struct query_session *session, struct query_statement *statement,
+                             const char *sql)
+{
+    const char *start = find_statement(sql), *rest, *place;
+    if (!start)
+        return refuse("the SQL holds no statement", sql, NULL);
+    statement->sql = sql;
+    if (sqlite3_prepare_v2(session->database, sql, -1, &statement->prepared, &rest)) {
+        query_mistake_explain(session, sql);
+        return false;
+    }
+    if ((place = find_statement(rest)))
+        return refuse("give one statement here, or several on standard input", sql, place);
+    if ((place = find_arithmetic_on_address(sql)))
+        return refuse("an address is text; to calculate with it, put it in number()", sql, place);
+    query_rows_init(&statement->rows, statement->prepared);
+
+    char *rewritten = quote_addresses(sql);
+    int code = SQLITE_OK;
+    if (strcmp(rewritten, sql) != 0) {
+        sqlite3_finalize(statement->prepared);
+        code = sqlite3_prepare_v2(session->database, rewritten, -1, &statement->prepared, NULL);
+    }
+    if (code)
+        query_mistake_explain(session, rewritten);
+    free(rewritten);
+    return !code;
+}
+
+/* ---- Running ---- */
+
+static bool fail(struct query_session *session, int code)
+{
+    if (query_is_interrupted(session))
+        return false;
+    if (code == SQLITE_NOMEM)
+        return query_fail(session,
+                          "the query ran out of memory, of which it may have %s; select fewer rows "
+                          "or columns to sort or group, add a LIMIT, or see --memory-limit",
+                          cp_size_text((uint64_t)sqlite3_hard_heap_limit64(-1)).text);
+    return query_fail(session, "%s", session->refusal ?: sqlite3_errmsg(session->database));
+}
+
+static bool step(struct query_session *session, struct query_statement *statement)
+{
+    int code = sqlite3_step(statement->prepared);
+    statement->is_done = code != SQLITE_ROW;
+    return code == SQLITE_ROW || code == SQLITE_DONE || fail(session, code);
+}
+
+bool query_statement_begin(struct query_session *session, struct query_statement *statement)
+{
+    query_limit_memory(session);
+    while (!statement->is_done && !query_rows_are_enough(&statement->rows)) {
+        if (!step(session, statement))
+            return false;
+        if (!statement->is_done && !query_rows_gather(&statement->rows, statement->prepared))
+            return fail(session, SQLITE_NOMEM);
+    }
+    if (statement->is_done && query_rows_say_nothing(&statement->rows))
+        query_mistake_check_types(session, statement->sql);
+    return true;
+}
+
+static void stream(struct query_session *session, struct query_statement *statement)
+{
+    bool is_sound = query_rows_print_gathered(&statement->rows) || fail(session, SQLITE_NOMEM);
+    while (is_sound && !statement->is_done && !ferror(stdout)) {
+        is_sound = step(session, statement) &&
+                   (statement->is_done || query_rows_print(&statement->rows, statement->prepared) ||
+                    fail(session, SQLITE_NOMEM));
+    }
+    if (!is_sound)
+        query_note_gap(session, "part_missing",
+                       format_text("the rows end early: %s", session->error.message));
+}
+
+enum exit_code query_statement_answer(struct query_session *session,
+                                      struct query_statement *statement,
+                                      const struct inspection *inspection, enum query_format format)
+{
+    struct cp_sink *out = statement->rows.out = inspection->out;
+    statement->rows.format = format;
+    if (format == QUERY_JSON)
+        answer_open(out);
+    else if (format == QUERY_TABLE)
+        inspection_head_answer(inspection, clrpeek_snapshot_describe(session->snapshot));
+    stream(session, statement);
+
+    const struct clrpeek_snapshot_info *outcome = clrpeek_snapshot_describe(session->snapshot);
+    bool is_complete = outcome->complete && !session->has_gap;
+    struct kept_warnings *all = &session->warnings;
+    keep_diagnostics(all, outcome->diagnostics, outcome->diagnostic_count);
+    query_rows_end(&statement->rows, is_complete);
+    if (format == QUERY_JSON) {
+        answer_add_outcome(out, is_complete, all->items, all->count);
+        inspection_add_target(inspection, outcome);
+        answer_end(out);
+    }
+    terminal_flush();
+    for (size_t i = 0; i < all->count && !progress_was_interrupted(); i++)
+        report_warnings(&all->items[i]->text, 1, &all->items[i], 1);
+    return is_complete ? EXIT_COMPLETE : EXIT_PARTIAL;
+}
+
+void query_statement_free(struct query_statement *statement)
+{
+    query_rows_free(&statement->rows);
+    sqlite3_finalize(statement->prepared);
+    *statement = (struct query_statement){0};
+}
