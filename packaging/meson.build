@@ -20,17 +20,21 @@ endif
 
 # What the static executable links, and the Debian package whose notices go with each.
 archives = {
+  'bsd': 'libbsd-dev',
   'bz2': 'libbz2-dev',
   'c': 'libc6-dev',
   'capstone': 'libcapstone-dev',
   'dw': 'libdw-dev',
+  'edit': 'libedit-dev',
   'elf': 'libelf-dev',
   'gcc': 'libgcc-@0@-dev'.format(cc.version().split('.')[0]),
   'iberty': 'libiberty-dev',
   'jansson': 'libjansson-dev',
   'lzma': 'liblzma-dev',
+  'm': 'libc6-dev',
   'ncursesw': 'libncurses-dev',
   'protobuf-c': 'libprotobuf-c-dev',
+  'sqlite3': 'libsqlite3-dev',
   'tinfo': 'libncurses-dev',
   'z': 'zlib1g-dev',
   'zstd': 'libzstd-dev',
@@ -50,14 +54,16 @@ linked_licences = custom_target('linked-licences', output: 'linked_licences.c',
   command: [files('linked_licences.sh'), linked_packages], capture: true,
   build_always_stale: true)
 
-executable('clrpeek-static', '../src/unwind/capstone_linked.c', linked_licences,
+executable('clrpeek-static', '../src/unwind/capstone_linked.c', '../cli/query/no_extensions.c',
+  linked_licences,
   objects: clrpeek_program.extract_all_objects(recursive: true),
   include_directories: private_includes,
   dependencies: capstone_headers,
   # The linker warns of each function, such as getpwnam, for which glibc would load a library.
   # It does not know that of iconv_open, which is left undefined instead.
   link_args: [
-    '-static-pie', '-Wl,--fatal-warnings', '-Wl,--wrap=iconv_open', '-Wl,-z,now',
+    '-static-pie', '-Wl,--fatal-warnings', '-Wl,--wrap=iconv_open', '-Wl,--wrap=dlopen',
+    '-Wl,-z,now',
     '-Wl,-Map=' + meson.current_build_dir() / 'clrpeek-static.map',
     libclrpeek.get_static_lib().full_path(), static_libraries,
   ],

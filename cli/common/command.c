@@ -121,7 +121,8 @@ static bool parse(const struct command *command, int count, char **words,
             return false;
         }
         if (arguments->lender && is_for_opening(list.specs[option - longs])) {
-            report_error("--%s is for opening the target; give it to `clrpeek query`", option->name);
+            report_error("--%s is for opening the target; give it to `clrpeek query`",
+                         option->name);
             return false;
         }
         arguments->options = reallocate(arguments->options, arguments->option_count + 1,

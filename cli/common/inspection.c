@@ -99,7 +99,7 @@ bool inspection_open_file(struct inspection *inspection, struct result_file *fil
                           uint64_t flags)
 {
     const struct clrpeek_target_info *info =
- inspection->original ? inspection->original->info : inspection->info;
+        inspection->original ? inspection->original->info : inspection->info;
     if (!result_file_open(file, path, info->is_live ? info->process->pid : 0, flags,
                           &inspection->error))
         return false;
@@ -269,8 +269,9 @@ void inspection_add_target(const struct inspection *inspection,
 {
     const struct original *original = inspection->original;
     const struct clrpeek_crash *crash = inspection->info->crash;
-    cp_json_add(inspection->out, "target", original ? target_value(original->info, original->stop)
-                                                    : target_value(inspection->info, outcome));
+    cp_json_add(inspection->out, "target",
+                original ? target_value(original->info, original->stop)
+                         : target_value(inspection->info, outcome));
     cp_json_add(inspection->out, "crash", crash ? crash_value(crash) : NULL);
 }
 

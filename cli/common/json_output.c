@@ -29,7 +29,7 @@ void answer_open(struct cp_sink *out)
 }
 
 void answer_add_outcome(struct cp_sink *out, bool complete,
-                  const struct clrpeek_diagnostic *const *diagnostics, size_t count)
+                        const struct clrpeek_diagnostic *const *diagnostics, size_t count)
 {
     cp_json_add(out, "complete", json_boolean(complete));
     cp_json_begin_list(out, "warnings");

@@ -46,7 +46,8 @@ static void catch_interrupt(int number)
 
 void progress_outlive_interrupts(struct cp_sink *out)
 {
-    struct sigaction action = {.sa_handler = out ? catch_interrupt : SIG_DFL, .sa_flags = SA_RESTART};
+    struct sigaction action = {.sa_handler = out ? catch_interrupt : SIG_DFL,
+                               .sa_flags = SA_RESTART};
     if (out)
         interruptible = out;
     sigaction(SIGINT, &action, NULL);
@@ -71,7 +72,8 @@ void progress_begin(void)
     struct sigaction action = {.sa_handler = catch_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         sigaction(SIGNALS[i], NULL, &former_actions[i]);
-        if (former_actions[i].sa_handler != SIG_IGN && former_actions[i].sa_handler != catch_interrupt)
+        if (former_actions[i].sa_handler != SIG_IGN &&
+            former_actions[i].sa_handler != catch_interrupt)
             sigaction(SIGNALS[i], &action, NULL);
     }
     /* A descriptor of our own that never blocks: a stalled terminal must not lengthen the pause. */

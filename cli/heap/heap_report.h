@@ -29,4 +29,5 @@ void heap_print_without_types(struct cp_sink *out, const struct heap_report *rep
 void heap_write_json(struct cp_sink *out, const struct heap_report *report);
 
 json_t *tally_value(const char *name, uint64_t count, uint64_t bytes);
-json_t *type_total_value(const struct clrpeek_census *census, const struct clrpeek_type_total *type);
+json_t *type_total_value(const struct clrpeek_census *census,
+                         const struct clrpeek_type_total *type);

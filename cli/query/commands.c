@@ -6,9 +6,9 @@
 #include "common/terminal.h"
 
 const struct command *const PROMPT_COMMANDS[] = {
-    &why_command,     &show_command,  &heap_command,     &roots_command,
-    &stack_command,   &threads_command, &async_command,  &requests_command,
-    &report_command,  &verify_command, NULL,
+    &why_command,    &show_command,    &heap_command,  &roots_command,
+    &stack_command,  &threads_command, &async_command, &requests_command,
+    &report_command, &verify_command,  NULL,
 };
 
 const struct command *prompt_command_named(struct token word)

@@ -23,7 +23,8 @@ static void add(struct completion *completion, const char *name)
         return;
     }
     if (!(completion->count & (completion->count - 1)))
-        completion->choices = reallocate(completion->choices, 2 * completion->count, sizeof(char *));
+        completion->choices =
+            reallocate(completion->choices, 2 * completion->count, sizeof(char *));
     completion->choices[completion->count++] = escaped;
 }
 
@@ -62,7 +63,8 @@ static void offer_names(struct completion *completion, struct query_session *ses
     if (token_is(before, "."))
         return;
     query_names_visit(session, QUERY_FUNCTIONS, offer, completion);
-    offer_words(completion, "between distinct from group having join limit order select union where");
+    offer_words(completion,
+                "between distinct from group having join limit order select union where");
     if (!completion->count)
         query_names_visit(session, QUERY_TABLES, offer, completion);
 }
@@ -116,7 +118,8 @@ static void offer_fields(struct completion *completion, struct query_session *se
             offer_fields_of(completion, session, census->types[i]);
     }
     bool has_named = completion->count;
-    for (size_t i = 0; census && !has_named && i < census->type_count && !progress_was_interrupted(); i++)
+    for (size_t i = 0;
+         census && !has_named && i < census->type_count && !progress_was_interrupted(); i++)
         offer_fields_of(completion, session, census->types[i]);
     if (!has_named)
         offer(completion, "Length");
@@ -163,7 +166,8 @@ static void gather(struct completion *completion, struct query_session *session,
         if (prompt_command_named(place.first)->max_operands > 1)
             offer_types(completion, session);
     } else {
-        bool is_in_word = place.last.kind == TOKEN_WORD && place.last.start + place.last.length == end;
+        bool is_in_word =
+            place.last.kind == TOKEN_WORD && place.last.start + place.last.length == end;
         completion->typed = format_text("%s", is_in_word ? place.last.start : "");
         offer_names(completion, session, is_in_word ? place.before : place.last);
     }

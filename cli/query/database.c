@@ -153,8 +153,7 @@ void query_database_close(struct query_session *session)
     " UNION SELECT name FROM sqlite_schema WHERE type != 'index'"                                  \
     " UNION SELECT name FROM sqlite_temp_schema WHERE type != 'index')"
 
-#define COLUMNS                                                                                    \
-    "SELECT DISTINCT c.name FROM " TABLES " t, pragma_table_xinfo(t.name) c WHERE "
+#define COLUMNS "SELECT DISTINCT c.name FROM " TABLES " t, pragma_table_xinfo(t.name) c WHERE "
 
 /* `argument` is for a query that has a parameter. */
 static void visit_rows(struct query_session *session, const char *query, const char *argument,
@@ -188,12 +187,14 @@ void query_columns_visit(struct query_session *session, const char *sql,
 void query_tables_print(struct query_session *session, struct cp_sink *out)
 {
     sqlite3_stmt *rows = NULL;
-    sqlite3_prepare_v2(session->database,
-                       "SELECT name, (SELECT group_concat(name, ', ') FROM pragma_table_xinfo(t.name))"
-                       " FROM " TABLES " t WHERE name NOT GLOB 'json_*'",
-                       -1, &rows, NULL);
+    sqlite3_prepare_v2(
+        session->database,
+        "SELECT name, (SELECT group_concat(name, ', ') FROM pragma_table_xinfo(t.name))"
+        " FROM " TABLES " t WHERE name NOT GLOB 'json_*'",
+        -1, &rows, NULL);
     while (rows && sqlite3_step(rows) == SQLITE_ROW) {
-        print_styled(out, STYLE_HEADING, "  %-9s", (const char *)sqlite3_column_text(rows, 0) ?: "");
+        print_styled(out, STYLE_HEADING, "  %-9s",
+                     (const char *)sqlite3_column_text(rows, 0) ?: "");
         cp_print(out, " %s\n", (const char *)sqlite3_column_text(rows, 1) ?: "");
     }
     sqlite3_finalize(rows);

@@ -99,7 +99,8 @@ static unsigned char complete(EditLine *line, int key)
 static void update_history(struct editor *editor, const char *entry)
 {
     HistEvent event;
-    bool has_file = editor->history_file >= 0 && flock(editor->history_file, LOCK_EX | LOCK_NB) == 0;
+    bool has_file =
+        editor->history_file >= 0 && flock(editor->history_file, LOCK_EX | LOCK_NB) == 0;
     char *path = format_text("/proc/self/fd/%d", editor->history_file);
     if (has_file) {
         history(editor->history, &event, H_CLEAR);
@@ -144,8 +145,9 @@ struct editor *editor_open(struct query_session *session)
     struct editor *editor = allocate(1, sizeof(*editor));
     /* The answers may go to a file or a pager. libedit edits only if its output is the terminal. */
     FILE *screen = isatty(STDOUT_FILENO) ? stdout : stderr;
-    *editor = (struct editor){session, el_init("clrpeek", stdin, screen, stderr), history_init(),
-                              history_file_open(), screen, .earlier = ""};
+    *editor = (struct editor){session,        el_init("clrpeek", stdin, screen, stderr),
+                              history_init(), history_file_open(),
+                              screen,         .earlier = ""};
     if (!editor->line || !editor->history)
         exit_without_memory();
     HistEvent event;

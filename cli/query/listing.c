@@ -260,9 +260,9 @@ int query_listing_register(struct query_session *session, const struct listing_k
     struct state *state = allocate(1, sizeof(*state));
     state->listing.session = session;
     state->kind = kind;
-    state->table = (struct query_table){kind->name, kind->columns, sizeof(struct cursor),
-                                        plan_scan,  start,         next,
-                                        give_column, identity,     drop_row};
+    state->table = (struct query_table){kind->name,  kind->columns, sizeof(struct cursor),
+                                        plan_scan,   start,         next,
+                                        give_column, identity,      drop_row};
     for (const char *rest = kind->columns; *rest; rest += strspn(rest, ", ")) {
         add_column(state, rest);
         rest += strcspn(rest, ",");

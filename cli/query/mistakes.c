@@ -26,7 +26,8 @@ void query_mistake_print(const char *message, const char *sql, const char *place
     while (start > sql && start[-1] != '\n' && (place - start < CONTEXT || start[-1] != ' '))
         start--;
     const char *end = cp_utf8_skip(place, CONTEXT), *line_end = place + strcspn(place, "\r\n");
-    char *line = without_tabs(format_text("%.*s", (int)((end < line_end ? end : line_end) - start), start));
+    char *line =
+        without_tabs(format_text("%.*s", (int)((end < line_end ? end : line_end) - start), start));
     report_prefixed("  ", "%s", line);
     line[place - start] = '\0';
     char *before = escape_text(line);
@@ -109,10 +110,10 @@ static char *check_type(const struct clrpeek_census *census, const char *name)
     struct suggestion suggestion = {.wanted = name};
     for (size_t i = 0; i < census->type_count; i++)
         suggestion_consider(&suggestion, census->types[i]->name);
-    char *warning = suggestion.best
-                        ? format_text("no object has the type '%s'; did you mean '%s'?", name,
-                                      suggestion.best)
-                        : format_text("no object has the type '%s'; the table types lists them", name);
+    char *warning =
+        suggestion.best
+            ? format_text("no object has the type '%s'; did you mean '%s'?", name, suggestion.best)
+            : format_text("no object has the type '%s'; the table types lists them", name);
     free(suggestion.best);
     return warning;
 }
@@ -128,9 +129,9 @@ void query_mistake_check_types(struct query_session *session, const char *sql)
     for (struct token token = token_first(sql); token.kind; token = token_after(token)) {
         if (!is_type || (token.kind != TOKEN_STRING && *token.start != '"')) {
             is_type = token_is(token, column) ||
-                      (is_type && (token_is(token, "=") || token_is(token, "==") ||
-                                   token_is(token, "in") || token_is(token, "(") ||
-                                   (token_is(token, ",") && census)));
+                      (is_type &&
+                       (token_is(token, "=") || token_is(token, "==") || token_is(token, "in") ||
+                        token_is(token, "(") || (token_is(token, ",") && census)));
             continue;
         }
         if (!census && clrpeek_heap_census(session->snapshot, NULL, &census, NULL))

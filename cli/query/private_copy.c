@@ -53,7 +53,8 @@ static int write_core(struct inspection *inspection, const struct arguments *arg
     signal(SIGXFSZ, SIG_IGN);
     progress_begin();
     watchdog_hurry();
-    if (clrpeek_dump_prepare(inspection->target, path, NULL, &terms, &inspection->snapshot, error) ||
+    if (clrpeek_dump_prepare(inspection->target, path, NULL, &terms, &inspection->snapshot,
+                             error) ||
         clrpeek_dump_write(inspection->snapshot, path, NULL, &dump, error)) {
         fail(inspection, error->message, strstr(error->message, path) ? ADVICE : "");
         return -1;
@@ -89,8 +90,9 @@ bool private_copy_make(struct private_copy *copy, struct inspection *inspection,
 {
     const char *folder = choose_folder();
     if (!folder)
-        return fail(inspection, "neither TMPDIR, /var/tmp nor /tmp can be written and is on a disk",
-                    "; set TMPDIR to such a folder, since a copy in memory could crowd out the process");
+        return fail(
+            inspection, "neither TMPDIR, /var/tmp nor /tmp can be written and is on a disk",
+            "; set TMPDIR to such a folder, since a copy in memory could crowd out the process");
     uint64_t unique;
     if (getrandom(&unique, sizeof(unique), 0) != sizeof(unique))
         return fail(inspection, strerror(errno), "");

@@ -47,8 +47,11 @@ static bool begin_answer(struct prompt *prompt)
 /* False if it was interrupted. */
 static bool end_answer(struct prompt *prompt, enum exit_code code)
 {
-    static const int GRAVITY[] = {[EXIT_COMPLETE] = 0, [EXIT_PARTIAL] = 1, [EXIT_FINDING] = 2,
-                                  [EXIT_NO_ANSWER] = 3, [EXIT_USAGE] = 4};
+    static const int GRAVITY[] = {[EXIT_COMPLETE] = 0,
+                                  [EXIT_PARTIAL] = 1,
+                                  [EXIT_FINDING] = 2,
+                                  [EXIT_NO_ANSWER] = 3,
+                                  [EXIT_USAGE] = 4};
     if (!prompt->editor && GRAVITY[code] > GRAVITY[prompt->gravest])
         prompt->gravest = code;
     prompt->is_over |= terminal_flush() || prompt->arguments.out->failure == ENOMEM;
@@ -177,7 +180,8 @@ static void take_line(struct prompt *prompt, const char *line)
     struct token first = token_first(text);
     /* Comments alone are no statement, so a command may follow them. One that is open reads on. */
     bool is_comment = !first.kind && (!strstr(text, "/*") || strstr(line, "*/"));
-    if (is_comment || (prompt->editor && is_empty) || (strpbrk(line, ";/") && sqlite3_complete(text)))
+    if (is_comment || (prompt->editor && is_empty) ||
+        (strpbrk(line, ";/") && sqlite3_complete(text)))
         run_pending(prompt);
 }
 

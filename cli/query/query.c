@@ -47,7 +47,8 @@ static enum exit_code finish(struct run *run, enum exit_code code)
 static bool take_lasting_snapshot(struct run *run)
 {
     struct inspection *inspection = &run->inspection;
-    return (!inspection->info->is_live || private_copy_make(&run->copy, inspection, run->arguments)) &&
+    return (!inspection->info->is_live ||
+            private_copy_make(&run->copy, inspection, run->arguments)) &&
            inspection_hold(inspection, run->arguments);
 }
 
@@ -59,7 +60,8 @@ static bool take_snapshot(struct run *run)
     uint64_t flags = query_listings_hold_flags(&run->session);
     if (run->session.reads_heap)
         flags |= CLRPEEK_SNAPSHOT_BRIEF;
-    return inspection_hold_with(&run->inspection, run->arguments, flags ?: CLRPEEK_SNAPSHOT_BATCHES);
+    return inspection_hold_with(&run->inspection, run->arguments,
+                                flags ?: CLRPEEK_SNAPSHOT_BATCHES);
 }
 
 /* SQLite takes its first step only once the target runs again. */
@@ -81,8 +83,9 @@ static enum exit_code answer_one(struct run *run, const char *sql)
     for (;;) {
         if (!query_statement_prepare(session, &run->statement, sql))
             return finish(run, EXIT_USAGE);
-        if (inspection->snapshot ? clrpeek_snapshot_retake(&inspection->snapshot, &inspection->error)
-                                 : !take_snapshot(run))
+        if (inspection->snapshot
+                ? clrpeek_snapshot_retake(&inspection->snapshot, &inspection->error)
+                : !take_snapshot(run))
             return fail(run);
         has_begun = begin(run);
         if (progress_was_interrupted() ||
@@ -105,7 +108,8 @@ static enum exit_code answer_many(struct run *run)
         return fail(run);
     progress_end();
     run->session.snapshot = run->inspection.snapshot;
-    return finish(run, query_prompt_run(&run->session, &run->inspection, run->arguments, run->format));
+    return finish(run,
+                  query_prompt_run(&run->session, &run->inspection, run->arguments, run->format));
 }
 
 static enum exit_code run_query(const struct arguments *arguments)

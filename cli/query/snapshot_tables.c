@@ -249,7 +249,8 @@ static const struct listing_kind TIMERS = {
 int query_snapshot_tables_register(struct query_session *session)
 {
     /* In a stop they are read from the last to the first. */
-    const struct listing_kind *const kinds[] = {&THREADS, &ROOTS, &FRAMES, &TYPES, &MODULES, &TIMERS};
+    const struct listing_kind *const kinds[] = {&THREADS, &ROOTS,   &FRAMES,
+                                                &TYPES,   &MODULES, &TIMERS};
     int code = SQLITE_OK;
     for (size_t i = 0; !code && i < COUNT_OF(kinds); i++)
         code = query_listing_register(session, kinds[i]);

@@ -26,7 +26,8 @@ bool query_statement_begin(struct query_session *session, struct query_statement
 /* Prints all the rows and the warnings. A failure from here on makes the answer partial. */
 enum exit_code query_statement_answer(struct query_session *session,
                                       struct query_statement *statement,
-                                      const struct inspection *inspection, enum query_format format);
+                                      const struct inspection *inspection,
+                                      enum query_format format);
 
 /* Leaves it zeroed. */
 void query_statement_free(struct query_statement *statement);

@@ -171,9 +171,9 @@ clrpeek_methods_find(struct clrpeek_snapshot *snapshot,
 /* ---- Loaded modules ---- */
 
 struct clrpeek_module {
-    const char *name;           /* a file name, as in a frame */
-    const char *path;           /* as the target sees it; NULL if it has no file, or that is unknown */
-    const char *mvid;           /* 32 lower-case digits, or NULL */
+    const char *name; /* a file name, as in a frame */
+    const char *path; /* as the target sees it; NULL if it has no file, or that is unknown */
+    const char *mvid; /* 32 lower-case digits, or NULL */
     const char *name_in_memory; /* of its assembly, if it was emitted or loaded from bytes */
     uint64_t id;                /* the address of the runtime's record of it */
     uint32_t origin;            /* enum clrpeek_origin */

@@ -195,6 +195,7 @@ enum clrpeek_status clrpeek_timers_find(struct clrpeek_snapshot *snapshot,
     cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error)
                            ?: cp_snapshot_require_heap(snapshot->threads, error);
     if (!status)
-        status = cp_heap_get(snapshot->runtime, &heap, error) ?: cp_timers_count(heap, &found, error);
+        status =
+            cp_heap_get(snapshot->runtime, &heap, error) ?: cp_timers_count(heap, &found, error);
     return cp_question_answer(&question, status, found, timers, error);
 }
