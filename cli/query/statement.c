@@ -6,6 +6,7 @@
 #include "common/progress.h"
 #include "common/terminal.h"
 #include "query/mistakes.h"
+#include "query/objects/objects.h"
 #include "query/tokens.h"
 
 /* ---- Preparing ---- */
@@ -93,7 +94,8 @@ bool query_statement_prepare(struct query_session *session, struct query_stateme
         return refuse("an address is text; to calculate with it, put it in number()", sql, place);
     query_rows_init(&statement->rows, statement->prepared);
 
-    char *rewritten = quote_addresses(sql);
+    char *totals = query_totals_rewrite(session, sql), *rewritten = quote_addresses(totals ?: sql);
+    free(totals);
     int code = SQLITE_OK;
     if (strcmp(rewritten, sql) != 0) {
         sqlite3_finalize(statement->prepared);

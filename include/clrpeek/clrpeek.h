@@ -43,6 +43,7 @@
 #include <clrpeek/graph.h>
 #include <clrpeek/heap.h>
 #include <clrpeek/methods.h>
+#include <clrpeek/objects.h>
 #include <clrpeek/output.h>
 #include <clrpeek/profile.h>
 #include <clrpeek/report.h>

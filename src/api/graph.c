@@ -1,6 +1,7 @@
 #include "analysis/graph/heapsnapshot.h"
 #include "analysis/graph/retention.h"
 #include "analysis/graph/why.h"
+#include "analysis/objects/catalogue.h"
 #include "api/options.h"
 #include "api/question.h"
 
@@ -14,10 +15,13 @@ enum clrpeek_status clrpeek_graph_read(struct clrpeek_snapshot *snapshot,
         return status;
     struct cp_question question;
     cp_question_begin(&question, snapshot);
-    if (snapshot->graph)
+    if (snapshot->graph) {
         cp_cache_replay(snapshot->runtime, snapshot->graph->notes);
-    else
+    } else {
+        /* A list of the objects makes way for the graph, which has them too. */
+        cp_catalogue_release(&snapshot->catalogue);
         status = cp_graph_read(snapshot->runtime, &ours, &snapshot->graph, error);
+    }
     return cp_question_end(&question, status, error);
 }
 

@@ -46,4 +46,5 @@ struct clrpeek_snapshot {
 
     /* Made on first use, and freed with the arena. */
     struct cp_graph *graph;
+    struct cp_catalogue *catalogue;
 };

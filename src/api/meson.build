@@ -4,4 +4,5 @@ library_sources += files(
   'symbolicator.c', 'target.c', 'tasks.c', 'threads.c', 'values.c', 'verify_il.c',
   'files.c', 'output.c', 'diff.c', 'report.c', 'answers.c', 'question.c', 'estimate.c',
   'parts.c', 'requests.c', 'system.c', 'stats.c', 'archive.c', 'watch.c', 'watch_checks.c',
+  'objects.c', 'fields.c',
 )

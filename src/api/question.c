@@ -77,3 +77,12 @@ cp_status cp_question_conclude(struct cp_question *question, cp_status status, c
     cp_holes_watch(question->outer_holes);
     return status;
 }
+
+cp_status cp_question_lend(struct cp_question *question, cp_status status, struct cp_arena *arena,
+                           struct clrpeek_error *error)
+{
+    struct cp_arena former = *arena;
+    *arena = question->arena;
+    question->arena = former;
+    return cp_question_end(question, status, error);
+}

@@ -37,6 +37,11 @@ CP_CHECKED cp_status cp_question_conclude(struct cp_question *question, cp_statu
 #define cp_question_end(question, status, error)                                                   \
     cp_question_conclude(question, status, NULL, 0, NULL, error)
 
+/* For a question whose records last until the next on the same handle. Its arena replaces the
+ * handle's, which is freed. */
+CP_CHECKED cp_status cp_question_lend(struct cp_question *question, cp_status status,
+                                      struct cp_arena *arena, struct clrpeek_error *error);
+
 /* Adds what holds for every answer just now, such as a core that is cut short or a process that has
  * exited. `of_source` are the source's notes. */
 void cp_note_circumstances(struct clrpeek_snapshot *snapshot, const struct cp_notes *of_source,

@@ -45,6 +45,13 @@ static inline bool cp_is_instance(struct cp_datum object, enum cp_type_id type)
     return cp_shape_is(object.shape, type);
 }
 
+/* Of its two fields, the flag lies before the value. */
+static inline bool cp_shape_is_nullable(const struct cp_shape *shape)
+{
+    return shape->field_count == 2 && strcmp(shape->definition, "Nullable`1") == 0 &&
+           strcmp(shape->name_space, "System") == 0;
+}
+
 /* The shape of an object or a struct; NULL for anything else. */
 const struct cp_shape *cp_slot_shape(struct cp_runtime *runtime, const struct cp_slot *slot);
 

@@ -35,19 +35,47 @@ bool cp_window_open(struct cp_window *window, struct cp_runtime *runtime)
         .memory.read = read_memory,
         .runtime = runtime,
         .bytes = cp_allocated(malloc(CAPACITY)),
-        .outer = runtime->window,
-        .was_sweeping = runtime->snapshot->is_sweeping,
     };
+    cp_window_use(window);
+    return window->bytes;
+}
+
+void cp_window_use(struct cp_window *window)
+{
+    struct cp_runtime *runtime = window->runtime;
+    window->outer = runtime->window;
+    window->was_sweeping = runtime->snapshot->is_sweeping;
     runtime->window = window;
     runtime->snapshot->is_sweeping = true;
-    return window->bytes;
+}
+
+void cp_window_put_aside(struct cp_window *window)
+{
+    window->runtime->snapshot->is_sweeping = window->was_sweeping;
+    window->runtime->window = window->outer;
 }
 
 void cp_window_close(struct cp_window *window)
 {
-    window->runtime->snapshot->is_sweeping = window->was_sweeping;
-    window->runtime->window = window->outer;
+    cp_window_put_aside(window);
     free(window->bytes);
+}
+
+void cp_window_follow(struct cp_window *window, uint64_t object, uint64_t limit)
+{
+    bool is_near = object - window->followed < PAGE;
+    window->followed = object;
+    if (!is_near || cp_window_bytes(window, object, CP_POINTER_SIZE))
+        return;
+    uint64_t start = cp_align_down(object, PAGE);
+    bool goes_on = start - window->address <= window->size;
+    size_t size = goes_on ? cp_min(2 * window->size + PAGE, CAPACITY) : PAGE;
+    size = cp_min(size, cp_align_up(limit, PAGE) - start);
+
+    /* It ends before a page that cannot be read. */
+    struct cp_memory *beneath = &window->runtime->snapshot->memory;
+    window->address = start;
+    beneath->read(beneath, start, window->bytes, size, &window->size);
 }
 
 size_t cp_window_move(struct cp_window *window, const uint64_t *objects, size_t count)

@@ -15,6 +15,7 @@ struct cp_window {
     uint64_t address;
     size_t size;
     uint8_t *bytes;
+    uint64_t followed; /* the last object given to cp_window_follow() */
 
     /* As they were before it was opened. */
     struct cp_window *outer;
@@ -24,6 +25,15 @@ struct cp_window {
 /* False if memory runs out; it must be closed all the same. */
 CP_CHECKED bool cp_window_open(struct cp_window *window, struct cp_runtime *runtime);
 void cp_window_close(struct cp_window *window);
+
+/* For one that serves many questions: between them it is put aside, and keeps its bytes. It has to
+ * be in use when it is closed. */
+void cp_window_put_aside(struct cp_window *window);
+void cp_window_use(struct cp_window *window);
+
+/* For objects that come one at a time. While they ascend in small steps it reads ever further
+ * ahead, but not past `limit`; otherwise it stays where it is. */
+void cp_window_follow(struct cp_window *window, uint64_t object, uint64_t limit);
 
 /* Moves it over the first of `count` objects, which are in ascending order, and says before how
  * many of them it need not move again. It reads no page in which none of them starts. */

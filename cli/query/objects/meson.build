@@ -1,1 +1,4 @@
-cli_sources += files('objects.c')
+cli_sources += files(
+  '../result.c', 'census_table.c', 'field.c', 'generations.c', 'objects.c', 'objects_plan.c', 'objects_table.c',
+  'refs_table.c', 'totals.c',
+)

@@ -1,7 +1,15 @@
 #include "query/objects/objects.h"
 
+#include "query/objects/parts.h"
+
 int query_objects_register(struct query_session *session)
 {
-    (void)session;
-    return SQLITE_OK;
+    static int (*const PARTS[])(struct query_session * session) = {
+        query_generations_register,  query_objects_table_register, query_refs_table_register,
+        query_census_table_register, query_field_register,
+    };
+    int code = SQLITE_OK;
+    for (size_t i = 0; !code && i < COUNT_OF(PARTS); i++)
+        code = PARTS[i](session);
+    return code;
 }

@@ -4,14 +4,16 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "analysis/graph/graph.h"
 #include "base/text.h"
 #include "target/cgroup.h"
 
 enum {
     BYTES_PER_OBJECT = 28,
     BYTES_PER_REFERENCE = 9, /* to follow references backwards takes one more than the rest */
-    FIXED_BYTES = 32 << 20,  /* names, buffers, and the unused ends of huge pages */
+    BYTES_PER_LISTED_OBJECT = 16,
+    KEPT_BYTES_PER_OBJECT = 10, /* once the graph is read */
+    KEPT_BYTES_PER_REFERENCE = 5,
+    FIXED_BYTES = 32 << 20, /* names, buffers, and the unused ends of huge pages */
     SMALLEST_OBJECT = 16,
     KILOBYTE = 1 << 10,
     MEGABYTE = 1 << 20,
@@ -72,12 +74,29 @@ static cp_status count_batch(void *context, const struct cp_heap_batch *batch,
     return CLRPEEK_OK;
 }
 
+static uint64_t count_heap_bytes(const struct cp_heap *heap)
+{
+    uint64_t bytes = 0;
+    CP_FOR_EACH(range, &heap->ranges)
+        bytes += cp_range_size(range->range);
+    return bytes;
+}
+
+static cp_status require_room(struct room room, uint64_t bytes, const char *activity,
+                              struct clrpeek_error *error)
+{
+    if (bytes <= room.bytes)
+        return CLRPEEK_OK;
+    return cp_fail(error, CLRPEEK_LIMIT,
+                   "%s needs up to %" PRIu64 " MB, and %s %" PRIu64 " MB; take a core with "
+                   "`clrpeek dump` and analyse it where there is more memory",
+                   activity, bytes / MEGABYTE + 1, room.phrase, room.bytes / MEGABYTE);
+}
+
 cp_status cp_graph_check_budget(struct cp_heap *heap, uint64_t limit, struct clrpeek_error *error)
 {
     struct room room = find_room(limit);
-    uint64_t heap_bytes = 0;
-    CP_FOR_EACH(range, &heap->ranges)
-        heap_bytes += range->range.end - range->range.start;
+    uint64_t heap_bytes = count_heap_bytes(heap);
     uint64_t slots = heap_bytes / CP_POINTER_SIZE;
     if (slots <= CP_GRAPH_MAX_COUNT && bytes_for(heap_bytes / SMALLEST_OBJECT, slots) <= room.bytes)
         return CLRPEEK_OK;
@@ -94,12 +113,40 @@ cp_status cp_graph_check_budget(struct cp_heap *heap, uint64_t limit, struct clr
     uint64_t objects = counts.objects, references = counts.references;
     if (cp_max(objects, references) > CP_GRAPH_MAX_COUNT)
         return cp_fail(error, CLRPEEK_LIMIT, "the heap has over 4 billion objects or references");
-    if (bytes_for(objects, references) <= room.bytes)
+    char activity[sizeof("following 4294967295 objects and 4294967295 references")];
+    snprintf(activity, sizeof(activity), "following %" PRIu32 " objects and %" PRIu32 " references",
+             (uint32_t)objects, (uint32_t)references);
+    return require_room(room, bytes_for(objects, references), activity, error);
+}
+
+cp_status cp_graph_check_list_budget(struct cp_heap *heap, const struct cp_type_filter *filter,
+                                     uint64_t limit, struct clrpeek_error *error)
+{
+    struct room room = find_room(limit);
+    uint64_t objects = count_heap_bytes(heap) / SMALLEST_OBJECT;
+    if (FIXED_BYTES + objects * BYTES_PER_LISTED_OBJECT <= room.bytes)
         return CLRPEEK_OK;
-    return cp_fail(error, CLRPEEK_LIMIT,
-                   "following %" PRIu64 " objects and %" PRIu64 " references needs up to %" PRIu64
-                   " MB, and %s %" PRIu64 " MB; take a core with `clrpeek dump` and analyse it "
-                   "where there is more memory",
-                   objects, references, bytes_for(objects, references) / MEGABYTE + 1, room.phrase,
-                   room.bytes / MEGABYTE);
+
+    cp_status status = cp_heap_take_census(heap, "counting objects", error);
+    if (status)
+        return status;
+    objects = 0;
+    for (uint32_t type = 0; type < heap->types.count; type++) {
+        uint64_t count = cp_heap_count_of(heap, type);
+        if (count && (!filter || filter->accepts(filter->context, cp_heap_type_name(heap, type))))
+            objects += count;
+    }
+    return require_room(room, FIXED_BYTES + objects * BYTES_PER_LISTED_OBJECT,
+                        "listing the objects", error);
+}
+
+cp_status cp_graph_check_room(const struct cp_graph *graph, uint64_t bytes, const char *activity,
+                              struct clrpeek_error *error)
+{
+    /* What the machine has left is already less what we hold. */
+    if (graph->memory_limit)
+        bytes += FIXED_BYTES + graph->derived_bytes +
+                 (uint64_t)graph->object_count * KEPT_BYTES_PER_OBJECT +
+                 (uint64_t)graph->links.first_edge[graph->object_count] * KEPT_BYTES_PER_REFERENCE;
+    return require_room(find_room(graph->memory_limit), bytes, activity, error);
 }

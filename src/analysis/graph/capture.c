@@ -164,10 +164,54 @@ static bool root_frozen_objects(struct cp_capture *capture, const struct cp_heap
     return added;
 }
 
+enum verdict {
+    NOT_ASKED,
+    REFUSED,
+    ACCEPTED,
+};
+
+/* A name comes from the runtime, which the heap's lock gives to one worker at a time. */
+static bool ask_filter(struct cp_capture *capture, struct cp_stream *stream, uint32_t type)
+{
+    while (stream->verdicts.count <= type) {
+        if (!cp_vector_push(&stream->verdicts, NOT_ASKED))
+            return false;
+    }
+    struct cp_heap *heap = capture->graph->heap;
+    const struct cp_type_filter *filter = capture->filter;
+    pthread_mutex_lock(&heap->lock);
+    bool is_accepted = filter->accepts(filter->context, cp_heap_type_name(heap, type));
+    pthread_mutex_unlock(&heap->lock);
+    stream->verdicts.items[type] = is_accepted ? ACCEPTED : REFUSED;
+    return true;
+}
+
+static bool add_accepted(struct cp_capture *capture, const struct cp_heap_batch *batch)
+{
+    struct cp_stream *stream = &capture->streams[batch->worker];
+    if (!cp_vector_reserve(&stream->accepted, batch->object_count))
+        return false;
+    struct cp_heap_batch part = *batch;
+    part.objects = stream->accepted.items;
+    part.object_count = 0;
+    for (size_t i = 0; i < batch->object_count; i++) {
+        uint32_t type = batch->objects[i].type;
+        bool is_known = type < stream->verdicts.count && stream->verdicts.items[type] != NOT_ASKED;
+        if (!is_known && !ask_filter(capture, stream, type))
+            return false;
+        if (stream->verdicts.items[type] == ACCEPTED)
+            stream->accepted.items[part.object_count++] = batch->objects[i];
+    }
+    return !part.object_count || add_batch(capture, &part);
+}
+
 static cp_status visit_batch(void *context, const struct cp_heap_batch *batch,
                              struct clrpeek_error *error)
 {
-    bool added = add_batch(context, batch) && root_frozen_objects(context, batch);
+    struct cp_capture *capture = context;
+    bool added = capture->filter ? add_accepted(capture, batch) : add_batch(capture, batch);
+    if (added && !capture->omits_edges)
+        added = root_frozen_objects(capture, batch);
     return added ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
@@ -195,6 +239,9 @@ cp_status cp_capture_objects(struct cp_capture *capture, struct clrpeek_error *e
                            .context = capture,
                            .takes_census = !(heap->has_census && heap->later.is_surveyed),
                            .expects_damage = capture->expects_damage};
+    if (capture->omits_edges)
+        scan = (struct cp_scan){CP_SCAN_OBJECTS, "finding the objects", visit_batch,
+                                .context = capture};
     status = cp_heap_scan(heap, &scan, error);
     pthread_mutex_destroy(&capture->lock);
     return status;
@@ -217,6 +264,8 @@ void cp_capture_deinit(struct cp_capture *capture)
         cp_pages_free(stream->edges);
         cp_vector_deinit(&stream->slot_marks);
         cp_vector_deinit(&stream->pieces);
+        cp_vector_deinit(&stream->verdicts);
+        cp_vector_deinit(&stream->accepted);
     }
     free(capture->streams);
     cp_vector_deinit(&capture->dependents);

@@ -2,12 +2,16 @@
 
 #include "runtime/values.h"
 
-uint64_t cp_graph_address(const struct cp_graph *graph, uint32_t node)
+const struct cp_zone *cp_graph_zone_of(const struct cp_graph *graph, uint32_t node)
 {
     size_t next;
     CP_BISECT(next, graph->zones.count, graph->zones.items[next].first > node);
-    return (graph->zones.items[next - 1].number << CP_ZONE_SHIFT) +
-           (uint64_t)graph->offsets[node] * CP_OBJECT_ALIGNMENT;
+    return &graph->zones.items[next - 1];
+}
+
+uint64_t cp_graph_address(const struct cp_graph *graph, uint32_t node)
+{
+    return cp_zone_address(cp_graph_zone_of(graph, node), graph->offsets[node]);
 }
 
 size_t cp_graph_zone_from(const struct cp_graph *graph, uint64_t number)
@@ -17,21 +21,37 @@ size_t cp_graph_zone_from(const struct cp_graph *graph, uint64_t number)
     return index;
 }
 
+/* How many objects start at or below `address`. */
+static uint32_t count_up_to(const struct cp_graph *graph, uint64_t address)
+{
+    size_t index = cp_graph_zone_from(graph, address >> CP_ZONE_SHIFT), within = 0;
+    if (index == graph->zones.count)
+        return graph->object_count;
+    const struct cp_zone *zone = &graph->zones.items[index];
+    if (zone->number == address >> CP_ZONE_SHIFT)
+        CP_BISECT(within, zone->count,
+                  graph->offsets[zone->first + within] > cp_zone_offset(address));
+    return zone->first + (uint32_t)within;
+}
+
 uint32_t cp_graph_find(const struct cp_graph *graph, uint64_t address)
 {
-    size_t index = cp_graph_zone_from(graph, address >> CP_ZONE_SHIFT), next = graph->object_count;
-    if (index < graph->zones.count) {
-        const struct cp_zone *zone = &graph->zones.items[index];
-        size_t within = 0;
-        if (zone->number == address >> CP_ZONE_SHIFT)
-            CP_BISECT(within, zone->count,
-                      graph->offsets[zone->first + within] > cp_zone_offset(address));
-        next = zone->first + within;
-    }
+    uint32_t next = count_up_to(graph, address);
     if (!next)
         return CP_NO_NODE;
-    uint32_t node = (uint32_t)next - 1;
+    uint32_t node = next - 1;
     return address - cp_graph_address(graph, node) < cp_graph_size(graph, node) ? node : CP_NO_NODE;
+}
+
+uint32_t cp_graph_node_from(const struct cp_graph *graph, uint64_t address)
+{
+    return address ? count_up_to(graph, address - 1) : 0;
+}
+
+uint32_t cp_graph_node_at(const struct cp_graph *graph, uint64_t address)
+{
+    uint32_t next = count_up_to(graph, address);
+    return next && cp_graph_address(graph, next - 1) == address ? next - 1 : CP_NO_NODE;
 }
 
 uint32_t cp_graph_slot(const struct cp_graph *graph, uint32_t edge)
@@ -55,6 +75,19 @@ bool cp_graph_append_field(struct cp_text *text, const struct cp_graph *graph, u
            cp_append_slot_name(text, graph->runtime,
                                graph->heap->types.items[cp_graph_type(graph, holder)]->id,
                                (uint64_t)slot * CP_POINTER_SIZE);
+}
+
+enum clrpeek_step_kind cp_graph_describe_edge(struct cp_text *text, const struct cp_graph *graph,
+                                              uint32_t holder, uint32_t edge)
+{
+    uint32_t slot = cp_graph_slot(graph, edge);
+    if (slot == CP_SLOT_OF_DEPENDENT)
+        return CLRPEEK_STEP_DEPENDENT;
+    if (slot == CP_SLOT_OF_LOADER)
+        return CLRPEEK_STEP_LOADER;
+    if (text && !cp_graph_append_field(text, graph, holder, edge))
+        cp_text_printf(text, "+%llu", (unsigned long long)slot * CP_POINTER_SIZE);
+    return CLRPEEK_STEP_FIELD;
 }
 
 enum clrpeek_origin cp_graph_type_origin(const struct cp_graph *graph, uint32_t type)

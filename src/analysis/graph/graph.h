@@ -88,6 +88,15 @@ struct cp_graph {
     uint32_t static_root_count, firm_root_count;
     struct cp_map static_names; /* of collectible statics, by edge */
 
+    /* NULL until derived.h has made them. All are by object but `referrers`. */
+    uint64_t *reached;
+    uint32_t *first_referrer, *referrers;
+    uint32_t *dominators;
+    uint64_t *retained; /* 0 for an object that no root reaches */
+
+    uint64_t memory_limit;  /* as it was given */
+    uint64_t derived_bytes; /* of what has been added since it was read */
+
     /* Of the current question. */
     CP_VECTOR(struct cp_claim) claims;
     CP_VECTOR(struct cp_claimed_link) claimed_links;
@@ -108,6 +117,21 @@ static inline bool cp_graph_is_complete(const struct cp_graph *graph)
 CP_CHECKED cp_status cp_graph_read(struct cp_runtime *runtime,
                                    const struct clrpeek_graph_options *options,
                                    struct cp_graph **graph, struct clrpeek_error *error);
+
+/* Whether to list the objects of a type. Calls do not overlap, but come from any thread. */
+struct cp_type_filter {
+    bool (*accepts)(const void *context, const char *name);
+    const void *context;
+};
+
+/* Fills in a zeroed graph with objects alone, which is much quicker: it has no edges and no roots.
+ * `filter` may be NULL. The caller calls cp_graph_deinit(), even after a failure. */
+CP_CHECKED cp_status cp_graph_list_objects(struct cp_heap *heap,
+                                           const struct cp_type_filter *filter,
+                                           uint64_t memory_limit, struct cp_graph *graph,
+                                           struct clrpeek_error *error);
+
+void cp_graph_deinit(struct cp_graph *graph);
 
 /* Gives the address of each object that exact roots reach, however damaged the heap around it is.
  * It makes a graph of its own, and fails with CLRPEEK_LIMIT if there is no room for one. */
@@ -144,6 +168,13 @@ static inline uint16_t cp_zone_offset(uint64_t address)
     return (uint16_t)(address / CP_OBJECT_ALIGNMENT);
 }
 
+static inline uint64_t cp_zone_address(const struct cp_zone *zone, uint16_t offset)
+{
+    return (zone->number << CP_ZONE_SHIFT) + (uint64_t)offset * CP_OBJECT_ALIGNMENT;
+}
+
+const struct cp_zone *cp_graph_zone_of(const struct cp_graph *graph, uint32_t node);
+
 uint64_t cp_graph_address(const struct cp_graph *graph, uint32_t node);
 
 /* The first zone whose number is not below this one; it may be one past the end. */
@@ -152,6 +183,12 @@ size_t cp_graph_zone_from(const struct cp_graph *graph, uint64_t number);
 /* The object at or around an address, or CP_NO_NODE. */
 uint32_t cp_graph_find(const struct cp_graph *graph, uint64_t address);
 
+/* The first object that starts no lower than `address`; it may be `object_count`. */
+uint32_t cp_graph_node_from(const struct cp_graph *graph, uint64_t address);
+
+/* The object that starts at `address`, or CP_NO_NODE. */
+uint32_t cp_graph_node_at(const struct cp_graph *graph, uint64_t address);
+
 /* Where in its object an edge starts, in pointers; or CP_SLOT_OF_LOADER or CP_SLOT_OF_DEPENDENT. */
 uint32_t cp_graph_slot(const struct cp_graph *graph, uint32_t edge);
 
@@ -159,6 +196,11 @@ uint32_t cp_graph_slot(const struct cp_graph *graph, uint32_t edge);
 struct cp_text;
 bool cp_graph_append_field(struct cp_text *text, const struct cp_graph *graph, uint32_t holder,
                            uint32_t edge);
+
+/* What kind of step an edge between objects is. For a field it appends the name, or else the
+ * offset, unless `text` is NULL. */
+enum clrpeek_step_kind cp_graph_describe_edge(struct cp_text *text, const struct cp_graph *graph,
+                                              uint32_t holder, uint32_t edge);
 
 static inline struct cp_meter cp_graph_meter(const struct cp_graph *graph, const char *activity,
                                              struct clrpeek_error *error)

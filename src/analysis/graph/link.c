@@ -170,6 +170,8 @@ static void copy_piece(struct cp_graph *graph, const struct cp_piece *piece)
            count * sizeof(*graph->offsets));
     memcpy(graph->classes + piece->first_node, stream->classes + piece->object,
            count * sizeof(*graph->classes));
+    if (!piece->first_edge && !piece->edge_count)
+        return; /* they are all 0 */
     uint32_t *first_edge = graph->links.first_edge + piece->first_node;
     const uint32_t *in_stream = stream->first_edges + piece->object;
     uint32_t shift = piece->first_edge - piece->edge;
@@ -336,8 +338,9 @@ cp_status cp_capture_link(struct cp_capture *capture, uint64_t *dangling,
     status = for_each_zone(&linker, copy_zone);
     for (unsigned i = 0; i < graph->heap->worker_count; i++)
         cp_stream_free_objects(&capture->streams[i]);
-    if (!status)
-        status = for_each_zone(&linker, fill_cells);
+    if (status || capture->omits_edges)
+        return status;
+    status = for_each_zone(&linker, fill_cells);
 
     linker.meter.activity = "linking references";
     uint64_t done = 0;

@@ -94,14 +94,8 @@ static struct clrpeek_step *add_step(struct path_maker *maker, size_t index)
 static void name_field(const struct path_maker *maker, size_t index, struct clrpeek_step *step)
 {
     CP_AUTO_TEXT struct cp_text text = {0};
-    uint32_t slot = slot_at(maker, index);
-    if (slot == CP_SLOT_OF_DEPENDENT)
-        step->kind = CLRPEEK_STEP_DEPENDENT;
-    else if (slot == CP_SLOT_OF_LOADER)
-        step->kind = CLRPEEK_STEP_LOADER;
-    else if (!cp_graph_append_field(&text, maker->graph, node_at(maker, index - 1),
-                                    maker->trail.edges[index]))
-        cp_text_printf(&text, "+%llu", (unsigned long long)slot * CP_POINTER_SIZE);
+    step->kind = cp_graph_describe_edge(&text, maker->graph, node_at(maker, index - 1),
+                                        maker->trail.edges[index]);
     if (text.length)
         step->field = cp_text_keep(&text, maker->graph->runtime->arena);
 }

@@ -7,14 +7,18 @@
 #include "analysis/graph/search.h"
 #include "runtime/heap_later.h"
 
-static void free_graph(void *data)
+void cp_graph_deinit(struct cp_graph *graph)
 {
-    struct cp_graph *graph = data;
     cp_pages_free(graph->links.first_edge);
     cp_pages_free(graph->links.targets);
     cp_pages_free(graph->offsets);
     cp_pages_free(graph->classes);
     cp_pages_free(graph->slot_lows);
+    cp_pages_free(graph->reached);
+    cp_pages_free(graph->first_referrer);
+    cp_pages_free(graph->referrers);
+    cp_pages_free(graph->dominators);
+    cp_pages_free(graph->retained);
     cp_vector_deinit(&graph->zones);
     cp_vector_deinit(&graph->size_classes);
     cp_vector_deinit(&graph->slot_marks);
@@ -23,6 +27,11 @@ static void free_graph(void *data)
     cp_vector_deinit(&graph->claimed_links);
     cp_map_deinit(&graph->static_names);
     *graph = (struct cp_graph){0};
+}
+
+static void free_graph(void *graph)
+{
+    cp_graph_deinit(graph);
 }
 
 /* A reference that was read after the stop may be to an object that was born since. */
@@ -96,6 +105,7 @@ cp_status cp_graph_read(struct cp_runtime *runtime, const struct clrpeek_graph_o
         return cp_fail_no_memory(error);
 
     fresh->runtime = runtime;
+    fresh->memory_limit = options->memory_limit;
     status = cp_heap_get(runtime, &fresh->heap, error);
     if (!status)
         status = fill_graph(fresh, options, error);
@@ -106,6 +116,21 @@ cp_status cp_graph_read(struct cp_runtime *runtime, const struct clrpeek_graph_o
     fresh->notes = cp_cache_keep_notes(&scope);
     *graph = fresh;
     return CLRPEEK_OK;
+}
+
+cp_status cp_graph_list_objects(struct cp_heap *heap, const struct cp_type_filter *filter,
+                                uint64_t memory_limit, struct cp_graph *graph,
+                                struct clrpeek_error *error)
+{
+    *graph =
+        (struct cp_graph){.runtime = heap->runtime, .heap = heap, .memory_limit = memory_limit};
+    CP_CLEANUP(cp_capture_deinit)
+    struct cp_capture capture = {.graph = graph, .omits_edges = true, .filter = filter};
+    uint64_t dangling = 0;
+    cp_status status = cp_graph_check_list_budget(heap, filter, memory_limit, error);
+    if (!status)
+        status = cp_capture_objects(&capture, error);
+    return status ? status : cp_capture_link(&capture, &dangling, error);
 }
 
 static void drop_inexact_roots(struct cp_graph *graph)

@@ -1,15 +1,10 @@
 /* One search backwards from an object finds the shortest path from every root that holds it. */
 #include <inttypes.h>
 
+#include "analysis/graph/derived.h"
 #include "analysis/graph/pages.h"
 #include "analysis/graph/path.h"
 #include "analysis/graph/why.h"
-
-/* The edges between objects, turned round. */
-struct referrers {
-    uint32_t *first; /* by object, and one more */
-    uint32_t *sources;
-};
 
 struct holder {
     uint32_t root, distance;
@@ -26,52 +21,25 @@ struct back_search {
     CP_VECTOR(struct holder) holders;
 };
 
-static void referrers_deinit(struct referrers *referrers)
-{
-    cp_pages_free(referrers->first);
-    cp_pages_free(referrers->sources);
-}
-
-static cp_status reverse_edges(const struct back_search *search, struct referrers *referrers)
-{
-    const struct cp_digraph *links = &search->graph->links;
-    uint32_t root = cp_digraph_root(links), edge_count = links->first_edge[root];
-    uint32_t *first = referrers->first = cp_pages_new(uint32_t, links->node_count);
-    uint32_t *sources = referrers->sources = cp_pages_new(uint32_t, edge_count);
-    if (!first || !sources)
-        return cp_fail_no_memory(search->meter.error);
-
-    cp_status status = CLRPEEK_OK;
-    for (uint32_t edge = 0; !status && edge < edge_count; edge++) {
-        first[links->targets[edge]]++;
-        status = cp_meter_step(&search->meter, edge, 0);
-    }
-    for (uint32_t node = 0, end = 0; node <= root; node++)
-        first[node] = end += first[node];
-    for (uint32_t node = 0, edge = 0; !status && node < root; node++) {
-        for (uint32_t end = links->first_edge[node + 1]; edge < end; edge++)
-            sources[--first[links->targets[edge]]] = node;
-        status = cp_meter_step(&search->meter, node, root);
-    }
-    return status;
-}
-
 static cp_status measure_distances(struct back_search *search)
 {
-    uint32_t object_count = search->graph->object_count;
-    CP_CLEANUP(referrers_deinit) struct referrers referrers = {0};
+    struct cp_graph *graph = search->graph;
+    uint32_t object_count = graph->object_count;
     CP_AUTO_PAGES uint32_t *queue = cp_pages_new(uint32_t, object_count);
     uint32_t *distances = search->distances = cp_pages_new(uint32_t, object_count);
     if (!queue || !distances)
         return cp_fail_no_memory(search->meter.error);
 
-    cp_status status = reverse_edges(search, &referrers);
+    cp_status status = cp_graph_find_referrers(graph, search->meter.error);
     queue[0] = search->goal;
     distances[search->goal] = 1;
+    uint32_t wide = 0; /* the last source that had to be looked for */
     for (uint32_t next = 0, count = 1; !status && next < count; next++) {
         uint32_t node = queue[next];
-        for (uint32_t i = referrers.first[node]; i < referrers.first[node + 1]; i++) {
-            uint32_t source = referrers.sources[i];
+        for (uint32_t i = graph->first_referrer[node]; i < graph->first_referrer[node + 1]; i++) {
+            uint32_t source = graph->referrers[i];
+            if (cp_referrer_is_edge(graph, source))
+                source = wide = cp_graph_edge_source(graph, cp_referrer_edge(graph, source), wide);
             if (!distances[source]) {
                 distances[source] = distances[node] + 1;
                 queue[count++] = source;
