@@ -18,10 +18,15 @@ jansson = dependency('jansson')
 # Its library is loaded when it is first needed.
 capstone_headers = dependency('capstone', include_type: 'system').partial_dependency(
   compile_args: true, includes: true)
+# The same, and only when a symbol server is named.
+curl_headers = dependency('libcurl', version: '>=7.85', include_type: 'system').partial_dependency(
+  compile_args: true, includes: true)
 library_dependencies = [
   capstone_headers,
+  curl_headers,
   dependency('libdw'),
   dependency('libelf'),
+  dependency('libmd'),
   dependency('libprotobuf-c'),
   dependency('libzstd'),
   dependency('libxxhash'),

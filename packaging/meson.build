@@ -32,6 +32,7 @@ archives = {
   'jansson': 'libjansson-dev',
   'lzma': 'liblzma-dev',
   'm': 'libc6-dev',
+  'md': 'libmd-dev',
   'ncursesw': 'libncurses-dev',
   'protobuf-c': 'libprotobuf-c-dev',
   'sqlite3': 'libsqlite3-dev',
@@ -55,10 +56,10 @@ linked_licences = custom_target('linked-licences', output: 'linked_licences.c',
   build_always_stale: true)
 
 executable('clrpeek-static', '../src/unwind/capstone_linked.c', '../cli/query/no_extensions.c',
-  linked_licences,
+  '../src/target/stores/curl_absent.c', linked_licences,
   objects: clrpeek_program.extract_all_objects(recursive: true),
   include_directories: private_includes,
-  dependencies: capstone_headers,
+  dependencies: [capstone_headers, curl_headers],
   # The linker warns of each function, such as getpwnam, for which glibc would load a library.
   # It does not know that of iconv_open, which is left undefined instead.
   link_args: [

@@ -34,7 +34,7 @@ class Package:
     contents: str
     ours: tuple[str, ...] = ()  # it needs the same version of these
     others: tuple[str, ...] = ()  # what it needs that no tool can tell
-    loads_capstone: bool = False
+    loads_libraries: bool = False  # capstone, and libcurl on request
     lintian_overrides: str = ""
 
 
@@ -53,12 +53,12 @@ PACKAGES = [
                               "sharedobject-in-library-directory-missing-soname\n"),
     Package("libclrpeek0", "libs", r"/libclrpeek\.so\.",
             "library for inspecting .NET and Mono programs",
-            "the shared library.", loads_capstone=True),
+            "the shared library.", loads_libraries=True),
     Package("libclrpeek-dev", "libdevel", r"^/usr/(include|lib)/",
             "library for inspecting .NET and Mono programs - development files",
             "the headers and the static library.", ("libclrpeek0",), ("libiberty-dev",)),
     Package("clrpeek", "devel", "", "inspector of running and crashed .NET and Mono programs",
-            "the command and its manual.", loads_capstone=True),
+            "the command and its manual.", loads_libraries=True),
 ]
 
 
@@ -112,7 +112,7 @@ class Packager:
         found = [f"{name} (= {self.version})" for name in package.ours] + list(package.others)
         if binaries:
             found += [run("dpkg-shlibdeps", "-O", *binaries, cwd=self.work).partition("=")[2]]
-        if package.loads_capstone:
+        if package.loads_libraries:
             found += owners((self.libdir / "libcapstone.so").resolve())
         for description in (self.work / package.name).rglob("*.pc"):
             if required := run("pkg-config", "--print-requires-private", description).split():
@@ -130,6 +130,8 @@ class Packager:
             "Section": package.section, "Priority": "optional",
             "Description": package.summary + "\n" + "\n .\n".join(paragraphs),
         }
+        if package.loads_libraries:
+            fields["Recommends"] = ", ".join(owners((self.libdir / "libcurl.so").resolve()))
         if package.name in ("clrpeek", "libclrpeek0"):
             fields["Built-Using"] = run("dpkg-query", "-W", "-f",
                                         "${source:Package} (= ${source:Version})", "libiberty-dev")

@@ -10,12 +10,12 @@ packages_of() {
     build) echo gcc libc6-dev meson ninja-build pkgconf libdw-dev libelf-dev zlib1g-dev \
         libiberty-dev libjansson-dev libcapstone-dev libncurses-dev libprotobuf-c-dev \
         libcurl4-openssl-dev libedit-dev libsqlite3-dev libxxhash-dev libzstd-dev ncurses-bin \
-        protobuf-c-compiler ;;
+        libmd-dev protobuf-c-compiler ;;
     demo) echo python3 ca-certificates libssl3 libstdc++6 ;;
     demo-mono) echo mono-mcs mono-runtime ;;
     test) echo "$(packages_of demo)" g++ gdb libcmocka-dev python3-pytest python3-pytest-xdist \
         util-linux mount musl procps chromium chromium-driver python3-selenium \
-        python3-pyte python3-fastjsonschema golang-go linux-perf lcov zstd debuginfod \
+        python3-pyte python3-fastjsonschema golang-go linux-perf lcov zstd debuginfod strace openssl \
         "$(packages_of mono)" "$(packages_of static)" "$(packages_of deb)" "$(packages_of abi)" \
         bash-completion zsh fish man-db git bindfs patchelf postgresql-15 libicu72 ;;
     threads) echo "$(packages_of demo)" python3-pytest python3-fastjsonschema util-linux \
@@ -69,7 +69,7 @@ check() {
     done
     if [ -z "$missing" ]; then
         for library in libdw libelf zlib libzstd libxxhash jansson capstone ncursesw \
-            libprotobuf-c libcurl libedit sqlite3; do
+            libprotobuf-c libcurl libedit libmd sqlite3; do
             pkg-config --exists $library || missing="$missing $library"
         done
         [ -f "$($compiler -print-file-name=libiberty.a)" ] || missing="$missing libiberty"

@@ -59,7 +59,8 @@ struct clrpeek_target_options {
     size_t size;
     uint64_t flags;                    /* enum clrpeek_target_flags */
     const char *sysroot;               /* the folder that stands for a core's root */
-    const char *const *symbol_folders; /* more places to look for PDBs and debug files */
+    const char *const
+        *symbol_folders; /* more places to look for PDBs, debug files and a core's files */
     size_t symbol_folder_count;
     /* More assemblies that count as the user's code: globs for their names, such as "Acme.*". */
     const char *const *user_code;

@@ -1,5 +1,6 @@
+#include "api/target.h"
+
 #include "api/backends.h"
-#include "api/handles.h"
 #include "api/options.h"
 #include "base/allocation.h"
 #include "runtime/modules.h"
@@ -27,11 +28,11 @@ static cp_status open_symbol_readers(struct clrpeek_target *target,
                                      struct clrpeek_error *error)
 {
     size_t count = options->symbol_folder_count;
-    const char **folders = copy_texts(&target->arena, options->symbol_folders, count);
+    const char *const *folders = options->symbol_folders;
     target->user_code.pattern_count = options->user_code_count;
     target->user_code.patterns =
         copy_texts(&target->arena, options->user_code, options->user_code_count);
-    if (!folders || !target->user_code.patterns)
+    if (!target->user_code.patterns)
         return cp_fail_no_memory(error);
 
     cp_images_init(&target->images, target->source, folders, count, &target->user_code);
@@ -93,6 +94,12 @@ static cp_status pass_module(CP_UNUSED void *context,
 
 cp_status cp_target_consult_runtime(struct clrpeek_target *target, struct clrpeek_error *error)
 {
+    return cp_target_visit_modules(target, NULL, error);
+}
+
+cp_status cp_target_visit_modules(struct clrpeek_target *target, cp_module_visitor *visit,
+                                  struct clrpeek_error *error)
+{
     const struct cp_module_ops *ops = target->runtime->backend->modules;
     if (!ops)
         return CLRPEEK_OK;
@@ -100,7 +107,7 @@ cp_status cp_target_consult_runtime(struct clrpeek_target *target, struct clrpee
     struct clrpeek_snapshot *snapshot = NULL;
     cp_status status = clrpeek_snapshot_take(target, NULL, &snapshot, error);
     if (!status)
-        status = ops->list_modules(target->runtime, pass_module, NULL, error);
+        status = ops->list_modules(target->runtime, visit ?: pass_module, NULL, error);
     clrpeek_snapshot_free(snapshot);
     return status;
 }
@@ -174,8 +181,27 @@ static cp_status open_runtime(struct clrpeek_target *target,
     return CLRPEEK_OK;
 }
 
+static cp_status open_core(struct clrpeek_target *target, const char *path,
+                           const struct clrpeek_target_options *options, struct cp_servers *servers,
+                           struct clrpeek_error *error)
+{
+    struct cp_stores_options stores = {options->symbol_folders, options->symbol_folder_count,
+                                       servers};
+    cp_status status = cp_source_open_core(path, options->sysroot, &target->source, error);
+    return status ? status
+                  : cp_source_use_stores(target->source, path, options->sysroot, &stores, error);
+}
+
 cp_status cp_target_open(int32_t pid, const char *path, const struct clrpeek_target_options *given,
                          struct clrpeek_target **target, struct clrpeek_error *error)
+{
+    return cp_target_open_with(pid, path, given, NULL, target, error);
+}
+
+cp_status cp_target_open_with(int32_t pid, const char *path,
+                              const struct clrpeek_target_options *given,
+                              struct cp_servers *servers, struct clrpeek_target **target,
+                              struct clrpeek_error *error)
 {
     *target = NULL;
     struct clrpeek_target_options options;
@@ -188,7 +214,11 @@ cp_status cp_target_open(int32_t pid, const char *path, const struct clrpeek_tar
         return cp_fail_no_memory(error);
 
     CP_WATCH_ALLOCATIONS(&opened->ran_out);
-    status = path ? cp_source_open_core(path, options.sysroot, &opened->source, error)
+    options.symbol_folders =
+        copy_texts(&opened->arena, options.symbol_folders, options.symbol_folder_count);
+    if (!options.symbol_folders)
+        return cp_fail_no_memory(error);
+    status = path ? open_core(opened, path, &options, servers, error)
                   : cp_source_open_process(pid, &opened->source, error);
     if (!status) {
         status = cp_source_conclude(opened->source, open_runtime(opened, &options, error), error);

@@ -44,3 +44,9 @@ static inline bool cp_starts_with(const char *string, const char *prefix)
 {
     return strncmp(string, prefix, strlen(prefix)) == 0;
 }
+
+/* Unlike tolower(), it ignores the locale. */
+static inline char cp_ascii_lower(char letter)
+{
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}

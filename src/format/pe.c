@@ -18,6 +18,8 @@ enum {
 
     DEBUG_CODEVIEW = 2,
     DEBUG_EMBEDDED_PDB = 17,
+    DEBUG_PDB_CHECKSUM = 19,
+    SHA256_SIZE = 32,
     DEBUG_ENTRIES_MAX = 64,
     CODEVIEW_SIGNATURE = 0x53445352, /* "RSDS" */
     CODEVIEW_PORTABLE = 0x504d,      /* "PM", as the entry's minor version */
@@ -172,7 +174,8 @@ static struct cp_span debug_data(const struct cp_pe *pe, const struct debug_entr
                              : cp_span_slice(pe->bytes, entry->file_offset, entry->size));
 }
 
-static void read_codeview(struct cp_span data, uint32_t stamp, struct cp_pe_symbols *symbols)
+static void read_codeview(struct cp_span data, const struct debug_entry *entry,
+                          struct cp_pe_symbols *symbols)
 {
     struct cp_cursor cursor = cp_cursor_at(data, 0);
     uint32_t signature = cp_cursor_u32(&cursor);
@@ -183,7 +186,16 @@ static void read_codeview(struct cp_span data, uint32_t stamp, struct cp_pe_symb
         return;
     symbols->path = path;
     memcpy(symbols->id, guid.data, CP_GUID_SIZE);
-    memcpy(symbols->id + CP_GUID_SIZE, &stamp, sizeof(stamp));
+    memcpy(symbols->id + CP_GUID_SIZE, &entry->stamp, sizeof(entry->stamp));
+    symbols->is_portable = entry->minor_version == CODEVIEW_PORTABLE;
+}
+
+/* The name of an algorithm, and then the hash. Compilers use no other than this. */
+static const uint8_t *read_sha256(struct cp_span data)
+{
+    struct cp_cursor cursor = cp_cursor_at(data, 0);
+    bool is_sha256 = strcmp(cp_cursor_string(&cursor), "SHA256") == 0;
+    return is_sha256 ? cp_cursor_take(&cursor, SHA256_SIZE).data : NULL;
 }
 
 struct cp_pe_symbols cp_pe_symbols(const struct cp_pe *pe)
@@ -195,9 +207,11 @@ struct cp_pe_symbols cp_pe_symbols(const struct cp_pe *pe)
         /* A ReadyToRun image may name a PDB for its native code too; the portable one wins. */
         if (entry.type == DEBUG_CODEVIEW &&
             (!symbols.path || entry.minor_version == CODEVIEW_PORTABLE))
-            read_codeview(debug_data(pe, &entry), entry.stamp, &symbols);
+            read_codeview(debug_data(pe, &entry), &entry, &symbols);
         else if (entry.type == DEBUG_EMBEDDED_PDB)
             symbols.embedded = debug_data(pe, &entry);
+        else if (entry.type == DEBUG_PDB_CHECKSUM && !symbols.sha256)
+            symbols.sha256 = read_sha256(debug_data(pe, &entry));
     }
     return symbols;
 }

@@ -47,6 +47,8 @@ struct cp_span cp_pe_from(const struct cp_pe *pe, uint32_t address);
 struct cp_pe_symbols {
     const char *path; /* where the compiler wrote it; NULL if the image names no PDB */
     uint8_t id[CP_PDB_ID_SIZE];
+    bool is_portable;
+    const uint8_t *sha256;   /* of the PDB, or NULL */
     struct cp_span embedded; /* the entry for cp_pdb_inflate */
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/images.h"
 
+#include "format/pe.h"
+
 enum {
     PAGE = 4096
 };
@@ -10,12 +12,19 @@ static cp_status open_target_path(void *source, const char *path, int *fd,
     return cp_source_open_path(source, path, fd, error);
 }
 
+static struct cp_file_copy *find_in_stores(void *source, const struct cp_wanted_file *wanted,
+                                           const char *image_path)
+{
+    return cp_source_find_in_stores(source, wanted, image_path);
+}
+
 void cp_images_init(struct cp_images *images, struct cp_source *source, const char *const *folders,
                     size_t folder_count, const struct cp_user_code *user_code)
 {
-    *images = (struct cp_images){source,
-                                 {folders, folder_count, open_target_path, source, &source->watch},
-                                 .user_code = user_code};
+    *images = (struct cp_images){
+        source,
+        {folders, folder_count, open_target_path, source, &source->watch, find_in_stores},
+        .user_code = user_code};
 }
 
 static void close_bytes(struct cp_image *image)
@@ -169,6 +178,7 @@ cp_status cp_images_open(struct cp_images *images, const struct cp_image_locatio
         opened->path = cp_images_path_at(images, location->range.start);
 
     cp_status status = open_image(images, location, opened, error);
+    opened->fetch_command = images->source->fetch_command;
     opened->range = location->range;
     opened->first_page_hash = hash;
     if (status)
@@ -196,9 +206,16 @@ void cp_image_note_symbols(const struct cp_image *image, const char *module,
     enum cp_symbol_state state = cp_assembly_symbol_state(image->assembly, &reason);
     if (state == CP_SYMBOLS_REJECTED)
         cp_note_warning(notes, CP_LINES_MISSING, "no lines for %s: %s", module, reason);
-    if (state != CP_SYMBOLS_ABSENT || !image->path)
+    if (state != CP_SYMBOLS_ABSENT || !image->path || origin == CLRPEEK_ORIGIN_FRAMEWORK)
         return;
-    if (origin == CLRPEEK_ORIGIN_USER)
+    bool can_fetch =
+        image->fetch_command && cp_pe_symbols(cp_assembly_image(image->assembly)).is_portable;
+    if (origin == CLRPEEK_ORIGIN_USER && can_fetch)
+        cp_note_warning(notes, CP_LINES_MISSING,
+                        "no lines for %s: its PDB was not found; see --symbols, or fetch it with "
+                        "`%s URL`",
+                        module, image->fetch_command);
+    else if (origin == CLRPEEK_ORIGIN_USER)
         cp_note_warning(notes, CP_LINES_MISSING,
                         "no lines for %s: its PDB was not found; see --symbols", module);
     if (origin == CLRPEEK_ORIGIN_PACKAGE)

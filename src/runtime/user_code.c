@@ -226,7 +226,8 @@ static bool has_strong_name(const struct cp_assembly *assembly)
 static bool has_symbol_file(struct cp_assembly *assembly)
 {
     return !cp_pe_symbols(cp_assembly_image(assembly)).embedded.data &&
-           cp_assembly_symbol_state(assembly, NULL) != CP_SYMBOLS_ABSENT;
+           cp_assembly_symbol_state(assembly, NULL) != CP_SYMBOLS_ABSENT &&
+           !cp_assembly_has_pdb_from_store(assembly);
 }
 
 enum clrpeek_origin cp_user_code_judge(const struct cp_user_code *code, const char *module,

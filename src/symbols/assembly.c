@@ -123,6 +123,12 @@ enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, cons
     return assembly->pdb.state;
 }
 
+bool cp_assembly_has_pdb_from_store(struct cp_assembly *assembly)
+{
+    cp_assembly_pdb(assembly);
+    return assembly->pdb.is_from_store;
+}
+
 static bool has_mdb(struct cp_assembly *assembly)
 {
     cp_assembly_pdb(assembly);

@@ -55,6 +55,9 @@ bool cp_assembly_first_line(struct cp_assembly *assembly, uint32_t method_token,
  */
 enum cp_symbol_state cp_assembly_symbol_state(struct cp_assembly *assembly, const char **reason);
 
+/* Whether its PDB came from a cache or a server, where those of all packages are too. */
+bool cp_assembly_has_pdb_from_store(struct cp_assembly *assembly);
+
 /* All the bytes of the symbol file in use. `data` is NULL if there is none, it is embedded, or it
  * has changed. */
 struct cp_span cp_assembly_symbol_file(struct cp_assembly *assembly, bool *is_mdb);

@@ -2,9 +2,9 @@
 
 #include <glob.h>
 #include <limits.h>
-#include <stdio.h>
 
 #include "base/allocation.h"
+#include "base/installations.h"
 #include "base/text.h"
 
 enum {
@@ -20,27 +20,10 @@ bool cp_is_built_for_mono(const struct cp_metadata *assembly)
     return strcmp(core, "mscorlib") == 0;
 }
 
-/* The folder that holds the program's real file, or "". */
-static void find_program_folder(const char *program, char folder[PATH_MAX])
-{
-    const char *search = getenv("PATH");
-    for (; search && *search; search += strspn(search, ":")) {
-        char path[PATH_MAX];
-        int length = (int)strcspn(search, ":");
-        snprintf(path, sizeof(path), "%.*s/%s", length, search, program);
-        if (access(path, X_OK) == 0 && realpath(path, folder)) {
-            *strrchr(folder, '/') = '\0';
-            return;
-        }
-        search += length;
-    }
-    folder[0] = '\0';
-}
-
 static bool add_mono(struct cp_references *references)
 {
     char folder[PATH_MAX];
-    find_program_folder("mono", folder);
+    cp_find_program_folder("mono", folder);
     static const char *const parts[] = {"4.5", "4.5/Facades"};
     for (size_t i = 0; i < CP_COUNT_OF(parts); i++) {
         const char *path = cp_arena_printf(&references->arena, "%s/../lib/mono/%s",
@@ -84,22 +67,19 @@ static void find_own_root(const char *path, char root[PATH_MAX])
 static bool add_dotnet(struct cp_references *references, const struct cp_metadata *assembly,
                        const char *path)
 {
-    char own[PATH_MAX], on_path[PATH_MAX];
+    char own[PATH_MAX];
     find_own_root(path, own);
-    find_program_folder("dotnet", on_path);
-    const char *const roots[] = {own,
-                                 getenv("DOTNET_ROOT"),
-                                 on_path,
-                                 "/usr/share/dotnet",
-                                 "/usr/lib/dotnet",
-                                 "/usr/lib64/dotnet"};
+    struct cp_dotnet_roots installed;
+    cp_find_dotnet_roots(&installed);
+    const char *roots[1 + CP_DOTNET_ROOT_COUNT] = {own};
+    memcpy((void *)&roots[1], (const void *)installed.paths, sizeof(installed.paths));
     uint32_t wanted = cp_metadata_cell(assembly, CP_COLUMN_ASSEMBLY_REF_MAJOR,
                                        cp_token_row(cp_core_reference(assembly)));
     uint32_t first = (uint32_t)cp_max(wanted, FIRST_DOTNET_MAJOR);
     bool found = false;
     for (size_t i = 0; i < CP_COUNT_OF(roots); i++) {
-        for (uint32_t major = first;
-             roots[i] && *roots[i] && !found && major <= first + ROLL_FORWARD_MAX; major++) {
+        for (uint32_t major = first; *roots[i] && !found && major <= first + ROLL_FORWARD_MAX;
+             major++) {
             if (!add_dotnet_version(references, roots[i], major, &found))
                 return false;
         }

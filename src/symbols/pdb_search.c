@@ -107,16 +107,6 @@ static void try_beside(struct hunt *hunt, const char *image_path, const char *na
     try_file(hunt, ON_TARGET, &path);
 }
 
-/* The layout of symbol servers: name/GUID and FFFFFFFF/name, with the name in lower case. */
-static void append_store_key(struct cp_text *path, const char *name, const uint8_t *guid)
-{
-    char lower[NAME_MAX + 1] = "";
-    for (size_t i = 0; name[i] && i < NAME_MAX; i++)
-        lower[i] = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
-
-    cp_text_printf(path, "%s/%sFFFFFFFF/%s", lower, cp_guid_text(guid).digits, lower);
-}
-
 static void try_folder(struct hunt *hunt, const char *folder, const char *name)
 {
     struct cp_text path = {0};
@@ -130,8 +120,10 @@ static void try_folder(struct hunt *hunt, const char *folder, const char *name)
     }
     if (hunt->wants_mdb)
         return;
-    cp_text_printf(&path, "%s/", folder);
-    append_store_key(&path, name, hunt->wanted.id);
+    struct cp_symbol_key key = cp_portable_pdb_key(name, hunt->wanted.id);
+    if (!*key.id)
+        return;
+    cp_text_printf(&path, "%s/" CP_KEY_FORMAT, folder, CP_KEY_PARTS(&key));
     try_file(hunt, ON_HOST, &path);
 }
 
@@ -182,6 +174,40 @@ static void try_mdb_files(struct hunt *hunt, const char *image_path, const char 
         try_name(hunt, image_path, name.data);
 }
 
+static const char *refuse_pdb(void *context, struct cp_file_copy *file,
+                              CP_UNUSED bool is_of_runtime)
+{
+    const struct hunt *hunt = context;
+    CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
+    struct cp_metadata tables;
+    if (cp_pdb_init(&tables, file->bytes, file, &arena, NULL))
+        return "is not a whole portable PDB";
+    return memcmp(tables.pdb_id.data, hunt->wanted.id, CP_PDB_ID_SIZE) == 0 ? NULL
+                                                                            : "is another build's";
+}
+
+static void try_stores(struct hunt *hunt, const char *image_path)
+{
+    struct cp_found_pdb *found = hunt->found;
+    if (found->state == CP_SYMBOLS_LOADED || !hunt->search->find_in_stores)
+        return;
+    const char *name = built_file_name(hunt->wanted.path);
+    struct cp_wanted_file wanted = {.name = name,
+                                    .key = cp_portable_pdb_key(name, hunt->wanted.id),
+                                    .is_pdb = true,
+                                    .pdb_sha256 = hunt->wanted.sha256,
+                                    .refuse = refuse_pdb,
+                                    .context = hunt};
+    found->file = hunt->search->find_in_stores(hunt->search->context, &wanted, image_path);
+    if (!found->file)
+        return;
+    hunt->wants_mdb = false;
+    found->is_from_store = true;
+    struct clrpeek_error error;
+    if (load(hunt, found->file->bytes, &error))
+        reject(found, name, &error);
+}
+
 void cp_pdb_search(struct cp_found_pdb *found, const struct cp_pe *image,
                    const struct cp_metadata *metadata, const char *image_path,
                    const struct cp_symbol_search *search)
@@ -199,4 +225,6 @@ void cp_pdb_search(struct cp_found_pdb *found, const struct cp_pe *image,
     if (search && hunt.mvid.data)
         try_mdb_files(&hunt, image_path,
                       image_path ? image_path : cp_metadata_module_name(metadata));
+    if (search && hunt.wanted.is_portable)
+        try_stores(&hunt, image_path);
 }

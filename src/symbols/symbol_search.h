@@ -1,7 +1,7 @@
 /* What the search for an assembly's symbols is given, and how it can end. */
 #pragma once
 
-#include "base/file_copy.h"
+#include "format/symbol_key.h"
 
 /* Where to look for an assembly's symbols, a PDB or an mdb, besides inside it. All is borrowed. */
 struct cp_symbol_search {
@@ -12,6 +12,10 @@ struct cp_symbol_search {
                                   struct clrpeek_error *error);
     void *context;
     struct cp_file_watch *watch; /* as for cp_file_copy_open() */
+    /* The last resort for a PDB, or NULL. It gives a file that the caller closes, or NULL.
+     * `image_path` may be NULL. */
+    struct cp_file_copy *(*find_in_stores)(void *context, const struct cp_wanted_file *wanted,
+                                           const char *image_path);
 };
 
 enum cp_symbol_state {

@@ -37,6 +37,8 @@ struct cp_core {
 
     struct cp_core_recovery recovery;
 
+    const char *runtime_path; /* of libcoreclr.so, or NULL */
+    bool uses_musl;
     struct cp_map files;     /* struct cp_core_file, by the address of a region's path */
     uint64_t bytes_examined; /* to identify them; bounds the work on segments that repeat */
     uint64_t bytes_searched; /* for the ids of their builds */

@@ -1,6 +1,8 @@
 /* The files that a core's process had mapped, and whether those on disk are the same. */
 #include "target/core_files.h"
 
+#include "base/file.h"
+#include "base/text.h"
 #include "target/root.h"
 
 enum {
@@ -76,30 +78,104 @@ static cp_status copy_from_disk(struct cp_core *core, const struct cp_core_file 
     return status ? status : cp_file_copy_open(fd, path, &core->source.watch, copy, error);
 }
 
+/* Whether the process had the file from the same release as its runtime: from the same folder, or
+ * from that of another framework with the same version. */
+static bool came_with_runtime(const struct cp_core *core, const struct cp_core_file *file)
+{
+    if (!core->runtime_path)
+        return false;
+    const char *end = cp_path_file_name(core->runtime_path), *start = end - 1;
+    while (start > core->runtime_path && *--start != '/') {
+    }
+    const char *path = file->mappings.items[0]->path;
+    size_t length = (size_t)(end - start), own_length = (size_t)(cp_path_file_name(path) - path);
+    return length <= own_length && memcmp(path + own_length - length, start, length) == 0;
+}
+
+/* A store has many builds of a name, and sizes alone would not tell one patch from the next. */
+static bool may_come_from_store(const struct cp_core *core, const struct cp_core_file *file,
+                                const struct candidate *candidate, bool is_of_runtime)
+{
+    return (candidate->verified && !candidate->has_unsure_assembly) ||
+           (is_of_runtime && came_with_runtime(core, file));
+}
+
+struct quest {
+    const struct cp_core *core;
+    const struct cp_core_file *file;
+    bool is_of_runtime; /* the last candidate was */
+};
+
+static const char *refuse_binary(void *context, struct cp_file_copy *copy, bool is_of_runtime)
+{
+    struct quest *quest = context;
+    quest->is_of_runtime = is_of_runtime;
+    struct candidate candidate = {copy, .traits = cp_file_traits_of(copy->bytes, copy)};
+    if (!candidate.traits.is_module || candidate.traits.stored_end > copy->bytes.size)
+        return "is not a whole library or assembly";
+    if (!is_same_build(quest->core, quest->file, &candidate))
+        return "is another build";
+    if (!may_come_from_store(quest->core, quest->file, &candidate, is_of_runtime))
+        return "cannot be told from another build by what the core holds";
+    return NULL;
+}
+
+/* Sets the file's copy, if one is found. A new record is a reason to search again. */
+static void search_stores(struct cp_core *core, struct cp_core_file *file)
+{
+    if (!core->source.stores || file->searches > file->records.count ||
+        !cp_region_has_file(file->mappings.items[0]))
+        return;
+    file->searches = file->records.count + 1;
+    const char *path = file->mappings.items[0]->path;
+    struct cp_file_identity identity = cp_core_file_identity(core, file);
+    struct quest quest = {core, file, false};
+    struct cp_wanted_file wanted = {.name = cp_path_file_name(path),
+                                    .key = cp_file_identity_key(&identity, path),
+                                    .refuse = refuse_binary,
+                                    .context = &quest};
+    bool has_id = *identity.build_id.hex || *identity.mvid.digits || identity.stamp;
+    if (has_id || came_with_runtime(core, file))
+        file->copy = cp_source_find_in_stores(&core->source, &wanted, path);
+    file->is_from_store = file->copy;
+    file->is_of_runtime = quest.is_of_runtime;
+}
+
+/* Fails with CLRPEEK_NOT_FOUND or CLRPEEK_CHANGED, and no message, if it is missing or differs. */
+static cp_status examine(struct cp_core *core, const struct cp_core_file *file,
+                         struct candidate *candidate, struct clrpeek_error *error)
+{
+    cp_status status = copy_from_disk(core, file, &candidate->copy, error);
+    if (status)
+        return status == CLRPEEK_CORRUPT ? CLRPEEK_CHANGED : status; /* an empty file differs */
+    candidate->traits = cp_file_traits_of(candidate->copy->bytes, candidate->copy);
+    bool fits = is_same_build(core, file, candidate);
+    if (!file->is_from_store)
+        return fits ? CLRPEEK_OK : CLRPEEK_CHANGED;
+    return fits && may_come_from_store(core, file, candidate, file->is_of_runtime)
+               ? CLRPEEK_OK
+               : CLRPEEK_NOT_FOUND;
+}
+
 /* The caller holds the lock. */
 static cp_status open_candidate(struct cp_core *core, struct cp_core_file *file,
                                 struct candidate *candidate, struct clrpeek_error *error)
 {
-    const char *path = file->mappings.items[0]->path;
-    cp_status status = copy_from_disk(core, file, &candidate->copy, error);
-    if (status == CLRPEEK_OK) {
-        candidate->traits = cp_file_traits_of(candidate->copy->bytes, candidate->copy);
-        status = is_same_build(core, file, candidate) ? CLRPEEK_OK : CLRPEEK_CHANGED;
-        if (cp_file_copy_has_failed(candidate->copy))
-            return cp_fail_changed(error, path, CP_FILE_TOUCHED);
-    } else if (status == CLRPEEK_CORRUPT) { /* an empty file merely differs */
-        status = CLRPEEK_CHANGED;
-    } else if (status != CLRPEEK_NOT_FOUND) {
+    cp_status status = examine(core, file, candidate, error);
+    if (status && !file->copy && !cp_file_copy_has_failed(candidate->copy)) {
+        search_stores(core, file);
+        if (file->copy) {
+            release_candidate(candidate);
+            *candidate = (struct candidate){0};
+            status = examine(core, file, candidate, error);
+        }
+    }
+    if (cp_file_copy_has_failed(candidate->copy))
+        return cp_fail_changed(error, candidate->copy->path, CP_FILE_TOUCHED);
+    if (status == CLRPEEK_NOT_FOUND || status == CLRPEEK_CHANGED)
+        return cp_core_fail_without_file(core, file, status, error);
+    if (status)
         return status;
-    }
-    if (status) {
-        struct cp_file_identity identity = cp_core_file_identity(core, file);
-        return cp_fail(error, status,
-                       status == CLRPEEK_NOT_FOUND
-                           ? "%s%s is missing; give it with --sysroot"
-                           : "%s is not the build that ran%s; give that with --sysroot",
-                       path, cp_file_identity_text(&identity).text);
-    }
     if (candidate->has_unsure_assembly)
         cp_note_warning(&core->source.notes, CP_FILE_UNVERIFIED,
                         "the core identifies some assemblies only by their sizes; make sure that "
@@ -259,6 +335,44 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address, uint64
         return (struct cp_span){0};
     struct cp_span rest = cp_span_from(file->copy->bytes, cp_region_offset_of(region, address));
     return cp_file_load_start(file->copy, rest, cp_min(size, region->range.end - address));
+}
+
+cp_status cp_source_use_stores(struct cp_source *source, const char *path, const char *sysroot,
+                               const struct cp_stores_options *options, struct clrpeek_error *error)
+{
+    struct cp_core *core = cp_core_of(source);
+    struct cp_file_identity runtime = {0};
+    CP_FOR_EACH(region, &source->regions) {
+        const char *name = cp_region_has_file(region) ? cp_path_file_name(region->path) : "";
+        core->uses_musl |= cp_starts_with(name, "ld-musl-");
+        if (!core->runtime_path && strcmp(name, CP_CORECLR_FILE) == 0) {
+            core->runtime_path = region->path;
+            runtime = cp_core_identify(source, region);
+        }
+    }
+    source->stores = cp_stores_create(options, runtime.build_id.hex, &source->watch);
+    source->fetch_command = cp_core_spell_fetch(&source->arena, path, sysroot);
+    return source->stores && source->fetch_command ? CLRPEEK_OK : cp_fail_no_memory(error);
+}
+
+struct cp_file_copy *cp_source_find_in_stores(struct cp_source *source,
+                                              const struct cp_wanted_file *wanted, const char *path)
+{
+    if (!source->stores)
+        return NULL;
+    return cp_stores_find(source->stores, wanted, path && strstr(path, "/shared/Microsoft."));
+}
+
+bool cp_source_is_from_store(struct cp_source *source, const struct cp_region *region)
+{
+    if (!source->stores)
+        return false;
+    struct cp_core *core = cp_core_of(source);
+    const struct cp_core_file *file = file_behind(core, region);
+    pthread_mutex_lock(&core->lock);
+    bool is_from_store = file && file->is_from_store;
+    pthread_mutex_unlock(&core->lock);
+    return is_from_store;
 }
 
 void cp_core_release_files(struct cp_core *core)

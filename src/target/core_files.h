@@ -17,6 +17,8 @@ struct cp_core_file {
     bool has_dumped_identity;
 
     struct cp_file_copy *copy; /* of the module on disk, once that is found to fit the core */
+    bool is_from_store, is_of_runtime; /* `copy` is; see struct cp_wanted_file */
+    size_t searches;                   /* one more than `records` had at the last, or 0 */
     bool tried;
     bool stands_in;  /* for the memory that the core leaves out */
     bool is_refuted; /* by a record that came after that */
@@ -45,6 +47,16 @@ enum cp_likeness cp_core_compare_assembly(const struct cp_core *core,
 
 /* The caller holds the core's lock. */
 struct cp_file_identity cp_core_file_identity(struct cp_core *core, struct cp_core_file *file);
+
+/* core_advice.c */
+
+/* The source's `fetch_command`. NULL if memory runs out. */
+const char *cp_core_spell_fetch(struct cp_arena *arena, const char *path, const char *sysroot);
+
+/* Fails with `status`, which says whether the file is missing or differs. The caller holds the
+ * core's lock. */
+cp_status cp_core_fail_without_file(struct cp_core *core, struct cp_core_file *file,
+                                    cp_status status, struct clrpeek_error *error);
 
 /* core_provenance.c. The caller holds the core's lock. */
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/file.h"
 #include "format/pe.h"
 #include "target/file_traits.h"
 
@@ -30,6 +31,15 @@ struct cp_file_identity cp_file_identity_of(struct cp_span bytes, struct cp_file
         identity.image_size = headers.image_size;
     }
     return identity;
+}
+
+struct cp_symbol_key cp_file_identity_key(const struct cp_file_identity *identity, const char *path)
+{
+    const char *name = cp_path_file_name(path);
+    /* Mono's compiler leaves the stamp at zero. The MVID then tells whether the file is right. */
+    if (identity->image_size && (identity->stamp || *identity->mvid.digits))
+        return cp_pe_key(name, identity->stamp, identity->image_size);
+    return cp_elf_key(name, identity->build_id.hex);
 }
 
 struct cp_file_identity_text cp_file_identity_text(const struct cp_file_identity *identity)

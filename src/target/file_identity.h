@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/guid.h"
+#include "format/symbol_key.h"
 
 enum {
     CP_BUILD_ID_MAX = 64
@@ -26,6 +27,10 @@ struct cp_file_identity {
 /* `bytes` may be only the start of the file, and may have zeros for what is lost. They are part of
  * `copy`, unless that is NULL. */
 struct cp_file_identity cp_file_identity_of(struct cp_span bytes, struct cp_file_copy *copy);
+
+/* Its key on a symbol server, which is empty if the identity is not enough for one. */
+struct cp_symbol_key cp_file_identity_key(const struct cp_file_identity *identity,
+                                          const char *path);
 
 struct cp_file_identity_text {
     char text[sizeof(" (build id )") + sizeof(struct cp_build_id_text)];

@@ -55,6 +55,8 @@ static bool describe_elf(struct cp_span file, struct cp_file_copy *copy,
             add_loaded(traits, segment.p_offset, segment.p_filesz, segment.p_flags & PF_W);
         }
     }
+    traits->stored_end =
+        cp_max(traits->loaded_end, header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize);
     /* Not the ELF header, which stripping changes. */
     add_mark(traits, table, false);
     return true;
@@ -73,6 +75,8 @@ static bool describe_pe(struct cp_span file, struct cp_file_copy *copy,
         memcpy(&section, pe.sections.data + at, sizeof(section));
         add_loaded(traits, section.file_offset, cp_min(section.stored_size, section.loaded_size),
                    section.characteristics & PE_SECTION_WRITABLE);
+        traits->stored_end =
+            cp_max(traits->stored_end, (uint64_t)section.file_offset + section.stored_size);
     }
     add_mark(traits, headers.all, headers.stamp != 0);
     add_mark(traits, pe.debug_directory, false);

@@ -26,6 +26,7 @@ struct cp_file_traits {
     size_t writable_count;
     uint64_t read_only_size; /* for ELF, from the loaded header to the first writable segment */
     uint64_t loaded_end;     /* the offset after the last byte that a loader maps */
+    uint64_t stored_end;     /* the least size of a file that is not cut short */
 };
 
 /* The spans point into `file`, which is part of `copy` unless that is NULL, and are loaded. */

@@ -14,4 +14,6 @@ library_sources += files(
   'system/cpu_use.c', 'system/note.c', 'system/pipes.c', 'system/process.c', 'system/sockets.c',
   'activity.c', 'guard.c', 'instant.c', 'packed_ranges.c', 'page_cache.c', 'page_watch.c',
   'range_set.c', 'system/resources.c', 'system/callers.c',
+  'core_advice.c', 'stores/curl_loaded.c', 'stores/http.c', 'stores/folders.c', 'stores/servers.c',
+  'stores/stores.c',
 )

@@ -12,6 +12,7 @@ void cp_source_close(struct cp_source *source)
     if (!source)
         return;
     source->ops->deinit(source);
+    cp_stores_destroy(source->stores);
     cp_vector_deinit(&source->regions);
     cp_notes_deinit(&source->notes);
     cp_file_watch_deinit(&source->watch);
@@ -179,10 +180,11 @@ cp_status cp_source_require_runtime(struct cp_source *source, const struct cp_re
     struct clrpeek_error cause;
     if (cp_source_copy_mapped(source, region, &file, &verified, &cause) == CLRPEEK_OK)
         return CLRPEEK_OK;
-    return cp_fail(error, CLRPEEK_NOT_DUMPED,
-                   "no runtime can be read in this core: %s. `clrpeek files` lists all that the "
-                   "core needs",
-                   cause.message);
+    return cp_fail(error, CLRPEEK_NOT_DUMPED, "no runtime can be read in this core: %s%s",
+                   cause.message,
+                   strstr(cause.message, "`clrpeek files")
+                       ? ""
+                       : ". `clrpeek files` lists all that the core needs");
 }
 
 bool cp_source_name_region(struct cp_source *source, struct cp_region *region, const char *name)

@@ -5,6 +5,7 @@
 #include "base/file_copy.h"
 #include "base/memory.h"
 #include "target/file_identity.h"
+#include "target/stores/stores.h"
 
 enum cp_region_flags {
     CP_REGION_READ = 1 << 0,
@@ -75,6 +76,9 @@ struct cp_source {
     struct cp_map versions;
     struct cp_arena arena;
     struct cp_map paths; /* those of the regions, by hash */
+    struct cp_stores *stores; /* where else a core's files may be, or NULL */
+    /* For a core with stores: the command that fetches its files, up to the server's URL. */
+    const char *fetch_command;
     const struct cp_source_ops *ops;
 };
 
@@ -85,6 +89,25 @@ CP_CHECKED cp_status cp_source_open_process(int32_t pid, struct cp_source **sour
 /* `sysroot`, which may be NULL, is the folder that stands for the crashed process's root. */
 CP_CHECKED cp_status cp_source_open_core(const char *path, const char *sysroot,
                                          struct cp_source **source, struct clrpeek_error *error);
+
+/* From now on a core's missing files are looked for in the stores too. `path` and `sysroot` are
+ * those that it was opened with, and what `options` point to is borrowed. */
+CP_CHECKED cp_status cp_source_use_stores(struct cp_source *source, const char *path,
+                                          const char *sysroot,
+                                          const struct cp_stores_options *options,
+                                          struct clrpeek_error *error);
+
+/* Gives a file that the caller closes, or NULL. `path` is the target's for the file or for its
+ * assembly, or NULL. */
+struct cp_file_copy *cp_source_find_in_stores(struct cp_source *source,
+                                              const struct cp_wanted_file *wanted,
+                                              const char *path);
+
+/* Whether a store supplied the file behind a region. */
+bool cp_source_is_from_store(struct cp_source *source, const struct cp_region *region);
+
+/* What to advise after `fetch_command`: the server that has the file, or else "URL". */
+const char *cp_likely_symbol_server(const char *path);
 
 void cp_source_close(struct cp_source *source);
 

@@ -16,6 +16,8 @@ import harness  # noqa: E402
 # Python's own call works only on the main thread, which a worker of xdist does not always get.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     ctypes.CDLL(None).signal(signal.SIGINT, ctypes.c_void_p(signal.SIG_DFL))
+# A file that a test takes away stays missing, whatever runtimes and caches this machine has.
+os.environ.update(CLRPEEK_SEARCH_PATH="", CLRPEEK_SYMBOL_CACHE="/dev/null/symbolcache")
 # Answers have millions of small values and no cycles, so frequent collections only cost time.
 gc.set_threshold(100_000)
 
