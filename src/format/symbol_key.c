@@ -31,10 +31,9 @@ struct cp_symbol_key cp_elf_key(const char *name, const char *build_id)
     size_t digits = strlen(build_id);
     if (digits < BUILD_ID_DIGITS_MIN || digits > CP_KEY_BUILD_ID_DIGITS || !set_name(&key, name))
         return key;
-    char padded[CP_KEY_BUILD_ID_DIGITS + 1] = "";
-    memset(padded, '0', CP_KEY_BUILD_ID_DIGITS);
-    memcpy(padded, build_id, digits);
-    snprintf(key.id, sizeof(key.id), "elf-buildid-%s", padded);
+    static const char ZEROS[CP_KEY_BUILD_ID_DIGITS + 1] =
+        "0000000000000000000000000000000000000000";
+    snprintf(key.id, sizeof(key.id), "elf-buildid-%s%s", build_id, ZEROS + digits);
     return key;
 }
 

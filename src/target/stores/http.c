@@ -25,12 +25,12 @@ struct transfer {
     bool is_too_large;
 };
 
-static size_t receive(char *bytes, CP_UNUSED size_t one, size_t size, void *context)
+static size_t receive(const char *bytes, CP_UNUSED size_t one, size_t size, void *context)
 {
     struct transfer *transfer = context;
     transfer->is_too_large = size > FILE_BYTES_MAX - transfer->size;
-    if (transfer->is_too_large ||
-        !cp_file_write_at(transfer->fd, transfer->size, (struct cp_span){(uint8_t *)bytes, size}))
+    if (transfer->is_too_large || !cp_file_write_at(transfer->fd, transfer->size,
+                                                    (struct cp_span){(const uint8_t *)bytes, size}))
         return 0;
     transfer->size += size;
     return size;
