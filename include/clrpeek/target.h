@@ -57,8 +57,8 @@ enum clrpeek_target_flags {
 
 struct clrpeek_target_options {
     size_t size;
-    uint64_t flags;                    /* enum clrpeek_target_flags */
-    const char *sysroot;               /* the folder that stands for a core's root */
+    uint64_t flags;      /* enum clrpeek_target_flags */
+    const char *sysroot; /* the folder that stands for a core's root */
     const char *const
         *symbol_folders; /* more places to look for PDBs, debug files and a core's files */
     size_t symbol_folder_count;

@@ -43,7 +43,7 @@ struct cp_image {
 
     /* Private. */
     void *copy;
-    struct cp_source *source; /* set if it is read from a file */
+    struct cp_source *source;  /* set if it is read from a file */
     const char *fetch_command; /* the source's */
     struct cp_range range;
     uint64_t first_page_hash;

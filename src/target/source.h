@@ -75,7 +75,7 @@ struct cp_source {
     /* The struct stat of each mapped file that was copied, by inode; live only. */
     struct cp_map versions;
     struct cp_arena arena;
-    struct cp_map paths; /* those of the regions, by hash */
+    struct cp_map paths;      /* those of the regions, by hash */
     struct cp_stores *stores; /* where else a core's files may be, or NULL */
     /* For a core with stores: the command that fetches its files, up to the server's URL. */
     const char *fetch_command;
