@@ -4,6 +4,7 @@
 #include "common/heap_reading.h"
 #include "common/support.h"
 #include "common/terminal.h"
+#include "heap/retention.h"
 #include "heap/subject.h"
 #include "records/records.h"
 
@@ -39,53 +40,152 @@ static bool read_options(const struct arguments *arguments, struct clrpeek_show_
         !read_limit(arguments, "items", UINT32_MAX, &options->max_nested_items) ||
         !read_limit(arguments, "chars", CLRPEEK_SHOW_CHARACTERS_MAX, &options->max_characters))
         return false;
+    if (!option_given(arguments, "no-subclasses"))
+        options->flags |= CLRPEEK_SHOW_SUBTYPES;
+    if (!option_given(arguments, "no-liveness"))
+        options->flags |= CLRPEEK_SHOW_LIVENESS;
     if (options->max_nested_items)
         options->max_items = options->max_nested_items;
     options->max_objects = top ? top : UINT64_MAX;
     return true;
 }
 
-static void write_json(struct cp_sink *out, const struct clrpeek_objects *found)
-{
-    cp_json_add(out, "count", number_value(found->object_total));
-    cp_json_begin_list(out, "objects");
-    for (size_t i = 0; i < found->object_count; i++)
-        cp_json_add_item(out, object_value(found->objects[i]));
-    cp_json_end_list(out);
-}
-
-static void print_text(struct cp_sink *out, const struct clrpeek_objects *found)
-{
-    for (size_t i = 0; i < found->object_count; i++) {
-        cp_print(out, "\n");
-        print_object(out, found->objects[i]);
-    }
-    if (found->object_count < found->object_total)
-        cp_print(out, "\nThese are the first %zu of %s objects; see --top.\n", found->object_count,
-                 cp_count_text(found->object_total).text);
-}
-
 struct question {
+    const struct arguments *arguments;
     struct subject subject;
     struct clrpeek_show_options options;
     const struct clrpeek_objects *found;
+    const struct clrpeek_statics *statics;
 };
+
+static const struct clrpeek_objects NO_OBJECTS;
+static const struct clrpeek_statics NO_STATICS;
+
+static void write_json(struct cp_sink *out, const struct question *question)
+{
+    const struct clrpeek_objects *found = question->found;
+    cp_json_add(out, "count", number_value(found->object_total));
+    if (found->liveness) {
+        cp_json_add(out, "live_count", number_value(found->rooted_total));
+        cp_json_add(out, "garbage_count",
+                    found->liveness_problem ? NULL : number_value(found->garbage_total));
+        cp_json_add(out, "liveness_problem", text_value(found->liveness_problem));
+    }
+    cp_json_begin_list(out, "objects");
+    for (size_t i = 0; i < found->object_count; i++) {
+        json_t *object = object_value(found->objects[i]);
+        put(object, "status", found->liveness ? liveness_value(found->liveness[i]) : NULL);
+        cp_json_add_item(out, object);
+    }
+    cp_json_end_list(out);
+    if (!question->statics->static_count)
+        return;
+    cp_json_add(out, "omitted_statics", nonzero_value(question->statics->omitted_count));
+    cp_json_begin_list(out, "statics");
+    for (size_t i = 0; i < question->statics->static_count; i++)
+        cp_json_add_item(out, static_value(question->statics->statics[i]));
+    cp_json_end_list(out);
+}
+
+static void print_totals(struct cp_sink *out, const struct clrpeek_objects *found)
+{
+    bool is_cut = found->object_count < found->object_total;
+    bool tells_garbage = found->garbage_total && found->object_total > 1;
+    if (is_cut || tells_garbage || found->liveness_problem)
+        cp_print(out, "\n");
+    if (is_cut)
+        cp_print(out, "These are the first %zu of %s objects; see --top.\n", found->object_count,
+                 cp_count_text(found->object_total).text);
+    if (found->liveness_problem) {
+        print_styled(out, STYLE_FAINT, "Garbage is not marked: %s.", found->liveness_problem);
+        cp_print(out, "\n");
+    } else if (tells_garbage) {
+        cp_print(out, "Of all %s: %s alive, %s garbage.\n", cp_count_text(found->object_total).text,
+                 cp_count_text(found->rooted_total).text, cp_count_text(found->garbage_total).text);
+    }
+}
+
+/* Rather than the field itself, or a pattern. */
+static bool names_class(const char *wanted, const struct clrpeek_static *field)
+{
+    const char *dot = strrchr(wanted, '.');
+    return !strchr(wanted, '*') && !(dot && strcmp(dot + 1, field->field) == 0);
+}
+
+static void print_text(struct cp_sink *out, const struct question *question)
+{
+    const struct clrpeek_statics *statics = question->statics;
+    for (size_t i = 0; i < statics->static_count; i++) {
+        if (i == 0 || strcmp(statics->statics[i]->owner, statics->statics[i - 1]->owner) != 0)
+            cp_print(out, "\n");
+        print_static(out, statics->statics[i]);
+    }
+    if (statics->omitted_count)
+        cp_print(out, "... %s more static%s; see --top.\n",
+                 cp_count_text(statics->omitted_count).text, cp_plural(statics->omitted_count));
+
+    const struct clrpeek_objects *found = question->found;
+    if (!found->object_total && names_class(question->subject.type, statics->statics[0])) {
+        cp_print(out, "\n");
+        print_styled(out, STYLE_FAINT, "No instance of %s was found.", question->subject.type);
+        cp_print(out, "\n");
+    }
+    for (size_t i = 0; i < found->object_count; i++) {
+        cp_print(out, "\n");
+        print_object(out, found->objects[i],
+                     found->liveness && found->liveness[i] == CLRPEEK_LIVENESS_UNROOTED);
+    }
+    print_totals(out, found);
+}
+
+static int is_not_the_frameworks(void *context CP_UNUSED, const struct clrpeek_static *field)
+{
+    return field->origin != CLRPEEK_ORIGIN_FRAMEWORK;
+}
+
+/* Beside instances, which are what was asked for, statics take a line each. */
+static bool find_statics(struct inspection *inspection, struct question *question)
+{
+    struct clrpeek_show_options show = question->options;
+    struct clrpeek_statics_options options = {sizeof(options), .name = question->subject.type,
+                                              .max_fields = show.max_objects, .show = &show};
+    if (question->found->object_total) {
+        show.flags |= CLRPEEK_SHOW_SHALLOW;
+        options.is_wanted = is_not_the_frameworks;
+    } else {
+        options.flags = CLRPEEK_STATICS_SEARCH_UNLOADED;
+    }
+    return clrpeek_statics_find(inspection->snapshot, &options, &question->statics,
+                                &inspection->error) == CLRPEEK_OK;
+}
 
 static bool ask(struct inspection *inspection, void *context)
 {
     struct question *question = context;
-    if (question->subject.type)
-        return clrpeek_instances_show(inspection->snapshot, question->subject.type,
-                                      &question->options, &question->found,
-                                      &inspection->error) == CLRPEEK_OK;
-    return clrpeek_object_show(inspection->snapshot, question->subject.address, &question->options,
-                               &question->found, &inspection->error) == CLRPEEK_OK;
+    question->found = &NO_OBJECTS;
+    question->statics = &NO_STATICS;
+    if (!option_memory_limit(inspection, question->arguments, &question->options.memory_limit))
+        return false;
+    if (!question->subject.type)
+        return clrpeek_object_show(inspection->snapshot, question->subject.address,
+                                   &question->options, &question->found,
+                                   &inspection->error) == CLRPEEK_OK;
+
+    enum clrpeek_status status =
+        clrpeek_instances_show(inspection->snapshot, question->subject.type, &question->options,
+                               &question->found, &inspection->error);
+    /* If no static has the name either, that failure stands. */
+    struct clrpeek_error absence = inspection->error;
+    if ((status && status != CLRPEEK_NOT_FOUND) || !find_statics(inspection, question))
+        return false;
+    inspection->error = absence;
+    return !status || question->statics->static_count;
 }
 
 static enum exit_code run(const struct arguments *arguments)
 {
     struct cp_sink *out = arguments->out;
-    struct question question;
+    struct question question = {.arguments = arguments};
     if (!read_options(arguments, &question.options) ||
         !subject_parse(arguments->operands[1], &question.subject))
         return EXIT_USAGE;
@@ -98,25 +198,29 @@ static enum exit_code run(const struct arguments *arguments)
 
     inspection_begin_answer(&inspection);
     if (inspection.json)
-        write_json(out, question.found);
+        write_json(out, &question);
     else
-        print_text(out, question.found);
+        print_text(out, &question);
     return inspection_finish(&inspection);
 }
 
 const struct command show_command = {
     .name = "show",
-    .operands = "TARGET ADDRESS|TYPE",
+    .operands = "TARGET ADDRESS|TYPE|STATIC",
     .min_operands = 2,
     .max_operands = 2,
-    .summary = "Shows what is in an object, or in each object of a type.",
+    .summary = "Shows what is in an object, in each object of a type, or in a static.",
     .options =
         (const struct option_spec[]){
             {"depth", "N", "open N levels of objects; 1 is the object alone (default 2)", 0},
             {"items", "N", "show N items of each collection; 0 shows all, as JSON does", 0},
             {"chars", "N", "show N characters of each string; 0 shows all, as JSON does", 0},
             {"raw", NULL, "show collections, delegates and exceptions by their fields", 0},
+            NO_SUBCLASSES_OPTION,
+            {"no-liveness", NULL, "do not find out what is garbage, which is slow in a large heap",
+             0},
             TOP_OPTION,
+            MEMORY_LIMIT_OPTION,
             EXACT_OPTION,
             MAX_PAUSE_OPTION,
             {0},

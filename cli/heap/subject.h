@@ -1,8 +1,13 @@
-/* The ADDRESS|TYPE operand. */
+/* The ADDRESS|TYPE|STATIC operand. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#define NO_SUBCLASSES_OPTION                                                                       \
+    {                                                                                              \
+        "no-subclasses", NULL, "take only the type itself, and not those that derive from it", 0   \
+    }
 
 struct subject {
     const char *type; /* NULL for an address */

@@ -7,22 +7,18 @@
 #include "heap/path_output.h"
 #include "heap/retention.h"
 #include "heap/subject.h"
+#include "records/records.h"
 
 enum {
     DEFAULT_PATHS = 5
 };
 
-static const char *const liveness_names[] = {
-    [CLRPEEK_LIVENESS_UNKNOWN] = "unknown",
-    [CLRPEEK_LIVENESS_ROOTED] = "rooted",
-    [CLRPEEK_LIVENESS_UNROOTED] = "unrooted",
-};
-
 static void write_json(struct cp_sink *out, const struct clrpeek_paths *answer)
 {
-    cp_json_add(out, "status", json_string(liveness_names[answer->liveness]));
+    cp_json_add(out, "status", liveness_value(answer->liveness));
     cp_json_add(out, "object", nonzero_address_value(answer->object));
     cp_json_add(out, "type", text_value(answer->type));
+    cp_json_add(out, "of_statics", flag_value(answer->is_of_statics));
     cp_json_add(out, "count", number_value(answer->count));
     cp_json_add(out, "bytes", number_value(answer->bytes));
     cp_json_add(out, answer->complete ? "garbage" : "unknown",
@@ -34,7 +30,7 @@ static void write_json(struct cp_sink *out, const struct clrpeek_paths *answer)
     cp_json_end_list(out);
 }
 
-static void print_object(struct cp_sink *out, const struct clrpeek_paths *answer)
+static void print_holders(struct cp_sink *out, const struct clrpeek_paths *answer)
 {
     size_t roots = answer->path_total;
     print_styled(out, STYLE_HEADING, "0x%" PRIx64 " %s (%s)", answer->object, answer->type,
@@ -57,10 +53,14 @@ static void print_object(struct cp_sink *out, const struct clrpeek_paths *answer
 static void print_instances(struct cp_sink *out, const struct clrpeek_paths *answer,
                             const char *wanted)
 {
-    print_styled(out, STYLE_HEADING, "%s instance%s of %s%s (%s)",
-                 cp_count_text(answer->count).text, cp_plural(answer->count),
-                 answer->type ? "" : "several types named ", answer->type ? answer->type : wanted,
-                 cp_size_text(answer->bytes).text);
+    struct cp_short_text count = cp_count_text(answer->count), size = cp_size_text(answer->bytes);
+    if (answer->is_of_statics)
+        print_styled(out, STYLE_HEADING, "%s objects in statics named %s (%s)", count.text, wanted,
+                     size.text);
+    else
+        print_styled(out, STYLE_HEADING, "%s instance%s of %s%s (%s)", count.text,
+                     cp_plural(answer->count), answer->type ? "" : "several types that match ",
+                     answer->type ? answer->type : wanted, size.text);
     cp_print(out, ": %s alive", cp_count_text(answer->count - answer->unreached_count).text);
     const char *doubt =
         answer->was_running ? "unknown" : "unknown, since part of the graph is missing";
@@ -87,7 +87,7 @@ static void print_answer(struct cp_sink *out, const struct clrpeek_paths *answer
 {
     cp_print(out, "\n");
     if (answer->object)
-        print_object(out, answer);
+        print_holders(out, answer);
     else
         print_instances(out, answer, wanted);
     if (answer->unconfirmed_count)
@@ -130,6 +130,9 @@ static enum exit_code run(const struct arguments *arguments)
         return EXIT_USAGE;
     options.address = subject.address;
     options.type = subject.type;
+    options.flags = CLRPEEK_PATHS_STATICS;
+    if (!option_given(arguments, "no-subclasses"))
+        options.flags |= CLRPEEK_PATHS_SUBTYPES;
 
     struct inspection inspection;
     const struct clrpeek_paths *answer;
@@ -149,13 +152,14 @@ static enum exit_code run(const struct arguments *arguments)
 
 const struct command why_command = {
     .name = "why",
-    .operands = "TARGET ADDRESS|TYPE",
+    .operands = "TARGET ADDRESS|TYPE|STATIC",
     .min_operands = 2,
     .max_operands = 2,
     .summary = "Shows why an object, or the instances of a type, are still alive.",
     .options =
         (const struct option_spec[]){
             {"top", "N", "list only the first N paths; 0 lists all (default 5, and 0 for JSON)", 0},
+            NO_SUBCLASSES_OPTION,
             MEMORY_LIMIT_OPTION,
             EXACT_OPTION,
             MAX_PAUSE_OPTION,

@@ -19,7 +19,13 @@ json_t *place_value(const struct clrpeek_frame *frame);
 /* ---- value_text.c ---- */
 
 /* A heading, and then the contents as an indented tree. */
-void print_object(struct cp_sink *out, const struct clrpeek_value *value);
+void print_object(struct cp_sink *out, const struct clrpeek_value *value, bool is_garbage);
+
+/* Its name, and the same tree. */
+void print_static(struct cp_sink *out, const struct clrpeek_static *field);
+
+/* On one line, and without quotes around the whole: a number, a text, or the contents in braces. */
+void print_plain_value(struct cp_sink *out, const struct clrpeek_value *value);
 
 /* A line for each, to stand below a frame. Accepts NULL. `detailed` adds where each one is. */
 void print_variables(struct cp_sink *out, const struct clrpeek_variables *variables, bool detailed);
@@ -28,6 +34,10 @@ void print_variables(struct cp_sink *out, const struct clrpeek_variables *variab
 
 /* Always a JSON object, with `object`, `type`, `size` and `fields`. */
 json_t *object_value(const struct clrpeek_value *value);
+
+json_t *liveness_value(enum clrpeek_liveness liveness);
+json_t *static_value(const struct clrpeek_static *field);
+const char *static_state_name(enum clrpeek_static_state state);
 
 /* NULL for NULL. */
 json_t *variables_value(const struct clrpeek_variables *variables);

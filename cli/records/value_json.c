@@ -3,6 +3,7 @@
 
 #include "common/json_output.h"
 #include "common/support.h"
+#include "print/phrases.h"
 #include "records/records.h"
 
 static json_t *any_value(const struct clrpeek_value *value);
@@ -36,6 +37,7 @@ static json_t *plain_value(const struct clrpeek_value *value)
         return value->bits ? text_value(value->text) : json_stringn("", 1);
     case CLRPEEK_VALUE_STRING:
     case CLRPEEK_VALUE_STRUCT:
+    case CLRPEEK_VALUE_OBJECT:
         return text_value(value->text);
     default:
         return NULL;
@@ -80,7 +82,7 @@ static void put_contents(json_t *object, const struct clrpeek_value *value)
     bool has_items = value->kind == CLRPEEK_VALUE_SEQUENCE ||
                      value->kind == CLRPEEK_VALUE_DICTIONARY ||
                      value->kind == CLRPEEK_VALUE_DELEGATE;
-    if (has_items || value->kind == CLRPEEK_VALUE_STRING)
+    if (has_items || value->kind == CLRPEEK_VALUE_STRING || value->length)
         put(object, "length", number_value(value->length));
     if (value->flags & (CLRPEEK_VALUE_CLOSED | CLRPEEK_VALUE_REPEATED))
         return;
@@ -132,6 +134,47 @@ json_t *object_value(const struct clrpeek_value *value)
     json_t *object = full_value(value);
     if (!json_object_get(object, "fields"))
         put(object, "fields", json_object());
+    return object;
+}
+
+json_t *liveness_value(enum clrpeek_liveness liveness)
+{
+    static const char *const names[] = {
+        [CLRPEEK_LIVENESS_UNKNOWN] = "unknown",
+        [CLRPEEK_LIVENESS_ROOTED] = "rooted",
+        [CLRPEEK_LIVENESS_UNROOTED] = "unrooted",
+    };
+    return json_string(names[liveness]);
+}
+
+const char *static_state_name(enum clrpeek_static_state state)
+{
+    static const char *const names[] = {
+        [CLRPEEK_STATIC_UNKNOWN] = "unknown",
+        [CLRPEEK_STATIC_INITIALISED] = "initialised",
+        [CLRPEEK_STATIC_UNINITIALISED] = "uninitialised",
+        [CLRPEEK_STATIC_FAILED] = "failed",
+        [CLRPEEK_STATIC_UNSET] = "unset",
+    };
+    return names[state];
+}
+
+json_t *static_value(const struct clrpeek_static *field)
+{
+    const struct clrpeek_value *value = field->value;
+    json_t *object = json_object();
+    put(object, "name", text_value(field->name));
+    put(object, "type", text_value(field->type));
+    put(object, "state", text_value(static_state_name(field->state)));
+    put(object, "origin", text_value(cp_origin_name(field->origin)));
+    put(object, "domain", text_value(field->domain));
+    put(object, "thread_static", flag_value(field->is_per_thread));
+    put(object, "tid", nonzero_value((uint64_t)field->tid));
+    put(object, "object", value ? nonzero_address_value(value->object) : NULL);
+    if (value && value->kind == CLRPEEK_VALUE_UNREADABLE)
+        put(object, "unreadable", text_value(value->text));
+    else if (value)
+        put(object, "value", any_value(value));
     return object;
 }
 

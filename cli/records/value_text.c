@@ -79,6 +79,18 @@ static bool fits_on_a_line(const struct clrpeek_value *value)
            all_short(value->items, value->item_count, INLINE_ITEMS_MAX) && !value->items[0]->name;
 }
 
+static void print_braced(struct cp_sink *out, const struct clrpeek_value *value);
+
+static void print_key(struct cp_sink *out, const struct clrpeek_value *key)
+{
+    cp_print(out, "[");
+    if (key->field_count && !key->object)
+        print_braced(out, key);
+    else
+        print_summary(out, key);
+    cp_print(out, "] = ");
+}
+
 /* `{ X = 1, Y = 2 }` or `{ 1, 2, ... }` */
 static void print_braced(struct cp_sink *out, const struct clrpeek_value *value)
 {
@@ -90,6 +102,8 @@ static void print_braced(struct cp_sink *out, const struct clrpeek_value *value)
         cp_print(out, "%s", separator);
         if (is_field)
             cp_print(out, "%s = ", part->name);
+        else if (part->key)
+            print_key(out, part->key);
         if (part->field_count + part->item_count && !part->object)
             print_braced(out, part);
         else
@@ -157,9 +171,13 @@ static void print_remarks(struct cp_sink *out, const struct clrpeek_value *value
         cp_print(out, ", %s item%s", cp_count_text(value->length).text, cp_plural(value->length));
     else if (value->kind == CLRPEEK_VALUE_DELEGATE && value->length > 1)
         cp_print(out, ", %s calls", cp_count_text(value->length).text);
-    if (value->kind == CLRPEEK_VALUE_EXCEPTION && value->text) {
+    bool is_spelt = value->kind == CLRPEEK_VALUE_OBJECT && value->text;
+    bool is_prose = is_spelt && (value->length || !*value->text);
+    if (is_prose || (value->kind == CLRPEEK_VALUE_EXCEPTION && value->text)) {
         cp_print(out, ": ");
         print_quoted(out, value, '"');
+    } else if (is_spelt) {
+        cp_print(out, ": %s", value->text);
     }
     if (value->flags & CLRPEEK_VALUE_REPEATED)
         print_styled(out, STYLE_FAINT, " (shown above)");
@@ -209,12 +227,7 @@ static void print_item(struct cp_sink *out, const struct clrpeek_value *item, si
     if (item->kind == CLRPEEK_VALUE_CALL) {
         cp_print(out, "calls ");
     } else if (item->key) {
-        cp_print(out, "[");
-        if (item->key->field_count && !item->key->object)
-            print_braced(out, item->key);
-        else
-            print_summary(out, item->key);
-        cp_print(out, "] = ");
+        print_key(out, item->key);
     } else if (item->name) {
         cp_print(out, "%s = ", item->name);
     } else {
@@ -256,12 +269,14 @@ static void print_contents(struct cp_sink *out, const struct clrpeek_value *valu
     }
 }
 
-void print_object(struct cp_sink *out, const struct clrpeek_value *value)
+void print_object(struct cp_sink *out, const struct clrpeek_value *value, bool is_garbage)
 {
     print_styled(out, STYLE_HEADING, "%s 0x%" PRIx64, type_of(value), value->object);
     if (value->size)
         cp_print(out, ", %s bytes", cp_count_text(value->size).text);
     print_remarks(out, value);
+    if (is_garbage)
+        print_styled(out, STYLE_ALERT, "  (garbage)");
     cp_print(out, "\n");
     bool is_scalar =
         value->kind <= CLRPEEK_VALUE_STRING || (value->kind == CLRPEEK_VALUE_STRUCT && value->text);
@@ -272,6 +287,45 @@ void print_object(struct cp_sink *out, const struct clrpeek_value *value)
         cp_print(out, "\n");
     }
     print_contents(out, value, INDENT);
+}
+
+void print_static(struct cp_sink *out, const struct clrpeek_static *field)
+{
+    static const char *const remarks[] = {
+        [CLRPEEK_STATIC_UNINITIALISED] = "its class is not initialised yet",
+        [CLRPEEK_STATIC_FAILED] = "its static constructor threw",
+        [CLRPEEK_STATIC_UNSET] = "zero or null on every thread",
+    };
+    cp_print(out, "%sstatic ", field->is_per_thread ? "thread " : "");
+    print_styled(out, STYLE_EMPHASIS, "%s", field->name);
+    if (field->tid)
+        cp_print(out, " on thread %" PRId32, field->tid);
+    if (field->domain)
+        cp_print(out, " in domain %s", field->domain);
+    if (remarks[field->state])
+        print_styled(out, STYLE_FAINT, " (%s)", remarks[field->state]);
+    if (!field->value) {
+        cp_print(out, "\n");
+        return;
+    }
+    cp_print(out, " = ");
+    print_value(out, field->value, 0);
+}
+
+void print_plain_value(struct cp_sink *out, const struct clrpeek_value *value)
+{
+    bool has_items =
+        value->kind == CLRPEEK_VALUE_SEQUENCE || value->kind == CLRPEEK_VALUE_DICTIONARY;
+    if (value->kind == CLRPEEK_VALUE_EXCEPTION)
+        cp_print(out, "%s%s%s", type_of(value), value->text ? ": " : "", value->text ?: "");
+    else if (value->text)
+        cp_print(out, "%s", value->text);
+    else if (value->field_count + value->item_count)
+        print_braced(out, value);
+    else if (has_items && !value->length)
+        cp_print(out, "{ }");
+    else if (!print_scalar(out, value))
+        print_summary(out, value);
 }
 
 static void print_variable_name(struct cp_sink *out, const struct clrpeek_variable *variable)

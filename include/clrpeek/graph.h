@@ -79,7 +79,7 @@ struct clrpeek_path {
 
     /* For a type, the instances whose shortest paths are like this one. Otherwise the object. */
     uint64_t count, bytes;
-    uint64_t slot_count; /* of the root's frame that hold the first object; otherwise 1 */
+    uint64_t slot_count; /* the roots that it stands for: a frame's slots, or equal handles */
 };
 
 enum clrpeek_liveness {
@@ -96,7 +96,7 @@ struct clrpeek_paths {
     uint64_t count, bytes; /* of the object, or of all instances */
     uint64_t unreached_count, unreached_bytes; /* those of them to which no path was found */
 
-    /* For an object, one from each root, or from each frame; the lasting roots come first, and
+    /* For an object, one from each root, with equal ones merged; the lasting roots come first, and
      * then the shortest. For a type, the largest group first. */
     const struct clrpeek_path *const *paths;
     size_t path_count;
@@ -104,14 +104,21 @@ struct clrpeek_paths {
     uint32_t was_running; /* as in struct clrpeek_retained */
     /* Of `path_total`, those left out because they changed before they could be confirmed. */
     uint32_t unconfirmed_count;
+    /* No type has the name. The answer is about the objects that the statics so named hold. */
+    uint64_t is_of_statics;
+};
+
+enum clrpeek_paths_flags {
+    CLRPEEK_PATHS_SUBTYPES = 1 << 0, /* `type` stands for its subclasses and implementers too */
+    CLRPEEK_PATHS_STATICS = 1 << 1,  /* it may also name statics, as in `Cache.entries` */
 };
 
 /* Give `address` or `type`. */
 struct clrpeek_paths_options {
     size_t size;
-    uint64_t flags; /* none yet */
+    uint64_t flags; /* enum clrpeek_paths_flags */
     uint64_t address;
-    const char *type; /* spelt as in C#; the namespace may be left out */
+    const char *type; /* spelt as in C#; the namespace may be left out, and `*` is any text */
     size_t max_paths; /* 0 for all */
 };
 

@@ -29,6 +29,8 @@ library_sources += files(
   'profile/bursts.c', 'profile/estimates.c', 'profile/hits.c', 'profile/lock_holders.c',
   'profile/lock_meter.c', 'profile/nursery_meter.c', 'profile/side_runtime.c',
   'profile/stack_table.c', 'profile/wait_patterns.c',
+  'values/collections.c', 'values/counts.c', 'values/items.c', 'values/kinship.c',
+  'values/liveness.c', 'values/statics.c', 'values/texts.c', 'values/declared_statics.c',
   'values/reader.c', 'values/show.c', 'values/spelling.c', 'values/variables.c', 'values/views.c',
 )
 subdir('objects')

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/allocation.h"
 #include "symbols/primitives.h"
 
 static const char PUNCTUATION[] = "<>,[]()*&? ";
@@ -73,7 +74,7 @@ static const char *skip_any_arguments(const char *wanted)
     return *wanted == '>' ? wanted + 1 : NULL;
 }
 
-enum cp_type_match cp_type_match(const char *name, const char *wanted)
+static enum cp_type_match match_spelling(const char *name, const char *wanted)
 {
     enum cp_type_match match = CP_TYPE_MATCH_EXACT;
     for (char last = ','; *name; last = *name++, wanted++) {
@@ -96,6 +97,69 @@ enum cp_type_match cp_type_match(const char *name, const char *wanted)
             return CP_TYPE_MATCH_NONE;
     }
     return wanted[strspn(wanted, " ")] ? CP_TYPE_MATCH_NONE : match;
+}
+
+/* fnmatch() would take brackets and question marks, which are part of many names, for patterns. */
+static bool fits_pattern(const char *name, const char *pattern)
+{
+    const char *after_star = NULL, *resume = NULL;
+    for (;;) {
+        name += strspn(name, " ");
+        pattern += strspn(pattern, " ");
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            resume = name;
+        } else if (!*name) {
+            return !*pattern;
+        } else if (*name == *pattern || (*name == '.' && *pattern == '+')) {
+            name++;
+            pattern++;
+        } else if (after_star) {
+            pattern = after_star;
+            name = ++resume;
+        } else {
+            return false;
+        }
+    }
+}
+
+/* Here too namespaces may be left out, and so may the type arguments at the end. */
+static bool matches_wildcard(const char *name, const char *wanted)
+{
+    if (!strchr(wanted, '*'))
+        return false;
+    const char *last = name;
+    while (next_part(last))
+        last = next_part(last);
+    const char *arguments = *last ? strchr(last + 1, '<') : NULL;
+    bool ends_with_arguments = arguments && !*skip_brackets(arguments);
+    CP_AUTO_FREE char *bare =
+        ends_with_arguments ? cp_allocated(strndup(name, (size_t)(arguments - name))) : NULL;
+    for (const char *part = name; part; part = next_part(part)) {
+        if (fits_pattern(part, wanted) || (bare && fits_pattern(bare + (part - name), wanted)))
+            return true;
+    }
+    return false;
+}
+
+enum cp_type_match cp_type_match(const char *name, const char *wanted)
+{
+    enum cp_type_match match = match_spelling(name, wanted);
+    return !match && matches_wildcard(name, wanted) ? CP_TYPE_MATCH_WILDCARD : match;
+}
+
+enum cp_type_match cp_field_match(const char *name, const char *owner, const char *wanted)
+{
+    enum cp_type_match match = cp_type_match(owner, wanted);
+    const char *dot = strrchr(wanted, '.');
+    if (!match && dot && fits_pattern(name + strlen(owner) + 1, dot + 1)) {
+        CP_AUTO_FREE char *its_class = cp_allocated(strndup(wanted, (size_t)(dot - wanted)));
+        match = its_class ? cp_type_match(owner, its_class) : CP_TYPE_MATCH_NONE;
+    }
+    /* `*cache*` may mean either. */
+    if (!match && !dot && matches_wildcard(name, wanted))
+        return CP_TYPE_MATCH_WILDCARD;
+    return match;
 }
 
 const char *cp_type_nearer(const char *nearest, const char *name, const char *wanted)

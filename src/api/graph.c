@@ -58,7 +58,8 @@ enum clrpeek_status clrpeek_paths_find(struct clrpeek_snapshot *snapshot,
                                        struct clrpeek_error *error)
 {
     struct clrpeek_paths_options ours;
-    cp_status status = cp_options_copy(options, &ours, sizeof(ours), 0, error);
+    cp_status status = cp_options_copy(options, &ours, sizeof(ours),
+                                       CLRPEEK_PATHS_SUBTYPES | CLRPEEK_PATHS_STATICS, error);
     if (status || (status = require_graph(snapshot, error)))
         return status;
     if (ours.address && ours.type)

@@ -22,6 +22,28 @@ enum cp_type_id {
     CP_TYPE_CONCURRENT_TABLES,
     CP_TYPE_CONCURRENT_BUCKET,
     CP_TYPE_CONCURRENT_NODE,
+    CP_TYPE_HASHTABLE,
+    CP_TYPE_PAIR, /* a key and a value */
+    CP_TYPE_QUEUE_SLOT,
+    CP_TYPE_CONCURRENT_STACK,
+    CP_TYPE_LINKED_LIST,
+    CP_TYPE_LINKED_NODE, /* of either of those */
+    CP_TYPE_SORTED_LIST,
+    CP_TYPE_SORTED_SET,
+    CP_TYPE_SORTED_SUBSET, /* shares the tree of a set, and has only a range of it */
+    CP_TYPE_SORTED_DICTIONARY,
+    CP_TYPE_TREE_NODE,
+    CP_TYPE_WRAPPER,         /* a collection that only stands for another */
+    CP_TYPE_ARRAY_INTERFACE, /* generic; a vector has it for its element */
+
+    CP_TYPE_DATE_WITH_OFFSET,
+    CP_TYPE_VERSION,
+    CP_TYPE_STRING_BUILDER,
+    CP_TYPE_IP_ADDRESS,
+    CP_TYPE_IP_END_POINT,
+    CP_TYPE_RESULT_TASK,
+    CP_TYPE_TASK_EXTRAS,
+    CP_TYPE_CACHE_STATE,
 
     /* From here to the awaited types, one that the library lacks is a gap; see missing.c. */
     CP_TYPE_THREAD,
@@ -195,6 +217,37 @@ enum cp_field_id {
     CP_FIELD_CONCURRENT_COUNTS,
     CP_FIELD_CONCURRENT_FIRST,
     CP_FIELD_CONCURRENT_NEXT,
+    CP_FIELD_SLOT_SEQUENCE, /* one more than its position, once its item is there */
+    CP_FIELD_FIRST_NODE,    /* of a linked list or stack, or the root of a tree */
+    CP_FIELD_NEXT_NODE,
+    CP_FIELD_LEFT_NODE,
+    CP_FIELD_RIGHT_NODE,
+    CP_FIELD_SORTED_KEYS,
+    CP_FIELD_SORTED_VALUES,
+    CP_FIELD_WRAPPED, /* also the set of pairs in a sorted dictionary */
+    CP_FIELD_CACHE_STATE,
+    CP_FIELD_CACHE_BY_STRING, /* early patches of .NET 8 have only the other */
+    CP_FIELD_CACHE_BY_OBJECT,
+
+    CP_FIELD_DATE_UTC,
+    CP_FIELD_DATE_OFFSET, /* in minutes */
+    CP_FIELD_VERSION_MAJOR,
+    CP_FIELD_VERSION_MINOR,
+    CP_FIELD_VERSION_BUILD, /* these two are negative if they were not given */
+    CP_FIELD_VERSION_REVISION,
+    CP_FIELD_URI_TEXT,
+    CP_FIELD_URI_ORIGINAL, /* null, unless the text had to be rewritten */
+    CP_FIELD_CHUNK_CHARACTERS,
+    CP_FIELD_CHUNK_LENGTH,
+    CP_FIELD_CHUNK_OFFSET,
+    CP_FIELD_CHUNK_PREVIOUS,
+    CP_FIELD_IP_BITS,   /* the address of version 4, or the scope of version 6 */
+    CP_FIELD_IP_GROUPS, /* null in version 4 */
+    CP_FIELD_END_POINT_ADDRESS,
+    CP_FIELD_END_POINT_PORT,
+    CP_FIELD_TASK_RESULT,
+    CP_FIELD_TASK_EXTRAS,
+    CP_FIELD_TASK_FAULT_HOLDER,
 
     CP_FIELD_THREAD_ID, /* of the Thread, or else of its internal thread */
     CP_FIELD_THREAD_NAME,
@@ -419,6 +472,7 @@ enum {
     CP_TASK_CANCELED = 0x400000,
     CP_TASK_WAITING_ON_CHILDREN = 0x800000,
     CP_TASK_RAN_TO_COMPLETION = 0x1000000,
+    CP_TASK_WAITING_FOR_ACTIVATION = 0x2000000,
 
     /* In CP_FIELD_CONTINUATION_FLAGS, where it goes on after a call; from ContinuationFlags. */
     CP_CONTINUES_ON_POOL = 1,

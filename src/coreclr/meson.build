@@ -18,6 +18,6 @@ library_sources += files(
   'stack_roots/trackers.c',
   'values/cache.c', 'values/generic_context.c', 'values/locations.c', 'values/lookup.c',
   'values/objects.c', 'values/places.c', 'values/resolve.c', 'values/shapes.c',
-  'values/declarations.c', 'values/variables.c',
+  'values/declarations.c', 'values/statics.c', 'values/supertypes.c', 'values/variables.c',
   'waits/monitors.c', 'waits/pal.c', 'waits/waits.c',
 )

@@ -102,6 +102,7 @@ struct cp_rows cp_metadata_type_methods(const struct cp_metadata *metadata, uint
 enum {
     CP_FIELD_STATIC = 0x10,
     CP_FIELD_LITERAL = 0x40,
+    CP_FIELD_HAS_RVA = 0x100,
     CP_METHOD_STATIC = 0x10,
     CP_METHOD_PINVOKE = 0x2000,
     CP_PARAM_IN = 0x1,

@@ -9,6 +9,6 @@ library_sources += files(
   'roots/statics.c',
   'unwind/aot.c', 'unwind/jit_info.c', 'unwind/lmf.c', 'unwind/program.c',
   'values/delegates.c', 'values/fields.c', 'values/plain_structs.c', 'values/shapes.c',
-  'values/values.c',
+  'values/statics.c', 'values/supertypes.c', 'values/values.c',
   'waits/audit.c', 'waits/waits.c',
 )

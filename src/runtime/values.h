@@ -119,10 +119,34 @@ struct cp_variable {
     struct cp_place place;
 };
 
+/* A static field of a loaded class. All that it points to lasts as long as the current question. */
+struct cp_static {
+    const char *owner; /* the class, spelt as in C# */
+    const char *name;  /* as in the metadata */
+    enum clrpeek_origin origin;
+    bool is_per_thread;
+    bool is_in_image;    /* its bytes, or its first ones, are in the assembly (ECMA-335 II.16.3) */
+    const char *domain;  /* the name of its application domain, unless that is the root one */
+    const char *problem; /* why it cannot be located, or NULL */
+
+    /* The back end's own. */
+    uint64_t holder;
+    const void *detail;
+};
+
+struct cp_static_place {
+    uint64_t address; /* of the reference, number or struct; 0 if it has no storage yet */
+    enum clrpeek_static_state state;
+};
+
 /* Each record lasts only for the call, but its strings last as long as the snapshot. A failure ends
  * the visit. */
 typedef cp_status cp_variable_visitor(void *context, const struct cp_variable *variable);
 typedef cp_status cp_trace_visitor(void *context, const struct clrpeek_frame *frame);
+typedef cp_status cp_static_visitor(void *context, const struct cp_static *field);
+
+/* The name is NULL if it is not known, which has been noted as a gap. */
+typedef void cp_type_name_visitor(void *context, const char *name);
 
 struct cp_value_ops {
     /* Fails unless `type` really is a type. Asking again costs a table look-up. */
@@ -134,12 +158,27 @@ struct cp_value_ops {
     const struct cp_image *(*find_method)(struct cp_runtime *runtime, uint64_t type,
                                           const char *name, struct clrpeek_frame *record);
 
+    /* Visits the base classes of `type`, and the interfaces that it implements or inherits. An
+     * array has those of System.Array, and not the generic ones. */
+    cp_status (*supertypes)(struct cp_runtime *runtime, uint64_t type, cp_type_name_visitor *visit,
+                            void *context, struct clrpeek_error *error);
+
+    /* Visits the statics and thread statics that have storage or may get it. Damage is noted as a
+     * gap, so it fails only if the visitor does or memory runs out. */
+    cp_status (*list_statics)(struct cp_runtime *runtime, cp_static_visitor *visit, void *context);
+    struct cp_slot (*static_slot)(struct cp_runtime *runtime, const struct cp_static *field);
+
     /* The calls below read objects, so they need a target that is held, or a core. */
 
     /* The object's type word without the collector's marks, or the id of its variant; see heap.h.
      */
     cp_status (*type_of)(struct cp_runtime *runtime, uint64_t object, uint64_t *type,
                          struct clrpeek_error *error);
+
+    /* `thread` is given for a thread static, whose state is then left as it is. */
+    cp_status (*locate_static)(struct cp_runtime *runtime, const struct cp_static *field,
+                               const struct cp_os_thread *thread, struct cp_static_place *place,
+                               struct clrpeek_error *error);
 
     /* Fills in `shape->rank` dimensions, which is at most CP_RANK_MAX. */
     cp_status (*dimensions)(struct cp_runtime *runtime, uint64_t array,

@@ -21,7 +21,8 @@ DOTNET_ASSEMBLIES = ["System.Collections", "System.Collections.Concurrent", "Sys
                      "System.Threading", "System.Threading.Channels", "System.Net.Http",
                      "System.Net.Security", "System.Diagnostics.Process", "System.Linq.Parallel",
                      "System.Text.RegularExpressions", "System.Threading.Tasks.Parallel",
-                     "System.Collections.NonGeneric"]
+                     "System.Collections.NonGeneric", "System.Private.Uri",
+                     "System.Net.Primitives"]
 MONO_ASSEMBLIES = ["System", "System.Core", "System.Net.Http"]
 # They come with ASP.NET Core or a package, and test_requests.py meets them in a running service.
 ON_TOP = ("Microsoft.AspNetCore.", "System.IO.Pipelines.", "Microsoft.Extensions.",

@@ -45,6 +45,16 @@ TEST(names_match_as_a_user_would_write_them)
         {"Shop.Outer<int>.Inner<string>", "Inner<int>", CP_TYPE_MATCH_NONE},
         {"Shop.Cart.<Pay>d__3", "<Pay>d__3", CP_TYPE_MATCH_SHORT},
         {"Shop.Cart.<Pay>d__3", "Cart.d__3", CP_TYPE_MATCH_NONE},
+        {"Shop.Order", "Shop.*", CP_TYPE_MATCH_WILDCARD},
+        {"Shop.Order", "Ord*", CP_TYPE_MATCH_WILDCARD},
+        {"Shop.Order", "*rder", CP_TYPE_MATCH_WILDCARD},
+        {"Shop.Order", "rder*", CP_TYPE_MATCH_NONE},
+        {"Shop.Order[]", "*Order", CP_TYPE_MATCH_NONE},
+        {"Shop.Order[]", "*[]", CP_TYPE_MATCH_WILDCARD},
+        {"int*[]", "int*[]", CP_TYPE_MATCH_EXACT},
+        {TABLE, "Dict*ry", CP_TYPE_MATCH_WILDCARD},
+        {TABLE, "Dictionary<int,*>", CP_TYPE_MATCH_WILDCARD},
+        {TABLE, "Shop.*", CP_TYPE_MATCH_NONE},
         {"int[,]", "int[]", CP_TYPE_MATCH_NONE},
     };
     for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {

@@ -1,1 +1,1 @@
-cli_sources += files('values.c')
+cli_sources += files('cells.c', 'functions.c', 'items.c', 'statics.c', 'values.c')

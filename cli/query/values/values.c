@@ -2,6 +2,5 @@
 
 int query_values_register(struct query_session *session)
 {
-    (void)session;
-    return SQLITE_OK;
+    return query_statics_register(session) ?: query_items_register(session) ?: query_value_functions_register(session);
 }

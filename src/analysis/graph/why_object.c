@@ -60,31 +60,61 @@ static int compare_holders(const void *a, const void *b)
     return first->root < second->root ? -1 : 1;
 }
 
-/* The roots of one frame come together. Unoptimised code keeps a reference in many of its slots. */
-static struct holder *find_twin(struct back_search *search, const struct cp_graph_root *root)
+/* Roots that agree in all of this have paths that read the same: the many slots in which
+ * unoptimised code keeps a reference, the frames of a recursion, or handles of one kind. */
+struct likeness {
+    uint64_t node, kind, doubts, tid, place, label;
+};
+
+static struct likeness likeness_of(const struct cp_graph_root *root)
 {
-    for (size_t i = search->holders.count; root->record.frame && i--;) {
-        const struct cp_graph_root *other =
-            &search->graph->roots.items[search->holders.items[i].root];
-        if (other->record.frame != root->record.frame)
-            break;
-        if (other->node == root->node)
-            return &search->holders.items[i];
+    const struct clrpeek_root *record = &root->record;
+    struct likeness likeness = {root->node, record->kind, .tid = (uint64_t)record->tid};
+    if (record->frame) {
+        likeness.place = record->frame->pc;
+        return likeness;
     }
-    return NULL;
+    likeness.doubts = record->flags & (CLRPEEK_ROOT_CONSERVATIVE | CLRPEEK_ROOT_UNCERTAIN);
+    const char *label = record->handle_kind ?: record->transition;
+    likeness.label = label ? cp_hash_bytes(label, strlen(label)) : 0;
+    /* Statics are all different, even where they have no name or share one. */
+    likeness.place = record->kind == CLRPEEK_ROOT_HANDLE ? 0 : record->slot;
+    return likeness;
+}
+
+/* `by_likeness` leads to the holders so far, which therefore must not move. */
+static bool add_holder(struct back_search *search, struct cp_map *by_likeness, uint32_t root)
+{
+    const struct cp_graph *graph = search->graph;
+    struct likeness likeness = likeness_of(&graph->roots.items[root]);
+    uint64_t key = cp_hash_bytes(&likeness, sizeof(likeness));
+    struct holder *equal = cp_map_get(by_likeness, key);
+    if (equal) {
+        struct likeness other = likeness_of(&graph->roots.items[equal->root]);
+        if (memcmp(&likeness, &other, sizeof(other)) == 0) {
+            equal->slot_count++;
+            return true;
+        }
+    }
+    struct holder *holder = &search->holders.items[search->holders.count++];
+    *holder =
+        (struct holder){root, search->distances[likeness.node],
+                        (root >= graph->static_root_count) + (root >= graph->firm_root_count), 1};
+    return cp_map_put(by_likeness, key, holder);
 }
 
 static bool list_holders(struct back_search *search)
 {
     const struct cp_graph *graph = search->graph;
+    size_t count = 0;
+    CP_FOR_EACH(root, &graph->roots)
+        count += search->distances[root->node] != 0;
+    if (!cp_vector_reserve(&search->holders, count))
+        return false;
+    CP_CLEANUP(cp_map_deinit) struct cp_map by_likeness = {0};
     for (uint32_t root = 0; root < graph->roots.count; root++) {
-        struct holder holder = {
-            root, search->distances[graph->roots.items[root].node],
-            (root >= graph->static_root_count) + (root >= graph->firm_root_count), 1};
-        struct holder *twin = holder.distance ? find_twin(search, &graph->roots.items[root]) : NULL;
-        if (twin)
-            twin->slot_count++;
-        else if (holder.distance && !cp_vector_push(&search->holders, holder))
+        if (search->distances[graph->roots.items[root].node] &&
+            !add_holder(search, &by_likeness, root))
             return false;
     }
     cp_vector_sort(&search->holders, compare_holders);

@@ -8,7 +8,7 @@
 #include <clrpeek/vitals.h>
 
 #include "analysis/graph/search.h"
-#include "runtime/objects.h"
+#include "analysis/values/counts.h"
 
 /* The garbage collections that have begun since the snapshot. */
 struct cp_moves {
@@ -44,12 +44,6 @@ struct cp_gauges {
     CP_VECTOR(struct cp_gauge *) list;
     uint64_t began_ns; /* of the first reading */
 };
-
-/* Whether cp_collection_count() knows this type. */
-bool cp_is_collection(const struct cp_shape *shape);
-
-/* As the runtime's object memory has it. False if that cannot be read, or makes no sense. */
-CP_CHECKED bool cp_collection_count(struct cp_datum collection, uint64_t *count);
 
 /* False if memory runs out. */
 CP_CHECKED bool cp_gauges_add(struct cp_gauges *gauges, uint32_t node, uint64_t count_at_stop);

@@ -23,9 +23,14 @@ static void *require(struct cp_value_reader *reader, void *allocation)
     return allocation;
 }
 
-void cp_value_reader_deinit(struct cp_value_reader *reader)
+void cp_value_reader_forget(struct cp_value_reader *reader)
 {
     cp_map_deinit(&reader->opened);
+}
+
+void cp_value_reader_deinit(struct cp_value_reader *reader)
+{
+    cp_value_reader_forget(reader);
 }
 
 bool cp_value_reader_is_spent(struct cp_value_reader *reader)
@@ -34,6 +39,18 @@ bool cp_value_reader_is_spent(struct cp_value_reader *reader)
         cp_note_gap(reader->runtime->notes, CP_LIMIT_REACHED,
                     "the answer stops at its limit of %d values", CP_VALUES_MAX);
     return reader->status || reader->spent >= CP_VALUES_MAX;
+}
+
+void cp_value_reader_spend(struct cp_value_reader *reader, const char *text)
+{
+    reader->spent += strlen(text) / BYTES_PER_VALUE;
+}
+
+cp_status cp_value_reader_check(const struct cp_value_reader *reader, struct clrpeek_error *error)
+{
+    if (reader->status && error)
+        *error = reader->error;
+    return reader->status;
 }
 
 struct clrpeek_value *cp_value_new(struct cp_value_reader *reader, enum clrpeek_value_kind kind)
@@ -97,7 +114,7 @@ void cp_value_set_items(struct cp_value_reader *reader, struct clrpeek_value *va
         value->flags |= CLRPEEK_VALUE_CUT;
 }
 
-static struct clrpeek_value *unreadable(struct cp_value_reader *reader, const char *reason)
+struct clrpeek_value *cp_value_unreadable(struct cp_value_reader *reader, const char *reason)
 {
     struct clrpeek_value *value = cp_value_new(reader, CLRPEEK_VALUE_UNREADABLE);
     value->text = cp_value_text(reader, "%s", reason);
@@ -220,12 +237,6 @@ static struct clrpeek_value *read_nullable(struct cp_value_reader *reader,
     return flag->kind == CLRPEEK_VALUE_BOOLEAN ? cp_value_new(reader, CLRPEEK_VALUE_NULL) : flag;
 }
 
-static bool is_nullable(const struct cp_shape *shape)
-{
-    return shape->field_count == 2 && strcmp(shape->definition, "Nullable`1") == 0 &&
-           strcmp(shape->name_space, "System") == 0;
-}
-
 struct cp_open_struct {
     const struct cp_shape *shape;
     const struct cp_open_struct *outer;
@@ -244,9 +255,10 @@ static struct clrpeek_value *read_struct(struct cp_value_reader *reader, const s
 {
     const struct cp_shape *shape = shape_of_slot(reader, slot);
     if (!shape)
-        return unreadable(reader, "the runtime's record of its type was not found");
+        return cp_value_unreadable(reader, "the runtime's record of its type was not found");
     if (is_open(reader, shape))
-        return unreadable(reader, "the runtime's record says that its type contains itself");
+        return cp_value_unreadable(reader,
+                                   "the runtime's record says that its type contains itself");
     struct clrpeek_value *value = cp_value_new(reader, CLRPEEK_VALUE_STRUCT);
     if (reader->nesting >= NESTING_MAX || cp_value_reader_is_spent(reader)) {
         value->flags |= CLRPEEK_VALUE_CLOSED;
@@ -262,7 +274,7 @@ static struct clrpeek_value *read_struct(struct cp_value_reader *reader, const s
     reader->nesting++;
     if (shape->repeats) {
         read_inline_array(reader, shape, place, value);
-    } else if (!raw && is_nullable(shape)) {
+    } else if (!raw && cp_shape_is_nullable(shape)) {
         value = read_nullable(reader, shape, place);
         value->name = NULL;
     } else {
@@ -283,12 +295,12 @@ static struct clrpeek_value *read_string(struct cp_value_reader *reader, struct 
     uint32_t limit = cp_value_reader_is_spent(reader) ? 0 : reader->limits.max_characters;
     const char *text = cp_datum_string(string, limit);
     if (!text)
-        return unreadable(reader, "its characters are missing");
+        return cp_value_unreadable(reader, "its characters are missing");
     struct clrpeek_value *value = cp_value_new(reader, CLRPEEK_VALUE_STRING);
     value->text = text;
     value->length = cp_datum_length(string);
     value->flags = value->length > limit ? CLRPEEK_VALUE_CUT : 0;
-    reader->spent += strlen(text) / BYTES_PER_VALUE;
+    cp_value_reader_spend(reader, text);
     return value;
 }
 
@@ -313,7 +325,10 @@ static bool may_open(struct cp_value_reader *reader, uint64_t address, unsigned 
 static struct clrpeek_value *read_instance(struct cp_value_reader *reader, struct cp_datum object)
 {
     struct clrpeek_value *value = cp_value_new(reader, CLRPEEK_VALUE_OBJECT);
-    struct cp_view view = cp_view_of(reader, object, value);
+    struct cp_view view;
+    cp_view_init(&view, reader, object, value);
+    if (view.shape == object.shape && !view.open)
+        return value;
     /* The cause of an exception that is shown matters as much as the exception itself. */
     unsigned outer_depth = reader->depth;
     bool is_free = value->kind == CLRPEEK_VALUE_EXCEPTION && outer_depth > 0;
@@ -327,13 +342,12 @@ static struct clrpeek_value *read_instance(struct cp_value_reader *reader, struc
         cp_value_list_add(reader, &fields,
                           read_field(reader, &object.shape->fields[i], in_memory(object.address)));
     if (object.shape->unknown_variables) {
-        struct clrpeek_value *rest = unreadable(reader, object.shape->unknown_variables);
+        struct clrpeek_value *rest = cp_value_unreadable(reader, object.shape->unknown_variables);
         rest->name = "saved variables";
         cp_value_list_add(reader, &fields, rest);
     }
-    object.shape = view.shape;
     if (view.open)
-        view.open(reader, object, value, &fields);
+        view.open(reader, &view, value, &fields);
     cp_value_list_finish(reader, &fields, &value->fields, &value->field_count);
     reader->nesting--;
     reader->depth = outer_depth;
@@ -366,7 +380,7 @@ static struct clrpeek_value *read_reference(struct cp_value_reader *reader, uint
     uint64_t type;
     if (runtime->backend->values->type_of(runtime, address, &type, &error) ||
         runtime->backend->values->shape(runtime, type, &object.shape, &error)) {
-        value = unreadable(reader, error.message);
+        value = cp_value_unreadable(reader, error.message);
         value->object = address;
         return value;
     }
@@ -403,9 +417,9 @@ static struct clrpeek_value *read_slot(struct cp_value_reader *reader, const str
     uint64_t bits = 0;
     struct clrpeek_error error;
     if (slot->kind == CP_SLOT_UNKNOWN || slot->size > sizeof(bits))
-        return unreadable(reader, "its type is not known");
+        return cp_value_unreadable(reader, "its type is not known");
     if (read_place(reader, place, &bits, slot->size, &error) != CLRPEEK_OK)
-        return unreadable(reader, error.message);
+        return cp_value_unreadable(reader, error.message);
     bool is_reference = slot->kind == CP_SLOT_REFERENCE || slot->kind == CP_SLOT_BYREF;
     if (is_reference && bits && place.references_are_stale && !cp_range_contains(place.stack, bits))
         return cp_value_new(reader, CLRPEEK_VALUE_OPTIMISED_AWAY);
@@ -430,12 +444,12 @@ struct clrpeek_value *cp_value_of_datum(struct cp_value_reader *reader, struct c
     if (datum.shape)
         return read_reference(reader, datum.address);
     if (!datum.slot)
-        return unreadable(reader, "it is missing from its collection");
+        return cp_value_unreadable(reader, "it is missing from its collection");
     return cp_value_at(reader, datum.slot, in_memory(datum.address));
 }
 
 struct clrpeek_value *cp_value_of_object(struct cp_value_reader *reader, uint64_t address)
 {
-    cp_map_deinit(&reader->opened);
+    cp_value_reader_forget(reader);
     return read_reference(reader, address);
 }

@@ -27,8 +27,15 @@ struct cp_value_reader {
 
 void cp_value_reader_deinit(struct cp_value_reader *reader);
 
+/* Comes between values that stand alone, so that neither says that the other has an object. */
+void cp_value_reader_forget(struct cp_value_reader *reader);
+
 /* Whether the answer has reached CP_VALUES_MAX, which is then noted as a gap, or has failed. */
 bool cp_value_reader_is_spent(struct cp_value_reader *reader);
+
+/* Gives `status`, with its error. */
+CP_CHECKED cp_status cp_value_reader_check(const struct cp_value_reader *reader,
+                                           struct clrpeek_error *error);
 
 /* Values live in the runtime's arena. None of the calls below gives NULL. */
 
@@ -39,6 +46,12 @@ struct clrpeek_value *cp_value_at(struct cp_value_reader *reader, const struct c
 /* ---- For the other files of this folder ---- */
 
 struct clrpeek_value *cp_value_new(struct cp_value_reader *reader, enum clrpeek_value_kind kind);
+
+/* It also notes a gap. */
+struct clrpeek_value *cp_value_unreadable(struct cp_value_reader *reader, const char *reason);
+
+/* Counts a long text towards the limit of the answer. */
+void cp_value_reader_spend(struct cp_value_reader *reader, const char *text);
 
 /* An absent datum is unreadable. */
 struct clrpeek_value *cp_value_of_datum(struct cp_value_reader *reader, struct cp_datum datum);

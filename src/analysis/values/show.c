@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/instances.h"
-#include "analysis/type_match.h"
+#include "analysis/values/kinship.h"
 #include "analysis/values/reader.h"
 
 static cp_status read_objects(struct cp_runtime *runtime, const uint64_t *chosen, size_t count,
@@ -16,9 +16,17 @@ static cp_status read_objects(struct cp_runtime *runtime, const uint64_t *chosen
     for (size_t i = 0; i < count && !cp_value_reader_is_spent(&reader); i++)
         cp_value_list_add(&reader, &objects, cp_value_of_object(&reader, chosen[i]));
     cp_value_list_finish(&reader, &objects, &answer->objects, &answer->object_count);
-    if (reader.status && error)
-        *error = reader.error;
-    return reader.status;
+    return cp_value_reader_check(&reader, error);
+}
+
+cp_status cp_require_in_heap(struct cp_runtime *runtime, uint64_t address,
+                             struct clrpeek_error *error)
+{
+    struct cp_heap *heap;
+    cp_status status = cp_heap_get(runtime, &heap, error);
+    if (status || heap->lacks_ranges || cp_heap_range_at(heap, address))
+        return status;
+    return cp_fail(error, CLRPEEK_NOT_FOUND, "0x%" PRIx64 " is outside the heap", address);
 }
 
 /* A small core holds a few objects, such as exceptions, without the heap around them. */
@@ -42,11 +50,13 @@ static cp_status find_object(struct cp_runtime *runtime, uint64_t address,
 }
 
 cp_status cp_show_object(struct cp_runtime *runtime, uint64_t address,
-                         const struct clrpeek_show_options *options,
-                         const struct clrpeek_objects **objects, struct clrpeek_error *error)
+                         const struct clrpeek_show_options *options, struct cp_shown *shown,
+                         struct clrpeek_error *error)
 {
-    struct cp_heap_object object = {0};
-    cp_status status = find_object(runtime, address, &object, error);
+    struct cp_heap_object object = {.address = address};
+    cp_status status = options->flags & CLRPEEK_SHOW_AT_START
+                           ? cp_require_in_heap(runtime, address, error)
+                           : find_object(runtime, address, &object, error);
     if (status)
         return status;
     if (object.address != address)
@@ -54,37 +64,23 @@ cp_status cp_show_object(struct cp_runtime *runtime, uint64_t address,
                         "0x%" PRIx64 " is %" PRIu64 " bytes into the object shown", address,
                         address - object.address);
 
-    struct clrpeek_objects *answer = cp_arena_new(runtime->arena, struct clrpeek_objects, 1);
-    if (!answer)
-        return cp_fail_no_memory(error);
+    struct clrpeek_objects *answer = &shown->answer;
     answer->object_total = 1;
-    status = read_objects(runtime, &object.address, 1, options, answer, error);
-    if (!status)
-        *objects = answer;
-    return status;
+    return read_objects(runtime, &object.address, 1, options, answer, error);
 }
 
 /* ---- Instances ---- */
 
 /* Marks the types that fit `wanted` best, and counts their instances. */
-static uint64_t match_types(struct cp_heap *heap, const char *wanted, uint8_t *matches,
-                            size_t type_count)
+static uint64_t match_types(struct cp_heap *heap, const char *wanted, bool with_subtypes,
+                            uint8_t *matches, size_t type_count)
 {
+    for (uint32_t type = 0; type < type_count; type++)
+        matches[type] = cp_heap_count_of(heap, type) > 0;
+    cp_types_choose(heap, wanted, with_subtypes, matches, type_count);
     uint64_t total = 0;
-    enum cp_type_match best = CP_TYPE_MATCH_NONE;
-    for (uint32_t type = 0; type < type_count; type++) {
-        uint64_t count = cp_heap_count_of(heap, type);
-        enum cp_type_match match =
-            count ? cp_type_match(cp_heap_type_name(heap, type), wanted) : CP_TYPE_MATCH_NONE;
-        matches[type] = (uint8_t)match;
-        if (match > best) {
-            best = match;
-            total = 0;
-        }
-        total += best && match == best ? count : 0;
-    }
-    for (size_t type = 0; type < type_count; type++)
-        matches[type] = best && matches[type] == best;
+    for (uint32_t type = 0; type < type_count; type++)
+        total += matches[type] ? cp_heap_count_of(heap, type) : 0;
     return total;
 }
 
@@ -101,8 +97,8 @@ static cp_status fail_absent(struct cp_heap *heap, const char *wanted, size_t ty
 }
 
 cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
-                            const struct clrpeek_show_options *options,
-                            const struct clrpeek_objects **objects, struct clrpeek_error *error)
+                            const struct clrpeek_show_options *options, struct cp_shown *shown,
+                            struct clrpeek_error *error)
 {
     struct cp_heap *heap;
     uint8_t *matches;
@@ -113,13 +109,16 @@ cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
     if (status)
         return status;
 
-    struct clrpeek_objects *answer = cp_arena_new(runtime->arena, struct clrpeek_objects, 1);
-    if (!answer)
-        return cp_fail_no_memory(error);
-    answer->object_total = match_types(heap, type, matches, type_count);
+    struct clrpeek_objects *answer = &shown->answer;
+    answer->object_total =
+        match_types(heap, type, options->flags & CLRPEEK_SHOW_SUBTYPES, matches, type_count);
     uint64_t limit = cp_min(answer->object_total, options->max_objects);
     if (answer->object_total == 0)
         return fail_absent(heap, type, type_count, error);
+    shown->types = matches;
+    shown->type_count = type_count;
+    if (options->flags & CLRPEEK_SHOW_COUNT)
+        return CLRPEEK_OK;
     if (limit > CP_VALUES_MAX)
         return cp_fail(error, CLRPEEK_LIMIT,
                        "%" PRIu64 " objects are more than the %d values that one answer may hold; "
@@ -131,7 +130,5 @@ cp_status cp_show_instances(struct cp_runtime *runtime, const char *type,
     if (!status)
         status = read_objects(runtime, chosen.items, chosen.count, options, answer, error);
     cp_vector_deinit(&chosen);
-    if (!status)
-        *objects = answer;
     return status;
 }

@@ -7,12 +7,16 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "runtime/objects.h"
+
 enum {
     NUMBER_SIZE = 48,
     TICK_DIGITS = 7,
     TICKS_PER_SECOND = 10 * 1000 * 1000,
     DECIMAL_SCALE_MAX = 28,
 };
+
+static const uint64_t TICKS_PER_DAY = UINT64_C(24) * 60 * 60 * TICKS_PER_SECOND;
 
 static void append_shortest(struct cp_text *text, double real, bool is_single)
 {
@@ -83,24 +87,85 @@ static void append_fraction(struct cp_text *text, uint64_t ticks)
         cp_text_printf(text, ".%0*" PRIu64, digits, ticks);
 }
 
-/* Ticks since the year 1, under two bits that say whether it is UTC. */
+/* Ticks count from the year 1. False, with nothing appended, past the last year. */
+static bool append_date(struct cp_text *text, uint64_t ticks)
+{
+    enum {
+        YEAR_MAX = 9999
+    };
+    static const int64_t SECONDS_BEFORE_1970 = 62135596800;
+    time_t seconds = (time_t)(ticks / TICKS_PER_SECOND) - SECONDS_BEFORE_1970;
+    struct tm date;
+    if (!gmtime_r(&seconds, &date) || date.tm_year + 1900 > YEAR_MAX)
+        return false;
+    cp_text_printf(text, "%04d-%02d-%02d", date.tm_year + 1900, date.tm_mon + 1, date.tm_mday);
+    return true;
+}
+
+static void append_time_of_day(struct cp_text *text, uint64_t ticks)
+{
+    uint64_t seconds = ticks / TICKS_PER_SECOND, minutes = seconds / 60, hours = minutes / 60;
+    cp_text_printf(text, "%02" PRIu64 ":%02" PRIu64 ":%02" PRIu64, hours % 24, minutes % 60,
+                   seconds % 60);
+    append_fraction(text, ticks);
+}
+
+static bool append_date_time(struct cp_text *text, uint64_t ticks)
+{
+    if (!append_date(text, ticks))
+        return false;
+    cp_text_append(text, "T");
+    append_time_of_day(text, ticks);
+    return true;
+}
+
+/* The ticks lie under two bits that say whether it is UTC. */
 static void spell_date_time(struct cp_text *text, struct cp_cursor *bytes)
 {
     enum {
         KIND_SHIFT = 62,
         KIND_UTC = 1,
-        YEAR_MAX = 9999
     };
-    static const int64_t SECONDS_BEFORE_1970 = 62135596800;
-    uint64_t data = cp_cursor_u64(bytes), ticks = data % (UINT64_C(1) << KIND_SHIFT);
-    time_t seconds = (time_t)(ticks / TICKS_PER_SECOND) - SECONDS_BEFORE_1970;
-    struct tm date;
-    if (!gmtime_r(&seconds, &date) || date.tm_year + 1900 > YEAR_MAX)
+    uint64_t data = cp_cursor_u64(bytes);
+    if (append_date_time(text, data % (UINT64_C(1) << KIND_SHIFT)))
+        cp_text_append(text, data >> KIND_SHIFT == KIND_UTC ? "Z" : "");
+}
+
+static void spell_date_only(struct cp_text *text, struct cp_cursor *bytes)
+{
+    uint64_t ticks;
+    if (!__builtin_mul_overflow(cp_cursor_u32(bytes), TICKS_PER_DAY, &ticks))
+        append_date(text, ticks);
+}
+
+static void spell_time_only(struct cp_text *text, struct cp_cursor *bytes)
+{
+    uint64_t ticks = cp_cursor_u64(bytes);
+    if (ticks < TICKS_PER_DAY)
+        append_time_of_day(text, ticks);
+}
+
+/* The runtime chooses the order of its two fields. */
+static void spell_date_with_offset(struct cp_text *text, const struct cp_shape *shape,
+                                   struct cp_span bytes)
+{
+    enum {
+        OFFSET_MAX = 14 * 60
+    };
+    const struct cp_field *utc = cp_shape_field(shape, CP_FIELD_DATE_UTC);
+    const struct cp_field *offset = cp_shape_field(shape, CP_FIELD_DATE_OFFSET);
+    if (!utc || !offset || !cp_slot_is_number(&offset->slot))
         return;
-    cp_text_printf(text, "%04d-%02d-%02dT%02d:%02d:%02d", date.tm_year + 1900, date.tm_mon + 1,
-                   date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec);
-    append_fraction(text, ticks);
-    cp_text_append(text, data >> KIND_SHIFT == KIND_UTC ? "Z" : "");
+    struct cp_cursor at_utc = cp_cursor_at(bytes, utc->offset);
+    struct cp_cursor at_offset = cp_cursor_at(bytes, offset->offset);
+    uint64_t ticks = cp_cursor_u64(&at_utc);
+    int64_t minutes =
+        (int64_t)cp_slot_extend(&offset->slot, cp_cursor_uint(&at_offset, offset->slot.size));
+    if (at_utc.failed || at_offset.failed || minutes < -OFFSET_MAX || minutes > OFFSET_MAX)
+        return;
+    if (append_date_time(text, ticks + (uint64_t)(minutes * 60 * TICKS_PER_SECOND)))
+        cp_text_printf(text, "%c%02d:%02d", minutes < 0 ? '-' : '+', abs((int)minutes) / 60,
+                       abs((int)minutes) % 60);
 }
 
 static void spell_time_span(struct cp_text *text, struct cp_cursor *bytes)
@@ -110,12 +175,9 @@ static void spell_time_span(struct cp_text *text, struct cp_cursor *bytes)
         cp_text_append(text, "-");
         ticks = -ticks;
     }
-    uint64_t seconds = ticks / TICKS_PER_SECOND, minutes = seconds / 60, hours = minutes / 60;
-    if (hours >= 24)
-        cp_text_printf(text, "%" PRIu64 ".", hours / 24);
-    cp_text_printf(text, "%02" PRIu64 ":%02" PRIu64 ":%02" PRIu64, hours % 24, minutes % 60,
-                   seconds % 60);
-    append_fraction(text, ticks);
+    if (ticks >= TICKS_PER_DAY)
+        cp_text_printf(text, "%" PRIu64 ".", ticks / TICKS_PER_DAY);
+    append_time_of_day(text, ticks);
 }
 
 static void spell_guid(struct cp_text *text, struct cp_cursor *bytes)
@@ -153,11 +215,12 @@ void cp_spell_struct(struct cp_text *text, const struct cp_shape *shape, struct 
         size_t size;
         void (*spell)(struct cp_text *text, struct cp_cursor *bytes);
     } known[] = {
-        {"DateTime", 8, spell_date_time},
-        {"TimeSpan", 8, spell_time_span},
-        {"Guid", 16, spell_guid},
-        {"Decimal", 16, spell_decimal},
+        {"DateTime", 8, spell_date_time}, {"DateOnly", 4, spell_date_only},
+        {"TimeOnly", 8, spell_time_only}, {"TimeSpan", 8, spell_time_span},
+        {"Guid", 16, spell_guid},         {"Decimal", 16, spell_decimal},
     };
+    if (cp_shape_is(shape, CP_TYPE_DATE_WITH_OFFSET))
+        spell_date_with_offset(text, shape, bytes);
     struct cp_cursor cursor = cp_cursor_at(bytes, 0);
     for (size_t i = 0; i < CP_COUNT_OF(known); i++) {
         if (bytes.size == known[i].size && strcmp(shape->definition, known[i].definition) == 0 &&

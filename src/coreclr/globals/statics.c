@@ -139,12 +139,11 @@ cp_status cp_clr_statics_visit(struct cp_clr *clr, const struct cp_os_thread *th
     return status;
 }
 
-/* 0 if it has no storage yet. */
-static uint64_t locate(struct cp_clr *clr, struct cp_layout_reader *reader,
-                       const struct cp_clr_static_owner *owner, const struct cp_clr_field *field,
-                       const struct cp_clr_thread *thread)
+uint64_t cp_clr_static_address(struct cp_clr *clr, struct cp_layout_reader *reader,
+                               const struct cp_clr_type *type, const struct cp_clr_field *field,
+                               const struct cp_clr_thread *thread)
 {
-    struct cp_clr_storage storage = cp_clr_storage_of(clr, reader, owner->type, thread);
+    struct cp_clr_storage storage = cp_clr_storage_of(clr, reader, type, thread);
     uint64_t base = is_reference(field) ? storage.references : storage.numbers;
     if (!base || field->element != CP_ELEMENT_VALUETYPE)
         return base ? base + field->offset : 0;
@@ -199,7 +198,7 @@ cp_status cp_clr_find_static(struct cp_runtime *runtime, const struct cp_static_
     for (size_t i = 0; i < owners->count && !*address && (thread || !query->thread); i++) {
         const struct cp_clr_field *field = find_field(clr, &owners->items[i], query);
         if (field)
-            *address = locate(clr, &reader, &owners->items[i], field, thread);
+            *address = cp_clr_static_address(clr, &reader, owners->items[i].type, field, thread);
     }
     cp_status status = layout_check(&reader, "a type's statics", error);
     if (status || *address)

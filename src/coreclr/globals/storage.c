@@ -2,6 +2,7 @@
 
 #include "coreclr/collectible.h"
 #include "coreclr/fields.h"
+#include "format/metadata.h"
 
 enum {
     IN_FLIGHT_MAX = 1024, /* types whose constructors are running on one thread */
@@ -234,4 +235,40 @@ uint64_t cp_clr_thread_storage_slot(struct cp_layout_reader *reader,
         return 0;
     uint64_t data = layout_read(reader, thread->address, CLR_Thread_ThreadLocalDataPtr);
     return data ? layout_address(reader, data, CLR_ThreadLocalData_NonCollectibleTlsArrayData) : 0;
+}
+
+/* See DomainLocalModule::GetClassFlags in vm/appdomain.cpp of .NET 8. */
+static uint64_t class_flags_by_module(struct cp_layout_reader *reader,
+                                      const struct cp_clr_type *type)
+{
+    uint64_t module = clr_loader_module(reader, type->handle);
+    uint64_t block = layout_read(reader, module, CLR_Module_DomainLocalModule);
+    if (!block)
+        return 0;
+    if (!(type->flags & layout_value(reader, CLR_MethodTableHasDynamicStatics))) {
+        uint64_t flags = layout_address(reader, block, CLR_DomainLocalModule_ClassFlags);
+        return cp_read_u8(&reader->bytes, flags + cp_token_row(type->token) - 1);
+    }
+    uint64_t id = dynamic_id_of(reader, type);
+    if (id >= layout_read(reader, block, CLR_DomainLocalModule_DynamicClassCount))
+        return 0;
+    uint64_t table = layout_read(reader, block, CLR_DomainLocalModule_DynamicClasses);
+    return layout_read(reader, table + id * layout_value(reader, CLR_SIZEOF_DynamicClassInfo),
+                       CLR_DynamicClassInfo_Flags);
+}
+
+enum clrpeek_static_state cp_clr_class_state(struct cp_layout_reader *reader,
+                                             const struct cp_clr_type *type)
+{
+    uint64_t flags;
+    if (is_kept_by_module(reader)) {
+        flags = class_flags_by_module(reader, type);
+    } else {
+        uint64_t auxiliary = layout_read(reader, type->handle, CLR_MethodTable_AuxiliaryData);
+        flags = layout_read(reader, auxiliary, CLR_MethodTableAuxiliaryData_Flags);
+    }
+    if (flags & layout_value(reader, CLR_ClassHasInitError))
+        return CLRPEEK_STATIC_FAILED;
+    return flags & layout_value(reader, CLR_ClassIsInitialized) ? CLRPEEK_STATIC_INITIALISED
+                                                                : CLRPEEK_STATIC_UNINITIALISED;
 }

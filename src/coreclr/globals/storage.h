@@ -20,3 +20,7 @@ struct cp_clr_storage cp_clr_storage_of(struct cp_clr *clr, struct cp_layout_rea
 /* The slot through which the collector reaches a thread's statics, or 0 if handles do that. */
 uint64_t cp_clr_thread_storage_slot(struct cp_layout_reader *reader,
                                     const struct cp_clr_thread *thread);
+
+/* How far the static constructor of a type has come. The type must have statics. */
+enum clrpeek_static_state cp_clr_class_state(struct cp_layout_reader *reader,
+                                             const struct cp_clr_type *type);

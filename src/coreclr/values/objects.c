@@ -8,6 +8,8 @@
 #include "coreclr/stacks.h"
 #include "coreclr/threads.h"
 #include "coreclr/values/shapes.h"
+#include "coreclr/values/statics.h"
+#include "coreclr/values/supertypes.h"
 #include "coreclr/values/variables.h"
 #include "coreclr/walk.h"
 
@@ -167,7 +169,11 @@ static uint64_t thread_object(struct cp_runtime *runtime, const struct cp_os_thr
 const struct cp_value_ops cp_clr_value_ops = {
     .shape = cp_clr_shape,
     .find_method = find_method,
+    .supertypes = cp_clr_supertypes,
+    .list_statics = cp_clr_list_statics,
+    .static_slot = cp_clr_static_slot,
     .type_of = type_of,
+    .locate_static = cp_clr_locate_static,
     .dimensions = dimensions,
     .delegate_method = delegate_method,
     .exception_trace = exception_trace,

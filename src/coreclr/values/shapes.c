@@ -34,7 +34,7 @@ static cp_status describe_array(struct cp_clr *clr, const struct cp_clr_type *ty
 }
 
 /* The runtime's own record decides how the field is stored. The signature adds what it is. */
-static struct cp_slot slot_of_field(struct cp_clr *clr, const struct cp_clr_type *type,
+struct cp_slot cp_clr_slot_of_field(struct cp_clr *clr, const struct cp_clr_type *type,
                                     const struct cp_metadata *metadata,
                                     const struct cp_clr_field *field)
 {
@@ -78,7 +78,7 @@ static cp_status add_fields(struct cp_clr *clr, const struct cp_clr_type *type,
         fields[inherited + i] = (struct cp_field){
             .name = cp_metadata_field_name(metadata, field.token),
             .offset = origin + field.offset,
-            .slot = slot_of_field(clr, type, metadata, &field),
+            .slot = cp_clr_slot_of_field(clr, type, metadata, &field),
         };
     }
     shape->fields = fields;

@@ -17,13 +17,6 @@ enum {
     STRUCT_SIZE_MAX = 1 << 20, /* the runtime's own limit */
 };
 
-/* A thread static or a context static, in one domain. */
-struct special_static {
-    struct cp_mono_field field;
-    uint32_t chunk, offset;
-    bool of_context;
-};
-
 struct placed_field {
     struct cp_range range; /* in its block, up to the next field */
     struct cp_mono_field field;
@@ -33,7 +26,7 @@ struct cp_mono_roots {
     struct cp_map classes_by_block;
     uint64_t placed_block; /* the last that a name was wanted in */
     CP_VECTOR(struct placed_field) placed;
-    CP_VECTOR(struct special_static) special; /* the root domain's first */
+    cp_mono_special_statics special; /* the root domain's first */
     struct cp_once indexing_blocks, listing_special;
     struct cp_notes placed_notes;
 };
@@ -87,7 +80,7 @@ static void describe_slot(struct cp_mono_root_walk *walk, const struct cp_mono_f
 /* ---- Ordinary statics ---- */
 
 /* Its address follows the vtable's last method. */
-static uint64_t block_of(struct cp_mono *mono, uint64_t vtable)
+uint64_t cp_mono_static_block(struct cp_mono *mono, uint64_t vtable)
 {
     struct cp_layout_reader reader = mono_reader(mono);
     if (!layout_read(&reader, vtable, MONO_VTable_HasStatics))
@@ -100,7 +93,7 @@ static uint64_t block_of(struct cp_mono *mono, uint64_t vtable)
 static cp_status index_block(void *context, CP_UNUSED uint64_t slot, uint64_t vtable)
 {
     struct cp_mono *mono = context;
-    uint64_t block = block_of(mono, vtable);
+    uint64_t block = cp_mono_static_block(mono, vtable);
     uint64_t klass = block ? cp_mono_class_of_vtable(mono, vtable) : 0;
     struct cp_map *classes = &mono->learnt.roots->classes_by_block;
     if (klass && !mono_remember(mono, classes, block, &klass, sizeof(klass)))
@@ -166,9 +159,10 @@ static void load_special_of(struct cp_mono *mono, struct cp_mono_roots *roots, u
              layout_list_continues(&reader, &guard, entry, SPECIAL_STATIC_MAX);
              entry = layout_read(&reader, entry, MONO_HashSlot_Next)) {
             uint32_t place = (uint32_t)layout_read(&reader, entry, MONO_HashSlot_Value);
-            struct special_static special = {
+            struct cp_mono_special_static special = {
                 .field =
                     cp_mono_field_read(&reader, layout_read(&reader, entry, MONO_HashSlot_Key)),
+                .domain = domain,
                 .chunk = place % (1 << PLACE_CHUNK_BITS),
                 .offset = place % (1U << PLACE_CONTEXT_BIT) >> PLACE_CHUNK_BITS,
                 .of_context = place >> PLACE_CONTEXT_BIT,
@@ -194,9 +188,14 @@ static struct cp_mono_roots *load_special(struct cp_mono *mono)
     return roots;
 }
 
-/* 0 if the chunk has not been made. */
-static uint64_t address_of(struct cp_layout_reader *reader, uint64_t chunks,
-                           const struct special_static *special)
+const cp_mono_special_statics *cp_mono_special_statics_get(struct cp_mono *mono)
+{
+    const struct cp_mono_roots *roots = load_special(mono);
+    return roots ? &roots->special : NULL;
+}
+
+uint64_t cp_mono_special_address(struct cp_layout_reader *reader, uint64_t chunks,
+                                 const struct cp_mono_special_static *special)
 {
     uint64_t chunk = layout_pointer_at(reader, chunks, special->chunk);
     return chunk ? chunk + special->offset : 0;
@@ -229,8 +228,9 @@ cp_status cp_mono_visit_special_statics(struct cp_mono_root_walk *walk, uint64_t
     struct cp_layout_reader reader = mono_reader(walk->mono);
     cp_status status = CLRPEEK_OK;
     CP_FOR_EACH(special, &roots->special) {
-        uint64_t address =
-            special->of_context == of_context ? address_of(&reader, chunks, special) : 0;
+        uint64_t address = special->of_context == of_context
+                               ? cp_mono_special_address(&reader, chunks, special)
+                               : 0;
         if (address && !status)
             status = visit_special(walk, &reader, &special->field, address);
     }
@@ -268,7 +268,7 @@ static cp_status search_vtable(void *context, CP_UNUSED uint64_t slot, uint64_t 
 {
     struct static_search *search = context;
     struct cp_layout_reader reader = mono_reader(search->mono);
-    uint64_t block = block_of(search->mono, vtable);
+    uint64_t block = cp_mono_static_block(search->mono, vtable);
     uint64_t klass = block ? cp_mono_class_of_vtable(search->mono, vtable) : 0;
     for (uint32_t i = 0, count = klass ? cp_mono_field_count(&reader, klass) : 0; i < count; i++) {
         struct cp_mono_field field = cp_mono_field_at(&reader, klass, i);
@@ -288,9 +288,9 @@ static void search_thread(struct static_search *search)
     const struct cp_mono_roots *roots = chunks ? load_special(search->mono) : NULL;
     struct cp_layout_reader reader = mono_reader(search->mono);
     for (size_t i = 0; roots && i < roots->special.count && !search->address; i++) {
-        const struct special_static *special = &roots->special.items[i];
+        const struct cp_mono_special_static *special = &roots->special.items[i];
         if (!special->of_context && is_wanted(search, &special->field))
-            search->address = address_of(&reader, chunks, special);
+            search->address = cp_mono_special_address(&reader, chunks, special);
     }
 }
 

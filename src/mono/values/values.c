@@ -7,6 +7,8 @@
 #include "mono/values/delegates.h"
 #include "mono/values/fields.h"
 #include "mono/values/shapes.h"
+#include "mono/values/statics.h"
+#include "mono/values/supertypes.h"
 #include "runtime/window.h"
 
 static const struct cp_image *find_method(struct cp_runtime *runtime, uint64_t type,
@@ -72,7 +74,11 @@ static cp_status dimensions(struct cp_runtime *runtime, uint64_t array,
 const struct cp_value_ops cp_mono_value_ops = {
     .shape = cp_mono_shape,
     .find_method = find_method,
+    .supertypes = cp_mono_supertypes,
+    .list_statics = cp_mono_list_statics,
+    .static_slot = cp_mono_static_slot,
     .type_of = type_of,
+    .locate_static = cp_mono_locate_static,
     .dimensions = dimensions,
     .delegate_method = cp_mono_delegate_method,
     .exception_trace = cp_mono_exception_trace,
