@@ -95,7 +95,12 @@ static void offer_types(struct completion *completion, struct query_session *ses
 static void offer_fields_of(struct completion *completion, struct query_session *session,
                             const struct clrpeek_type_total *type)
 {
-    (void)completion, (void)session, (void)type; /* FIELDS */
+    const struct clrpeek_field_names *fields;
+    if (clrpeek_fields_list(session->snapshot, type->id, &fields, NULL))
+        return;
+    for (size_t i = 0; i < fields->name_count; i++)
+        offer(completion, fields->names[i]);
+    clrpeek_answer_free(fields);
 }
 
 static bool mentions(const char *text, const char *type)

@@ -30,6 +30,27 @@ static int refuse(struct query_session *session, const char *reason)
     return SQLITE_DENY;
 }
 
+static void note_reading(struct query_session *session, const char *table)
+{
+    const char *name;
+    json_t *unused;
+    json_object_foreach(session->partial_tables, name, unused)
+    {
+        if (strcasecmp(name, table) == 0)
+            query_note_gap(session, "part_missing",
+                           format_text("the table %s was filled from a partial answer", name));
+    }
+}
+
+static int note_filling(struct query_session *session, const char *table)
+{
+    if (strncmp(table, "sqlite_", strlen("sqlite_")) != 0) {
+        free(session->filled_table);
+        session->filled_table = format_text("%s", table);
+    }
+    return SQLITE_OK;
+}
+
 /* VACUUM INTO attaches its file, and so is refused too. */
 static int authorize(void *context, int action, const char *first, const char *second,
                      const char *database, const char *view)
@@ -38,8 +59,9 @@ static int authorize(void *context, int action, const char *first, const char *s
     struct query_session *session = context;
     switch (action) {
     case SQLITE_READ:
+        note_reading(session, first);
         session->reads_heap |=
-            IS_ONE_OF(first, "objects", "refs", "statics", "items", "types", "timers");
+            IS_ONE_OF(first, "objects", "refs", "census", "statics", "items", "types", "timers");
         return SQLITE_OK;
     case SQLITE_FUNCTION:
         session->reads_heap |= IS_ONE_OF(second, "field", "is_a", "text");
@@ -53,19 +75,20 @@ static int authorize(void *context, int action, const char *first, const char *s
     case SQLITE_ATTACH:
     case SQLITE_DETACH:
         return refuse(session, "a query cannot open or write files");
-    case SQLITE_SELECT:
-    case SQLITE_RECURSIVE:
-    /* The user's own tables and views, which are in memory. */
+    /* The user's own tables and views are in memory. */
     case SQLITE_CREATE_TABLE:
     case SQLITE_CREATE_TEMP_TABLE:
+    case SQLITE_INSERT:
+    case SQLITE_UPDATE:
+    case SQLITE_DELETE:
+        return note_filling(session, first);
+    case SQLITE_SELECT:
+    case SQLITE_RECURSIVE:
     case SQLITE_CREATE_VIEW:
     case SQLITE_CREATE_TEMP_VIEW:
     case SQLITE_CREATE_INDEX:
     case SQLITE_CREATE_TEMP_INDEX:
     case SQLITE_REINDEX:
-    case SQLITE_INSERT:
-    case SQLITE_UPDATE:
-    case SQLITE_DELETE:
     case SQLITE_DROP_TABLE:
     case SQLITE_DROP_TEMP_TABLE:
     case SQLITE_DROP_VIEW:
@@ -97,6 +120,7 @@ bool query_database_open(struct query_session *session)
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     int code = sqlite3_open(":memory:", &session->database);
     sqlite3 *database = session->database;
+    session->partial_tables = json_object();
     /* A sort would otherwise spill the target's secrets into a temporary file. */
     if (!code)
         code = sqlite3_exec(database, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL);
@@ -119,6 +143,8 @@ static void forget_statement(struct query_session *session)
     session->warnings = (struct kept_warnings){0};
     session->has_gap = session->reads_heap = false;
     session->refusal = NULL;
+    free(session->filled_table);
+    session->filled_table = NULL;
     session->listings = NULL;
 }
 
@@ -143,6 +169,8 @@ void query_database_close(struct query_session *session)
     sqlite3_hard_heap_limit64(0);
     sqlite3_close(session->database);
     session->database = NULL;
+    json_decref(session->partial_tables);
+    session->partial_tables = NULL;
     forget_statement(session);
 }
 

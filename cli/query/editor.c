@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <histedit.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "common/progress.h"
 #include "common/terminal.h"
 #include "query/completion.h"
 #include "query/history_file.h"
@@ -49,6 +51,15 @@ static unsigned char drop_line(EditLine *line, int key)
     return CC_NEWLINE;
 }
 
+/* libedit's own handler gives the terminal back first. */
+static unsigned char suspend(EditLine *line, int key)
+{
+    (void)key;
+    kill(0, SIGTSTP);
+    el_set(line, EL_PREP_TERM, 1);
+    return CC_REDISPLAY;
+}
+
 static void list_choices(struct editor *editor, const struct completion *completion)
 {
     struct cp_sink screen = cp_sink_to_stream(editor->screen, CP_MEDIUM_TEXT);
@@ -74,6 +85,9 @@ static unsigned char complete(EditLine *line, int key)
     (void)key;
     struct editor *editor = editor_of(line);
     const LineInfo *typed = el_line(line);
+    /* A statement that is pasted may be indented with tabs. */
+    if (*editor->earlier && (typed->cursor == typed->buffer || typed->cursor[-1] == ' '))
+        return el_insertstr(line, " ") ? CC_ERROR : CC_REFRESH;
     char *text = format_text("%s%.*s", editor->earlier, (int)(typed->lastchar - typed->buffer),
                              typed->buffer);
     size_t cursor = strlen(editor->earlier) + (size_t)(typed->cursor - typed->buffer);
@@ -163,9 +177,11 @@ struct editor *editor_open(struct query_session *session)
     el_set(line, EL_HIST, history, editor->history);
     el_set(line, EL_ADDFN, "complete", "Complete a name", complete);
     el_set(line, EL_ADDFN, "drop-line", "Drop the statement", drop_line);
+    el_set(line, EL_ADDFN, "suspend", "Go back to the shell", suspend);
     /* While a line is edited Ctrl-C is a key, since a signal could come just before the read. */
-    el_set(line, EL_SETTY, "-d", "intr=", NULL);
+    el_set(line, EL_SETTY, "-d", "-isig", NULL);
     el_set(line, EL_BIND, "^C", "drop-line", NULL);
+    el_set(line, EL_BIND, "^Z", "suspend", NULL);
     el_set(line, EL_BIND, "^I", "complete", NULL);
     el_set(line, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_set(line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
@@ -179,6 +195,7 @@ const char *editor_read(struct editor *editor, const char *earlier, bool *is_dro
     editor->is_dropped = false;
     el_resize(editor->line);
     el_set(editor->line, EL_PREP_TERM, 1);
+    progress_forget_interrupt();
     int count;
     const char *line = el_gets(editor->line, &count);
     *is_dropped = editor->is_dropped || (count < 0 && errno == EINTR);

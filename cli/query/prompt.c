@@ -192,7 +192,6 @@ static void read_terminal(struct prompt *prompt)
         terminal_flush();
         bool is_dropped;
         const char *line = editor_read(prompt->editor, peek_pending(prompt), &is_dropped);
-        progress_forget_interrupt();
         if (is_dropped)
             free(take_pending(prompt));
         else if (line)

@@ -64,6 +64,21 @@ static bool take_snapshot(struct run *run)
                                 flags ?: CLRPEEK_SNAPSHOT_BATCHES);
 }
 
+/* A runtime that is stuck in a collection would have to be held for as long as the query runs, so
+ * it is copied. The census first finds out whether its heap can be read at all. */
+static bool avoid_long_hold(struct run *run)
+{
+    struct inspection *inspection = &run->inspection;
+    const struct clrpeek_census *census;
+    if (!clrpeek_snapshot_describe(inspection->snapshot)->heap_needs_hold)
+        return true;
+    if (clrpeek_heap_census(inspection->snapshot, NULL, &census, &inspection->error))
+        return false;
+    clrpeek_snapshot_free(inspection->snapshot);
+    inspection->snapshot = NULL;
+    return take_lasting_snapshot(run);
+}
+
 /* SQLite takes its first step only once the target runs again. */
 static bool begin(struct run *run)
 {
@@ -86,6 +101,8 @@ static enum exit_code answer_one(struct run *run, const char *sql)
         if (inspection->snapshot
                 ? clrpeek_snapshot_retake(&inspection->snapshot, &inspection->error)
                 : !take_snapshot(run))
+            return fail(run);
+        if (!avoid_long_hold(run))
             return fail(run);
         has_begun = begin(run);
         if (progress_was_interrupted() ||

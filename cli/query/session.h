@@ -28,6 +28,11 @@ struct query_session {
     const char *refusal;      /* why it was not allowed, or NULL */
     struct listing *listings; /* see listing.h */
 
+    /* The names of the user's own tables: the one that the statement fills, or NULL, and as keys
+     * those that were filled from a partial answer. */
+    char *filled_table;
+    json_t *partial_tables;
+
     int64_t memory_mark; /* what SQLite used when its limit was last set */
 };
 

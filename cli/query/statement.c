@@ -18,6 +18,13 @@ static bool is_arithmetic(struct token token)
                               : token_is(token, "<<") || token_is(token, ">>"));
 }
 
+static bool ends_operand(struct token token)
+{
+    if (token.kind == TOKEN_WORD)
+        return !sqlite3_keyword_check(token.start, (int)token.length);
+    return token.kind == TOKEN_SYMBOL ? token_is(token, ")") : token.kind != TOKEN_END;
+}
+
 /* SQLite would take such a column for 0, without a word. */
 static const char *find_arithmetic_on_address(const char *sql)
 {
@@ -33,7 +40,9 @@ static const char *find_arithmetic_on_address(const char *sql)
                 (is_arithmetic(before) || is_arithmetic(after)))
                 return token.start;
         }
-        before = token;
+        /* A plus sign in front changes nothing, and is the usual way to keep an index unused. */
+        if (!token_is(token, "+") || ends_operand(before))
+            before = token;
     }
     return NULL;
 }
@@ -169,6 +178,8 @@ enum exit_code query_statement_answer(struct query_session *session,
 
     const struct clrpeek_snapshot_info *outcome = clrpeek_snapshot_describe(session->snapshot);
     bool is_complete = outcome->complete && !session->has_gap;
+    if (session->filled_table && !is_complete)
+        put(session->partial_tables, session->filled_table, json_true());
     struct kept_warnings *all = &session->warnings;
     keep_diagnostics(all, outcome->diagnostics, outcome->diagnostic_count);
     query_rows_end(&statement->rows, is_complete);

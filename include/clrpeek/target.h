@@ -176,6 +176,9 @@ struct clrpeek_snapshot_info {
      * clrpeek_snapshot_retake(). It is no longer set after a few tries. */
     uint32_t is_worth_retaking;
     uint32_t padding;
+    /* It was to be brief, but this heap can be read only until clrpeek_snapshot_resume(). */
+    uint32_t heap_needs_hold;
+    uint32_t more_padding;
 };
 
 /* A target has one snapshot at a time: free it before taking the next. A snapshot that holds the

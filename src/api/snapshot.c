@@ -173,6 +173,8 @@ const struct clrpeek_snapshot_info *clrpeek_snapshot_describe(struct clrpeek_sna
         .changed_bytes = heap ? cp_heap_changed_bytes(heap) : 0,
         .is_worth_retaking = snapshot->live && !overran && !source->was_lost &&
                              cp_live_heap_is_worth_retaking(snapshot->live, &snapshot->notes),
+        .heap_needs_hold = source->live && snapshot->options.flags & BRIEF_FLAGS &&
+                           !(snapshot->live && cp_live_heap_has_instant(snapshot->live)),
     };
     return &snapshot->info;
 }

@@ -7,148 +7,146 @@ using System.Threading;
 
 namespace Shop
 {
-enum Status {
-    Open,
-    Paid,
-    Failed
-}
+    enum Status { Open, Paid, Failed }
 
-class Customer
-{
-    public string Name;
-}
-
-class Order
-{
-    public int Id;
-    public Status Status;
-    public Customer Customer;
-}
-
-class Session
-{
-    public byte[] Buffer;
-}
-
-class Receipt
-{
-}
-
-class Upload : MemoryStream
-{
-}
-
-class Screen
-{
-    public void OnPrice()
+    class Customer
     {
+        public string Name;
     }
-}
 
-class Auditor
-{
-    public void OnPrice()
+    class Order
     {
+        public int Id;
+        public Status Status;
+        public Customer Customer;
     }
-    public void OnClosed()
+
+    class Session
     {
+        public byte[] Buffer;
     }
-}
 
-class Prices
-{
-    public event Action Changed;
-    public event Action Closed;
-
-    public void Raise()
-    {
-        Changed();
-        Closed();
-    }
-}
-
-static class Store
-{
-    public static Dictionary<string, Order> Cache = new Dictionary<string, Order>();
-    public static List<Session> Sessions = new List<Session>();
-    public static List<Order> Sparse = new List<Order>(50000);
-    public static List<string> Notes = new List<string>();
-    public static List<object> Kept = new List<object>();
-    public static Prices Prices = new Prices();
-    public static Receipt Latest;
-    public static int Hits = 42;
-}
-
-static class Program
-{
-    static readonly object gate = new object();
-
-    static void Tick(object state)
+    class Receipt
     {
     }
 
-    static void Fill()
+    class Upload : MemoryStream
     {
-        var ada = new Customer { Name = "Ada" };
-        var bob = new Customer { Name = "Bob" };
-        for (int id = 0; id < 1500; id++) {
-            string prefix = id < 900 ? "user:" : id < 1400 ? "cart:" : "price:";
-            Store.Cache[prefix + id] = new Order {
-                Id = id,
-                Status = id % 100 == 0 ? Status.Failed : Status.Paid,
-                Customer = id < 3 ? ada : bob,
-            };
-        }
-        Store.Sparse.Add(Store.Cache["user:0"]);
-        for (int megabytes = 1; megabytes <= 3; megabytes++)
-            Store.Sessions.Add(new Session { Buffer = new byte[megabytes << 20] });
-        Store.Notes.Add(new string('x', 300000));
-        Store.Notes.Add(new string('y', 200000));
-        for (int i = 0; i < 400; i++)
-            Store.Notes.Add(new string('z', 50));
-        for (int i = 0; i < 120; i++)
-            Store.Prices.Changed += new Screen().OnPrice;
-        var auditor = new Auditor();
-        Store.Prices.Changed += auditor.OnPrice;
-        Store.Prices.Closed += auditor.OnClosed;
-        Store.Prices.Closed += auditor.OnClosed;
-        for (int i = 0; i < 7; i++) {
-            Store.Kept.Add(new Timer(Tick, null, 3600000, 3600000));
-            Store.Kept.Add(new Upload());
-            Store.Kept.Add(new TimeoutException(i < 5 ? "the bank is slow" : "the depot is slow"));
+    }
+
+    class Screen
+    {
+        public void OnPrice() { }
+    }
+
+    class Auditor
+    {
+        public void OnPrice() { }
+        public void OnClosed() { }
+    }
+
+    class Prices
+    {
+        public event Action Changed;
+        public event Action Closed;
+
+        public void Raise()
+        {
+            Changed();
+            Closed();
         }
     }
 
-    [MethodImpl(MethodImplOptions.NoInlining)]
-    static void Checkout()
+    static class Store
     {
-        lock (gate) Store.Hits++;
+        public static Dictionary<string, Order> Cache = new Dictionary<string, Order>();
+        public static List<Session> Sessions = new List<Session>();
+        public static List<Order> Sparse = new List<Order>(50000);
+        public static List<string> Notes = new List<string>();
+        public static List<object> Kept = new List<object>();
+        public static Prices Prices = new Prices();
+        public static event Action Opened;
+        public static Receipt Latest;
+        public static int Hits = 42;
+
+        public static void Open() => Opened();
     }
 
-    static void Main()
+    static class Program
     {
-        var filler = new Thread(Fill);
-        filler.Start();
-        filler.Join();
-        GC.Collect();
-        GC.Collect();
-        Monitor.Enter(gate);
-        for (int i = 0; i < 3; i++) {
-            var clerk = new Thread(Checkout) { Name = "clerk", IsBackground = true };
-            clerk.Start();
-            while ((clerk.ThreadState & ThreadState.WaitSleepJoin) == 0)
-                Thread.Yield();
+        static readonly object gate = new object();
+
+        static void Tick(object state) { }
+
+        static void Fill()
+        {
+            var ada = new Customer { Name = "Ada" };
+            var bob = new Customer { Name = "Bob" };
+            for (int id = 0; id < 1500; id++)
+            {
+                string prefix = id < 900 ? "user:" : id < 1400 ? "cart:" : "price:";
+                Store.Cache[prefix + id] = new Order
+                {
+                    Id = id,
+                    Status = id % 100 == 0 ? Status.Failed : Status.Paid,
+                    Customer = id < 3 ? ada : bob,
+                };
+            }
+            Store.Sparse.Add(Store.Cache["user:0"]);
+            for (int megabytes = 1; megabytes <= 3; megabytes++)
+                Store.Sessions.Add(new Session { Buffer = new byte[megabytes << 20] });
+            Store.Notes.Add(new string('x', 300000));
+            Store.Notes.Add(new string('y', 200000));
+            for (int i = 0; i < 400; i++)
+                Store.Notes.Add(new string('z', 50));
+            for (int i = 0; i < 120; i++)
+                Store.Prices.Changed += new Screen().OnPrice;
+            var auditor = new Auditor();
+            Store.Prices.Changed += auditor.OnPrice;
+            Store.Opened += auditor.OnPrice;
+            Store.Prices.Closed += auditor.OnClosed;
+            Store.Prices.Closed += auditor.OnClosed;
+            for (int i = 0; i < 7; i++)
+            {
+                Store.Kept.Add(new Timer(Tick, null, 3600000, 3600000));
+                Store.Kept.Add(new Upload());
+                Store.Kept.Add(new TimeoutException(i < 5 ? "the bank is slow" : "the depot is slow"));
+            }
         }
-        Store.Latest = new Receipt();
-        Park.Ready();
-        Park.Serve(request =>
-                   {
-                       if (request == "clear") {
-                           Store.Cache.Clear();
-                           GC.Collect();
-                       }
-                       return request;
-                   });
+
+        [MethodImpl(MethodImplOptions.NoInlining)]
+        static void Checkout()
+        {
+            lock (gate)
+                Store.Hits++;
+        }
+
+        static void Main()
+        {
+            var filler = new Thread(Fill);
+            filler.Start();
+            filler.Join();
+            GC.Collect();
+            GC.Collect();
+            Monitor.Enter(gate);
+            for (int i = 0; i < 3; i++)
+            {
+                var clerk = new Thread(Checkout) { Name = "clerk", IsBackground = true };
+                clerk.Start();
+                while ((clerk.ThreadState & ThreadState.WaitSleepJoin) == 0)
+                    Thread.Yield();
+            }
+            Store.Latest = new Receipt();
+            Park.Ready();
+            Park.Serve(request =>
+            {
+                if (request == "clear")
+                {
+                    Store.Cache.Clear();
+                    GC.Collect();
+                }
+                return request;
+            });
+        }
     }
-}
 }
