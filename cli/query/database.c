@@ -212,6 +212,16 @@ void query_columns_visit(struct query_session *session, const char *sql,
     visit_rows(session, COLUMNS "instr(lower(?), lower(t.name))", sql, visit, context);
 }
 
+void query_statics_visit(struct query_session *session, const char *name,
+                         void (*visit)(void *context, const char *name), void *context)
+{
+    const char *dot = strrchr(name, '.');
+    char *pattern = format_text("%%%.*s", (int)(dot ? dot - name : 0), name);
+    if (dot)
+        visit_rows(session, "SELECT name FROM statics WHERE class LIKE ?", pattern, visit, context);
+    free(pattern);
+}
+
 void query_tables_print(struct query_session *session, struct cp_sink *out)
 {
     sqlite3_stmt *rows = NULL;

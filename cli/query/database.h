@@ -28,5 +28,9 @@ void query_names_visit(struct query_session *session, enum query_names kind,
 void query_columns_visit(struct query_session *session, const char *sql,
                          void (*visit)(void *context, const char *name), void *context);
 
+/* Visits the names of the statics whose class is spelt like that of `name`. It reads them. */
+void query_statics_visit(struct query_session *session, const char *name,
+                         void (*visit)(void *context, const char *name), void *context);
+
 /* Prints each table with its columns. */
 void query_tables_print(struct query_session *session, struct cp_sink *out);

@@ -42,7 +42,7 @@ static const char *prompt_of(EditLine *line)
 
 /* ---- Keys ---- */
 
-static unsigned char drop_line(EditLine *line, int key)
+static unsigned char drop_line(EditLine *line, wint_t key)
 {
     (void)key;
     struct editor *editor = editor_of(line);
@@ -52,7 +52,7 @@ static unsigned char drop_line(EditLine *line, int key)
 }
 
 /* libedit's own handler gives the terminal back first. */
-static unsigned char suspend(EditLine *line, int key)
+static unsigned char suspend(EditLine *line, wint_t key)
 {
     (void)key;
     kill(0, SIGTSTP);
@@ -80,7 +80,7 @@ static void list_choices(struct editor *editor, const struct completion *complet
     cp_print(&screen, "\n");
 }
 
-static unsigned char complete(EditLine *line, int key)
+static unsigned char complete(EditLine *line, wint_t key)
 {
     (void)key;
     struct editor *editor = editor_of(line);
@@ -175,9 +175,10 @@ struct editor *editor_open(struct query_session *session)
     el_set(line, EL_EDITOR, "emacs");
     el_set(line, EL_SIGNAL, 1);
     el_set(line, EL_HIST, history, editor->history);
-    el_set(line, EL_ADDFN, "complete", "Complete a name", complete);
-    el_set(line, EL_ADDFN, "drop-line", "Drop the statement", drop_line);
-    el_set(line, EL_ADDFN, "suspend", "Go back to the shell", suspend);
+    /* el_set() would leak its wide copies of these. */
+    el_wset(line, EL_ADDFN, L"complete", L"Complete a name", complete);
+    el_wset(line, EL_ADDFN, L"drop-line", L"Drop the statement", drop_line);
+    el_wset(line, EL_ADDFN, L"suspend", L"Go back to the shell", suspend);
     /* While a line is edited Ctrl-C is a key, since a signal could come just before the read. */
     el_set(line, EL_SETTY, "-d", "-isig", NULL);
     el_set(line, EL_BIND, "^C", "drop-line", NULL);

@@ -98,47 +98,82 @@ void query_mistake_explain(struct query_session *session, const char *sql)
     free(message);
 }
 
-/* ---- Types ---- */
+/* ---- Names that match nothing ---- */
 
-/* The warning, or NULL if the type has instances. */
-static char *check_type(const struct clrpeek_census *census, const char *name)
+static void check_type(struct query_session *session, const char *name)
 {
-    for (size_t i = 0; i < census->type_count; i++) {
-        if (strcmp(census->types[i]->name, name) == 0)
-            return NULL;
-    }
-    struct suggestion suggestion = {.wanted = name};
+    const struct clrpeek_census *census;
+    if (clrpeek_heap_census(session->snapshot, NULL, &census, NULL))
+        return;
+    bool is_there = false;
     for (size_t i = 0; i < census->type_count; i++)
+        is_there |= strcmp(census->types[i]->name, name) == 0;
+    struct suggestion suggestion = {.wanted = name};
+    for (size_t i = 0; !is_there && i < census->type_count; i++)
         suggestion_consider(&suggestion, census->types[i]->name);
-    char *warning =
-        suggestion.best
-            ? format_text("no object has the type '%s'; did you mean '%s'?", name, suggestion.best)
-            : format_text("no object has the type '%s'; the table types lists them", name);
+    if (suggestion.best)
+        query_warn(
+            session, "remark",
+            format_text("no object has the type '%s'; did you mean '%s'?", name, suggestion.best));
+    else if (!is_there)
+        query_warn(session, "remark",
+                   format_text("no object has the type '%s'; the table types lists them", name));
     free(suggestion.best);
-    return warning;
+    clrpeek_answer_free(census);
 }
 
-/* It looks at `type = 'A'` and `type IN ('A', 'B')`, and likewise at the `name` of types. */
-void query_mistake_check_types(struct query_session *session, const char *sql)
+struct static_search {
+    struct suggestion suggestion;
+    bool is_there;
+};
+
+static void consider_static(void *context, const char *name)
 {
-    const char *column = find_name(sql, "objects") ? "type" : "name";
-    if (!find_name(sql, "objects") && !find_name(sql, "types"))
-        return;
-    const struct clrpeek_census *census = NULL;
-    bool is_type = false;
+    struct static_search *search = context;
+    search->is_there |= strcmp(name, search->suggestion.wanted) == 0;
+    suggestion_consider(&search->suggestion, name);
+}
+
+static void check_static(struct query_session *session, const char *name)
+{
+    struct static_search search = {.suggestion.wanted = name};
+    query_statics_visit(session, name, consider_static, &search);
+    if (!search.is_there && search.suggestion.best)
+        query_warn(session, "remark",
+                   format_text("no static is named '%s'; did you mean '%s'?", name,
+                               search.suggestion.best));
+    free(search.suggestion.best);
+}
+
+/* It looks at `column = 'A'` and `column IN ('A', 'B')`. */
+static void check_texts(struct query_session *session, const char *sql, const char *column,
+                        void (*check)(struct query_session *session, const char *text))
+{
     for (struct token token = token_first(sql); token.kind; token = token_after(token)) {
-        if (!is_type || (token.kind != TOKEN_STRING && *token.start != '"')) {
-            is_type = token_is(token, column) ||
-                      (is_type &&
-                       (token_is(token, "=") || token_is(token, "==") || token_is(token, "in") ||
-                        token_is(token, "(") || (token_is(token, ",") && census)));
+        struct token relation = token_after(token), value = token_after(relation);
+        bool is_list = token_is(relation, "in") && token_is(value, "(");
+        if (!token_is(token, column) ||
+            !(is_list || token_is(relation, "=") || token_is(relation, "==")))
             continue;
+        if (is_list)
+            value = token_after(value);
+        while (value.kind == TOKEN_STRING || *value.start == '"') {
+            char *text = token_text(value);
+            check(session, text);
+            free(text);
+            if (!is_list || !token_is(token_after(value), ","))
+                break;
+            value = token_after(token_after(value));
         }
-        if (!census && clrpeek_heap_census(session->snapshot, NULL, &census, NULL))
-            return;
-        char *name = token_text(token), *warning = check_type(census, name);
-        if (warning)
-            query_warn(session, "remark", warning);
-        free(name);
     }
+}
+
+void query_mistake_check_names(struct query_session *session, const char *sql)
+{
+    if (find_name(sql, "objects") || find_name(sql, "census"))
+        check_texts(session, sql, "type", check_type);
+    if (find_name(sql, "statics"))
+        check_texts(session, sql, "name", check_static);
+    else if (find_name(sql, "types"))
+        check_texts(session, sql, "name", check_type);
 }

@@ -9,5 +9,6 @@ void query_mistake_print(const char *message, const char *sql, const char *place
 /* The same for what SQLite has just refused to prepare. */
 void query_mistake_explain(struct query_session *session, const char *sql);
 
-/* For a statement that has found nothing: warns if it asks for a type that has no instance. */
-void query_mistake_check_types(struct query_session *session, const char *sql);
+/* For a statement that has found nothing: warns if it asks for a type that has no instance, or
+ * for a static that is not there. */
+void query_mistake_check_names(struct query_session *session, const char *sql);

@@ -41,11 +41,10 @@ static bool fail(struct inspection *inspection, const char *cause, const char *a
 
 /* Gives a descriptor of the core, or -1. Meanwhile the usual signals only cancel the work. */
 static int write_core(struct inspection *inspection, const struct arguments *arguments,
-                      const char *path)
+                      const char *path, uint64_t flags)
 {
     static const char ADVICE[] = "; set TMPDIR to a folder on a disk with room for it";
-    struct clrpeek_snapshot_options terms = {sizeof(terms), CLRPEEK_SNAPSHOT_AWAIT_HEAP,
-                                             .progress = progress_report};
+    struct clrpeek_snapshot_options terms = {sizeof(terms), flags, .progress = progress_report};
     struct clrpeek_error *error = &inspection->error;
     const struct clrpeek_dump *dump;
     if (!inspection_read_budget(inspection, arguments, &terms))
@@ -97,7 +96,8 @@ bool private_copy_make(struct private_copy *copy, struct inspection *inspection,
     if (getrandom(&unique, sizeof(unique), 0) != sizeof(unique))
         return fail(inspection, strerror(errno), "");
     char *path = format_text("%s/.clrpeek-%016" PRIx64, folder, unique);
-    int core = write_core(inspection, arguments, path);
+    int core =
+        write_core(inspection, arguments, path, copy->is_urgent ? 0 : CLRPEEK_SNAPSHOT_AWAIT_HEAP);
     free(path);
     if (core < 0)
         return false;

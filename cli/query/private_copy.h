@@ -8,6 +8,7 @@
 
 /* Start with it zeroed. */
 struct private_copy {
+    bool is_urgent; /* set this not to wait for a collection to end */
     struct clrpeek_target *live;
     struct clrpeek_snapshot_info stop;
     struct original original;

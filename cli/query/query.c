@@ -76,6 +76,7 @@ static bool avoid_long_hold(struct run *run)
         return false;
     clrpeek_snapshot_free(inspection->snapshot);
     inspection->snapshot = NULL;
+    run->copy.is_urgent = true;
     return take_lasting_snapshot(run);
 }
 

@@ -147,7 +147,7 @@ bool query_statement_begin(struct query_session *session, struct query_statement
             return fail(session, SQLITE_NOMEM);
     }
     if (statement->is_done && query_rows_say_nothing(&statement->rows))
-        query_mistake_check_types(session, statement->sql);
+        query_mistake_check_names(session, statement->sql);
     return true;
 }
 

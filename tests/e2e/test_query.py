@@ -222,6 +222,15 @@ def test_a_misspelt_type_gets_a_suggestion(core, typed, meant):
             f"no object has the type '{typed}'; did you mean '{meant}'?"]
 
 
+def test_a_misspelt_static_gets_a_suggestion(core):
+    def warnings(name):
+        sql = f"SELECT * FROM statics WHERE name = '{name}' AND value = 0"
+        return clrpeek_json("query", core, sql)["warnings"]
+
+    assert warnings("Store.hit") == ["no static is named 'Store.hit'; did you mean 'Shop.Store.Hits'?"]
+    assert warnings("Shop.Store.Hits") == []
+
+
 # ---- Scripts ----
 
 SCRIPT = """-- Who holds the receipt?
@@ -335,7 +344,7 @@ def test_a_script_has_a_private_copy(runtime, keep, tmp_path):
     process.stdin.flush()
     assert any(line.startswith('"target"') for line in process.stdout)
     (copy,) = [fd for fd in Path(f"/proc/{process.pid}/fd").iterdir()
-               if ".clrpeek-" in os.readlink(fd)]
+               if ".clrpeek-" in os.path.realpath(fd)]
     assert (copy.stat().st_nlink, copy.stat().st_mode & 0o777) == (0, 0o600)
     assert tracers(target) <= {0} and target.ask("clear") == "clear"
     target.process.kill()

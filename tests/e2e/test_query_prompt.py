@@ -31,8 +31,10 @@ class Prompt(Terminal):
                          env=inherited | {"TERM": "linux", "HOME": str(home), "LC_ALL": "C"})
 
     def lines(self):
+        """Without the echo of Ctrl-C, which the kernel may write before or after the answer."""
         self.stream.feed(self.read(0.01))
-        return [line.rstrip() for line in self.screen.display if line.strip()]
+        shown = (line.replace("^C", "").rstrip() for line in self.screen.display)
+        return [line for line in shown if line]
 
     def wait_for_end(self, *last):
         wait_until(lambda: self.lines()[-len(last):] == list(last), f"the screen ends with {last}")
@@ -91,7 +93,7 @@ def test_ctrl_c_ends_a_query_or_a_line_and_not_the_prompt(core, tmp_path):
             prompt.press(CTRL_C)
             prompt.wait_for_end("Interrupted.", PROMPT)
         prompt.type("SELECT 'dropped\r", "    ...>")
-        prompt.type("too" + CTRL_C, "    ...> too^C", PROMPT)
+        prompt.type("too" + CTRL_C, "    ...> too", PROMPT)
         prompt.type("SELECT 6 * 7 n;\r", "42", "(1 row)", PROMPT)
         prompt.leave(CTRL_D)
 

@@ -80,8 +80,9 @@ def retained_set(recipe):
 
 @checks("The youngest live objects of your own types")
 def youngest(recipe):
-    assert [type for type, in recipe.run("type") if type.startswith("Shop.")
-            and "<" not in type][0] == "Shop.Receipt"
+    found = recipe.run("type", "generation")
+    generation = dict(found)["Shop.Receipt"]
+    assert generation not in ("gen2", "major") and found[-1][1] in ("gen2", "major")
 
 
 @checks("Who refers to this object")

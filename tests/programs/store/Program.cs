@@ -121,13 +121,18 @@ namespace Shop
                 Store.Hits++;
         }
 
+        // Mono takes whatever is left on a stack for a root, so these stacks fit no later thread.
+        static void RunApart(ThreadStart body, int megabytes)
+        {
+            var thread = new Thread(body, megabytes << 20);
+            thread.Start();
+            thread.Join();
+        }
+
         static void Main()
         {
-            var filler = new Thread(Fill);
-            filler.Start();
-            filler.Join();
-            GC.Collect();
-            GC.Collect();
+            RunApart(Fill, 16);
+            RunApart(() => { GC.Collect(); GC.Collect(); }, 20);
             Monitor.Enter(gate);
             for (int i = 0; i < 3; i++)
             {
