@@ -95,6 +95,7 @@ static enum exit_code answer_one(struct run *run, const char *sql)
 {
     struct inspection *inspection = &run->inspection;
     struct query_session *session = &run->session;
+    session->is_for_one_statement = true;
     bool has_begun;
     for (;;) {
         if (!query_statement_prepare(session, &run->statement, sql))

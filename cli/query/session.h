@@ -20,6 +20,7 @@ struct query_session {
     struct clrpeek_snapshot *snapshot;
     struct clrpeek_error error; /* for calls of the library */
     uint64_t memory_limit;      /* of the graph, and of SQLite; 0 for what is available */
+    bool is_for_one_statement;  /* no more will follow, so an index may not pay */
 
     /* Of the current statement. */
     struct kept_warnings warnings;
