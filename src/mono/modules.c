@@ -82,7 +82,21 @@ cp_status cp_mono_images_visit(struct cp_mono *mono, uint64_t domain, cp_mono_im
     return status;
 }
 
-/* A core may hold nothing of a mapped file, but Mono keeps a copy of its MVID. */
+/* What a symbol server knows the file by; see do_load_header() in mono/metadata/image.c. */
+static void read_stamp(struct cp_mono *mono, uint64_t image, struct cp_assembly_record *record)
+{
+    CP_IGNORE_HOLES();
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t info = layout_read(&reader, image, MONO_Image_Info);
+    uint64_t stamp = layout_read(&reader, info, MONO_ImageInfo_Stamp);
+    uint64_t image_size = layout_read(&reader, info, MONO_ImageInfo_ImageSize);
+    if (layout_ok(&reader)) {
+        record->stamp = (uint32_t)stamp;
+        record->header_image_size = (uint32_t)image_size;
+    }
+}
+
+/* A core may hold nothing of a mapped file, but Mono keeps copies of its MVID and its headers. */
 static void expect_build(struct cp_mono *mono, uint64_t image, uint64_t start, uint64_t size)
 {
     struct cp_layout_reader reader = mono_reader(mono);
@@ -96,6 +110,7 @@ static void expect_build(struct cp_mono *mono, uint64_t image, uint64_t start, u
     }
     if (count < CP_GUID_DIGITS)
         record.mvid = (struct cp_guid_text){0};
+    read_stamp(mono, image, &record);
     if (mono->runtime.source->lacks_file_list) {
         reader = mono_reader(mono);
         record.path =

@@ -207,8 +207,10 @@ struct cp_file_identity cp_core_file_identity(struct cp_core *core, struct cp_co
             continue;
         if (!*identity.mvid.digits)
             identity.mvid = record->mvid;
+        if (!identity.stamp)
+            identity.stamp = record->stamp;
         if (!identity.image_size)
-            identity.image_size = (uint32_t)record->image_size;
+            identity.image_size = record->header_image_size ?: (uint32_t)record->image_size;
         identity.size = cp_max(identity.size, record->file_size);
     }
     return identity;

@@ -44,6 +44,7 @@ struct cp_file_identity_text cp_file_identity_text(const struct cp_file_identity
 struct cp_assembly_record {
     uint64_t address;
     uint64_t file_size, image_size;
+    uint32_t stamp, header_image_size; /* from a copy of its PE headers; only for its key */
     struct cp_range metadata;
     bool has_row_counts;
     uint32_t row_counts[CP_TABLE_CONSTRAINT + 1];

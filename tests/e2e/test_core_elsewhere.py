@@ -476,22 +476,23 @@ def test_an_assembly_known_only_by_sizes_comes_only_with_its_runtime(tmp_path, h
 
 # ---- Mono ----
 
-def test_mono(tmp_path, home, keep):
+@pytest.mark.parametrize("runtime", [mono.DEBIAN, mono.WITH_SYMBOLS], ids=str)
+def test_mono_keeps_the_stamps_that_gcore_does_not(runtime, tmp_path, home, keep):
     app = shutil.copytree(mono_program("idle", "pdb").parent, tmp_path / "app")
-    (app / "idle.exe").chmod(0o755)
-    core = kernel_core(keep(start_mono(app / "idle.exe", mono.DEBIAN)))
+    target = keep(start_mono(app / "idle.exe", runtime))
+    live = by_name(clrpeek_json("files", target))
+    core = keep(core_of(target, "gcore"))
     before = answers(core)
-    listed = by_name(clrpeek_json("files", core))
     kept = app.rename(tmp_path / "kept")
 
-    server = keep(symbol_server([*kept.iterdir(), mono.DEBIAN.program]))
-    downloads = fetch(core, home, server.url)
+    downloads = fetch(core, home, keep(symbol_server(kept.iterdir())).url)
+    assert downloads["idle.exe"]["key"] == live["idle.exe"]["key"]
     assert {downloads[name]["outcome"] for name in ("idle.exe", "idle.pdb")} == {"fetched"}
     assert answers(core, env=home.env) == before
 
     # An empty root hides the installed Mono from all but the search.
-    files = by_name(clrpeek_json("files", core, "--sysroot", home.folder, status=3,
-                                 env=with_usual_places(home)))
+    env = with_usual_places(home, PATH=runtime.prefix / "bin")
+    files = by_name(clrpeek_json("files", core, "--sysroot", home.folder, status=3, env=env))
     for name in ("mono-sgen", "mscorlib.dll"):
-        assert files[name]["state"] == "same"
-        assert os.path.samefile(files[name]["found_at"], listed[name]["path"])
+        assert (files[name]["state"], files[name]["key"]) == ("same", live[name]["key"])
+        assert os.path.samefile(files[name]["found_at"], live[name]["path"])
