@@ -203,9 +203,14 @@ static cp_status list_files(int32_t pid, const char *path,
     struct file_list *list = calloc(1, sizeof(*list));
     if (!list)
         return cp_fail_no_memory(error);
+    atomic_bool ran_out = false;
+    CP_WATCH_ALLOCATIONS(&ran_out);
     cp_status status = fetching ? cp_servers_open(&list->servers, fetching, error) : CLRPEEK_OK;
     if (!status)
         status = fill(list, pid, path, options, error);
+    /* A file that was not found may well be there. */
+    if (ran_out || (list->target && list->target->ran_out))
+        status = cp_fail_no_memory(error);
     if (status) {
         clrpeek_files_free(&list->public);
         return status;

@@ -96,7 +96,9 @@ cp_status cp_core_fail_without_file(struct cp_core *core, struct cp_core_file *f
                    path, cp_file_identity_text(&identity).text);
     size_t plain_length = text.length;
 
-    bool can_fetch = core->source.fetch_command && *cp_file_identity_key(&identity, path).id;
+    /* A single-file program may have the key, and yet not the assemblies that ran. */
+    bool can_fetch = core->source.fetch_command && !file->is_from_store &&
+                     *cp_file_identity_key(&identity, path).id;
     if (can_fetch) {
         cp_text_printf(&text, ", or fetch it with `%s %s`", core->source.fetch_command,
                        cp_likely_symbol_server(path));

@@ -184,7 +184,7 @@ static struct cp_file_identity identify_dumped(struct cp_core *core,
     bool lacks_build_id = identity.is_module && !identity.image_size && !*identity.build_id.hex;
     uint64_t size =
         identity.image_size || lacks_build_id ? cp_min(mapped_end(file), REBUILT_MAX) : 0;
-    CP_AUTO_FREE uint8_t *copy = size ? calloc(size, 1) : NULL;
+    CP_AUTO_FREE uint8_t *copy = size ? cp_allocated(calloc(size, 1)) : NULL;
     if (copy) {
         rebuild(core, file, copy, size, lacks_build_id);
         struct cp_file_identity whole = cp_file_identity_of((struct cp_span){copy, size}, NULL);

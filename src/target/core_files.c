@@ -260,8 +260,11 @@ static void add_record(struct cp_core *core, struct cp_core_file *file,
         cp_note_gap(&core->source.notes, CP_FILE_UNVERIFIED,
                     "some assemblies could not be checked against the core");
     /* The search for the runtime may already have read from the file. */
-    if (file->stands_in &&
-        cp_core_compare_assembly(core, file, file->copy, record) == CP_LIKENESS_DIFFERENT)
+    if (!file->stands_in)
+        return;
+    enum cp_likeness likeness = cp_core_compare_assembly(core, file, file->copy, record);
+    bool needs_proof = file->is_from_store && !file->is_of_runtime;
+    if (likeness == CP_LIKENESS_DIFFERENT || (likeness == CP_LIKENESS_UNKNOWN && needs_proof))
         file->is_refuted = true;
 }
 

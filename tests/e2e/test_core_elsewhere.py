@@ -17,10 +17,12 @@ import pytest
 
 import dotnet
 import mono
+import publish
 from harness import (CLRPEEK, NEWEST, OLDEST, Target, clrpeek, clrpeek_json, core_of,
                      mono_program, oracle_command, program, start_mono, wait_until)
 from harness.commands import run
 from harness.cores import kernel_core
+from harness.deployments import serve
 from harness.frames import frame_of
 from harness.symbol_server import symbol_server
 from harness.target import TIMEOUT
@@ -375,6 +377,25 @@ def test_a_name_stays_a_name(tmp_path, home, keep):
     assert [path.name for path in (home.cache / name.lower()).glob("*/*")] == [name.lower()]
 
 
+def test_a_single_file_program_is_known_by_more_than_its_build_id(tmp_path, home, keep):
+    """All those of one runtime share it, and the kernel keeps no header of what they hold."""
+    there = tmp_path / "there"
+    there.mkdir()
+    publish.bundle(SAMPLE, publish.self_contained(SAMPLE), there / "deployed", False)
+    target = keep(serve([there / "deployed"]))
+    target.runtime = SAMPLE
+    with_headers, without = keep(core_of(target, "full")), kernel_core(target)
+    before = answers(with_headers)
+    assert "Store.Shelf.Visit" in clrpeek("stack", without, status=(0, 3)).stdout
+    server = keep(symbol_server(there.rename(home.folder / "kept").iterdir()))
+
+    assert fetch(with_headers, home, server.url)["deployed"]["outcome"] == "fetched"
+    assert answers(with_headers, env=home.env) == before
+    result = clrpeek("stack", without, status=3, env=home.env)
+    assert "Store.Shelf.Visit" not in result.stdout and "is missing" in result.stderr
+    assert "fetch it" not in result.stderr
+
+
 # ---- Runtimes and packages on this machine ----
 
 def lay_out_packages(folder, gone):
@@ -490,9 +511,13 @@ def test_mono_keeps_the_stamps_that_gcore_does_not(runtime, tmp_path, home, keep
     assert {downloads[name]["outcome"] for name in ("idle.exe", "idle.pdb")} == {"fetched"}
     assert answers(core, env=home.env) == before
 
-    # An empty root hides the installed Mono from all but the search.
-    env = with_usual_places(home, PATH=runtime.prefix / "bin")
-    files = by_name(clrpeek_json("files", core, "--sysroot", home.folder, status=3, env=env))
+
+def test_an_installed_mono_is_found(home, keep):
+    target = keep(start_mono("idle", mono.DEBIAN))
+    live = by_name(clrpeek_json("files", target))
+    # An empty root hides it from all but the search.
+    files = by_name(clrpeek_json("files", kernel_core(target), "--sysroot", home.folder, status=3,
+                                 env=with_usual_places(home, PATH=mono.DEBIAN.prefix / "bin")))
     for name in ("mono-sgen", "mscorlib.dll"):
         assert (files[name]["state"], files[name]["key"]) == ("same", live[name]["key"])
         assert os.path.samefile(files[name]["found_at"], live[name]["path"])
