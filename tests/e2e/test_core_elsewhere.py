@@ -83,15 +83,14 @@ def gone(tmp_path_factory):
 
 
 @pytest.fixture
-def home(tmp_path, monkeypatch):
-    """An empty home, which holds the symbol cache. Requests go through no proxy."""
-    for name in list(os.environ):
-        if "proxy" in name.lower() or name in ("CLRPEEK_SYMBOL_CACHE", "CLRPEEK_SYMBOL_SERVERS"):
-            monkeypatch.delenv(name)
+def home(tmp_path):
+    """An empty home, which holds the symbol cache. Requests in its `env` go through no proxy."""
     folder = tmp_path / "home"
     folder.mkdir()
+    env = {name: value for name, value in os.environ.items()
+           if "proxy" not in name.lower() and not name.startswith("CLRPEEK_SYMBOL_")}
     yield SimpleNamespace(folder=folder, cache=folder / ".dotnet/symbolcache",
-                          env=os.environ | {"HOME": str(folder)})
+                          env=env | {"HOME": str(folder)})
     shutil.rmtree(folder)
 
 
@@ -117,7 +116,8 @@ def fetch(core, home, *urls, status=0, more=()):
 
 
 def line_of_main(stack):
-    return frame_of(stack["threads"][0], "Idle.Program.Main").get("line")
+    frames = [frame for thread in stack["threads"] for frame in thread["frames"]]
+    return frame_of({"frames": frames}, "Idle.Program.Main").get("line")
 
 
 # ---- Symbol servers ----
@@ -167,12 +167,13 @@ def test_requests_and_cache_are_those_of_dotnet_symbols_library(gone, server, ho
     files = [gone.kept / Path(file["path"]).relative_to(gone.there)
              for file in listed if "found_at" in file]
     library = dotnet.dotnet_dump().with_name("Microsoft.SymbolStore.dll")
-    run(*oracle_command("fetch", latest_stacks, library, server.url, home.folder / "theirs", *files))
+    theirs = home.folder / "theirs"
+    run(*oracle_command("fetch", latest_stacks, library, server.url, theirs, *files), env=home.env)
     # That library also wants Windows PDBs for precompiled code.
     assert ours == {(path, headers.get("SymbolChecksum")) for path, headers in server.requests
                     if ".ni.pdb" not in path}
     assert any(checksum for _, checksum in ours)
-    is_same = tree(home.cache) == tree(home.folder / "theirs")
+    is_same = tree(home.cache) == tree(theirs)
     assert is_same and len(files) > 10
 
 
@@ -183,28 +184,29 @@ def test_what_is_here_is_not_fetched(gone, server, home):
 
 
 def test_nothing_connects_unasked_and_every_command_says_what_to_run(gone, server, home, tmp_path):
-    core = tmp_path / "it's a core"
-    core.symlink_to(gone.core)
+    core = "it's a core"
+    (tmp_path / core).symlink_to(gone.core)
     env = home.env | dict.fromkeys(
         ["CLRPEEK_SYMBOL_SERVERS", "_NT_SYMBOL_PATH", "DEBUGINFOD_URLS"], server.url)
     commands = [["stack"], ["threads"], ["async"], ["requests"], ["report"], ["heap"], ["roots"],
-                ["verify"], ["why", "System.String"], ["show", "System.String"], ["diff", core]]
+                ["verify"], ["why", "System.String"], ["show", "System.String"], ["diff", core],
+                ["query", "SELECT 1"]]
     for name, *more in commands:
-        message = clrpeek(name, core, *more, status=1, env=env).stderr
+        message = clrpeek(name, core, *more, status=1, env=env, cwd=tmp_path).stderr
         assert re.search(r"libcoreclr\.so \(build id \w+\) is missing", message), name
         advice = shlex.split(re.search(r"fetch it with `clrpeek (.*?)`", message)[1])
-        assert advice[:-1] == ["files", str(core), "--symbol-server"], name
+        assert advice[:-1] == ["files", core, "--symbol-server"], name
     trace = tmp_path / "trace"
     tracer = ["strace", "-f", "-o", trace, "-e", "trace=network,openat", CLRPEEK]
     # The leak checker cannot run under a tracer.
-    message = clrpeek("files", core, status=3, program=tracer,
+    message = clrpeek("files", core, status=3, program=tracer, cwd=tmp_path,
                       env=env | {"ASAN_OPTIONS": "detect_leaks=0"}).stderr
     assert shlex.split(re.search(r"ask it with `clrpeek (.*?)`", message)[1]) == advice
     assert not re.search(r"socket\(|connect\(|libcurl", trace.read_text())
     assert server.requests == [] and tree(home.folder) == {}
 
-    clrpeek(*advice[:-1], server.url, env=env)
-    clrpeek("stack", core, env=env)
+    clrpeek(*advice[:-1], server.url, env=env, cwd=tmp_path)
+    clrpeek("stack", core, env=env, cwd=tmp_path)
 
 
 def test_a_missing_pdb_comes_with_the_command_too(gone, server, home):
@@ -426,7 +428,7 @@ def test_files_are_found_with_no_option(place, gone, home):
     env = with_usual_places(home, **{place: value})
     files = by_name(clrpeek_json("files", gone.core, status=(0, 3), env=env))
     assert files["idle.dll"]["found_at"] == f"{packages}/idle.core/2.0.0/lib/net8.0/idle.dll"
-    # This machine may have the same runtime in a usual place, which only DOTNET_ROOT and PATH precede.
+    # This machine may have the same runtime in a place that comes before the NuGet cache.
     if value == gone.kept:
         assert files["libcoreclr.so"]["found_at"].startswith(f"{gone.kept}/")
     stack, heap = answers(gone.core, env=env)
@@ -435,12 +437,12 @@ def test_files_are_found_with_no_option(place, gone, home):
 
 def test_runtime_packs_serve_and_other_builds_do_not(gone, home):
     lay_out_packages(home.folder, gone)
+    shutil.copy(gone.kept / "dotnet", home.folder)
     env = home.env | {"CLRPEEK_SEARCH_PATH": f"{OLDEST[-1].root}:{home.folder}"}
     assert answers(gone.core, env=env) == gone.before["withheap"]
     (home.folder / "microsoft.netcore.app.runtime.linux-x64" / SAMPLE.version).unlink()
     shutil.rmtree(home.folder / "idle.core/2.0.0")
     files = by_name(clrpeek_json("files", gone.core, status=3, env=env))
-    # The host is the same program in every root.
     assert [name for name, file in files.items() if "found_at" in file] == ["dotnet"]
 
 
