@@ -43,7 +43,7 @@ static bool read_options(const struct arguments *arguments, struct clrpeek_show_
     if (!option_given(arguments, "no-subclasses"))
         options->flags |= CLRPEEK_SHOW_SUBTYPES;
     if (!option_given(arguments, "no-liveness"))
-        options->flags |= CLRPEEK_SHOW_LIVENESS;
+        options->flags |= CLRPEEK_SHOW_LIVENESS | CLRPEEK_SHOW_RESUME;
     if (options->max_nested_items)
         options->max_items = options->max_nested_items;
     options->max_objects = top ? top : UINT64_MAX;
@@ -144,12 +144,13 @@ static int is_not_the_frameworks(void *context CP_UNUSED, const struct clrpeek_s
 }
 
 /* Beside instances, which are what was asked for, statics take a line each. */
-static bool find_statics(struct inspection *inspection, struct question *question)
+static bool find_statics(struct inspection *inspection, struct question *question,
+                         bool has_instances)
 {
     struct clrpeek_show_options show = question->options;
     struct clrpeek_statics_options options = {sizeof(options), .name = question->subject.type,
                                               .max_fields = show.max_objects, .show = &show};
-    if (question->found->object_total) {
+    if (has_instances) {
         show.flags |= CLRPEEK_SHOW_SHALLOW;
         options.is_wanted = is_not_the_frameworks;
     } else {
@@ -171,15 +172,22 @@ static bool ask(struct inspection *inspection, void *context)
                                    &question->options, &question->found,
                                    &inspection->error) == CLRPEEK_OK;
 
+    /* The instances are read last, since a target that is held then goes on. */
+    const char *type = question->subject.type;
+    const struct clrpeek_show_options count = {
+        sizeof(count),
+        .flags = CLRPEEK_SHOW_COUNT | (question->options.flags & CLRPEEK_SHOW_SUBTYPES)};
+    const struct clrpeek_objects *counted;
     enum clrpeek_status status =
-        clrpeek_instances_show(inspection->snapshot, question->subject.type, &question->options,
-                               &question->found, &inspection->error);
-    /* If no static has the name either, that failure stands. */
+        clrpeek_instances_show(inspection->snapshot, type, &count, &counted, &inspection->error);
     struct clrpeek_error absence = inspection->error;
-    if ((status && status != CLRPEEK_NOT_FOUND) || !find_statics(inspection, question))
+    if ((status && status != CLRPEEK_NOT_FOUND) || !find_statics(inspection, question, !status))
         return false;
+    if (!status)
+        return clrpeek_instances_show(inspection->snapshot, type, &question->options,
+                                      &question->found, &inspection->error) == CLRPEEK_OK;
     inspection->error = absence;
-    return !status || question->statics->static_count;
+    return question->statics->static_count;
 }
 
 static enum exit_code run(const struct arguments *arguments)

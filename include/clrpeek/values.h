@@ -96,6 +96,8 @@ enum clrpeek_show_flags {
     CLRPEEK_SHOW_AT_START = 1 << 4,
     /* Only count the instances of a type. */
     CLRPEEK_SHOW_COUNT = 1 << 5,
+    /* With CLRPEEK_SHOW_LIVENESS: read the graph with CLRPEEK_GRAPH_RESUME. */
+    CLRPEEK_SHOW_RESUME = 1 << 6,
 };
 
 #define CLRPEEK_SHOW_DEPTH_MAX 32

@@ -12,7 +12,8 @@ enum {
     DEFAULT_CHARACTERS = 1000,
     DEFAULT_OBJECTS = 10,
     SHOW_FLAGS = CLRPEEK_SHOW_RAW | CLRPEEK_SHOW_SHALLOW | CLRPEEK_SHOW_SUBTYPES |
-                 CLRPEEK_SHOW_LIVENESS | CLRPEEK_SHOW_AT_START | CLRPEEK_SHOW_COUNT,
+                 CLRPEEK_SHOW_LIVENESS | CLRPEEK_SHOW_AT_START | CLRPEEK_SHOW_COUNT |
+                 CLRPEEK_SHOW_RESUME,
 };
 
 static cp_status prepare(struct clrpeek_snapshot *snapshot,
@@ -50,8 +51,7 @@ static cp_status show(struct clrpeek_snapshot *snapshot, uint64_t address, const
         status = type ? cp_show_instances(runtime, type, &ours, &shown, error)
                       : cp_show_object(runtime, address, &ours, &shown, error);
     if (!status && (ours.flags & CLRPEEK_SHOW_LIVENESS))
-        status =
-            cp_shown_find_liveness(runtime, &snapshot->graph, ours.memory_limit, &shown, error);
+        status = cp_shown_find_liveness(runtime, &snapshot->graph, &ours, &shown, error);
     return cp_question_answer(&question, status, &shown.answer, objects, error);
 }
 

@@ -168,7 +168,9 @@ void cp_append_field_name(struct cp_text *text, const char *name)
             return;
         }
     }
-    cp_text_append(text, name);
+    /* F# ends a property's field with an at sign. */
+    size_t length = strlen(name);
+    cp_text_append_bytes(text, name, length - (length > 1 && name[length - 1] == '@'));
 }
 
 /* Where an explicit layout overlaps fields, a reference is the one that a path goes through. */

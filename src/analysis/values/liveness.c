@@ -41,8 +41,8 @@ static const char WHILE_RUNNING[] = "the program ran on meanwhile; --exact tells
 
 /* `reason` says why any are unknown, whether or not it fails. */
 static cp_status consult_graph(struct cp_runtime *runtime, struct cp_graph **graph,
-                               uint64_t memory_limit, struct cp_shown *shown, uint32_t *each,
-                               struct clrpeek_error *reason)
+                               const struct clrpeek_show_options *given, struct cp_shown *shown,
+                               uint32_t *each, struct clrpeek_error *reason)
 {
     struct cp_heap *heap;
     cp_status status = cp_heap_get(runtime, &heap, reason);
@@ -53,7 +53,9 @@ static cp_status consult_graph(struct cp_runtime *runtime, struct cp_graph **gra
         return cp_fail(reason, CLRPEEK_CHANGED, WHILE_RUNNING);
 
     CP_NOTES_SCOPE(scope, runtime);
-    struct clrpeek_graph_options options = {sizeof(options), .memory_limit = memory_limit};
+    struct clrpeek_graph_options options = {
+        sizeof(options), given->flags & CLRPEEK_SHOW_RESUME ? CLRPEEK_GRAPH_RESUME : 0,
+        given->memory_limit};
     const uint64_t *reached;
     if (!*graph)
         status = cp_graph_read(runtime, &options, graph, reason);
@@ -69,7 +71,7 @@ static cp_status consult_graph(struct cp_runtime *runtime, struct cp_graph **gra
 }
 
 cp_status cp_shown_find_liveness(struct cp_runtime *runtime, struct cp_graph **graph,
-                                 uint64_t memory_limit, struct cp_shown *shown,
+                                 const struct clrpeek_show_options *given, struct cp_shown *shown,
                                  struct clrpeek_error *error)
 {
     struct clrpeek_objects *answer = &shown->answer;
@@ -78,7 +80,7 @@ cp_status cp_shown_find_liveness(struct cp_runtime *runtime, struct cp_graph **g
         return cp_fail_no_memory(error);
     answer->liveness = each;
     struct clrpeek_error reason = {0};
-    cp_status status = consult_graph(runtime, graph, memory_limit, shown, each, &reason);
+    cp_status status = consult_graph(runtime, graph, given, shown, each, &reason);
     if (status == CLRPEEK_CANCELLED)
         return cp_fail(error, status, "%s", reason.message);
     if (answer->rooted_total + answer->garbage_total == answer->object_total)

@@ -8,5 +8,5 @@
  * are whole without it, so it fails only if the caller cancels or there is no memory for the list.
  */
 CP_CHECKED cp_status cp_shown_find_liveness(struct cp_runtime *runtime, struct cp_graph **graph,
-                                            uint64_t memory_limit, struct cp_shown *shown,
-                                            struct clrpeek_error *error);
+                                            const struct clrpeek_show_options *given,
+                                            struct cp_shown *shown, struct clrpeek_error *error);

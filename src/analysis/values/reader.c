@@ -194,7 +194,7 @@ static struct clrpeek_value *read_field(struct cp_value_reader *reader,
     struct clrpeek_value *value = cp_value_at(reader, &field->slot, inside(owner, field->offset));
     value->name = field->name;
     value->declared_by = field->declared_by;
-    if (field->name[0] == '<') {
+    if (strpbrk(field->name, "<@")) {
         CP_AUTO_TEXT struct cp_text name = {0};
         cp_append_field_name(&name, field->name);
         const char *written = keep_text(reader, &name);
