@@ -159,7 +159,9 @@ static bool ask(struct clrpeek_snapshot *snapshot, enum question question)
     const struct clrpeek_stacks_options everything = {
         sizeof(everything),
         CLRPEEK_STACKS_REGISTERS | CLRPEEK_STACKS_ACTUAL_METHODS | CLRPEEK_STACKS_VARIABLES};
-    const struct clrpeek_show_options deep = {.size = sizeof(deep), .depth = 4};
+    const struct clrpeek_show_options deep = {sizeof(deep), CLRPEEK_SHOW_SUBTYPES, .depth = 4};
+    const struct clrpeek_statics_options of_program = {sizeof(of_program), .name = "Program"};
+    const struct clrpeek_statics *statics;
     const struct clrpeek_stacks *stacks;
     const struct clrpeek_threads *threads;
     const struct clrpeek_roots *roots;
@@ -182,7 +184,8 @@ static bool ask(struct clrpeek_snapshot *snapshot, enum question question)
     case GRAPH:
         return ask_graph(snapshot);
     case SHOW:
-        return !clrpeek_instances_show(snapshot, "Shelf", &deep, &objects, NULL);
+        return !clrpeek_instances_show(snapshot, "Shelf", &deep, &objects, NULL) &&
+               !clrpeek_statics_find(snapshot, &of_program, &statics, NULL);
     default:
         return ask_methods(snapshot);
     }

@@ -80,6 +80,7 @@ struct subject {
     struct clrpeek_target *target;
     struct clrpeek_snapshot *snapshot;
     uint64_t object; /* some Parcel, or 0 */
+    uint64_t list;   /* of them, or 0 */
     bool is_live;
 };
 
@@ -126,6 +127,14 @@ struct reply {
     X(instances, objects,                                                                          \
       clrpeek_instances_show(snapshot, "Shelf", OPTIONS(show, .depth = 4), &answer, error))        \
     X(absent_type, objects, clrpeek_instances_show(snapshot, "arce", NULL, &answer, error))        \
+    X(kin, objects,                                                                                \
+      clrpeek_instances_show(                                                                      \
+          snapshot, "IEnumerable",                                                                 \
+          OPTIONS(show, .flags = CLRPEEK_SHOW_SUBTYPES | CLRPEEK_SHOW_LIVENESS), &answer, error))  \
+    X(statics, statics,                                                                            \
+      clrpeek_statics_find(snapshot, OPTIONS(statics, .name = "Program"), &answer, error))         \
+    X(items, items,                                                                                \
+      clrpeek_items_read(snapshot, OPTIONS(items, .address = subject->list), &answer, error))      \
     X(methods, methods, find_methods(snapshot, &answer, error))                                    \
     X(retained, retained,                                                                          \
       READS_GRAPH(clrpeek_retained_compute(                                                        \
@@ -197,6 +206,16 @@ static void ask_heapsnapshot(const struct subject *subject, struct reply *reply)
         reply->digest = digest_of(reply->digest, bytes, (size_t)size);
 }
 
+static void ask_is_a(const struct subject *subject, struct reply *reply)
+{
+    const struct clrpeek_type_filter *filter = NULL;
+    enum clrpeek_kinship kinship = CLRPEEK_KINSHIP_UNKNOWN;
+    reply->status = clrpeek_type_filter_make(subject->snapshot, "object", &filter, &reply->error)
+                        ?: clrpeek_object_is_a(filter, subject->object, &kinship, &reply->error);
+    reply->digest = kinship;
+    clrpeek_answer_free(filter);
+}
+
 /* Against a second summary, so that a diff is made too. */
 static void ask_summary(const struct subject *subject, struct reply *reply)
 {
@@ -223,6 +242,7 @@ static const struct question {
     void (*ask)(const struct subject *subject, struct reply *reply);
 } ALL[] = {{"code", ask_code},
            {"summary", ask_summary},
+           {"is_a", ask_is_a},
            {"heapsnapshot", ask_heapsnapshot},
            QUESTIONS(ROW)};
 
@@ -311,6 +331,9 @@ static struct subject meet(const char *name)
     if (!clrpeek_instances_show(subject.snapshot, "Parcel", NULL, &found, NULL) &&
         found->object_count)
         subject.object = found->objects[0]->object;
+    if (!clrpeek_instances_show(subject.snapshot, "List<Parcel>", NULL, &found, NULL) &&
+        found->object_count)
+        subject.list = found->objects[0]->object;
     clrpeek_target_close(subject.target);
     return subject;
 }

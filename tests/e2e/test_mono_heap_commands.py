@@ -52,7 +52,7 @@ def overwrite(target):
 
 
 def show(target, subject):
-    return clrpeek_json("show", target, subject)["objects"][0]
+    return clrpeek_json("show", target, subject, "--no-subclasses")["objects"][0]
 
 
 def instances(target, walked, type_name):
@@ -107,7 +107,7 @@ def test_show(target):
 def test_show_lays_out_structs_that_mono_has_not(target):
     invoice = show(target, "Shop.Invoice")["fields"]
     assert invoice["amount"] == "-12.34"
-    assert invoice["due"]["fields"] == {"_dateTime": "2020-02-29T11:00:00", "_offsetMinutes": 60}
+    assert invoice["due"] == "2020-02-29T12:00:00+01:00"
 
 
 def test_memory_is_split(target):

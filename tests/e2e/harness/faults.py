@@ -39,7 +39,7 @@ COMMANDS = [line.split() for line in [
     "heap TARGET --retained", "why TARGET Parcel", "show TARGET Shelf --depth 4",
     "diff TARGET TARGET", "methods TARGET Program:* --layout", "report TARGET --wait 0 --strings",
     "heap TARGET --html page.html --heapsnapshot graph.json", "perf-map TARGET -o perf.map",
-    "requests TARGET --strings",
+    "requests TARGET --strings", "show TARGET Program",
 ]]
 
 Item = TypeVar("Item")
