@@ -3,7 +3,7 @@ fuzz_targets = [
   'methods', 'mono_unwind', 'msym', 'pattern', 'pdb', 'perf_ring', 'sgen_descriptor',
   'signature', 'sysv_arguments', 'trace', 'unwind', 'verify_il',
   'code_flow', 'deps', 'getter', 'malloc', 'method_code', 'native_file', 'system_note',
-  'condition', 'stores',
+  'condition', 'field_path', 'stores',
 ]
 foreach name : fuzz_targets
   executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),

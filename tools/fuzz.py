@@ -118,7 +118,7 @@ def seed(name: str) -> bytes:
     if name not in SLOW:
         return {"descriptor": descriptor(), "deps": DEPS, "procfs": PROCFS, **PERF_SEEDS,
                 "system_note": SYSTEM_NOTE, "malloc": malloc_space(), "method_code": LOOPS,
-                "condition": b"1.5GB/10min",
+                "condition": b"1.5GB/10min", "field_path": b"items[3].<a.b>k.Length",
                 "diff": saved_heap(1) + b"\f" + saved_heap(70)}.get(name, b"")
     assembly = csharp.build(csharp.PROGRAMS / "naming")
     if name == "pdb":

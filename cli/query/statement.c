@@ -103,8 +103,8 @@ bool query_statement_prepare(struct query_session *session, struct query_stateme
         return refuse("an address is text; to calculate with it, put it in number()", sql, place);
     query_rows_init(&statement->rows, statement->prepared);
 
-    char *totals = query_totals_rewrite(session, sql), *rewritten = quote_addresses(totals ?: sql);
-    free(totals);
+    char *quicker = query_objects_rewrite(session, sql), *rewritten = quote_addresses(quicker);
+    free(quicker);
     int code = SQLITE_OK;
     if (strcmp(rewritten, sql) != 0) {
         sqlite3_finalize(statement->prepared);

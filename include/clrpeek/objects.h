@@ -59,6 +59,11 @@ struct clrpeek_object_selection {
     size_t type_count;
     uint64_t generations; /* a bit for each; 0 for all */
     uint64_t start, end;  /* it starts at or above one and below the other; an `end` of 0 is none */
+
+    /* A hint for a selection of one type; may be NULL. Objects whose integer field of this name is
+     * not from `least` to `most` are of no use to the caller. They may be left out, or may not. */
+    const char *field;
+    int64_t least, most;
 };
 
 struct clrpeek_object_cursor;
@@ -107,6 +112,9 @@ struct clrpeek_reference_batch {
 
 enum clrpeek_reference_flags {
     CLRPEEK_REFERENCE_FIELDS = 1 << 0,
+    /* No other selection is likely to follow. The referrers of an object are then found by a scan,
+     * which takes less time and far less memory than the graph, and leaves nothing for the next. */
+    CLRPEEK_REFERENCE_ONCE = 1 << 1,
 };
 
 /* Each address is the start of an object, or 0 for any. */

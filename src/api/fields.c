@@ -17,7 +17,7 @@ enum clrpeek_status clrpeek_field_reader_open(struct clrpeek_snapshot *snapshot,
     if (!fresh)
         return cp_fail_no_memory(error);
     fresh->snapshot = snapshot;
-    cp_status status = cp_field_path_parse(&fresh->path, snapshot->runtime, path, error);
+    cp_status status = cp_field_path_init(&fresh->path, snapshot->runtime, path, error);
     if (status)
         clrpeek_field_reader_free(fresh);
     else

@@ -1,4 +1,5 @@
 /* The cursors over objects and references, and what they need of the snapshot. */
+#include "analysis/graph/filter.h"
 #include "analysis/objects/cursors.h"
 #include "analysis/roots.h"
 #include "api/options.h"
@@ -63,16 +64,6 @@ enum clrpeek_status clrpeek_object_cursor_open(struct clrpeek_snapshot *snapshot
     return CLRPEEK_OK;
 }
 
-static bool is_selected(const void *context, const char *name)
-{
-    const struct clrpeek_object_selection *selection = context;
-    for (size_t i = 0; i < selection->type_count; i++) {
-        if (strcmp(selection->types[i], name) == 0)
-            return true;
-    }
-    return false;
-}
-
 static void release_catalogue(void *holder)
 {
     cp_catalogue_release(holder);
@@ -99,7 +90,13 @@ static cp_status need_catalogue(struct clrpeek_snapshot *snapshot,
         return cp_fail_no_memory(error);
     if (snapshot->graph)
         return cp_catalogue_of_graph(snapshot->graph, catalogue, error);
-    const struct cp_type_filter filter = {is_selected, selection};
+    const struct cp_object_filter filter = {
+        .types = selection->types,
+        .type_count = selection->type_count,
+        .field = selection->type_count == 1 ? selection->field : NULL,
+        .least = selection->least,
+        .most = selection->most,
+    };
     bool filters = !*catalogue && selection->types && selection->type_count <= FEW_TYPES;
     return cp_catalogue_of_heap(heap, filters ? &filter : NULL, memory_limit, catalogue, error);
 }
@@ -174,6 +171,25 @@ enum clrpeek_status clrpeek_reference_cursor_open(struct clrpeek_snapshot *snaps
     return CLRPEEK_OK;
 }
 
+static cp_status select_references(struct clrpeek_reference_cursor *cursor,
+                                   const struct clrpeek_reference_selection *selection,
+                                   struct clrpeek_error *error)
+{
+    struct clrpeek_snapshot *snapshot = cursor->snapshot;
+    cp_status status;
+    if (selection->flags & CLRPEEK_REFERENCE_ONCE && selection->target && !selection->source &&
+        !snapshot->graph) {
+        struct cp_heap *heap;
+        if (!(status = cp_heap_get(snapshot->runtime, &heap, error)))
+            status = cp_reference_cursor_scan(&cursor->inner, heap, selection, error);
+        if (status || !cursor->inner.scan.needs_graph)
+            return status;
+    }
+    if ((status = need_graph(snapshot, cursor->memory_limit, error)))
+        return status;
+    return cp_reference_cursor_start(&cursor->inner, snapshot->graph, selection, error);
+}
+
 enum clrpeek_status
 clrpeek_reference_cursor_select(struct clrpeek_reference_cursor *cursor,
                                 const struct clrpeek_reference_selection *selection,
@@ -182,15 +198,16 @@ clrpeek_reference_cursor_select(struct clrpeek_reference_cursor *cursor,
     struct clrpeek_snapshot *snapshot = cursor->snapshot;
     struct clrpeek_reference_selection ours;
     cp_reference_cursor_stop(&cursor->inner);
-    cp_status status =
-        cp_options_copy(selection, &ours, sizeof(ours), CLRPEEK_REFERENCE_FIELDS, error);
+    cp_status status = cp_options_copy(selection, &ours, sizeof(ours),
+                                       CLRPEEK_REFERENCE_FIELDS | CLRPEEK_REFERENCE_ONCE, error);
     if (status)
         return status;
     struct cp_question question;
     cp_question_begin(&question, snapshot);
-    if (!(status = need_graph(snapshot, cursor->memory_limit, error)))
-        status = cp_reference_cursor_start(&cursor->inner, snapshot->graph, &ours, error);
-    return cp_question_end(&question, status, error);
+    status = cp_question_end(&question, select_references(cursor, &ours, error), error);
+    if (status)
+        cp_reference_cursor_stop(&cursor->inner);
+    return status;
 }
 
 enum clrpeek_status clrpeek_reference_cursor_next(struct clrpeek_reference_cursor *cursor,
@@ -208,7 +225,9 @@ enum clrpeek_status clrpeek_reference_cursor_next(struct clrpeek_reference_curso
 
 void clrpeek_reference_cursor_free(struct clrpeek_reference_cursor *cursor)
 {
-    if (cursor)
-        cp_arena_deinit(&cursor->names);
+    if (!cursor)
+        return;
+    cp_reference_cursor_stop(&cursor->inner);
+    cp_arena_deinit(&cursor->names);
     free(cursor);
 }

@@ -105,6 +105,18 @@ const struct cp_field *cp_shape_field_named(const struct cp_shape *shape, const 
     return NULL;
 }
 
+const struct cp_field *cp_shape_field_written(const struct cp_shape *shape, const char *name)
+{
+    for (size_t i = shape->field_count; i-- > 0;) {
+        CP_AUTO_TEXT struct cp_text written = {0};
+        cp_append_field_name(&written, shape->fields[i].name);
+        if (strcmp(shape->fields[i].name, name) == 0 ||
+            (written.data && strcmp(written.data, name) == 0))
+            return &shape->fields[i];
+    }
+    return NULL;
+}
+
 static uint64_t address_of(uint64_t holder, const struct cp_shape *object,
                            const struct cp_field *field)
 {

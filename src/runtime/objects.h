@@ -84,6 +84,9 @@ static inline const struct cp_field *cp_shape_field(const struct cp_shape *shape
 
 const struct cp_field *cp_shape_field_named(const struct cp_shape *shape, const char *name);
 
+/* The same, and also by the name that cp_append_field_name() gives. */
+const struct cp_field *cp_shape_field_written(const struct cp_shape *shape, const char *name);
+
 /* Finds the object in a static field, or with `thread` in a thread static. False if the field has
  * no storage, which is so both before its first use and if the library lacks it. */
 bool cp_static_read(struct cp_runtime *runtime, enum cp_field_id id,
@@ -126,6 +129,13 @@ static inline uint64_t cp_slot_extend(const struct cp_slot *slot, uint64_t bits)
 static inline bool cp_slot_is_number(const struct cp_slot *slot)
 {
     return slot->size && slot->size <= sizeof(uint64_t);
+}
+
+/* And no enum. */
+static inline bool cp_slot_is_plain_integer(const struct cp_slot *slot)
+{
+    return (slot->kind == CP_SLOT_SIGNED || slot->kind == CP_SLOT_UNSIGNED) && !slot->type &&
+           cp_slot_is_number(slot);
 }
 
 /* The bits in what cp_datum_field() gives. False if that is absent. The second takes a short cut

@@ -6,6 +6,5 @@
 /* Gives SQLite's result code. */
 int query_objects_register(struct query_session *session);
 
-/* For a sound statement that only counts objects, or adds up their sizes, by type and generation:
- * one that gives the same rows from the census. Otherwise NULL. The caller frees it. */
-char *query_totals_rewrite(struct query_session *session, const char *sql);
+/* For a sound statement, one that gives the same rows, and perhaps sooner. The caller frees it. */
+char *query_objects_rewrite(struct query_session *session, const char *sql);

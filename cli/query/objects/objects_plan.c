@@ -40,6 +40,9 @@ static struct use judge(sqlite3_index_info *plan, int constraint)
             return (struct use){1 / OBJECTS, collates_by(plan, constraint, "address")};
         if (is_comparison(op) && collates_by(plan, constraint, "address"))
             return (struct use){SHARE_OF_PART, false};
+        /* It may be a hint; see field_hints.c. */
+        if (op == SQLITE_INDEX_CONSTRAINT_ISNOT)
+            return (struct use){1, false};
         break;
     case OBJECTS_TYPE:
         if (is_equality && collates_by(plan, constraint, "binary"))
@@ -227,7 +230,9 @@ bool objects_search_fill(struct objects_search *search, struct query_session *se
     search->is_empty = false;
     for (const char *term = plan_text; *term && !search->is_empty; term += 2, values++) {
         int column = term[0] - '0', op = (unsigned char)term[1];
-        if (sqlite3_value_type(*values) == SQLITE_NULL)
+        if (op == SQLITE_INDEX_CONSTRAINT_ISNOT)
+            query_field_hint_read((const char *)sqlite3_value_text(*values), &search->selection);
+        else if (sqlite3_value_type(*values) == SQLITE_NULL)
             search->is_empty = true;
         else if (column == OBJECTS_ADDRESS)
             narrow_addresses(search, op, *values);

@@ -72,6 +72,9 @@ static bool start(struct query_cursor *base, int plan, const char *plan_text, in
     struct query_session *session = base->session;
     struct clrpeek_reference_selection selection = {
         .size = sizeof(selection), .flags = plan >> FIELD & 1 ? CLRPEEK_REFERENCE_FIELDS : 0};
+    /* A second search is one of a join, and many more will follow. */
+    if (session->is_for_one_statement && !cursor->references)
+        selection.flags |= CLRPEEK_REFERENCE_ONCE;
     uint64_t *ends[] = {[SOURCE] = &selection.source, [TARGET] = &selection.target};
     for (int column = SOURCE; column <= TARGET; column++) {
         if (plan >> column & 1)

@@ -6,8 +6,7 @@
  * plainly so is left as it is. */
 #include <string.h>
 
-#include "query/objects/objects.h"
-#include "query/tokens.h"
+#include "query/objects/parts.h"
 
 /* No statement that is rewritten has a quoted name, so none can mean these by chance. */
 static const char CENSUS[] =
@@ -36,15 +35,6 @@ static bool are_same(struct token a, struct token b)
     return a.length == b.length && strncasecmp(a.start, b.start, a.length) == 0;
 }
 
-static bool is_among(struct token token, const char *list)
-{
-    for (struct token each = token_first(list); each.kind; each = token_after(each)) {
-        if (are_same(token, each))
-            return true;
-    }
-    return false;
-}
-
 /* If one starts at `*token`, that is moved to its last token. */
 static const char *replace_aggregate(struct token *token)
 {
@@ -64,20 +54,21 @@ static const char *replace_aggregate(struct token *token)
 
 static bool means_the_same(struct token before, struct token token)
 {
-    if (token.kind == TOKEN_QUOTED || is_among(token, OTHER_SOURCES))
+    if (token.kind == TOKEN_QUOTED || query_token_is_among(token, OTHER_SOURCES))
         return false;
-    if (is_among(token, OTHER_COLUMNS))
+    if (query_token_is_among(token, OTHER_COLUMNS))
         return token_is(before, "as");
     if (token_is(token, "*"))
-        return !is_among(before, BEFORE_ALL_COLUMNS);
-    return !token_is(token, "(") || before.kind != TOKEN_WORD || is_among(before, BEFORE_BRACKET);
+        return !query_token_is_among(before, BEFORE_ALL_COLUMNS);
+    return !token_is(token, "(") || before.kind != TOKEN_WORD ||
+           query_token_is_among(before, BEFORE_BRACKET);
 }
 
 static bool starts_only_table(struct token token)
 {
     struct token table = token_after(token), rest = token_after(table);
     return token_is(token, "from") && token_is(table, "objects") &&
-           (!rest.kind || is_among(rest, CLAUSES));
+           (!rest.kind || query_token_is_among(rest, CLAUSES));
 }
 
 static bool rewrite(const char *sql, struct cp_sink *out)

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "analysis/graph/filter.h"
 #include "base/text.h"
 #include "target/cgroup.h"
 
@@ -119,7 +120,7 @@ cp_status cp_graph_check_budget(struct cp_heap *heap, uint64_t limit, struct clr
     return require_room(room, bytes_for(objects, references), activity, error);
 }
 
-cp_status cp_graph_check_list_budget(struct cp_heap *heap, const struct cp_type_filter *filter,
+cp_status cp_graph_check_list_budget(struct cp_heap *heap, const struct cp_object_filter *filter,
                                      uint64_t limit, struct clrpeek_error *error)
 {
     struct room room = find_room(limit);
@@ -133,7 +134,7 @@ cp_status cp_graph_check_list_budget(struct cp_heap *heap, const struct cp_type_
     objects = 0;
     for (uint32_t type = 0; type < heap->types.count; type++) {
         uint64_t count = cp_heap_count_of(heap, type);
-        if (count && (!filter || filter->accepts(filter->context, cp_heap_type_name(heap, type))))
+        if (count && (!filter || cp_filter_has_type(filter, cp_heap_type_name(heap, type))))
             objects += count;
     }
     return require_room(room, FIXED_BYTES + objects * BYTES_PER_LISTED_OBJECT,

@@ -10,8 +10,8 @@ CP_CHECKED cp_status cp_graph_check_budget(struct cp_heap *heap, uint64_t limit,
 
 /* The same for cp_graph_list_objects(). */
 CP_CHECKED cp_status cp_graph_check_list_budget(struct cp_heap *heap,
-                                                const struct cp_type_filter *filter, uint64_t limit,
-                                                struct clrpeek_error *error);
+                                                const struct cp_object_filter *filter,
+                                                uint64_t limit, struct clrpeek_error *error);
 
 /* The same for `bytes` more beside a graph that has been read. `activity` is for the message. */
 CP_CHECKED cp_status cp_graph_check_room(const struct cp_graph *graph, uint64_t bytes,

@@ -164,52 +164,18 @@ static bool root_frozen_objects(struct cp_capture *capture, const struct cp_heap
     return added;
 }
 
-enum verdict {
-    NOT_ASKED,
-    REFUSED,
-    ACCEPTED,
-};
-
-/* A name comes from the runtime, which the heap's lock gives to one worker at a time. */
-static bool ask_filter(struct cp_capture *capture, struct cp_stream *stream, uint32_t type)
+static bool add_filtered(struct cp_capture *capture, struct cp_heap_batch batch)
 {
-    while (stream->verdicts.count <= type) {
-        if (!cp_vector_push(&stream->verdicts, NOT_ASKED))
-            return false;
-    }
-    struct cp_heap *heap = capture->graph->heap;
-    const struct cp_type_filter *filter = capture->filter;
-    pthread_mutex_lock(&heap->lock);
-    bool is_accepted = filter->accepts(filter->context, cp_heap_type_name(heap, type));
-    pthread_mutex_unlock(&heap->lock);
-    stream->verdicts.items[type] = is_accepted ? ACCEPTED : REFUSED;
-    return true;
-}
-
-static bool add_accepted(struct cp_capture *capture, const struct cp_heap_batch *batch)
-{
-    struct cp_stream *stream = &capture->streams[batch->worker];
-    if (!cp_vector_reserve(&stream->accepted, batch->object_count))
-        return false;
-    struct cp_heap_batch part = *batch;
-    part.objects = stream->accepted.items;
-    part.object_count = 0;
-    for (size_t i = 0; i < batch->object_count; i++) {
-        uint32_t type = batch->objects[i].type;
-        bool is_known = type < stream->verdicts.count && stream->verdicts.items[type] != NOT_ASKED;
-        if (!is_known && !ask_filter(capture, stream, type))
-            return false;
-        if (stream->verdicts.items[type] == ACCEPTED)
-            stream->accepted.items[part.object_count++] = batch->objects[i];
-    }
-    return !part.object_count || add_batch(capture, &part);
+    struct cp_sieve *sieve = &capture->streams[batch.worker].sieve;
+    return cp_sieve_apply(sieve, capture->filter, capture->graph->heap, &batch) &&
+           (!batch.object_count || add_batch(capture, &batch));
 }
 
 static cp_status visit_batch(void *context, const struct cp_heap_batch *batch,
                              struct clrpeek_error *error)
 {
     struct cp_capture *capture = context;
-    bool added = capture->filter ? add_accepted(capture, batch) : add_batch(capture, batch);
+    bool added = capture->filter ? add_filtered(capture, *batch) : add_batch(capture, batch);
     if (added && !capture->omits_edges)
         added = root_frozen_objects(capture, batch);
     return added ? CLRPEEK_OK : cp_fail_no_memory(error);
@@ -264,8 +230,7 @@ void cp_capture_deinit(struct cp_capture *capture)
         cp_pages_free(stream->edges);
         cp_vector_deinit(&stream->slot_marks);
         cp_vector_deinit(&stream->pieces);
-        cp_vector_deinit(&stream->verdicts);
-        cp_vector_deinit(&stream->accepted);
+        cp_sieve_deinit(&stream->sieve);
     }
     free(capture->streams);
     cp_vector_deinit(&capture->dependents);

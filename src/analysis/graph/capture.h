@@ -2,6 +2,7 @@
  * them. It takes 10 bytes per object and 8 per reference. */
 #pragma once
 
+#include "analysis/graph/filter.h"
 #include "analysis/graph/graph.h"
 
 enum {
@@ -29,8 +30,7 @@ struct cp_stream {
     size_t range, next_dependent;
     uint64_t boundary; /* an object from here on starts a piece, or may have dependents */
     uint32_t slot_high;
-    CP_VECTOR(uint8_t) verdicts;               /* of the filter, by type */
-    CP_VECTOR(struct cp_heap_object) accepted; /* of the current batch */
+    struct cp_sieve sieve;
     struct cp_cached_class {
         uint64_t key;
         uint32_t index;
@@ -46,7 +46,7 @@ struct cp_capture {
     struct cp_graph *graph;
     bool expects_damage; /* the caller reports it; otherwise it is noted as a gap */
     bool omits_edges;
-    const struct cp_type_filter *filter; /* may be NULL; only without edges */
+    const struct cp_object_filter *filter; /* may be NULL; only without edges */
     CP_VECTOR(struct cp_dependent) dependents;
     CP_VECTOR(struct clrpeek_root) collectible_statics;
     struct cp_stream *streams; /* one for each worker */

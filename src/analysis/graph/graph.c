@@ -77,17 +77,27 @@ bool cp_graph_append_field(struct cp_text *text, const struct cp_graph *graph, u
                                (uint64_t)slot * CP_POINTER_SIZE);
 }
 
-enum clrpeek_step_kind cp_graph_describe_edge(struct cp_text *text, const struct cp_graph *graph,
-                                              uint32_t holder, uint32_t edge)
+enum clrpeek_step_kind cp_describe_slot(struct cp_text *text, const struct cp_heap *heap,
+                                        uint32_t type, uint32_t slot)
 {
-    uint32_t slot = cp_graph_slot(graph, edge);
     if (slot == CP_SLOT_OF_DEPENDENT)
         return CLRPEEK_STEP_DEPENDENT;
     if (slot == CP_SLOT_OF_LOADER)
         return CLRPEEK_STEP_LOADER;
-    if (text && !cp_graph_append_field(text, graph, holder, edge))
-        cp_text_printf(text, "+%llu", (unsigned long long)slot * CP_POINTER_SIZE);
+    uint64_t offset = (uint64_t)slot * CP_POINTER_SIZE;
+    if (text && !cp_append_slot_name(text, heap->runtime, heap->types.items[type]->id, offset))
+        cp_text_printf(text, "+%llu", (unsigned long long)offset);
     return CLRPEEK_STEP_FIELD;
+}
+
+enum clrpeek_step_kind cp_graph_describe_edge(struct cp_text *text, const struct cp_graph *graph,
+                                              uint32_t holder, uint32_t edge)
+{
+    if (text && cp_map_get(&graph->static_names, edge) &&
+        cp_graph_append_field(text, graph, holder, edge))
+        return CLRPEEK_STEP_FIELD;
+    return cp_describe_slot(text, graph->heap, cp_graph_type(graph, holder),
+                            cp_graph_slot(graph, edge));
 }
 
 enum clrpeek_origin cp_graph_type_origin(const struct cp_graph *graph, uint32_t type)

@@ -118,16 +118,12 @@ CP_CHECKED cp_status cp_graph_read(struct cp_runtime *runtime,
                                    const struct clrpeek_graph_options *options,
                                    struct cp_graph **graph, struct clrpeek_error *error);
 
-/* Whether to list the objects of a type. Calls do not overlap, but come from any thread. */
-struct cp_type_filter {
-    bool (*accepts)(const void *context, const char *name);
-    const void *context;
-};
+struct cp_object_filter;
 
 /* Fills in a zeroed graph with objects alone, which is much quicker: it has no edges and no roots.
  * `filter` may be NULL. The caller calls cp_graph_deinit(), even after a failure. */
 CP_CHECKED cp_status cp_graph_list_objects(struct cp_heap *heap,
-                                           const struct cp_type_filter *filter,
+                                           const struct cp_object_filter *filter,
                                            uint64_t memory_limit, struct cp_graph *graph,
                                            struct clrpeek_error *error);
 
@@ -201,6 +197,10 @@ bool cp_graph_append_field(struct cp_text *text, const struct cp_graph *graph, u
  * offset, unless `text` is NULL. */
 enum clrpeek_step_kind cp_graph_describe_edge(struct cp_text *text, const struct cp_graph *graph,
                                               uint32_t holder, uint32_t edge);
+
+/* The same for a slot in an instance of a type of the heap's. */
+enum clrpeek_step_kind cp_describe_slot(struct cp_text *text, const struct cp_heap *heap,
+                                        uint32_t type, uint32_t slot);
 
 static inline struct cp_meter cp_graph_meter(const struct cp_graph *graph, const char *activity,
                                              struct clrpeek_error *error)

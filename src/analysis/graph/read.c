@@ -118,7 +118,7 @@ cp_status cp_graph_read(struct cp_runtime *runtime, const struct clrpeek_graph_o
     return CLRPEEK_OK;
 }
 
-cp_status cp_graph_list_objects(struct cp_heap *heap, const struct cp_type_filter *filter,
+cp_status cp_graph_list_objects(struct cp_heap *heap, const struct cp_object_filter *filter,
                                 uint64_t memory_limit, struct cp_graph *graph,
                                 struct clrpeek_error *error)
 {

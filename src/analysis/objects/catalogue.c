@@ -3,20 +3,24 @@
 #include "analysis/graph/budget.h"
 #include "analysis/graph/pages.h"
 
+static void destroy(struct cp_catalogue *catalogue)
+{
+    cp_graph_deinit(&catalogue->own);
+    cp_notes_deinit(&catalogue->notes);
+    cp_vector_deinit(&catalogue->types);
+    free(catalogue->type_of_class);
+    cp_pages_free(catalogue->by_type);
+    free(catalogue);
+}
+
 void cp_catalogue_hold(struct cp_catalogue **holder, struct cp_catalogue *catalogue)
 {
     struct cp_catalogue *former = *holder;
     *holder = catalogue;
     if (catalogue)
         catalogue->holders++;
-    if (!former || --former->holders)
-        return;
-    cp_graph_deinit(&former->own);
-    cp_notes_deinit(&former->notes);
-    cp_vector_deinit(&former->types);
-    free(former->type_of_class);
-    cp_pages_free(former->by_type);
-    free(former);
+    if (former && !--former->holders)
+        destroy(former);
 }
 
 uint32_t cp_catalogue_find_type(const struct cp_catalogue *catalogue, const char *name)
@@ -72,19 +76,17 @@ static bool name_classes(struct cp_catalogue *catalogue)
     return true;
 }
 
-static struct cp_catalogue *create(void)
+/* It takes over `fresh`, whose objects were listed with this outcome. */
+static cp_status conclude(struct cp_catalogue *fresh, cp_status status,
+                          const struct cp_scope *scope, struct cp_catalogue **catalogue,
+                          struct clrpeek_error *error)
 {
-    struct cp_catalogue *catalogue = calloc(1, sizeof(*catalogue));
-    if (catalogue)
-        catalogue->holders = 1;
-    return catalogue;
-}
-
-static cp_status conclude(struct cp_catalogue *fresh, const struct cp_scope *scope,
-                          struct cp_catalogue **catalogue, struct clrpeek_error *error)
-{
-    if (!name_classes(fresh))
-        return cp_fail_no_memory(error);
+    if (!status && !name_classes(fresh))
+        status = cp_fail_no_memory(error);
+    if (status) {
+        destroy(fresh);
+        return status;
+    }
     cp_scope_copy_notes(scope, &fresh->notes);
     cp_catalogue_hold(catalogue, fresh);
     return CLRPEEK_OK;
@@ -94,28 +96,28 @@ cp_status cp_catalogue_of_graph(struct cp_graph *graph, struct cp_catalogue **ca
                                 struct clrpeek_error *error)
 {
     CP_NOTES_SCOPE(scope, graph->runtime);
-    CP_CLEANUP(cp_catalogue_release) struct cp_catalogue *fresh = create();
+    struct cp_catalogue *fresh = calloc(1, sizeof(*fresh));
     if (!fresh)
         return cp_fail_no_memory(error);
     fresh->graph = graph;
     fresh->has_all_types = true;
     /* The census came with the graph. Its notes are those about objects, without the roots'. */
     cp_status status = cp_heap_take_census(graph->heap, "counting objects", error);
-    return status ? status : conclude(fresh, &scope, catalogue, error);
+    return conclude(fresh, status, &scope, catalogue, error);
 }
 
-cp_status cp_catalogue_of_heap(struct cp_heap *heap, const struct cp_type_filter *filter,
+cp_status cp_catalogue_of_heap(struct cp_heap *heap, const struct cp_object_filter *filter,
                                uint64_t memory_limit, struct cp_catalogue **catalogue,
                                struct clrpeek_error *error)
 {
     CP_NOTES_SCOPE(scope, heap->runtime);
-    CP_CLEANUP(cp_catalogue_release) struct cp_catalogue *fresh = create();
+    struct cp_catalogue *fresh = calloc(1, sizeof(*fresh));
     if (!fresh)
         return cp_fail_no_memory(error);
     fresh->graph = &fresh->own;
     fresh->has_all_types = !filter;
     cp_status status = cp_graph_list_objects(heap, filter, memory_limit, &fresh->own, error);
-    return status ? status : conclude(fresh, &scope, catalogue, error);
+    return conclude(fresh, status, &scope, catalogue, error);
 }
 
 /* A counting sort, which fills each type's part from its end. */

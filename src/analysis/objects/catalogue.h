@@ -28,10 +28,11 @@ struct cp_catalogue {
     size_t holders;
 };
 
-/* Each gives a catalogue that the caller holds. `filter` may be NULL. */
+/* Each makes `*catalogue` hold a new one. `filter` may be NULL. */
 CP_CHECKED cp_status cp_catalogue_of_graph(struct cp_graph *graph, struct cp_catalogue **catalogue,
                                            struct clrpeek_error *error);
-CP_CHECKED cp_status cp_catalogue_of_heap(struct cp_heap *heap, const struct cp_type_filter *filter,
+CP_CHECKED cp_status cp_catalogue_of_heap(struct cp_heap *heap,
+                                          const struct cp_object_filter *filter,
                                           uint64_t memory_limit, struct cp_catalogue **catalogue,
                                           struct clrpeek_error *error);
 

@@ -1,10 +1,11 @@
-/* Going through the objects or the references that meet some conditions, a batch at a time. A
- * cursor reads only the graph's arrays. Zeroed, it is at its end. */
+/* Going through the objects or the references that meet some conditions, a batch at a time. Once
+ * it has started, a cursor reads no object. Zeroed, it is at its end. */
 #pragma once
 
 #include <clrpeek/objects.h>
 
 #include "analysis/objects/catalogue.h"
+#include "analysis/objects/referrer_scan.h"
 
 enum {
     CP_CURSOR_BATCH = 128
@@ -55,6 +56,10 @@ struct cp_reference_cursor {
     struct cp_run edges;     /* to look at first */
     struct cp_run referrers; /* which then give more edges */
 
+    /* In place of the graph. */
+    struct cp_referrer_scan scan;
+    size_t next_sighting;
+
     struct clrpeek_reference_batch batch;
     struct clrpeek_reference records[CP_CURSOR_BATCH];
     const struct clrpeek_reference *pointers[CP_CURSOR_BATCH];
@@ -66,11 +71,15 @@ CP_CHECKED cp_status cp_reference_cursor_start(struct cp_reference_cursor *curso
                                                const struct clrpeek_reference_selection *selection,
                                                struct clrpeek_error *error);
 
+/* The same for a target alone. If `scan.needs_graph` is then set, it is still at its end. */
+CP_CHECKED cp_status cp_reference_cursor_scan(struct cp_reference_cursor *cursor,
+                                              struct cp_heap *heap,
+                                              const struct clrpeek_reference_selection *selection,
+                                              struct clrpeek_error *error);
+
 /* Fills in `batch`. The names of fields are in the runtime's arena. */
 CP_CHECKED cp_status cp_reference_cursor_advance(struct cp_reference_cursor *cursor,
                                                  struct clrpeek_error *error);
 
-static inline void cp_reference_cursor_stop(struct cp_reference_cursor *cursor)
-{
-    cursor->edges = cursor->referrers = (struct cp_run){0};
-}
+/* Leaves it at its end, with nothing to free. */
+void cp_reference_cursor_stop(struct cp_reference_cursor *cursor);

@@ -21,45 +21,14 @@ struct meaning {
     struct clrpeek_field_names present; /* if it means nothing */
 };
 
-/* ---- Parsing ---- */
-
-/* The names that a compiler makes up may have dots between their angle brackets. */
-static size_t measure_name(const char *text)
-{
-    const char *close = text[0] == '<' ? strchr(text, '>') : NULL;
-    size_t skipped = close ? (size_t)(close - text) : 0;
-    return skipped + strcspn(text + skipped, ".[");
-}
-
-/* 0 unless it starts with an index such as `[3]`. */
-static size_t measure_index(const char *text)
-{
-    size_t digits = strspn(text + 1, "0123456789");
-    return digits && text[1 + digits] == ']' ? digits + 2 : 0;
-}
-
-cp_status cp_field_path_parse(struct cp_field_path *path, struct cp_runtime *runtime,
-                              const char *text, struct clrpeek_error *error)
+cp_status cp_field_path_init(struct cp_field_path *path, struct cp_runtime *runtime,
+                             const char *text, struct clrpeek_error *error)
 {
     bool has_window = cp_window_open(&path->window, runtime);
     cp_window_put_aside(&path->window);
     if (!has_window)
         return cp_fail_no_memory(error);
-    for (const char *rest = text; *rest;) {
-        struct cp_path_step step = {.is_index = *rest == '['};
-        bool is_joined = step.is_index || rest == text || *rest++ == '.';
-        size_t length = step.is_index ? measure_index(rest) : measure_name(rest);
-        if (!is_joined || !length)
-            return cp_fail(error, CLRPEEK_INVALID,
-                           "\"%.200s\" is not a path of fields, such as Key.Length or items[3].Id",
-                           text);
-        step.index = step.is_index ? strtoull(rest + 1, NULL, 10) : 0;
-        step.name = cp_arena_strndup(&path->arena, rest, length);
-        if (!step.name || !cp_vector_push(&path->steps, step))
-            return cp_fail_no_memory(error);
-        rest += length;
-    }
-    return CLRPEEK_OK;
+    return cp_path_parse(text, &path->arena, &path->steps, error);
 }
 
 void cp_field_path_deinit(struct cp_field_path *path)
@@ -107,19 +76,6 @@ cp_status cp_fields_list(struct cp_runtime *runtime, uint64_t type,
     return status || list_names(shape, runtime->arena, names) ? status : cp_fail_no_memory(error);
 }
 
-/* A derived class's name hides that of its base. */
-static const struct cp_field *find_field(const struct cp_shape *shape, const char *name)
-{
-    for (size_t i = shape->field_count; i-- > 0;) {
-        CP_AUTO_TEXT struct cp_text written = {0};
-        cp_append_field_name(&written, shape->fields[i].name);
-        if (strcmp(shape->fields[i].name, name) == 0 ||
-            (written.data && strcmp(written.data, name) == 0))
-            return &shape->fields[i];
-    }
-    return NULL;
-}
-
 static struct meaning find_meaning(const struct cp_path_step *step, const struct cp_shape *shape)
 {
     if (has_elements(shape) && step->is_index)
@@ -131,7 +87,7 @@ static struct meaning find_meaning(const struct cp_path_step *step, const struct
         struct cp_slot number = {.kind = shape->element.kind, .size = shape->element.size};
         return (struct meaning){MEANS_FIELD, .field.slot = number};
     }
-    const struct cp_field *field = find_field(shape, step->name);
+    const struct cp_field *field = cp_shape_field_written(shape, step->name);
     return field ? (struct meaning){MEANS_FIELD, .field = *field} : (struct meaning){0};
 }
 
@@ -268,7 +224,8 @@ static struct cp_datum take_step(struct walk *walk, struct cp_datum from, struct
 {
     static const struct clrpeek_field_names NUMBER = {.type = "a number"};
     struct holder holder = enter(walk, from);
-    if (holder.shape && cp_shape_is_nullable(holder.shape) && !find_field(holder.shape, step->name))
+    if (holder.shape && cp_shape_is_nullable(holder.shape) &&
+        !cp_shape_field_written(holder.shape, step->name))
         holder = enter_nullable(walk, holder);
     if (is_over(walk))
         return from;
@@ -309,9 +266,8 @@ static void read_value(struct walk *walk, struct cp_datum datum)
 static void finish(struct walk *walk, struct cp_datum datum)
 {
     const struct cp_slot *slot = datum.slot;
-    bool is_integer = slot && (slot->kind == CP_SLOT_SIGNED || slot->kind == CP_SLOT_UNSIGNED);
     uint64_t bits;
-    if (!is_integer || slot->type || !cp_slot_is_number(slot))
+    if (!slot || !cp_slot_is_plain_integer(slot))
         read_value(walk, datum);
     else if (read_number(walk, datum.address, slot->size, &bits))
         end_with(walk, (struct clrpeek_value){

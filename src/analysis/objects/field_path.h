@@ -6,26 +6,20 @@
 
 #include <clrpeek/objects.h>
 
+#include "analysis/objects/path_steps.h"
 #include "runtime/heap.h"
 #include "runtime/objects.h"
 
-struct cp_path_step {
-    const char *name; /* as it was written: `Key` or `[3]` */
-    bool is_index;
-    uint64_t index;
-    struct cp_map meanings; /* by the address of a shape */
-};
-
 struct cp_field_path {
-    CP_VECTOR(struct cp_path_step) steps;
+    cp_path_steps steps;
     struct cp_window window;
     struct cp_arena arena;
     struct clrpeek_value plain; /* a value that needs no memory of its own */
 };
 
 /* For a zeroed path, which the caller deinitialises even after a failure. */
-CP_CHECKED cp_status cp_field_path_parse(struct cp_field_path *path, struct cp_runtime *runtime,
-                                         const char *text, struct clrpeek_error *error);
+CP_CHECKED cp_status cp_field_path_init(struct cp_field_path *path, struct cp_runtime *runtime,
+                                        const char *text, struct clrpeek_error *error);
 
 void cp_field_path_deinit(struct cp_field_path *path);
 

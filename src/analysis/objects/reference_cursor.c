@@ -3,6 +3,7 @@
 #include "analysis/graph/derived.h"
 #include "analysis/objects/cursors.h"
 #include "base/text.h"
+#include "runtime/heap_later.h"
 
 static struct cp_run edges_of(const struct cp_graph *graph, uint32_t node)
 {
@@ -53,6 +54,24 @@ cp_status cp_reference_cursor_start(struct cp_reference_cursor *cursor, struct c
     return CLRPEEK_OK;
 }
 
+cp_status cp_reference_cursor_scan(struct cp_reference_cursor *cursor, struct cp_heap *heap,
+                                   const struct clrpeek_reference_selection *selection,
+                                   struct clrpeek_error *error)
+{
+    cursor->names_fields = selection->flags & CLRPEEK_REFERENCE_FIELDS;
+    cursor->scan = (struct cp_referrer_scan){.heap = heap, .target = selection->target};
+    cp_status status = cp_referrer_scan_run(&cursor->scan, error);
+    cursor->batch.was_running = !cp_heap_was_still(heap);
+    return status;
+}
+
+void cp_reference_cursor_stop(struct cp_reference_cursor *cursor)
+{
+    cursor->edges = cursor->referrers = (struct cp_run){0};
+    cursor->next_sighting = 0;
+    cp_vector_deinit(&cursor->scan.sightings);
+}
+
 static void take_referrer(struct cp_reference_cursor *cursor)
 {
     const struct cp_graph *graph = cursor->graph;
@@ -70,23 +89,50 @@ static void take_referrer(struct cp_reference_cursor *cursor)
     }
 }
 
-static bool add_reference(struct cp_reference_cursor *cursor, uint32_t edge)
+static void add_reference(struct cp_reference_cursor *cursor, struct clrpeek_reference reference,
+                          const struct cp_text *field, struct cp_arena *arena)
+{
+    size_t index = cursor->batch.reference_count++;
+    reference.field = field->length ? cp_text_keep(field, arena) : NULL;
+    cursor->records[index] = reference;
+    cursor->pointers[index] = &cursor->records[index];
+}
+
+/* The address of its slot, which a scan knows too. */
+static uint64_t id_of(uint64_t source, uint32_t slot)
+{
+    return source + (uint64_t)slot * CP_POINTER_SIZE;
+}
+
+static void add_edge(struct cp_reference_cursor *cursor, uint32_t edge)
 {
     const struct cp_graph *graph = cursor->graph;
-    cursor->source = cp_graph_edge_source(graph, edge, cursor->source);
+    uint32_t source = cursor->source = cp_graph_edge_source(graph, edge, cursor->source);
     CP_AUTO_TEXT struct cp_text field = {0};
-    struct clrpeek_reference *reference = &cursor->records[cursor->batch.reference_count];
-    cursor->pointers[cursor->batch.reference_count++] = reference;
-    *reference = (struct clrpeek_reference){
-        .source = cp_graph_address(graph, cursor->source),
+    struct clrpeek_reference reference = {
+        .source = cp_graph_address(graph, source),
         .target = cp_graph_address(graph, graph->links.targets[edge]),
-        .id = edge,
-        .kind = cp_graph_describe_edge(cursor->names_fields ? &field : NULL, graph, cursor->source,
-                                       edge),
+        .kind = cp_graph_describe_edge(cursor->names_fields ? &field : NULL, graph, source, edge),
     };
-    if (field.length)
-        reference->field = cp_text_keep(&field, graph->runtime->arena);
-    return !cp_ran_out_of_memory();
+    /* A dependent handle has no slot, and no slot's address is odd. */
+    reference.id = reference.kind == CLRPEEK_STEP_DEPENDENT
+                       ? (uint64_t)edge << 1 | 1
+                       : id_of(reference.source, cp_graph_slot(graph, edge));
+    add_reference(cursor, reference, &field, graph->runtime->arena);
+}
+
+static void add_sighting(struct cp_reference_cursor *cursor, const struct cp_sighting *sighting)
+{
+    const struct cp_heap *heap = cursor->scan.heap;
+    CP_AUTO_TEXT struct cp_text field = {0};
+    struct clrpeek_reference reference = {
+        .source = sighting->source,
+        .target = cursor->scan.target,
+        .id = id_of(sighting->source, sighting->slot),
+        .kind = cp_describe_slot(cursor->names_fields ? &field : NULL, heap, sighting->type,
+                                 sighting->slot),
+    };
+    add_reference(cursor, reference, &field, heap->runtime->arena);
 }
 
 cp_status cp_reference_cursor_advance(struct cp_reference_cursor *cursor,
@@ -94,6 +140,9 @@ cp_status cp_reference_cursor_advance(struct cp_reference_cursor *cursor,
 {
     cursor->batch.references = cursor->pointers;
     cursor->batch.reference_count = 0;
+    while (cursor->batch.reference_count < CP_CURSOR_BATCH &&
+           cursor->next_sighting < cursor->scan.sightings.count)
+        add_sighting(cursor, &cursor->scan.sightings.items[cursor->next_sighting++]);
     while (cursor->batch.reference_count < CP_CURSOR_BATCH) {
         if (cursor->edges.next == cursor->edges.end) {
             if (cursor->referrers.next == cursor->referrers.end)
@@ -103,8 +152,8 @@ cp_status cp_reference_cursor_advance(struct cp_reference_cursor *cursor,
         uint32_t edge = cursor->edges.next++, target = cursor->graph->links.targets[edge];
         bool is_wanted = cursor->target == CP_NO_NODE ? target != cursor->graph->object_count
                                                       : target == cursor->target;
-        if (is_wanted && !add_reference(cursor, edge))
-            return cp_fail_no_memory(error);
+        if (is_wanted)
+            add_edge(cursor, edge);
     }
-    return CLRPEEK_OK;
+    return cp_ran_out_of_memory() ? cp_fail_no_memory(error) : CLRPEEK_OK;
 }
