@@ -73,7 +73,8 @@ static class GraphCommands
         return dominators;
     }
 
-    static void WriteTypes(Utf8JsonWriter json, ClrObject[] objects, int[][] edges)
+    /// <summary>Gives each object's dominator and retained size too.</summary>
+    static (int[] Dominators, ulong[] Retained) WriteTypes(Utf8JsonWriter json, ClrObject[] objects, int[][] edges)
     {
         List<int> order = PostOrder(edges);
         int[] dominators = Dominators(edges, order);
@@ -100,6 +101,7 @@ static class GraphCommands
             json.WriteEndObject();
         }
         json.WriteEndObject();
+        return (dominators, retained);
     }
 
     static IEnumerable<ulong> References(ClrObject item) =>
@@ -137,12 +139,16 @@ static class GraphCommands
         edges[Root] = [.. edges[Root], .. Ids(lines[1])];
         depths = Depths(edges);
         json.WriteNumber("live_count", depths.Count(depth => depth > 0));
-        WriteTypes(json, objects, edges);
+        var (dominators, retained) = WriteTypes(json, objects, edges);
         json.WriteStartObject("objects");
         foreach (int id in Ids(lines[2]))
         {
             json.WriteStartObject($"0x{objects[id].Address:x}");
             json.WriteNumber("depth", new[] { staticDepths, firmDepths, depths }.Select(each => each[id]).FirstOrDefault(depth => depth != Unreached, Unreached));
+            if (dominators[id] != Unreached)
+                json.WriteNumber("retained", retained[id]);
+            if (dominators[id] > Root)
+                json.WriteAddress("dominator", objects[dominators[id]].Address);
             json.WriteStartArray("references");
             foreach (ClrReference reference in objects[id].EnumerateReferencesWithFields(considerDependantHandles: true))
                 json.WriteStringValue($"0x{reference.Object.Address:x} {reference.Field?.Name}");

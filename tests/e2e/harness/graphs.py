@@ -1,7 +1,7 @@
 """Comparing retained sizes and root paths with what follows from ClrMD's graph."""
 
 import tempfile
-from typing import Any, Sequence
+from typing import Any, Iterable, Sequence
 
 from .commands import clrpeek_json, oracle
 
@@ -25,13 +25,8 @@ def _assert_path_is_real_and_shortest(path: Any, objects: Any) -> None:
             assert any(name in field for field in fields), (step, fields)
 
 
-def assert_graph_same_as_clrmd(target: object, types: Sequence[str]) -> Any:
-    """Liveness, references, each type's retained size, and the paths to the suspects and to the
-    instances of `types`. A live target must be stopped. Gives the answer of `heap --retained`."""
-    answer = clrpeek_json("heap", target, "--retained")
-    paths = [suspect["path"] for suspect in answer["suspects"]]
-    for name in types:
-        paths += clrpeek_json("why", target, name, "--top", 200)["paths"]
+def clrmd_graph(target: object, objects: Iterable[str]) -> Any:
+    """The oracle's `graph`, which describes `objects` one by one."""
     # ClrMD reaches a static only through an array of the runtime's. It misses thread statics from
     # .NET 9 on, and some stack roots, which other tests compare with the collector's own.
     roots = [root for root in clrpeek_json("roots", target)["roots"] if "object" in root
@@ -40,13 +35,24 @@ def assert_graph_same_as_clrmd(target: object, types: Sequence[str]) -> Any:
         for conservative in False, True:
             print(*(root["object"] for root in roots if root["conservative"] == conservative),
                   file=file)
-        print(*{step["object"] for path in paths for step in path["steps"]}, file=file)
+        print(*objects, file=file)
         print(*(root["object"] for root in roots if root["kind"].endswith("static")), file=file,
               flush=True)
         theirs = oracle("graph", target, file.name)
-
     assert {root["object"] for root in roots if root["kind"] == "static"}.isdisjoint(
         theirs["unreached_roots"])
+    return theirs
+
+
+def assert_graph_same_as_clrmd(target: object, types: Sequence[str]) -> Any:
+    """Liveness, references, each type's retained size, and the paths to the suspects and to the
+    instances of `types`. A live target must be stopped. Gives the answer of `heap --retained`."""
+    answer = clrpeek_json("heap", target, "--retained")
+    paths = [suspect["path"] for suspect in answer["suspects"]]
+    for name in types:
+        paths += clrpeek_json("why", target, name, "--top", 200)["paths"]
+    theirs = clrmd_graph(target, {step["object"] for path in paths for step in path["steps"]})
+
     assert answer["live"]["count"] == theirs["live_count"]
     assert answer["live"]["count"] + answer["garbage"]["count"] == answer["objects"]
     assert answer["live"]["bytes"] + answer["garbage"]["bytes"] == answer["bytes"]

@@ -62,7 +62,10 @@ class Top
 
 class Side
 {
+    public static int Made;
     public byte[] Bottom;
+
+    public Side() => Made++;
 }
 
 class Litter
@@ -86,6 +89,7 @@ static class Program
     static readonly ConditionalWeakTable<Top, Attachment> attached =
         new ConditionalWeakTable<Top, Attachment>();
     static object[] litter;
+    public static object[] ballast;
     static volatile object churn;
 
     static void Fill()
@@ -122,8 +126,10 @@ static class Program
             churn = rows[i % count];
     }
 
-    static void Main()
+    // ledger [BYTES]: a heap that is made larger is not copied whole in a stop.
+    static void Main(string[] args)
     {
+        ballast = new object[args.Length > 0 ? int.Parse(args[0]) / 8 : 0];
         RunAside(Fill);
         GC.Collect();
         GC.Collect();
