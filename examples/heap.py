@@ -1,10 +1,12 @@
 """heap.py PID|CORE: prints the types that fill the heap, through libclrpeek and ctypes."""
 
+import contextlib
 import os
 import signal
 import sys
 from ctypes import (CDLL, POINTER, Structure, byref, c_char, c_char_p, c_int32, c_size_t, c_uint32,
                     c_uint64, c_void_p, sizeof)
+from typing import Iterator
 
 CLRPEEK_SNAPSHOT_AWAIT_HEAP = 1 << 1
 CLRPEEK_HEAP_RESUME = 1 << 0
@@ -50,11 +52,32 @@ def text(raw: bytes | None) -> str:
 def call(function: str, *arguments: object) -> None:
     error = Error()
     if library[function](*arguments, byref(error)) != 0:
-        sys.exit(f"heap.py: {text(error.message)}")
+        sys.exit(f"{os.path.basename(sys.argv[0])}: {text(error.message)}")
 
 
 def options(flags: int) -> object:
     return byref(Options(sizeof(Options), flags))
+
+
+@contextlib.contextmanager
+def open_target(name: str) -> Iterator[c_void_p]:
+    target = c_void_p()
+    if name.isdecimal():
+        call("clrpeek_target_open_process", c_int32(int(name)), None, byref(target))
+    else:
+        call("clrpeek_target_open_core", os.fsencode(name), None, byref(target))
+    try:
+        yield target
+    finally:
+        library.clrpeek_target_close(target)
+
+
+def print_warnings(snapshot: c_void_p) -> int:
+    """Gives the exit code."""
+    info = library.clrpeek_snapshot_describe(snapshot)[0]
+    for warning in info.warnings[:info.warning_count]:
+        print(f"Warning: {text(warning)}")
+    return 0 if info.complete else 3
 
 
 def print_heap(target: c_void_p) -> int:
@@ -65,23 +88,12 @@ def print_heap(target: c_void_p) -> int:
     print(f"{'BYTES':>12} {'COUNT':>10}  TYPE")
     for total in census[0].types[:min(census[0].type_count, SHOWN)]:
         print(f"{total[0].bytes:12} {total[0].count:10}  {text(total[0].name)}")
-
-    info = library.clrpeek_snapshot_describe(snapshot)[0]
-    for warning in info.warnings[:info.warning_count]:
-        print(f"Warning: {text(warning)}")
-    return 0 if info.complete else 3
+    return print_warnings(snapshot)
 
 
 def main(name: str) -> int:
-    target = c_void_p()
-    if name.isdecimal():
-        call("clrpeek_target_open_process", c_int32(int(name)), None, byref(target))
-    else:
-        call("clrpeek_target_open_core", os.fsencode(name), None, byref(target))
-    try:
+    with open_target(name) as target:
         return print_heap(target)
-    finally:
-        library.clrpeek_target_close(target)
 
 
 if __name__ == "__main__":

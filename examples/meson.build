@@ -8,3 +8,8 @@ executable('report', 'report.c',
   include_directories: public_includes,
   link_with: libclrpeek,
   build_by_default: get_option('tests').enabled())
+
+executable('objects', 'objects.c',
+  include_directories: public_includes,
+  link_with: libclrpeek,
+  build_by_default: false)

@@ -161,6 +161,27 @@ def test_python_example(library_settings, target):
     assert "/no/core" in run(*example, "/no/core", env=library_settings, status=1).stderr
 
 
+def test_examples_of_objects(library_settings, tmp_path, keep):
+    flags = run("pkg-config", "--cflags", "--libs", "clrpeek", env=library_settings).stdout.split()
+    run("cc", "-std=c99", "-Wall", "-Wextra", "-Werror", CHECKOUT / "examples/objects.c", *flags,
+        "-o", tmp_path / "objects")
+    ledger = keep(start("ledger", LATEST))
+    sides = clrpeek_json("query", ledger, """
+        SELECT address, size, source, field FROM objects JOIN refs ON target = address
+        WHERE type = 'Ledger.Side'""")["rows"]
+    assert {side["field"] for side in sides} == {"Left", "Right"}
+    expected = ["static Ledger.Side.Made: 2"]
+    for side in sides:
+        expected += [f"{side['address']} retains {side['size']} bytes: 100000",
+                     f"    held by {side['source']} {side['field']}"]
+    for example in [tmp_path / "objects"], [sys.executable, "-B", CHECKOUT / "examples/objects.py"]:
+        def lines(*arguments):
+            return run(*example, ledger, *arguments, env=library_settings).stdout.splitlines()
+
+        assert lines("Ledger.Side", "Bottom.Length") == expected
+        assert lines("Ledger.Litter", "Id")[0].endswith(" is garbage: no field Id")
+
+
 # ---- The manual and the completions ----
 
 @pytest.fixture(scope="module")
