@@ -18,9 +18,10 @@ jansson = dependency('jansson')
 # Its library is loaded when it is first needed.
 capstone_headers = dependency('capstone', include_type: 'system').partial_dependency(
   compile_args: true, includes: true)
-# The same, and only when a symbol server is named.
-curl_headers = dependency('libcurl', version: '>=7.85', include_type: 'system').partial_dependency(
-  compile_args: true, includes: true)
+# The same, and only when a symbol server is named. As a dependency of its own, it would put all
+# that it links into our pkg-config file.
+curl_folder = dependency('libcurl', version: '>=7.85').get_variable('includedir')
+curl_headers = declare_dependency(compile_args: '-idirafter' + curl_folder)
 library_dependencies = [
   capstone_headers,
   curl_headers,
