@@ -27,7 +27,7 @@ ASKED = [
     "heap PID --retained", "why PID System.String", "show PID Secretive.Keepsake", "diff PID PID",
     "verify PID", "report PID --wait 0", "methods PID Program:*", "perf-map PID -o map",
     f"top PID {SAMPLE}", f"record PID {SAMPLE} -o p.folded", "dump PID --no-heap -o core",
-    "stats PID --count 1",
+    "stats PID --count 1", "query PID values(1) --exact",
     "watch PID --when descriptors>1 --for 0 --count 1 --do profile --duration 0.05 -o .",
 ]
 # Each names the program in its file, or else in its text.

@@ -22,6 +22,7 @@ WHOLE_PAUSES = [
     "heap PID", "heap PID --retained --strings", "why PID Harried.Keepsake",
     "show PID Harried.Keepsake", "diff PID PID", "verify PID", "report PID --wait 0",
     "dump PID -o core", "methods PID Program:*", "perf-map PID -o map",
+    "query PID select(max(count))from(types,threads)",
 ]
 SAMPLERS = ["record PID --wall --duration 0.05 -o profile.folded", "top PID --wall --duration 0.05"]
 PAUSES = WHOLE_PAUSES + SAMPLERS
