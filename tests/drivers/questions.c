@@ -81,6 +81,7 @@ struct subject {
     struct clrpeek_snapshot *snapshot;
     uint64_t object; /* some Parcel, or 0 */
     uint64_t list;   /* of them, or 0 */
+    uint64_t type;   /* the one that has the most bytes, or 0 */
     bool is_live;
 };
 
@@ -135,6 +136,9 @@ struct reply {
       clrpeek_statics_find(snapshot, OPTIONS(statics, .name = "Program"), &answer, error))         \
     X(items, items,                                                                                \
       clrpeek_items_read(snapshot, OPTIONS(items, .address = subject->list), &answer, error))      \
+    X(field_names, field_names, clrpeek_fields_list(snapshot, subject->type, &answer, error))      \
+    X(timers, tallies, clrpeek_timers_find(snapshot, NULL, &answer, error))                        \
+    X(modules, modules, clrpeek_modules_list(snapshot, NULL, &answer, error))                      \
     X(methods, methods, find_methods(snapshot, &answer, error))                                    \
     X(retained, retained,                                                                          \
       READS_GRAPH(clrpeek_retained_compute(                                                        \
@@ -216,6 +220,77 @@ static void ask_is_a(const struct subject *subject, struct reply *reply)
     clrpeek_answer_free(filter);
 }
 
+static void add_to_digest(struct reply *reply, uint64_t number, const char *text)
+{
+    reply->digest = digest_of(reply->digest * 31 + number, text, text ? strlen(text) : 0);
+}
+
+static void select_objects(const struct subject *subject, struct clrpeek_object_selection selection,
+                           struct reply *reply)
+{
+    struct clrpeek_object_cursor *cursor = NULL;
+    selection.size = sizeof(selection);
+    reply->status = clrpeek_object_cursor_open(subject->snapshot, NULL, &cursor, &reply->error)
+                        ?: clrpeek_object_cursor_select(cursor, &selection, &reply->error);
+    const struct clrpeek_object_batch *batch;
+    while (!reply->status && (batch = clrpeek_object_cursor_next(cursor))->object_count) {
+        for (size_t i = 0; i < batch->object_count; i++) {
+            const struct clrpeek_object *object = batch->objects[i];
+            add_to_digest(reply, object->address + object->size + object->generation, object->type);
+            add_to_digest(reply, object->dominator + object->retained + object->liveness, NULL);
+        }
+    }
+    clrpeek_object_cursor_free(cursor);
+}
+
+static void ask_strings(const struct subject *subject, struct reply *reply)
+{
+    const char *type = "string";
+    select_objects(subject, (struct clrpeek_object_selection){.types = &type, .type_count = 1},
+                   reply);
+}
+
+static void ask_liveness(const struct subject *subject, struct reply *reply)
+{
+    select_objects(subject, (struct clrpeek_object_selection){.flags = CLRPEEK_SELECT_LIVENESS},
+                   reply);
+}
+
+static void ask_dominators(const struct subject *subject, struct reply *reply)
+{
+    select_objects(subject, (struct clrpeek_object_selection){.flags = CLRPEEK_SELECT_RETAINED},
+                   reply);
+}
+
+static void ask_referrers(const struct subject *subject, struct reply *reply)
+{
+    const struct clrpeek_reference_selection selection = {
+        sizeof(selection), CLRPEEK_REFERENCE_FIELDS | CLRPEEK_REFERENCE_ONCE,
+        .target = subject->object};
+    struct clrpeek_reference_cursor *cursor = NULL;
+    reply->status = clrpeek_reference_cursor_open(subject->snapshot, NULL, &cursor, &reply->error)
+                        ?: clrpeek_reference_cursor_select(cursor, &selection, &reply->error);
+    const struct clrpeek_reference_batch *batch;
+    while (!reply->status &&
+           !(reply->status = clrpeek_reference_cursor_next(cursor, &batch, &reply->error)) &&
+           batch->reference_count) {
+        for (size_t i = 0; i < batch->reference_count; i++)
+            add_to_digest(reply, batch->references[i]->id, batch->references[i]->field);
+    }
+    clrpeek_reference_cursor_free(cursor);
+}
+
+static void ask_field(const struct subject *subject, struct reply *reply)
+{
+    struct clrpeek_field_reader *reader = NULL;
+    const struct clrpeek_field *field = NULL;
+    reply->status = clrpeek_field_reader_open(subject->snapshot, "", &reader, &reply->error)
+                        ?: clrpeek_field_read(reader, subject->object, &field, &reply->error);
+    if (field && field->value)
+        add_to_digest(reply, field->value->size, field->value->type);
+    clrpeek_field_reader_free(reader);
+}
+
 /* Against a second summary, so that a diff is made too. */
 static void ask_summary(const struct subject *subject, struct reply *reply)
 {
@@ -243,6 +318,11 @@ static const struct question {
 } ALL[] = {{"code", ask_code},
            {"summary", ask_summary},
            {"is_a", ask_is_a},
+           {"strings", ask_strings},
+           {"liveness", ask_liveness},
+           {"dominators", ask_dominators},
+           {"referrers", ask_referrers},
+           {"field", ask_field},
            {"heapsnapshot", ask_heapsnapshot},
            QUESTIONS(ROW)};
 
@@ -334,6 +414,9 @@ static struct subject meet(const char *name)
     if (!clrpeek_instances_show(subject.snapshot, "List<Parcel>", NULL, &found, NULL) &&
         found->object_count)
         subject.list = found->objects[0]->object;
+    const struct clrpeek_census *census;
+    if (!clrpeek_heap_census(subject.snapshot, NULL, &census, NULL) && census->type_count)
+        subject.type = census->types[0]->id;
     clrpeek_target_close(subject.target);
     return subject;
 }

@@ -155,6 +155,9 @@ void cp_object_cursor_advance(struct cp_object_cursor *cursor)
         }
         cursor->run += run->next == run->end;
     }
+    /* So that a catalogue which the snapshot has let go of can be freed. */
+    if (cursor->run == cursor->runs.count)
+        cp_catalogue_release(&cursor->catalogue);
 }
 
 void cp_object_cursor_deinit(struct cp_object_cursor *cursor)
