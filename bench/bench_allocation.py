@@ -17,7 +17,7 @@ BYTES_A_SECOND = 500e6
 # The methods of the program's mix, in the order of its answer, with their types.
 PARTS = {"PickApples": "Weighed.Apple", "PickOnions": "Weighed.Onion",
          "PickSeeds": "Weighed.Seed[]", "FillBarrel": "long[]"}
-HOSTS: list[Host] = [LATEST, mono.VERSIONS[-1]]
+HOSTS: list[Host] = [LATEST, mono.VERSIONS[0], mono.VERSIONS[-1]]
 SPLIT_BYTES = 10e9
 PAIRS = 50
 PIECES = 3

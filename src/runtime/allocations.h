@@ -23,6 +23,13 @@ struct cp_allocator {
     uint64_t seal, seal_value;
 };
 
+/* The space for large objects, where they have no counter of their own. */
+struct cp_large_space {
+    uint64_t used;  /* the address of a word with the bytes of the objects in it */
+    uint64_t epoch; /* and of one that changes with each collection that may free some */
+    uint64_t least; /* the size from which an object goes there */
+};
+
 typedef void cp_allocator_visitor(void *context, const struct cp_allocator *allocator);
 
 struct cp_allocation_ops {
@@ -44,6 +51,9 @@ struct cp_allocation_ops {
     /* May be NULL. The address of the variable from which the allocator of strings takes their
      * type, where it is not given one. */
     uint64_t (*string_type_variable)(struct cp_runtime *runtime);
+
+    /* NULL where CP_COUNTER_LARGE exists. `used` is 0 if it is not found. */
+    struct cp_large_space (*find_large_space)(struct cp_runtime *runtime);
 
     bool (*may_be_unloaded)(struct cp_runtime *runtime, const struct cp_heap_type *type);
 };

@@ -15,7 +15,8 @@ enum {
     MISSING_PERCENT_MAX = 5,
     /* That is too little to matter, such as a few buffers of a thread that is starting. */
     TRIFLE = 1 << 20,
-    /* A standard error, or a share of rough estimates, that is worth a warning. */
+    /* A margin of error in points, and a share of rough estimates, that are worth a warning. */
+    MARGIN_MAX = 3,
     ROUGH_PERCENT = 10,
     HURRY = CP_SECOND,
 };
@@ -34,8 +35,8 @@ struct burst_meter {
     struct cp_allocators allocators;
     struct account accounts[CP_COUNTER_KINDS];
     uint64_t period_ns;
-    uint64_t unsampled, untyped, rough, huge; /* bytes in the table */
-    double variance;                          /* of the bytes that were estimated from bursts */
+    uint64_t unsampled, untyped, rough; /* bytes in the table */
+    double variance;                    /* of the bytes that were estimated from bursts */
     struct cp_hits hits;
 };
 
@@ -59,13 +60,11 @@ static void scale_estimates(struct burst_meter *meter, struct account *account)
 {
     struct cp_estimates *estimates = &account->bursts.estimates;
     uint64_t left = cp_estimates_scale(estimates);
+    meter->variance += cp_estimates_variance(estimates);
     CP_FOR_EACH(estimate, &estimates->all) {
         cp_stack_table_count(meter->allocators.table, estimate->stack, 1,
                              (uint64_t)estimate->bytes);
-        double bytes = estimate->burst.running_ns ? estimate->bytes : 0;
-        meter->variance += bytes * bytes;
         meter->rough += cp_estimate_is_rough(estimate) ? (uint64_t)estimate->bytes : 0;
-        meter->huge += estimate->burst.is_of_huge ? (uint64_t)estimate->bytes : 0;
         meter->untyped += estimate->has_type ? 0 : (uint64_t)estimate->bytes;
     }
     count_unsampled(meter, meter->allocators.roster.process->source.pid, left);
@@ -233,6 +232,21 @@ static void note_missing(const struct burst_meter *meter, struct cp_notes *notes
         cp_notes_escalate(notes, CP_SAMPLES_LOST);
 }
 
+/* A share of one half has the largest standard error, which is half the root of the variance. The
+ * margin is twice that. */
+static void note_margin(const struct burst_meter *meter, struct cp_notes *notes)
+{
+    double point = (double)meter->allocators.table->weight / 100;
+    unsigned margin = 0;
+    while (margin < 100 && (margin * point) * (margin * point) < meter->variance)
+        margin++;
+    if (margin > MARGIN_MAX && meter->allocators.table->weight > TRIFLE)
+        cp_note_warning(notes, CP_UNCERTAIN,
+                        "the shares rest on few samples, and may be off by %u points; record for "
+                        "longer",
+                        margin);
+}
+
 static void settle(struct cp_weight_meter *base, struct cp_notes *notes)
 {
     struct burst_meter *meter = meter_of(base);
@@ -245,25 +259,18 @@ static void settle(struct cp_weight_meter *base, struct cp_notes *notes)
     note_missing(meter, notes, meter->unsampled, NOT_SAMPLED, reason);
     note_missing(meter, notes, meter->untyped, "[unknown type]",
                  "the allocator's registers did not hold it");
-    double error = (double)meter->allocators.table->weight * ROUGH_PERCENT / 100;
-    if (meter->variance > error * error && meter->allocators.table->weight > TRIFLE)
-        cp_note_warning(notes, CP_UNCERTAIN,
-                        "the shares rest on few samples, and may be off by ten points or more; "
-                        "record for longer");
-    else if (meter->variance > 0 && meter->allocators.table->weight > TRIFLE)
-        cp_note_warning(notes, CP_UNCERTAIN,
-                        "the shares are estimated from short bursts, and may be off by several "
-                        "points");
+    note_margin(meter, notes);
     uint64_t rough = 100 * meter->rough / cp_max(meter->allocators.table->weight, 1);
     if (rough >= ROUGH_PERCENT)
         cp_note_warning(notes, CP_UNCERTAIN,
                         "%" PRIu64 "%% of the bytes were allocated too fast to be timed; the "
                         "split among such loops is rough",
                         rough);
-    if (meter->huge > meter->allocators.table->weight / 100)
-        cp_note_warning(notes, CP_UNCERTAIN,
-                        "this runtime has no count of large objects, and bursts catch too few; "
-                        "their share may be twice as large or more");
+    if (meter->variance > 0 && meter->allocators.ops->find_large_space &&
+        !meter->accounts[CP_COUNTER_SMALL].bursts.large.space.used)
+        cp_note_gap(notes, CP_UNCERTAIN,
+                    "this build's count of large objects was not found, and bursts catch few of "
+                    "them; their share is rough");
     cp_allocators_note_brief(&meter->allocators, notes);
     if (meter->hits.undecoded > meter->hits.decoded + FEW_HITS)
         cp_note_gap(notes, CP_UNCERTAIN,
@@ -274,7 +281,7 @@ static void settle(struct cp_weight_meter *base, struct cp_notes *notes)
 static void clear(struct cp_weight_meter *base)
 {
     meter_of(base)->unsampled = meter_of(base)->untyped = 0;
-    meter_of(base)->rough = meter_of(base)->huge = 0;
+    meter_of(base)->rough = 0;
     meter_of(base)->variance = 0;
     cp_allocators_clear(&meter_of(base)->allocators);
 }
@@ -299,8 +306,11 @@ static cp_status begin_watching(struct burst_meter *meter, struct clrpeek_error 
         if (status)
             return status;
     }
+    struct cp_bursts *small = &meter->accounts[CP_COUNTER_SMALL].bursts;
+    if (meter->allocators.ops->find_large_space)
+        small->large.space =
+            meter->allocators.ops->find_large_space(meter->allocators.types.side.runtime);
     review_threads(meter);
-    const struct cp_bursts *small = &meter->accounts[CP_COUNTER_SMALL].bursts;
     if (!small->open_count && small->refusal.status)
         return cp_fail(error, small->refusal.status, "%s", small->refusal.message);
     cp_status status = CLRPEEK_OK;

@@ -19,9 +19,6 @@ enum {
     OPEN_MAX = 128,
     REST = CP_SECOND,
     RETRY = 100 * CP_MILLISECOND,
-    /* Bursts have far fewer hits than a standing watch, and one stack for each would be too dear.
-     */
-    BURST_LEVEL = 1,
     CALM_BURSTS = 8,
 
     /* Loading and clearing a debug register, at a switch of threads, costs this part of a hit. */
@@ -30,14 +27,14 @@ enum {
     HUGE_BUFFERS = 16,
 };
 
-static const struct {
-    double budget;        /* the part of one core that the target may lose */
-    uint64_t interval_ns; /* between steps, on average, unless even short bursts cost too much */
-} KINDS[CP_COUNTER_KINDS] = {
-    [CP_COUNTER_SMALL] = {0.005, 4 * (uint64_t)CP_MILLISECOND},
-    [CP_COUNTER_LARGE] = {0.003, 12 * (uint64_t)CP_MILLISECOND},
+/* Between steps, on average, unless even short bursts cost too much. */
+static const uint64_t INTERVALS[CP_COUNTER_KINDS] = {
+    [CP_COUNTER_SMALL] = 4 * (uint64_t)CP_MILLISECOND,
+    [CP_COUNTER_LARGE] = 12 * (uint64_t)CP_MILLISECOND,
 };
 
+/* The part of one core that the target may lose. The kinds share it by their bytes. */
+static const double BUDGET = 0.008, LEAST_SHARE = 0.1;
 static const double LEAST_CORES = 0.5;
 
 /* Where an armed watchpoint slows copies: what clearing each new byte costs more, as measured on an
@@ -45,8 +42,9 @@ static const double LEAST_CORES = 0.5;
 static const double CLEARING_NS = 0.25, COPYING_SHARE = 0.02;
 
 /* What copying a stack and an interrupt cost the thread, in hits. Arming and disarming are one
- * interrupt each, about half of which falls inside the burst. */
-static const double STACK_COST = 1.5, INTERRUPT_COST = 1.5;
+ * interrupt each, about half of which falls inside the burst. These are first guesses, which the
+ * estimates correct from the counted bytes. */
+static const double STACK_COST = 1, INTERRUPT_COST = 1.25;
 
 /* They are prime, so as not to keep step with a loop, or with refunds at every other hit. */
 static const unsigned PERIODS[] = {1, 3, 7, 17, 37, 79};
@@ -55,6 +53,11 @@ static struct cp_counter_watch *watch_of(const struct cp_bursts *bursts,
                                          struct cp_listed_thread *thread)
 {
     return &cp_watched_thread_of(thread)->watches[bursts->kind];
+}
+
+static bool was_armed_to_stand(const struct cp_counter_watch *watch)
+{
+    return !watch->length_ns;
 }
 
 static uint64_t usual_bytes(const struct cp_bursts *bursts)
@@ -132,7 +135,7 @@ static void offer_watch(struct cp_bursts *bursts, struct cp_listed_thread *threa
     bool is_eager = bursts->open_count < EAGER_MAX && !watch->tried_ns;
     if (!(is_active || is_eager) || cp_now() - watch->tried_ns < RETRY)
         return;
-    watch->level = bursts->is_standing || !bursts->stepped_ns ? 0 : BURST_LEVEL;
+    watch->level = 0;
     bool has_place = bursts->open_count < bursts->places;
     if (!has_place && is_active)
         cp_error_set(&bursts->refusal, CLRPEEK_LIMIT, "at most %zu threads are watched at a time",
@@ -172,24 +175,26 @@ static double budget_of(const struct cp_bursts *bursts)
 {
     double cores = bursts->recent_cpu_ns / bursts->recent_ns;
     cores = cores < LEAST_CORES ? LEAST_CORES : cores;
-    return KINDS[bursts->kind].budget * (cores < 1 ? cores : 1);
+    double share = (bursts->recent_bytes + 1) / (bursts->recent_all_bytes + 2);
+    share = LEAST_SHARE + (1 - 2 * LEAST_SHARE) * (share < 1 ? share : 1);
+    return BUDGET * share * (cores < 1 ? cores : 1);
 }
 
 static double choose_duty(struct cp_bursts *bursts, uint64_t passed_ns)
 {
     double passed = (double)passed_ns;
     bursts->recent_ns += passed;
-    bursts->recent_clearing_ns += (double)(bursts->allocators->taken - bursts->taken) * CLEARING_NS;
+    bursts->recent_all_bytes += (double)(bursts->allocators->taken - bursts->taken);
     bursts->taken = bursts->allocators->taken;
     double drag_ns = 0;
     if (bursts->costs.slows_copies)
-        drag_ns = bursts->recent_clearing_ns + bursts->recent_cpu_ns * COPYING_SHARE;
+        drag_ns = bursts->recent_all_bytes * CLEARING_NS + bursts->recent_cpu_ns * COPYING_SHARE;
     bursts->drag = drag_ns < bursts->recent_cpu_ns ? drag_ns / bursts->recent_cpu_ns : 0;
 
     double hits_per_byte =
         (bursts->burst_hits + 1) / (bursts->burst_bytes + (double)usual_bytes(bursts));
     double hits = bursts->recent_bytes * hits_per_byte + bursts->recent_turns / TURNS_PER_HIT;
-    double hits_ns = hits * (1 + STACK_COST / 2) * (double)bursts->costs.hit_ns;
+    double hits_ns = hits * (1 + STACK_COST) * (double)bursts->costs.hit_ns;
     double cost = (hits_ns + drag_ns) / bursts->recent_ns;
 
     double kept = MEMORY / (MEMORY + passed);
@@ -197,7 +202,7 @@ static double choose_duty(struct cp_bursts *bursts, uint64_t passed_ns)
     bursts->recent_bytes *= kept;
     bursts->recent_turns *= kept;
     bursts->recent_cpu_ns *= kept;
-    bursts->recent_clearing_ns *= kept;
+    bursts->recent_all_bytes *= kept;
     bursts->burst_bytes *= kept;
     bursts->burst_hits *= kept;
     double budget = budget_of(bursts);
@@ -211,7 +216,7 @@ static uint64_t choose_interval(struct cp_bursts *bursts)
     bursts->step_delay_ns = 0;
     bursts->step_cost += (cost - bursts->step_cost) / STEPS_REMEMBERED;
     uint64_t interval = (uint64_t)(bursts->step_cost / budget_of(bursts));
-    uint64_t least = KINDS[bursts->kind].interval_ns;
+    uint64_t least = INTERVALS[bursts->kind];
     return bursts->is_standing ? least : cp_min(cp_max(interval, least), INTERVAL_MAX);
 }
 
@@ -223,10 +228,9 @@ static void adapt(struct cp_bursts *bursts, struct cp_listed_thread *thread, uin
 {
     struct cp_counter_watch *watch = watch_of(bursts, thread);
     unsigned level = watch->level;
-    bool is_calm = level > (bursts->is_standing ? 0 : BURST_LEVEL) &&
-                   hits < PERIODS[level - 1] * watch->watchpoint.allowance;
-    if (!watch->length_ns && !bursts->is_standing)
-        watch->level = BURST_LEVEL;
+    bool is_calm = level && hits < PERIODS[level - 1] * watch->watchpoint.allowance;
+    if (was_armed_to_stand(watch) && !bursts->is_standing)
+        watch->level = 0;
     else if (was_cut_short)
         watch->level += level + 1 < CP_COUNT_OF(PERIODS);
     else if (is_calm && hits && ++watch->calm_bursts == CALM_BURSTS)
@@ -247,9 +251,10 @@ static void set_burst(const struct cp_bursts *bursts, struct cp_burst burst, str
     for (struct cp_hit *hit = first; hit < end; hit++) {
         double size = hit->bytes / (double)period;
         hit->burst = burst;
+        hit->burst.is_counted_apart = cp_is_of_burst(&burst) && bursts->large.space.used &&
+                                      size >= (double)bursts->large.space.least;
         if (size < (double)(HUGE_BUFFERS * usual_bytes(bursts)))
             continue;
-        hit->burst.is_of_huge = burst.running_ns && bursts->kind == CP_COUNTER_SMALL;
         uint64_t clearing_ns = bursts->costs.slows_copies ? (uint64_t)(size * CLEARING_NS) : 0;
         hit->burst.delay_ns = cp_min(bursts->costs.hit_ns + clearing_ns, burst.running_ns * 2 / 3);
     }
@@ -270,8 +275,8 @@ static bool collect(struct cp_bursts *bursts, struct cp_counter_watch *watch, st
     bursts->burst_hits += (double)count;
     bursts->burst_bytes += bytes;
     bool was_cut = cp_watchpoint_is_spent(&watch->watchpoint) && bytes && bytes < (double)gain;
-    double scale = was_cut && !burst.running_ns ? (double)gain / bytes : 1;
-    burst.coverage = burst.running_ns && gain ? bytes / (double)gain : 0;
+    double scale = was_cut && !cp_is_of_burst(&burst) ? (double)gain / bytes : 1;
+    burst.coverage = cp_is_of_burst(&burst) && gain ? bytes / (double)gain : 0;
     if (hits->all.count > first)
         set_burst(bursts, burst, hits->all.items + first, hits->all.items + hits->all.count,
                   watch->watchpoint.terms.period);
@@ -347,9 +352,9 @@ static bool catch_up(struct cp_bursts *bursts, struct cp_listed_thread *thread,
         return true;
     uint64_t gain = take(bursts, thread);
     bool is_whole = true;
-    if (watch->is_armed && watch->length_ns && (gain || bursts->is_standing))
+    if (watch->is_armed && !was_armed_to_stand(watch) && (gain || bursts->is_standing))
         is_whole = end_burst(bursts, thread, bursts->is_standing, hits);
-    else if (watch->is_armed && !watch->length_ns && (gain || !bursts->is_standing))
+    else if (watch->is_armed && was_armed_to_stand(watch) && (gain || !bursts->is_standing))
         is_whole = drain_standing(bursts, thread, gain, hits);
     if (bursts->is_standing)
         arm(watch, 0, 0);
@@ -361,6 +366,10 @@ bool cp_bursts_flush(struct cp_bursts *bursts, struct cp_hits *hits)
     bool is_whole = true;
     CP_FOR_EACH(thread, &bursts->allocators->roster.threads)
         is_whole &= catch_up(bursts, *thread, hits);
+    uint64_t large =
+        cp_large_bytes_take(&bursts->large, &bursts->allocators->roster.process->source.memory,
+                            bursts->allocators->taken);
+    bursts->estimates.counted_apart += bursts->is_standing ? 0 : large;
     return is_whole;
 }
 
@@ -390,7 +399,7 @@ static bool run_burst(struct cp_bursts *bursts, uint64_t length_ns, uint64_t cyc
 
 bool cp_bursts_step(struct cp_bursts *bursts, struct cp_hits *hits)
 {
-    uint64_t now = cp_now(), interval = KINDS[bursts->kind].interval_ns;
+    uint64_t now = cp_now(), interval = INTERVALS[bursts->kind];
     uint64_t cycle = bursts->stepped_ns ? now - bursts->stepped_ns : interval;
     bursts->stepped_ns = now;
     double duty = choose_duty(bursts, cycle);

@@ -11,6 +11,7 @@
 
 #include "analysis/profile/allocators.h"
 #include "analysis/profile/hits.h"
+#include "analysis/profile/large_bytes.h"
 #include "target/sampling/switch_log.h"
 
 /* For one counter of one thread. */
@@ -42,6 +43,7 @@ struct cp_bursts {
     enum cp_counter_kind kind;
     struct cp_allocators *allocators;
     struct cp_watchpoint_costs costs;
+    struct cp_large_bytes large;
 
     uint64_t due_ns;               /* of the next step */
     struct cp_estimates estimates; /* the meter adds the hits to them, and scales them */
@@ -56,7 +58,7 @@ struct cp_bursts {
     double step_cost;
     double drag; /* the part of its CPU time that a thread loses to slow copies while armed */
     /* Sums that fade with time, from which the cost is foreseen. */
-    double recent_ns, recent_bytes, recent_turns, recent_cpu_ns, recent_clearing_ns, burst_bytes,
+    double recent_ns, recent_bytes, recent_turns, recent_cpu_ns, recent_all_bytes, burst_bytes,
         burst_hits;
 };
 

@@ -4,30 +4,40 @@ enum {
     /* With fewer estimates, their sum says too little. */
     ENOUGH_TO_FIT = 128,
     HALVINGS = 16,
-    SPEED_MAX = 64,
     /* A few estimates are too uncertain to stand for much more than they say. */
     ENOUGH_TO_STRETCH = 32,
     STRETCH_MAX = 2,
 };
 
-/* A burst counts as fast more and more, as hits take from the first part of it to the second. */
-static const double FAST_FROM = 0.7, FAST_ABOVE = 1;
+/* What a correction of 1 does: delays are this part longer, and the fastest bursts stand for this
+ * many times more. */
+static const double DELAY_RANGE = 0.5, SPEED_RANGE = 32;
+
+/* A burst counts as fast more and more, as its delay goes from this part of it to all of it. */
+static const double FAST_FROM = 0.85;
+
+static double at_most(double value, double limit)
+{
+    return value < limit ? value : limit;
+}
+
+static double delayed_part(const struct cp_burst *burst)
+{
+    return (double)burst->delay_ns / (double)burst->running_ns;
+}
 
 static double bytes_of(const struct cp_estimates *estimates, const struct cp_estimate *estimate,
-                       double speed)
+                       double correction)
 {
     const struct cp_burst *burst = &estimate->burst;
-    if (!burst->running_ns)
+    if (!cp_is_of_burst(burst))
         return estimate->bytes;
-    double running = (double)burst->running_ns;
-    double delayed = (double)burst->delay_ns / running;
-    double scale = (double)burst->cycle_ns / running;
-    if (delayed <= FAST_FROM) {
-        scale /= 1 - delayed;
-    } else {
-        double fastness =
-            delayed < FAST_ABOVE ? (delayed - FAST_FROM) / (FAST_ABOVE - FAST_FROM) : 1;
-        scale *= (1 + speed * fastness * fastness) / (1 - FAST_FROM);
+    double delayed = delayed_part(burst);
+    double undisturbed = 1 - at_most(delayed * (1 + DELAY_RANGE * correction), FAST_FROM);
+    double scale = (double)burst->cycle_ns / (double)burst->running_ns / undisturbed;
+    if (delayed > FAST_FROM) {
+        double fastness = at_most((delayed - FAST_FROM) / (1 - FAST_FROM), 1);
+        scale *= correction > 0 ? 1 + SPEED_RANGE * correction * fastness * fastness : 1;
         /* It was no slower than its whole cycle. */
         if (burst->coverage && scale * burst->coverage < 1)
             scale = 1 / burst->coverage;
@@ -38,20 +48,23 @@ static double bytes_of(const struct cp_estimates *estimates, const struct cp_est
     return estimate->bytes * scale;
 }
 
-static double sum_of(const struct cp_estimates *estimates, double speed)
+/* Of those that are counted apart, or of the others. */
+static double sum_of(const struct cp_estimates *estimates, bool apart, double correction)
 {
     double sum = 0;
-    CP_FOR_EACH(estimate, &estimates->all)
-        sum += bytes_of(estimates, estimate, speed);
+    CP_FOR_EACH(estimate, &estimates->all) {
+        if (estimate->burst.is_counted_apart == apart)
+            sum += bytes_of(estimates, estimate, correction);
+    }
     return sum;
 }
 
-static double fit_speed(const struct cp_estimates *estimates)
+static double fit_correction(const struct cp_estimates *estimates, uint64_t counted)
 {
-    double low = 0, high = SPEED_MAX;
+    double low = -1, high = 1;
     for (int i = 0; i < HALVINGS; i++) {
         double middle = (low + high) / 2;
-        if (sum_of(estimates, middle) < (double)estimates->counted)
+        if (sum_of(estimates, false, middle) < (double)counted)
             low = middle;
         else
             high = middle;
@@ -59,34 +72,62 @@ static double fit_speed(const struct cp_estimates *estimates)
     return low;
 }
 
+/* Gives what is left of `counted`. */
+static uint64_t share_out(struct cp_estimates *estimates, bool apart, uint64_t counted)
+{
+    double correction = apart ? 0 : estimates->correction;
+    double sum = sum_of(estimates, apart, correction), scale = sum ? (double)counted / sum : 0;
+    if (estimates->all.count < ENOUGH_TO_STRETCH)
+        scale = at_most(scale, STRETCH_MAX);
+    CP_FOR_EACH(estimate, &estimates->all) {
+        if (estimate->burst.is_counted_apart != apart)
+            continue;
+        double exact = bytes_of(estimates, estimate, correction) * scale;
+        uint64_t bytes = cp_min((uint64_t)exact + 1, counted);
+        estimate->bytes = (double)bytes;
+        counted -= bytes;
+    }
+    return counted;
+}
+
 uint64_t cp_estimates_scale(struct cp_estimates *estimates)
 {
+    uint64_t apart = cp_min(estimates->counted_apart, estimates->counted);
+    uint64_t others = estimates->counted - apart;
     size_t of_bursts = 0;
     CP_FOR_EACH(estimate, &estimates->all)
-        of_bursts += estimate->burst.running_ns != 0;
-    if (of_bursts >= ENOUGH_TO_FIT || !estimates->speed)
-        estimates->speed = fit_speed(estimates);
+        of_bursts += cp_is_of_burst(&estimate->burst);
+    if (of_bursts >= ENOUGH_TO_FIT || (of_bursts && !estimates->correction))
+        estimates->correction = fit_correction(estimates, others);
+    return share_out(estimates, true, apart) + share_out(estimates, false, others);
+}
 
-    uint64_t left = estimates->counted;
-    double sum = sum_of(estimates, estimates->speed), scale = sum ? (double)left / sum : 0;
-    if (estimates->all.count < ENOUGH_TO_STRETCH && scale > STRETCH_MAX)
-        scale = STRETCH_MAX;
+/* The hits of one burst are neighbours, and are not independent of one another. */
+double cp_estimates_variance(const struct cp_estimates *estimates)
+{
+    double variance = 0, of_burst = 0;
+    const struct cp_burst *last = NULL;
     CP_FOR_EACH(estimate, &estimates->all) {
-        double exact = bytes_of(estimates, estimate, estimates->speed) * scale;
-        uint64_t bytes = cp_min((uint64_t)exact + 1, left);
-        estimate->bytes = (double)bytes;
-        left -= bytes;
+        const struct cp_burst *burst = &estimate->burst;
+        if (!cp_is_of_burst(burst))
+            continue;
+        if (last && (burst->cycle_ns != last->cycle_ns || burst->running_ns != last->running_ns)) {
+            variance += of_burst * of_burst;
+            of_burst = 0;
+        }
+        of_burst += estimate->bytes;
+        last = burst;
     }
-    return left;
+    return variance + of_burst * of_burst;
 }
 
 bool cp_estimate_is_rough(const struct cp_estimate *estimate)
 {
-    return (double)estimate->burst.delay_ns > FAST_FROM * (double)estimate->burst.running_ns;
+    return cp_is_of_burst(&estimate->burst) && delayed_part(&estimate->burst) > FAST_FROM;
 }
 
 void cp_estimates_clear(struct cp_estimates *estimates)
 {
     estimates->all.count = 0;
-    estimates->counted = estimates->cpu_ns = estimates->cycle_ns = 0;
+    estimates->counted = estimates->counted_apart = estimates->cpu_ns = estimates->cycle_ns = 0;
 }

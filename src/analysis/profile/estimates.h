@@ -1,10 +1,11 @@
 /* From the hits of watchpoints to bytes that add up to what the runtime counted.
  *
  * A burst tells how fast its thread allocates, and stands for a stretch of that thread's CPU time.
- * But each hit slows the thread, by far more than it takes to fill a buffer in a tight loop. So the
- * time of the hits is taken off the burst. Where they fill most of it, what is left is mere noise,
- * and the burst says only that it was fast. How fast is then chosen, for all such bursts alike, so
- * that the estimates come to the counted sum. */
+ * But each hit slows the thread, often by more than it takes to fill a buffer. So the time of the
+ * hits is taken off the burst, as a Geiger counter's dead time is. That time is only roughly known,
+ * and an error in it favours slow code over fast, or fast over slow. Where hits fill nearly all of
+ * a burst, it says only that it was fast. One correction covers both: it is chosen so that the
+ * estimates come to the counted sum. */
 #pragma once
 
 #include "analysis/profile/stack_table.h"
@@ -13,10 +14,15 @@
 struct cp_burst {
     uint64_t cycle_ns; /* since the step before */
     uint64_t running_ns;
-    uint64_t delay_ns; /* the part of that which we cost the thread */
-    bool is_of_huge;   /* the hit is a huge object that has no counter of its own */
-    double coverage;   /* its bytes, as a part of what the counter gained in that cycle; or 0 */
+    uint64_t delay_ns;     /* the part of that which we cost the thread */
+    bool is_counted_apart; /* the hit is a large object, whose bytes are in `counted_apart` */
+    double coverage;       /* its bytes, as a part of what the counter gained in that cycle; or 0 */
 };
+
+static inline bool cp_is_of_burst(const struct cp_burst *burst)
+{
+    return burst->running_ns;
+}
 
 struct cp_estimate {
     cp_stack_id stack;
@@ -27,19 +33,23 @@ struct cp_estimate {
 
 struct cp_estimates {
     CP_VECTOR(struct cp_estimate) all;
-    double speed; /* of the fast bursts, as it was last fitted */
+    double correction; /* from -1 to 1, as it was last fitted */
 
     /* Since they were last scaled. */
-    uint64_t counted;  /* bytes of the watched threads */
-    uint64_t cpu_ns;   /* of the same, while there were bursts */
-    uint64_t cycle_ns; /* of all bursts together, with or without hits */
+    uint64_t counted;       /* bytes of the watched threads */
+    uint64_t counted_apart; /* the part of those that is known to be large objects */
+    uint64_t cpu_ns;        /* of the watched threads, while there were bursts */
+    uint64_t cycle_ns;      /* of all bursts together, with or without hits */
 };
 
 /* Leaves whole numbers of bytes in them, and gives what is left of `counted`. */
 uint64_t cp_estimates_scale(struct cp_estimates *estimates);
 
+/* After scaling: the sum of the squares of the bursts' bytes. */
+double cp_estimates_variance(const struct cp_estimates *estimates);
+
 /* Whether it is of a burst that was too fast to be timed. */
 bool cp_estimate_is_rough(const struct cp_estimate *estimate);
 
-/* Keeps only `speed` and the room. */
+/* Keeps only `correction` and the room. */
 void cp_estimates_clear(struct cp_estimates *estimates);

@@ -2,12 +2,15 @@
  * TLAB when that is retired, and the size of each object that gets its memory elsewhere. */
 #include "runtime/allocations.h"
 
+#include "mono/globals.h"
 #include "mono/heap/collector.h"
+#include "mono/heap/heap.h"
 #include "mono/heap/vtables.h"
 #include "mono/threads.h"
 
 enum {
-    TLAB_SIZE = 4096
+    TLAB_SIZE = 4096,
+    MAX_SMALL_OBJECT_SIZE = 8000,
 };
 
 static cp_status prepare(struct cp_runtime *runtime, struct clrpeek_error *error)
@@ -44,6 +47,35 @@ static void list_allocators(struct cp_runtime *runtime, cp_allocator_visitor *vi
                                &(struct listing){visit, context});
 }
 
+struct usage_search {
+    const struct cp_mono *mono;
+    bool is_past_nursery;
+};
+
+/* sgen_gc_get_used_size adds up the nursery, the large objects and the major heap, in that order.
+ */
+static bool follows_nursery(void *context, uint64_t address)
+{
+    struct usage_search *search = context;
+    if (search->is_past_nursery)
+        return cp_range_contains(mono_data_range(search->mono), address);
+    search->is_past_nursery = address == search->mono->collector->nursery;
+    return false;
+}
+
+static struct cp_large_space find_large_space(struct cp_runtime *runtime)
+{
+    struct cp_mono *mono = mono_of(runtime);
+    struct usage_search search = {mono, false};
+    const struct cp_mono_clues clues = {NULL, "mono_gc_get_used_size", 1, .test = follows_nursery,
+                                        .context = &search};
+    uint64_t stats = cp_mono_find_gc_stats(mono);
+    struct cp_layout_reader reader = mono_reader(mono);
+    return (struct cp_large_space){stats ? cp_mono_find_global(mono, &clues) : 0,
+                                   layout_address(&reader, stats, MONO_GcStats_MajorTime),
+                                   MAX_SMALL_OBJECT_SIZE + 1};
+}
+
 static bool may_be_unloaded(struct cp_runtime *runtime, const struct cp_heap_type *type)
 {
     return !(type->flags & CP_HEAP_TYPE_FREE) && !cp_mono_vtable_lasts(mono_of(runtime), type->id);
@@ -58,5 +90,6 @@ const struct cp_allocation_ops cp_mono_allocation_ops = {
     .wrappers = WRAPPERS,
     .prepare = prepare,
     .list_allocators = list_allocators,
+    .find_large_space = find_large_space,
     .may_be_unloaded = may_be_unloaded,
 };

@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
@@ -97,16 +96,11 @@ static struct perf_event_attr attributes_for(uint64_t period_ns)
     };
 }
 
-static int perf_event_open(struct perf_event_attr *attributes, int32_t tid, size_t cpu)
-{
-    return (int)syscall(SYS_perf_event_open, attributes, tid, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
 /* Gives up what an unprivileged user, or a kernel before 6.0 or 5.13, cannot have. */
 static int open_event(struct perf_event_attr *attributes, int32_t tid, size_t cpu)
 {
     for (;;) {
-        int fd = perf_event_open(attributes, tid, cpu);
+        int fd = cp_perf_event_open(attributes, tid, (int)cpu, -1);
         if (fd < 0 && errno == EACCES && !attributes->exclude_kernel)
             attributes->exclude_kernel = 1;
         else if (fd < 0 && errno == EINVAL && attributes->read_format)
@@ -133,7 +127,7 @@ static cp_status open_owners(struct clock_sampler *sampler, struct clrpeek_error
     int ceiling = cp_descriptor_ceiling();
     for (size_t i = 0; i < sampler->ring_count; i++) {
         int fd = sampler->polls[i].fd = sampler->rings[i].owner =
-            perf_event_open(&attributes, 0, i);
+            cp_perf_event_open(&attributes, 0, (int)i, -1);
         if (fd >= ceiling)
             errno = EMFILE;
         if (fd >= ceiling || (fd < 0 && errno != ENODEV))

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "target/sampling/sampler.h"
 
@@ -12,6 +14,13 @@ enum {
                           PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
     CP_PERF_REGISTER_MASK = 0xff01ff,
 };
+
+/* The C library has no such function. `cpu` is -1 for any, and `leader` -1 for none. */
+static inline int cp_perf_event_open(struct perf_event_attr *attributes, int32_t tid, int cpu,
+                                     int leader)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
 
 /* Positions count bytes from the ring's first record, and wrap around in `data`. */
 struct cp_perf_ring {

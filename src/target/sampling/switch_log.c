@@ -4,9 +4,9 @@
 
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "target/sampling/perf_ring.h"
 
 enum {
     JUST_NOW = 200 * CP_MICROSECOND
@@ -38,8 +38,7 @@ cp_status cp_switch_log_open(struct cp_switch_log *log, int32_t tid, struct clrp
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
-    CP_AUTO_CLOSE int fd =
-        (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    CP_AUTO_CLOSE int fd = cp_perf_event_open(&attributes, tid, -1, -1);
     if (fd < 0)
         return cp_fail_errno(error, "perf_event_open");
     void *start = mmap(NULL, mapped_size(), PROT_READ, MAP_SHARED, fd, 0);

@@ -4,7 +4,6 @@
 #include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 
@@ -39,8 +38,7 @@ static int open_event(const struct cp_watchpoint_terms *terms, int leader)
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
-    return (int)syscall(SYS_perf_event_open, &attributes, terms->tid, -1, leader,
-                        PERF_FLAG_FD_CLOEXEC);
+    return cp_perf_event_open(&attributes, terms->tid, -1, leader);
 }
 
 static size_t mapped_size(const struct cp_watchpoint *watchpoint)
