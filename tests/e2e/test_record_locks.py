@@ -27,8 +27,8 @@ def kinds_of(host):
     return [kind for kind in NAMES if kind != "lock" or has_lock_class]
 
 
-def record(target, path, seconds=0.2):
-    answer = clrpeek_json("record", target, "--locks", "--duration", seconds, "-o", path,
+def record(target, path, seconds=0.2, *options):
+    answer = clrpeek_json("record", target, "--locks", "--duration", seconds, "-o", path, *options,
                           status=(0, 3))
     stacks = read_folded(path.read_text())
     assert stacks.total() == answer["wait_ns"] == sum(row["wait_ns"] for row in answer["waits"])
@@ -104,6 +104,15 @@ def test_holder_is_shown_only_where_it_had_the_lock(host, path, keep):
         assert not count(stacks, NAMES["monitor"], "held by Weighed.Locks.Outside")
         assert not count(stacks, NAMES["monitor"], "held by System.GC")
         assert not count(stacks, "Locks.Within", NAMES["monitor"]), "a holder does not wait"
+
+
+def test_a_mutex_that_woke_another_waiter_has_lost_its_holder(path, keep):
+    target = keep(start_weighed(LATEST))
+    target.ask("queue")
+    stacks = read_folded("")
+    for _ in samples(1, lambda: count(stacks, NAMES["mutex"], "held by Weighed.Locks.Within")):
+        stacks = record(target, path, 1, "--rate", 999)[1]
+        assert not count(stacks, NAMES["mutex"], "held by Weighed.Locks.Outside")
 
 
 @pytest.mark.parametrize("host", [LATEST, HOSTS[-1]], ids=str)

@@ -35,7 +35,7 @@ static void add_burst(struct cp_estimates *estimates, cp_stack_id stack, uint64_
     for (uint64_t i = 0; i < hits; i++)
         add_hit(estimates, stack,
                 (struct cp_burst){CYCLE_NS, running, .delay_ns = hits * GUESSED_HIT_NS});
-    estimates->counted += (uint64_t)CYCLE_NS * BUFFER / GAPS_NS[stack];
+    estimates->counted[CP_GROUP_BURSTS] += (uint64_t)CYCLE_NS * BUFFER / GAPS_NS[stack];
 }
 
 static double percent_of(const struct cp_estimates *estimates, cp_stack_id stack)
@@ -43,7 +43,8 @@ static double percent_of(const struct cp_estimates *estimates, cp_stack_id stack
     double bytes = 0;
     CP_FOR_EACH(estimate, &estimates->all)
         bytes += estimate->stack == stack ? estimate->bytes : 0;
-    return 100 * bytes / (double)estimates->counted;
+    return 100 * bytes /
+           (double)(estimates->counted[CP_GROUP_STANDING] + estimates->counted[CP_GROUP_BURSTS]);
 }
 
 static struct cp_estimates simulate(uint64_t hit_ns)
@@ -71,16 +72,27 @@ static void large_objects_get_their_count_however_few_were_caught(CP_UNUSED void
 {
     for (unsigned caught = 0; caught < 3; caught++) {
         struct cp_estimates estimates = simulate(GUESSED_HIT_NS);
-        uint64_t large = estimates.counted_apart = estimates.counted;
-        estimates.counted += large;
+        uint64_t large = estimates.counted[CP_GROUP_LARGE] = estimates.counted[CP_GROUP_BURSTS];
+        estimates.counted[CP_GROUP_BURSTS] += large;
         for (unsigned i = 0; i < caught; i++)
-            add_hit(&estimates, LARGE,
-                    (struct cp_burst){CYCLE_NS, BURST_NS, .is_counted_apart = true});
+            add_hit(&estimates, LARGE, (struct cp_burst){CYCLE_NS, BURST_NS, .is_large = true});
         assert_int_equal(cp_estimates_scale(&estimates), caught ? 0 : large);
         assert_float_equal(percent_of(&estimates, LARGE), caught ? 50 : 0, 0.01);
         assert_float_equal(percent_of(&estimates, QUICK), 37.5, 0.5);
         cp_vector_deinit(&estimates.all);
     }
+}
+
+static void hits_of_a_standing_watch_stand_for_nothing_that_bursts_missed(CP_UNUSED void **state)
+{
+    struct cp_estimates estimates = {0};
+    for (int i = 0; i < 100; i++)
+        add_hit(&estimates, SLOW, (struct cp_burst){0});
+    estimates.counted[CP_GROUP_STANDING] = UINT64_C(100) * BUFFER;
+    estimates.counted[CP_GROUP_BURSTS] = UINT64_C(900) * BUFFER;
+    assert_int_equal(cp_estimates_scale(&estimates), 900 * BUFFER);
+    assert_float_equal(percent_of(&estimates, SLOW), 10, 0.01);
+    cp_vector_deinit(&estimates.all);
 }
 
 struct space {
@@ -131,6 +143,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_wrong_guess_of_a_hit_favours_neither_quick_code_nor_slow),
         cmocka_unit_test(large_objects_get_their_count_however_few_were_caught),
+        cmocka_unit_test(hits_of_a_standing_watch_stand_for_nothing_that_bursts_missed),
         cmocka_unit_test(the_growth_of_their_space_counts_large_objects),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

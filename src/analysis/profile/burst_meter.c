@@ -19,6 +19,8 @@ enum {
     MARGIN_MAX = 3,
     ROUGH_PERCENT = 10,
     HURRY = CP_SECOND,
+    /* A counter ends with its thread, so it is read this often even when bursts are rarer. */
+    COUNT_INTERVAL = 25 * CP_MILLISECOND,
 };
 
 static const char NOT_SAMPLED[] = "[not sampled]";
@@ -199,6 +201,14 @@ static struct account *next_due(struct burst_meter *meter)
     return large->bursts.open_count && large->bursts.due_ns < small->bursts.due_ns ? large : small;
 }
 
+static cp_status flush(struct burst_meter *meter, struct clrpeek_error *error)
+{
+    cp_status status = CLRPEEK_OK;
+    for (unsigned kind = 0; kind < CP_COUNTER_KINDS && !status; kind++)
+        status = gather(meter, &meter->accounts[kind], cp_bursts_flush, error);
+    return status;
+}
+
 static cp_status run(struct cp_weight_meter *base, uint64_t deadline_ns,
                      struct clrpeek_error *error)
 {
@@ -206,16 +216,15 @@ static cp_status run(struct cp_weight_meter *base, uint64_t deadline_ns,
     cp_status status = CLRPEEK_OK;
     for (bool has_looked; !status && cp_now() < deadline_ns;) {
         struct account *account = next_due(meter);
-        cp_meter_sleep_until(cp_min(account->bursts.due_ns, deadline_ns));
-        if (cp_now() < account->bursts.due_ns)
-            continue;
-        status = gather(meter, account, cp_bursts_step, error);
+        uint64_t count_ns = cp_min(cp_now() + COUNT_INTERVAL, deadline_ns);
+        cp_meter_sleep_until(cp_min(account->bursts.due_ns, count_ns));
+        status = cp_now() < account->bursts.due_ns ? flush(meter, error)
+                                                   : gather(meter, account, cp_bursts_step, error);
         if (!status && !(status = cp_allocators_update(&meter->allocators, &has_looked, error)) &&
             has_looked)
             review_threads(meter);
     }
-    for (unsigned kind = 0; kind < CP_COUNTER_KINDS && !status; kind++)
-        status = gather(meter, &meter->accounts[kind], cp_bursts_flush, error);
+    status = status ?: flush(meter, error);
     review_threads(meter);
     return status ? status : cp_process_find_agent(meter->allocators.roster.process, error);
 }

@@ -73,10 +73,12 @@ static uint64_t take(struct cp_bursts *bursts, struct cp_listed_thread *thread)
     if (gain)
         watch->active_ns = cp_now();
     bursts->recent_bytes += (double)gain;
-    if (cp_watchpoint_is_open(&watch->watchpoint))
-        bursts->estimates.counted += gain;
-    else
+    if (!cp_watchpoint_is_open(&watch->watchpoint))
         watch->unwatched += gain;
+    else if (watch->is_armed && was_armed_to_stand(watch))
+        bursts->estimates.counted[CP_GROUP_STANDING] += gain;
+    else
+        bursts->estimates.counted[CP_GROUP_BURSTS] += gain;
     return gain;
 }
 
@@ -251,8 +253,7 @@ static void set_burst(const struct cp_bursts *bursts, struct cp_burst burst, str
     for (struct cp_hit *hit = first; hit < end; hit++) {
         double size = hit->bytes / (double)period;
         hit->burst = burst;
-        hit->burst.is_counted_apart = cp_is_of_burst(&burst) && bursts->large.space.used &&
-                                      size >= (double)bursts->large.space.least;
+        hit->burst.is_large = bursts->large.space.used && size >= (double)bursts->large.space.least;
         if (size < (double)(HUGE_BUFFERS * usual_bytes(bursts)))
             continue;
         uint64_t clearing_ns = bursts->costs.slows_copies ? (uint64_t)(size * CLEARING_NS) : 0;
@@ -369,7 +370,7 @@ bool cp_bursts_flush(struct cp_bursts *bursts, struct cp_hits *hits)
     uint64_t large =
         cp_large_bytes_take(&bursts->large, &bursts->allocators->roster.process->source.memory,
                             bursts->allocators->taken);
-    bursts->estimates.counted_apart += bursts->is_standing ? 0 : large;
+    bursts->estimates.counted[CP_GROUP_LARGE] += bursts->is_standing ? 0 : large;
     return is_whole;
 }
 

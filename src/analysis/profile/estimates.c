@@ -48,12 +48,27 @@ static double bytes_of(const struct cp_estimates *estimates, const struct cp_est
     return estimate->bytes * scale;
 }
 
-/* Of those that are counted apart, or of the others. */
-static double sum_of(const struct cp_estimates *estimates, bool apart, double correction)
+static enum cp_estimate_group group_of(const struct cp_estimate *estimate)
+{
+    if (!cp_is_of_burst(&estimate->burst))
+        return CP_GROUP_STANDING;
+    return estimate->burst.is_large ? CP_GROUP_LARGE : CP_GROUP_BURSTS;
+}
+
+static size_t size_of(const struct cp_estimates *estimates, enum cp_estimate_group group)
+{
+    size_t size = 0;
+    CP_FOR_EACH(estimate, &estimates->all)
+        size += group_of(estimate) == group;
+    return size;
+}
+
+static double sum_of(const struct cp_estimates *estimates, enum cp_estimate_group group,
+                     double correction)
 {
     double sum = 0;
     CP_FOR_EACH(estimate, &estimates->all) {
-        if (estimate->burst.is_counted_apart == apart)
+        if (group_of(estimate) == group)
             sum += bytes_of(estimates, estimate, correction);
     }
     return sum;
@@ -64,7 +79,7 @@ static double fit_correction(const struct cp_estimates *estimates, uint64_t coun
     double low = -1, high = 1;
     for (int i = 0; i < HALVINGS; i++) {
         double middle = (low + high) / 2;
-        if (sum_of(estimates, false, middle) < (double)counted)
+        if (sum_of(estimates, CP_GROUP_BURSTS, middle) < (double)counted)
             low = middle;
         else
             high = middle;
@@ -72,15 +87,17 @@ static double fit_correction(const struct cp_estimates *estimates, uint64_t coun
     return low;
 }
 
-/* Gives what is left of `counted`. */
-static uint64_t share_out(struct cp_estimates *estimates, bool apart, uint64_t counted)
+/* Gives what is left of `counted`. Bursts always catch few large objects, so those few stand for
+ * all, and the variance tells how little that says. */
+static uint64_t share_out(struct cp_estimates *estimates, enum cp_estimate_group group,
+                          uint64_t counted)
 {
-    double correction = apart ? 0 : estimates->correction;
-    double sum = sum_of(estimates, apart, correction), scale = sum ? (double)counted / sum : 0;
-    if (estimates->all.count < ENOUGH_TO_STRETCH)
+    double correction = group == CP_GROUP_BURSTS ? estimates->correction : 0;
+    double sum = sum_of(estimates, group, correction), scale = sum ? (double)counted / sum : 0;
+    if (group != CP_GROUP_LARGE && size_of(estimates, group) < ENOUGH_TO_STRETCH)
         scale = at_most(scale, STRETCH_MAX);
     CP_FOR_EACH(estimate, &estimates->all) {
-        if (estimate->burst.is_counted_apart != apart)
+        if (group_of(estimate) != group)
             continue;
         double exact = bytes_of(estimates, estimate, correction) * scale;
         uint64_t bytes = cp_min((uint64_t)exact + 1, counted);
@@ -92,14 +109,15 @@ static uint64_t share_out(struct cp_estimates *estimates, bool apart, uint64_t c
 
 uint64_t cp_estimates_scale(struct cp_estimates *estimates)
 {
-    uint64_t apart = cp_min(estimates->counted_apart, estimates->counted);
-    uint64_t others = estimates->counted - apart;
-    size_t of_bursts = 0;
-    CP_FOR_EACH(estimate, &estimates->all)
-        of_bursts += cp_is_of_burst(&estimate->burst);
-    if (of_bursts >= ENOUGH_TO_FIT || (of_bursts && !estimates->correction))
-        estimates->correction = fit_correction(estimates, others);
-    return share_out(estimates, true, apart) + share_out(estimates, false, others);
+    const uint64_t *counted = estimates->counted;
+    uint64_t large = cp_min(counted[CP_GROUP_LARGE], counted[CP_GROUP_BURSTS]);
+    uint64_t small = counted[CP_GROUP_BURSTS] - large;
+    size_t size = size_of(estimates, CP_GROUP_BURSTS);
+    if (size >= ENOUGH_TO_FIT || (size && !estimates->correction))
+        estimates->correction = fit_correction(estimates, small);
+    return share_out(estimates, CP_GROUP_STANDING, counted[CP_GROUP_STANDING]) +
+           share_out(estimates, CP_GROUP_BURSTS, small) +
+           share_out(estimates, CP_GROUP_LARGE, large);
 }
 
 /* The hits of one burst are neighbours, and are not independent of one another. */
@@ -129,5 +147,6 @@ bool cp_estimate_is_rough(const struct cp_estimate *estimate)
 void cp_estimates_clear(struct cp_estimates *estimates)
 {
     estimates->all.count = 0;
-    estimates->counted = estimates->counted_apart = estimates->cpu_ns = estimates->cycle_ns = 0;
+    memset(estimates->counted, 0, sizeof(estimates->counted));
+    estimates->cpu_ns = estimates->cycle_ns = 0;
 }

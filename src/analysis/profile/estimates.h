@@ -14,9 +14,9 @@
 struct cp_burst {
     uint64_t cycle_ns; /* since the step before */
     uint64_t running_ns;
-    uint64_t delay_ns;     /* the part of that which we cost the thread */
-    bool is_counted_apart; /* the hit is a large object, whose bytes are in `counted_apart` */
-    double coverage;       /* its bytes, as a part of what the counter gained in that cycle; or 0 */
+    uint64_t delay_ns; /* the part of that which we cost the thread */
+    bool is_large;     /* the hit's bytes are also counted in CP_GROUP_LARGE */
+    double coverage;   /* its bytes, as a part of what the counter gained in that cycle; or 0 */
 };
 
 static inline bool cp_is_of_burst(const struct cp_burst *burst)
@@ -31,18 +31,25 @@ struct cp_estimate {
     struct cp_burst burst;
 };
 
+/* Each group of hits shares out only the bytes that it could have seen. */
+enum cp_estimate_group {
+    CP_GROUP_STANDING,
+    CP_GROUP_BURSTS,
+    CP_GROUP_LARGE, /* of bursts too, and until scaling part of their count */
+    CP_GROUP_COUNT,
+};
+
 struct cp_estimates {
     CP_VECTOR(struct cp_estimate) all;
     double correction; /* from -1 to 1, as it was last fitted */
 
     /* Since they were last scaled. */
-    uint64_t counted;       /* bytes of the watched threads */
-    uint64_t counted_apart; /* the part of those that is known to be large objects */
-    uint64_t cpu_ns;        /* of the watched threads, while there were bursts */
-    uint64_t cycle_ns;      /* of all bursts together, with or without hits */
+    uint64_t counted[CP_GROUP_COUNT]; /* bytes of the watched threads */
+    uint64_t cpu_ns;                  /* of the same, while there were bursts */
+    uint64_t cycle_ns;                /* of all bursts together, with or without hits */
 };
 
-/* Leaves whole numbers of bytes in them, and gives what is left of `counted`. */
+/* Leaves whole numbers of bytes in them, and gives what is left of the counts. */
 uint64_t cp_estimates_scale(struct cp_estimates *estimates);
 
 /* After scaling: the sum of the squares of the bursts' bytes. */

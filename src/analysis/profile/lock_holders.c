@@ -60,7 +60,19 @@ struct capture {
     struct clrpeek_error *error;
 };
 
-/* A lock that has no mark would have woken its waiter if its only holder had let go. */
+static bool do_waiters_sleep(const struct cp_roster *roster, const struct clrpeek_location *lock)
+{
+    CP_FOR_EACH(listed, &roster->threads) {
+        const struct cp_lock_thread *thread = cp_lock_thread_of(*listed);
+        if (thread->lock == lock &&
+            (cp_thread_kind_of(roster->process, thread->listed.tid) != CP_THREAD_ASLEEP ||
+             cp_lock_thread_has_run(roster, thread, thread->usage)))
+            return false;
+    }
+    return true;
+}
+
+/* A lock that has no mark would have woken one of its waiters if its only holder had let go. */
 static bool still_holds(const struct capture *capture)
 {
     struct cp_lock_look *look = capture->look;
@@ -70,10 +82,8 @@ static bool still_holds(const struct capture *capture)
         return cp_lock_read_mark(runtime, capture->wait) == capture->mark &&
                cp_guard_holds(&look->collections, runtime->source);
     }
-    const struct cp_lock_thread *waiter = capture->waiter;
     return capture->wait->owner_count == 1 && capture->wait->kind != CLRPEEK_WAIT_LOCK &&
-           cp_thread_kind_of(look->roster.process, waiter->listed.tid) == CP_THREAD_ASLEEP &&
-           !cp_lock_thread_has_run(&look->roster, waiter, waiter->usage);
+           do_waiters_sleep(&look->roster, capture->waiter->lock);
 }
 
 /* False if it is awake. */

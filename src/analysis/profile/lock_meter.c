@@ -25,6 +25,9 @@ enum {
     /* Rounds that take long come more seldom, so that they use at most this part of a core. */
     BUSY_PARTS = 10,
     REST_MAX = 100 * CP_MILLISECOND,
+    /* The profile is partial if collections void this many rounds, and this share of them. */
+    VOID_ROUNDS_LEAST = 8,
+    VOID_PERCENT_MAX = 20,
 };
 
 struct lock_meter {
@@ -33,6 +36,7 @@ struct lock_meter {
     struct cp_notes *warnings;
     struct cp_wait_patterns patterns;
     uint64_t period_ns, round_ns, due_ns;
+    uint64_t rounds, void_rounds; /* a collection overlapped the second */
 
     /* The statics are listed again for a lock that has no name, once for each place that waits. */
     struct cp_map nameless_sites;
@@ -69,6 +73,7 @@ static void note_runs(struct lock_meter *meter, uint64_t span_ns)
         thread->usage = usage;
         thread->owed_ns = (thread->has_run ? 0 : thread->owed_ns) + span_ns;
         thread->looks = thread->has_run ? 0 : thread->looks;
+        thread->lock = thread->has_run ? NULL : thread->lock;
         if (thread->has_run || (thread->trusted && !--thread->trusted))
             thread->finding = CP_LOCK_UNKNOWN;
     }
@@ -190,6 +195,7 @@ static bool add_wait(struct lock_meter *meter, struct cp_lock_thread *thread,
     CP_AUTO_FREE char *name = cp_lock_words(wait);
     const struct clrpeek_location *lock =
         name ? cp_places_label(&meter->look.table->places, CLRPEEK_FUNCTION_LOCK, name) : NULL;
+    thread->lock = lock;
     uint64_t mark = cp_lock_read_mark(meter->look.side.runtime, wait);
     return lock && cp_vector_push(&meter->waits, (struct cp_lock_wait){thread, wait, lock, mark});
 }
@@ -304,11 +310,15 @@ static cp_status explain(struct lock_meter *meter, struct clrpeek_error *error)
     }
     const struct clrpeek_threads *threads;
     cp_status status = runtime->backend->capture(runtime, error);
-    if (status || runtime->backend->heap->state(runtime) == CP_HEAP_COLLECTING ||
-        (status = cp_threads_explain(runtime, false, &threads, error)))
+    if (status)
         return status;
-    if (!cp_guard_holds(&look->collections, runtime->source))
+    bool is_collecting = runtime->backend->heap->state(runtime) == CP_HEAP_COLLECTING;
+    if (!is_collecting && (status = cp_threads_explain(runtime, false, &threads, error)))
+        return status;
+    if (is_collecting || !cp_guard_holds(&look->collections, runtime->source)) {
+        meter->void_rounds++;
         return CLRPEEK_OK;
+    }
     keep_lasting_notes(meter, runtime->notes);
     meter->waits.count = 0;
     return sort_out(meter, threads) ? file_waits(meter, error) : cp_fail_no_memory(error);
@@ -398,6 +408,7 @@ static cp_status run_round(struct lock_meter *meter, struct clrpeek_error *error
     uint64_t now = cp_now();
     note_runs(meter, now - meter->round_ns);
     meter->round_ns = now;
+    meter->rounds++;
     size_t sleepers = 0;
     meter->given.count = 0;
     CP_FOR_EACH(listed, &look->roster.threads) {
@@ -443,13 +454,25 @@ static cp_status run(struct cp_weight_meter *base, uint64_t deadline_ns,
     return cp_process_find_agent(meter->look.roster.process, error) ?: status;
 }
 
+static void settle(struct cp_weight_meter *base, struct cp_notes *notes)
+{
+    const struct lock_meter *meter = meter_of(base);
+    unsigned percent = (unsigned)(100 * meter->void_rounds / cp_max(meter->rounds, 1));
+    if (meter->void_rounds >= VOID_ROUNDS_LEAST && percent >= VOID_PERCENT_MAX)
+        cp_note_gap(notes, CP_SAMPLES_LOST,
+                    "collections overlapped %u%% of the looks, so short waits have too little time",
+                    percent);
+}
+
 static void clear(struct cp_weight_meter *base)
 {
     struct lock_meter *meter = meter_of(base);
+    meter->rounds = meter->void_rounds = 0;
     meter->round_ns = cp_now();
     CP_FOR_EACH(listed, &meter->look.roster.threads) {
         cp_lock_thread_of(*listed)->finding = CP_LOCK_UNKNOWN;
         cp_lock_thread_of(*listed)->owed_ns = 0;
+        cp_lock_thread_of(*listed)->lock = NULL;
     }
 }
 
@@ -494,7 +517,8 @@ cp_status cp_lock_meter_open(const struct cp_meter_terms *terms, struct cp_weigh
     struct lock_meter *meter = calloc(1, sizeof(*meter));
     if (!meter)
         return cp_fail_no_memory(error);
-    meter->base = (struct cp_weight_meter){.run = run, .clear = clear, .close = close_meter};
+    meter->base = (struct cp_weight_meter){
+        .run = run, .settle = settle, .clear = clear, .close = close_meter};
     meter->period_ns = terms->period_ns;
     meter->warnings = terms->warnings;
     struct cp_lock_look *look = &meter->look;

@@ -29,6 +29,7 @@ struct cp_lock_thread {
     uint64_t owed_ns; /* that it has slept without being counted */
 
     /* While it awaits a lock. */
+    const struct clrpeek_location *lock; /* its name; NULL once it has run */
     cp_stack_id stack;
     uint64_t claim; /* of its holder, which the end of this wait would prove; or 0 */
     int32_t holder; /* that has slept since it was seen to have the lock, or 0 */

@@ -111,6 +111,18 @@ namespace Weighed
             }
         }
 
+        /// <summary>The same with a mutex, whose release wakes only one of its waiters.</summary>
+        static void Queue()
+        {
+            for (int turn = 0; !isOver; turn++)
+            {
+                turnstile.WaitOne();
+                Within(turn);
+                turnstile.ReleaseMutex();
+                Outside(turn);
+            }
+        }
+
         static void Start(string name, ThreadStart body)
         {
             threads.Add(new Thread(body) { Name = name, IsBackground = true });
@@ -147,6 +159,11 @@ namespace Weighed
                 }
                 Start("heir", () => over.Wait());
                 Start("waiter", () => Waiter("monitor"));
+            }
+            else if (words[0] == "queue")
+            {
+                for (int i = 0; i < 4; i++)
+                    Start("rival", Queue);
             }
             else if (words[0] == "hold")
             {
