@@ -71,7 +71,7 @@ def test_table_follows_the_program_and_the_keys(host, keep):
     target = keep(start_profiled(host))
     top = keep(Top(target, "--rate", 199, "--full-names"))
     top.wait_for("METHOD")
-    measured = float(target.ask("split 1000"))
+    measured = float(target.ask("split 2000"))
     # Samples show in order, so the split is all there once a later job is.
     target.ask("mixed 50")
     top.resize(60, 120)
