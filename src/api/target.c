@@ -25,7 +25,7 @@ static const char **copy_texts(struct cp_arena *arena, const char *const *texts,
 
 static cp_status open_symbol_readers(struct clrpeek_target *target,
                                      const struct clrpeek_target_options *options,
-                                     struct clrpeek_error *error)
+                                     uint64_t runtime_image, struct clrpeek_error *error)
 {
     size_t count = options->symbol_folder_count;
     const char *const *folders = options->symbol_folders;
@@ -37,7 +37,8 @@ static cp_status open_symbol_readers(struct clrpeek_target *target,
 
     cp_images_init(&target->images, target->source, folders, count, &target->user_code);
     target->native_options =
-        (struct cp_native_options){folders, count, options->flags & CLRPEEK_TARGET_NATIVE_LINES};
+        (struct cp_native_options){folders, count, options->flags & CLRPEEK_TARGET_NATIVE_LINES,
+                                   .runtime_image = runtime_image};
     return cp_native_create(target->source, &target->native_options, &target->native, error);
 }
 
@@ -166,7 +167,8 @@ static cp_status open_runtime(struct clrpeek_target *target,
     if (!common.backend && !target->source->is_cut_short)
         return refuse_unmanaged(target->source, error);
 
-    cp_status status = open_symbol_readers(target, options, error);
+    cp_status status =
+        open_symbol_readers(target, options, common.identity.image.range.start, error);
     common.native = target->native;
     struct cp_notes *const notes = &target->source->notes;
     CP_WATCH_HOLES(cp_core_holes(target->source, &notes));

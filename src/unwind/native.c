@@ -284,8 +284,15 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
         if (status != CLRPEEK_NOT_FOUND)
             return status;
     }
-    if (site->rules_status == CLRPEEK_NOT_FOUND && interrupted)
-        return unwind_frameless(cpu, site, memory, registers, step, error);
+    if (site->rules_status == CLRPEEK_NOT_FOUND && interrupted) {
+        status = unwind_frameless(cpu, site, memory, registers, step, error);
+        /* A library's _init, _fini and frame_dummy come from the linker, with no rules. */
+        bool is_library = !site->module->problem &&
+                          site->module->image.range.start != native->options.runtime_image;
+        return status == CLRPEEK_NOT_FOUND && is_library
+                   ? unwind_by_reading(native, site, memory, interrupted, registers, step, error)
+                   : status;
+    }
     if (site->rules_status)
         return fail_without_rules(site->rules_status, site, pc, error);
 

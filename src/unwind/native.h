@@ -7,6 +7,7 @@ struct cp_native_options {
     const char *const *symbol_folders; /* searched for separate debug files; borrowed */
     size_t symbol_folder_count;
     bool system_debug_files; /* also look in the target's /usr/lib/debug, which is slow */
+    uint64_t runtime_image;  /* where it starts; its back end unwinds its hand-written stubs */
 };
 
 struct cp_native;
@@ -16,8 +17,9 @@ CP_CHECKED cp_status cp_native_create(struct cp_source *source,
                                       struct cp_native **native, struct clrpeek_error *error);
 void cp_native_destroy(struct cp_native *native);
 
-/* Code that no unwind information covers is read to find its caller, but only musl's until this is
- * called. Hand-written stubs would mislead it. */
+/* Code that no unwind information covers is read to find its caller. Hand-written stubs would
+ * mislead that, so until this is called it is done only in musl, and for a thread that was stopped
+ * outside the runtime. */
 void cp_native_read_all_code(struct cp_native *native);
 
 enum cp_native_step {

@@ -69,6 +69,14 @@ def test_only_those_whose_registers_are_needed_are_woken(runtime, keep):
 
 
 @pytest.mark.parametrize("runtime", BOTH, ids=str)
+def test_a_thread_in_code_without_unwind_information_has_its_callers(runtime, keep):
+    target = keep(start_sleepers(runtime, "bare"))
+    _, bare = own_threads(clrpeek_json("stack", target, "--registers"), target)
+    names = [frame.get("method") or "" for frame in bare["frames"]]
+    assert names[0] == "sleeps_without_rules" and any("Program.Run(" in name for name in names)
+
+
+@pytest.mark.parametrize("runtime", BOTH, ids=str)
 def test_a_blocking_write_is_not_cut_short(runtime, keep):
     target = keep(start_sleepers(runtime, *SPARED))
     for command in ["stack", target], ["methods", target, "Program:*"], ["perf-map", target,

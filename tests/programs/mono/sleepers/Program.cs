@@ -21,6 +21,7 @@ namespace Sleepers
         [DllImport("sleeps")] static extern int sleeps_quiet_descriptor();
         [DllImport("sleeps")] static extern long sleeps_under_pushed_arguments();
         [DllImport("sleeps")] static extern void sleeps_for_ever();
+        [DllImport("sleeps")] static extern void sleeps_without_rules();
         [DllImport("sleeps")] static extern long sleeps_under_alloca(long count);
         [DllImport("sleeps")] static extern long sleeps_under_alloca_in_switch(int kind, long count);
         [DllImport("sleeps")] static extern void sleeps_on_signal_stack();
@@ -77,6 +78,7 @@ namespace Sleepers
                 case "stackalloc": Read(name.Length * 10); break;
                 case "pushed": sleeps_under_pushed_arguments(); break;
                 case "endless": sleeps_for_ever(); break;
+                case "bare": sleeps_without_rules(); break;
                 case "alloca": sleeps_under_alloca(100); break;
                 case "switch": sleeps_under_alloca_in_switch(2, 100); break;
                 case "handler": sleeps_on_signal_stack(); break;

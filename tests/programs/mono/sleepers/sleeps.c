@@ -43,6 +43,18 @@ FRAMED void sleeps_for_ever(void)
         sleeps_in_leaf(bytes);
 }
 
+/* Like a library's _init, it has a frame and no unwind information. It calls pause(2). */
+__asm__(".text\n"
+        ".globl sleeps_without_rules\n"
+        ".type sleeps_without_rules, @function\n"
+        "sleeps_without_rules:\n"
+        "sub $24, %rsp\n"
+        "mov $34, %eax\n"
+        "syscall\n"
+        "add $24, %rsp\n"
+        "ret\n"
+        ".size sleeps_without_rules, . - sleeps_without_rules\n");
+
 /* Wherever the frame is thought to end, there is a return address to be found. */
 FRAMED long sleeps_under_alloca(long count)
 {
