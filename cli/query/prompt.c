@@ -68,8 +68,9 @@ static enum exit_code answer_statement(struct prompt *prompt, struct query_state
                                        const char *sql)
 {
     struct query_session *session = prompt->session;
-    if (!query_statement_prepare(session, statement, sql))
-        return EXIT_USAGE;
+    enum exit_code failure = query_statement_prepare(session, statement, sql);
+    if (failure)
+        return failure;
     progress_begin();
     bool has_begun = query_statement_begin(session, statement);
     progress_end();

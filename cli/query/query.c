@@ -98,8 +98,9 @@ static enum exit_code answer_one(struct run *run, const char *sql)
     session->is_for_one_statement = true;
     bool has_begun;
     for (;;) {
-        if (!query_statement_prepare(session, &run->statement, sql))
-            return finish(run, EXIT_USAGE);
+        enum exit_code failure = query_statement_prepare(session, &run->statement, sql);
+        if (failure)
+            return finish(run, failure);
         if (inspection->snapshot
                 ? clrpeek_snapshot_retake(&inspection->snapshot, &inspection->error)
                 : !take_snapshot(run))

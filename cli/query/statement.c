@@ -78,25 +78,35 @@ static const char *find_statement(const char *text)
     return token.kind ? token.start : NULL;
 }
 
-static bool refuse(const char *message, const char *sql, const char *place)
+static enum exit_code refuse(const char *message, const char *sql, const char *place)
 {
     query_mistake_print(message, sql, place);
-    return false;
+    return EXIT_USAGE;
+}
+
+static enum exit_code compile(struct query_session *session, struct query_statement *statement,
+                              const char *sql, const char **rest)
+{
+    sqlite3_finalize(statement->prepared);
+    int code = sqlite3_prepare_v2(session->database, sql, -1, &statement->prepared, rest);
+    if (!code)
+        return EXIT_COMPLETE;
+    query_mistake_explain(session, sql);
+    return code == SQLITE_NOMEM ? EXIT_NO_ANSWER : EXIT_USAGE;
 }
 
 /* The text is first prepared as it was typed, for the places of mistakes and the names of columns.
  */
-bool query_statement_prepare(struct query_session *session, struct query_statement *statement,
-                             const char *sql)
+enum exit_code query_statement_prepare(struct query_session *session,
+                                       struct query_statement *statement, const char *sql)
 {
     const char *start = find_statement(sql), *rest, *place;
     if (!start)
         return refuse("the SQL holds no statement", sql, NULL);
     statement->sql = sql;
-    if (sqlite3_prepare_v2(session->database, sql, -1, &statement->prepared, &rest)) {
-        query_mistake_explain(session, sql);
-        return false;
-    }
+    enum exit_code code = compile(session, statement, sql, &rest);
+    if (code)
+        return code;
     if ((place = find_statement(rest)))
         return refuse("give one statement here, or several on standard input", sql, place);
     if ((place = find_arithmetic_on_address(sql)))
@@ -105,15 +115,10 @@ bool query_statement_prepare(struct query_session *session, struct query_stateme
 
     char *quicker = query_objects_rewrite(session, sql), *rewritten = quote_addresses(quicker);
     free(quicker);
-    int code = SQLITE_OK;
-    if (strcmp(rewritten, sql) != 0) {
-        sqlite3_finalize(statement->prepared);
-        code = sqlite3_prepare_v2(session->database, rewritten, -1, &statement->prepared, NULL);
-    }
-    if (code)
-        query_mistake_explain(session, rewritten);
+    if (strcmp(rewritten, sql) != 0)
+        code = compile(session, statement, rewritten, NULL);
     free(rewritten);
-    return !code;
+    return code;
 }
 
 /* ---- Running ---- */

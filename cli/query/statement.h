@@ -16,9 +16,9 @@ struct query_statement {
     bool is_done;
 };
 
-/* It needs no snapshot. `sql` must last. False once it has printed a mistake. */
-bool query_statement_prepare(struct query_session *session, struct query_statement *statement,
-                             const char *sql);
+/* It needs no snapshot. `sql` must last. It prints a failure, and gives its exit code. */
+enum exit_code query_statement_prepare(struct query_session *session,
+                                       struct query_statement *statement, const char *sql);
 
 /* Gathers the first rows. False after a failure, with the session's `error` set. */
 bool query_statement_begin(struct query_session *session, struct query_statement *statement);
