@@ -151,6 +151,15 @@ def test_nothing_is_garbage_while_the_program_works(runtime, keep):
             if not each["complete"]:
                 assert "heap_changed" in {note["code"] for note in each["diagnostics"]}
                 partial.add(name)
+    # These two take a scan each, and no graph. A page of rows may hold something that changes.
+    for _ in samples(1, lambda: answer["complete"]):
+        answer = clrpeek_json("query", target, """
+            SELECT field(address, 'Shared'), count(*), sum(field(address, 'Id')) FROM objects
+            WHERE type = 'Ledger.Row' AND field(address, 'Id') < 1000 GROUP BY 1""", status=(0, 3))
+    ((shared, count, total),) = (row.values() for row in answer["rows"])
+    assert (count, total) == (1000, sum(range(1000)))
+    assert rows(target, f"SELECT count(*) AS count FROM refs WHERE target = {shared}",
+                status=(0, 3)) == [{"count": sum(count for *_, count in SHARERS)}]
     assert clrpeek_json("query", target, litter, "--exact")["rows"] == [{"live": "0"}]
 
 
