@@ -5,6 +5,11 @@
 
 static void warn_of_stranger(struct query_session *session, const char *text, size_t length)
 {
+    /* Only the first remark is kept, and a comparison may be made for millions of rows. */
+    for (size_t i = 0; i < session->warnings.count; i++) {
+        if (strcmp(session->warnings.items[i]->code, "remark") == 0)
+            return;
+    }
     struct cp_sink names = cp_sink_to_memory(CP_MEDIUM_RAW);
     const char *name;
     for (uint32_t rank = 0; (name = clrpeek_generation_name(session->snapshot, rank)); rank++)
@@ -25,8 +30,7 @@ uint32_t query_generation_rank(struct query_session *session, const char *text, 
         if (is_number || (strlen(name) == length && memcmp(name, text, length) == 0))
             return rank;
     }
-    if (!session->warnings.count)
-        warn_of_stranger(session, text, length);
+    warn_of_stranger(session, text, length);
     return rank;
 }
 
