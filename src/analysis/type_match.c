@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/allocation.h"
+#include "base/text.h"
 #include "symbols/primitives.h"
 
 static const char PUNCTUATION[] = "<>,[]()*&? ";
@@ -133,10 +133,12 @@ static bool matches_wildcard(const char *name, const char *wanted)
         last = next_part(last);
     const char *arguments = *last ? strchr(last + 1, '<') : NULL;
     bool ends_with_arguments = arguments && !*skip_brackets(arguments);
-    CP_AUTO_FREE char *bare =
-        ends_with_arguments ? cp_allocated(strndup(name, (size_t)(arguments - name))) : NULL;
+    CP_AUTO_TEXT struct cp_text bare = {0};
+    if (ends_with_arguments)
+        cp_text_append_bytes(&bare, name, (size_t)(arguments - name));
     for (const char *part = name; part; part = next_part(part)) {
-        if (fits_pattern(part, wanted) || (bare && fits_pattern(bare + (part - name), wanted)))
+        if (fits_pattern(part, wanted) ||
+            (bare.length && fits_pattern(bare.data + (part - name), wanted)))
             return true;
     }
     return false;
@@ -153,8 +155,9 @@ enum cp_type_match cp_field_match(const char *name, const char *owner, const cha
     enum cp_type_match match = cp_type_match(owner, wanted);
     const char *dot = strrchr(wanted, '.');
     if (!match && dot && fits_pattern(name + strlen(owner) + 1, dot + 1)) {
-        CP_AUTO_FREE char *its_class = cp_allocated(strndup(wanted, (size_t)(dot - wanted)));
-        match = its_class ? cp_type_match(owner, its_class) : CP_TYPE_MATCH_NONE;
+        CP_AUTO_TEXT struct cp_text its_class = {0};
+        cp_text_append_bytes(&its_class, wanted, (size_t)(dot - wanted));
+        match = its_class.length ? cp_type_match(owner, its_class.data) : CP_TYPE_MATCH_NONE;
     }
     /* `*cache*` may mean either. */
     if (!match && !dot && matches_wildcard(name, wanted))

@@ -2,6 +2,7 @@
 tests/programs/mono/assorted says of itself."""
 
 import contextlib
+import os
 
 import mono
 import pytest
@@ -235,3 +236,25 @@ def test_functions_on_what_is_no_collection_or_object(latest):
         assert answer["rows"] == [] and any(words in each for each in answer["warnings"])
     assert "needs the address" in clrpeek("query", latest, "SELECT * FROM items",
                                           status=(1, 2)).stderr
+
+
+def test_collections_that_lead_back_to_themselves_end_and_are_partial(keep):
+    target = keep(assorted(LATEST))
+    raw = {name: each["object"] for name, each in held(target, "Held.Collections").items()}
+
+    def node_of(name, field):
+        [found] = show(target, raw[name], "--raw", "--no-liveness")["objects"]
+        return found["fields"][field]
+
+    loops = [(node_of("concurrent stack", "_head"), "_next"), (node_of("linked", "head"), "next"),
+             (node_of("sorted set", "root"), "Left")]
+    with target.stopped(), open(f"/proc/{target}/mem", "r+b", buffering=0) as memory:
+        for node, link in loops:
+            address, onward = int(node["object"], 16), int(node["fields"][link]["object"], 16)
+            offset = os.pread(memory.fileno(), node["size"], address).index(
+                onward.to_bytes(8, "little"))
+            os.pwrite(memory.fileno(), address.to_bytes(8, "little"), address + offset)
+        for name, sound in ("concurrent stack", 0), ("linked", 1), ("sorted set", 0):
+            sql = f"SELECT count(value) AS n FROM items('{raw[name]}')"
+            answer = clrpeek_json("query", target, sql, status=3)
+            assert answer["rows"] == [{"n": sound}], name

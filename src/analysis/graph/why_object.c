@@ -78,7 +78,8 @@ static struct likeness likeness_of(const struct cp_graph_root *root)
     const char *label = record->handle_kind ?: record->transition;
     likeness.label = label ? cp_hash_bytes(label, strlen(label)) : 0;
     /* Statics are all different, even where they have no name or share one. */
-    likeness.place = record->kind == CLRPEEK_ROOT_HANDLE ? 0 : record->slot;
+    bool is_anonymous = record->kind == CLRPEEK_ROOT_HANDLE || record->kind == CLRPEEK_ROOT_STACK;
+    likeness.place = is_anonymous ? 0 : record->slot;
     return likeness;
 }
 
@@ -109,6 +110,8 @@ static bool list_holders(struct back_search *search)
     size_t count = 0;
     CP_FOR_EACH(root, &graph->roots)
         count += search->distances[root->node] != 0;
+    if (!count)
+        return true;
     if (!cp_vector_reserve(&search->holders, count))
         return false;
     CP_CLEANUP(cp_map_deinit) struct cp_map by_likeness = {0};

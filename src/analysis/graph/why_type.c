@@ -3,6 +3,7 @@
 #include "analysis/graph/path_groups.h"
 #include "analysis/graph/why.h"
 #include "analysis/values/kinship.h"
+#include "base/text.h"
 
 struct type_search {
     struct cp_graph *graph;
@@ -65,8 +66,10 @@ static bool add_by_type(struct type_search *search, const struct clrpeek_paths_o
 static enum cp_type_match match_static(const char *name, const char *wanted)
 {
     const char *dot = name ? strrchr(name, '.') : NULL;
-    CP_AUTO_FREE char *owner = dot ? cp_allocated(strndup(name, (size_t)(dot - name))) : NULL;
-    return owner ? cp_field_match(name, owner, wanted) : CP_TYPE_MATCH_NONE;
+    CP_AUTO_TEXT struct cp_text owner = {0};
+    if (dot)
+        cp_text_append_bytes(&owner, name, (size_t)(dot - name));
+    return owner.length ? cp_field_match(name, owner.data, wanted) : CP_TYPE_MATCH_NONE;
 }
 
 /* Adds the objects of the statics that match as well as `needed`, and gives the best match. Those

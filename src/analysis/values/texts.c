@@ -93,7 +93,7 @@ bool cp_spell_string_builder(struct cp_value_reader *reader, struct cp_datum bui
         return false;
     uint32_t limit = characters_left(reader);
     size_t count = cp_min(last.end, limit);
-    CP_AUTO_FREE uint16_t *units = cp_allocated(calloc(count + 1, sizeof(*units)));
+    uint16_t *units = cp_arena_new(reader->runtime->arena, uint16_t, count);
     if (!units || !gather_chunks(builder, last.end, units, count))
         return false;
     if (count && count < last.end && cp_utf16_starts_pair(units[count - 1]))
