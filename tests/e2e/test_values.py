@@ -226,13 +226,13 @@ def test_functions_on_what_is_no_collection_or_object(latest):
         ("{ Number = 1 }", "7", "word", "-", "-")]
     assert rows(latest, "SELECT value FROM statics WHERE name LIKE '%.settings.spot'") == [
         ('{ X = 1, Label = "one" }',)]
-    for name, sql, words in [
-        ("Program.subset", "items(s.value)", "is not a collection that clrpeek can read"),
-        ("Held.Kept", "items(s.value)", "Assorted.Litter is not a collection"),
-        ("Held.Kept", "(SELECT 1) ON is_a(s.value, 'Littre')", "did you mean Assorted.Litter?"),
+    for name, sql, status, words in [
+        ("Program.subset", "items(s.value)", 3, "is not a collection that clrpeek can read"),
+        ("Held.Kept", "items(s.value)", 0, "Assorted.Litter is not a collection"),
+        ("Held.Kept", "(SELECT 1) ON is_a(s.value, 'Littre')", 0, "did you mean Assorted.Litter?"),
     ]:
-        answer = clrpeek_json("query", latest,
-                              f"SELECT 1 FROM statics s JOIN {sql} WHERE s.name = 'Assorted.{name}'")
+        whole = f"SELECT 1 FROM statics s JOIN {sql} WHERE s.name = 'Assorted.{name}'"
+        answer = clrpeek_json("query", latest, whole, status=status)
         assert answer["rows"] == [] and any(words in each for each in answer["warnings"])
     assert "needs the address" in clrpeek("query", latest, "SELECT * FROM items",
                                           status=(1, 2)).stderr

@@ -71,6 +71,24 @@ static enum clrpeek_status read_batch(struct cursor *cursor)
     return status;
 }
 
+static bool may_have_items(struct query_cursor *base)
+{
+    const struct clrpeek_type_filter **enumerable = base->context;
+    enum clrpeek_kinship kinship;
+    if (!*enumerable &&
+        clrpeek_type_filter_make(base->session->snapshot, "IEnumerable", enumerable, NULL))
+        return true;
+    return clrpeek_object_is_a(*enumerable, ((struct cursor *)base)->collection, &kinship, NULL) ||
+           kinship != CLRPEEK_KINSHIP_NO;
+}
+
+static void release_filter(void *context)
+{
+    const struct clrpeek_type_filter **enumerable = context;
+    clrpeek_answer_free(*enumerable);
+    free(enumerable);
+}
+
 static bool start(struct query_cursor *base, int plan CP_UNUSED, const char *plan_text CP_UNUSED,
                   int count, sqlite3_value **values)
 {
@@ -83,11 +101,14 @@ static bool start(struct query_cursor *base, int plan CP_UNUSED, const char *pla
     if (base->at_end)
         return true;
     enum clrpeek_status status = read_batch(cursor);
-    /* SQLite may call it for a row before it has tried the conditions that rule that row out. */
     if (status != CLRPEEK_UNSUPPORTED && status != CLRPEEK_NOT_FOUND)
         return status == CLRPEEK_OK;
-    query_warn(session, "unsupported",
-               format_text("items() gave no rows: %s", session->error.message));
+    /* A column may hold anything, so what has no items is no mistake. */
+    char *text = format_text("items() gave no rows: %s", session->error.message);
+    if (status == CLRPEEK_UNSUPPORTED && may_have_items(base))
+        query_note_gap(session, "unsupported", text);
+    else
+        query_warn(session, "remark", text);
     return true;
 }
 
@@ -156,5 +177,5 @@ int query_items_register(struct query_session *session)
         .identity = identity,
         .close = close_cursor,
     };
-    return query_table_register(session, &table, NULL, NULL);
+    return query_table_register(session, &table, allocate(1, sizeof(void *)), release_filter);
 }
