@@ -33,6 +33,11 @@ enum cp_type_id {
     CP_TYPE_SORTED_SUBSET, /* shares the tree of a set, and has only a range of it */
     CP_TYPE_SORTED_DICTIONARY,
     CP_TYPE_TREE_NODE,
+    CP_TYPE_IMMUTABLE_LIST,
+    CP_TYPE_IMMUTABLE_SET,
+    CP_TYPE_IMMUTABLE_DICTIONARY,
+    CP_TYPE_IMMUTABLE_NODE, /* in its tree, an empty node stands in place of null */
+    CP_TYPE_IMMUTABLE_BUCKET,
     CP_TYPE_WRAPPER,         /* a collection that only stands for another */
     CP_TYPE_ARRAY_INTERFACE, /* generic; a vector has it for its element */
 
@@ -222,6 +227,8 @@ enum cp_field_id {
     CP_FIELD_NEXT_NODE,
     CP_FIELD_LEFT_NODE,
     CP_FIELD_RIGHT_NODE,
+    CP_FIELD_SUBTREE_COUNT,
+    CP_FIELD_BUCKET_REST, /* the root of a list of the other items with that hash */
     CP_FIELD_SORTED_KEYS,
     CP_FIELD_SORTED_VALUES,
     CP_FIELD_WRAPPED, /* also the set of pairs in a sorted dictionary */

@@ -22,7 +22,7 @@ DOTNET_ASSEMBLIES = ["System.Collections", "System.Collections.Concurrent", "Sys
                      "System.Net.Security", "System.Diagnostics.Process", "System.Linq.Parallel",
                      "System.Text.RegularExpressions", "System.Threading.Tasks.Parallel",
                      "System.Collections.NonGeneric", "System.Private.Uri",
-                     "System.Net.Primitives"]
+                     "System.Net.Primitives", "System.Collections.Immutable"]
 MONO_ASSEMBLIES = ["System", "System.Core", "System.Net.Http"]
 # They come with ASP.NET Core or a package, and test_requests.py meets them in a running service.
 ON_TOP = ("Microsoft.AspNetCore.", "System.IO.Pipelines.", "Microsoft.Extensions.",

@@ -257,20 +257,88 @@ static bool start_sorted_dictionary(struct cp_collection *walk)
     return start_linked(walk);
 }
 
-/* `path` has the nodes whose left branches are being gone through. */
-static bool next_of_tree(struct cp_collection *walk, struct cp_item *item)
+/* The next node in order, or else an absent one. `path` has the nodes whose left branches are being
+ * gone through. */
+static struct cp_datum next_node(struct cp_collection *walk)
 {
-    for (; cp_datum_bits(walk->node); walk->node = cp_datum_field(walk->node, CP_FIELD_LEFT_NODE)) {
+    struct cp_datum absent = {.runtime = walk->object.runtime};
+    while (cp_datum_bits(walk->node)) {
+        struct cp_datum node = cp_datum_object(walk->node);
+        walk->node = cp_datum_field(node, CP_FIELD_LEFT_NODE);
+        if (cp_is_instance(node, CP_TYPE_IMMUTABLE_NODE) && !cp_datum_bits(walk->node))
+            break;
         if (walk->height == CP_TREE_HEIGHT_MAX)
-            return false;
-        walk->path[walk->height++] = cp_datum_bits(walk->node);
+            return absent;
+        walk->path[walk->height++] = node.address;
     }
     if (!walk->height || !cp_datum_exists(walk->node))
-        return false;
+        return absent;
     struct cp_datum node = cp_object_at(walk->object.runtime, walk->path[--walk->height]);
     walk->node = cp_datum_field(node, CP_FIELD_RIGHT_NODE);
-    bool holds_pairs = walk->kind == CLRPEEK_VALUE_DICTIONARY;
-    return take_entry(walk, holds_pairs ? cp_datum_field(node, CP_FIELD_ENTRY_VALUE) : node, item);
+    return node;
+}
+
+/* For a collection that holds either items, or pairs of a key and a value. */
+static bool take_held(struct cp_collection *walk, struct cp_datum held, struct cp_item *item)
+{
+    if (walk->kind == CLRPEEK_VALUE_DICTIONARY)
+        return take_entry(walk, held, item);
+    item->value = held;
+    return cp_datum_exists(held);
+}
+
+static bool next_of_tree(struct cp_collection *walk, struct cp_item *item)
+{
+    return take_held(walk, cp_datum_field(next_node(walk), CP_FIELD_ENTRY_VALUE), item);
+}
+
+/* ---- Immutable collections ---- */
+
+static bool start_immutable_list(struct cp_collection *walk)
+{
+    walk->node = cp_datum_field(walk->object, CP_FIELD_FIRST_NODE);
+    return cp_datum_number(walk->node, CP_FIELD_SUBTREE_COUNT, &walk->length) &&
+           walk->length <= INT32_MAX;
+}
+
+static bool next_of_immutable_list(struct cp_collection *walk, struct cp_item *item)
+{
+    return take_held(walk, cp_datum_field(next_node(walk), CP_FIELD_ENTRY_KEY), item);
+}
+
+static bool start_immutable_table(struct cp_collection *walk)
+{
+    walk->node = cp_datum_field(walk->object, CP_FIELD_FIRST_NODE);
+    return cp_datum_number(walk->object, CP_FIELD_TABLE_COUNT, &walk->length) &&
+           walk->length <= INT32_MAX;
+}
+
+/* Each node of an immutable list counts those below it, so an item is found with no path. */
+static struct cp_datum listed_at(struct cp_datum node, uint64_t index)
+{
+    for (unsigned depth = 0; depth < CP_TREE_HEIGHT_MAX; depth++) {
+        struct cp_datum left = cp_datum_follow(node, CP_FIELD_LEFT_NODE);
+        uint64_t before;
+        if (!cp_datum_number(left, CP_FIELD_SUBTREE_COUNT, &before))
+            break;
+        if (index == before)
+            return cp_datum_field(node, CP_FIELD_ENTRY_KEY);
+        node = index < before ? left : cp_datum_follow(node, CP_FIELD_RIGHT_NODE);
+        index -= index < before ? 0 : before + 1;
+    }
+    return (struct cp_datum){.runtime = node.runtime};
+}
+
+/* It is a tree of buckets, by hash. */
+static bool next_of_immutable_table(struct cp_collection *walk, struct cp_item *item)
+{
+    if (walk->index < walk->left)
+        return take_held(walk, listed_at(walk->storage, walk->index++), item);
+    struct cp_datum bucket = cp_datum_field(next_node(walk), CP_FIELD_ENTRY_VALUE);
+    walk->storage = cp_datum_follow(bucket, CP_FIELD_BUCKET_REST);
+    walk->index = 0;
+    return cp_datum_number(walk->storage, CP_FIELD_SUBTREE_COUNT, &walk->left) &&
+           take_held(walk, cp_datum_field(bucket, CP_FIELD_ENTRY_VALUE), item);
 }
 
 /* ---- Delegates ---- */
@@ -324,6 +392,10 @@ static const struct cp_walker WALKERS[] = {
     {CP_TYPE_LINKED_LIST, CLRPEEK_VALUE_SEQUENCE, start_linked, next_of_linked},
     {CP_TYPE_SORTED_SET, CLRPEEK_VALUE_SEQUENCE, start_linked, next_of_tree},
     {CP_TYPE_SORTED_DICTIONARY, CLRPEEK_VALUE_DICTIONARY, start_sorted_dictionary, next_of_tree},
+    {CP_TYPE_IMMUTABLE_LIST, CLRPEEK_VALUE_SEQUENCE, start_immutable_list, next_of_immutable_list},
+    {CP_TYPE_IMMUTABLE_SET, CLRPEEK_VALUE_SEQUENCE, start_immutable_table, next_of_immutable_table},
+    {CP_TYPE_IMMUTABLE_DICTIONARY, CLRPEEK_VALUE_DICTIONARY, start_immutable_table,
+     next_of_immutable_table},
     {CP_TYPE_DELEGATE, CLRPEEK_VALUE_DELEGATE, start_delegate, next_of_delegate},
 };
 

@@ -105,7 +105,7 @@ namespace Assorted
             int[] numbers = Enumerable.Range(0, 700).Select(n => n * 37 % 700).ToArray();
             var pairs = numbers.ToDictionary(n => "key:" + n);
             void Each(int step, Action<int> act) { for (int n = 0; n < 700; n += step) act(n); }
-            return new Dictionary<string, object> {
+            var all = new Dictionary<string, object> {
                 ["array"] = numbers,
                 ["list"] = numbers.Select(n => n % 9 == 0 ? null : "item " + n).ToList(),
                 ["queue"] = With(new Queue<int>(numbers), q => Each(3, _ => q.Enqueue(q.Dequeue()))),
@@ -132,7 +132,26 @@ namespace Assorted
                 ["empty queue"] = new ConcurrentQueue<int>(),
                 ["empty tree"] = new SortedDictionary<int, int>(),
             };
+            if (Type.GetType("Mono.Runtime") == null) {
+                all["immutable list"] = Immutable("List", new[] { typeof(int) }, numbers);
+                all["empty immutable list"] = Immutable("List", new[] { typeof(int) }, new int[0]);
+                all["immutable set"] = Immutable("HashSet", new[] { typeof(int) }, numbers);
+                all["immutable dictionary"] = Immutable("Dictionary", new[] { typeof(string), typeof(int) }, new Colliding(), pairs);
+            }
+            return all;
         }
+
+        class Colliding : IEqualityComparer<string>
+        {
+            public bool Equals(string a, string b) => a == b;
+            public int GetHashCode(string key) => key[key.Length - 1];
+        }
+
+        static object Immutable(string kind, Type[] types, params object[] arguments) =>
+            Type.GetType($"System.Collections.Immutable.Immutable{kind}, System.Collections.Immutable").GetMethods()
+                .Single(each => each.Name == "CreateRange" && each.GetParameters().Length == arguments.Length &&
+                                each.GetParameters().Last().ParameterType.Name == "IEnumerable`1")
+                .MakeGenericMethod(types).Invoke(null, arguments);
 
         static Dictionary<string, object> MakeTexts()
         {
