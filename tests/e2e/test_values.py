@@ -17,12 +17,14 @@ SETTINGS = {
 def assorted(runtime):
     program = mono_program("assorted", "pdb")
     if isinstance(runtime, mono.Mono):
-        with start_mono(program, runtime) as started:
-            yield started
+        starting = start_mono(program, runtime, parked=False)
     else:
         [aspnet] = (runtime.root / "shared/Microsoft.AspNetCore.App").iterdir()
-        with start(program, runtime, aspnet) as started:
-            yield started
+        starting = start(program, runtime, aspnet, parked=False)
+    with starting as started:
+        started.ask("drop the litter")
+        started.wait_parked()
+        yield started
 
 
 @pytest.fixture(scope="module", params=[*NEWEST, *mono.VERSIONS], ids=str)

@@ -99,6 +99,13 @@ namespace Assorted
 
         static T With<T>(T collection, Action<T> change) { change(collection); return collection; }
 
+        static void OnAnotherThread(ThreadStart work)
+        {
+            var thread = new Thread(work);
+            thread.Start();
+            thread.Join();
+        }
+
         // Each is longer than a batch, and has had items removed.
         static Dictionary<string, object> MakeCollections()
         {
@@ -119,7 +126,7 @@ namespace Assorted
                 ["concurrent queue"] = With(new ConcurrentQueue<int>(), q => { Each(1, q.Enqueue); Each(7, n => q.TryDequeue(out n)); }),
                 ["wrapped queue"] = With(new ConcurrentQueue<int>(), q => Each(1, n => { q.Enqueue(n); if (n > 20) q.TryDequeue(out n); })),
                 ["concurrent stack"] = new ConcurrentStack<int>(numbers),
-                ["bag"] = With(new ConcurrentBag<int>(numbers), b => Task.Run(() => { b.TryTake(out _); b.Add(-1); }).ContinueWith(_ => { }).Wait()),
+                ["bag"] = With(new ConcurrentBag<int>(numbers), b => OnAnotherThread(() => { b.TryTake(out _); b.Add(-1); })),
                 ["blocking"] = With(new BlockingCollection<int>(), b => Each(2, b.Add)),
                 ["linked"] = With(new LinkedList<int>(numbers), l => l.Remove(37)),
                 ["sorted list"] = new SortedList<string, int>(pairs, StringComparer.Ordinal),
@@ -206,6 +213,7 @@ namespace Assorted
         }
 
         static object cache, subset;
+        static GCHandle litter;
 
         static void SetStatics()
         {
@@ -234,11 +242,7 @@ namespace Assorted
             Held.Parcel = new Parcel();
             for (int i = 0; i < 7; i++)
                 GCHandle.Alloc(Held.Parcel);
-            var others = new[] { new Litter { Number = 2 }, new Litter { Number = 3 } };
-            GCHandle handle = GCHandle.Alloc(others);
-            GC.Collect();
-            GC.Collect();
-            handle.Free();
+            litter = GCHandle.Alloc(new[] { new Litter { Number = 2 }, new Litter { Number = 3 } });
         }
 
         static string Supertypes(object value)
@@ -270,11 +274,10 @@ namespace Assorted
             string facts = $"{{\"main\": {Park.gettid()}, \"supertypes\": {Json(Held.Kin.Select(Supertypes))}, " +
                 $"\"collections\": {Json(Held.Collections, each => Json(((IEnumerable)each).Cast<object>().Select(Item)))}, " +
                 $"\"texts\": {Json(Held.Texts, Spell)}}}";
-            var litterer = new Thread(MakeLitter);
-            litterer.Start();
-            litterer.Join();
+            OnAnotherThread(MakeLitter);
             Park.Ready(facts);
-            Park.Serve();
+            // The collection comes first, so that no other is due while the litter is looked at.
+            Park.Serve(request => { GC.Collect(); GC.WaitForPendingFinalizers(); litter.Free(); return "dropped"; });
         }
     }
 }
