@@ -90,7 +90,8 @@ def test_statics_of_every_type_and_thread(target):
 
 def test_a_class_that_is_not_initialised_is_said_to_be_so(target):
     assert rows(target, """SELECT substr(name, 10), state, ifnull(value, '-') FROM statics
-        WHERE origin = 'user' AND field IN ('Number', 'Before', 'After', 'Never') ORDER BY 1""") == [
+        WHERE origin = 'user' AND field IN ('Number', 'Before', 'After', 'Never')
+        ORDER BY 1""") == [
         ("Broken.After", "failed", "-"), ("Broken.Before", "failed", 1),
         ("BrokenOf<int>.Never", "failed", "-"), ("Loaded.Number", "uninitialised", "-"),
         ("Ready.Number", "initialised", 5), ("Stuck.After", "uninitialised", "-"),
@@ -213,7 +214,7 @@ def test_text(latest):
                    for name in ("Assorted.Settings", "Untouched", "Litter", "Held.Texts"))
     for expected in [
         "\nstatic Assorted.Settings.Retries = 9\n",
-        f"\nthread static Assorted.Settings.PerThread on thread {latest.info['facts']['main']} = 4\n",
+        f"\nthread static Assorted.Settings.PerThread on thread {latest} = 4\n",
         "\nstatic Assorted.Untouched.Number (its class is not initialised yet)\n",
         " bytes  (garbage)\n  Number = 2\n", " bytes\n  Number = 1\n",
         "\nNo instance of Untouched was found.\n",
