@@ -23,7 +23,9 @@ foreach name, replaced : {
 endforeach
 
 # libFuzzer's main() comes first on the linker's line, and so wins over the command's.
-executable('fuzz_diff', 'fuzz_diff.c', include_directories: cli_includes,
-  objects: clrpeek_program.extract_all_objects(recursive: true),
-  dependencies: [internals, command_dependencies],
-  link_args: ['-fsanitize=fuzzer', '-Wl,--allow-multiple-definition'])
+foreach name : ['diff', 'sql']
+  executable('fuzz_' + name, 'fuzz_@0@.c'.format(name), include_directories: cli_includes,
+    objects: clrpeek_program.extract_all_objects(recursive: true),
+    dependencies: [internals, command_dependencies],
+    link_args: ['-fsanitize=fuzzer', '-Wl,--allow-multiple-definition'])
+endforeach

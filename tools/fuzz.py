@@ -41,6 +41,8 @@ PROCFS = b"""1000-2000 r-xp 00001000 fe:00 12   /lib/a\\012b.so (deleted)\nRss: 
 3000-4000 rw-s 00000000 00:00 0\nState:\tS\nUid:\t1\t2\t3\nNSpid:\t9\t1\n4:memory:/a/b\n0::/c\n"""
 # A loop that follows a field and counts, within one that waits for another field.
 LOOPS = bytes.fromhex("2b0c 0617580a 027b01000004 1000 022df1 7e02000004 2ce8 2a 03")
+SQL = b"""SELECT o.type, count(*) AS "n", sum(size) /* all */ FROM objects o -- of them
+          WHERE type IN ('a''b', 0x7f3a10c02238) GROUP BY [type] ORDER BY 2 DESC LIMIT 5;"""
 QUESTIONS = 9
 
 CHECK_RUNS = 4000
@@ -119,7 +121,7 @@ def seed(name: str) -> bytes:
         return {"descriptor": descriptor(), "deps": DEPS, "procfs": PROCFS, **PERF_SEEDS,
                 "system_note": SYSTEM_NOTE, "malloc": malloc_space(), "method_code": LOOPS,
                 "condition": b"1.5GB/10min", "field_path": b"items[3].<a.b>k.Length",
-                "diff": saved_heap(1) + b"\f" + saved_heap(70)}.get(name, b"")
+                "sql": SQL, "diff": saved_heap(1) + b"\f" + saved_heap(70)}.get(name, b"")
     assembly = csharp.build(csharp.PROGRAMS / "naming")
     if name == "pdb":
         return assembly.with_suffix(".pdb").read_bytes()

@@ -64,7 +64,8 @@ def assert_same(table, records, extra=()):
     assert len(table) == len(records) > 0
     for row, record in zip(table, records):
         for name, value in record.items():
-            assert (json.loads(row[name]) if isinstance(value, (list, dict)) else row[name]) == value
+            is_nested = isinstance(value, (list, dict))
+            assert (json.loads(row[name]) if is_nested else row[name]) == value
         assert not any(row[name] for name in row.keys() - record.keys() - set(extra))
 
 
@@ -227,7 +228,8 @@ def test_a_misspelt_static_gets_a_suggestion(core):
         sql = f"SELECT * FROM statics WHERE name = '{name}' AND value = 0"
         return clrpeek_json("query", core, sql)["warnings"]
 
-    assert warnings("Store.hit") == ["no static is named 'Store.hit'; did you mean 'Shop.Store.Hits'?"]
+    assert warnings("Store.hit") == [
+        "no static is named 'Store.hit'; did you mean 'Shop.Store.Hits'?"]
     assert warnings("Shop.Store.Hits") == []
 
 
@@ -331,7 +333,7 @@ def test_a_full_collection_among_the_rows_makes_them_partial_or_changes_nothing(
 def test_a_heap_that_cannot_be_read_is_refused_for_its_own_reason(keep):
     target = keep(start_store(mono.BOEHM))
     assert "Boehm" in clrpeek("query", target, "SELECT * FROM types", status=1).stderr
-    assert rows(target, "SELECT count(*) n FROM frames WHERE method LIKE '%Checkout%'") == [{"n": 3}]
+    assert len(rows(target, "SELECT tid FROM frames WHERE method LIKE '%Checkout%'")) == 3
 
 
 @pytest.mark.parametrize("runtime", BOTH, ids=str)

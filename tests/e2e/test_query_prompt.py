@@ -76,7 +76,7 @@ def test_tab_completes(core, tmp_path):
                 ("sel\t handle_\t, group_c\t", "select handle_kind, group_concat"),
                 ("select 1 from time\t", "select 1 from timers"),
                 ("select 1 where type = 'Shop.Cus\t", "select 1 where type = 'Shop.Customer"),
-                ("select field(address, 'Customer.Buff\t", "select field(address, 'Customer.Buffer"),
+                ("select field(a, 'Customer.Buff\t", "select field(a, 'Customer.Buffer"),
                 ("select 'Shop.Order', field(a, 'St\t", "select 'Shop.Order', field(a, 'Status")]:
             prompt.type(CTRL_U + keys, f"{PROMPT} {line}")
         prompt.type(CTRL_U + "select 1 from t\t", "threads  timers   types",
