@@ -29,6 +29,7 @@ struct cp_wanted_file {
     const char *name;
     struct cp_symbol_key key;
     bool is_pdb;
+    bool refutes_last;         /* it was found before, and that find has since proved wrong */
     const uint8_t *pdb_sha256; /* as its assembly records it, or NULL */
 
     /* Why a file is not the one, as a static text; or NULL if it is. `is_of_runtime` says that it

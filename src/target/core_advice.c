@@ -18,15 +18,17 @@ static void append_shell_word(struct cp_text *text, const char *word)
     }
     cp_text_append(text, "'");
     for (; *word; word++) {
-        if (*word == '\'')
-            cp_text_append(text, "'\\''");
+        /* fish gives a backslash its meaning even between single quotes. */
+        if (*word == '\'' || *word == '\\')
+            cp_text_printf(text, "'\\%c'", *word);
         else
             cp_text_append_bytes(text, word, 1);
     }
     cp_text_append(text, "'");
 }
 
-const char *cp_core_spell_fetch(struct cp_arena *arena, const char *path, const char *sysroot)
+const char *cp_core_spell_fetch(struct cp_arena *arena, const char *path, const char *sysroot,
+                                const struct cp_stores_options *stores)
 {
     CP_AUTO_TEXT struct cp_text text = {0};
     cp_text_append(&text, "clrpeek files ");
@@ -34,6 +36,10 @@ const char *cp_core_spell_fetch(struct cp_arena *arena, const char *path, const 
     if (sysroot) {
         cp_text_append(&text, " --sysroot ");
         append_shell_word(&text, sysroot);
+    }
+    for (size_t i = 0; i < stores->folder_count; i++) {
+        cp_text_append(&text, " --symbols ");
+        append_shell_word(&text, stores->folders[i]);
     }
     cp_text_append(&text, " --symbol-server");
     return cp_text_keep(&text, arena);

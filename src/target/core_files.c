@@ -120,25 +120,38 @@ static const char *refuse_binary(void *context, struct cp_file_copy *copy, bool 
     return NULL;
 }
 
-/* Sets the file's copy, if one is found. A new record is a reason to search again. */
-static void search_stores(struct cp_core *core, struct cp_core_file *file)
+/* True if the file has a new copy. A new record is a reason to search again, and may have refuted
+ * the last find: a single-file program is needed before its assemblies are known. */
+static bool search_stores(struct cp_core *core, struct cp_core_file *file)
 {
     if (!core->source.stores || file->searches > file->records.count ||
         !cp_region_has_file(file->mappings.items[0]))
-        return;
+        return false;
     file->searches = file->records.count + 1;
     const char *path = file->mappings.items[0]->path;
     struct cp_file_identity identity = cp_core_file_identity(core, file);
     struct quest quest = {core, file, false};
     struct cp_wanted_file wanted = {.name = cp_path_file_name(path),
                                     .key = cp_file_identity_key(&identity, path),
+                                    .refutes_last = file->copy,
                                     .refuse = refuse_binary,
                                     .context = &quest};
     bool has_id = *identity.build_id.hex || *identity.mvid.digits || identity.stamp;
-    if (has_id || came_with_runtime(core, file))
-        file->copy = cp_source_find_in_stores(&core->source, &wanted, path);
-    file->is_from_store = file->copy;
+    if (!has_id && !came_with_runtime(core, file))
+        return false;
+    CP_AUTO_COPY struct cp_file_copy *found =
+        cp_source_find_in_stores(&core->source, &wanted, path);
+    if (!found)
+        return false;
+    if (file->copy) {
+        if (!cp_vector_push(&file->replaced, file->copy))
+            return false;
+        file->tried = file->stands_in = false;
+    }
+    file->copy = cp_file_copy_share(found);
+    file->is_from_store = true;
     file->is_of_runtime = quest.is_of_runtime;
+    return true;
 }
 
 /* Fails with CLRPEEK_NOT_FOUND or CLRPEEK_CHANGED, and no message, if it is missing or differs. */
@@ -162,13 +175,11 @@ static cp_status open_candidate(struct cp_core *core, struct cp_core_file *file,
                                 struct candidate *candidate, struct clrpeek_error *error)
 {
     cp_status status = examine(core, file, candidate, error);
-    if (status && !file->copy && !cp_file_copy_has_failed(candidate->copy)) {
-        search_stores(core, file);
-        if (file->copy) {
-            release_candidate(candidate);
-            *candidate = (struct candidate){0};
-            status = examine(core, file, candidate, error);
-        }
+    if (status && (!file->copy || file->is_from_store) &&
+        !cp_file_copy_has_failed(candidate->copy) && search_stores(core, file)) {
+        release_candidate(candidate);
+        *candidate = (struct candidate){0};
+        status = examine(core, file, candidate, error);
     }
     if (cp_file_copy_has_failed(candidate->copy))
         return cp_fail_changed(error, candidate->copy->path, CP_FILE_TOUCHED);
@@ -264,8 +275,10 @@ static void add_record(struct cp_core *core, struct cp_core_file *file,
         return;
     enum cp_likeness likeness = cp_core_compare_assembly(core, file, file->copy, record);
     bool needs_proof = file->is_from_store && !file->is_of_runtime;
-    if (likeness == CP_LIKENESS_DIFFERENT || (likeness == CP_LIKENESS_UNKNOWN && needs_proof))
-        file->is_refuted = true;
+    if (likeness == CP_LIKENESS_DIFFERENT || (likeness == CP_LIKENESS_UNKNOWN && needs_proof)) {
+        file->stands_in = false;
+        file->tried = !file->is_from_store; /* the stores may have another */
+    }
 }
 
 void cp_core_expect_assembly(struct cp_source *source, const struct cp_assembly_record *record)
@@ -282,10 +295,10 @@ void cp_core_expect_assembly(struct cp_source *source, const struct cp_assembly_
 
 static void load_stand_in(struct cp_core *core, struct cp_core_file *file)
 {
-    file->tried = true;
     struct clrpeek_error error;
     CP_CLEANUP(release_candidate) struct candidate candidate = {0};
     cp_status status = open_candidate(core, file, &candidate, &error);
+    file->tried = true;
     if (status && cp_region_has_file(file->mappings.items[0]))
         cp_note_warning(&core->source.notes, CP_FILE_UNUSABLE, "%s", error.message);
     if (status || !candidate.traits.is_module)
@@ -328,16 +341,15 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address, uint64
     pthread_mutex_lock(&core->lock);
     if (!file->tried)
         load_stand_in(core, file);
-    bool stands_in = file->stands_in && !file->is_refuted;
+    bool is_constant = core->source.reads_assembly_constants && file->traits.is_assembly;
+    bool stands_in =
+        file->stands_in && (is_constant || !(is_writable || may_be_modified(file, region)));
+    struct cp_file_copy *copy = file->copy;
     pthread_mutex_unlock(&core->lock);
     if (!stands_in)
         return (struct cp_span){0};
-
-    bool is_constant = core->source.reads_assembly_constants && file->traits.is_assembly;
-    if (!is_constant && (is_writable || may_be_modified(file, region)))
-        return (struct cp_span){0};
-    struct cp_span rest = cp_span_from(file->copy->bytes, cp_region_offset_of(region, address));
-    return cp_file_load_start(file->copy, rest, cp_min(size, region->range.end - address));
+    struct cp_span rest = cp_span_from(copy->bytes, cp_region_offset_of(region, address));
+    return cp_file_load_start(copy, rest, cp_min(size, region->range.end - address));
 }
 
 cp_status cp_source_use_stores(struct cp_source *source, const char *path, const char *sysroot,
@@ -354,7 +366,7 @@ cp_status cp_source_use_stores(struct cp_source *source, const char *path, const
         }
     }
     source->stores = cp_stores_create(options, runtime.build_id.hex, &source->watch);
-    source->fetch_command = cp_core_spell_fetch(&source->arena, path, sysroot);
+    source->fetch_command = cp_core_spell_fetch(&source->arena, path, sysroot, options);
     return source->stores && source->fetch_command ? CLRPEEK_OK : cp_fail_no_memory(error);
 }
 
@@ -387,6 +399,9 @@ void cp_core_release_files(struct cp_core *core)
             cp_vector_deinit(&file->records);
             cp_map_deinit(&file->doubts);
             cp_file_copy_close(&file->copy);
+            CP_FOR_EACH(copy, &file->replaced)
+                cp_file_copy_close(copy);
+            cp_vector_deinit(&file->replaced);
         }
     }
     cp_map_deinit(&core->files);

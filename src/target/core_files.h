@@ -17,11 +17,11 @@ struct cp_core_file {
     bool has_dumped_identity;
 
     struct cp_file_copy *copy; /* of the module on disk, once that is found to fit the core */
-    bool is_from_store, is_of_runtime; /* `copy` is; see struct cp_wanted_file */
-    size_t searches;                   /* one more than `records` had at the last, or 0 */
+    bool is_from_store, is_of_runtime;         /* `copy` is; see struct cp_wanted_file */
+    size_t searches;                           /* one more than `records` had at the last, or 0 */
+    CP_VECTOR(struct cp_file_copy *) replaced; /* former copies, into which readers may point */
     bool tried;
-    bool stands_in;  /* for the memory that the core leaves out */
-    bool is_refuted; /* by a record that came after that */
+    bool stands_in; /* for the memory that the core leaves out */
     struct cp_file_traits traits;
     struct cp_map doubts; /* by an assembly's address: a text, which is empty if there is none */
 };
@@ -51,7 +51,8 @@ struct cp_file_identity cp_core_file_identity(struct cp_core *core, struct cp_co
 /* core_advice.c */
 
 /* The source's `fetch_command`. NULL if memory runs out. */
-const char *cp_core_spell_fetch(struct cp_arena *arena, const char *path, const char *sysroot);
+const char *cp_core_spell_fetch(struct cp_arena *arena, const char *path, const char *sysroot,
+                                const struct cp_stores_options *stores);
 
 /* Fails with `status`, which says whether the file is missing or differs. The caller holds the
  * core's lock. */

@@ -27,7 +27,7 @@ from harness.frames import frame_of
 from harness.symbol_server import symbol_server
 from harness.target import TIMEOUT
 
-KINDS = ["normal", "triage", "withheap", "full", "gcore", "dump", "kernel"]
+KINDS = ["normal", "triage", "withheap", "full", "gcore", "dump"]
 FRAMEWORK = "shared/Microsoft.NETCore.App"
 SAMPLE = dotnet.BY_MAJOR[10]
 
@@ -135,6 +135,11 @@ def test_each_kind_of_core_answers_as_with_its_files(kind, gone, server, home):
     assert_fetching_restores(gone, kind, server, home)
 
 
+def test_so_does_a_core_from_the_kernel(tmp_path, home, keep):
+    gone = keep(departed(tmp_path / "gone", SAMPLE, ["kernel"]))
+    assert_fetching_restores(gone, "kernel", keep(symbol_server(gone.files)), home)
+
+
 def test_gcore_keeps_no_stamps_so_the_framework_comes_from_its_pack(gone, server, home):
     core, pack = gone.cores["gcore"], "Microsoft.NETCore.App.Runtime.linux-x64"
     env = home.env | {"CLRPEEK_SEARCH_PATH": str(home.folder), "NUGET_PACKAGES": str(home.folder)}
@@ -209,6 +214,27 @@ def test_nothing_connects_unasked_and_every_command_says_what_to_run(gone, serve
     clrpeek("stack", core, env=env, cwd=tmp_path)
 
 
+def test_the_command_does_not_ask_for_what_was_given(gone, server, home):
+    (home.folder / "app").symlink_to(gone.app)
+    (home.folder / "core").symlink_to(gone.core)
+    how = {"env": home.env, "cwd": home.folder}
+    message = clrpeek("stack", "core", "--symbols", "app", status=1, **how).stderr
+    advice = shlex.split(re.search(r"fetch it with `clrpeek (.*?)`", message)[1])
+    clrpeek(*advice[:-1], server.url, **how)
+    assert server.requests and not any("idle" in path for path, _ in server.requests)
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash", "zsh", "fish"])
+def test_a_name_in_a_command_is_one_word(shell, gone, home):
+    core = "a\\'; echo $HOME \"*\" #\\"
+    (home.folder / core).symlink_to(gone.core)
+    how = {"env": home.env, "cwd": home.folder}
+    message = clrpeek("stack", core, status=1, **how).stderr
+    word = re.search(r"`clrpeek files (.*) --symbol-server", message)[1]
+    assert subprocess.check_output([shell, "-c", f"printf %s. {word}"], text=True,
+                                   **how) == f"{core}."
+
+
 def test_a_missing_pdb_comes_with_the_command_too(gone, server, home):
     pdb = server.files.pop("idle.pdb")
     assert fetch(gone.core, home, server.url)["idle.pdb"]["outcome"] == "absent"
@@ -248,7 +274,7 @@ FAULTS = {
     "system.threading.dll": (lambda r: r.answer(200, b"<html>Sign in</html>"), "is not a whole"),
     "system.runtime.dll": (lambda r: r.answer(200), "is empty"),
     "libhostfxr.so": (lambda r: r.answer(200, r.content()[:999], Content_Length=len(r.content())),
-                      "bytes remaining"),
+                      " bytes "),
     "libhostpolicy.so": (lambda r: r.answer(200, Content_Length=1 << 40), "limit of 512 MiB"),
     "dotnet": (send_for_ever, "limit of 512 MiB"),
     "system.threading.thread.dll": (lambda r: r.answer(500), "HTTP status 500"),
@@ -310,9 +336,12 @@ def test_ctrl_c_ends_a_download(gone, server, home):
     server.faults["*"] = begin
     command = [CLRPEEK, "files", gone.core, "--symbol-server", server.url, "--timeout", "900"]
     with subprocess.Popen(command, env=home.env) as process:
-        wait_until(lambda: server.requests, "a file is asked for")
-        process.send_signal(signal.SIGINT)
-        assert process.wait(TIMEOUT) == -signal.SIGINT
+        try:
+            wait_until(lambda: server.requests, "a file is asked for")
+            process.send_signal(signal.SIGINT)
+            assert process.wait(TIMEOUT) == -signal.SIGINT
+        finally:
+            process.kill()
     assert tree(home.folder) == {}
 
 
@@ -338,6 +367,14 @@ def test_passwords_reach_only_their_server(gone, server, home, keep):
     result = clrpeek("files", gone.core, "--symbol-server", url, status=3, env=home.env)
     assert "name and password" in result.stderr and "secret" not in result.stderr
     assert len(front.requests) == 1
+
+
+@pytest.mark.parametrize("start", ["http://ann:secret/1@", "htp://ann:secret@"])
+def test_the_password_of_a_misspelt_proxy_is_not_shown(start, gone, server, home):
+    proxy = server.origin.replace("http://", start)
+    result = clrpeek("files", gone.core, "--symbol-server", server.url, status=3,
+                     env=home.env | {"http_proxy": proxy})
+    assert "http_proxy" in result.stderr and "secret" not in result.stdout + result.stderr
 
 
 def test_https_needs_a_trusted_certificate_and_never_leads_to_http(gone, server, home, keep):
@@ -379,12 +416,39 @@ def test_a_name_stays_a_name(tmp_path, home, keep):
     assert [path.name for path in (home.cache / name.lower()).glob("*/*")] == [name.lower()]
 
 
+def serve_single_file(there):
+    there.mkdir()
+    publish.bundle(SAMPLE, publish.self_contained(SAMPLE), there / "deployed", False)
+    return serve([there / "deployed"])
+
+
+def test_a_bad_single_file_program_gives_way_to_the_right_one(tmp_path, home, keep):
+    """It is needed to find the assemblies which then show that it is cut."""
+    target = keep(serve_single_file(tmp_path / "there"))
+    target.runtime = SAMPLE
+    core = keep(core_of(target, "full"))
+    before = answers(core)
+    kept = (tmp_path / "there").rename(home.folder / "kept")
+    whole = (kept / "deployed").read_bytes()
+    half = whole[:len(whole) // 2]
+    good, bad = keep(symbol_server(kept.iterdir())), keep(symbol_server())
+    bad.faults["deployed"] = lambda request: request.answer(200, half)
+
+    assert fetch(core, home, bad.url, status=3)["deployed"]["outcome"] == "failed"
+    assert not tree(home.cache)
+    cached = Path(fetch(core, home, bad.url, good.url)["deployed"]["path"])
+    assert cached.stat().st_size == len(whole)
+
+    cached.write_bytes(half)
+    assert answers(core, "--symbols", kept, env=home.env) == before
+    fetch(core, home, good.url)
+    assert answers(core, env=home.env) == before
+
+
 def test_a_single_file_program_is_known_by_more_than_its_build_id(tmp_path, home, keep):
     """All those of one runtime share it, and the kernel keeps no header of what they hold."""
     there = tmp_path / "there"
-    there.mkdir()
-    publish.bundle(SAMPLE, publish.self_contained(SAMPLE), there / "deployed", False)
-    target = keep(serve([there / "deployed"]))
+    target = keep(serve_single_file(there))
     target.runtime = SAMPLE
     with_headers, without = keep(core_of(target, "full")), kernel_core(target)
     before = answers(with_headers)

@@ -138,6 +138,14 @@ static bool is_lasting(CURLcode result)
            result == CURLE_SSL_CONNECT_ERROR || result == CURLE_PEER_FAILED_VERIFICATION;
 }
 
+/* libcurl quotes the URL of a proxy that it cannot use, with any password in it. */
+static const char *reason_for(const struct cp_http_server *server, CURLcode result)
+{
+    if (strstr(server->reason, "Unsupported proxy"))
+        return "libcurl cannot use the proxy's URL; see https_proxy, http_proxy and all_proxy";
+    return *server->reason ? server->reason : server->curl.easy_strerror(result);
+}
+
 static cp_status judge(struct cp_http_server *server, CURLcode result,
                        const struct transfer *transfer, struct clrpeek_error *error)
 {
@@ -152,8 +160,7 @@ static cp_status judge(struct cp_http_server *server, CURLcode result,
         return cp_fail(error, CLRPEEK_LIMIT, "the file passes the limit of %d MiB",
                        FILE_MEBIBYTES_MAX);
     if (result && result != CURLE_HTTP_RETURNED_ERROR)
-        return cp_fail(error, CLRPEEK_SYSTEM, "%s",
-                       *server->reason ? server->reason : server->curl.easy_strerror(result));
+        return cp_fail(error, CLRPEEK_SYSTEM, "%s", reason_for(server, result));
     if (code == HTTP_UNAUTHORIZED)
         return cp_fail(error, CLRPEEK_PERMISSION,
                        "it wants a valid name and password in the URL (HTTP status %ld)", code);

@@ -122,13 +122,22 @@ static struct cp_file_copy *ask_each(struct cp_servers *servers,
     return NULL;
 }
 
-/* NULL if the key was wanted before, or memory runs out. */
-static struct clrpeek_download *add_record(struct cp_servers *servers,
-                                           const struct cp_wanted_file *wanted)
+/* Takes a download out of the cache again, so that it can be asked for anew. */
+static struct clrpeek_download *withdraw(struct clrpeek_download *record)
+{
+    unlink(record->path);
+    *record = (struct clrpeek_download){.key = record->key, .outcome = CLRPEEK_DOWNLOAD_ABSENT};
+    return record;
+}
+
+/* NULL if the servers' answer for the key stands, or memory runs out. */
+static struct clrpeek_download *open_record(struct cp_servers *servers,
+                                            const struct cp_wanted_file *wanted)
 {
     uint64_t hash = cp_hash_bytes(&wanted->key, sizeof(wanted->key));
-    if (cp_map_get(&servers->asked, hash))
-        return NULL;
+    struct clrpeek_download *former = cp_map_get(&servers->asked, hash);
+    if (former)
+        return former->path && wanted->refutes_last ? withdraw(former) : NULL;
     struct clrpeek_download record = {
         .key = cp_arena_printf(&servers->arena, CP_KEY_FORMAT, CP_KEY_PARTS(&wanted->key)),
         .outcome = CLRPEEK_DOWNLOAD_ABSENT};
@@ -148,7 +157,7 @@ bool cp_servers_fetch(struct cp_servers *servers, const struct cp_wanted_file *w
                      "there is no symbol cache to fetch into; set HOME or CLRPEEK_SYMBOL_CACHE");
     if (!*wanted->key.id || servers->failure.status)
         return false;
-    struct clrpeek_download *record = add_record(servers, wanted);
+    struct clrpeek_download *record = open_record(servers, wanted);
     CP_AUTO_COPY struct cp_file_copy *file = record ? ask_each(servers, wanted, record) : NULL;
     if (!file)
         return false;

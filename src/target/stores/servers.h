@@ -2,7 +2,8 @@
  *
  * The protocol is SSQP: a GET of the file's key. This mirrors HttpSymbolStore, ChecksumValidator
  * and CacheSymbolStore of dotnet/symstore. A download stays in memory until it has passed its
- * checks, so a cut or wrong file leaves no trace in the cache. */
+ * checks, so a cut or wrong file does not enter the cache. One that later evidence refutes is
+ * removed. */
 #pragma once
 
 #include <clrpeek/files.h>
@@ -31,8 +32,8 @@ CP_CHECKED cp_status cp_servers_open(struct cp_servers *servers,
                                      const struct clrpeek_fetch_options *options,
                                      struct clrpeek_error *error);
 
-/* Asks each server in turn, once for each key. True if the file is now in `cache`, which may be
- * NULL. */
+/* Asks each server in turn, once for each key unless its file is refuted. True if the file is now
+ * in `cache`, which may be NULL. */
 bool cp_servers_fetch(struct cp_servers *servers, const struct cp_wanted_file *wanted,
                       const char *cache);
 
