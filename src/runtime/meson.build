@@ -3,5 +3,5 @@ library_sources += files(
   'heap_split.c',
   'native_only.c', 'roots.c', 'sparing.c', 'user_code.c', 'values.c', 'cache.c', 'class_library.c',
   'type_names.c', 'heap_later.c', 'heap_round.c', 'heap_survey.c', 'live_heap.c', 'window.c',
-  'gap_survey.c', '../analysis/profile/large_bytes.c',
+  'gap_survey.c',
 )

@@ -1,4 +1,4 @@
 cli_sources += files(
-  '../result.c', 'census_table.c', 'field.c', 'field_hints.c', 'generations.c', 'objects.c', 'objects_plan.c', 'objects_table.c',
-  'refs_table.c', 'totals.c',
+  'census_table.c', 'field.c', 'field_hints.c', 'generations.c', 'objects.c', 'objects_plan.c',
+  'objects_table.c', 'refs_table.c', 'totals.c',
 )
