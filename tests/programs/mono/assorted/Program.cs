@@ -16,7 +16,7 @@ using System.Text;
 using System.Threading;
 using System.Threading.Tasks;
 
-#pragma warning disable 67, 649 // some fields are there to keep their default values
+#pragma warning disable CS0414, 67, 649 // some fields are there to keep their default values
 
 namespace Assorted
 {
@@ -106,12 +106,13 @@ namespace Assorted
             thread.Join();
         }
 
+        static void Each(int step, Action<int> act) { for (int n = 0; n < 700; n += step) act(n); }
+
         // Each is longer than a batch, and has had items removed.
         static Dictionary<string, object> MakeCollections()
         {
             int[] numbers = Enumerable.Range(0, 700).Select(n => n * 37 % 700).ToArray();
             var pairs = numbers.ToDictionary(n => "key:" + n);
-            void Each(int step, Action<int> act) { for (int n = 0; n < 700; n += step) act(n); }
             var all = new Dictionary<string, object> {
                 ["array"] = numbers,
                 ["list"] = numbers.Select(n => n % 9 == 0 ? null : "item " + n).ToList(),
