@@ -50,7 +50,12 @@ bool query_value_address(sqlite3_value *value, uint64_t *address)
     return text && parse(text, sqlite3_value_bytes(value), address);
 }
 
-/* What is no address comes after all that are. */
+static bool is_negative(const char *text, int length)
+{
+    return length && *text == '-';
+}
+
+/* A negative number comes before the addresses, and whatever else is none comes after them. */
 static int collate(void *unused, int a_length, const void *a, int b_length, const void *b)
 {
     (void)unused;
@@ -58,6 +63,8 @@ static int collate(void *unused, int a_length, const void *a, int b_length, cons
     bool has_first = parse(a, a_length, &first), has_second = parse(b, b_length, &second);
     if (has_first && has_second)
         return compare_numbers(first, second);
+    if (is_negative(a, a_length) != is_negative(b, b_length))
+        return is_negative(a, a_length) ? -1 : 1;
     if (has_first || has_second)
         return has_first ? -1 : 1;
     int shared = a_length < b_length ? a_length : b_length;

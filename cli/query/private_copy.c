@@ -49,6 +49,9 @@ static int write_core(struct inspection *inspection, const struct arguments *arg
     const struct clrpeek_dump *dump;
     if (!inspection_read_budget(inspection, arguments, &terms))
         return -1;
+    report_prefixed("clrpeek: note: ",
+                    "copying process %d, with a pause that grows with its memory; see --max-pause",
+                    inspection->info->process->pid);
     signal(SIGXFSZ, SIG_IGN);
     progress_begin();
     watchdog_hurry();
@@ -56,6 +59,7 @@ static int write_core(struct inspection *inspection, const struct arguments *arg
                              error) ||
         clrpeek_dump_write(inspection->snapshot, path, NULL, &dump, error)) {
         fail(inspection, error->message, strstr(error->message, path) ? ADVICE : "");
+        unlink(path);
         return -1;
     }
     int core = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);

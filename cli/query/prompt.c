@@ -166,6 +166,17 @@ static void run_pending(struct prompt *prompt)
     free(text);
 }
 
+/* Comments alone are no statement, so a command may follow them. One that is open reads on. */
+static bool is_closed_comment(const char *text)
+{
+    if (token_first(text).kind)
+        return false;
+    char *ended = format_text("%s\n;", text);
+    bool is_closed = token_first(ended).kind;
+    free(ended);
+    return is_closed;
+}
+
 static void take_line(struct prompt *prompt, const char *line)
 {
     if (!prompt->pending.length && run_command(prompt, line)) {
@@ -178,10 +189,7 @@ static void take_line(struct prompt *prompt, const char *line)
         return;
     cp_sink_put(&prompt->pending, line);
     const char *text = peek_pending(prompt);
-    struct token first = token_first(text);
-    /* Comments alone are no statement, so a command may follow them. One that is open reads on. */
-    bool is_comment = !first.kind && (!strstr(text, "/*") || strstr(line, "*/"));
-    if (is_comment || (prompt->editor && is_empty) ||
+    if (is_closed_comment(text) || (prompt->editor && is_empty) ||
         (strpbrk(line, ";/") && sqlite3_complete(text)))
         run_pending(prompt);
 }
@@ -203,6 +211,20 @@ static void read_terminal(struct prompt *prompt)
     progress_outlive_interrupts(NULL);
 }
 
+/* Each may end with LF, CRLF or CR. */
+static void take_lines(struct prompt *prompt, const char *text)
+{
+    while (*text && !prompt->is_over) {
+        size_t length = strcspn(text, "\r\n");
+        char *line = format_text("%.*s\n", (int)length, text);
+        take_line(prompt, line);
+        free(line);
+        text += length;
+        text += *text == '\r';
+        text += *text == '\n';
+    }
+}
+
 static void read_script(struct prompt *prompt)
 {
     char *line = NULL;
@@ -213,9 +235,7 @@ static void read_script(struct prompt *prompt)
             problem = "it has NUL bytes, as UTF-16 does; save it as UTF-8";
             break;
         }
-        if (length > 1 && strcmp(line + length - 2, "\r\n") == 0)
-            memcpy(line + length - 2, "\n", sizeof("\n"));
-        take_line(prompt, query_without_mark(line));
+        take_lines(prompt, query_without_mark(line));
     }
     if (!problem && !prompt->is_over && !feof(stdin))
         problem = strerror(errno);

@@ -1,74 +1,15 @@
 #include "query/statement.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "common/progress.h"
 #include "common/terminal.h"
+#include "query/address_syntax.h"
 #include "query/mistakes.h"
 #include "query/objects/objects.h"
 #include "query/tokens.h"
 
 /* ---- Preparing ---- */
-
-static bool is_arithmetic(struct token token)
-{
-    return token.kind == TOKEN_SYMBOL &&
-           (token.length == 1 ? strchr("+-*/%&|~", *token.start) != NULL
-                              : token_is(token, "<<") || token_is(token, ">>"));
-}
-
-static bool ends_operand(struct token token)
-{
-    if (token.kind == TOKEN_WORD)
-        return !sqlite3_keyword_check(token.start, (int)token.length);
-    return token.kind == TOKEN_SYMBOL ? token_is(token, ")") : token.kind != TOKEN_END;
-}
-
-/* SQLite would take such a column for 0, without a word. */
-static const char *find_arithmetic_on_address(const char *sql)
-{
-    static const char *const COLUMNS[] = {"address", "source", "target", "dominator", "object",
-                                          "holder",  "slot",   "pc",     "sp"};
-    struct token before = {0};
-    for (struct token token = token_first(sql), after; token.kind; token = after) {
-        after = token_after(token);
-        if (token_is(token, ".") || token_is(after, "."))
-            continue;
-        for (size_t i = 0; i < COUNT_OF(COLUMNS); i++) {
-            if (token_is(token, COLUMNS[i]) && !token_is(after, "(") &&
-                (is_arithmetic(before) || is_arithmetic(after)))
-                return token.start;
-        }
-        /* A plus sign in front changes nothing, and is the usual way to keep an index unused. */
-        if (!token_is(token, "+") || ends_operand(before))
-            before = token;
-    }
-    return NULL;
-}
-
-/* A pasted address is quoted, so that it equals the text that a function gives. Smaller and larger
- * numbers, and those that are calculated with, are more likely masks. */
-static char *quote_addresses(const char *sql)
-{
-    const uint64_t least = UINT64_C(1) << 32, limit = UINT64_C(1) << 48;
-    struct cp_sink quoted = cp_sink_to_memory(CP_MEDIUM_RAW);
-    struct token before = {0};
-    for (struct token token = token_first(sql); token.kind; token = token_after(token)) {
-        char *end = NULL;
-        bool is_hex = token.kind == TOKEN_NUMBER && strncasecmp(token.start, "0x", 2) == 0;
-        uint64_t number = is_hex ? strtoull(token.start, &end, 16) : 0;
-        if (number >= least && number < limit && !is_arithmetic(before) &&
-            !is_arithmetic(token_after(token))) {
-            cp_sink_write(&quoted, sql, (size_t)(token.start - sql));
-            cp_sink_printf(&quoted, " '0x%" PRIx64 "' ", number);
-            sql = end;
-        }
-        before = token;
-    }
-    cp_sink_put(&quoted, sql);
-    return required(cp_sink_take(&quoted));
-}
 
 static const char *find_statement(const char *text)
 {
@@ -109,11 +50,12 @@ enum exit_code query_statement_prepare(struct query_session *session,
         return code;
     if ((place = find_statement(rest)))
         return refuse("give one statement here, or several on standard input", sql, place);
-    if ((place = find_arithmetic_on_address(sql)))
+    if ((place = query_addresses_find_arithmetic(sql)))
         return refuse("an address is text; to calculate with it, put it in number()", sql, place);
     query_rows_init(&statement->rows, statement->prepared);
 
-    char *quicker = query_objects_rewrite(session, sql), *rewritten = quote_addresses(quicker);
+    char *quicker = query_objects_rewrite(session, sql),
+         *rewritten = query_addresses_quote(quicker);
     free(quicker);
     if (strcmp(rewritten, sql) != 0)
         code = compile(session, statement, rewritten, NULL);

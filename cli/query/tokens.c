@@ -64,6 +64,15 @@ bool token_is(struct token token, const char *spelling)
            (!token.length || strncasecmp(token.start, spelling, token.length) == 0);
 }
 
+bool query_token_is_among(struct token token, const char *list)
+{
+    for (struct token each = token_first(list); each.kind; each = token_after(each)) {
+        if (token.length == each.length && strncasecmp(token.start, each.start, each.length) == 0)
+            return true;
+    }
+    return false;
+}
+
 char *token_text(struct token token)
 {
     if (token.kind != TOKEN_STRING && token.kind != TOKEN_QUOTED)

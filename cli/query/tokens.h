@@ -32,5 +32,8 @@ static inline struct token token_after(struct token token)
 /* Whether it is spelt so, whatever its case. */
 bool token_is(struct token token, const char *spelling);
 
+/* `list` is itself cut into tokens. */
+bool query_token_is_among(struct token token, const char *list);
+
 /* What it says, without its quotes. The caller frees it. */
 char *token_text(struct token token);

@@ -116,6 +116,32 @@ def test_an_address_may_be_pasted_in_any_way(core):
     assert offsets == sorted(offsets) and len({len(hex(each)) for each in offsets}) > 1
 
 
+def test_a_pasted_address_compares_with_integers_and_with_texts(core):
+    (row,) = rows(core, "SELECT address FROM objects WHERE type = 'Shop.Receipt'")
+    address = row["address"]
+    tests = [f"= {address}", f"IS {address}", f"IN (7, {address})",
+             f"BETWEEN {address} AND {address}"]
+    operands = ["number(address)", "address", "coalesce(address, 0)"]
+    found = answers(core, "".join(f"SELECT address FROM objects WHERE {operand} {test};"
+                                  for operand in operands for test in tests))
+    assert [each["rows"] for each in found] == len(operands) * len(tests) * [[row]]
+    assert rows(core, f"""SELECT value = {address} a, value < 0x100000000 b FROM statics
+        WHERE name IN ('Shop.Store.Latest', 'Shop.Store.Hits') ORDER BY name""") == [
+        {"a": 0, "b": 1}, {"a": 1, "b": 0}]
+    assert rows(core, "SELECT -5 < 0x100000000 a, 0x100000000 < 5000000000 b") == [{"a": 1, "b": 1}]
+
+
+def test_an_address_is_not_counted_as_0(core):
+    refused = ["max(address) - min(address)", "(o.address) + 8", '"address" % 8', "sum(address)",
+               "CAST(address AS INTEGER)", "address(number(address)) + 8", "-address"]
+    allowed = ["number(max(address)) - number(address)", "count(address) * 2", "length(address) - 2",
+               "CAST(address AS TEXT)", "sum(address IS NULL)", "address(number(address) + 8)"]
+    result = script(core, "".join(f"SELECT {each} AS it FROM objects o WHERE type = 'Shop.Receipt';"
+                                  for each in refused + allowed), "--csv", status=2)
+    assert result.stderr.count("put it in number()") == len(refused)
+    assert result.stdout.splitlines().count("it") == len(allowed)
+
+
 # ---- Output ----
 
 def test_a_table_is_aligned_and_harmless(core):
@@ -239,7 +265,7 @@ SCRIPT = """-- Who holds the receipt?
 why Receipt --top 1
 CREATE VIEW mine AS
   SELECT name, count FROM types WHERE name GLOB 'Shop.*';
-/* a comment;
+/* one */ /* a comment;
 show Receipt */
 SELECT 'a;
 b' AS text; SELECT count FROM mine WHERE name = 'Shop.Order';
@@ -253,6 +279,7 @@ def test_a_script_is_the_same_however_it_was_saved(core):
         assert expected in plain
     assert plain.count("Shop.Receipt 0x") == 1
     assert script(core, "\ufeff" + SCRIPT.replace("\n", "\r\n")).stdout == plain
+    assert script(core, SCRIPT.replace("\n", "\r")).stdout == plain
     wide = SCRIPT.encode("utf-16-le").decode()
     assert "UTF-16" in script(core, wide, status=1).stderr
 
@@ -303,6 +330,7 @@ def test_a_live_target_answers_from_one_stop(live, options):
     assert answer["target"]["live"] and answer["target"]["pause_us"] > 0
     result = clrpeek("query", live, MIXED, *options, "--max-pause", "0.001", status=1)
     assert "allow a longer pause" in result.stderr and not result.stdout
+    assert (f"note: copying process {live}" in result.stderr) == bool(options)
 
 
 @pytest.mark.parametrize("table", ["roots", "threads", "types"])

@@ -1,7 +1,5 @@
 #include "query/objects/objects.h"
 
-#include <strings.h>
-
 #include "query/objects/parts.h"
 
 int query_objects_register(struct query_session *session)
@@ -19,13 +17,4 @@ int query_objects_register(struct query_session *session)
 char *query_objects_rewrite(struct query_session *session, const char *sql)
 {
     return query_totals_rewrite(session, sql) ?: query_field_hints_add(sql);
-}
-
-bool query_token_is_among(struct token token, const char *list)
-{
-    for (struct token each = token_first(list); each.kind; each = token_after(each)) {
-        if (token.length == each.length && strncasecmp(token.start, each.start, each.length) == 0)
-            return true;
-    }
-    return false;
 }

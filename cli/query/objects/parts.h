@@ -21,9 +21,6 @@ char *query_field_hints_add(const char *sql);
 /* Does nothing unless `text`, which may be NULL, is such a hint. The selection points into it. */
 void query_field_hint_read(const char *text, struct clrpeek_object_selection *selection);
 
-/* `list` is itself cut into tokens. */
-bool query_token_is_among(struct token token, const char *list);
-
 /* ---- Generations ---- */
 
 /* The type of such a column. It sorts from young to old, and a number equals the generation of that
