@@ -127,6 +127,8 @@ enum exit_code query_statement_answer(struct query_session *session,
     bool is_complete = outcome->complete && !session->has_gap;
     if (session->filled_table && !is_complete)
         put(session->partial_tables, session->filled_table, json_true());
+    else if (session->filled_table && token_is(token_first(statement->sql), "drop"))
+        json_object_del(session->partial_tables, session->filled_table);
     struct kept_warnings *all = &session->warnings;
     keep_diagnostics(all, outcome->diagnostics, outcome->diagnostic_count);
     query_rows_end(&statement->rows, is_complete);

@@ -8,12 +8,14 @@ import re
 import resource
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import mono
 import pytest
 
 from harness import CLRPEEK, LATEST, clrpeek, clrpeek_json
+from harness.commands import BUILD
 from harness.elfcore import Core
 from harness.schemas import parse_answer
 from harness.steps import tracers
@@ -44,6 +46,13 @@ def core(cores):
 def live(request):
     with start_store(request.param) as target:
         yield target
+
+
+@pytest.fixture
+def on_disk():
+    """An environment for a private copy, since /tmp and /var/tmp may both be in memory."""
+    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+        yield os.environ | {"TMPDIR": folder}
 
 
 def script(target, text, *options, **settings):
@@ -134,7 +143,7 @@ def test_a_pasted_address_compares_with_integers_and_with_texts(core):
 def test_an_address_is_not_counted_as_0(core):
     refused = ["max(address) - min(address)", "(o.address) + 8", '"address" % 8', "sum(address)",
                "CAST(address AS INTEGER)", "address(number(address)) + 8", "-address"]
-    allowed = ["number(max(address)) - number(address)", "count(address) * 2", "length(address) - 2",
+    allowed = ["number(max(address)) - number(address)", "count(address) * 2", "length(address)-2",
                "CAST(address AS TEXT)", "sum(address IS NULL)", "address(number(address) + 8)"]
     result = script(core, "".join(f"SELECT {each} AS it FROM objects o WHERE type = 'Shop.Receipt';"
                                   for each in refused + allowed), "--csv", status=2)
@@ -310,9 +319,10 @@ def test_each_answer_has_its_own_gaps(core, tmp_path):
     partial = ["SELECT count(*) FROM types;", "SELECT count(*) FROM objects WHERE live;",
                "SELECT max(retained) FROM objects;", "why Receipt", "SELECT count(*) FROM Mine;"]
     found = answers(damaged, "CREATE TABLE mine AS SELECT name FROM types;\n" +
-                    "\n".join(2 * (partial + whole)))[1:]
+                    "\n".join(2 * (partial + whole)) +
+                    "\nDROP TABLE MINE; CREATE TABLE mine AS SELECT 1; SELECT * FROM mine")[1:]
     os.unlink(damaged)
-    assert [answer["complete"] for answer in found] == 2 * (5 * [False] + 2 * [True])
+    assert [each["complete"] for each in found] == 2 * (5 * [False] + 2 * [True]) + 3 * [True]
     assert all(bool(answer["warnings"]) != answer["complete"] for answer in found)
 
 
@@ -324,11 +334,11 @@ MIXED = ("SELECT (SELECT count FROM types WHERE name = 'Shop.Order') AS orders,"
 
 
 @pytest.mark.parametrize("options", [[], ["--exact"]], ids=str)
-def test_a_live_target_answers_from_one_stop(live, options):
-    answer = clrpeek_json("query", live, MIXED, *options)
+def test_a_live_target_answers_from_one_stop(live, options, on_disk):
+    answer = clrpeek_json("query", live, MIXED, *options, env=on_disk)
     assert answer["rows"] == [{"orders": 1500, "clerks": 3, "caches": 1}]
     assert answer["target"]["live"] and answer["target"]["pause_us"] > 0
-    result = clrpeek("query", live, MIXED, *options, "--max-pause", "0.001", status=1)
+    result = clrpeek("query", live, MIXED, *options, "--max-pause", "0.001", status=1, env=on_disk)
     assert "allow a longer pause" in result.stderr and not result.stdout
     assert (f"note: copying process {live}" in result.stderr) == bool(options)
 
@@ -365,11 +375,10 @@ def test_a_heap_that_cannot_be_read_is_refused_for_its_own_reason(keep):
 
 
 @pytest.mark.parametrize("runtime", BOTH, ids=str)
-def test_a_script_has_a_private_copy(runtime, keep, tmp_path):
+def test_a_script_has_a_private_copy(runtime, keep, on_disk):
     target = keep(start_store(runtime))
     process = keep(subprocess.Popen([CLRPEEK, "query", str(target), "--json"], text=True,
-                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                    env=os.environ | {"TMPDIR": str(tmp_path)}))
+                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=on_disk))
     process.stdin.write("SELECT 1;\n")
     process.stdin.flush()
     assert any(line.startswith('"target"') for line in process.stdout)
@@ -382,14 +391,13 @@ def test_a_script_has_a_private_copy(runtime, keep, tmp_path):
 
     output, _ = process.communicate(MIXED, timeout=TIMEOUT)
     assert parse_answer("query", output)["rows"] == [{"orders": 1500, "clerks": 3, "caches": 1}]
-    assert os.listdir(tmp_path) == []
+    assert os.listdir(on_disk["TMPDIR"]) == []
 
 
-def test_a_copy_that_has_no_room_is_refused(live, tmp_path):
+def test_a_copy_that_has_no_room_is_refused(live, on_disk):
     def cap():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
 
-    result = script(live, "SELECT 1;", status=1, preexec_fn=cap,
-                    env=os.environ | {"TMPDIR": str(tmp_path)})
+    result = script(live, "SELECT 1;", status=1, preexec_fn=cap, env=on_disk)
     assert "cannot make a private copy" in result.stderr and "set TMPDIR" in result.stderr
-    assert os.listdir(tmp_path) == [] and live.ask("echo") == "echo"
+    assert os.listdir(on_disk["TMPDIR"]) == [] and live.ask("echo") == "echo"
