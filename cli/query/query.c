@@ -47,9 +47,12 @@ static enum exit_code finish(struct run *run, enum exit_code code)
 static bool take_lasting_snapshot(struct run *run)
 {
     struct inspection *inspection = &run->inspection;
+    uint64_t flags = CLRPEEK_SNAPSHOT_AWAIT_HEAP;
+    if (!run->session.is_for_one_statement)
+        flags |= CLRPEEK_SNAPSHOT_MANY_QUESTIONS;
     return (!inspection->info->is_live ||
             private_copy_make(&run->copy, inspection, run->arguments)) &&
-           inspection_hold(inspection, run->arguments);
+           inspection_hold_with(inspection, run->arguments, flags);
 }
 
 /* A live target is stopped as by the commands whose answers the statement needs. */

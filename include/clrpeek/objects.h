@@ -7,7 +7,8 @@
  * before its snapshot.
  *
  * The list of objects, the graph, the referrers and the dominators are each built on first need,
- * and once for a snapshot. The graph is that of clrpeek_graph_read(). */
+ * and once for a snapshot. The graph is that of clrpeek_graph_read(). To share the dominators with
+ * clrpeek_retained_compute() too, see CLRPEEK_SNAPSHOT_MANY_QUESTIONS. */
 #ifndef CLRPEEK_OBJECTS_H
 #define CLRPEEK_OBJECTS_H
 

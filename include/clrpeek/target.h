@@ -137,6 +137,9 @@ enum clrpeek_snapshot_flags {
     CLRPEEK_SNAPSHOT_BRIEF = 1 << 6,
     /* The same, quicker and always exact, for nothing but a census, a footprint and a summary. */
     CLRPEEK_SNAPSHOT_BRIEF_COUNT = 1 << 7,
+    /* Many questions will follow. The dominator tree is then built only once, and kept at 8 bytes
+     * per object. */
+    CLRPEEK_SNAPSHOT_MANY_QUESTIONS = 1 << 8,
 };
 
 /* Called often during long work on a snapshot, on the caller's thread. The target may be stopped,

@@ -21,6 +21,8 @@ enum clrpeek_status clrpeek_graph_read(struct clrpeek_snapshot *snapshot,
         /* A list of the objects makes way for the graph, which has them too. */
         cp_catalogue_release(&snapshot->catalogue);
         status = cp_graph_read(snapshot->runtime, &ours, &snapshot->graph, error);
+        if (!status)
+            snapshot->graph->keeps_tree = snapshot->options.flags & CLRPEEK_SNAPSHOT_MANY_QUESTIONS;
     }
     return cp_question_end(&question, status, error);
 }

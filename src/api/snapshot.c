@@ -82,8 +82,9 @@ enum clrpeek_status clrpeek_snapshot_take(struct clrpeek_target *target,
                                           struct clrpeek_error *error)
 {
     struct clrpeek_snapshot_options ours;
-    cp_status status =
-        cp_options_copy(options, &ours, sizeof(ours), WAKE_FLAGS | CLRPEEK_SNAPSHOT_BATCHES, error);
+    cp_status status = cp_options_copy(
+        options, &ours, sizeof(ours),
+        WAKE_FLAGS | CLRPEEK_SNAPSHOT_BATCHES | CLRPEEK_SNAPSHOT_MANY_QUESTIONS, error);
     if (status)
         return status;
     if (target->snapshot)

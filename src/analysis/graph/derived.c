@@ -1,7 +1,6 @@
 #include "analysis/graph/derived.h"
 
 #include "analysis/graph/budget.h"
-#include "analysis/graph/dominators.h"
 #include "analysis/graph/pages.h"
 #include "analysis/graph/search.h"
 
@@ -12,6 +11,7 @@ enum {
     SEARCH_BYTES_PER_OBJECT = 13,
     DOMINATOR_BYTES_PER_OBJECT = 17,
     DOMINATOR_BYTES_PER_EDGE = 3,
+    KEPT_DOMINATOR_BYTES_PER_OBJECT = 20, /* with the whole tree beside them */
 };
 
 static uint64_t count_edges(const struct cp_graph *graph)
@@ -99,6 +99,33 @@ cp_status cp_graph_find_referrers(struct cp_graph *graph, struct clrpeek_error *
 
 /* ---- Dominators ---- */
 
+static uint64_t bytes_of_tree(const struct cp_dominator_tree *tree)
+{
+    return (uint64_t)tree->count * (sizeof(*tree->nodes) + sizeof(*tree->spans));
+}
+
+cp_status cp_graph_take_tree(struct cp_graph *graph, const struct cp_meter *meter,
+                             struct cp_dominator_tree *tree)
+{
+    if (graph->tree.nodes) {
+        *tree = graph->tree;
+        return CLRPEEK_OK;
+    }
+    cp_status status = cp_dominator_tree_build(&graph->links, meter, tree);
+    if (!status && graph->keeps_tree) {
+        graph->tree = *tree;
+        graph->derived_bytes += bytes_of_tree(tree);
+    }
+    return status;
+}
+
+void cp_graph_return_tree(struct cp_graph *graph, struct cp_dominator_tree *tree)
+{
+    if (tree->nodes != graph->tree.nodes)
+        cp_dominator_tree_deinit(tree);
+    *tree = (struct cp_dominator_tree){0};
+}
+
 /* In preorder, a position's parent is the nearest one before it whose span has not ended. */
 static cp_status find_parents(const struct cp_dominator_tree *tree, const struct cp_meter *meter,
                               uint32_t *dominators)
@@ -130,28 +157,22 @@ static cp_status add_up_sizes(const struct cp_graph *graph, const struct cp_domi
     return status;
 }
 
-cp_status cp_graph_find_dominators(struct cp_graph *graph, struct clrpeek_error *error)
+static cp_status read_tree(struct cp_graph *graph, struct cp_dominator_tree *tree,
+                           const struct cp_meter *meter)
 {
-    if (graph->dominators)
-        return CLRPEEK_OK;
     uint64_t count = graph->links.node_count;
-    uint64_t peak =
-        count * DOMINATOR_BYTES_PER_OBJECT + count_edges(graph) * DOMINATOR_BYTES_PER_EDGE;
-    struct cp_meter meter = cp_graph_meter(graph, "adding up retained sizes", error);
-    CP_CLEANUP(cp_dominator_tree_deinit) struct cp_dominator_tree tree = {0};
-    cp_status status = cp_graph_check_room(graph, peak, "finding retained sizes", error);
-    if (status || (status = cp_dominator_tree_build(&graph->links, &meter, &tree)))
-        return status;
-
     CP_AUTO_PAGES uint32_t *dominators = cp_pages_new(uint32_t, count);
     CP_AUTO_PAGES uint64_t *retained = cp_pages_new(uint64_t, count);
     if (!dominators || !retained)
-        return cp_fail_no_memory(error);
-    if ((status = find_parents(&tree, &meter, dominators)))
+        return cp_fail_no_memory(meter->error);
+    cp_status status = find_parents(tree, meter, dominators);
+    if (status)
         return status;
-    cp_pages_free(tree.spans);
-    tree.spans = NULL;
-    if ((status = add_up_sizes(graph, &tree, &meter, dominators, retained)))
+    if (!graph->keeps_tree) {
+        cp_pages_free(tree->spans);
+        tree->spans = NULL;
+    }
+    if ((status = add_up_sizes(graph, tree, meter, dominators, retained)))
         return status;
 
     graph->dominators = dominators;
@@ -160,4 +181,22 @@ cp_status cp_graph_find_dominators(struct cp_graph *graph, struct clrpeek_error 
     dominators = NULL;
     retained = NULL;
     return CLRPEEK_OK;
+}
+
+cp_status cp_graph_find_dominators(struct cp_graph *graph, struct clrpeek_error *error)
+{
+    if (graph->dominators)
+        return CLRPEEK_OK;
+    uint64_t count = graph->links.node_count;
+    uint64_t peak =
+        count * DOMINATOR_BYTES_PER_OBJECT + count_edges(graph) * DOMINATOR_BYTES_PER_EDGE;
+    if (graph->keeps_tree)
+        peak = cp_max(peak, count * KEPT_DOMINATOR_BYTES_PER_OBJECT) - bytes_of_tree(&graph->tree);
+    struct cp_meter meter = cp_graph_meter(graph, "adding up retained sizes", error);
+    struct cp_dominator_tree tree = {0};
+    cp_status status = cp_graph_check_room(graph, peak, "finding retained sizes", error);
+    if (!status)
+        status = cp_graph_take_tree(graph, &meter, &tree) ?: read_tree(graph, &tree, &meter);
+    cp_graph_return_tree(graph, &tree);
+    return status;
 }

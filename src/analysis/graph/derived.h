@@ -1,6 +1,6 @@
 /* What follows from the graph alone, and is asked of one object after another: whether a root
  * reaches it, who refers to it, and what it retains. Each is made on first need and kept with the
- * graph. A call that fails or is cancelled leaves nothing behind. */
+ * graph. A call that fails or is cancelled leaves nothing half made. */
 #pragma once
 
 #include "analysis/graph/graph.h"
@@ -11,6 +11,13 @@ CP_CHECKED cp_status cp_graph_reached(struct cp_graph *graph, const uint64_t **r
 
 /* Fills in `graph->referrers`, which takes 4 bytes per object and 4 per reference. */
 CP_CHECKED cp_status cp_graph_find_referrers(struct cp_graph *graph, struct clrpeek_error *error);
+
+/* Gives the tree that the graph keeps, or else builds one. Hand it back even after a failure. */
+CP_CHECKED cp_status cp_graph_take_tree(struct cp_graph *graph, const struct cp_meter *meter,
+                                        struct cp_dominator_tree *tree);
+
+/* Frees it, unless the graph keeps its tree. It is zeroed either way, and may be so already. */
+void cp_graph_return_tree(struct cp_graph *graph, struct cp_dominator_tree *tree);
 
 /* Fills in `graph->dominators` and `graph->retained`, which take 12 bytes per object. */
 CP_CHECKED cp_status cp_graph_find_dominators(struct cp_graph *graph, struct clrpeek_error *error);

@@ -7,6 +7,7 @@
 #include <clrpeek/graph.h>
 
 #include "analysis/graph/digraph.h"
+#include "analysis/graph/dominators.h"
 #include "runtime/heap.h"
 #include "runtime/roots.h"
 
@@ -93,6 +94,8 @@ struct cp_graph {
     uint32_t *first_referrer, *referrers;
     uint32_t *dominators;
     uint64_t *retained; /* 0 for an object that no root reaches */
+    bool keeps_tree;
+    struct cp_dominator_tree tree;
 
     uint64_t memory_limit;  /* as it was given */
     uint64_t derived_bytes; /* of what has been added since it was read */

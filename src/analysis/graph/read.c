@@ -19,6 +19,7 @@ void cp_graph_deinit(struct cp_graph *graph)
     cp_pages_free(graph->referrers);
     cp_pages_free(graph->dominators);
     cp_pages_free(graph->retained);
+    cp_dominator_tree_deinit(&graph->tree);
     cp_vector_deinit(&graph->zones);
     cp_vector_deinit(&graph->size_classes);
     cp_vector_deinit(&graph->slot_marks);

@@ -1,5 +1,6 @@
 #include "analysis/graph/retention.h"
 
+#include "analysis/graph/derived.h"
 #include "analysis/graph/pages.h"
 #include "analysis/roots.h"
 
@@ -19,7 +20,7 @@ void cp_retention_tally(const struct cp_retention *retention, uint32_t position,
 
 void cp_retention_deinit(struct cp_retention *retention)
 {
-    cp_dominator_tree_deinit(&retention->tree);
+    cp_graph_return_tree(retention->graph, &retention->tree);
     cp_pages_free(retention->entries);
     retention->entries = NULL;
 }
@@ -119,7 +120,7 @@ cp_status cp_retained_compute(struct cp_graph *graph, uint64_t flags,
     CP_FOR_EACH(class, &graph->size_classes)
         class->namesake = cp_heap_namesake(graph->heap, class->type);
     retention.type_count = (uint32_t)graph->heap->types.count;
-    cp_status status = cp_dominator_tree_build(&graph->links, &meter, &retention.tree);
+    cp_status status = cp_graph_take_tree(graph, &meter, &retention.tree);
     if (!status)
         status = add_up_sizes(&retention, &meter);
     if (status)
