@@ -5,14 +5,17 @@ struct registration {
     struct query_session *session;
     void *context;
     void (*release)(void *context);
+    /* SQLite opens a cursor anew for each row of a correlated subquery. One that it has closed is
+     * given to it again, so that what a cursor does only once is not done for each row. */
+    struct query_cursor *spare;
 };
 
 struct connection {
     sqlite3_vtab base;
-    const struct registration *registration;
+    struct registration *registration;
 };
 
-static const struct registration *registration_of(sqlite3_vtab *base)
+static struct registration *registration_of(sqlite3_vtab *base)
 {
     return ((struct connection *)base)->registration;
 }
@@ -26,7 +29,7 @@ static int connect_table(sqlite3 *database, void *given, int count, const char *
                          sqlite3_vtab **base, char **message)
 {
     (void)count, (void)words, (void)message;
-    const struct registration *registration = given;
+    struct registration *registration = given;
     char *declaration = format_text("CREATE TABLE x(%s)", registration->table->columns);
     int code = sqlite3_declare_vtab(database, declaration);
     free(declaration);
@@ -58,21 +61,41 @@ static int plan_scan(sqlite3_vtab *base, sqlite3_index_info *plan)
     return SQLITE_OK;
 }
 
+bool query_collates_by(sqlite3_index_info *plan, int constraint, const char *name)
+{
+    return sqlite3_stricmp(sqlite3_vtab_collation(plan, constraint), name) == 0;
+}
+
+bool query_gives_address(sqlite3_index_info *plan, int constraint)
+{
+    return plan->aConstraint[constraint].op == SQLITE_INDEX_CONSTRAINT_EQ &&
+           !query_collates_by(plan, constraint, "rtrim");
+}
+
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **opened)
 {
-    const struct registration *registration = registration_of(base);
-    struct query_cursor *cursor = allocate(1, registration->table->cursor_size);
+    struct registration *registration = registration_of(base);
+    struct query_cursor *cursor =
+        registration->spare ?: allocate(1, registration->table->cursor_size);
+    registration->spare = NULL;
     cursor->session = registration->session;
     cursor->context = registration->context;
     *opened = &cursor->base;
     return SQLITE_OK;
 }
 
+static void free_spare(struct registration *registration)
+{
+    if (registration->spare && registration->table->close)
+        registration->table->close(registration->spare);
+    free(registration->spare);
+}
+
 static int close_cursor(sqlite3_vtab_cursor *base)
 {
-    if (table_of(base)->close)
-        table_of(base)->close((struct query_cursor *)base);
-    free(base);
+    struct registration *registration = registration_of(base->pVtab);
+    free_spare(registration);
+    registration->spare = (struct query_cursor *)base;
     return SQLITE_OK;
 }
 
@@ -122,6 +145,7 @@ static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 static void release_registration(void *given)
 {
     struct registration *registration = given;
+    free_spare(registration);
     if (registration->release)
         registration->release(registration->context);
     free(registration);
@@ -143,7 +167,7 @@ int query_table_register(struct query_session *session, const struct query_table
         .xRowid = give_rowid,
     };
     struct registration *registration = allocate(1, sizeof(*registration));
-    *registration = (struct registration){table, session, context, release};
+    *registration = (struct registration){table, session, context, release, NULL};
     return sqlite3_create_module_v2(session->database, table->name, &module, registration,
                                     release_registration);
 }

@@ -21,7 +21,7 @@ struct query_table {
 
     /* xBestIndex, with its result code. NULL if the table is always read whole. */
     int (*plan)(void *context, sqlite3_index_info *plan);
-    /* xFilter: goes to the first row. It may be called again on the same cursor. */
+    /* xFilter: goes to the first row. It may be called again on the same cursor, with any plan. */
     bool (*start)(struct query_cursor *cursor, int plan, const char *plan_text, int count,
                   sqlite3_value **values);
     bool (*next)(struct query_cursor *cursor);
@@ -32,6 +32,13 @@ struct query_table {
     /* Frees what the cursor points to. May be NULL. */
     void (*close)(struct query_cursor *cursor);
 };
+
+/* These two are for a `plan`. */
+bool query_collates_by(sqlite3_index_info *plan, int constraint, const char *name);
+
+/* Whether a constraint on a column of addresses is met only by the address that its value spells.
+ * That holds under any collation, as in a join with a subquery, but the one that ignores blanks. */
+bool query_gives_address(sqlite3_index_info *plan, int constraint);
 
 /* `table` must last. `release`, which may be NULL, gets `context` when the database closes, or at
  * once after a failure. Gives SQLite's result code. */

@@ -14,6 +14,7 @@ from harness.commands import run
 from harness.elfcore import Core
 from harness.graphs import clrmd_graph
 from harness.heaps import IDLE_COMPILER
+from harness.statements import COPIES, FORMS, Statements
 from harness.target import samples
 
 ACCOUNT = "FROM objects WHERE type = 'Ledger.Account' AND field(address, 'Parent') IS NOT NULL"
@@ -143,11 +144,13 @@ def test_nothing_is_garbage_while_the_program_works(runtime, keep):
     litter = "SELECT DISTINCT quote(live) AS live FROM objects WHERE type = 'Ledger.Litter'"
     partial = set()
     # A busy machine may leave the program no time to work in.
-    for _ in samples(1, lambda: len(partial) == 2):
+    for _ in samples(1, lambda: len(partial) == 3):
         answer = clrpeek_json("query", target, litter, status=(0, 3))
         assert answer["rows"] == [{"live": "0" if answer["complete"] else "NULL"}]
         references = clrpeek_json("query", target, "SELECT 1 FROM refs LIMIT 1", status=(0, 3))
-        for name, each in ("live", answer), ("refs", references):
+        top = clrpeek_json("query", target, "SELECT retained FROM objects WHERE type = "
+                           "'Ledger.Top'", status=(0, 3))
+        for name, each in ("live", answer), ("refs", references), ("retained", top):
             if not each["complete"]:
                 assert "heap_changed" in {note["code"] for note in each["diagnostics"]}
                 partial.add(name)
@@ -264,6 +267,42 @@ def test_conditions_that_are_pushed_down(either):
         name for name in ranks if any(each["generation"] == name for each in everything)]
 
 
+def test_short_cuts_change_no_answer(either):
+    """A statement on its own takes other short cuts than one that follows others."""
+    addresses = [address for address, in tuples(either, """
+        SELECT min(address) FROM objects WHERE type GLOB 'Ledger.*' GROUP BY type""")]
+    maker = Statements(19, addresses)
+    forms = [maker.make(form) for form in FORMS * 4]
+    plain = [each.format(objects="plain_objects", refs="plain_refs") for each in forms]
+    ours = [each.format(objects="objects", refs="refs") for each in forms]
+    expected = script(either, *COPIES, *plain)[len(COPIES):]
+    assert sum(map(bool, expected)) > len(forms) / 3
+
+    alone = [rows(either, each) for each in ours[:len(FORMS)]]
+    for answers in alone, script(either, *ours):
+        for sql, found, wanted in zip(ours, answers, expected):
+            arrange = list if re.search("ORDER BY [^)]*$", sql) else sorted
+            assert arrange(map(str, found)) == arrange(map(str, wanted)), sql
+
+
+def test_correlated_subquery_does_not_scan_for_each_row(core):
+    """It turns to the graph, which unlike a scan does not fit in this limit."""
+    shared = address_of(core, "Shared")
+    for count, status in (1, 0), (20, 1):
+        sql = (f"SELECT (SELECT count(*) FROM refs WHERE target = column1) AS count"
+               f" FROM (VALUES {', '.join([f'({shared})'] * count)})")
+        assert rows(core, sql) == [{"count": sum(each for *_, each in SHARERS)}] * count
+        clrpeek("query", core, sql, "--memory-limit", 16, status=status)
+
+
+def test_dominator_tree_is_shared_in_either_order(core):
+    statements = ["SELECT name, retained FROM types ORDER BY 1, 2",
+                  "SELECT address, retained, dominator FROM objects"]
+    alone = [rows(core, each) for each in statements]
+    assert script(core, *statements * 2) == alone * 2
+    assert script(core, *statements[::-1]) == alone[::-1]
+
+
 def test_referrers_by_a_scan_and_by_the_graph(either):
     everything = rows(either, "SELECT * FROM refs")
     # Held by an array and by fields, by a dependent handle, and only by a static.
@@ -310,6 +349,8 @@ NOT_TOTALS = [
     "SELECT count(*), count(type), max(size) FROM objects",
     "SELECT count(*) AS size FROM objects WHERE size > 24",
     'SELECT count(*) FROM objects WHERE "size" > 24',
+    "SELECT count(*) FROM objects WHERE objects.'size' > 24",
+    "SELECT count(*) FROM objects WHERE main.objects.type = 'string'",
     "SELECT count(*) OVER () AS n FROM objects WHERE type = 'Ledger.Side'",
     "SELECT count(*), sum(length(type)) FROM objects",
     "SELECT count(*), * FROM objects WHERE type = 'Ledger.Top'",
@@ -320,7 +361,7 @@ NOT_TOTALS = [
 @pytest.mark.parametrize("sql", TOTALS + NOT_TOTALS)
 def test_totals_from_the_census(core, sql):
     """An alias keeps a statement from being rewritten. The census takes next to no memory."""
-    assert rows(core, sql) == rows(core, sql.replace("FROM objects", "FROM objects AS o"))
+    assert rows(core, sql) == rows(core, sql.replace("FROM objects", "FROM objects AS objects"))
     clrpeek("query", core, sql, "--memory-limit", 16, status=0 if sql in TOTALS else 1)
 
 
@@ -347,6 +388,16 @@ def test_field_that_is_tested_in_the_scan(either):
     for condition in "'secret') < 0", "'Huge') > 5", "'Total') > 12":
         assert len(rows(either, "SELECT 1 FROM objects WHERE type = 'Ledger.Account' AND "
                                 f"field(address, {condition}")) == 2
+
+
+def test_pattern_in_a_right_join(core):
+    assert tuples(core, "SELECT count(*), count(n) FROM (SELECT 1 AS n) RIGHT JOIN objects"
+                        " ON type LIKE 'Ledger.S%' WHERE type = 'Ledger.Row'") == [(3000, 0)]
+
+
+def test_data_is_not_taken_for_a_hint(core):
+    assert tuples(core, "SELECT count(*) FROM objects WHERE type = 'Ledger.Row'"
+                        " AND address IS NOT (SELECT '#1 2 Id')") == [(3000,)]
 
 
 # ---- Mistakes and damage ----

@@ -18,9 +18,10 @@ static bool is_comparison(int op)
            op == SQLITE_INDEX_CONSTRAINT_LE;
 }
 
-static bool collates_by(sqlite3_index_info *plan, int constraint, const char *name)
+static bool is_with_literal(sqlite3_index_info *plan, int constraint)
 {
-    return sqlite3_stricmp(sqlite3_vtab_collation(plan, constraint), name) == 0;
+    sqlite3_value *value;
+    return sqlite3_vtab_rhs_value(plan, constraint, &value) == SQLITE_OK;
 }
 
 /* What a constraint does for a search. A `share` of 0 means that it is of no use. */
@@ -35,23 +36,23 @@ static struct use judge(sqlite3_index_info *plan, int constraint)
     bool is_equality = op == SQLITE_INDEX_CONSTRAINT_EQ;
     switch (plan->aConstraint[constraint].iColumn) {
     case OBJECTS_ADDRESS:
-        /* Equal texts are equal addresses under any collation, as in a join with a subquery. */
-        if (is_equality)
-            return (struct use){1 / OBJECTS, collates_by(plan, constraint, "address")};
-        if (is_comparison(op) && collates_by(plan, constraint, "address"))
+        if (query_gives_address(plan, constraint))
+            return (struct use){1 / OBJECTS, query_collates_by(plan, constraint, "address")};
+        if (is_comparison(op) && query_collates_by(plan, constraint, "address"))
             return (struct use){SHARE_OF_PART, false};
-        /* It may be a hint; see field_hints.c. */
-        if (op == SQLITE_INDEX_CONSTRAINT_ISNOT)
+        /* It may be a hint; see field_hints.c. A text from the target must not pass for one. */
+        if (op == SQLITE_INDEX_CONSTRAINT_ISNOT && is_with_literal(plan, constraint))
             return (struct use){1, false};
         break;
     case OBJECTS_TYPE:
-        if (is_equality && collates_by(plan, constraint, "binary"))
+        if (is_equality && query_collates_by(plan, constraint, "binary"))
             return (struct use){SHARE_OF_TYPE, true};
+        /* If SQLite 3.40 is spared a pattern in the ON of a RIGHT JOIN, it drops unmatched rows. */
         if (op == SQLITE_INDEX_CONSTRAINT_LIKE || op == SQLITE_INDEX_CONSTRAINT_GLOB)
-            return (struct use){SHARE_OF_PATTERN, true};
+            return (struct use){SHARE_OF_PATTERN, false};
         break;
     case OBJECTS_GENERATION:
-        if (is_comparison(op) && collates_by(plan, constraint, "generation"))
+        if (is_comparison(op) && query_collates_by(plan, constraint, "generation"))
             return (struct use){SHARE_OF_PART, true};
         break;
     default:
@@ -193,7 +194,9 @@ static bool narrow_types(struct objects_search *search, struct query_session *se
     struct clrpeek_object_selection *selection = &search->selection;
     bool is_blob = sqlite3_value_type(value) == SQLITE_BLOB;
     const char *given = is_blob ? NULL : (const char *)sqlite3_value_text(value);
-    if (!given) {
+    /* No name has a NUL in it, though a pattern ends at one. */
+    if (!given ||
+        (op == SQLITE_INDEX_CONSTRAINT_EQ && strlen(given) != (size_t)sqlite3_value_bytes(value))) {
         search->is_empty = true;
         return true;
     }

@@ -10,7 +10,7 @@ struct cursor {
     struct clrpeek_object_cursor *objects;
     const struct clrpeek_object_batch *batch;
     size_t index;
-    bool has_noted_unknown;
+    bool has_noted_unknown, has_checked_stillness;
 };
 
 static struct cursor *cursor_of(struct query_cursor *base)
@@ -70,10 +70,23 @@ static void note_unknown(struct cursor *cursor)
                                cause));
 }
 
+/* Dominators are no surer than the references that they follow from. */
+static void check_stillness(struct cursor *cursor)
+{
+    struct query_session *session = cursor->base.session;
+    if (!cursor->has_checked_stillness && !clrpeek_snapshot_describe(session->snapshot)->consistent)
+        query_note_gap(session, "heap_changed",
+                       format_text("the program was at work, so retained and dominator may miss "
+                                   "references that it moved meanwhile; --exact would hold it"));
+    cursor->has_checked_stillness = true;
+}
+
 static void give_liveness(struct cursor *cursor, const struct clrpeek_object *object, int column,
                           sqlite3_context *result)
 {
     bool is_rooted = object->liveness == CLRPEEK_LIVENESS_ROOTED;
+    if (is_rooted && column != OBJECTS_LIVE)
+        check_stillness(cursor);
     if (object->liveness == CLRPEEK_LIVENESS_UNKNOWN)
         note_unknown(cursor);
     else if (column == OBJECTS_LIVE)

@@ -35,9 +35,9 @@ static int plan_search(void *context, sqlite3_index_info *plan)
         for (int i = 0; i < plan->nConstraint && !(plan->idxNum >> column & 1); i++) {
             const struct sqlite3_index_constraint *constraint = &plan->aConstraint[i];
             if (!constraint->usable || constraint->iColumn != column ||
-                constraint->op != SQLITE_INDEX_CONSTRAINT_EQ)
+                !query_gives_address(plan, i))
                 continue;
-            bool is_exact = sqlite3_stricmp(sqlite3_vtab_collation(plan, i), "address") == 0;
+            bool is_exact = query_collates_by(plan, i, "address");
             plan->aConstraintUsage[i] = (struct sqlite3_index_constraint_usage){++count, is_exact};
             plan->idxNum |= 1 << column;
         }
@@ -72,7 +72,7 @@ static bool start(struct query_cursor *base, int plan, const char *plan_text, in
     struct query_session *session = base->session;
     struct clrpeek_reference_selection selection = {
         .size = sizeof(selection), .flags = plan >> FIELD & 1 ? CLRPEEK_REFERENCE_FIELDS : 0};
-    /* A second search is one of a join, and many more will follow. */
+    /* A second search is one of a join or a subquery, and many more will follow. */
     if (session->is_for_one_statement && !cursor->references)
         selection.flags |= CLRPEEK_REFERENCE_ONCE;
     uint64_t *ends[] = {[SOURCE] = &selection.source, [TARGET] = &selection.target};

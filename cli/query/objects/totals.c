@@ -26,7 +26,7 @@ static const struct aggregate {
 static const char OTHER_COLUMNS[] = "address size live retained dominator origin rowid oid _rowid_";
 static const char OTHER_SOURCES[] = "select values with from over filter";
 static const char CLAUSES[] = "where group having order limit ;";
-static const char BEFORE_ALL_COLUMNS[] = "select distinct all , .";
+static const char BEFORE_ALL_COLUMNS[] = "select distinct all ,";
 static const char BEFORE_BRACKET[] =
     "select where having by in and or not cast round printf format substr instr length";
 
@@ -56,6 +56,8 @@ static bool means_the_same(struct token before, struct token token)
 {
     if (token.kind == TOKEN_QUOTED || query_token_is_among(token, OTHER_SOURCES))
         return false;
+    if (token_is(before, "."))
+        return query_token_is_among(token, "type generation");
     if (query_token_is_among(token, OTHER_COLUMNS))
         return token_is(before, "as");
     if (token_is(token, "*"))
