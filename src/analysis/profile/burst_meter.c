@@ -7,7 +7,8 @@
 #include "analysis/profile/bursts.h"
 
 enum {
-    ESTIMATES_MAX = 2048,
+    /* About a minute's worth, so that a batch seldom lacks a sample of some large object. */
+    ESTIMATES_MAX = 16384,
     FEW_HITS = 32,
     /* Hits that may be unwound at once, beyond the rate, after a quiet time. */
     CREDIT_MAX = 32,
