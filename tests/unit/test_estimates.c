@@ -9,13 +9,14 @@ enum {
     CYCLE_NS = 10000000,
     BURST_NS = 500000, /* long enough for its two ends to matter little */
     GUESSED_HIT_NS = 16000,
-    QUICK = 1, /* the two stacks */
+    QUICK = 1, /* the stacks */
     SLOW = 2,
-    LARGE = 3,
+    BARE = 3,
+    LARGE = 4,
 };
 
-/* The time that each stack takes to fill a buffer. Each has half of the thread's time. */
-static const uint64_t GAPS_NS[] = {[QUICK] = 12000, [SLOW] = 36000};
+/* The time that each stack takes to fill a buffer. */
+static const uint64_t GAPS_NS[] = {[QUICK] = 12000, [SLOW] = 36000, [BARE] = 500};
 
 static void add_hit(struct cp_estimates *estimates, cp_stack_id stack, struct cp_burst burst)
 {
@@ -47,11 +48,12 @@ static double percent_of(const struct cp_estimates *estimates, cp_stack_id stack
            (double)(estimates->counted[CP_GROUP_STANDING] + estimates->counted[CP_GROUP_BURSTS]);
 }
 
-static struct cp_estimates simulate(uint64_t hit_ns)
+/* The slow stack has half of the thread's time, and `other` the rest. */
+static struct cp_estimates simulate(cp_stack_id other, uint64_t hit_ns)
 {
     struct cp_estimates estimates = {0};
     for (uint64_t i = 0; i < BURSTS; i++) {
-        cp_stack_id stack = i % 2 ? QUICK : SLOW;
+        cp_stack_id stack = i % 2 ? other : SLOW;
         add_burst(&estimates, stack, GAPS_NS[stack] * i / BURSTS, hit_ns);
     }
     return estimates;
@@ -60,7 +62,7 @@ static struct cp_estimates simulate(uint64_t hit_ns)
 static void a_wrong_guess_of_a_hit_favours_neither_quick_code_nor_slow(CP_UNUSED void **state)
 {
     for (uint64_t hit_ns = 10000; hit_ns <= 22000; hit_ns += 3000) {
-        struct cp_estimates estimates = simulate(hit_ns);
+        struct cp_estimates estimates = simulate(QUICK, hit_ns);
         assert_int_equal(cp_estimates_scale(&estimates), 0);
         assert_float_equal(percent_of(&estimates, QUICK), 75, 1);
         assert_float_equal(percent_of(&estimates, SLOW), 25, 1);
@@ -68,10 +70,21 @@ static void a_wrong_guess_of_a_hit_favours_neither_quick_code_nor_slow(CP_UNUSED
     }
 }
 
+static void
+a_bare_loop_is_known_for_one_though_hits_cost_more_than_was_guessed(CP_UNUSED void **state)
+{
+    struct cp_estimates estimates = simulate(BARE, 22000);
+    assert_int_equal(cp_estimates_scale(&estimates), 0);
+    assert_float_equal(percent_of(&estimates, SLOW), 100 * 500 / 36500.0, 0.2);
+    CP_FOR_EACH(estimate, &estimates.all)
+        assert_int_equal(cp_estimate_is_rough(&estimates, estimate), estimate->stack == BARE);
+    cp_vector_deinit(&estimates.all);
+}
+
 static void large_objects_get_their_count_however_few_were_caught(CP_UNUSED void **state)
 {
     for (unsigned caught = 0; caught < 3; caught++) {
-        struct cp_estimates estimates = simulate(GUESSED_HIT_NS);
+        struct cp_estimates estimates = simulate(QUICK, GUESSED_HIT_NS);
         uint64_t large = estimates.counted[CP_GROUP_LARGE] = estimates.counted[CP_GROUP_BURSTS];
         estimates.counted[CP_GROUP_BURSTS] += large;
         for (unsigned i = 0; i < caught; i++)
@@ -142,6 +155,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_wrong_guess_of_a_hit_favours_neither_quick_code_nor_slow),
+        cmocka_unit_test(a_bare_loop_is_known_for_one_though_hits_cost_more_than_was_guessed),
         cmocka_unit_test(large_objects_get_their_count_however_few_were_caught),
         cmocka_unit_test(hits_of_a_standing_watch_stand_for_nothing_that_bursts_missed),
         cmocka_unit_test(the_growth_of_their_space_counts_large_objects),

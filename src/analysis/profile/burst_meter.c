@@ -67,7 +67,7 @@ static void scale_estimates(struct burst_meter *meter, struct account *account)
     CP_FOR_EACH(estimate, &estimates->all) {
         cp_stack_table_count(meter->allocators.table, estimate->stack, 1,
                              (uint64_t)estimate->bytes);
-        meter->rough += cp_estimate_is_rough(estimate) ? (uint64_t)estimate->bytes : 0;
+        meter->rough += cp_estimate_is_rough(estimates, estimate) ? (uint64_t)estimate->bytes : 0;
         meter->untyped += estimate->has_type ? 0 : (uint64_t)estimate->bytes;
     }
     count_unsampled(meter, meter->allocators.roster.process->source.pid, left);

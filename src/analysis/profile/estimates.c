@@ -11,19 +11,19 @@ enum {
 
 /* What a correction of 1 does: delays are this part longer, and the fastest bursts stand for this
  * many times more. */
-static const double DELAY_RANGE = 0.5, SPEED_RANGE = 32;
+static const double DELAY_RANGE = 0.7, SPEED_RANGE = 24;
 
 /* A burst counts as fast more and more, as its delay goes from this part of it to all of it. */
-static const double FAST_FROM = 0.85;
+static const double FAST_FROM = 0.9;
 
 static double at_most(double value, double limit)
 {
     return value < limit ? value : limit;
 }
 
-static double delayed_part(const struct cp_burst *burst)
+static double delayed_part(const struct cp_burst *burst, double correction)
 {
-    return (double)burst->delay_ns / (double)burst->running_ns;
+    return (double)burst->delay_ns * (1 + DELAY_RANGE * correction) / (double)burst->running_ns;
 }
 
 static double bytes_of(const struct cp_estimates *estimates, const struct cp_estimate *estimate,
@@ -32,8 +32,8 @@ static double bytes_of(const struct cp_estimates *estimates, const struct cp_est
     const struct cp_burst *burst = &estimate->burst;
     if (!cp_is_of_burst(burst))
         return estimate->bytes;
-    double delayed = delayed_part(burst);
-    double undisturbed = 1 - at_most(delayed * (1 + DELAY_RANGE * correction), FAST_FROM);
+    double delayed = delayed_part(burst, correction);
+    double undisturbed = 1 - at_most(delayed, FAST_FROM);
     double scale = (double)burst->cycle_ns / (double)burst->running_ns / undisturbed;
     if (delayed > FAST_FROM) {
         double fastness = at_most((delayed - FAST_FROM) / (1 - FAST_FROM), 1);
@@ -139,9 +139,10 @@ double cp_estimates_variance(const struct cp_estimates *estimates)
     return variance + of_burst * of_burst;
 }
 
-bool cp_estimate_is_rough(const struct cp_estimate *estimate)
+bool cp_estimate_is_rough(const struct cp_estimates *estimates, const struct cp_estimate *estimate)
 {
-    return cp_is_of_burst(&estimate->burst) && delayed_part(&estimate->burst) > FAST_FROM;
+    return cp_is_of_burst(&estimate->burst) &&
+           delayed_part(&estimate->burst, estimates->correction) > FAST_FROM;
 }
 
 void cp_estimates_clear(struct cp_estimates *estimates)

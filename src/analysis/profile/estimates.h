@@ -56,7 +56,7 @@ uint64_t cp_estimates_scale(struct cp_estimates *estimates);
 double cp_estimates_variance(const struct cp_estimates *estimates);
 
 /* Whether it is of a burst that was too fast to be timed. */
-bool cp_estimate_is_rough(const struct cp_estimate *estimate);
+bool cp_estimate_is_rough(const struct cp_estimates *estimates, const struct cp_estimate *estimate);
 
 /* Keeps only `correction` and the room. */
 void cp_estimates_clear(struct cp_estimates *estimates);
