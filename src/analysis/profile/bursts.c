@@ -46,11 +46,6 @@ static const double CLEARING_NS = 0.25, COPYING_SHARE = 0.02;
  * estimates correct from the counted bytes. */
 static const double STACK_COST = 1, INTERRUPT_COST = 1.25;
 
-/* A burst that would end during a hit ends just after it, so a few hits look too dense. This part
- * of one is left in the burst's time to make up for that. It was chosen on an AMD EPYC: with none,
- * slow code gains two points on Mono, and with a half it loses two on .NET. */
-static const double LEFT_IN = 0.25;
-
 /* They are prime, so as not to keep step with a loop, or with refunds at every other hit. */
 static const unsigned PERIODS[] = {1, 3, 7, 17, 37, 79};
 
@@ -328,9 +323,8 @@ static bool end_burst(struct cp_bursts *bursts, struct cp_listed_thread *thread,
     bursts->step_delay_ns += delay + (uint64_t)(INTERRUPT_COST * (double)bursts->costs.hit_ns);
     bursts->step_delay_ns += (uint64_t)(bursts->drag * (double)running);
     bursts->estimates.cycle_ns += watch->cycle_ns;
-    uint64_t left_in = count ? (uint64_t)(LEFT_IN * hits_cost / (double)count) : 0;
     const struct cp_burst burst = {watch->cycle_ns, cp_max(running, CP_MICROSECOND),
-                                   .delay_ns = delay - left_in};
+                                   .delay_ns = delay};
     bool is_whole = collect(bursts, watch, burst, watch->gain, hits);
     watch->is_armed = false;
     adapt(bursts, thread, count, is_spent && is_short);

@@ -13,6 +13,9 @@ enum {
  * many times more. */
 static const double DELAY_RANGE = 0.7, SPEED_RANGE = 24;
 
+/* The largest correction that a wrong guess of the delays explains by itself. */
+static const double CREDIBLE = 0.6;
+
 /* A burst counts as fast more and more, as its delay goes from this part of it to all of it. */
 static const double FAST_FROM = 0.9;
 
@@ -37,7 +40,8 @@ static double bytes_of(const struct cp_estimates *estimates, const struct cp_est
     double scale = (double)burst->cycle_ns / (double)burst->running_ns / undisturbed;
     if (delayed > FAST_FROM) {
         double fastness = at_most((delayed - FAST_FROM) / (1 - FAST_FROM), 1);
-        scale *= correction > 0 ? 1 + SPEED_RANGE * correction * fastness * fastness : 1;
+        if (estimates->has_bare_loops && correction > 0)
+            scale *= 1 + SPEED_RANGE * correction * fastness * fastness;
         /* It was no slower than its whole cycle. */
         if (burst->coverage && scale * burst->coverage < 1)
             scale = 1 / burst->coverage;
@@ -87,6 +91,16 @@ static double fit_correction(const struct cp_estimates *estimates, uint64_t coun
     return low;
 }
 
+/* Fast bursts are stretched only if longer delays cannot explain the count. Otherwise a burst that
+ * was fast by chance would take the bytes of all the others. */
+static void fit(struct cp_estimates *estimates, uint64_t counted)
+{
+    estimates->has_bare_loops = false;
+    if (sum_of(estimates, CP_GROUP_BURSTS, CREDIBLE) < (double)counted)
+        estimates->has_bare_loops = true;
+    estimates->correction = fit_correction(estimates, counted);
+}
+
 /* Gives what is left of `counted`. Bursts always catch few large objects, so those few stand for
  * all, and the variance tells how little that says. */
 static uint64_t share_out(struct cp_estimates *estimates, enum cp_estimate_group group,
@@ -114,7 +128,7 @@ uint64_t cp_estimates_scale(struct cp_estimates *estimates)
     uint64_t small = counted[CP_GROUP_BURSTS] - large;
     size_t size = size_of(estimates, CP_GROUP_BURSTS);
     if (size >= ENOUGH_TO_FIT || (size && !estimates->correction))
-        estimates->correction = fit_correction(estimates, small);
+        fit(estimates, small);
     return share_out(estimates, CP_GROUP_STANDING, counted[CP_GROUP_STANDING]) +
            share_out(estimates, CP_GROUP_BURSTS, small) +
            share_out(estimates, CP_GROUP_LARGE, large);

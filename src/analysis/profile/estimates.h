@@ -41,7 +41,8 @@ enum cp_estimate_group {
 
 struct cp_estimates {
     CP_VECTOR(struct cp_estimate) all;
-    double correction; /* from -1 to 1, as it was last fitted */
+    double correction;   /* from -1 to 1, as it was last fitted */
+    bool has_bare_loops; /* that fit had to stretch the fast bursts */
 
     /* Since they were last scaled. */
     uint64_t counted[CP_GROUP_COUNT]; /* bytes of the watched threads */
@@ -58,5 +59,5 @@ double cp_estimates_variance(const struct cp_estimates *estimates);
 /* Whether it is of a burst that was too fast to be timed. */
 bool cp_estimate_is_rough(const struct cp_estimates *estimates, const struct cp_estimate *estimate);
 
-/* Keeps only `correction` and the room. */
+/* Keeps only the fit and the room. */
 void cp_estimates_clear(struct cp_estimates *estimates);
