@@ -12,8 +12,7 @@ from harness.target import TIMEOUT, wait_until
 def test_what_mono_replaces_between_any_two_reads_is_found(keep, tmp_path):
     target = keep(start_mono("renewing", mono.DEBIAN))
     for read in itertools.count(1):
-        if target.ask("renew") == "left":
-            target.ask("renew")
+        assert target.ask("renew") == "came"
         with stepped(words_of("stack PID --json", target), tmp_path, ("read-before", read),
                      "stall") as process:
             wait_until(lambda: events(tmp_path)["acted"] or process.poll() is not None,
