@@ -197,11 +197,21 @@ static uint64_t look_up_fcall(struct cp_clr *clr, enum cp_clr_item table, uint64
     return 0;
 }
 
+/* The table's slot differs between patches. The wrong slot leads anywhere, so what a core lacks
+ * matters only if neither has the function. */
+static uint64_t try_both_slots(struct cp_clr *clr, uint64_t function, uint64_t *hole)
+{
+    CP_DEFER_HOLES(hole);
+    return look_up_fcall(clr, CLR_FCallMethods, function)
+               ?: look_up_fcall(clr, CLR_FCallMethodsMoved, function);
+}
+
 uint64_t cp_clr_method_of_fcall(struct cp_clr *clr, uint64_t function)
 {
-    uint64_t address = look_up_fcall(clr, CLR_FCallMethods, function);
+    /* A helper of the JIT is no method, and its frame names no function. */
+    uint64_t hole = 0, address = function ? try_both_slots(clr, function, &hole) : 0;
     if (!address)
-        address = look_up_fcall(clr, CLR_FCallMethodsMoved, function);
+        cp_hole_met(hole);
     struct cp_clr_method *method;
     if (!address || cp_clr_method_get(clr, address, &method, NULL) != CLRPEEK_OK)
         return 0;
