@@ -63,9 +63,9 @@ def test_files_changed_while_it_runs(service, public, change):
     assert after["target"]["version"] == before["target"]["version"]
     assert own_frames(after, service) == own_frames(before, service)
 
-    # Only root can have the pages of .NET's own libraries that the process never touched.
-    lacks_pages = after["target"]["runtime"] == "coreclr"
+    # Where the files were not on a disk, only root can have the pages that are not mapped in.
+    is_on_disk = os.major(public.stat().st_dev) != 0
     dump = clrpeek_json("dump", service, "-o", public / "core", program=owner,
-                        status=3 if lacks_pages else 0)
-    assert all(".so at " in text and "run as root" in text for text in dump["warnings"])
+                        status=0 if is_on_disk else (0, 3))
+    assert all("run as root" in text for text in dump["warnings"])
     assert_known_answers(public / "core", service, lines=False)

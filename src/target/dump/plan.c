@@ -3,11 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/sysmacros.h>
 
 #include "base/text.h"
 #include "target/process.h"
 #include "target/procfs.h"
 #include "target/ranges.h"
+
+enum {
+    /* Above the largest library or assembly. More would be data, and would swell the process. */
+    FAULTED_MAPPING_MAX = 256 << 20,
+};
 
 enum backing {
     ANONYMOUS,
@@ -164,11 +170,23 @@ static void add_present(struct planner *planner, const struct cp_region *region,
         planner->has_fault_handler ? CP_PIECE_USERFAULT_MEMORY : CP_PIECE_MEMORY);
 }
 
+/* A library that was deleted from a disk, as by a deployment, and that we cannot open. To read it
+ * through the process only brings clean pages into the cache, where tmpfs would allocate them. The
+ * kernel unmaps such pages whenever it likes, so even those that were in use may be absent. */
+static bool is_only_on_disk(const struct planner *planner, const struct cp_region *region)
+{
+    return planner->file->fd < 0 && major(region->device) && !planner->has_fault_handler &&
+           !(region->flags & CP_REGION_SHARED) &&
+           cp_range_size(region->range) <= FAULTED_MAPPING_MAX;
+}
+
 /* For all but modules. */
 static void add_absent(struct planner *planner, const struct cp_region *region,
                        enum backing backing, struct cp_range range)
 {
-    if (backing == SHARED_MEMORY)
+    if (backing == SHARED_MEMORY && is_only_on_disk(planner, region))
+        add(planner, region, range, CP_PIECE_MEMORY);
+    else if (backing == SHARED_MEMORY)
         add_from_shared(planner, region, range);
     else if (backing == ANONYMOUS)
         add_untouched(planner, region, range);
