@@ -15,8 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     for (size_t i = 0; i < cp_clr_tables.version_count; i++) {
         struct cp_layout layout;
-        if (cp_clr_layout_build(&cp_clr_tables.versions[i], input.bytes, &descriptor, &layout,
-                                NULL))
+        if (cp_clr_layout_build(&cp_clr_tables.versions[i], cp_clr_tables.cpu, input.bytes,
+                                &descriptor, &layout, NULL))
             continue;
         for (size_t item = 0; item < CLR_ITEM_COUNT; item++)
             assert(layout_knows(&layout, item) || layout.value[item] == 0);

@@ -174,7 +174,8 @@ cp_status cp_clr_load_layout(struct cp_clr *clr, struct clrpeek_error *error)
     if (!status)
         status = cp_clr_read_descriptor(runtime->source, &identity->image, &descriptor, error);
     if (!status)
-        status = cp_clr_layout_build(version, dac_table, &descriptor, &clr->layout, error);
+        status = cp_clr_layout_build(version, runtime->source->cpu->name, dac_table, &descriptor,
+                                     &clr->layout, error);
     /* Every managed answer names types or methods. */
     if (!status)
         status = clr_require(clr, CLR_CONTRACT_RuntimeTypeSystem, "types and methods", error);

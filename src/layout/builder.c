@@ -49,6 +49,26 @@ void cp_layout_list_cells(const struct cp_layout_tables *tables,
         cells[version->changes[i].item] = version->changes[i];
 }
 
+cp_status cp_layout_port_cells(const struct cp_layout_tables *tables,
+                               const struct cp_layout_version *version, const char *cpu,
+                               struct cp_layout_change *cells, struct clrpeek_error *error)
+{
+    bool is_known = strcmp(cpu, tables->cpu) == 0;
+    for (size_t i = 0; i < tables->port_count; i++) {
+        const struct cp_layout_port *port = &tables->ports[i];
+        if (strcmp(port->cpu, cpu) != 0 ||
+            (port->version && strcmp(port->version, version->name) != 0))
+            continue;
+        is_known |= port->version != NULL;
+        for (size_t j = 0; j < port->change_count; j++)
+            cells[port->changes[j].item] = port->changes[j];
+    }
+    if (is_known)
+        return CLRPEEK_OK;
+    return cp_fail(error, CLRPEEK_UNSUPPORTED, "%s %s is not supported on %s", tables->runtime,
+                   version->name, cpu);
+}
+
 static bool resolve_cell(uint64_t cell, struct cp_span slots, uint64_t *value)
 {
     if (!cp_cell_is_slot(cell)) {

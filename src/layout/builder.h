@@ -1,7 +1,8 @@
 /* Makes the layout of one build of any runtime from that runtime's tables.
  *
  * A row is declared once, with its cell in the base version. Every other version is a list of named
- * changes from the base or from another version. These are the rows of the tables:
+ * changes from the base or from another version. All those are for one CPU. A port lists what
+ * another CPU changes from the same version on that one. These are the rows of the tables:
  *
  *   Declaration                               Change                   Holds
  *   FIELD(Type, Name, width, cell)            FIELD(Type, Name, cell)  an offset
@@ -41,12 +42,22 @@ struct cp_layout_version {
     size_t change_count;
 };
 
+struct cp_layout_port {
+    const char *cpu;     /* as struct cp_cpu names it */
+    const char *version; /* NULL for what all its versions share, which comes before the rest */
+    const struct cp_layout_change *changes;
+    size_t change_count;
+};
+
 struct cp_layout_tables {
     const char *runtime; /* for messages */
     const struct cp_layout_row *rows;
     size_t row_count;
     const struct cp_layout_version *versions; /* oldest first */
     size_t version_count;
+    const char *cpu; /* that the rows and the versions are for */
+    const struct cp_layout_port *ports;
+    size_t port_count;
 };
 
 /* `release` is the runtime's own, such as "6.8.0.105". An unknown one is refused by name. */
@@ -58,6 +69,12 @@ CP_CHECKED cp_status cp_layout_find_version(const struct cp_layout_tables *table
 /* Gives each row's cell in that version. `cells` has room for all the rows. */
 void cp_layout_list_cells(const struct cp_layout_tables *tables,
                           const struct cp_layout_version *version, struct cp_layout_change *cells);
+
+/* Turns those into the cells for `cpu`. A version that has no port for it is refused by name. */
+CP_CHECKED cp_status cp_layout_port_cells(const struct cp_layout_tables *tables,
+                                          const struct cp_layout_version *version, const char *cpu,
+                                          struct cp_layout_change *cells,
+                                          struct clrpeek_error *error);
 
 /* `slots` is the runtime's table of 64-bit addresses, if it has one. */
 void cp_layout_build(const struct cp_layout_tables *tables, const struct cp_layout_change *cells,

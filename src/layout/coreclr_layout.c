@@ -41,8 +41,18 @@ static const struct cp_layout_version versions[] = {
     {"11", "10", net11, CP_COUNT_OF(net11)},
 };
 
-const struct cp_layout_tables cp_clr_tables = {".NET", rows, CP_COUNT_OF(rows), versions,
-                                               CP_COUNT_OF(versions)};
+#include "layout/coreclr/ports.def"
+
+const struct cp_layout_tables cp_clr_tables = {
+    .runtime = ".NET",
+    .rows = rows,
+    .row_count = CP_COUNT_OF(rows),
+    .versions = versions,
+    .version_count = CP_COUNT_OF(versions),
+    .cpu = DECLARED_CPU,
+    .ports = ports,
+    .port_count = CP_COUNT_OF(ports),
+};
 
 static const struct alias {
     enum cp_clr_item item;
@@ -143,15 +153,15 @@ cp_status cp_clr_layout_find_version(unsigned major_version,
     return cp_layout_find_version(&cp_clr_tables, name, version, error);
 }
 
-cp_status cp_clr_layout_build(const struct cp_layout_version *version, struct cp_span dac_table,
-                              const struct cp_descriptor *descriptor, struct cp_layout *layout,
-                              struct clrpeek_error *error)
+cp_status cp_clr_layout_build(const struct cp_layout_version *version, const char *cpu,
+                              struct cp_span dac_table, const struct cp_descriptor *descriptor,
+                              struct cp_layout *layout, struct clrpeek_error *error)
 {
     struct cp_layout_change cells[CLR_ITEM_COUNT];
     cp_layout_list_cells(&cp_clr_tables, version, cells);
+    cp_status status = cp_layout_port_cells(&cp_clr_tables, version, cpu, cells, error);
     cp_layout_build(&cp_clr_tables, cells, dac_table, layout);
 
-    cp_status status = CLRPEEK_OK;
     for (enum cp_clr_item item = 0; item < CLR_ITEM_COUNT && !status; item++) {
         if (rows[item].kind == CP_ITEM_CONTRACT)
             take_contract(descriptor, &cells[item], layout);

@@ -1,5 +1,6 @@
-/* The offsets, sizes and globals of one CoreCLR: a built-in table for its major version, overlaid
- * with its own contract descriptor. Nothing outside this step compares runtime versions. */
+/* The offsets, sizes and globals of one CoreCLR: a built-in table for its major version and CPU,
+ * overlaid with its own contract descriptor. Nothing outside this step compares runtime versions.
+ */
 #pragma once
 
 #include "layout/builder.h"
@@ -26,7 +27,7 @@ CP_CHECKED cp_status cp_clr_layout_find_version(unsigned major_version,
                                                 struct clrpeek_error *error);
 
 /* An unknown version of a contract is no failure: its item is left distrusted. */
-CP_CHECKED cp_status cp_clr_layout_build(const struct cp_layout_version *version,
+CP_CHECKED cp_status cp_clr_layout_build(const struct cp_layout_version *version, const char *cpu,
                                          struct cp_span dac_table,
                                          const struct cp_descriptor *descriptor,
                                          struct cp_layout *layout, struct clrpeek_error *error);

@@ -20,8 +20,13 @@ static const struct cp_layout_version versions[] = {
     {.name = "6.12"},
 };
 
-const struct cp_layout_tables cp_mono_tables = {"Mono", rows, CP_COUNT_OF(rows), versions,
-                                                CP_COUNT_OF(versions)};
+const struct cp_layout_tables cp_mono_tables = {
+    .runtime = "Mono",
+    .rows = rows,
+    .row_count = CP_COUNT_OF(rows),
+    .versions = versions,
+    .version_count = CP_COUNT_OF(versions),
+};
 
 cp_status cp_mono_layout_build(const char *release, struct cp_layout *layout,
                                struct clrpeek_error *error)

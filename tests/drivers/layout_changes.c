@@ -86,14 +86,19 @@ static cp_status compare(struct cp_source *source, const struct cp_layout_versio
                                         cp_min(cp_range_size(table), sizeof(comparison.slots)));
     comparison.slot_count = slots.size / sizeof(*comparison.slots);
     cp_layout_list_cells(&cp_clr_tables, version, comparison.cells);
+    cp_status status =
+        cp_layout_port_cells(&cp_clr_tables, version, source->cpu->name, comparison.cells, error);
+    if (status)
+        return status;
     cp_layout_build(&cp_clr_tables, comparison.cells, slots, &comparison.built_in);
 
     CP_CLEANUP(cp_descriptor_deinit) struct cp_descriptor descriptor = {0};
-    cp_status status = cp_clr_read_descriptor(source, &identity.image, &descriptor, error);
+    status = cp_clr_read_descriptor(source, &identity.image, &descriptor, error);
     if (!status && !descriptor.count)
         return cp_fail(error, CLRPEEK_NOT_FOUND, "that runtime has no contract descriptor");
     if (!status)
-        status = cp_clr_layout_build(version, slots, &descriptor, &comparison.described, error);
+        status = cp_clr_layout_build(version, source->cpu->name, slots, &descriptor,
+                                     &comparison.described, error);
     for (enum cp_clr_item item = 0; item < CLR_ITEM_COUNT && !status; item++) {
         if (cp_clr_tables.rows[item].kind == CP_ITEM_CONTRACT)
             print_contract(&comparison, item, &descriptor);

@@ -78,7 +78,9 @@ static cp_status build_from(unsigned major, struct space *space, struct cp_layou
     cp_status status = cp_clr_layout_find_version(major, &version, error);
     if (!status)
         status = cp_descriptor_read(&descriptor, &space->memory, 0, error);
-    return status ? status : cp_clr_layout_build(version, slots, &descriptor, layout, error);
+    return status
+               ? status
+               : cp_clr_layout_build(version, cp_clr_tables.cpu, slots, &descriptor, layout, error);
 }
 
 static cp_status build(unsigned major, const char *text, struct cp_layout *layout,
@@ -115,6 +117,46 @@ TEST(a_version_lists_only_what_it_changes_and_only_once)
 {
     assert_changes_are_real(&cp_clr_tables);
     assert_changes_are_real(&cp_mono_tables);
+}
+
+TEST(a_port_lists_only_what_it_changes_and_only_once)
+{
+    const struct cp_layout_tables *tables = &cp_clr_tables;
+    for (size_t i = 0; i < tables->version_count; i++) {
+        const struct cp_layout_version *version = &tables->versions[i];
+        struct cp_layout_change declared[CLR_ITEM_COUNT];
+        bool is_changed[CLR_ITEM_COUNT] = {0};
+        cp_layout_list_cells(tables, version, declared);
+        for (const struct cp_layout_port *port = tables->ports;
+             port < tables->ports + tables->port_count; port++) {
+            if (port->version && strcmp(port->version, version->name) != 0)
+                continue;
+            for (size_t j = 0; j < port->change_count; j++) {
+                const struct cp_layout_change *change = &port->changes[j];
+                if (change->cell == declared[change->item].cell || is_changed[change->item])
+                    fail_msg("%s on %s repeats %s", version->name, port->cpu,
+                             tables->rows[change->item].label);
+                is_changed[change->item] = true;
+            }
+        }
+    }
+}
+
+TEST(a_port_applies_to_its_own_version_and_cpu)
+{
+    const struct cp_layout_version *version;
+    struct cp_layout_change cells[CLR_ITEM_COUNT];
+    struct clrpeek_error error;
+    assert_int_equal(cp_clr_layout_find_version(8, &version, NULL), CLRPEEK_OK);
+    cp_layout_list_cells(&cp_clr_tables, version, cells);
+    assert_int_equal(cp_layout_port_cells(&cp_clr_tables, version, "riscv64", cells, &error),
+                     CLRPEEK_UNSUPPORTED);
+    assert_string_equal(error.message, ".NET 8 is not supported on riscv64");
+    assert_int_equal(cp_layout_port_cells(&cp_clr_tables, version, "arm64", cells, NULL),
+                     CLRPEEK_OK);
+    assert_int_equal(cells[CLR_Thread_OSId].cell, 464);
+    assert_int_equal(cells[CLR_RuntimeFunction_EndAddress].cell, CP_CELL_NONE);
+    assert_int_equal(cells[CLR_Thread_ThreadLocalDataPtr].cell, CP_CELL_NONE); /* unlike in 9 */
 }
 
 TEST(changes_pass_down_a_chain_of_versions)
@@ -303,6 +345,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_version_lists_only_what_it_changes_and_only_once),
+        cmocka_unit_test(a_port_lists_only_what_it_changes_and_only_once),
+        cmocka_unit_test(a_port_applies_to_its_own_version_and_cpu),
         cmocka_unit_test(changes_pass_down_a_chain_of_versions),
         cmocka_unit_test(a_release_matches_whole_numbers_of_a_version),
         cmocka_unit_test(slots_count_from_either_end),
