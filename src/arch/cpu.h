@@ -5,9 +5,17 @@
 
 #include "base/memory.h"
 
-/* Enough for arm64. Registers are numbered as in DWARF. */
+/* For a module that keeps a table of its own for each CPU. */
+enum cp_cpu_id {
+    CP_CPU_X86_64,
+    CP_CPU_ARM64,
+    CP_CPU_COUNT,
+};
+
+/* Registers are numbered as in DWARF. */
 enum {
     CP_REGISTER_MAX = 33,
+    CP_NO_REGISTER = CP_REGISTER_MAX, /* never known */
     CP_GETTER_ARGUMENTS = 3,
     CP_SYSTEM_CALL_ARGUMENTS = 6,
 };
@@ -18,14 +26,15 @@ struct cp_registers {
     uint64_t value[CP_REGISTER_MAX];
     uint64_t saved_at[CP_REGISTER_MAX]; /* where a callee stored it; 0 while it is in the CPU */
     uint64_t known;                     /* a bit for each register that has a value */
-    /* Of a thread's innermost registers: one more than the number of the call that it is in. */
+    /* Of a thread's innermost registers: one more than the number of the call that it is in, if
+     * `is_in_system_call` says that it is in one. */
     uint64_t system_call;
 };
 
 enum {
-    CP_VECTOR_REGISTER_MAX = 16,
+    CP_VECTOR_REGISTER_MAX = 32,
     CP_VECTOR_REGISTER_WORDS = 2,
-    CP_VECTOR_SET_MAX = 512,
+    CP_VECTOR_SET_MAX = 528,
 };
 
 /* As much of each vector register as a collector scans. */
@@ -75,15 +84,37 @@ struct cp_fault {
 };
 
 struct cp_cpu {
+    enum cp_cpu_id id;
     const char *name;
+    const char *runtime_id; /* its name in .NET's runtime identifiers, after "linux-" */
     uint16_t elf_machine;
+    unsigned instruction_alignment;
 
     unsigned register_count;
     const char *const *register_names;
     unsigned pc, sp, fp;
+    unsigned lr;           /* where a call leaves its return address, or CP_NO_REGISTER */
+    unsigned call_pushes;  /* the bytes by which a call moves sp */
     uint64_t callee_saved; /* a bit for each register that survives a call */
     unsigned red_zone;     /* bytes below sp that a leaf function may use */
     uint8_t system_call_arguments[CP_SYSTEM_CALL_ARGUMENTS]; /* their registers, in order */
+
+    /* The bits of a saved return address that are never part of it, since pointer authentication
+     * may keep a signature there. See cp_cpu_strip(). */
+    uint64_t signature_bits;
+    uint32_t signature_note; /* the type of the "LINUX" note that tells a debugger of them, or 0 */
+
+    /* The type of the register set, and of the "LINUX" note, that starts with the thread pointer.
+     * 0 if NT_PRSTATUS has it. */
+    uint32_t thread_pointer_note;
+    /* A thread's pthread_t is at most this far below its thread pointer; the C library decides. */
+    unsigned pthread_reach;
+    unsigned glibc_mutex_size;
+
+    /* What perf_event_open is asked for, and our numbers in the order of the mask's bits. */
+    uint64_t perf_register_mask;
+    const uint8_t *perf_registers;
+    unsigned perf_register_count;
 
     /* Instructions number the general registers differently; so do unwind codes, GC information
      * and CoreCLR's CONTEXT. This maps those numbers to ours. */
@@ -103,27 +134,31 @@ struct cp_cpu {
     void (*decode_vector_set)(struct cp_span bytes, struct cp_vector_registers *registers);
     void (*encode_vector_set)(const struct cp_vector_registers *registers, void *bytes);
     size_t vector_set_size;
+    unsigned vector_count;
     const char *const *vector_names;
 
     /* Whether a stop or a signal took the thread out of a sleep in a system call. */
-    bool (*is_in_system_call)(const struct cp_registers *registers);
+    bool (*is_in_system_call)(struct cp_memory *memory, const struct cp_registers *registers);
 
     /* Whether a thread that ptrace has stopped was on its way out of any system call. */
-    bool (*is_leaving_system_call)(const struct cp_registers *registers);
+    bool (*is_leaving_system_call)(struct cp_memory *memory, const struct cp_registers *registers);
 
     /* What a system call waits for. `memory`, which may be NULL, has what its arguments point to.
      */
     struct cp_io (*decode_io)(uint64_t number, const uint64_t arguments[CP_SYSTEM_CALL_ARGUMENTS],
                               struct cp_memory *memory);
 
-    /* Looks for a signal frame at `address` that was made for a fault of the instruction at `pc`,
-     * or of any if that is 0. */
+    /* From the sp with which a signal handler returns to the ucontext_t that it was given. */
+    unsigned signal_context_offset;
+
+    /* Looks for a ucontext_t at `address` that was made for a fault of the instruction at `pc`, or
+     * of any if that is 0. */
     struct cp_fault (*read_fault)(struct cp_memory *memory, uint64_t address, uint64_t pc);
 
     /* The steps below leave known only pc, sp and the registers that survive a call. A failure
      * latches in `reader`, and the registers are then meaningless. */
 
-    /* Steps to the caller of code that has no frame of its own yet. */
+    /* Steps to the caller of code that has no frame of its own yet. Needs `lr`, if any. */
     void (*unwind_leaf)(struct cp_reader *reader, struct cp_registers *registers);
 
     /* Steps to the caller by unwind codes. `interrupted` says that pc is not a return address, and
@@ -137,8 +172,8 @@ struct cp_cpu {
     /* Whether the instruction that ends at `address` could be a call. False if unreadable. */
     bool (*follows_call)(struct cp_memory *memory, uint64_t address);
 
-    /* Whether `pc` is at the jump of an entry in a linkage table, which has no frame. */
-    bool (*is_linkage_jump)(struct cp_memory *memory, uint64_t pc);
+    /* Whether `pc` is in an entry of a linkage table, which has no frame but for `pushed` bytes. */
+    bool (*is_in_linkage_table)(struct cp_memory *memory, uint64_t pc, unsigned *pushed);
 
     /* Whether `pc` is in the code that a signal handler returns to. */
     bool (*is_signal_return)(struct cp_memory *memory, uint64_t pc);
@@ -173,6 +208,13 @@ struct cp_cpu {
     /* Whether one of the next few instructions from `pc` refers to a global variable. */
     bool (*soon_uses)(struct cp_memory *memory, uint64_t pc, uint64_t variable);
 };
+
+/* A return address without its signature. A kernel with a small address space signs in lower bits
+ * too, so whoever has a source uses cp_source_strip(). */
+static inline uint64_t cp_cpu_strip(const struct cp_cpu *cpu, uint64_t return_address)
+{
+    return return_address & ~cpu->signature_bits;
+}
 
 /* Refuses an unsupported CPU by name. */
 CP_CHECKED cp_status cp_cpu_for_elf(uint16_t machine, uint8_t elf_class, const struct cp_cpu **cpu,

@@ -13,6 +13,12 @@ static const uint8_t from_encoding[] = {
     CP_R8,  CP_R9,  CP_R10, CP_R11, CP_R12, CP_R13, CP_R14, CP_R15,
 };
 
+/* From the kernel's arch/x86/include/uapi/asm/perf_regs.h, without the flags and segments. */
+static const uint8_t perf_registers[] = {
+    CP_RAX, CP_RBX, CP_RCX, CP_RDX, CP_RSI, CP_RDI, CP_RBP, CP_RSP, CP_RIP,
+    CP_R8,  CP_R9,  CP_R10, CP_R11, CP_R12, CP_R13, CP_R14, CP_R15,
+};
+
 enum {
     USER_CODE_SEGMENT = 0x33,
     USER_DATA_SEGMENT = 0x2b,
@@ -56,7 +62,7 @@ static void encode_register_set(const struct cp_registers *registers, uint64_t t
     memcpy(bytes, &set, sizeof(set));
 }
 
-static const char *const vector_names[CP_VECTOR_REGISTER_MAX] = {
+static const char *const vector_names[] = {
     "xmm0", "xmm1", "xmm2",  "xmm3",  "xmm4",  "xmm5",  "xmm6",  "xmm7",
     "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",
 };
@@ -64,7 +70,7 @@ static const char *const vector_names[CP_VECTOR_REGISTER_MAX] = {
 /* The kernel's user_fpregs_struct, which is the area that FXSAVE writes. */
 struct vector_set {
     uint8_t control_and_x87[160];
-    uint64_t xmm[CP_VECTOR_REGISTER_MAX][CP_VECTOR_REGISTER_WORDS];
+    uint64_t xmm[CP_COUNT_OF(vector_names)][CP_VECTOR_REGISTER_WORDS];
     uint8_t reserved[96];
 };
 
@@ -73,7 +79,7 @@ static void decode_vector_set(struct cp_span bytes, struct cp_vector_registers *
     if (bytes.size < sizeof(struct vector_set))
         return;
     memcpy(registers->words, bytes.data + offsetof(struct vector_set, xmm),
-           sizeof(registers->words));
+           CP_COUNT_OF(vector_names) * sizeof(*registers->words));
     registers->known = true;
 }
 
@@ -97,7 +103,8 @@ static bool is_short_write(const struct cp_registers *registers, int64_t result)
 }
 
 /* The instruction leaves its return address in rcx. */
-static bool is_in_system_call(const struct cp_registers *registers)
+static bool is_in_system_call(CP_UNUSED struct cp_memory *memory,
+                              const struct cp_registers *registers)
 {
     enum {
         INSTRUCTION_SIZE = 2,
@@ -117,10 +124,11 @@ static bool is_in_system_call(const struct cp_registers *registers)
 }
 
 /* The instruction leaves the address after it in rcx. */
-static bool is_leaving_system_call(const struct cp_registers *registers)
+static bool is_leaving_system_call(struct cp_memory *memory, const struct cp_registers *registers)
 {
-    return is_in_system_call(registers) || (cp_register_known(registers, CP_RCX) &&
-                                            registers->value[CP_RCX] == registers->value[CP_RIP]);
+    return is_in_system_call(memory, registers) ||
+           (cp_register_known(registers, CP_RCX) &&
+            registers->value[CP_RCX] == registers->value[CP_RIP]);
 }
 
 static void unwind_leaf(struct cp_reader *reader, struct cp_registers *registers)
@@ -173,17 +181,26 @@ static void unwind_signal_return(struct cp_reader *reader, struct cp_registers *
 }
 
 const struct cp_cpu cp_cpu_x86_64 = {
+    .id = CP_CPU_X86_64,
     .name = "x86-64",
+    .runtime_id = "x64",
     .elf_machine = EM_X86_64,
+    .instruction_alignment = 1,
     .register_count = CP_COUNT_OF(register_names),
     .register_names = register_names,
     .pc = CP_RIP,
     .sp = CP_RSP,
     .fp = CP_RBP,
+    .lr = CP_NO_REGISTER,
+    .call_pushes = CP_POINTER_SIZE,
     .callee_saved = CP_REGISTER_BIT(CP_RBX) | CP_REGISTER_BIT(CP_RBP) | CP_REGISTER_BIT(CP_R12) |
                     CP_REGISTER_BIT(CP_R13) | CP_REGISTER_BIT(CP_R14) | CP_REGISTER_BIT(CP_R15),
     .red_zone = 128,
     .system_call_arguments = {CP_RDI, CP_RSI, CP_RDX, CP_R10, CP_R8, CP_R9},
+    .glibc_mutex_size = 40,
+    .perf_register_mask = 0xff01ff,
+    .perf_registers = perf_registers,
+    .perf_register_count = CP_COUNT_OF(perf_registers),
     .from_encoding = from_encoding,
     .encoding_count = CP_COUNT_OF(from_encoding),
     .decode_register_set = decode_register_set,
@@ -192,6 +209,7 @@ const struct cp_cpu cp_cpu_x86_64 = {
     .decode_vector_set = decode_vector_set,
     .encode_vector_set = encode_vector_set,
     .vector_set_size = sizeof(struct vector_set),
+    .vector_count = CP_COUNT_OF(vector_names),
     .vector_names = vector_names,
     .is_in_system_call = is_in_system_call,
     .is_leaving_system_call = is_leaving_system_call,
@@ -201,7 +219,7 @@ const struct cp_cpu cp_cpu_x86_64 = {
     .unwind_by_codes = cp_x86_64_unwind_by_codes,
     .unwind_info_end = cp_x86_64_unwind_info_end,
     .follows_call = cp_x86_64_follows_call,
-    .is_linkage_jump = cp_x86_64_is_linkage_jump,
+    .is_in_linkage_table = cp_x86_64_is_in_linkage_table,
     .is_signal_return = cp_x86_64_is_signal_return,
     .unwind_signal_return = unwind_signal_return,
     .find_getter_source = cp_x86_64_find_getter_source,

@@ -43,7 +43,7 @@ bool cp_x86_64_finish_epilogue(struct cp_reader *reader, struct cp_range code,
                                struct cp_registers *registers);
 
 bool cp_x86_64_follows_call(struct cp_memory *memory, uint64_t address);
-bool cp_x86_64_is_linkage_jump(struct cp_memory *memory, uint64_t pc);
+bool cp_x86_64_is_in_linkage_table(struct cp_memory *memory, uint64_t pc, unsigned *pushed);
 bool cp_x86_64_is_signal_return(struct cp_memory *memory, uint64_t pc);
 
 /* ---- x86_64_getter.c ---- */

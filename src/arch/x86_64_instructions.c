@@ -271,12 +271,13 @@ bool cp_x86_64_follows_call(struct cp_memory *memory, uint64_t address)
     return false;
 }
 
-bool cp_x86_64_is_linkage_jump(struct cp_memory *memory, uint64_t pc)
+bool cp_x86_64_is_in_linkage_table(struct cp_memory *memory, uint64_t pc, unsigned *pushed)
 {
     static const uint8_t jump_through_slot[] = {0xff, 0x25};
     uint8_t bytes[sizeof(jump_through_slot)];
     struct cp_reader reader = cp_reader_over(memory);
     cp_read_bytes(&reader, pc, bytes, sizeof(bytes));
+    *pushed = 0;
     return memcmp(bytes, jump_through_slot, sizeof(bytes)) == 0;
 }
 

@@ -73,6 +73,13 @@ static void load_vectors(struct cp_core *core, struct cp_span body)
                                             &core->threads.items[core->threads.count - 1].vectors);
 }
 
+static void load_thread_pointer(struct cp_core *core, struct cp_span body)
+{
+    struct cp_cursor cursor = cp_cursor_at(body, 0);
+    if (core->threads.count)
+        core->threads.items[core->threads.count - 1].thread_pointer = cp_cursor_u64(&cursor);
+}
+
 static void load_signal(struct loader *loader, struct cp_span body)
 {
     struct cp_crash *crash = &loader->core->source.crash;
@@ -115,6 +122,10 @@ static void load_mappings(struct loader *loader, struct cp_span body)
 
 static void load_auxiliary_vector(struct cp_core *core, struct cp_span body)
 {
+    uint64_t page_size = cp_core_auxiliary_value(body, AT_PAGESZ);
+    if (page_size >= CP_SMALLEST_PAGE && page_size <= CP_LARGEST_PAGE &&
+        !(page_size & (page_size - 1)))
+        core->source.page_size = page_size;
     core->vdso = cp_core_auxiliary_value(body, AT_SYSINFO_EHDR);
     core->recovery.program_name = cp_core_auxiliary_value(body, AT_EXECFN);
     core->recovery.program_headers = cp_core_auxiliary_value(body, AT_PHDR);
@@ -189,6 +200,9 @@ static void load_notes(struct loader *loader, const Elf64_Phdr *segment)
     while (cp_elf_next_note(&cursor, sizeof(uint32_t), &note)) {
         if (cp_elf_note_is_from(&note, "CORE"))
             load_note(loader, &note);
+        else if (cp_elf_note_is_from(&note, "LINUX") && note.type &&
+                 note.type == core->source.cpu->thread_pointer_note)
+            load_thread_pointer(core, note.body);
         else if (cp_elf_note_is_from(&note, CP_SYSTEM_NOTE_OWNER) &&
                  note.type == CP_SYSTEM_NOTE_TYPE)
             keep_system_note(loader, note.body);
@@ -300,6 +314,7 @@ cp_status cp_core_load(struct cp_core *core, const char *path, struct clrpeek_er
     struct cp_span table = read_part(core, header.e_phoff, buffer, table_size);
 
     struct loader loader = {.core = core};
+    core->source.page_size = CP_SMALLEST_PAGE;
     load_segments(&loader, table, PT_LOAD);
     load_segments(&loader, table, PT_NOTE);
     bool loaded = !loader.out_of_memory && cp_core_arrange_regions(core, &loader.segments) &&

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "arch/host.h"
 #include "base/clock.h"
 #include "target/denial.h"
 #include "target/procfs.h"
@@ -153,7 +154,16 @@ static cp_status choose_cpu(struct cp_process *process, struct clrpeek_error *er
     Elf32_Ehdr header; /* the fields that we need lie alike in both classes */
     if (!read_program_header(process, &header))
         return cp_fail_errno(error, "cannot read the program of process %d", process->source.pid);
-    return cp_cpu_for_elf(header.e_machine, header.e_ident[EI_CLASS], &process->source.cpu, error);
+    process->source.page_size = (uint64_t)getpagesize();
+    cp_status status =
+        cp_cpu_for_elf(header.e_machine, header.e_ident[EI_CLASS], &process->source.cpu, error);
+    /* The kernel would give us the emulator's registers. */
+    if (!status && process->source.cpu != CP_HOST_CPU)
+        return cp_fail(
+            error, CLRPEEK_UNSUPPORTED,
+            "process %d is an %s program that is emulated on this %s machine, so it cannot be read",
+            process->source.pid, process->source.cpu->name, CP_HOST_CPU->name);
+    return status;
 }
 
 static const char *read_command(struct cp_process *process)

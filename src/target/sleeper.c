@@ -28,9 +28,11 @@ static bool read_turns(const struct cp_process *process, int32_t tid, struct cp_
 static bool restarts_unnoticed(long call)
 {
     static const long calls[] = {
-        SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall,
-        SYS_poll,  SYS_ppoll,     SYS_select,          SYS_pselect6,
-        SYS_wait4, SYS_waitid,    SYS_pause,           SYS_rt_sigsuspend,
+        SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_ppoll,
+        SYS_pselect6, SYS_wait4,     SYS_waitid,          SYS_rt_sigsuspend,
+#ifdef SYS_poll /* the newer ports of Linux have only the forms above */
+        SYS_poll,     SYS_select,    SYS_pause,
+#endif
     };
     for (size_t i = 0; i < CP_COUNT_OF(calls); i++) {
         if (call == calls[i])

@@ -49,6 +49,17 @@ const struct cp_region *cp_source_find_region(const struct cp_source *source, ui
     return cp_regions_find(&source->regions, address);
 }
 
+/* The main stack and the libraries lie at the top of the address space, whatever its size. Unlike
+ * the kernel's own mask, they are in every kind of core. */
+uint64_t cp_source_signature_bits(const struct cp_source *source)
+{
+    const cp_regions *regions = &source->regions;
+    if (!source->cpu->signature_bits || !regions->count)
+        return source->cpu->signature_bits;
+    uint64_t highest = regions->items[regions->count - 1].range.end - 1;
+    return source->cpu->signature_bits | ~(UINT64_MAX >> __builtin_clzll(highest | 1));
+}
+
 cp_status cp_source_conclude(struct cp_source *source, cp_status status,
                              struct clrpeek_error *error)
 {

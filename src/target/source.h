@@ -7,6 +7,11 @@
 #include "target/file_identity.h"
 #include "target/stores/stores.h"
 
+enum {
+    CP_SMALLEST_PAGE = 4096,
+    CP_LARGEST_PAGE = 64 * 1024,
+};
+
 enum cp_region_flags {
     CP_REGION_READ = 1 << 0,
     CP_REGION_WRITE = 1 << 1,
@@ -54,6 +59,7 @@ struct cp_stops {
 struct cp_source {
     struct cp_memory memory; /* uncached; several threads may read at once */
     const struct cp_cpu *cpu;
+    uint64_t page_size;        /* of the target's kernel; a power of two */
     struct cp_memory *instant; /* if set, `memory` reads through it; see instant.h */
     bool live;
     _Atomic bool was_lost; /* a read failed because the process had exited */
@@ -119,6 +125,15 @@ CP_CHECKED cp_status cp_source_refresh(struct cp_source *source, struct clrpeek_
 bool cp_source_may_have_grown(struct cp_source *source);
 
 const struct cp_region *cp_source_find_region(const struct cp_source *source, uint64_t address);
+
+/* The bits in which the target's kernel may sign a return address: those above every mapping. */
+uint64_t cp_source_signature_bits(const struct cp_source *source);
+
+static inline uint64_t cp_source_strip(const struct cp_source *source, uint64_t return_address)
+{
+    return source->cpu->signature_bits ? return_address & ~cp_source_signature_bits(source)
+                                       : return_address;
+}
 
 /* Gives the outcome of a question whose own is `status`. A core that changed meanwhile spoils any
  * answer. Another file that did is named as the likely cause of a failure. */

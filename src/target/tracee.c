@@ -68,6 +68,16 @@ static void read_vectors(const struct cp_cpu *cpu, struct cp_os_thread *thread)
         cpu->decode_vector_set((struct cp_span){bytes, set.iov_len}, &thread->vectors);
 }
 
+static void read_other_sets(const struct cp_stop_wait *wait, struct cp_os_thread *thread)
+{
+    const struct cp_cpu *cpu = wait->process->source.cpu;
+    struct iovec set = {&thread->thread_pointer, sizeof(thread->thread_pointer)};
+    if (cpu->thread_pointer_note)
+        ptrace(PTRACE_GETREGSET, thread->tid, (long)cpu->thread_pointer_note, &set);
+    if (wait->reads_vectors)
+        read_vectors(cpu, thread);
+}
+
 static void read_registers(const struct cp_stop_wait *wait, struct cp_os_thread *thread)
 {
     const struct cp_cpu *cpu = wait->process->source.cpu;
@@ -77,8 +87,8 @@ static void read_registers(const struct cp_stop_wait *wait, struct cp_os_thread 
         !cpu->decode_register_set((struct cp_span){bytes, set.iov_len}, &thread->registers,
                                   &thread->thread_pointer))
         thread->problem = "its registers could not be read";
-    else if (wait->reads_vectors)
-        read_vectors(cpu, thread);
+    else
+        read_other_sets(wait, thread);
 }
 
 /* Why a thread that has not stopped is waited for no longer, or NULL. */

@@ -235,11 +235,13 @@ static cp_status unwind_frameless(const struct cp_cpu *cpu, const struct site *s
     uint64_t pc = registers->value[cpu->pc];
     bool is_in_glibc = !site->module->problem && !site->module->is_musl &&
                        cp_starts_with(cp_path_file_name(site->module->image.path), "libc.so");
-    if (!is_in_glibc && !cpu->is_linkage_jump(memory, pc))
+    unsigned pushed = 0;
+    if (!cpu->is_in_linkage_table(memory, pc, &pushed) && !is_in_glibc)
         return fail_without_rules(CLRPEEK_NOT_FOUND, site, pc, error);
 
     struct cp_reader reader = cp_reader_over(memory);
     struct cp_registers caller = *registers;
+    caller.value[cpu->sp] += pushed;
     cpu->unwind_leaf(&reader, &caller);
     bool is_new_thread = is_in_glibc && !cpu->follows_call(memory, caller.value[cpu->pc]);
     *step = is_new_thread ? CP_NATIVE_OUTERMOST : CP_NATIVE_CALLER;
@@ -306,6 +308,9 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
             deduce_fp(native, site, memory, interrupted, &callee);
         *step = cp_frame_rules_apply(site->rules, cpu, &reader, &callee, &caller);
     }
+
+    if (*step == CP_NATIVE_CALLER)
+        caller.value[cpu->pc] = cp_source_strip(native->source, caller.value[cpu->pc]);
 
     bool outermost = *step == CP_NATIVE_OUTERMOST;
     uint64_t sp = registers->value[cpu->sp];

@@ -89,7 +89,8 @@ static void find_first_signal(struct inquest *inquest)
         }
     }
     if (death->signal != SIGABRT || !death->fault_index ||
-        take_fault_at(inquest, thread->frames[death->fault_index - 1]->sp) ||
+        take_fault_at(inquest, thread->frames[death->fault_index - 1]->sp +
+                                   inquest->runtime->source->cpu->signal_context_offset) ||
         search_top(inquest, take_fault_at))
         return;
     /* Mono's handler leaves its own stack by changing the pc in the record. If it faults again, the

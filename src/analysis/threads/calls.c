@@ -149,8 +149,9 @@ static void read_native_frames(struct cp_survey *survey, struct cp_surveyed *thr
     native->registers = native->thread->registers;
     if (has_signal)
         runtime->backend->walk_stack(runtime, native->thread, find_registers, native, &ignored);
-    native->is_asleep = (native->thread->is_held_in_call && !has_signal) ||
-                        runtime->source->cpu->is_in_system_call(&native->registers);
+    native->is_asleep =
+        (native->thread->is_held_in_call && !has_signal) ||
+        runtime->source->cpu->is_in_system_call(&runtime->snapshot->memory, &native->registers);
     if (native->is_asleep)
         native->futex = cp_futex_wait_read(runtime, &native->registers);
     native->may_be_in_host = is_linked_in && !is_in_method;

@@ -18,7 +18,7 @@ static void prepare(struct cp_runtime *runtime)
 static bool runs_native_code(struct cp_runtime *runtime, const struct cp_os_thread *thread)
 {
     const struct cp_cpu *cpu = runtime->source->cpu;
-    if (cpu->is_in_system_call(&thread->registers))
+    if (cpu->is_in_system_call(&runtime->snapshot->memory, &thread->registers))
         return false;
     const struct cp_mono_code *code;
     uint64_t pc = thread->registers.value[cpu->pc];

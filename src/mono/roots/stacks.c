@@ -54,10 +54,11 @@ static void report_vector_registers(struct stack_scan *scan)
     struct cp_mono_root_walk *walk = scan->walk;
     const struct cp_cpu *cpu = walk->mono->runtime.source->cpu;
     const struct cp_vector_registers *vectors = &scan->thread->vectors;
-    if (!vectors->known && !cpu->is_in_system_call(&scan->thread->registers))
+    if (!vectors->known &&
+        !cpu->is_in_system_call(&walk->mono->runtime.snapshot->memory, &scan->thread->registers))
         cp_note_gap(walk->mono->runtime.notes, CP_ROOTS_MISSING,
                     "the vector registers of thread %d are not known", scan->thread->tid);
-    for (unsigned number = 0; vectors->known && number < CP_VECTOR_REGISTER_MAX; number++) {
+    for (unsigned number = 0; vectors->known && number < cpu->vector_count; number++) {
         walk->like.register_name = cpu->vector_names[number];
         for (unsigned i = 0; i < CP_VECTOR_REGISTER_WORDS && !scan->status; i++)
             scan->status = cp_mono_report_guess(walk, 0, vectors->words[number][i]);

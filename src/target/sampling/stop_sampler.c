@@ -168,6 +168,13 @@ static void give_way(struct stop_sampler *sampler, struct followed *thread, uint
         thread->withheld = owed;
 }
 
+static bool is_leaving_system_call(const struct stop_sampler *sampler,
+                                   const struct cp_thread_stop *stop)
+{
+    struct cp_source *source = &sampler->process->source;
+    return source->cpu->is_leaving_system_call(&source->memory, &stop->thread.registers);
+}
+
 /* A thread that has been woken counts as running while it waits for a CPU, and one that runs may go
  * to sleep before it is stopped. Each is caught as it leaves a call that used no CPU. One that has
  * kept its CPU since `usage`, or has worked since it last slept, was at work in that call. */
@@ -178,7 +185,7 @@ static bool may_have_been_asleep(const struct stop_sampler *sampler, const struc
     struct cp_proc_status status;
     if (stop->outcome == CP_STOP_STUCK)
         return cp_proc_read_status(thread->tid, &status) && status.state != 'R';
-    if (!sampler->process->source.cpu->is_leaving_system_call(&stop->thread.registers) ||
+    if (!is_leaving_system_call(sampler, stop) ||
         (read_usage(sampler, thread, &now) && now.turns == usage.turns))
         return false;
     return usage.cpu_ns - thread->woke_ns < WAKING_MAX ||
@@ -193,8 +200,7 @@ static cp_status sample_by_stopping(struct shift *shift, struct followed *thread
     cp_status status = cp_thread_stop(sampler->process, &sampler->dumpers, &stop, shift->error);
     struct cp_sample sample = {
         .tid = thread->tid, .weight = owed, .registers = stop.thread.registers};
-    sample.is_asleep =
-        was_asleep && sampler->process->source.cpu->is_leaving_system_call(&sample.registers);
+    sample.is_asleep = was_asleep && is_leaving_system_call(sampler, &stop);
     bool counts = (stop.outcome == CP_STOP_DONE || stop.outcome == CP_STOP_STUCK) &&
                   (sampler->wall || !may_have_been_asleep(sampler, thread, &stop, usage));
     if (counts)

@@ -1,0 +1,39 @@
+/* Shared by the files that make up the arm64 table. */
+#pragma once
+
+#include "arch/cpu.h"
+
+/* x0 to x30 have their own numbers, in DWARF as in instructions. */
+enum cp_arm64_register {
+    CP_X0 = 0,
+    CP_X1 = 1,
+    CP_X2 = 2,
+    CP_X8 = 8,
+    CP_X19 = 19,
+    CP_X28 = 28,
+    CP_ARM64_FP = 29,
+    CP_ARM64_LR = 30,
+    CP_ARM64_SP = 31,
+    CP_ARM64_PC = 32,
+};
+
+enum {
+    CP_ARM64_INSTRUCTION_SIZE = 4
+};
+
+extern const struct cp_cpu cp_cpu_arm64;
+
+/* What `ret` does: pc becomes lr, without its signature, and what a call destroys is forgotten. */
+void cp_arm64_return(struct cp_reader *reader, struct cp_registers *registers);
+
+/* ---- arm64_instructions.c ---- */
+
+bool cp_arm64_is_system_call(struct cp_memory *memory, uint64_t pc);
+bool cp_arm64_follows_call(struct cp_memory *memory, uint64_t address);
+bool cp_arm64_is_in_linkage_table(struct cp_memory *memory, uint64_t pc, unsigned *pushed);
+bool cp_arm64_is_signal_return(struct cp_memory *memory, uint64_t pc);
+
+/* ---- arm64_io.c ---- */
+
+struct cp_io cp_arm64_decode_io(uint64_t number, const uint64_t arguments[CP_SYSTEM_CALL_ARGUMENTS],
+                                struct cp_memory *memory);
