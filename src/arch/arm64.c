@@ -164,21 +164,7 @@ static void unwind_signal_return(struct cp_reader *reader, struct cp_registers *
         cp_register_load(registers, (unsigned)i, reader, saved + i * CP_POINTER_SIZE);
 }
 
-/* ---- What cannot be done on arm64 ---- */
-
-static void no_unwind_codes(struct cp_reader *reader, const struct cp_unwind_function *function,
-                            CP_UNUSED bool interrupted, CP_UNUSED struct cp_registers *registers)
-{
-    cp_reader_reject(reader, function->unwind_info);
-}
-
-static uint64_t no_unwind_info_end(struct cp_reader *reader, uint64_t unwind_info)
-{
-    cp_reader_reject(reader, unwind_info);
-    return 0;
-}
-
-/* ---- Nor is its code read for variables ---- */
+/* ---- Its code is not read for variables ---- */
 
 static uint64_t no_source(CP_UNUSED struct cp_memory *memory, CP_UNUSED uint64_t pc,
                           CP_UNUSED const uint64_t arguments[CP_GETTER_ARGUMENTS])
@@ -257,8 +243,9 @@ const struct cp_cpu cp_cpu_arm64 = {
     .signal_context_offset = SIGNAL_CONTEXT_OFFSET,
     .read_fault = read_fault,
     .unwind_leaf = cp_arm64_return,
-    .unwind_by_codes = no_unwind_codes,
-    .unwind_info_end = no_unwind_info_end,
+    .unwind_by_codes = cp_arm64_unwind_by_codes,
+    .unwind_info_end = cp_arm64_unwind_info_end,
+    .continues_function = cp_arm64_continues_function,
     .follows_call = cp_arm64_follows_call,
     .is_in_linkage_table = cp_arm64_is_in_linkage_table,
     .is_signal_return = cp_arm64_is_signal_return,

@@ -26,6 +26,13 @@ extern const struct cp_cpu cp_cpu_arm64;
 /* What `ret` does: pc becomes lr, without its signature, and what a call destroys is forgotten. */
 void cp_arm64_return(struct cp_reader *reader, struct cp_registers *registers);
 
+/* ---- arm64_unwind_codes.c ---- */
+
+void cp_arm64_unwind_by_codes(struct cp_reader *reader, const struct cp_unwind_function *function,
+                              bool interrupted, struct cp_registers *registers);
+uint64_t cp_arm64_unwind_info_end(struct cp_reader *reader, uint64_t unwind_info);
+bool cp_arm64_continues_function(struct cp_reader *reader, uint64_t unwind_info);
+
 /* ---- arm64_instructions.c ---- */
 
 bool cp_arm64_is_system_call(struct cp_memory *memory, uint64_t pc);

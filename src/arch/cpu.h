@@ -169,6 +169,9 @@ struct cp_cpu {
     /* The address that follows the unwind codes and their handler. */
     uint64_t (*unwind_info_end)(struct cp_reader *reader, uint64_t unwind_info);
 
+    /* Whether they are for a further piece of a function that is too long for one. May be NULL. */
+    bool (*continues_function)(struct cp_reader *reader, uint64_t unwind_info);
+
     /* Whether the instruction that ends at `address` could be a call. False if unreadable. */
     bool (*follows_call)(struct cp_memory *memory, uint64_t address);
 

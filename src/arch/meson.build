@@ -3,4 +3,5 @@ library_sources += files(
   'cpu_choice.c', 'mono_arguments.c', 'sysv_arguments.c', 'x86_64.c', 'x86_64_effects.c',
   'x86_64_getter.c', 'x86_64_instructions.c', 'x86_64_io.c', 'x86_64_unwind_codes.c',
   'x86_64_stores.c',
+  'arm64_unwind_codes.c',
 )

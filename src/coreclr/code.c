@@ -4,6 +4,10 @@
 #include "coreclr/ready_to_run.h"
 #include "coreclr/runtime_functions.h"
 
+enum {
+    PIECE_MAX = 64 /* of one function; each has up to a megabyte */
+};
+
 static uint64_t find_range_section(struct cp_layout_reader *reader, uint64_t address)
 {
     layout_require(reader, CLR_CONTRACT_ExecutionManager);
@@ -108,6 +112,31 @@ static void find_uncached(struct cp_layout_reader *reader, uint64_t address,
                                  address, code);
 }
 
+struct cp_unwind_function cp_clr_code_function(struct cp_layout_reader *reader,
+                                               const struct cp_clr_code *code, uint32_t index)
+{
+    struct cp_clr_function_table table = {
+        .entries = code->kind == CLR_CODE_JIT
+                       ? layout_address(reader, code->header, CLR_RealCodeHeader_UnwindInfos)
+                       : layout_read(reader, code->header, CLR_ReadyToRunInfo_RuntimeFunctions),
+        .base = code->base,
+    };
+    return cp_clr_function_at(reader, &table, index);
+}
+
+/* A long method is cut into several functions, which are no funclets. */
+static bool is_in_main_body(const struct cp_cpu *cpu, struct cp_layout_reader *reader,
+                            const struct cp_clr_code *code)
+{
+    uint32_t index = code->function_index;
+    while (cpu->continues_function && index > code->first_function &&
+           code->function_index - index < PIECE_MAX &&
+           cpu->continues_function(&reader->bytes,
+                                   cp_clr_code_function(reader, code, index).unwind_info))
+        index--;
+    return index == code->first_function;
+}
+
 /* A profiler forgets all when a native library is replaced. */
 static bool lasts(const struct cp_clr *clr, uint64_t address, const struct cp_clr_code *code)
 {
@@ -129,6 +158,8 @@ cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address, const struct cp
     struct cp_layout_reader reader = clr_reader(clr);
     struct cp_clr_code found = {.kind = CLR_CODE_NONE};
     find_uncached(&reader, address, &found);
+    if (found.is_funclet && is_in_main_body(clr->runtime.source->cpu, &reader, &found))
+        found.is_funclet = false;
     cp_status status = layout_check(&reader, "the runtime's map of its code", error);
     if (status)
         return status;

@@ -35,5 +35,9 @@ static inline bool clr_code_is_method(const struct cp_clr_code *code)
 CP_CHECKED cp_status cp_clr_code_find(struct cp_clr *clr, uint64_t address,
                                       const struct cp_clr_code **code, struct clrpeek_error *error);
 
+/* An entry of the table of runtime functions that a method's code is in. */
+struct cp_unwind_function cp_clr_code_function(struct cp_layout_reader *reader,
+                                               const struct cp_clr_code *code, uint32_t index);
+
 /* The module of the ReadyToRun image that holds `address`, or 0. */
 uint64_t cp_clr_ready_to_run_module_at(struct cp_layout_reader *reader, uint64_t address);

@@ -1,5 +1,7 @@
 #include "coreclr/faults.h"
 
+#include "coreclr/stubs.h"
+
 /* Covers the frames of the handler and of its first callees. */
 enum {
     SEARCH_SIZE = 8 * 1024
@@ -16,7 +18,7 @@ static bool find_signal_context(struct cp_clr *clr, uint64_t sp, struct cp_regis
             continue;
         struct cp_reader reader = cp_reader_over(&clr->runtime.snapshot->memory);
         struct cp_registers saved = {0};
-        cp_register_set(&saved, cpu->sp, word, 0);
+        cp_register_set(&saved, cpu->sp, word - cpu->signal_context_offset, 0);
         cpu->unwind_signal_return(&reader, &saved);
         /* A stack overflow is handled on a spare stack, so the unwound sp is not the fault's. */
         if (!reader.status && saved.value[cpu->pc] == faulted->value[cpu->pc] &&
@@ -29,13 +31,13 @@ static bool find_signal_context(struct cp_clr *clr, uint64_t sp, struct cp_regis
     return false;
 }
 
-bool cp_clr_recover_fault(struct cp_clr *clr, uint64_t sp, struct cp_registers *caller)
+bool cp_clr_recover_fault(struct cp_clr *clr, const struct cp_registers *callee,
+                          struct cp_registers *caller)
 {
-    /* Nowhere else does the red zone lie between a return address and its owner. */
-    const struct cp_cpu *cpu = clr->runtime.source->cpu;
-    uint64_t slot = caller->saved_at[cpu->pc];
-    if (!slot || slot + cpu->red_zone >= caller->value[cpu->sp])
+    if (!clr_stubs(clr)->is_fault_frame(clr, callee, caller))
         return false;
+    const struct cp_cpu *cpu = clr->runtime.source->cpu;
+    uint64_t sp = callee->value[cpu->sp], slot = caller->saved_at[cpu->pc];
     /* A thread that has gone on may have faulted there again. */
     if (cp_snapshot_is_frozen(clr->runtime.snapshot) && find_signal_context(clr, sp, caller))
         return true;

@@ -4,6 +4,7 @@
 
 #include "coreclr/state.h"
 
-/* `caller` comes from unwinding a frame of the runtime at `sp`. If that was the made-up one, this
+/* `caller` comes from unwinding `callee`, a frame of the runtime. If that was the made-up one, this
  * returns true and leaves the faulting code's registers, as far as they can be found. */
-bool cp_clr_recover_fault(struct cp_clr *clr, uint64_t sp, struct cp_registers *caller);
+bool cp_clr_recover_fault(struct cp_clr *clr, const struct cp_registers *callee,
+                          struct cp_registers *caller);

@@ -1,5 +1,5 @@
 library_sources += files(
-  'assembly_stubs.c',
+  'arm64_stubs.c', 'stubs.c', 'x86_64_stubs.c',
   'backend.c', 'bounds.c', 'code.c', 'debug_info.c', 'exceptions.c', 'faults.c', 'fields.c',
   'frame_slots.c', 'gcinfo.c', 'gcinfo_slots.c', 'gcrefmap.c', 'hijacks.c', 'identify.c',
   'code_versions.c', 'il_origin.c', 'inlining.c',

@@ -12,10 +12,17 @@ struct cp_unwind_function cp_clr_function_at(struct cp_layout_reader *reader,
                                              const struct cp_clr_function_table *table,
                                              uint32_t index)
 {
-    struct cp_unwind_function function;
+    struct cp_unwind_function function = {.base = table->base};
     function.code.start = relative_address(reader, table, index, CLR_RuntimeFunction_BeginAddress);
-    function.code.end = relative_address(reader, table, index, CLR_RuntimeFunction_EndAddress);
     function.unwind_info = relative_address(reader, table, index, CLR_RuntimeFunction_UnwindData);
+    if (layout_has(reader->layout, CLR_RuntimeFunction_EndAddress)) {
+        function.code.end = relative_address(reader, table, index, CLR_RuntimeFunction_EndAddress);
+    } else {
+        uint64_t length = layout_read(reader, function.unwind_info, CLR_UnwindData_Length) &
+                          layout_value(reader, CLR_UnwindLengthMask);
+        function.code.end =
+            function.code.start + length * layout_value(reader, CLR_UnwindLengthUnit);
+    }
     return function;
 }
 

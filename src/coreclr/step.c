@@ -1,14 +1,9 @@
 #include "coreclr/step.h"
 
-#include "coreclr/assembly_stubs.h"
 #include "coreclr/cores.h"
 #include "coreclr/faults.h"
 #include "coreclr/hijacks.h"
-
-/* Dispatch stubs and import thunks push a few words, and have no unwind information. */
-enum {
-    STUB_PUSH_MAX = 4
-};
+#include "coreclr/transitions.h"
 
 static const struct cp_clr_code NOT_MANAGED = {.kind = CLR_CODE_NONE};
 static const struct cp_clr_code UNLISTED_STUB = {.kind = CLR_CODE_STUB};
@@ -50,18 +45,24 @@ static bool follows_call(struct cp_clr *clr, uint64_t address)
     return cpu_of(clr)->follows_call(&clr->runtime.snapshot->memory, address);
 }
 
+static uint64_t strip_pc(const struct cp_clr *clr, struct cp_registers *registers)
+{
+    uint64_t *pc = &registers->value[cpu_of(clr)->pc];
+    return *pc = cp_source_strip(clr->runtime.source, *pc);
+}
+
 /* For code that has no frame, and leaves the callee-saved registers alone. */
 static bool unwind_stub(struct cp_clr *clr, const struct cp_clr_thread *thread,
                         const struct cp_clr_position *from, struct cp_clr_step *step)
 {
     const struct cp_cpu *cpu = cpu_of(clr);
-    for (uint64_t pushed = 0; from->interrupted && pushed <= STUB_PUSH_MAX; pushed++) {
+    for (uint64_t pushed = 0; from->interrupted && pushed <= clr_stubs(clr)->push_max; pushed++) {
         struct cp_reader reader = cp_reader_over(&clr->runtime.snapshot->memory);
         struct cp_registers caller = from->registers;
         caller.value[cpu->sp] += pushed * CP_POINTER_SIZE;
         cpu->unwind_leaf(&reader, &caller);
 
-        uint64_t pc = caller.value[cpu->pc];
+        uint64_t pc = strip_pc(clr, &caller);
         bool hijacked =
             thread && thread->is_hijacked && caller.saved_at[cpu->pc] == thread->hijacked_slot;
         bool plausible = pushed ? is_in_method(clr, pc - 1) : could_be_code(clr, pc);
@@ -80,6 +81,7 @@ static cp_status unwind_method(struct cp_clr *clr, const struct cp_clr_position 
         cp_reader_over(cp_snapshot_for_unwinding(clr->runtime.snapshot, !step->code->may_be_freed));
     cpu_of(clr)->unwind_by_codes(&reader, &step->code->function, from->interrupted,
                                  &step->caller.registers);
+    strip_pc(clr, &step->caller.registers);
     return cp_reader_check(&reader, "a method's frame", error);
 }
 
@@ -91,13 +93,15 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
                                         cp_snapshot_for_unwinding(clr->runtime.snapshot, false),
                                         from->interrupted, &step->caller.registers, &kind, error);
     if (status)
-        return status;
+        step->caller.registers = from->registers;
     bool in_runtime = is_in_runtime(clr, from->registers.value[cpu_of(clr)->pc]);
     if (in_runtime && from->interrupted &&
-        cp_clr_stub_recover_resumed(clr, &from->registers, &step->caller.registers)) {
-        step->caller.interrupted = true;
+        clr_stubs(clr)->correct_rules(clr, &from->registers, &step->caller)) {
+        strip_pc(clr, &step->caller.registers);
         return CLRPEEK_OK;
     }
+    if (status)
+        return status;
     /* A null return address in the runtime is a word that its hijack stub pushed. A single-file
      * program does start in the runtime's file, but there the rules give no caller at all. */
     unsigned sp = cpu_of(clr)->sp;
@@ -106,8 +110,7 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
     step->is_signal_frame = kind == CP_NATIVE_INTERRUPTED;
     step->caller.interrupted =
         step->is_signal_frame ||
-        (in_runtime && cp_clr_recover_fault(clr, from->registers.value[cpu_of(clr)->sp],
-                                            &step->caller.registers));
+        (in_runtime && cp_clr_recover_fault(clr, &from->registers, &step->caller.registers));
     return CLRPEEK_OK;
 }
 
@@ -144,6 +147,20 @@ static cp_status unwind(struct cp_clr *clr, const struct cp_clr_thread *thread,
     return CLRPEEK_OK;
 }
 
+/* If the stub at `pc` hides that it pushed registers, takes those of `caller` from the copies. */
+static void recover_pushed(struct cp_clr *clr, uint64_t pc, struct cp_registers *caller)
+{
+    const struct cp_clr_stubs *stubs = clr_stubs(clr);
+    struct cp_registers pushed = *caller;
+    if (!stubs->hides_pushes || !stubs->hides_pushes(&clr->runtime.snapshot->memory, pc) ||
+        !cp_clr_pushed_registers(clr, &pushed))
+        return;
+    /* The rules are right about this one, and one stub stores it late. */
+    unsigned fp = cpu_of(clr)->fp;
+    cp_register_set(&pushed, fp, caller->value[fp], caller->saved_at[fp]);
+    *caller = pushed;
+}
+
 cp_status cp_clr_step(struct cp_clr *clr, const struct cp_clr_thread *thread,
                       const struct cp_clr_position *from, struct cp_clr_step *step,
                       struct clrpeek_error *error)
@@ -158,7 +175,7 @@ cp_status cp_clr_step(struct cp_clr *clr, const struct cp_clr_thread *thread,
     uint64_t pc = from->registers.value[cpu_of(clr)->pc];
     if (!clr->runtime.snapshot->sampling && is_in_runtime(clr, pc) && !step->caller.interrupted &&
         is_in_method(clr, step->caller.registers.value[cpu_of(clr)->pc] - 1))
-        cp_clr_stub_recover_pushed(clr, pc, &step->caller.registers);
+        recover_pushed(clr, pc, &step->caller.registers);
     return CLRPEEK_OK;
 }
 

@@ -2,13 +2,8 @@
 #pragma once
 
 #include "coreclr/code.h"
+#include "coreclr/stubs.h"
 #include "coreclr/threads.h"
-
-struct cp_clr_position {
-    struct cp_registers registers;
-    bool interrupted; /* pc is not a return address */
-    bool hijacked;    /* pc is a return address that the runtime had replaced */
-};
 
 struct cp_clr_step {
     const struct cp_clr_code *code; /* of the frame; set even if the step fails */

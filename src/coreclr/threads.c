@@ -145,14 +145,14 @@ void cp_clr_threads_visit(struct cp_clr *clr,
     }
 }
 
-uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot)
+uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, struct cp_range slots)
 {
     struct cp_layout_reader reader = clr_reader(clr);
     uint64_t thread = cp_clr_first_thread(&reader);
     for (struct cp_list_guard guard = {0};
          layout_list_continues(&reader, &guard, thread, CP_THREAD_MAX);
          thread = cp_clr_next_thread(&reader, thread)) {
-        if (layout_read(&reader, thread, CLR_Thread_HijackedSlot) == slot)
+        if (cp_range_contains(slots, layout_read(&reader, thread, CLR_Thread_HijackedSlot)))
             return layout_read(&reader, thread, CLR_Thread_HijackedReturnAddress);
     }
     return 0;

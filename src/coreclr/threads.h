@@ -38,8 +38,8 @@ void cp_clr_threads_visit(struct cp_clr *clr,
                                         uint64_t thread, uint64_t tid),
                           void *context);
 
-/* The return address that some thread's record gives for a hijacked slot now, or 0. */
-uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, uint64_t slot);
+/* The return address that some thread's record gives now for a hijacked slot in `slots`, or 0. */
+uint64_t cp_clr_threads_find_hijacked_return(struct cp_clr *clr, struct cp_range slots);
 
 /* NULL if the runtime does not know the thread. */
 static inline const struct cp_clr_thread *clr_thread_of(const struct cp_clr *clr,

@@ -1,6 +1,7 @@
 #include "coreclr/transitions.h"
 
 #include "coreclr/methods.h"
+#include "coreclr/stubs.h"
 
 static const uint64_t END_OF_CHAIN = UINT64_MAX;
 
@@ -68,8 +69,14 @@ cp_status cp_clr_transitions_read(struct cp_clr *clr, const struct cp_clr_thread
 struct loader {
     struct cp_layout_reader reader;
     const struct cp_cpu *cpu;
+    const struct cp_clr_stubs *stubs;
     struct cp_registers *registers;
 };
+
+static struct loader loader_into(const struct cp_clr *clr, struct cp_registers *registers)
+{
+    return (struct loader){clr_reader(clr), clr->runtime.source->cpu, clr_stubs(clr), registers};
+}
 
 static void load(struct loader *loader, unsigned number, uint64_t structure, enum cp_clr_item field)
 {
@@ -77,16 +84,11 @@ static void load(struct loader *loader, unsigned number, uint64_t structure, enu
                      layout_address(&loader->reader, structure, field));
 }
 
-static void load_in_order(struct loader *loader, enum cp_clr_item list, uint64_t structure,
-                          enum cp_clr_item field)
+static void load_in_order(struct loader *loader, struct cp_clr_register_list list,
+                          uint64_t structure, enum cp_clr_item field)
 {
-    enum {
-        NIBBLE_BITS = 4,
-        NIBBLE_MASK = 0xf
-    };
-    uint64_t order = layout_value(&loader->reader, list);
-    for (; order; order >>= NIBBLE_BITS, structure += CP_POINTER_SIZE)
-        load(loader, loader->cpu->from_encoding[order & NIBBLE_MASK], structure, field);
+    for (uint64_t i = 0; i < list.count; i++)
+        load(loader, list.numbers[i], structure + i * CP_POINTER_SIZE, field);
 }
 
 static void load_context(struct loader *loader, uint64_t context)
@@ -100,29 +102,41 @@ static void load_context(struct loader *loader, uint64_t context)
 /* A collection updates a register where a callee saved it, and not the context's copy. */
 static void follow_places(struct loader *loader, uint64_t places)
 {
-    for (uint64_t i = 0; i < loader->cpu->encoding_count; i++) {
+    unsigned first = loader->stubs->first_place;
+    for (uint64_t i = first; i < loader->cpu->encoding_count; i++) {
         unsigned number = loader->cpu->from_encoding[i];
         bool survives = loader->cpu->callee_saved & CP_REGISTER_BIT(number);
-        uint64_t place = survives ? layout_pointer_at(&loader->reader, places, i) : 0;
+        uint64_t place = survives ? layout_pointer_at(&loader->reader, places, i - first) : 0;
         if (place && number != loader->cpu->sp)
             cp_register_load(loader->registers, number, &loader->reader.bytes, place);
     }
 }
 
-/* A block that a stub pushed right under the return address. */
-static void load_block(struct loader *loader, uint64_t block, enum cp_clr_item saved,
-                       enum cp_clr_item size)
+static void load_transition_block(struct loader *loader, uint64_t block)
 {
-    uint64_t end = block + layout_value(&loader->reader, size);
-    load_in_order(loader, CLR_CalleeSavedOrder, block, saved);
-    cp_register_load(loader->registers, loader->cpu->pc, &loader->reader.bytes,
-                     end - CP_POINTER_SIZE);
-    cp_register_set(loader->registers, loader->cpu->sp, end, 0);
+    load_in_order(loader, loader->stubs->callee_saved, block,
+                  CLR_TransitionBlock_CalleeSavedRegisters);
+    load(loader, loader->cpu->pc, block, CLR_TransitionBlock_ReturnAddress);
+    cp_register_set(loader->registers, loader->cpu->sp,
+                    block + layout_value(&loader->reader, CLR_SIZEOF_TransitionBlock), 0);
+}
+
+static void load_hijack_arguments(struct loader *loader, uint64_t block)
+{
+    struct cp_layout_reader *reader = &loader->reader;
+    struct cp_clr_register_list returned = loader->stubs->returned;
+    returned.count = cp_min(returned.count, layout_value(reader, CLR_HijackReturnRegisterCount));
+    load_in_order(loader, returned, block, CLR_HijackArgs_ReturnRegisters);
+    load_in_order(loader, loader->stubs->callee_saved, block, CLR_HijackArgs_CalleeSavedRegisters);
+    load(loader, loader->cpu->pc, block, CLR_HijackArgs_ReturnAddress);
+    uint64_t size = cp_align_up(layout_value(reader, CLR_SIZEOF_HijackArgs),
+                                layout_value(reader, CLR_HijackArgsAlignment));
+    cp_register_set(loader->registers, loader->cpu->sp, block + size, 0);
 }
 
 bool cp_clr_context_registers(struct cp_clr *clr, uint64_t context, struct cp_registers *registers)
 {
-    struct loader loader = {clr_reader(clr), clr->runtime.source->cpu, registers};
+    struct loader loader = loader_into(clr, registers);
     *registers = (struct cp_registers){0};
     load_context(&loader, context);
     return layout_ok(&loader.reader);
@@ -130,9 +144,9 @@ bool cp_clr_context_registers(struct cp_clr *clr, uint64_t context, struct cp_re
 
 bool cp_clr_pushed_registers(struct cp_clr *clr, struct cp_registers *caller)
 {
-    struct loader loader = {clr_reader(clr), clr->runtime.source->cpu, caller};
+    struct loader loader = loader_into(clr, caller);
     uint64_t size = layout_value(&loader.reader, CLR_SIZEOF_TransitionBlock);
-    load_in_order(&loader, CLR_CalleeSavedOrder, caller->value[loader.cpu->sp] - size,
+    load_in_order(&loader, loader.stubs->callee_saved, caller->value[loader.cpu->sp] - size,
                   CLR_TransitionBlock_CalleeSavedRegisters);
     return layout_ok(&loader.reader);
 }
@@ -141,7 +155,7 @@ bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transit
                                  struct cp_registers *registers)
 {
     const struct cp_cpu *cpu = clr->runtime.source->cpu;
-    struct loader loader = {clr_reader(clr), cpu, registers};
+    struct loader loader = loader_into(clr, registers);
     struct cp_layout_reader *reader = &loader.reader;
     uint64_t frame = transition->address;
     registers->known = 0;
@@ -155,8 +169,8 @@ bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transit
         load(&loader, cpu->fp, frame, CLR_InlinedCallFrame_CalleeSavedFP);
         break;
     case CLR_STATE_TRANSITION_BLOCK:
-        load_block(&loader, layout_read(reader, frame, CLR_FramedMethodFrame_TransitionBlockPtr),
-                   CLR_TransitionBlock_CalleeSavedRegisters, CLR_SIZEOF_TransitionBlock);
+        load_transition_block(&loader,
+                              layout_read(reader, frame, CLR_FramedMethodFrame_TransitionBlockPtr));
         break;
     case CLR_STATE_FAULT_CONTEXT:
         load_context(&loader,
@@ -171,19 +185,17 @@ bool cp_clr_transition_registers(struct cp_clr *clr, const struct cp_clr_transit
     case CLR_STATE_CONTEXT_POINTER:
         load_context(&loader, layout_read(reader, frame, CLR_ResumableFrame_TargetContextPtr));
         break;
-    case CLR_STATE_HIJACK_ARGUMENTS: {
-        uint64_t block = layout_read(reader, frame, CLR_HijackFrame_HijackArgsPtr);
-        load_in_order(&loader, CLR_ReturnRegisterOrder, block, CLR_HijackArgs_ReturnRegisters);
-        load_block(&loader, block, CLR_HijackArgs_CalleeSavedRegisters, CLR_SIZEOF_HijackArgs);
+    case CLR_STATE_HIJACK_ARGUMENTS:
+        load_hijack_arguments(&loader, layout_read(reader, frame, CLR_HijackFrame_HijackArgsPtr));
         break;
-    }
     case CLR_STATE_HELPER:
-        load_in_order(&loader, CLR_CalleeSavedOrder, frame,
+        load_in_order(&loader, loader.stubs->captured, frame,
                       CLR_HelperMethodFrame_CapturedCalleeSavedRegisters);
         load(&loader, cpu->pc, frame, CLR_HelperMethodFrame_CapturedProgramCounter);
         load(&loader, cpu->sp, frame, CLR_HelperMethodFrame_CapturedStackPointer);
         break;
     }
+    registers->value[cpu->pc] = cp_source_strip(clr->runtime.source, registers->value[cpu->pc]);
     return layout_ok(reader) && registers->value[cpu->pc] != 0;
 }
 

@@ -172,7 +172,8 @@ static cp_status check_progress(struct walk *walk, const struct cp_clr_position 
                                 struct clrpeek_error *error)
 {
     uint64_t sp = sp_of(walk, &walk->position);
-    if (sp_of(walk, caller) > sp || ++walk->stack_switches <= CP_STACK_SWITCH_MAX)
+    bool is_leaf = sp_of(walk, caller) == sp && walk->position.interrupted && !caller->interrupted;
+    if (sp_of(walk, caller) > sp || is_leaf || ++walk->stack_switches <= CP_STACK_SWITCH_MAX)
         return CLRPEEK_OK;
     return cp_fail(error, CLRPEEK_CORRUPT, "the stack loops at 0x%" PRIx64, sp);
 }
