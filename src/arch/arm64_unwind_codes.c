@@ -58,7 +58,7 @@ enum step_kind {
     RESTORE,      /* loads registers from sp plus `offset`, and then adds `release` to sp */
     ALLOCATE,     /* only adds `release` to sp */
     FROM_FP,      /* sp is fp less `offset` */
-    NEXT_PAIR,    /* the next RESTORE loads two more registers */
+    NEXT_PAIR,    /* the next RESTORE loads two more; after x28 come fp and lr */
     END,          /* stands for the return */
     END_OF_SCOPE, /* the codes that follow are those of an earlier part of the function */
 };
@@ -244,9 +244,6 @@ static void restore(struct cp_reader *reader, struct step step, unsigned more_pa
 {
     uint64_t sp = registers->value[CP_ARM64_SP], place = sp + step.offset;
     unsigned end = step.count ? step.first + step.count + 2 * more_pairs : 0;
-    /* Pairs that follow x28 are floating-point ones. */
-    if (more_pairs)
-        end = cp_min(end, CP_X28 + 1U);
     if (end > CP_ARM64_LR + 1)
         cp_reader_reject(reader, sp);
     for (unsigned number = step.first; number < end && !reader->status; number++) {
