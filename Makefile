@@ -1,5 +1,6 @@
 # A thin front for Meson. See docs/development.md.
-BUILD ?= build
+# CROSS=arm64 builds for that CPU.
+BUILD ?= build$(CROSS:%=-%)
 # One Clang build serves clang-tidy, the fuzz targets and the tests under sanitizers.
 SANITIZED ?= build-sanitize
 THREADS ?= build-threads
@@ -26,9 +27,16 @@ export CLRPEEK_BUILD := $(abspath $(BUILD))
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
 
+ifdef CROSS
+.PHONY: $(BUILD)/build.ninja
+$(BUILD)/build.ninja:
+	@tools/packages.sh install build cross-$(CROSS)
+	@$(PYTHON) tools/cross.py $(CROSS) $(BUILD) $(MESON_OPTIONS)
+else
 $(BUILD)/build.ninja:
 	@tools/packages.sh check
 	meson setup $(BUILD) $(MESON_OPTIONS)
+endif
 
 install: all
 	@$(INSTALLER)
@@ -60,7 +68,7 @@ abi abi-baseline:
 	@$(PYTHON) tools/abi.py $(if $(filter abi,$@),check,store) $(BUILD)
 
 clean:
-	rm -rf $(BUILD) $(SANITIZED) $(THREADS)
+	rm -rf $(BUILD) $(SANITIZED) $(THREADS) build-arm64
 
 # -S leaves out the site packages, so the demo cannot come to need one unnoticed.
 demo:

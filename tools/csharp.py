@@ -18,6 +18,7 @@ from pathlib import Path
 
 import cache
 import dotnet
+from cpus import HOST, Cpu
 
 PROGRAMS = cache.CHECKOUT / "tests/programs"
 COMMON = PROGRAMS / "common"
@@ -56,14 +57,15 @@ def _compile(compiler: list[str | Path], folder: Path, shared: list[Path], kind:
     return assembly
 
 
-def compile_native(source: Path, out: Path) -> None:
-    cache.run("g++" if source.suffix == ".cpp" else "gcc", "-shared", "-fPIC", "-g", "-O2",
-              "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-fno-optimize-sibling-calls",
+def compile_native(source: Path, out: Path, cpu: Cpu) -> None:
+    cache.run(cpu.tool("g++" if source.suffix == ".cpp" else "gcc"), "-shared", "-fPIC", "-g",
+              "-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-fno-optimize-sibling-calls",
               f"-ffile-prefix-map={cache.CHECKOUT}={SOURCE_ROOT}", source,
               "-o", out / f"lib{source.stem}.so")
 
 
-def _build(folder: Path, shared: list[Path], runtime_async: bool | None, out: Path) -> None:
+def _build(folder: Path, shared: list[Path], runtime_async: bool | None, cpu: Cpu,
+           out: Path) -> None:
     settings = folder / "program.json"
     options = json.loads(settings.read_text()) if settings.exists() else {}
     by_major = {each.major: each for each in [*dotnet.NEWEST, dotnet.UNSUPPORTED]}
@@ -79,7 +81,7 @@ def _build(folder: Path, shared: list[Path], runtime_async: bool | None, out: Pa
     for library in sorted({source.parent for source in folder.glob("*/*.cs")}):
         references.append(_compile(compiler, library, [], "library", references, out))
     for source in [*folder.glob("*.c"), *folder.glob("*.cpp")]:
-        compile_native(source, out)
+        compile_native(source, out, cpu)
     assembly = _compile(compiler, folder, shared, "exe", references, out)
     assembly.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
         "rollForward": "Major",
@@ -97,7 +99,7 @@ def fingerprint(paths: list[Path]) -> str:
 
 
 @functools.cache
-def build(folder: Path, runtime_async: bool | None = None) -> Path:
+def build(folder: Path, runtime_async: bool | None = None, cpu: Cpu = HOST) -> Path:
     """Returns the program's main assembly, building it if its sources are new to the cache.
 
     Given `runtime_async`, it is built for .NET 11 with that feature on or off.
@@ -105,6 +107,6 @@ def build(folder: Path, runtime_async: bool | None = None) -> Path:
     shared = sorted(COMMON.glob("*.cs")) if folder.parent == PROGRAMS else []
     digest = fingerprint([Path(__file__).resolve(), *shared, *sorted(folder.rglob("*"))])
     variant = {None: "", True: "-runtime-async", False: "-state-machines"}[runtime_async]
-    name = f"programs/{folder.name}{variant}-{digest}"
-    built = cache.entry(name, functools.partial(_build, folder, shared, runtime_async))
+    name = f"{cpu}/programs/{folder.name}{variant}-{digest}"
+    built = cache.entry(name, functools.partial(_build, folder, shared, runtime_async, cpu))
     return built / f"{folder.name}.dll"

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cache
+from cpus import HOST, Cpu
 
 SDK_MAJOR = 10
+MUXER = cache.CHECKOUT / "tests/programs/dotnet.c"
 POWERSHELL_VERSION = "7.6.10"
 DOTNET_DUMP_VERSION = "10.0.750501"
 
@@ -51,7 +53,7 @@ def sdk() -> Sdk:
     return found
 
 
-def _restore(folder: Path, item: str) -> None:
+def _restore(item: str, folder: Path) -> None:
     project = folder / "fetch.csproj"
     project.write_text(f"""<Project Sdk="Microsoft.NET.Sdk">
   <PropertyGroup>
@@ -69,14 +71,14 @@ def _restore(folder: Path, item: str) -> None:
 def package(name: str, version: str) -> Path:
     """The unpacked files of one NuGet package."""
     item = f'<PackageDownload Include="{name}" Version="[{version}]" />'
-    folder = cache.entry(f"nuget/{name}-{version}", lambda into: _restore(into, item))
+    folder = cache.entry(f"nuget/{name}-{version}", functools.partial(_restore, item))
     return folder / "packages" / name.lower() / version
 
 
 def library(name: str, version: str) -> list[Path]:
     """The assemblies of a NuGet library and of all that it needs beyond the framework."""
     item = f'<PackageReference Include="{name}" Version="[{version}]" />'
-    folder = cache.entry(f"libraries/{name}-{version}", lambda into: _restore(into, item))
+    folder = cache.entry(f"libraries/{name}-{version}", functools.partial(_restore, item))
     assets = json.loads((folder / "obj/project.assets.json").read_text())
     (resolved,) = assets["targets"].values()
     found = []
@@ -93,6 +95,7 @@ class Runtime:
     """One patch release of .NET, laid out on first use as a dotnet root of its own."""
 
     version: str
+    cpu: Cpu = HOST
 
     def __str__(self) -> str:
         return self.version
@@ -103,7 +106,7 @@ class Runtime:
 
     @property
     def root(self) -> Path:
-        return cache.entry(f"runtimes/{self.version}", self._lay_out)
+        return cache.entry(f"{self.cpu}/runtimes/{self.version}", self._lay_out)
 
     @property
     def host(self) -> Path:
@@ -116,10 +119,11 @@ class Runtime:
 
     def _lay_out(self, root: Path) -> None:
         frameworks = ["Microsoft.NETCore.App"]
-        if self in NEWEST:
+        if Runtime(self.version) in NEWEST:
             frameworks.append("Microsoft.AspNetCore.App")
+        rid = self.cpu.rid
         for name in frameworks:
-            pack = package(f"{name}.Runtime.linux-x64", self.version) / "runtimes/linux-x64"
+            pack = package(f"{name}.Runtime.{rid}", self.version) / "runtimes" / rid
             shared = root / "shared" / name / self.version
             shared.mkdir(parents=True)
             for file in [*pack.glob("native/*"), *pack.glob("lib/*/*")]:
@@ -129,7 +133,11 @@ class Runtime:
         resolver = root / "host/fxr" / self.version
         resolver.mkdir(parents=True)
         (shared / "libhostfxr.so").rename(resolver / "libhostfxr.so")
-        shutil.copy(sdk().host, root / "dotnet")
+        if self.cpu == HOST:
+            shutil.copy(sdk().host, root / "dotnet")
+        else:
+            cache.run(self.cpu.tool("gcc"), "-O2", MUXER, f"-L{resolver}", "-lhostfxr",
+                      f"-Wl,-rpath,$ORIGIN/{resolver.relative_to(root)}", "-o", root / "dotnet")
 
 
 OLDEST = [Runtime("8.0.0"), Runtime("9.0.4"), Runtime("10.0.0")]

@@ -17,8 +17,10 @@ from pathlib import Path
 from typing import Sequence
 
 import cache
+import cpus
 import csharp
 import dotnet
+import sysroot
 
 PROGRAMS = csharp.PROGRAMS / "mono"
 COMMON = PROGRAMS / "common"
@@ -50,14 +52,20 @@ class Mono:
     # "sgen" and "boehm" are the stripped programs, "embedded" is the stripped libmonosgen in a C
     # host, and "symbols" is mono-sgen as conda-forge ships it.
     form: str = "sgen"
+    cpu: cpus.Cpu = cpus.HOST
 
     def __str__(self) -> str:
         return f"{self.version}-{self.form}"
 
     @property
+    def exists(self) -> bool:
+        """conda-forge's Mono and Debian's Boehm are built only for x86-64."""
+        return self.cpu == cpus.X86_64 or self.version == "6.8" and self.form != "boehm"
+
+    @property
     def prefix(self) -> Path:
         """Holds bin, lib and include, as they were installed."""
-        return Path("/usr") if self.version == "6.8" else _conda_prefix()
+        return sysroot.of(self.cpu) / "usr" if self.version == "6.8" else _conda_prefix()
 
     @property
     def _stripped(self) -> Path:
@@ -69,14 +77,16 @@ class Mono:
         return (self.prefix / "lib" if self.version == "6.8" else self._stripped) / LIBRARY
 
     def _build_host(self, out: Path) -> None:
-        cache.run("gcc", "-g", "-O2", "-Wall", "-Wextra", "-Werror", "-fno-optimize-sibling-calls",
-                  "-isystem", self.prefix / "include/mono-2.0", f'-DPREFIX="{self.prefix}"', HOST,
-                  self.library, f"-Wl,-rpath,{self.library.parent}", "-o", out / "host")
+        cache.run(self.cpu.tool("gcc"), f"--sysroot={sysroot.of(self.cpu)}", "-g", "-O2", "-Wall",
+                  "-Wextra", "-Werror", "-fno-optimize-sibling-calls",
+                  "-isystem", self.prefix / "include/mono-2.0", f'-DPREFIX="{self.prefix}"',
+                  HOST, self.library, f"-Wl,-rpath,{self.library.parent}",
+                  "-o", out / "host")
 
     @functools.cached_property
     def program(self) -> Path:
         if self.form == "embedded":
-            name = f"mono/host-{self.version}-{csharp.fingerprint([HOST])}"
+            name = f"{self.cpu}/mono/host-{self.version}-{csharp.fingerprint([HOST])}"
             return cache.entry(name, self._build_host) / "host"
         if self.form == "boehm":
             return self.prefix / "bin/mono-boehm"
@@ -92,9 +102,9 @@ DEBIAN = Mono("6.8")
 CONDA = Mono("6.12")
 BOEHM = Mono("6.8", "boehm")
 WITH_SYMBOLS = Mono("6.12", "symbols")
-VERSIONS = [DEBIAN, CONDA]
-SGEN = [*VERSIONS, Mono("6.8", "embedded"), Mono("6.12", "embedded")]
-ALL = [*SGEN, BOEHM]
+VERSIONS = [each for each in (DEBIAN, CONDA) if each.exists]
+SGEN = [*VERSIONS, *(Mono(each.version, "embedded") for each in VERSIONS)]
+ALL = [each for each in (*SGEN, BOEHM) if each.exists]
 
 
 def test_programs() -> list[Path]:
@@ -110,7 +120,7 @@ def _compiler(symbols: str) -> list[str | Path]:
             "-deterministic", "-debug:portable", *(f"-r:{path}" for path in framework)]
 
 
-def _build(folder: Path, shared: list[Path], symbols: str, out: Path) -> None:
+def _build(folder: Path, shared: list[Path], symbols: str, cpu: cpus.Cpu, out: Path) -> None:
     references: list[Path] = []
 
     def compile_folder(source: Path, kind: str, more: list[Path]) -> Path:
@@ -125,7 +135,7 @@ def _build(folder: Path, shared: list[Path], symbols: str, out: Path) -> None:
     for library in sorted({source.parent for source in folder.glob("*/*.cs")}):
         references.append(compile_folder(library, "library", []))
     for source in folder.glob("*.c"):
-        csharp.compile_native(source, out)
+        csharp.compile_native(source, out, cpu)
     compile_folder(folder, "exe", shared).with_suffix(".runtimeconfig.json").write_text(json.dumps(
         {"runtimeOptions": {"rollForward": "Major",
                             "framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"},
@@ -133,9 +143,9 @@ def _build(folder: Path, shared: list[Path], symbols: str, out: Path) -> None:
 
 
 @functools.cache
-def build(folder: Path, symbols: str = "mdb") -> Path:
+def build(folder: Path, symbols: str = "mdb", cpu: cpus.Cpu = cpus.HOST) -> Path:
     """Returns the program's main assembly: from mcs with an "mdb", or csc with a portable "pdb"."""
     shared = sorted(COMMON.glob("*.cs")) if folder.parent == PROGRAMS else []
     digest = csharp.fingerprint([Path(__file__).resolve(), *shared, *sorted(folder.rglob("*"))])
-    fill = functools.partial(_build, folder, shared, symbols)
-    return cache.entry(f"mono/{folder.name}-{symbols}-{digest}", fill) / f"{folder.name}.exe"
+    fill = functools.partial(_build, folder, shared, symbols, cpu)
+    return cache.entry(f"{cpu}/mono/{folder.name}-{symbols}-{digest}", fill) / f"{folder.name}.exe"

@@ -30,6 +30,17 @@ packages_of() {
     readme) echo python3 debootstrap util-linux mount ;;
     lint) echo g++ binutils clang clang-format clang-tidy libclang-rt-dev libcmocka-dev flake8 \
         mypy libmono-2.0-dev ;;
+    cross-arm64) echo python3 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
+    guest) echo "$(packages_of demo)" "$(packages_of cross-arm64)" g++-aarch64-linux-gnu g++ \
+        qemu-system-arm cpio python3-pytest python3-fastjsonschema "$(packages_of mono)" ;;
+    # Not for this machine: tools/sysroot.py unpacks their arm64 builds.
+    sysroot) echo libc6-dev libdw-dev libelf-dev zlib1g-dev libiberty-dev libjansson-dev \
+        libcapstone-dev libncurses-dev libprotobuf-c-dev libcurl4-openssl-dev libedit-dev \
+        libsqlite3-dev libxxhash-dev libzstd-dev libmd-dev libbz2-dev liblzma-dev libcmocka-dev \
+        libgcc-12-dev libstdc++6 libssl3 libmono-2.0-dev mono-runtime mono-utils \
+        libmono-system-core4.0-cil libmono-system-net-http4.0-cil libmono-profiler \
+        busybox-static dash coreutils util-linux mount libc-bin ncurses-base gdb-minimal strace \
+        zstd python3-pytest python3-fastjsonschema python3-pyte ;;
     *) echo "packages.sh: no group '$1'" >&2 && exit 2 ;;
     esac
 }

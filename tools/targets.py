@@ -13,13 +13,14 @@ import time
 from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
+from cpus import HOST
 from dotnet import Runtime
 
 TIMEOUT = 120
 # More CPU time than a program needs from giving an answer to reading the next request.
 RETURN_NS = 50_000_000
 TIERING_THREAD = ".NET Tiered"
-SYS_FUTEX = "202"
+SYS_FUTEX = str(HOST.futex_call)
 PR_SET_PDEATHSIG = 1
 PR_SET_PTRACER = 0x59616D61
 PR_SET_PTRACER_ANY = ctypes.c_ulong(-1)
