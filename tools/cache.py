@@ -49,7 +49,7 @@ def serve_guest(port: socket.socket) -> None:
 def entry(name: str, fill: Callable[[Path], None]) -> Path:
     """Returns the cache folder `name`, first calling `fill` on it unless that once succeeded.
 
-    For the guest, `fill` must be one that pickle can send, and must be told the CPU if that matters.
+    For the guest, pickle must be able to send `fill`, which must be told the CPU if that matters.
     """
     folder = ROOT / name
     done = folder.with_name(folder.name + ".done")

@@ -106,7 +106,8 @@ def run(options: argparse.Namespace) -> int:
                         "-device", f"virtserialport,chardev={port},name={port}"]
         for tag, folder in enumerate(folders):
             path = str(folder).replace(",", ",,")
-            command += ["-fsdev", f"local,id=f{tag},path={path},security_model=none,multidevs=remap",
+            command += ["-fsdev",
+                        f"local,id=f{tag},path={path},security_model=none,multidevs=remap",
                         "-device", f"virtio-9p-device,fsdev=f{tag},mount_tag={tag}"]
         libc = ctypes.CDLL(None)
         silence, _ = os.pipe()

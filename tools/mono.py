@@ -86,7 +86,8 @@ class Mono:
     @functools.cached_property
     def program(self) -> Path:
         if self.form == "embedded":
-            name = f"{self.cpu}/mono/host-{self.version}-{csharp.fingerprint([HOST])}"
+            digest = csharp.fingerprint([HOST, sysroot.PACKAGES])
+            name = f"{self.cpu}/mono/host-{self.version}-{digest}"
             return cache.entry(name, self._build_host) / "host"
         if self.form == "boehm":
             return self.prefix / "bin/mono-boehm"

@@ -1,7 +1,7 @@
-"""Debian's arm64 packages, unpacked in the cache: the cross build's libraries, and the guest's files.
+"""Another CPU's Debian packages, unpacked: the cross build's libraries, and the guest's files.
 
 apt works with this machine's sources and a state of its own, so the machine's dpkg never learns of
-a second architecture. No package's scripts are run, and so no arm64 code is.
+a second architecture. No package's scripts are run, and so none of that CPU's code is.
 """
 
 import functools
@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import cache
-from cpus import ARM64, HOST, Cpu
+from cpus import HOST, Cpu
 
 PACKAGES = cache.CHECKOUT / "tools/packages.sh"
 MERGED_INTO_USR = ["bin", "sbin", "lib"]
@@ -27,7 +27,7 @@ def _apt_options(state: Path, cpu: Cpu) -> list[str]:
 
 @functools.cache
 def _apt_state(cpu: Cpu) -> tempfile.TemporaryDirectory[str]:
-    """Lists go out of date as Debian replaces packages, so each run that downloads gets new ones."""
+    """Debian replaces packages, so each run that downloads some gets new lists."""
     state = tempfile.TemporaryDirectory(prefix="clrpeek-apt-")
     Path(state.name, "lists/partial").mkdir(parents=True)
     cache.run("apt-get", *_apt_options(Path(state.name), cpu), "--error-on=any", "update")
@@ -87,6 +87,6 @@ def of(cpu: Cpu) -> Path:
     return cache.entry(f"{cpu}/root-{digest}", functools.partial(_fill, cpu, wanted))
 
 
-def emulator(cpu: Cpu = ARM64) -> list[str]:
+def emulator(cpu: Cpu) -> list[str]:
     """Goes before a command, to run it without a guest. It then has neither ptrace nor perf."""
     return [] if cpu == HOST else [f"qemu-{cpu.machine}", "-L", str(of(cpu))]

@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
+import mono  # noqa: E402
 
 # A shell has background jobs ignore Ctrl-C, and the programs under test would inherit that.
 # Python's own call works only on the main thread, which a worker of xdist does not always get.
@@ -47,6 +48,16 @@ def keep():
     """keep(harness.start(...)) enters a context manager and leaves it when the test ends."""
     with contextlib.ExitStack() as stack:
         yield stack.enter_context
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out the cases for a Mono that is not built for this CPU."""
+    def is_absent(item):
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        return any(isinstance(each, mono.Mono) and not each.exists for each in values)
+
+    config.hook.pytest_deselected(items=list(filter(is_absent, items)))
+    items[:] = [item for item in items if not is_absent(item)]
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,6 +1,7 @@
 """Runs a program under the GC shim, which stops it at each collection and lists the roots."""
 
 import contextlib
+import functools
 import os
 import shutil
 import signal
@@ -39,15 +40,16 @@ def workloads_for(runtime: dotnet.Runtime) -> Path:
     return csharp.build(WORKLOADS)
 
 
+def _copy_root(runtime: dotnet.Runtime, shim: Path, root: Path) -> None:
+    shutil.copytree(runtime.root, root, copy_function=os.link, dirs_exist_ok=True)
+    shutil.copy(shim, root / runtime.framework.relative_to(runtime.root))
+
+
 def _root_with_shim(runtime: dotnet.Runtime) -> Path:
     """.NET 8 loads a standalone GC only from its own folder, so the shim goes into a copy."""
     program = workloads_for(runtime).parent
-
-    def fill(root: Path) -> None:
-        shutil.copytree(runtime.root, root, copy_function=os.link, dirs_exist_ok=True)
-        shutil.copy(program / SHIM, root / runtime.framework.relative_to(runtime.root))
-
-    return cache.entry(f"stress/{runtime}-{program.name}", fill)
+    return cache.entry(f"{runtime.cpu}/stress/{runtime}-{program.name}",
+                       functools.partial(_copy_root, runtime, program / SHIM))
 
 
 def _parse(line: str) -> Root:

@@ -13,7 +13,7 @@ from .commands import BUILD, Result, run
 
 HOSTS = BUILD / "tests/embed"
 POLICIES = ["preemptive", "hybrid", "coop"]
-BOEHM = [mono.Mono(runtime.version, "boehm") for runtime in mono.VERSIONS]
+BOEHM = [mono.Mono(runtime.version, "boehm") for runtime in mono.VERSIONS if mono.BOEHM.exists]
 # Mono copies and scans whole stacks, handles its own faults, and frees little when it ends.
 SANITIZER = "exitcode=99:detect_leaks=0:replace_intrin=0:handle_segv=0:use_sigaltstack=0"
 
@@ -28,13 +28,17 @@ def is_sanitized() -> bool:
     return bool(build_option("b_sanitize") != "none")
 
 
+def _link(library: Path, folder: Path) -> None:
+    (folder / mono.LIBRARY).symlink_to(library)
+
+
 @functools.cache
 def _library_folder(runtime: mono.Mono) -> Path:
     """Holds that Mono's library, under the name that the hosts were linked with."""
     boehm = runtime.prefix / "lib/libmonoboehm-2.0.so.1"
     library = boehm if runtime.form == "boehm" else runtime.library
-    return cache.entry(f"mono/library-{runtime}",
-                       lambda folder: (folder / mono.LIBRARY).symlink_to(library))
+    name = f"{runtime.cpu}/mono/library-{runtime}-{runtime.prefix.parent.name}"
+    return cache.entry(name, functools.partial(_link, library))
 
 
 def environment(runtime: mono.Mono, policy: str | None = None, **more: str) -> dict[str, str]:
