@@ -1,7 +1,7 @@
 fuzz_targets = [
   'assembly', 'bounds', 'core', 'descriptor', 'elf_image', 'gcinfo', 'gcrefmap', 'locations', 'mdb',
   'methods', 'mono_unwind', 'msym', 'pattern', 'pdb', 'perf_ring', 'sgen_descriptor',
-  'signature', 'sysv_arguments', 'trace', 'unwind', 'verify_il',
+  'signature', 'calls', 'trace', 'unwind', 'verify_il',
   'code_flow', 'deps', 'getter', 'malloc', 'method_code', 'native_file', 'system_note',
   'condition', 'field_path', 'stores',
 ]

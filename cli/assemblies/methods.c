@@ -74,8 +74,9 @@ static enum exit_code run_on_target(const struct arguments *arguments,
                                     const struct clrpeek_methods_options *options)
 {
     struct cp_sink *out = arguments->out;
-    if (option_given(arguments, "runtime") || option_given(arguments, "references")) {
-        report_error("--runtime and --references are for an assembly; a target has its own");
+    if (option_given(arguments, "runtime") || option_given(arguments, "cpu") ||
+        option_given(arguments, "references")) {
+        report_error("--runtime, --cpu and --references are for an assembly; a target has its own");
         return EXIT_USAGE;
     }
     struct inspection inspection;
@@ -94,7 +95,8 @@ static enum clrpeek_status open_assembly(const struct arguments *arguments,
                                          struct clrpeek_error *error)
 {
     struct clrpeek_assembly_options options = {.size = sizeof(options),
-                                               .runtime = option_value(arguments, "runtime")};
+                                               .runtime = option_value(arguments, "runtime"),
+                                               .cpu = option_value(arguments, "cpu")};
     const char **symbols = option_values(arguments, "symbols", &options.symbol_folder_count);
     const char **references =
         option_values(arguments, "references", &options.reference_folder_count);
@@ -176,6 +178,7 @@ const struct command methods_command = {
             {"compiled", NULL, "only methods that have code in the target", 0},
             {"spelling", "NAME", "csharp (the default), reflection, mono or mono-short", 0},
             {"runtime", "NAME", "lay out an assembly's calls for coreclr or mono", 0},
+            {"cpu", "NAME", "lay them out for x86-64 or arm64, and not for this machine", 0},
             {"references", "DIR", "look here first for what an assembly refers to", 0},
             MAX_PAUSE_OPTION,
             {0},

@@ -26,7 +26,8 @@ static json_t *passing_value(const struct clrpeek_method *method,
     for (size_t i = 0; i < passing->register_count; i++)
         json_array_append_new(registers, json_string(passing->registers[i]));
     put(object, "registers", registers);
-    put(object, "stack_offset", nonzero_value(passing->stack_offset));
+    if (methods_is_on_stack(passing))
+        put(object, "stack_offset", json_integer((json_int_t)passing->stack_offset));
     return object;
 }
 
@@ -75,6 +76,7 @@ static json_t *layout_value(const struct clrpeek_method *method)
     const struct clrpeek_method_layout *layout = method->layout;
     json_t *object = json_object();
     put(object, "runtime", json_string(layout->runtime));
+    put(object, "cpu", json_string(layout->cpu));
     put(object, "problem", text_value(layout->problem));
     put(object, "type_arguments", text_value(layout->type_arguments));
     if (layout->call)

@@ -23,12 +23,17 @@ static void print_passing(struct cp_sink *out, const struct clrpeek_method *meth
         [CLRPEEK_PASSING_CONTINUATION] = "hidden continuation",
     };
     char place[PLACE_SIZE] = "buffer";
-    if (passing->stack_offset)
-        snprintf(place, sizeof(place), "[rsp+%" PRIu64 "]", passing->stack_offset);
+    const char *const *registers = passing->registers;
+    if (methods_is_on_stack(passing))
+        snprintf(place, sizeof(place), "[%s+%" PRIu64 "]", method->layout->stack_pointer,
+                 passing->stack_offset);
+    else if (passing->register_count > 2)
+        snprintf(place, sizeof(place), "%s to %s", registers[0],
+                 registers[passing->register_count - 1]);
     else if (passing->register_count > 1)
-        snprintf(place, sizeof(place), "%s, %s", passing->registers[0], passing->registers[1]);
+        snprintf(place, sizeof(place), "%s, %s", registers[0], registers[1]);
     else if (passing->register_count)
-        snprintf(place, sizeof(place), "%s", passing->registers[0]);
+        snprintf(place, sizeof(place), "%s", registers[0]);
     print_styled(out, STYLE_EMPHASIS, INDENT "  %-11s ", place);
 
     const char *address = passing->is_indirect && strcmp(place, "buffer") != 0 ? "address of " : "";
@@ -64,6 +69,9 @@ static void print_move(struct cp_sink *out, const struct clrpeek_move *move)
     print_styled(out, STYLE_EMPHASIS, INDENT "  %-9s -> %-9s ", move->from, move->to);
     if (move->kind == CLRPEEK_MOVE_COPY)
         cp_print(out, "copied\n");
+    else if (move->kind == CLRPEEK_MOVE_TAKE_ADDRESS && move->slot_count)
+        cp_print(out, "by value to by reference, packing %u float%s\n", move->slot_count,
+                 cp_plural(move->slot_count));
     else if (move->kind == CLRPEEK_MOVE_TAKE_ADDRESS)
         cp_print(out, "by value to by reference\n");
     else if (move->widens)

@@ -41,9 +41,10 @@ struct clrpeek_passing {
     /* If set, what travels is the address of the value. A result is then in its buffer, and has
      * registers only where the runtime hands that address back. */
     uint32_t is_indirect;
-    const char *const *registers; /* one for each eight bytes */
+    /* One for each eight bytes, or on arm64 for each member of a struct of floats or vectors. */
+    const char *const *registers;
     size_t register_count;
-    uint64_t stack_offset; /* from the stack pointer, if there are no registers */
+    uint64_t stack_offset; /* from the stack pointer, for an argument that has no registers */
 };
 
 struct clrpeek_call {
@@ -62,9 +63,11 @@ enum clrpeek_move_kind {
 /* Slots are named as "rdi" or "[rsp+8]", each as its own side sees it on entry. */
 struct clrpeek_move {
     const char *from, *to;
-    uint32_t kind;       /* enum clrpeek_move_kind */
-    uint32_t slot_count; /* a load fills this many slots, starting at `to` */
-    const char *widens;  /* a load of less than a slot: "i1", "u1", "i2", "u2", "i4" or "u4" */
+    uint32_t kind; /* enum clrpeek_move_kind */
+    /* A load fills this many slots, starting at `to`. If it is set where an address is taken, so
+     * many registers are packed first, starting at `from`. */
+    uint32_t slot_count;
+    const char *widens; /* a load of less than a slot: "i1", "u1", "i2", "u2", "i4" or "u4" */
 };
 
 /* What Mono's trampoline does between ordinary code and gsharedvt code. */
@@ -72,7 +75,7 @@ struct clrpeek_gsharedvt_transition {
     const struct clrpeek_move *const *moves;
     size_t move_count;
     /* How the result moves between its register and the buffer, or NULL if it need not: as for
-     * `widens`, or "i8", "r8" or "register". */
+     * `widens`, or "i8", "r4", "r8" or "register". */
     const char *result_marshal;
     const char *result_buffer; /* the register in which the gsharedvt side has the buffer */
     const char *result_slot;   /* where the trampoline makes room for that buffer, if it does */
@@ -93,6 +96,9 @@ struct clrpeek_method_layout {
     /* For a runtime-async method, `call` is that of the entry which gives a task. This is the call
      * of its own code, which an await makes. Its result is the task's. */
     const struct clrpeek_call *async_call;
+
+    const char *cpu;           /* "x86-64" or "arm64"; set even if there is a problem */
+    const char *stack_pointer; /* its name there */
 };
 
 /* ---- Methods ---- */
@@ -210,6 +216,7 @@ struct clrpeek_assembly_options {
     /* Searched for the assemblies that it refers to, before its own folder and the runtime's. */
     const char *const *reference_folders;
     size_t reference_folder_count;
+    const char *cpu; /* for layouts: "x86-64" or "arm64"; by default, the one that we run on */
 };
 
 struct clrpeek_assembly_info {

@@ -3,6 +3,8 @@
 #include "analysis/methods/search.h"
 #include "api/options.h"
 #include "api/question.h"
+#include "arch/cpu_choice.h"
+#include "arch/host.h"
 #include "base/file.h"
 #include "format/guid.h"
 #include "symbols/frameworks.h"
@@ -13,6 +15,7 @@ struct clrpeek_assembly {
     struct cp_file_watch watch;
     struct cp_symbol_search search;
     struct cp_references references;
+    const struct cp_cpu *cpu;
     bool is_mono;
     struct cp_notes notes;
     struct cp_answers answers;
@@ -185,11 +188,15 @@ enum clrpeek_status clrpeek_assembly_open(const char *path,
     if (ours.runtime && strcmp(ours.runtime, "mono") != 0 && strcmp(ours.runtime, "coreclr") != 0)
         return cp_fail(error, CLRPEEK_INVALID, "the runtime is coreclr or mono, not '%s'",
                        ours.runtime);
+    const struct cp_cpu *cpu = CP_HOST_CPU;
+    if (ours.cpu && (status = cp_cpu_for_name(ours.cpu, &cpu, error)))
+        return status;
 
     struct clrpeek_assembly *opened = calloc(1, sizeof(*opened));
     if (!opened)
         return cp_fail_no_memory(error);
     CP_WATCH_ALLOCATIONS(&opened->ran_out);
+    opened->cpu = cpu;
     status = load(opened, path, &ours, error);
     if (status)
         clrpeek_assembly_close(opened);
@@ -247,7 +254,8 @@ enum clrpeek_status clrpeek_assembly_find_methods(struct clrpeek_assembly *assem
     CP_WATCH_ALLOCATIONS(&assembly->ran_out);
     CP_CLEANUP(cp_arena_deinit) struct cp_arena arena = {0};
     CP_CLEANUP(cp_notes_deinit) struct cp_notes notes = {0};
-    struct cp_method_setting setting = {&assembly->references, assembly->is_mono, &arena, &notes};
+    struct cp_method_setting setting = {&assembly->references, assembly->cpu, assembly->is_mono,
+                                        &arena, &notes};
     struct cp_loaded_module module = {.name = cp_assembly_module_name(assembly->image.assembly),
                                       .image = &assembly->image};
     module.origin = cp_user_code_judge(&(struct cp_user_code){0}, module.name, assembly->image.path,

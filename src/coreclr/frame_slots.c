@@ -1,5 +1,6 @@
 #include "coreclr/frame_slots.h"
 
+#include "arch/cpu_choice.h"
 #include "coreclr/runtime_functions.h"
 
 enum {
@@ -51,7 +52,8 @@ static cp_status widen(struct cp_clr_gcinfo *info, struct clrpeek_error *error)
             return status;
         if (bytes.size < info->size)
             info->size = WINDOW_MAX;
-        status = cp_gcinfo_open(&cp_gcinfo_x86_64, version, bytes, &info->decoded, error);
+        status = cp_gcinfo_open(cp_cpu_gcinfo(info->clr->runtime.source->cpu), version, bytes,
+                                &info->decoded, error);
     }
     return status;
 }
@@ -105,20 +107,28 @@ cp_status cp_clr_live_slots(struct cp_clr_gcinfo *info, const struct cp_gcinfo_f
     }
 }
 
-/* A funclet notes its parent's sp, and from there the parent's frame can be unwound. */
+/* A funclet notes in its PSPSym an sp of its parent: the caller's, or else the parent's own, from
+ * which that frame can be unwound. See GetExactGenericsToken in vm/eetwain.cpp of .NET 9. */
 static uint64_t parents_caller_sp(const struct cp_clr_gcinfo *info,
                                   const struct cp_gcinfo_frame *funclet)
 {
     const struct cp_cpu *cpu = info->clr->runtime.source->cpu;
     struct cp_layout_reader reader = clr_reader(info->clr);
+    if (!info->decoded.header.has_psp_sym)
+        return 0;
+    bool is_callers = cp_cpu_gcinfo(cpu)->psp_sym_is_callers_sp;
+    uint64_t base = funclet->bases[is_callers ? CP_GCINFO_CALLER_SP : CP_GCINFO_SP];
+    uint64_t noted = layout_pointer(&reader, base + (uint64_t)info->decoded.header.psp_sym_offset);
+    if (is_callers)
+        return noted;
+
     struct cp_unwind_function parent = main_function(&reader, info->code);
-    uint64_t noted = funclet->bases[CP_GCINFO_SP] + (uint64_t)info->decoded.header.psp_sym_offset;
     struct cp_registers registers = {0};
     cp_register_set(&registers, cpu->pc, parent.code.end, 0);
-    cp_register_set(&registers, cpu->sp, layout_pointer(&reader, noted), 0);
+    cp_register_set(&registers, cpu->sp, noted, 0);
     cp_register_set(&registers, cpu->fp, funclet->bases[CP_GCINFO_FRAME_REGISTER], 0);
     cpu->unwind_by_codes(&reader.bytes, &parent, false, &registers);
-    return info->decoded.header.has_psp_sym && layout_ok(&reader) ? registers.value[cpu->sp] : 0;
+    return layout_ok(&reader) ? registers.value[cpu->sp] : 0;
 }
 
 uint64_t cp_clr_generic_context_slot(const struct cp_clr_gcinfo *info,

@@ -16,36 +16,6 @@ enum {
     CODE_LENGTH_MAX = 1 << 28,
 };
 
-const struct cp_gcinfo_encoding cp_gcinfo_x86_64 = {
-    .register_count = 16,
-    .preserved_registers = 1 << 3 | 1 << 5 | 0xf << 12, /* rbx, rbp, r12 to r15 */
-    .usual_frame_register = 5,
-    .code_unit = 1,
-    .stack_unit = 8,
-
-    .code_length = 8,
-    .prologue_size = 5,
-    .epilogue_size = 3,
-    .header_slot = 6,
-    .frame_register = 3,
-    .edit_and_continue_size = 4,
-    .outgoing_area_size = 3,
-    .safepoint_count = 2,
-    .range_count = 1,
-    .range_gap = 6,
-    .range_length = 6,
-    .register_slot_count = 2,
-    .stack_slot_count = 2,
-    .untracked_slot_count = 1,
-    .register_number = 3,
-    .register_delta = 2,
-    .stack_offset = 6,
-    .stack_delta = 4,
-    .pointer_width = 3,
-    .short_run = 2,
-    .long_run = 4,
-};
-
 static uint64_t read_groups(struct cp_gcinfo_stream *stream, unsigned width, unsigned *bits_read)
 {
     uint64_t value = 0;
@@ -96,10 +66,15 @@ cp_status cp_gcinfo_status(const struct cp_gcinfo_stream *stream, struct clrpeek
     return CLRPEEK_OK;
 }
 
-static uint32_t code_bytes(struct cp_gcinfo_stream *stream,
-                           const struct cp_gcinfo_encoding *encoding, uint64_t units)
+static uint32_t offset_unit(const struct cp_gcinfo_encoding *encoding,
+                            enum cp_gcinfo_version version)
 {
-    uint64_t bytes = units * encoding->code_unit;
+    return version >= CP_GCINFO_V4 ? encoding->code_unit : 1;
+}
+
+static uint32_t code_bytes(struct cp_gcinfo_stream *stream, uint64_t units, uint32_t unit)
+{
+    uint64_t bytes = units * unit;
     cp_gcinfo_require(stream, bytes && bytes <= CODE_LENGTH_MAX, "a code length is out of range");
     return (uint32_t)bytes;
 }
@@ -111,12 +86,13 @@ static int32_t read_header_slot(struct cp_gcinfo_stream *stream,
 }
 
 static void read_fat_fields(struct cp_gcinfo_stream *stream,
-                            const struct cp_gcinfo_encoding *encoding, uint32_t flags,
+                            const struct cp_gcinfo_encoding *encoding,
+                            enum cp_gcinfo_version version, uint32_t flags,
                             struct cp_gcinfo_header *header)
 {
     if (flags & HAS_STACK_COOKIE || header->context) {
         uint32_t units = cp_gcinfo_unsigned(stream, encoding->prologue_size) + 1;
-        header->prologue_size = code_bytes(stream, encoding, units);
+        header->prologue_size = code_bytes(stream, units, offset_unit(encoding, version));
     }
     if (flags & HAS_STACK_COOKIE) {
         cp_gcinfo_unsigned(stream, encoding->epilogue_size);
@@ -131,7 +107,7 @@ static void read_fat_fields(struct cp_gcinfo_stream *stream,
         cp_gcinfo_require(stream, header->frame_register < encoding->register_count,
                           "no such frame register");
     }
-    if (flags & HAS_EDIT_AND_CONTINUE)
+    for (int i = 0; flags & HAS_EDIT_AND_CONTINUE && i < encoding->edit_and_continue_numbers; i++)
         cp_gcinfo_unsigned(stream, encoding->edit_and_continue_size);
     if (header->has_reverse_pinvoke_frame)
         header->reverse_pinvoke_offset = read_header_slot(stream, encoding);
@@ -148,7 +124,7 @@ static bool read_header(struct cp_gcinfo_stream *stream, const struct cp_gcinfo_
                          : cp_gcinfo_bit(stream) * (uint32_t)HAS_FRAME_REGISTER;
     *header = (struct cp_gcinfo_header){
         .returns = {CP_GCINFO_RETURN_UNKNOWN, CP_GCINFO_RETURN_UNKNOWN},
-        .reports_only_leaf = flags & REPORTS_ONLY_LEAF,
+        .reports_only_leaf = flags & REPORTS_ONLY_LEAF || !encoding->flags_leaf_reporting,
         .has_frame_register = flags & HAS_FRAME_REGISTER,
         .frame_register = encoding->usual_frame_register,
         .has_psp_sym = flags & HAS_PSP_SYM && version < CP_GCINFO_V4,
@@ -160,9 +136,9 @@ static bool read_header(struct cp_gcinfo_stream *stream, const struct cp_gcinfo_
         header->returns[1] = cp_bits_read(&stream->bits, fat ? RETURN_KIND_BITS : 0);
     }
     header->code_length =
-        code_bytes(stream, encoding, cp_gcinfo_unsigned(stream, encoding->code_length));
+        code_bytes(stream, cp_gcinfo_unsigned(stream, encoding->code_length), encoding->code_unit);
     if (fat)
-        read_fat_fields(stream, encoding, flags, header);
+        read_fat_fields(stream, encoding, version, flags, header);
     return fat;
 }
 
@@ -176,22 +152,25 @@ cp_status cp_gcinfo_read_header(const struct cp_gcinfo_encoding *encoding,
 }
 
 /* Each range is stored relative to the end of the one before. */
-static void next_range(struct cp_gcinfo_stream *stream, const struct cp_gcinfo_encoding *encoding,
+static void next_range(struct cp_gcinfo_stream *stream, const struct cp_gcinfo *info,
                        struct cp_range *range)
 {
-    uint64_t gap = cp_gcinfo_unsigned(stream, encoding->range_gap);
-    uint64_t length = cp_gcinfo_unsigned(stream, encoding->range_length) + 1;
-    range->start = range->end + gap * encoding->code_unit;
-    range->end = range->start + length * encoding->code_unit;
+    uint64_t gap = cp_gcinfo_unsigned(stream, info->encoding->range_gap);
+    uint64_t length = cp_gcinfo_unsigned(stream, info->encoding->range_length) + 1;
+    range->start = range->end + gap * info->offset_unit;
+    range->end = range->start + length * info->offset_unit;
 }
 
 cp_status cp_gcinfo_open(const struct cp_gcinfo_encoding *encoding, enum cp_gcinfo_version version,
                          struct cp_span window, struct cp_gcinfo *info, struct clrpeek_error *error)
 {
-    *info = (struct cp_gcinfo){.encoding = encoding, .version = version, .window = window};
+    *info = (struct cp_gcinfo){.encoding = encoding,
+                               .version = version,
+                               .window = window,
+                               .offset_unit = offset_unit(encoding, version)};
     struct cp_gcinfo_stream stream = cp_gcinfo_stream_at(window, 0);
     bool fat = read_header(&stream, encoding, version, &info->header);
-    uint32_t units = info->header.code_length / encoding->code_unit;
+    uint32_t units = info->header.code_length / info->offset_unit;
 
     info->safepoint_count = cp_gcinfo_unsigned(&stream, encoding->safepoint_count);
     info->range_count = fat ? cp_gcinfo_unsigned(&stream, encoding->range_count) : 0;
@@ -205,7 +184,7 @@ cp_status cp_gcinfo_open(const struct cp_gcinfo_encoding *encoding, enum cp_gcin
     info->ranges_at = stream.bits.position;
     struct cp_range range = {0};
     for (uint32_t i = 0; i < info->range_count && !stream.bits.failed; i++) {
-        next_range(&stream, encoding, &range);
+        next_range(&stream, info, &range);
         cp_gcinfo_require(&stream, range.end <= info->header.code_length,
                           "an interruptible range lies outside the code");
         info->interruptible_length += (uint32_t)(range.end - range.start);
@@ -217,7 +196,9 @@ cp_status cp_gcinfo_open(const struct cp_gcinfo_encoding *encoding, enum cp_gcin
 bool cp_gcinfo_find_safepoint(const struct cp_gcinfo *info, uint32_t offset, uint32_t *index)
 {
     struct cp_bits bits = cp_bits_over(info->window);
-    uint32_t wanted = offset / info->encoding->code_unit;
+    if (offset % info->offset_unit)
+        return false;
+    uint32_t wanted = offset / info->offset_unit;
     for (uint32_t low = 0, high = info->safepoint_count; low < high;) {
         *index = low + (high - low) / 2;
         cp_bits_seek(&bits, info->safepoints_at + (uint64_t)*index * info->safepoint_width);
@@ -246,7 +227,7 @@ static bool range_from(const struct cp_gcinfo *info, uint32_t offset, struct cp_
     *range = (struct cp_range){0};
     *length_before = 0;
     for (uint32_t i = 0; i < info->range_count; i++) {
-        next_range(&stream, info->encoding, range);
+        next_range(&stream, info, range);
         if (offset < range->end)
             return true;
         *length_before += (uint32_t)(range->end - range->start);

@@ -5,17 +5,14 @@
  * it again with a larger one. Offsets count from the start of the method, also in its funclets. */
 #pragma once
 
+#include "arch/gcinfo_encoding.h"
 #include "base/cursor.h"
 #include "base/error.h"
-
-/* The field widths of one CPU. */
-struct cp_gcinfo_encoding;
-extern const struct cp_gcinfo_encoding cp_gcinfo_x86_64;
 
 enum cp_gcinfo_version {
     CP_GCINFO_V2 = 2, /* .NET 8 */
     CP_GCINFO_V3 = 3, /* .NET 9: the same bits, and a thread may be suspended at a safepoint */
-    CP_GCINFO_V4 = 4, /* .NET 10: no return kind or PSPSym, and no offset is lowered by one */
+    CP_GCINFO_V4 = 4, /* .NET 10: no return kind or PSPSym, and offsets are exact, in code units */
     CP_GCINFO_V5 = 5, /* .NET 11: an aborted frame reports nothing outside its ranges */
 };
 
@@ -44,7 +41,7 @@ struct cp_gcinfo_header {
     uint32_t frame_register; /* by its number in instructions */
 
     bool has_psp_sym;
-    int32_t psp_sym_offset; /* on x86-64, from sp as it is after the prologue */
+    int32_t psp_sym_offset; /* the encoding says from where */
 
     /* Valid once the prologue has run. From the caller's sp up to version 3; from version 4, from
      * the frame register, or from sp if there is none. */
@@ -62,6 +59,7 @@ struct cp_gcinfo {
     const struct cp_gcinfo_encoding *encoding;
     enum cp_gcinfo_version version;
     struct cp_span window;
+    uint32_t offset_unit; /* bytes in each unit of a stored code offset */
     uint32_t safepoint_count, safepoint_width, range_count;
     uint32_t interruptible_length; /* of all ranges together */
     uint64_t safepoints_at, ranges_at, slots_at;

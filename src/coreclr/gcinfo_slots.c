@@ -193,12 +193,12 @@ static struct liveness liveness_in_ranges(const struct cp_gcinfo *info,
         cp_bits_skip(&stream.bits, (uint64_t)info->safepoint_count * tracked);
     }
     uint32_t width = cp_gcinfo_unsigned(&stream, encoding->pointer_width);
-    uint32_t units = info->interruptible_length / encoding->code_unit;
+    uint32_t units = info->interruptible_length / info->offset_unit;
     struct pointer_table chunks =
         open_pointer_table(&stream, (units + CHUNK_SIZE - 1) / CHUNK_SIZE, width);
 
     /* A chunk in which nothing changes has a null pointer. The others count from one. */
-    uint32_t unit = position / encoding->code_unit;
+    uint32_t unit = position / info->offset_unit;
     uint32_t chunk = unit / CHUNK_SIZE + 1, pointer = 0;
     while (width && chunk && !pointer && !stream.bits.failed)
         pointer = read_pointer(&stream, chunks, --chunk);

@@ -1,23 +1,8 @@
-/* What the parts of the GCInfo decoder share: a CPU's field widths, and the bit stream. */
+/* What the parts of the GCInfo decoder share: the bit stream, and the searches. */
 #pragma once
 
 #include "base/bits.h"
 #include "coreclr/gcinfo.h"
-
-struct cp_gcinfo_encoding {
-    uint32_t register_count;
-    uint32_t preserved_registers;   /* a bit for each register that survives a call */
-    uint32_t usual_frame_register;  /* the frame register is stored XORed with this */
-    uint32_t code_unit, stack_unit; /* bytes in each stored unit */
-
-    /* Payload bits in each group of a variable-length number. */
-    uint8_t code_length, prologue_size, epilogue_size, header_slot, frame_register;
-    uint8_t edit_and_continue_size, outgoing_area_size;
-    uint8_t safepoint_count, range_count, range_gap, range_length;
-    uint8_t register_slot_count, stack_slot_count, untracked_slot_count;
-    uint8_t register_number, register_delta, stack_offset, stack_delta;
-    uint8_t pointer_width, short_run, long_run;
-};
 
 /* Damage latches as running out does. The first of the two decides the status. */
 struct cp_gcinfo_stream {

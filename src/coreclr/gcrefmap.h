@@ -14,8 +14,8 @@ enum cp_gcrefmap_kind {
     CP_GCREFMAP_VARARG_COOKIE = 5,
 };
 
-/* `position` counts words from a transition block's first argument register, or from the first
- * argument in a tail call's buffer. */
+/* `position` counts words from the first register that a transition block saves for the call, or
+ * from the first argument in a tail call's buffer. */
 typedef void cp_gcrefmap_visitor(void *context, uint32_t position, enum cp_gcrefmap_kind kind);
 
 /* Visits the map that starts the window. A call that fails has visited nothing. */

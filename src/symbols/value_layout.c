@@ -17,6 +17,7 @@ enum {
 
 struct builder {
     const struct cp_type_resolver *resolver;
+    const struct cp_call_convention *convention;
     enum cp_layout_rules rules;
     unsigned depth;
     uint64_t work;
@@ -229,9 +230,16 @@ static uint32_t inline_array_length(struct cp_definition definition)
     return cp_cursor_u32(&cursor);
 }
 
-static void apply_coreclr_extras(struct cp_definition definition, struct placement *placement,
-                                 struct cp_value_layout *layout)
+static bool is_number(enum cp_element_type element)
 {
+    return (element >= CP_ELEMENT_I1 && element <= CP_ELEMENT_R8) || element == CP_ELEMENT_I ||
+           element == CP_ELEMENT_U;
+}
+
+static void apply_coreclr_extras(const struct builder *builder, const struct cp_closed_type *type,
+                                 struct placement *placement, struct cp_value_layout *layout)
+{
+    struct cp_definition definition = type->definition;
     uint32_t length = placement->count == 1 ? inline_array_length(definition) : 0;
     if (length && placement->size <= SIZE_MAX_BYTES) {
         layout->repeat_count = length;
@@ -244,8 +252,10 @@ static void apply_coreclr_extras(struct cp_definition definition, struct placeme
     for (size_t i = 0; i < CP_COUNT_OF(ALIGNED_STRUCTS); i++) {
         const struct aligned_struct *special = &ALIGNED_STRUCTS[i];
         if (cp_definition_is(definition, special->name_space, special->name)) {
-            placement->alignment = special->alignment;
+            placement->alignment = cp_min(special->alignment, builder->convention->alignment_max);
             layout->is_vector = special->is_vector;
+            layout->is_vector_of_numbers = special->is_vector && type->arguments.count &&
+                                           is_number(type->arguments.items[0].element);
         }
     }
 }
@@ -299,7 +309,7 @@ static cp_status lay_out_struct(struct builder *builder, const struct cp_closed_
         place_as_mono(&placement);
     } else {
         place_as_coreclr(&placement);
-        apply_coreclr_extras(type->definition, &placement, layout);
+        apply_coreclr_extras(builder, type, &placement, layout);
     }
     if (placement.size > SIZE_MAX_BYTES)
         return refuse(builder, CLRPEEK_LIMIT, type->definition, "is too large");
@@ -322,8 +332,12 @@ static cp_status lay_out(struct builder *builder, const struct cp_closed_type *t
     return CLRPEEK_OK;
 }
 
-cp_status cp_value_layout_of(const struct cp_type_resolver *resolver, enum cp_layout_rules rules,
-                             const struct cp_closed_type *type, struct cp_value_layout *layout)
+cp_status cp_value_layout_of(const struct cp_type_resolver *resolver,
+                             const struct cp_call_convention *convention,
+                             enum cp_layout_rules rules, const struct cp_closed_type *type,
+                             struct cp_value_layout *layout)
 {
-    return lay_out(&(struct builder){.resolver = resolver, .rules = rules}, type, layout);
+    return lay_out(
+        &(struct builder){.resolver = resolver, .convention = convention, .rules = rules}, type,
+        layout);
 }

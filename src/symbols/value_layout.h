@@ -2,6 +2,7 @@
  * on a 64-bit CPU. */
 #pragma once
 
+#include "arch/calls.h"
 #include "symbols/closed_type.h"
 
 enum cp_layout_rules {
@@ -14,6 +15,7 @@ struct cp_value_layout {
     uint32_t size, alignment;
     bool has_references;
     bool is_vector; /* one of CoreCLR's Vector64<T> to Vector512<T> */
+    bool is_vector_of_numbers;
 
     /* A struct's instance fields. The one field of an inline array or a fixed buffer repeats. */
     const struct cp_value_layout *fields;
@@ -22,6 +24,7 @@ struct cp_value_layout {
 };
 
 CP_CHECKED cp_status cp_value_layout_of(const struct cp_type_resolver *resolver,
+                                        const struct cp_call_convention *convention,
                                         enum cp_layout_rules rules,
                                         const struct cp_closed_type *type,
                                         struct cp_value_layout *layout);

@@ -36,8 +36,8 @@ def gcinfo_position(image, unwind_info):
 def test_lengths_match_the_code_and_safepoints_follow_calls(runtime, tmp_path):
     image, functions = load(runtime.framework / "System.Private.CoreLib.dll")
     (tmp_path / "image").write_bytes(image)
-    command = [harness.BUILD / "tests/drivers/gcinfo_dump", str(FORMAT_VERSION[runtime.major]),
-               tmp_path / "image"]
+    command = [harness.BUILD / "tests/drivers/gcinfo_dump", "x86-64",
+               str(FORMAT_VERSION[runtime.major]), tmp_path / "image"]
     methods = safepoints = method_end = 0
     ends = {end for _, end, _ in functions}
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "arch/arm64_calls.h"
+#include "arch/x86_64_calls.h"
 #include "coreclr/gcinfo.h"
 
 enum {
@@ -16,9 +18,15 @@ enum {
 
 struct blob {
     enum cp_gcinfo_version version;
+    bool is_arm64;
     uint8_t bytes[128];
     size_t bits;
 };
+
+static const struct cp_gcinfo_encoding *encoding_of(const struct blob *blob)
+{
+    return blob->is_arm64 ? &cp_gcinfo_arm64 : &cp_gcinfo_x86_64;
+}
 
 static void put(struct blob *blob, uint64_t value, unsigned count)
 {
@@ -169,13 +177,13 @@ static void describe(void *context, const struct cp_gcinfo_slot *slot)
              slot->interior ? "i" : "", slot->pinned ? "p" : "", slot->untracked ? "u" : "");
 }
 
-static cp_status ask(enum cp_gcinfo_version version, struct cp_span window, uint32_t offset,
+static cp_status ask(const struct blob *blob, struct cp_span window, uint32_t offset,
                      unsigned flags, struct answer *answer)
 {
     struct cp_gcinfo info;
     struct cp_gcinfo_frame frame = {offset, flags, {CALLER_SP, SP, FRAME}};
     *answer = (struct answer){0};
-    cp_status status = cp_gcinfo_open(&cp_gcinfo_x86_64, version, window, &info, NULL);
+    cp_status status = cp_gcinfo_open(encoding_of(blob), blob->version, window, &info, NULL);
     return status ? status
                   : cp_gcinfo_live_slots(&info, &frame, describe, answer, &answer->coverage, NULL);
 }
@@ -187,8 +195,7 @@ static void expect(const struct blob *blob, uint32_t offset, unsigned flags, con
     struct cp_span whole = span_of(blob);
     for (size_t size = 0; size <= whole.size; size++) {
         struct answer answer;
-        cp_status status =
-            ask(blob->version, cp_span_slice(whole, 0, size), offset, flags, &answer);
+        cp_status status = ask(blob, cp_span_slice(whole, 0, size), offset, flags, &answer);
         if (status == CLRPEEK_TRUNCATED && size < whole.size) {
             assert_string_equal(answer.text, "");
             continue;
@@ -202,7 +209,7 @@ static void expect(const struct blob *blob, uint32_t offset, unsigned flags, con
 static struct cp_gcinfo open_blob(const struct blob *blob)
 {
     struct cp_gcinfo info;
-    assert_int_equal(cp_gcinfo_open(&cp_gcinfo_x86_64, blob->version, span_of(blob), &info, NULL),
+    assert_int_equal(cp_gcinfo_open(encoding_of(blob), blob->version, span_of(blob), &info, NULL),
                      CLRPEEK_OK);
     return info;
 }
@@ -319,21 +326,109 @@ TEST(finds_where_a_handler_becomes_interruptible)
 TEST(tells_damage_from_a_short_window)
 {
     struct answer answer;
-    struct blob endless = {.bits = sizeof(endless.bytes) * 8};
+    struct blob endless = {.version = CP_GCINFO_V4, .bits = sizeof(endless.bytes) * 8};
     memset(endless.bytes, 0xff, sizeof(endless.bytes));
-    assert_int_equal(ask(CP_GCINFO_V4, span_of(&endless), 0, 0, &answer), CLRPEEK_CORRUPT);
+    assert_int_equal(ask(&endless, span_of(&endless), 0, 0, &answer), CLRPEEK_CORRUPT);
 
     struct blob long_range = fat_header(CP_GCINFO_V4, 0, 1);
     put_number(&long_range, 0, 6);
     put_number(&long_range, 200, 6);
-    assert_int_equal(ask(CP_GCINFO_V4, span_of(&long_range), 0, 0, &answer), CLRPEEK_CORRUPT);
+    assert_int_equal(ask(&long_range, span_of(&long_range), 0, 0, &answer), CLRPEEK_CORRUPT);
 
     struct blob bad_register = fat_header(CP_GCINFO_V4, 0, 0);
     put(&bad_register, 1, 1);
     put_number(&bad_register, 1, 2);
     put(&bad_register, 0, 1);
     put_number(&bad_register, 16, 3);
-    assert_int_equal(ask(CP_GCINFO_V4, span_of(&bad_register), 0, 0, &answer), CLRPEEK_CORRUPT);
+    assert_int_equal(ask(&bad_register, span_of(&bad_register), 0, 0, &answer), CLRPEEK_CORRUPT);
+}
+
+/* 400 bytes of code that keeps its frame in x29, with a generic context and Edit and Continue. */
+static struct blob arm64_header(enum cp_gcinfo_version version, unsigned safepoints,
+                                unsigned ranges)
+{
+    struct blob blob = {.version = version, .is_arm64 = true};
+    bool old = version < CP_GCINFO_V4;
+    put(&blob, 1, 1);
+    put(&blob, 0x160, 10);
+    put(&blob, 0, old ? 4 : 0);
+    put_number(&blob, 400 / 4, 8);
+    put_number(&blob, (old ? 24 : 24 / 4) - 1, 5); /* the prologue */
+    put_stack_offset(&blob, 40);                   /* the generic context */
+    put_number(&blob, 0, 2);                       /* x29 */
+    put_number(&blob, 20, 4);                      /* edit and continue, twice */
+    put_number(&blob, 48, 4);
+    put_number(&blob, 2, 3); /* outgoing words */
+    put_number(&blob, safepoints, 3);
+    put_number(&blob, ranges, 1);
+    return blob;
+}
+
+/* x0, x19, x28 and lr. */
+static void put_arm64_registers(struct blob *blob)
+{
+    put(blob, 1, 1);
+    put_number(blob, 4, 3);
+    put(blob, 0, 1);
+    put_number(blob, 0, 3);
+    put(blob, 0, 2);
+    put_number(blob, 19 - 1, 2);
+    put_number(blob, 9 - 1, 2);
+    put_number(blob, 2 - 1, 2);
+}
+
+TEST(arm64_counts_offsets_in_instructions_from_version_4)
+{
+    for (enum cp_gcinfo_version version = CP_GCINFO_V2; version <= CP_GCINFO_V5; version++) {
+        bool old = version < CP_GCINFO_V4;
+        struct blob blob = arm64_header(version, 2, 0);
+        put(&blob, old ? 40 - 1 : 40 / 4, old ? 9 : 7);
+        put(&blob, old ? 360 - 1 : 360 / 4, old ? 9 : 7);
+        put_arm64_registers(&blob);
+        put(&blob, 0, 1);
+        put(&blob, 0xf, 4);
+        put(&blob, 0x4, 4);
+
+        struct cp_gcinfo info = open_blob(&blob);
+        assert_int_equal(info.header.code_length, 400);
+        assert_int_equal(info.header.prologue_size, 24);
+        assert_int_equal(info.header.frame_register, 29);
+        assert_int_equal(info.header.context_offset, 40);
+        assert_int_equal(info.header.outgoing_area_size, 16);
+        for (uint32_t offset = 0; offset <= 400; offset++)
+            assert_int_equal(cp_gcinfo_is_safepoint(&info, offset), offset == 40 || offset == 360);
+        expect(&blob, 40, 0, "r13 r1c ", CP_GCINFO_EXACT);
+        expect(&blob, 360, 0, "r1c ", CP_GCINFO_EXACT);
+        expect(&blob, 40, CP_GCINFO_PARENT_OF_FUNCLET, "", CP_GCINFO_EXACT);
+        if (version > CP_GCINFO_V2)
+            expect(&blob, 40, CP_GCINFO_ACTIVE, "r0 r13 r1c r1e ", CP_GCINFO_EXACT);
+    }
+}
+
+/* Interruptible from 24 to 384, and lr is live from 324 on: in the fifth chunk of bytes, but in the
+ * second of instructions. */
+TEST(arm64_chunks_follow_the_unit_of_offsets)
+{
+    for (enum cp_gcinfo_version version = CP_GCINFO_V2; version <= CP_GCINFO_V5; version++) {
+        unsigned unit = version < CP_GCINFO_V4 ? 1 : 4, change = (324 - 24) / unit;
+        struct blob blob = arm64_header(version, 0, 1);
+        put_number(&blob, 24 / unit, 6);
+        put_number(&blob, 360 / unit - 1, 6);
+        put_arm64_registers(&blob);
+        put_number(&blob, 1, 3);
+        put(&blob, 1U << change / 64, (360 / unit + 63) / 64);
+        align(&blob);
+        put(&blob, 0, 1);
+        put(&blob, 0x8, 4);
+        put(&blob, 1, 1);
+        put(&blob, 1 | change % 64 << 1, 7);
+        put(&blob, 0, 1);
+        for (uint32_t offset = 0; offset < 400; offset += 4) {
+            bool inside = 24 <= offset && offset < 384;
+            expect(&blob, offset, CP_GCINFO_ACTIVE, inside && offset >= 324 ? "r1e " : "",
+                   inside ? CP_GCINFO_EXACT : CP_GCINFO_ABSENT);
+        }
+    }
 }
 
 int main(void)
@@ -348,6 +443,8 @@ int main(void)
         cmocka_unit_test(looks_inside_the_call_up_to_version_3),
         cmocka_unit_test(finds_where_a_handler_becomes_interruptible),
         cmocka_unit_test(tells_damage_from_a_short_window),
+        cmocka_unit_test(arm64_counts_offsets_in_instructions_from_version_4),
+        cmocka_unit_test(arm64_chunks_follow_the_unit_of_offsets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

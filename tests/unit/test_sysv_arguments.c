@@ -1,14 +1,23 @@
 #include "unit.h"
 
-#include "arch/sysv_arguments.h"
+#include <stdio.h>
+
+#include "arch/arm64_calls.h"
+#include "arch/x86_64_calls.h"
 
 /* clang-format off */
-#define INTEGER(offset, size) {CP_SYSV_FIELD_SCALAR, offset, size, CP_SYSV_INTEGER}
-#define REAL(offset, size) {CP_SYSV_FIELD_SCALAR, offset, size, CP_SYSV_SSE}
-#define OBJECT(offset) {CP_SYSV_FIELD_SCALAR, offset, 8, CP_SYSV_OBJECT}
-#define INTERIOR(offset) {CP_SYSV_FIELD_SCALAR, offset, 8, CP_SYSV_INTERIOR}
-#define EMPTY(offset) {CP_SYSV_FIELD_EMPTY_STRUCT, offset, 0, CP_SYSV_PADDING}
-#define VECTOR(offset) {CP_SYSV_FIELD_VECTOR, offset, 0, CP_SYSV_PADDING}
+#define SCALAR(class, at, bytes) {.class_ = CP_WORD_##class, .offset = (at), .size = (bytes)}
+#define INTEGER(at, bytes) SCALAR(INTEGER, at, bytes)
+#define REAL(at, bytes) SCALAR(FLOAT, at, bytes)
+#define OBJECT(at) SCALAR(OBJECT, at, 8)
+#define INTERIOR(at) SCALAR(INTERIOR, at, 8)
+#define EMPTY(at) {.kind = CP_PASSED_STRUCT, .offset = (at), .size = 1}
+#define VECTOR(at, bytes) \
+    {.kind = CP_PASSED_VECTOR, .class_ = CP_WORD_FLOAT, .offset = (at), .size = (bytes)}
+#define FIELDS(...) ((const struct cp_passed_type[]){__VA_ARGS__})
+#define STRUCT(at, bytes, ...) \
+    {.kind = CP_PASSED_STRUCT, .offset = (at), .size = (bytes), .fields = FIELDS(__VA_ARGS__), \
+     .field_count = sizeof(FIELDS(__VA_ARGS__)) / sizeof(struct cp_passed_type), .repeat_count = 1}
 /* clang-format on */
 
 /* A letter for each eightbyte, or none for memory. For the structs without references, these are
@@ -16,7 +25,7 @@
 static const struct example {
     const char *in_net8, *later;
     uint32_t size, field_count;
-    struct cp_sysv_field fields[3];
+    struct cp_passed_type fields[3];
 } examples[] = {
     {"ii", "ii", 16, 2, {INTEGER(0, 8), INTEGER(8, 8)}},
     {"si", "si", 12, 3, {REAL(0, 4), REAL(4, 4), INTEGER(8, 4)}},
@@ -26,7 +35,7 @@ static const struct example {
     {"ri", "ri", 16, 2, {INTERIOR(0), INTEGER(8, 4)}},
     {"", "", 24, 3, {INTEGER(0, 8), INTEGER(8, 8), INTEGER(16, 8)}},
     {"", "", 5, 2, {INTEGER(0, 1), INTEGER(1, 4)}},
-    {"", "", 8, 1, {VECTOR(0)}},
+    {"", "", 8, 1, {VECTOR(0, 8)}},
 
     /* Overlaps and padding. */
     {"i", "i", 8, 2, {REAL(0, 8), INTEGER(0, 4)}},
@@ -49,66 +58,121 @@ static const struct example {
     {"", "", 8, 1, {EMPTY(16)}},
 };
 
-TEST(classifies_structs)
+TEST(classifies_structs_on_x86_64)
 {
     for (const struct example *each = examples; each < examples + CP_COUNT_OF(examples); each++) {
+        struct cp_passed_type type = {.kind = CP_PASSED_STRUCT,
+                                      .size = each->size,
+                                      .fields = each->fields,
+                                      .field_count = each->field_count,
+                                      .repeat_count = 1};
         for (int later = 0; later < 2; later++) {
-            struct cp_sysv_shape shape =
-                cp_sysv_classify_struct(each->size, each->fields, each->field_count, later);
-            char letters[CP_SYSV_EIGHTBYTES_MAX + 1] = "";
-            for (uint32_t i = 0; i < shape.eightbyte_count; i++)
+            struct cp_call_shape shape = cp_call_classify(&cp_calls_x86_64, &type, later);
+            char letters[CP_CALL_PARTS_MAX + 1] = "";
+            for (uint32_t i = 0; i < shape.part_count; i++)
                 letters[i] = "?sroi"[shape.classes[i]];
             assert_string_equal(letters, later ? each->later : each->in_net8);
-            assert_int_equal(cp_sysv_needs_return_buffer(shape), !letters[0]);
+            assert_int_equal(cp_needs_result_buffer(shape), !letters[0]);
         }
     }
 }
 
+/* The places of the next argument: registers, with `o` or `r` for a reference, or a stack offset.
+ */
+static void expect(const struct cp_call_convention *convention, struct cp_call_state *call,
+                   struct cp_passed_type type, const char *expected)
+{
+    struct cp_call_shape shape = cp_call_classify(convention, &type, true);
+    struct cp_call_location location = cp_call_place(convention, call, shape);
+    char text[64];
+    int used = snprintf(text, sizeof(text), "%s", shape.by_reference ? "&" : "");
+    if (location.on_stack)
+        snprintf(text + used, sizeof(text) - used, "+%u", (unsigned)location.stack_offset);
+    for (uint32_t i = 0; i < shape.part_count && !location.on_stack; i++) {
+        enum cp_word_class class_ = shape.classes[i];
+        used +=
+            snprintf(text + used, sizeof(text) - used, "%s%s%s", i ? " " : "",
+                     convention->argument_register(class_, location.registers[i], shape.part_size),
+                     (const char *[]){"?", "", "r", "o", ""}[class_]);
+    }
+    assert_string_equal(text, expected);
+}
+
+#define ON_X86_64(call, expected, ...)                                                             \
+    expect(&cp_calls_x86_64, call, (struct cp_passed_type)__VA_ARGS__, expected)
+#define ON_ARM64(call, expected, ...)                                                              \
+    expect(&cp_calls_arm64, call, (struct cp_passed_type)__VA_ARGS__, expected)
+#define ALONE (&(struct cp_call_state){0})
+
+TEST(classifies_structs_on_arm64)
+{
+    ON_ARM64(ALONE, "s0 s1 s2", STRUCT(0, 12, REAL(0, 4), STRUCT(4, 8, REAL(0, 4), REAL(4, 4))));
+    ON_ARM64(ALONE, "d0 d1 d2 d3", STRUCT(0, 32, REAL(0, 8)));
+    ON_ARM64(ALONE, "q0 q1", STRUCT(0, 32, VECTOR(0, 16), VECTOR(16, 16)));
+    ON_ARM64(ALONE, "d0", VECTOR(0, 8));
+    ON_ARM64(ALONE, "x0 x1o", STRUCT(0, 16, REAL(0, 8), OBJECT(8)));
+    ON_ARM64(ALONE, "x0r x1", STRUCT(0, 16, INTERIOR(0), INTEGER(8, 4)));
+    ON_ARM64(ALONE, "x0", EMPTY(0));
+    ON_ARM64(ALONE, "&x0r", STRUCT(0, 24, OBJECT(0), OBJECT(8), OBJECT(16)));
+
+    /* Floats that are no homogeneous aggregate. */
+    ON_ARM64(ALONE, "&x0r", STRUCT(0, 20, REAL(0, 4)));
+    ON_ARM64(ALONE, "x0 x1", STRUCT(0, 16, REAL(0, 8), REAL(8, 4)));
+    ON_ARM64(ALONE, "x0 x1", STRUCT(0, 16, REAL(0, 8), VECTOR(8, 8)));
+    ON_ARM64(ALONE, "x0 x1", STRUCT(0, 16, REAL(8, 8)));
+    ON_ARM64(ALONE, "x0", STRUCT(0, 8, REAL(0, 4), REAL(2, 4)));
+    ON_ARM64(ALONE, "x0", STRUCT(0, 8, REAL(0, 4), EMPTY(4)));
+    ON_ARM64(ALONE, "&x0r", STRUCT(0, 24, REAL(0, 8), STRUCT(8, 16, REAL(8, 8))));
+}
+
 TEST(hidden_arguments_come_first)
 {
-    struct cp_sysv_call call =
-        cp_sysv_begin_call((bool[CP_SYSV_HIDDEN_COUNT]){[CP_SYSV_THIS] = true,
-                                                        [CP_SYSV_INSTANTIATION] = true,
-                                                        [CP_SYSV_ASYNC_CONTINUATION] = true});
+    const bool all[CP_HIDDEN_COUNT] = {true, true, true, true};
+    struct cp_call_state call = cp_call_begin(&cp_calls_x86_64, all);
+    assert_memory_equal(call.hidden_register, ((int[]){0, 1, 2, 3}), sizeof(call.hidden_register));
+    ON_X86_64(&call, "r8o", OBJECT(0));
+
+    call = cp_call_begin(&cp_calls_x86_64, (bool[CP_HIDDEN_COUNT]){true, false, true, true});
     assert_memory_equal(call.hidden_register, ((int[]){0, -1, 1, 2}), sizeof(call.hidden_register));
-    assert_int_equal(cp_sysv_place_argument(&call, cp_sysv_scalar(CP_SYSV_OBJECT)).registers[0], 3);
+
+    call = cp_call_begin(&cp_calls_arm64, all);
+    assert_memory_equal(call.hidden_register, ((int[]){0, 8, 1, 2}), sizeof(call.hidden_register));
+    ON_ARM64(&call, "x3o", OBJECT(0));
 }
 
-static void expect_on_stack(struct cp_sysv_call *call, struct cp_sysv_shape shape, uint64_t offset)
+TEST(a_struct_that_does_not_fit_leaves_its_registers_to_others_on_x86_64)
 {
-    struct cp_sysv_location location = cp_sysv_place_argument(call, shape);
-    assert_true(location.on_stack);
-    assert_int_equal(location.stack_offset, offset);
+    struct cp_call_state call = {.integer_registers = 4, .float_registers = 3};
+    ON_X86_64(&call, "xmm3 r8o", STRUCT(0, 16, REAL(0, 8), OBJECT(8)));
+    ON_X86_64(&call, "+0", STRUCT(0, 17, INTEGER(0, 1)));
+    ON_X86_64(&call, "+24", STRUCT(0, 16, OBJECT(0), OBJECT(8)));
+    ON_X86_64(&call, "r9o", OBJECT(0));
+    ON_X86_64(&call, "+40", STRUCT(0, 16, REAL(0, 8), OBJECT(8)));
+    ON_X86_64(&call, "xmm4", REAL(0, 8));
+    call.float_registers = 8;
+    ON_X86_64(&call, "+56", REAL(0, 8));
 }
 
-TEST(a_struct_that_does_not_fit_leaves_its_registers_to_others)
+TEST(a_struct_that_does_not_fit_ends_its_kind_of_register_on_arm64)
 {
-    const struct cp_sysv_shape split = {16, 2, {CP_SYSV_SSE, CP_SYSV_OBJECT}};
-    const struct cp_sysv_shape pair = {16, 2, {CP_SYSV_OBJECT, CP_SYSV_OBJECT}};
-    struct cp_sysv_call call =
-        cp_sysv_begin_call((bool[CP_SYSV_HIDDEN_COUNT]){[CP_SYSV_RETURN_BUFFER] = true});
-    for (uint32_t i = 0; i < 4; i++) {
-        struct cp_sysv_location location = cp_sysv_place_argument(&call, split);
-        assert_false(location.on_stack);
-        assert_int_equal(location.registers[0], i);
-        assert_int_equal(location.registers[1], i + 1);
-    }
-    expect_on_stack(&call, (struct cp_sysv_shape){.size = 17}, 0);
-    expect_on_stack(&call, pair, 24);
-    assert_int_equal(cp_sysv_place_argument(&call, cp_sysv_scalar(CP_SYSV_OBJECT)).registers[0], 5);
-    expect_on_stack(&call, split, 40);
-    for (uint32_t i = 4; i < CP_SYSV_SSE_REGISTERS; i++)
-        assert_int_equal(cp_sysv_place_argument(&call, cp_sysv_scalar(CP_SYSV_SSE)).registers[0],
-                         i);
-    expect_on_stack(&call, cp_sysv_scalar(CP_SYSV_SSE), 56);
+    struct cp_call_state call = {.integer_registers = 7, .float_registers = 5};
+    ON_ARM64(&call, "+0", STRUCT(0, 16, OBJECT(0), OBJECT(8)));
+    ON_ARM64(&call, "+16", OBJECT(0));
+    ON_ARM64(&call, "s5", REAL(0, 4));
+    ON_ARM64(&call, "+24", STRUCT(0, 12, REAL(0, 4), REAL(4, 4), REAL(8, 4)));
+    ON_ARM64(&call, "+40", VECTOR(0, 16));
+    ON_ARM64(&call, "&+56", STRUCT(0, 100, INTEGER(0, 1)));
+    assert_int_equal(call.stack_size, 64);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(classifies_structs),
+        cmocka_unit_test(classifies_structs_on_x86_64),
+        cmocka_unit_test(classifies_structs_on_arm64),
         cmocka_unit_test(hidden_arguments_come_first),
-        cmocka_unit_test(a_struct_that_does_not_fit_leaves_its_registers_to_others),
+        cmocka_unit_test(a_struct_that_does_not_fit_leaves_its_registers_to_others_on_x86_64),
+        cmocka_unit_test(a_struct_that_does_not_fit_ends_its_kind_of_register_on_arm64),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,12 +2,14 @@
  * for each runtime places them. */
 #pragma once
 
+#include "arch/cpu_choice.h"
 #include "symbols/spellings.h"
 #include "symbols/value_layout.h"
 
 /* The same for all methods of one module. */
 struct cp_layout_request {
     struct cp_references *references;
+    const struct cp_cpu *cpu;
     enum cp_layout_rules rules;
     const char *type_arguments; /* as the user gave them, or NULL */
     struct cp_arena *arena;     /* for the answers */
@@ -25,11 +27,13 @@ const struct clrpeek_method_layout *cp_layout_of_method(struct cp_layout_request
 struct cp_call_value {
     const struct cp_sig_type *declared;
     struct cp_closed_type type;
-    struct cp_value_layout layout;
+    enum cp_element_type element; /* as in `type`, but an enum is its number */
+    struct cp_passed_type passed;
 };
 
 /* One instance of a method. */
 struct cp_call {
+    const struct cp_cpu *cpu;
     const struct cp_method_def *method;
     struct cp_type_resolver resolver; /* its arena is for scratch */
     struct cp_type_context context;

@@ -88,13 +88,58 @@ static cp_status choose_instance(struct cp_layout_request *request, struct cp_ca
     return CLRPEEK_OK;
 }
 
+static enum cp_word_class class_of(const struct cp_value_layout *value)
+{
+    switch (value->element) {
+    case CP_ELEMENT_R4:
+    case CP_ELEMENT_R8:
+        return CP_WORD_FLOAT;
+    case CP_ELEMENT_BYREF:
+        return CP_WORD_INTERIOR;
+    case CP_ELEMENT_OBJECT:
+        return CP_WORD_OBJECT;
+    case CP_ELEMENT_VALUETYPE:
+        return value->is_vector_of_numbers ? CP_WORD_FLOAT : CP_WORD_PADDING;
+    default:
+        return CP_WORD_INTEGER;
+    }
+}
+
+/* False if memory runs out. */
+static bool describe(const struct cp_value_layout *value, struct cp_arena *arena,
+                     struct cp_passed_type *type)
+{
+    *type = (struct cp_passed_type){
+        .class_ = class_of(value), .offset = value->offset, .size = value->size};
+    if (value->element != CP_ELEMENT_VALUETYPE)
+        return true;
+    struct cp_passed_type *fields = cp_arena_new(arena, struct cp_passed_type, value->field_count);
+    type->kind = value->is_vector ? CP_PASSED_VECTOR : CP_PASSED_STRUCT;
+    type->fields = fields;
+    type->field_count = value->field_count;
+    type->repeat_count = value->repeat_count;
+    for (uint32_t i = 0; fields && i < value->field_count; i++) {
+        if (!describe(&value->fields[i], arena, &fields[i]))
+            return false;
+    }
+    return fields;
+}
+
 static cp_status read_value(const struct cp_call *call, enum cp_layout_rules rules,
                             const struct cp_sig_type *declared, struct cp_call_value *value)
 {
+    const struct cp_type_resolver *resolver = &call->resolver;
+    struct cp_value_layout layout;
+    cp_status status = cp_close_type(resolver, &call->context, declared, &value->type);
+    if (!status)
+        status =
+            cp_value_layout_of(resolver, cp_cpu_calls(call->cpu), rules, &value->type, &layout);
+    if (status)
+        return status;
     value->declared = declared;
-    cp_status status = cp_close_type(&call->resolver, &call->context, declared, &value->type);
-    return status ? status
-                  : cp_value_layout_of(&call->resolver, rules, &value->type, &value->layout);
+    value->element = layout.element;
+    return describe(&layout, resolver->arena, &value->passed) ? CLRPEEK_OK
+                                                              : cp_fail_no_memory(resolver->error);
 }
 
 /* The core library's own helpers are async and give no task, so they have only the one entry. */
@@ -136,6 +181,7 @@ const struct clrpeek_method_layout *cp_layout_of_method(struct cp_layout_request
     struct clrpeek_error error;
     struct cp_definition owner = {method->metadata, method->type};
     struct cp_call call = {
+        .cpu = request->cpu,
         .method = method,
         .resolver = {request->references, &scratch, &error},
         .context = {.metadata = method->metadata},
@@ -153,5 +199,7 @@ const struct clrpeek_method_layout *cp_layout_of_method(struct cp_layout_request
     if (status == CLRPEEK_NO_MEMORY || (status && !layout.problem))
         return NULL;
     layout.runtime = request->rules == CP_LAYOUT_MONO ? "mono" : "coreclr";
+    layout.cpu = request->cpu->name;
+    layout.stack_pointer = request->cpu->register_names[request->cpu->sp];
     return cp_arena_copy(request->arena, &layout, sizeof(layout));
 }

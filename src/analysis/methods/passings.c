@@ -1,12 +1,13 @@
 #include "analysis/methods/passings.h"
 
-struct cp_passings cp_passings_begin(struct cp_arena *arena, uint32_t parameter_count)
+struct cp_passings cp_passings_begin(struct cp_arena *arena, const struct cp_cpu *cpu,
+                                     uint32_t parameter_count)
 {
     /* Every other role may come once. */
     const struct clrpeek_passing **arguments =
         cp_arena_new(arena, const struct clrpeek_passing *,
                      (size_t)parameter_count + CLRPEEK_PASSING_CONTINUATION);
-    return (struct cp_passings){arena, {.arguments = arguments}, arguments, !arguments};
+    return (struct cp_passings){arena, cpu, {.arguments = arguments}, arguments, !arguments};
 }
 
 void cp_passings_add(struct cp_passings *passings, struct clrpeek_passing passing)
@@ -30,9 +31,52 @@ void cp_passings_add_hidden(struct cp_passings *passings, enum clrpeek_passing_r
                             const char *register_name)
 {
     cp_passings_add(passings, (struct clrpeek_passing){.role = role,
-                                                       .size = CP_SYSV_EIGHTBYTE,
+                                                       .size = CP_CALL_WORD,
                                                        .registers = &register_name,
                                                        .register_count = 1});
+}
+
+void cp_passings_add_parameter(struct cp_passings *passings, uint32_t index, uint32_t size,
+                               struct cp_call_shape shape, struct cp_call_location location)
+{
+    const char *registers[CP_CALL_PARTS_MAX];
+    struct clrpeek_passing passing = {.parameter = index,
+                                      .size = size,
+                                      .is_indirect = shape.by_reference,
+                                      .registers = registers};
+    if (location.on_stack)
+        passing.stack_offset = cp_entry_stack_offset(passings->cpu, location.stack_offset);
+    for (uint32_t i = 0; i < shape.part_count && !location.on_stack; i++)
+        registers[passing.register_count++] =
+            cp_cpu_calls(passings->cpu)
+                ->argument_register(shape.classes[i], location.registers[i], shape.part_size);
+    cp_passings_add(passings, passing);
+}
+
+void cp_passings_add_result(struct cp_passings *passings, struct cp_call_shape shape)
+{
+    const struct cp_call_convention *convention = cp_cpu_calls(passings->cpu);
+    struct cp_call_location location = cp_call_place(convention, &(struct cp_call_state){0}, shape);
+    const char *registers[CP_CALL_PARTS_MAX];
+    for (uint32_t i = 0; i < shape.part_count; i++)
+        registers[i] =
+            convention->result_register(shape.classes[i], location.registers[i], shape.part_size);
+    cp_passings_add(passings, (struct clrpeek_passing){.role = CLRPEEK_PASSING_RESULT,
+                                                       .size = shape.size,
+                                                       .registers = registers,
+                                                       .register_count = shape.part_count});
+}
+
+void cp_passings_add_buffered_result(struct cp_passings *passings, uint32_t size,
+                                     bool returns_address)
+{
+    const char *name =
+        cp_cpu_calls(passings->cpu)->result_register(CP_WORD_INTEGER, 0, CP_CALL_WORD);
+    cp_passings_add(passings, (struct clrpeek_passing){.role = CLRPEEK_PASSING_RESULT,
+                                                       .size = size,
+                                                       .is_indirect = true,
+                                                       .registers = &name,
+                                                       .register_count = returns_address});
 }
 
 const struct clrpeek_call *cp_passings_end(struct cp_passings *passings, uint64_t stack_size)
@@ -41,12 +85,4 @@ const struct clrpeek_call *cp_passings_end(struct cp_passings *passings, uint64_
     return passings->failed
                ? NULL
                : cp_arena_copy(passings->arena, &passings->call, sizeof(passings->call));
-}
-
-const char *cp_argument_register_name(enum cp_sysv_class class_, uint32_t index)
-{
-    static const char *const integer[] = {"rdi", "rsi", "rdx", "rcx", "r8", "r9"};
-    static const char *const sse[] = {"xmm0", "xmm1", "xmm2", "xmm3",
-                                      "xmm4", "xmm5", "xmm6", "xmm7"};
-    return class_ == CP_SYSV_SSE ? sse[index] : integer[index];
 }

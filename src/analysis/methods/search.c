@@ -220,6 +220,7 @@ static void scan_module(struct search *search, const struct cp_loaded_module *mo
         .module = module,
         .metadata = cp_assembly_metadata(module->image->assembly),
         .layouts = {.references = setting->references,
+                    .cpu = setting->cpu,
                     .rules = setting->is_mono ? CP_LAYOUT_MONO : CP_LAYOUT_CORECLR,
                     .arena = setting->arena},
     };
@@ -327,8 +328,8 @@ cp_status cp_methods_find_in_target(struct cp_runtime *runtime,
     CP_CLEANUP(cp_references_deinit)
     struct cp_references references = {.watch = &runtime->source->watch};
     struct search search = {
-        .setting = {&references, strcmp(runtime->backend->name, "mono") == 0, runtime->arena,
-                    runtime->notes},
+        .setting = {&references, runtime->source->cpu, strcmp(runtime->backend->name, "mono") == 0,
+                    runtime->arena, runtime->notes},
         .options = options,
         .runtime = runtime,
     };

@@ -15,6 +15,7 @@ CP_CHECKED cp_status cp_methods_find_in_target(struct cp_runtime *runtime,
 /* Where a search looks things up, and where it leaves its answer. */
 struct cp_method_setting {
     struct cp_references *references;
+    const struct cp_cpu *cpu;
     bool is_mono;
     struct cp_arena *arena;
     struct cp_notes *notes;

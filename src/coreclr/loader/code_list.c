@@ -1,5 +1,6 @@
 #include "coreclr/loader/code_list.h"
 
+#include "arch/cpu_choice.h"
 #include "coreclr/code_maps.h"
 #include "coreclr/gcinfo.h"
 #include "coreclr/loader/tiers.h"
@@ -118,11 +119,12 @@ static void list_precompiled(struct lister *lister, const struct cp_clr_function
     uint32_t index = 0;
     if (!cp_clr_function_find(&reader, table, start, &index))
         layout_reject(&reader, start);
-    uint64_t gc_info = lister->clr->runtime.source->cpu->unwind_info_end(
-        &reader.bytes, cp_clr_function_at(&reader, table, index).unwind_info);
+    const struct cp_cpu *cpu = lister->clr->runtime.source->cpu;
+    uint64_t gc_info =
+        cpu->unwind_info_end(&reader.bytes, cp_clr_function_at(&reader, table, index).unwind_info);
     uint8_t bytes[CP_GCINFO_HEADER_MAX];
     struct cp_gcinfo_header header = {0};
-    if (cp_gcinfo_read_header(&cp_gcinfo_x86_64, layout_value(&reader, CLR_GCInfoVersion),
+    if (cp_gcinfo_read_header(cp_cpu_gcinfo(cpu), layout_value(&reader, CLR_GCInfoVersion),
                               cp_read_some(&reader.bytes, gc_info, bytes, sizeof(bytes)), &header,
                               NULL) != CLRPEEK_OK)
         layout_reject(&reader, gc_info);

@@ -1,5 +1,5 @@
 /* The arguments of a call that has not reached its method yet. A stub has saved them in a
- * transition block: the argument registers, more registers, the return address, then the rest. */
+ * transition block: the argument registers, among others. Those on the stack follow the block. */
 #pragma once
 
 #include "coreclr/stack_roots/scan.h"
@@ -12,6 +12,9 @@ struct cp_clr_call {
 };
 
 void cp_clr_report_by_signature(struct cp_clr_scan *scan, const struct cp_clr_call *call);
+
+/* Where nothing says which of them are references. */
+void cp_clr_guess_argument_registers(struct cp_clr_scan *scan, uint64_t block);
 
 /* Uses the map of the ReadyToRun import at `cell`. False if it is not one, or has no map. */
 bool cp_clr_report_by_import(struct cp_clr_scan *scan, uint64_t block, uint64_t cell);

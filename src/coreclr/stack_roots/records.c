@@ -124,16 +124,14 @@ static void report_call(struct cp_clr_scan *scan, struct cp_layout_reader *reade
     }
     case CLR_DynamicHelperFrameIdentifier: {
         uint64_t objects = layout_read(reader, frame, CLR_DynamicHelperFrame_ObjectArguments);
+        uint64_t first = layout_address(reader, call.block, CLR_TransitionBlock_ArgumentRegisters);
         for (uint64_t i = 0; i < HELPER_ARGUMENTS; i++)
-            report_run(scan, reader, call.block + i * CP_POINTER_SIZE, objects >> i & 1, 0);
+            report_run(scan, reader, first + i * CP_POINTER_SIZE, objects >> i & 1, 0);
         break;
     }
     case CLR_PInvokeCalliFrameIdentifier:
         /* Its arguments are on their way to native code, once a stub has been made for them. */
-        cp_clr_guess_slots(
-            scan, (struct cp_range){call.block,
-                                    layout_address(reader, call.block,
-                                                   CLR_TransitionBlock_CalleeSavedRegisters)});
+        cp_clr_guess_argument_registers(scan, call.block);
         break;
     default:
         cp_clr_report_by_signature(scan, &call);

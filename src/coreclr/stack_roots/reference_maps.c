@@ -78,7 +78,10 @@ bool cp_clr_report_by_import(struct cp_clr_scan *scan, uint64_t block, uint64_t 
         uint64_t maps = layout_read(&reader, section, CLR_ImportSection_AuxiliaryData);
         if (offset < layout_read(&reader, section, CLR_ImportSection_Size) && entry_size && maps) {
             uint32_t index = (uint32_t)(offset / entry_size);
-            report_map(&(struct mapped_arguments){scan, block, false}, image->base + maps, &index);
+            uint64_t first = layout_address(&reader, block, CLR_TransitionBlock_FirstGCRefMapSlot);
+            if (cp_clr_scan_check(scan, &reader, "the arguments of a call"))
+                report_map(&(struct mapped_arguments){scan, first, false}, image->base + maps,
+                           &index);
             return true;
         }
     }

@@ -62,64 +62,69 @@ static bool has_this(struct callee *callee)
 }
 
 static cp_status passing_of(struct callee *callee, const struct cp_sig_type *type,
-                            struct cp_slot *slot, struct cp_sysv_shape *shape,
+                            struct cp_slot *slot, struct cp_call_shape *shape,
                             struct clrpeek_error *error)
 {
     struct cp_clr *clr = callee->scan->clr;
     *slot = cp_clr_slot_of_signature(clr, callee->scope, type);
-    enum cp_sysv_class class_ = cp_clr_scalar_class(slot->kind);
-    *shape = cp_sysv_scalar(class_);
-    return class_ == CP_SYSV_PADDING ? cp_clr_struct_passing(clr, *slot, shape, error) : CLRPEEK_OK;
+    enum cp_word_class class_ = cp_clr_scalar_class(slot->kind);
+    *shape = cp_scalar_shape(class_, CP_CALL_WORD);
+    return class_ == CP_WORD_PADDING ? cp_clr_struct_passing(clr, *slot, shape, error) : CLRPEEK_OK;
 }
 
-static uint64_t register_slot(const struct callee *callee, uint64_t index)
+/* A register that is only for the result buffer is saved ahead of the others. */
+static uint64_t register_slot(struct callee *callee, uint64_t index)
 {
-    return callee->block + index * CP_POINTER_SIZE;
+    if (index == cp_cpu_calls(callee->scan->cpu)->integer_registers)
+        return layout_address(&callee->reader, callee->block,
+                              CLR_TransitionBlock_FirstGCRefMapSlot);
+    return layout_address(&callee->reader, callee->block, CLR_TransitionBlock_ArgumentRegisters) +
+           index * CP_POINTER_SIZE;
 }
 
-static void report_hidden(struct callee *callee, const struct cp_sysv_call *call)
+static void report_hidden(struct callee *callee, const struct cp_call_state *call)
 {
     const struct cp_clr_method *method = callee->scope.method;
     const int *registers = call->hidden_register;
-    if (registers[CP_SYSV_THIS] >= 0) {
+    if (registers[CP_HIDDEN_THIS] >= 0) {
         bool is_unboxed =
             method->type->element == CP_ELEMENT_VALUETYPE && !is_unboxing_stub(callee);
-        cp_clr_report_slot(callee->scan, register_slot(callee, registers[CP_SYSV_THIS]),
+        cp_clr_report_slot(callee->scan, register_slot(callee, registers[CP_HIDDEN_THIS]),
                            is_unboxed ? CLRPEEK_ROOT_INTERIOR : 0);
     }
-    if (registers[CP_SYSV_RETURN_BUFFER] >= 0)
-        cp_clr_report_slot(callee->scan, register_slot(callee, registers[CP_SYSV_RETURN_BUFFER]),
+    if (registers[CP_HIDDEN_RESULT_BUFFER] >= 0)
+        cp_clr_report_slot(callee->scan, register_slot(callee, registers[CP_HIDDEN_RESULT_BUFFER]),
                            CLRPEEK_ROOT_INTERIOR);
-    if (registers[CP_SYSV_ASYNC_CONTINUATION] >= 0)
-        cp_clr_report_slot(callee->scan,
-                           register_slot(callee, registers[CP_SYSV_ASYNC_CONTINUATION]), 0);
-    if (registers[CP_SYSV_INSTANTIATION] < 0 || callee->signature.has_instantiation_argument)
+    if (registers[CP_HIDDEN_CONTINUATION] >= 0)
+        cp_clr_report_slot(callee->scan, register_slot(callee, registers[CP_HIDDEN_CONTINUATION]),
+                           0);
+    if (registers[CP_HIDDEN_INSTANTIATION] < 0 || callee->signature.has_instantiation_argument)
         return;
     uint64_t instantiation =
-        layout_pointer(&callee->reader, register_slot(callee, registers[CP_SYSV_INSTANTIATION]));
+        layout_pointer(&callee->reader, register_slot(callee, registers[CP_HIDDEN_INSTANTIATION]));
     if (method->argument_count)
         cp_clr_report_method_loader(callee->scan, instantiation);
     else
         cp_clr_report_type_loader(callee->scan, instantiation);
 }
 
-static cp_status report_parameter(struct callee *callee, struct cp_sysv_call *call,
+static cp_status report_parameter(struct callee *callee, struct cp_call_state *call,
                                   const struct cp_sig_type *type, struct clrpeek_error *error)
 {
     struct cp_slot slot;
-    struct cp_sysv_shape shape;
+    struct cp_call_shape shape;
     cp_status status = passing_of(callee, type, &slot, &shape, error);
     if (status)
         return status;
 
-    struct cp_sysv_location place = cp_sysv_place_argument(call, shape);
+    struct cp_call_location place = cp_call_place(cp_cpu_calls(callee->scan->cpu), call, shape);
     uint64_t on_stack = callee->block + layout_value(&callee->reader, CLR_SIZEOF_TransitionBlock) +
                         place.stack_offset;
-    if (place.on_stack && slot.kind == CP_SLOT_STRUCT)
+    if (place.on_stack && slot.kind == CP_SLOT_STRUCT && !shape.by_reference)
         cp_clr_report_struct(callee->scan, slot.type, on_stack);
     else if (place.on_stack)
         cp_clr_report_word(callee->scan, on_stack, shape.classes[0]);
-    for (uint32_t i = 0; i < shape.eightbyte_count && !place.on_stack; i++)
+    for (uint32_t i = 0; i < shape.part_count && !place.on_stack; i++)
         cp_clr_report_word(callee->scan, register_slot(callee, place.registers[i]),
                            shape.classes[i]);
     return CLRPEEK_OK;
@@ -130,20 +135,22 @@ static cp_status report_arguments(struct callee *callee, bool is_unresolved,
 {
     const struct cp_sig_method *signature = &callee->signature;
     struct cp_slot slot;
-    struct cp_sysv_shape result = cp_sysv_scalar(CP_SYSV_INTEGER);
+    struct cp_call_shape result = cp_scalar_shape(CP_WORD_INTEGER, CP_CALL_WORD);
     cp_status status = signature->result.element == CP_ELEMENT_VOID
                            ? CLRPEEK_OK
                            : passing_of(callee, &signature->result, &slot, &result, error);
     if (status)
         return status;
 
-    struct cp_sysv_call call = cp_sysv_begin_call((const bool[CP_SYSV_HIDDEN_COUNT]){
-        [CP_SYSV_THIS] = has_this(callee),
-        [CP_SYSV_RETURN_BUFFER] = cp_sysv_needs_return_buffer(result),
-        [CP_SYSV_INSTANTIATION] = signature->has_instantiation_argument ||
-                                  (!is_unresolved && needs_instantiation(callee)),
-        [CP_SYSV_ASYNC_CONTINUATION] = callee->scope.method->takes_continuation,
-    });
+    struct cp_call_state call = cp_call_begin(
+        cp_cpu_calls(callee->scan->cpu),
+        (const bool[CP_HIDDEN_COUNT]){
+            [CP_HIDDEN_THIS] = has_this(callee),
+            [CP_HIDDEN_RESULT_BUFFER] = cp_needs_result_buffer(result),
+            [CP_HIDDEN_INSTANTIATION] = signature->has_instantiation_argument ||
+                                        (!is_unresolved && needs_instantiation(callee)),
+            [CP_HIDDEN_CONTINUATION] = callee->scope.method->takes_continuation,
+        });
     report_hidden(callee, &call);
     for (uint32_t i = 0; i < signature->parameter_count && !status; i++)
         status = report_parameter(callee, &call, &signature->parameters[i], error);
@@ -186,6 +193,16 @@ void cp_clr_report_by_signature(struct cp_clr_scan *scan, const struct cp_clr_ca
     if (report_call(scan, call, &error) == CLRPEEK_OK)
         return;
     cp_clr_scan_gap(scan, &error);
-    uint64_t registers_size = (uint64_t)CP_SYSV_INTEGER_REGISTERS * CP_POINTER_SIZE;
-    cp_clr_guess_slots(scan, (struct cp_range){call->block, call->block + registers_size});
+    cp_clr_guess_argument_registers(scan, call->block);
+}
+
+void cp_clr_guess_argument_registers(struct cp_clr_scan *scan, uint64_t block)
+{
+    struct cp_layout_reader reader = clr_reader(scan->clr);
+    uint64_t size = (uint64_t)cp_cpu_calls(scan->cpu)->integer_registers * CP_POINTER_SIZE;
+    struct cp_range saved = {layout_address(&reader, block, CLR_TransitionBlock_FirstGCRefMapSlot),
+                             layout_address(&reader, block, CLR_TransitionBlock_ArgumentRegisters) +
+                                 size};
+    if (cp_clr_scan_check(scan, &reader, "the arguments of a call"))
+        cp_clr_guess_slots(scan, saved);
 }
