@@ -164,47 +164,6 @@ static void unwind_signal_return(struct cp_reader *reader, struct cp_registers *
         cp_register_load(registers, (unsigned)i, reader, saved + i * CP_POINTER_SIZE);
 }
 
-/* ---- Its code is not read for variables ---- */
-
-static uint64_t no_source(CP_UNUSED struct cp_memory *memory, CP_UNUSED uint64_t pc,
-                          CP_UNUSED const uint64_t arguments[CP_GETTER_ARGUMENTS])
-{
-    return 0;
-}
-
-static bool no_result(CP_UNUSED struct cp_memory *memory, CP_UNUSED uint64_t pc,
-                      CP_UNUSED const uint64_t arguments[CP_GETTER_ARGUMENTS], uint64_t *result)
-{
-    *result = 0;
-    return false;
-}
-
-static uint64_t no_passed_variable(CP_UNUSED struct cp_memory *memory, CP_UNUSED uint64_t pc,
-                                   uint64_t *number)
-{
-    *number = 0;
-    return 0;
-}
-
-static uint64_t no_preferred_source(CP_UNUSED struct cp_memory *memory, CP_UNUSED uint64_t pc)
-{
-    return 0;
-}
-
-static bool no_addition(CP_UNUSED struct cp_memory *memory,
-                        CP_UNUSED const struct cp_registers *registers, CP_UNUSED uint64_t address,
-                        int64_t *amount)
-{
-    *amount = 0;
-    return false;
-}
-
-static bool no_use(CP_UNUSED struct cp_memory *memory, CP_UNUSED uint64_t pc,
-                   CP_UNUSED uint64_t variable)
-{
-    return false;
-}
-
 const struct cp_cpu cp_cpu_arm64 = {
     .id = CP_CPU_ARM64,
     .name = "arm64",
@@ -250,11 +209,16 @@ const struct cp_cpu cp_cpu_arm64 = {
     .is_in_linkage_table = cp_arm64_is_in_linkage_table,
     .is_signal_return = cp_arm64_is_signal_return,
     .unwind_signal_return = unwind_signal_return,
-    .find_getter_source = no_source,
-    .evaluate_getter = no_result,
-    .find_first_load = no_source,
-    .find_passed_variable = no_passed_variable,
-    .find_preferred_source = no_preferred_source,
-    .find_addition = no_addition,
-    .soon_uses = no_use,
+    .effect_of = cp_arm64_effect_of,
+    .runs_thread = cp_arm64_runs_thread,
+    .find_getter_source = cp_arm64_find_getter_source,
+    .evaluate_getter = cp_arm64_evaluate_getter,
+    .find_first_load = cp_arm64_find_first_load,
+    .find_passed_variable = cp_arm64_find_passed_variable,
+    .find_preferred_source = cp_arm64_find_preferred_source,
+    /* They trap before the store, so arch/arm64/kernel/hw_breakpoint.c turns them off for the
+     * thread and steps over it. A tracer that lets the thread go just then cancels the step, and
+     * nothing turns them on again. */
+    .watchpoint_hazard =
+        "a debugger or a dump that met one would disable the thread's watchpoints for good",
 };

@@ -40,6 +40,22 @@ bool cp_arm64_follows_call(struct cp_memory *memory, uint64_t address);
 bool cp_arm64_is_in_linkage_table(struct cp_memory *memory, uint64_t pc, unsigned *pushed);
 bool cp_arm64_is_signal_return(struct cp_memory *memory, uint64_t pc);
 
+/* ---- arm64_effects.c ---- */
+
+struct cp_effect cp_arm64_effect_of(struct cp_span code);
+bool cp_arm64_runs_thread(struct cp_memory *memory, uint64_t pc);
+
+/* ---- arm64_getter.c ---- */
+
+uint64_t cp_arm64_find_getter_source(struct cp_memory *memory, uint64_t pc,
+                                     const uint64_t arguments[CP_GETTER_ARGUMENTS]);
+bool cp_arm64_evaluate_getter(struct cp_memory *memory, uint64_t pc,
+                              const uint64_t arguments[CP_GETTER_ARGUMENTS], uint64_t *result);
+uint64_t cp_arm64_find_first_load(struct cp_memory *memory, uint64_t pc,
+                                  const uint64_t arguments[CP_GETTER_ARGUMENTS]);
+uint64_t cp_arm64_find_passed_variable(struct cp_memory *memory, uint64_t pc, uint64_t *number);
+uint64_t cp_arm64_find_preferred_source(struct cp_memory *memory, uint64_t pc);
+
 /* ---- arm64_io.c ---- */
 
 struct cp_io cp_arm64_decode_io(uint64_t number, const uint64_t arguments[CP_SYSTEM_CALL_ARGUMENTS],

@@ -3,6 +3,7 @@
 
 #include <clrpeek/threads.h>
 
+#include "arch/effects.h"
 #include "base/memory.h"
 
 /* For a module that keeps a table of its own for each CPU. */
@@ -184,6 +185,14 @@ struct cp_cpu {
     /* Steps from there to the interrupted code, all of whose registers the kernel saved. */
     void (*unwind_signal_return)(struct cp_reader *reader, struct cp_registers *registers);
 
+    /* Of the instruction that `code` starts with. */
+    struct cp_effect (*effect_of)(struct cp_span code);
+
+    /* Whether the code at `pc` was reached by a call through a pointer, and passes the result
+     * straight to another function. In a function that never returns, that is how a thread starts
+     * and ends. */
+    bool (*runs_thread)(struct cp_memory *memory, uint64_t pc);
+
     /* The address of the variable whose value the function at `pc` would return for these
      * arguments, or 0 if it does more than to choose one. Nothing is run. */
     uint64_t (*find_getter_source)(struct cp_memory *memory, uint64_t pc,
@@ -193,7 +202,7 @@ struct cp_cpu {
     bool (*evaluate_getter)(struct cp_memory *memory, uint64_t pc,
                             const uint64_t arguments[CP_GETTER_ARGUMENTS], uint64_t *result);
 
-    /* The address of the first variable that it would read, whatever it does then; or 0. */
+    /* The address of the first variable that it would read for its result, or 0. */
     uint64_t (*find_first_load)(struct cp_memory *memory, uint64_t pc,
                                 const uint64_t arguments[CP_GETTER_ARGUMENTS]);
 
@@ -202,6 +211,9 @@ struct cp_cpu {
 
     /* For a method that soon does `*second_parameter = a ? a : b`, the address of `a`; else 0. */
     uint64_t (*find_preferred_source)(struct cp_memory *memory, uint64_t pc);
+
+    /* Why no watchpoint may be set, or NULL. Only then are there the two functions that follow. */
+    const char *watchpoint_hazard;
 
     /* For a thread that has just hit a watchpoint on `address`: what it added to that word, which
      * may be negative. False if it wrote in any other way. */

@@ -1,4 +1,5 @@
 library_sources += files(
+  'arm64_effects.c', 'arm64_getter.c', 'arm64_machine.c', 'arm64_operands.c',
   'arm64.c', 'arm64_instructions.c', 'arm64_io.c', 'io.c',
   'cpu_choice.c', 'x86_64.c', 'x86_64_effects.c',
   'x86_64_getter.c', 'x86_64_instructions.c', 'x86_64_io.c', 'x86_64_unwind_codes.c',

@@ -3,6 +3,8 @@
 #include <elf.h>
 #include <signal.h>
 
+#include "arch/x86_64_effects.h"
+
 static const char *const register_names[] = {
     "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
     "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip",
@@ -222,6 +224,8 @@ const struct cp_cpu cp_cpu_x86_64 = {
     .is_in_linkage_table = cp_x86_64_is_in_linkage_table,
     .is_signal_return = cp_x86_64_is_signal_return,
     .unwind_signal_return = unwind_signal_return,
+    .effect_of = cp_x86_64_effect_of,
+    .runs_thread = cp_x86_64_runs_thread,
     .find_getter_source = cp_x86_64_find_getter_source,
     .evaluate_getter = cp_x86_64_evaluate_getter,
     .find_first_load = cp_x86_64_find_first_load,

@@ -325,3 +325,29 @@ struct cp_effect cp_x86_64_effect_of(struct cp_span code)
     effect.size = (unsigned)cursor.position;
     return effect;
 }
+
+/* Moves `pc` past the instruction. */
+static enum cp_effect_kind kind_at(struct cp_memory *memory, uint64_t *pc)
+{
+    uint8_t buffer[CP_X86_64_INSTRUCTION_MAX];
+    struct cp_reader reader = cp_reader_over(memory);
+    struct cp_effect effect =
+        cp_x86_64_effect_of(cp_read_some(&reader, *pc, buffer, sizeof(buffer)));
+    *pc += effect.size;
+    return effect.kind;
+}
+
+/*     call *...
+ *     mov %rax, %rdi
+ *     call ... */
+bool cp_x86_64_runs_thread(struct cp_memory *memory, uint64_t pc)
+{
+    enum {
+        DIRECT_CALL_SIZE = 5
+    };
+    uint64_t at = pc - DIRECT_CALL_SIZE;
+    if (kind_at(memory, &at) == CP_EFFECT_CALL && at == pc)
+        return false;
+    enum cp_effect_kind first = kind_at(memory, &pc), second = kind_at(memory, &pc);
+    return first == CP_EFFECT_COPY_RESULT && second == CP_EFFECT_CALL;
+}

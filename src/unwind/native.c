@@ -182,16 +182,17 @@ static void find_shape(struct cp_native *native, struct site *site, uint64_t pc,
 {
     CP_KEEP_HOLES(native->source, &site->holes.shape);
     site->has_shape = true;
+    const struct cp_cpu *cpu = native->source->cpu;
     struct cp_memory *code = &native->source->memory;
     struct cp_native_module *module = site->module;
     struct cp_frame_shape shape;
-    if (!cp_frame_shape_ahead(code, module->image.range, pc, interrupted, &shape)) {
-        site->starts_thread = !interrupted && cp_code_runs_thread(code, pc);
+    if (!cp_frame_shape_ahead(cpu, code, module->image.range, pc, interrupted, &shape)) {
+        site->starts_thread = !interrupted && cpu->runs_thread(code, pc);
         uint64_t inside = lookup_address(pc, interrupted), offset;
         if (site->starts_thread ||
             !cp_symbol_table_find(&module->symbols, inside - module->image.bias, &native->arena,
                                   &offset) ||
-            !cp_frame_shape_from_prologue(code, inside - offset, pc, &shape))
+            !cp_frame_shape_from_prologue(cpu, code, inside - offset, pc, &shape))
             return;
     }
     site->shape = cp_arena_copy(&native->arena, &shape, sizeof(shape));
@@ -214,7 +215,7 @@ static cp_status unwind_by_reading(struct cp_native *native, struct site *site,
 
     struct cp_reader reader = cp_reader_over(memory);
     struct cp_registers caller = *registers;
-    cp_frame_shape_apply(site->shape, &reader, &caller);
+    cp_frame_shape_apply(cpu, site->shape, &reader, &caller);
     if (reader.status)
         return cp_reader_check(&reader, "a native frame", error);
     /* The shape is only our reading of the code, so it must lead somewhere believable. */
@@ -263,7 +264,7 @@ static void deduce_fp(struct cp_native *native, struct site *site, struct cp_mem
         site->has_depth = true;
         uint64_t setup = cp_frame_rules_find_fp_setup(module->eh_frame, module->image.bias,
                                                       lookup_address(pc, interrupted), cpu);
-        site->depth = setup ? cp_frame_depth_at(memory, setup, pc) : -1;
+        site->depth = setup ? cp_frame_depth_at(cpu, memory, setup, pc) : -1;
     }
     cp_hole_met(site->holes.depth);
     if (site->depth >= 0)

@@ -9,7 +9,7 @@ unit_tests = [
   'metadata', 'pause', 'print', 'rules', 'rules_watched', 'perf_ring',
   'process', 'spelling', 'sysv_arguments', 'type_match', 'unwind', 'cgroup',
   'wait_graph', 'getter', 'range_set', 'packed_ranges', 'page_hash', 'page_watch', 'triggers',
-  'archive', 'evaluation', 'stores', 'estimates', 'symbol_key',
+  'archive', 'arm64_code', 'evaluation', 'stores', 'estimates', 'symbol_key',
 ]
 foreach name : unit_tests
   test(name,

@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <zlib.h>
 
-#include "arch/x86_64.h"
+#include "arch/host.h"
 #include "base/file.h"
 #include "unit.h"
 #include "unwind/code_flow.h"
-#include "unwind/decoder.h"
 #include "unwind/elf_file.h"
 #include "unwind/rules.h"
 
@@ -21,7 +20,6 @@ struct library {
     struct cp_range code;
     uint64_t bias;
     Dwarf_CFI *cfi;
-    struct cp_decoder *decoder;
     struct cp_arena arena;
     size_t tried, found;
 };
@@ -39,19 +37,19 @@ static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *b
 
 static void compare_at(struct library *library, uint64_t pc, bool interrupted)
 {
-    const struct cp_cpu *cpu = &cp_cpu_x86_64;
+    const struct cp_cpu *cpu = CP_HOST_CPU;
     struct cp_frame_shape shape;
     library->tried++;
-    if (!cp_frame_shape_ahead(&library->memory, library->code, pc, interrupted, &shape))
+    if (!cp_frame_shape_ahead(cpu, &library->memory, library->code, pc, interrupted, &shape))
         return;
     library->found++;
 
     struct cp_registers callee = {0};
     for (unsigned number = 0; number < cpu->register_count; number++)
         cp_register_set(&callee, number, number, 0);
-    callee.value[CP_RSP] = STACK;
-    callee.value[CP_RBP] = FRAME_POINTER;
-    callee.value[CP_RIP] = pc;
+    callee.value[cpu->sp] = STACK;
+    callee.value[cpu->fp] = FRAME_POINTER;
+    callee.value[cpu->pc] = pc;
 
     const struct cp_frame_rules *rules;
     assert_int_equal(cp_frame_rules_find(library->cfi, library->bias, pc - !interrupted, cpu,
@@ -59,15 +57,16 @@ static void compare_at(struct library *library, uint64_t pc, bool interrupted)
                      CLRPEEK_OK);
     struct cp_reader reader = cp_reader_over(&library->memory);
     struct cp_registers ours = callee, theirs = callee;
-    cp_frame_shape_apply(&shape, &reader, &ours);
+    cp_frame_shape_apply(cpu, &shape, &reader, &ours);
     cp_frame_rules_apply(rules, cpu, &reader, &callee, &theirs);
     assert_int_equal(reader.status, CLRPEEK_OK);
 
     /* Where both sp and fp lead to the caller, the two ways may go by different ones. */
-    if ((ours.value[CP_RSP] > FRAME_POINTER) != (theirs.value[CP_RSP] > FRAME_POINTER))
+    if ((ours.value[cpu->sp] > FRAME_POINTER) != (theirs.value[cpu->sp] > FRAME_POINTER))
         return;
     /* In an epilogue, the information still names the slot of a register that was popped. */
-    uint64_t compared = CP_REGISTER_BIT(CP_RIP) | (interrupted ? 0 : cpu->callee_saved);
+    uint64_t compared =
+        CP_REGISTER_BIT(cpu->pc) | CP_REGISTER_BIT(cpu->sp) | (interrupted ? 0 : cpu->callee_saved);
     for (unsigned number = 0; number < cpu->register_count; number++) {
         if (compared >> number & 1 && ours.value[number] != theirs.value[number])
             fail_msg("%s differs at 0x%zx", cpu->register_names[number], pc - library->bias);
@@ -76,15 +75,19 @@ static void compare_at(struct library *library, uint64_t pc, bool interrupted)
 
 static void compare_function(struct library *library, uint64_t pc, uint64_t size)
 {
-    struct cp_span code = {(const uint8_t *)(uintptr_t)pc, size};
-    for (uint64_t at = pc; code.size; at = pc) {
-        const cs_insn *instruction = cp_decoder_next(library->decoder, &code, &pc);
-        assert_non_null(instruction);
-        unsigned id = instruction->id;
-        /* Padding is never run, and leads into code with another frame. */
-        if (id != X86_INS_NOP && id != X86_INS_XCHG && at % 8 == 0)
-            compare_at(library, at, true);
-        if (id == X86_INS_CALL)
+    bool may_be_padding = false;
+    for (uint64_t end = pc + size; pc < end;) {
+        struct cp_effect effect =
+            CP_HOST_CPU->effect_of((struct cp_span){(const uint8_t *)(uintptr_t)pc, end - pc});
+        assert_int_not_equal(effect.kind, CP_EFFECT_INVALID);
+        /* Padding is never run, and leads into code with another frame. It ends where code is
+         * aligned. */
+        may_be_padding &= effect.kind == CP_EFFECT_NONE && pc % 16;
+        if (!may_be_padding && pc % 8 == 0)
+            compare_at(library, pc, true);
+        pc += effect.size;
+        may_be_padding |= effect.kind >= CP_EFFECT_CALL && effect.kind != CP_EFFECT_BRANCH;
+        if (effect.kind == CP_EFFECT_CALL)
             compare_at(library, pc, false);
     }
 }
@@ -102,7 +105,6 @@ static void test_agrees_with_unwind_information(CP_UNUSED void **state)
     assert_true(cp_elf_file_symbols(file, SHT_DYNSYM, &table));
     struct library library = {
         {read_memory}, .bias = (uintptr_t)loaded.dli_fbase, .cfi = dwarf_getcfi_elf(file->elf)};
-    assert_int_equal(cp_decoder_open(&library.decoder, NULL), CLRPEEK_OK);
 
     const Elf64_Phdr *segments = elf64_getphdr(file->elf);
     for (size_t i = 0; i < elf64_getehdr(file->elf)->e_phnum; i++) {
@@ -118,7 +120,6 @@ static void test_agrees_with_unwind_information(CP_UNUSED void **state)
     print_message("%zu of %zu places led to a return\n", library.found, library.tried);
     assert_true(library.tried > 500 && library.found > library.tried * 8 / 10);
 
-    cp_decoder_close(library.decoder);
     cp_arena_deinit(&library.arena);
     dwarf_cfi_end(library.cfi);
     cp_elf_file_close(file);

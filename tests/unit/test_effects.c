@@ -109,7 +109,8 @@ static void agrees_with_capstone(CP_UNUSED void **state)
     dl_iterate_phdr(compare_object, &comparison);
     cp_decoder_close(comparison.decoder);
     for (size_t kind = CP_EFFECT_NONE; kind < CP_COUNT_OF(comparison.counts); kind++)
-        assert_true(comparison.counts[kind] > 0);
+        assert_int_equal(comparison.counts[kind] > 0,
+                         kind != CP_EFFECT_SAVE && kind != CP_EFFECT_RESTORE);
     assert_true(comparison.counts[CP_EFFECT_NONE] > 100000);
 }
 

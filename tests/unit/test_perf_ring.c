@@ -41,8 +41,8 @@ static bool has_registers(uint64_t sp, uint64_t pc)
     static uint8_t spare[CP_PERF_RECORD_MAX];
     uint64_t words[WORD_COUNT] = {[ABI] = PERF_SAMPLE_REGS_ABI_64, [SP] = sp, [PC] = pc};
     struct cp_perf_sample found;
-    assert_true(
-        cp_perf_read_sample(record_of(PERF_RECORD_SAMPLE, words, sizeof(words)), spare, &found));
+    assert_true(cp_perf_read_sample(
+        &cp_cpu_x86_64, record_of(PERF_RECORD_SAMPLE, words, sizeof(words)), spare, &found));
     return cp_register_known(&found.sample.registers, CP_RIP);
 }
 

@@ -25,12 +25,21 @@ struct matching {
     struct cp_map by_tid, by_pointer; /* the threads that lack an allocator */
 };
 
+static struct cp_allocating_thread *thread_of(const struct matching *matching, uint64_t pthread)
+{
+    struct cp_allocating_thread *thread = NULL;
+    unsigned reach = matching->all->roster.process->source.cpu->pthread_reach;
+    for (unsigned offset = 0; offset <= reach && !thread; offset += CP_POINTER_SIZE)
+        thread = cp_map_get(&matching->by_pointer, pthread + offset);
+    return thread;
+}
+
 static void match(void *context, const struct cp_allocator *allocator)
 {
     const struct matching *matching = context;
     struct cp_allocating_thread *thread =
         allocator->thread_pointer
-            ? cp_map_get(&matching->by_pointer, allocator->thread_pointer)
+            ? thread_of(matching, allocator->thread_pointer)
             : cp_map_get(&matching->by_tid, (uint64_t)allocator->namespace_tid);
     if (!thread)
         return;

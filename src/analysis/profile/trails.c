@@ -5,17 +5,21 @@ enum {
     FRAMES_MAX = 256
 };
 
-static bool holds(const struct cp_sample *sample, uint64_t slot, uint64_t value)
+static bool holds(const struct cp_sample *sample, uint64_t slot, uint64_t value,
+                  uint64_t ignored_bits)
 {
-    uint64_t offset = slot - sample->stack_address;
-    return cp_fits(offset, sizeof(value), sample->stack.size) &&
-           memcmp(sample->stack.data + offset, &value, sizeof(value)) == 0;
+    uint64_t offset = slot - sample->stack_address, word;
+    if (!cp_fits(offset, sizeof(word), sample->stack.size))
+        return false;
+    memcpy(&word, sample->stack.data + offset, sizeof(word));
+    return (word & ~ignored_bits) == value;
 }
 
-static bool is_still_called(const struct cp_sample *sample, const struct cp_trail_frame *caller)
+static bool is_still_called(const struct cp_cpu *cpu, const struct cp_sample *sample,
+                            const struct cp_trail_frame *caller)
 {
-    return holds(sample, caller->pc_slot, caller->pc) &&
-           (!caller->fp_slot || holds(sample, caller->fp_slot, caller->fp));
+    return holds(sample, caller->pc_slot, caller->pc, cpu->signature_bits) &&
+           (!caller->fp_slot || holds(sample, caller->fp_slot, caller->fp, 0));
 }
 
 void cp_trails_begin(struct cp_trails *trails, const struct cp_cpu *cpu,
@@ -26,7 +30,7 @@ void cp_trails_begin(struct cp_trails *trails, const struct cp_cpu *cpu,
     trails->has_joined = false;
     trails->fresh.count = 0;
     size_t first = trails->last->count ? trails->last->count - 1 : 0;
-    while (first && is_still_called(sample, &trails->last->items[first]))
+    while (first && is_still_called(cpu, sample, &trails->last->items[first]))
         first--;
     trails->next = first;
 }

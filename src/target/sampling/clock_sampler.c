@@ -73,7 +73,7 @@ static struct clock_sampler *clock_of(struct cp_sampler *base)
     return CP_CONTAINER_OF(base, struct clock_sampler, base);
 }
 
-static struct perf_event_attr attributes_for(uint64_t period_ns)
+static struct perf_event_attr attributes_for(const struct cp_cpu *cpu, uint64_t period_ns)
 {
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
@@ -82,7 +82,7 @@ static struct perf_event_attr attributes_for(uint64_t period_ns)
         .sample_period = period_ns,
         .sample_type = CP_PERF_SAMPLE_TYPE,
         .read_format = PERF_FORMAT_LOST,
-        .sample_regs_user = CP_PERF_REGISTER_MASK,
+        .sample_regs_user = cpu->perf_register_mask,
         .sample_stack_user = STACK_BYTES,
         .inherit = 1,
         .inherit_thread = 1,
@@ -237,9 +237,10 @@ static bool is_duplicate(struct clock_sampler *sampler, int32_t tid, uint64_t ev
     return !cp_map_put(&sampler->pins, (uint64_t)tid, family);
 }
 
+/* In the same order as the store to the tail, which check_room() must not overtake. */
 static uint64_t head_of(const struct ring *ring)
 {
-    return ring->control ? __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) : 0;
+    return ring->control ? __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST) : 0;
 }
 
 static struct cp_perf_ring records_of(const struct ring *ring, uint64_t start, uint64_t end)
@@ -316,7 +317,8 @@ static cp_status drain(struct clock_sampler *sampler, struct ring *ring, cp_samp
         struct cp_perf_sample found;
         struct cp_perf_throttle throttle;
         if (cp_perf_ring_next(&records, &record)) {
-            if (cp_perf_read_sample(record, sampler->wrapped_stack, &found) &&
+            if (cp_perf_read_sample(sampler->process->source.cpu, record, sampler->wrapped_stack,
+                                    &found) &&
                 found.pid == sampler->process->source.pid &&
                 !is_duplicate(sampler, found.sample.tid, found.event))
                 status = visit(context, &found.sample, error);
@@ -416,7 +418,7 @@ cp_status cp_clock_sampler_open(struct cp_source *source, uint64_t period_ns,
     sampler->base =
         (struct cp_sampler){.list_mappings = list_mappings, .run = run, .close = close_sampler};
     sampler->process = cp_process_of(source);
-    sampler->attributes = attributes_for(period_ns);
+    sampler->attributes = attributes_for(source->cpu, period_ns);
     cp_status status = make_rings(sampler) ? open_owners(sampler, error) : cp_fail_no_memory(error);
     if (!status)
         status = map_rings(sampler, error);

@@ -1,18 +1,11 @@
 /* Every field that we ask for fills whole words, and a word never wraps around. */
 #include "target/sampling/perf_ring.h"
 
-#include "arch/x86_64.h"
-
 enum {
     WORD = sizeof(uint64_t),
     /* With sample_id_all, a record that is no sample ends with a thread, a time and an event. */
     TIME_FROM_END = 2 * WORD,
 };
-
-/* In the order of their bits in the mask. */
-static const uint8_t REGISTER_ORDER[] = {CP_RAX, CP_RBX, CP_RCX, CP_RDX, CP_RSI, CP_RDI,
-                                         CP_RBP, CP_RSP, CP_RIP, CP_R8,  CP_R9,  CP_R10,
-                                         CP_R11, CP_R12, CP_R13, CP_R14, CP_R15};
 
 static bool has_overrun(const struct cp_perf_ring *ring)
 {
@@ -61,8 +54,8 @@ static bool take_stack(struct cp_perf_ring *fields, uint8_t *spare, struct cp_sp
     return !has_overrun(fields);
 }
 
-bool cp_perf_read_sample(struct cp_perf_record record, uint8_t spare[CP_PERF_RECORD_MAX],
-                         struct cp_perf_sample *found)
+bool cp_perf_read_sample(const struct cp_cpu *cpu, struct cp_perf_record record,
+                         uint8_t spare[CP_PERF_RECORD_MAX], struct cp_perf_sample *found)
 {
     if (record.header.type != PERF_RECORD_SAMPLE)
         return false;
@@ -78,11 +71,11 @@ bool cp_perf_read_sample(struct cp_perf_record record, uint8_t spare[CP_PERF_REC
     found->event = take_word(fields);
     if (take_word(fields) == PERF_SAMPLE_REGS_ABI_NONE)
         return !has_overrun(fields);
-    for (size_t i = 0; i < CP_COUNT_OF(REGISTER_ORDER); i++)
-        cp_register_set(&sample->registers, REGISTER_ORDER[i], take_word(fields), 0);
-    sample->stack_address = sample->registers.value[CP_RSP];
+    for (size_t i = 0; i < cpu->perf_register_count; i++)
+        cp_register_set(&sample->registers, cpu->perf_registers[i], take_word(fields), 0);
+    sample->stack_address = sample->registers.value[cpu->sp];
     /* A worker of io_uring has the registers of the thread that started it, but for these two. */
-    if (!sample->stack_address && !sample->registers.value[CP_RIP])
+    if (!sample->stack_address && !sample->registers.value[cpu->pc])
         sample->registers.known = 0;
     return take_stack(fields, spare, &sample->stack);
 }

@@ -9,10 +9,9 @@
 
 enum {
     CP_PERF_RECORD_MAX = UINT16_MAX + 1,
-    /* What an event must ask for. */
+    /* What an event must ask for, with its CPU's mask of registers. */
     CP_PERF_SAMPLE_TYPE = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                           PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-    CP_PERF_REGISTER_MASK = 0xff01ff,
 };
 
 /* The C library has no such function. `cpu` is -1 for any, and `leader` -1 for none. */
@@ -45,8 +44,8 @@ struct cp_perf_sample {
 };
 
 /* The stack lies in the ring, or in `spare` if it wraps around. */
-bool cp_perf_read_sample(struct cp_perf_record record, uint8_t spare[CP_PERF_RECORD_MAX],
-                         struct cp_perf_sample *found);
+bool cp_perf_read_sample(const struct cp_cpu *cpu, struct cp_perf_record record,
+                         uint8_t spare[CP_PERF_RECORD_MAX], struct cp_perf_sample *found);
 
 /* Of code. */
 struct cp_perf_mapping {

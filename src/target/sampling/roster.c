@@ -109,11 +109,14 @@ bool cp_roster_read_usage(const struct cp_roster *roster, const struct cp_listed
     return cp_proc_read_schedstat(fd, usage);
 }
 
-/* A control block begins with two pointers to itself, with another word between them. */
+/* Where the thread pointer is the pthread_t, a control block begins with two pointers to itself,
+ * with another word between them. Elsewhere nothing marks its start, and any part of it will do. */
 uint64_t cp_roster_thread_pointer(const struct cp_roster *roster, struct cp_listed_thread *thread)
 {
     uint64_t words[CONTROL_BLOCK_WORDS];
     uint64_t end = thread->thread_pointer ? 0 : cp_thread_stack_top(thread->tid);
+    if (end && roster->process->source.cpu->pthread_reach)
+        return thread->thread_pointer = end;
     size_t done;
     if (!end || cp_process_read(roster->process, end - sizeof(words), words, sizeof(words), &done))
         return thread->thread_pointer;

@@ -42,7 +42,8 @@ bool cp_roster_looks_stale(const struct cp_roster *roster);
 bool cp_roster_read_usage(const struct cp_roster *roster, const struct cp_listed_thread *thread,
                           struct cp_schedstat *usage);
 
-/* Its pthread_t, or 0 if the C library does not tell. */
+/* An address from its pthread_t up to the CPU's `pthread_reach` above that, or 0 if the C library
+ * does not tell. */
 uint64_t cp_roster_thread_pointer(const struct cp_roster *roster, struct cp_listed_thread *thread);
 
 void cp_roster_deinit(struct cp_roster *roster);

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "arch/host.h"
 #include "base/clock.h"
 
 enum {
@@ -28,7 +29,7 @@ static int open_event(const struct cp_watchpoint_terms *terms, int leader)
         .sample_period = leader < 0 ? terms->period : 1,
         .sample_type = CP_PERF_SAMPLE_TYPE,
         .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
-        .sample_regs_user = CP_PERF_REGISTER_MASK,
+        .sample_regs_user = CP_HOST_CPU->perf_register_mask,
         .sample_stack_user = leader < 0 ? STACK_BYTES : 0,
         .disabled = leader < 0,
         .exclude_kernel = 1,
@@ -139,7 +140,7 @@ void cp_watchpoint_drain(struct cp_watchpoint *watchpoint, uint8_t spare[CP_PERF
     struct cp_perf_sample found;
     for (struct cp_perf_record record; cp_perf_ring_next(&records, &record);) {
         watchpoint->samples += record.header.size > SAMPLE_LEAST;
-        if (cp_perf_read_sample(record, spare, &found) && found.sample.registers.known)
+        if (cp_perf_read_sample(CP_HOST_CPU, record, spare, &found) && found.sample.registers.known)
             visit(context, &found.sample);
     }
     __atomic_store_n(&control->data_tail, records.end, __ATOMIC_SEQ_CST);
@@ -188,6 +189,9 @@ static uint64_t time_clearing(void)
 cp_status cp_watchpoint_measure(bool logs_hits, struct cp_watchpoint_costs *costs,
                                 struct clrpeek_error *error)
 {
+    if (CP_HOST_CPU->watchpoint_hazard)
+        return cp_fail(error, CLRPEEK_UNSUPPORTED, "on %s, %s", CP_HOST_CPU->name,
+                       CP_HOST_CPU->watchpoint_hazard);
     uint64_t usual_clearing = time_clearing();
     volatile uint64_t word = 0;
     struct cp_watchpoint trial;
