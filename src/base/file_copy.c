@@ -44,8 +44,9 @@ static cp_status read_pages(struct cp_file_copy *copy, int fd, size_t first, siz
 {
     struct cp_span part = pages_of(copy, first, end);
     /* One call is much cheaper than a fault for each page. Without it, the read faults them in. */
+    size_t before = (uintptr_t)part.data % (size_t)getpagesize();
     if (end - first > 1)
-        madvise((void *)part.data, part.size, MADV_POPULATE_WRITE);
+        madvise((void *)(part.data - before), part.size + before, MADV_POPULATE_WRITE);
 
     enum cp_file_change change;
     struct stat now;

@@ -11,10 +11,9 @@ enum {
     TIMEOUT,
 };
 
-/* The same in glibc and musl. */
 enum {
-    MUTEX_SIZE = 40,
-    CONDITION_SIZE = 48,
+    MUSL_MUTEX_SIZE = 40, /* glibc's is as large or larger */
+    CONDITION_SIZE = 48,  /* in both */
 };
 
 /* From glibc's bits/struct_mutex.h and nptl/lowlevellock.c. */
@@ -111,7 +110,9 @@ bool cp_futex_is_woken(struct cp_runtime *runtime, const struct cp_futex_wait *w
            cp_read_u32(&reader, wait->address) != wait->expected && !reader.status;
 }
 
-bool cp_futex_is_on_pair(const struct cp_futex_wait *wait, uint64_t pair)
+bool cp_futex_is_on_pair(const struct cp_cpu *cpu, const struct cp_futex_wait *wait, uint64_t pair)
 {
-    return pair && wait->in_condition - (pair + MUTEX_SIZE) < CONDITION_SIZE;
+    struct cp_range either = {pair + MUSL_MUTEX_SIZE,
+                              pair + cpu->glibc_mutex_size + CONDITION_SIZE};
+    return pair && cp_range_contains(either, wait->in_condition);
 }

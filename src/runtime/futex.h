@@ -29,4 +29,4 @@ bool cp_futex_may_be_mutex(struct cp_runtime *runtime, const struct cp_futex_wai
 bool cp_futex_is_woken(struct cp_runtime *runtime, const struct cp_futex_wait *wait);
 
 /* Whether the thread waits on the condition variable that follows the pthread_mutex_t at `pair`. */
-bool cp_futex_is_on_pair(const struct cp_futex_wait *wait, uint64_t pair);
+bool cp_futex_is_on_pair(const struct cp_cpu *cpu, const struct cp_futex_wait *wait, uint64_t pair);

@@ -147,13 +147,30 @@ static cp_status open_files(struct cp_core *core, const char *path, const char *
     return CLRPEEK_OK;
 }
 
+/* For a core that has no thread pointers. A small one has each stack only from sp's page up, though
+ * a stray page below may be there for another reason. */
+static bool lacks_unused_stacks(const struct cp_core *core)
+{
+    const struct cp_source *source = &core->source;
+    size_t lacking = 0;
+    CP_FOR_EACH(thread, &core->threads) {
+        uint64_t page = cp_align_down(thread->registers.value[source->cpu->sp], source->page_size);
+        lacking += !cp_regions_find(&core->dumped, page - 1);
+    }
+    return 2 * lacking > core->threads.count;
+}
+
 /* createdump does not say which kind of core it wrote. Those with the heap have all anonymous
  * memory that was ever written to, and so the main thread's control block, which is on no stack. */
 static bool is_minidump(const struct cp_core *core)
 {
+    if (core->writer != CP_CORE_BY_CREATEDUMP)
+        return false;
     CP_FOR_EACH(thread, &core->threads) {
+        if (!thread->thread_pointer && core->source.cpu->thread_pointer_note)
+            return lacks_unused_stacks(core);
         if (!cp_regions_find(&core->dumped, thread->thread_pointer))
-            return core->writer == CP_CORE_BY_CREATEDUMP;
+            return true;
     }
     return false;
 }

@@ -57,12 +57,13 @@ const char *cp_likely_symbol_server(const char *path)
     return is_microsofts && !strstr(path, "/lib/mono/") ? MICROSOFT_SERVER : "URL";
 }
 
-static void append_pack(struct cp_text *text, const char *framework, bool is_musl,
+static void append_pack(struct cp_text *text, const struct cp_core *core, const char *framework,
                         const char *version)
 {
     CP_AUTO_TEXT struct cp_text pack = {0};
-    cp_text_printf(&pack, "Microsoft.%s.App.Runtime.linux%s-x64@%.*s", framework,
-                   is_musl ? "-musl" : "", (int)strcspn(version, "/"), version);
+    cp_text_printf(&pack, "Microsoft.%s.App.Runtime.linux%s-%s@%.*s", framework,
+                   core->uses_musl ? "-musl" : "", core->source.cpu->runtime_id,
+                   (int)strcspn(version, "/"), version);
     cp_text_append(text, " ");
     append_shell_word(text, pack.failed ? "" : pack.data);
 }
@@ -77,9 +78,9 @@ static bool advise_packs(struct cp_text *text, const struct cp_core *core, const
         return false;
     const char *version = base ? base + strlen(BASE) : web + strlen(WEB);
     cp_text_append(text, ", or get it with `dotnet package download");
-    append_pack(text, "NETCore", core->uses_musl, version);
+    append_pack(text, core, "NETCore", version);
     if (!base)
-        append_pack(text, "AspNetCore", core->uses_musl, version);
+        append_pack(text, core, "AspNetCore", version);
     cp_text_printf(text, " -o %s`",
                    secure_getenv("NUGET_PACKAGES") ? "\"$NUGET_PACKAGES\"" : "~/.nuget/packages");
     return true;

@@ -12,7 +12,7 @@ enum {
 static enum cp_likeness compare_dumped(const struct cp_core *core, uint64_t address,
                                        struct cp_span expected)
 {
-    uint8_t dumped[CP_CORE_PAGE];
+    uint8_t dumped[CP_SMALLEST_PAGE];
     for (size_t at = 0, count; at < expected.size; at += count) {
         if (cp_core_read_dumped(core, address + at, dumped,
                                 cp_min(expected.size - at, sizeof(dumped)), &count))
@@ -76,9 +76,11 @@ enum cp_likeness cp_core_compare_file(const struct cp_core *core, const struct c
     enum cp_likeness result = compare_marks(core, file, bytes, traits);
     if (result != CP_LIKENESS_UNKNOWN)
         return result;
+    if (traits->elf_machine && traits->elf_machine != core->source.cpu->elf_machine)
+        return CP_LIKENESS_DIFFERENT;
     /* A module's mappings reach its last loaded byte, and no further than its last page. */
     uint64_t end = mapped_end(file);
-    return traits->loaded_end <= end && end <= cp_align_up(bytes.size, CP_CORE_PAGE)
+    return traits->loaded_end <= end && end <= cp_align_up(bytes.size, core->source.page_size)
                ? CP_LIKENESS_UNKNOWN
                : CP_LIKENESS_DIFFERENT;
 }
@@ -120,8 +122,8 @@ static bool sizes_fit(const struct cp_core *core, const struct cp_core_file *fil
         return false;
     if (record->file_size && start == 0 && record->file_size != bytes.size)
         return false;
-    if (record->image_size && cp_align_up(record->image_size, CP_CORE_PAGE) !=
-                                  cp_align_up(headers.image_size, CP_CORE_PAGE))
+    if (record->image_size && cp_align_up(record->image_size, core->source.page_size) !=
+                                  cp_align_up(headers.image_size, core->source.page_size))
         return false;
     uint64_t metadata = offset_in(core, file, record->metadata.start);
     if (metadata != UINT64_MAX && (metadata != (uint64_t)(pe.metadata.data - bytes.data) ||
@@ -175,7 +177,7 @@ static void rebuild(struct cp_core *core, const struct cp_core_file *file, uint8
 static struct cp_file_identity identify_dumped(struct cp_core *core,
                                                const struct cp_core_file *file)
 {
-    uint8_t start[CP_CORE_PAGE] = {0};
+    uint8_t start[CP_SMALLEST_PAGE] = {0};
     rebuild(core, file, start, sizeof(start), false);
     struct cp_file_identity identity =
         cp_file_identity_of((struct cp_span){start, sizeof(start)}, NULL);

@@ -312,7 +312,8 @@ static void load_stand_in(struct cp_core *core, struct cp_core_file *file)
 }
 
 /* A region's own flags do not settle it: relocated data is often made read-only afterwards. */
-static bool may_be_modified(const struct cp_core_file *file, const struct cp_region *region)
+static bool may_be_modified(const struct cp_core_file *file, const struct cp_region *region,
+                            uint64_t page_size)
 {
     /* In a small library, code and data share pages of the file. Only the address tells. */
     const struct cp_region *first = file->mappings.items[0];
@@ -321,8 +322,8 @@ static bool may_be_modified(const struct cp_core_file *file, const struct cp_reg
         return false;
     for (size_t i = 0; i < file->traits.writable_count; i++) {
         struct cp_range part = file->traits.writable[i];
-        if (cp_align_down(part.start, CP_CORE_PAGE) <= region->file_offset &&
-            cp_region_offset_of(region, region->range.end) <= cp_align_up(part.end, CP_CORE_PAGE))
+        if (cp_align_down(part.start, page_size) <= region->file_offset &&
+            cp_region_offset_of(region, region->range.end) <= cp_align_up(part.end, page_size))
             return true;
     }
     return false;
@@ -343,7 +344,8 @@ struct cp_span cp_core_substitute(struct cp_core *core, uint64_t address, uint64
         load_stand_in(core, file);
     bool is_constant = core->source.reads_assembly_constants && file->traits.is_assembly;
     bool stands_in =
-        file->stands_in && (is_constant || !(is_writable || may_be_modified(file, region)));
+        file->stands_in &&
+        (is_constant || !(is_writable || may_be_modified(file, region, core->source.page_size)));
     struct cp_file_copy *copy = file->copy;
     pthread_mutex_unlock(&core->lock);
     if (!stands_in)
@@ -365,7 +367,7 @@ cp_status cp_source_use_stores(struct cp_source *source, const char *path, const
             runtime = cp_core_identify(source, region);
         }
     }
-    source->stores = cp_stores_create(options, runtime.build_id.hex, &source->watch);
+    source->stores = cp_stores_create(options, source->cpu, runtime.build_id.hex, &source->watch);
     source->fetch_command = cp_core_spell_fetch(&source->arena, path, sysroot, options);
     return source->stores && source->fetch_command ? CLRPEEK_OK : cp_fail_no_memory(error);
 }

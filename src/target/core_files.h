@@ -4,11 +4,6 @@
 #include "target/core.h"
 #include "target/file_traits.h"
 
-enum {
-    /* The smallest on any CPU. */
-    CP_CORE_PAGE = 4096,
-};
-
 struct cp_core_file {
     CP_VECTOR(const struct cp_region *) mappings; /* by address */
     /* One for an assembly, and many for a single-file program. */

@@ -55,7 +55,7 @@ static bool read_module(struct cp_core *core, const char *name, uint64_t header,
              name[0] == '/' ? "" : "/", name);
     CP_AUTO_COPY struct cp_file_copy *copy = NULL;
     module->path = cp_recovery_find_file(core, path, &copy);
-    uint8_t page[CP_CORE_PAGE];
+    uint8_t page[CP_SMALLEST_PAGE];
     size_t size;
     cp_core_read_dumped(core, header, page, sizeof(page), &size);
     return module->path &&
@@ -110,10 +110,10 @@ static bool add_program(struct cp_core *core, uint64_t *dynamic)
     recovery->folder = read_folder(core, recovery->program_name);
     recovery->out_of_memory |= !recovery->folder;
     struct module program;
-    uint64_t header = cp_align_down(recovery->program_headers, CP_CORE_PAGE);
+    uint64_t header = cp_align_down(recovery->program_headers, core->source.page_size);
     if (!*name || !recovery->folder || !read_module(core, name, header, &program))
         return false;
-    uint64_t bias = header - cp_align_down(address_of(&program, PT_LOAD), CP_CORE_PAGE);
+    uint64_t bias = header - cp_align_down(address_of(&program, PT_LOAD), core->source.page_size);
     add_module(core, &program, bias);
     recovery->program = program.path;
     *dynamic = address_of(&program, PT_DYNAMIC) ? bias + address_of(&program, PT_DYNAMIC) : 0;

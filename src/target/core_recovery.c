@@ -44,11 +44,11 @@ void cp_recovery_add(struct cp_core *core, const char *path, uint64_t address, u
                      uint64_t size)
 {
     struct cp_core_recovery *recovery = &core->recovery;
-    uint64_t before = address % CP_CORE_PAGE;
-    if (!size || offset % CP_CORE_PAGE != before || !cp_fits(address, size, INT64_MAX) ||
+    uint64_t page_size = core->source.page_size, before = address % page_size;
+    if (!size || offset % page_size != before || !cp_fits(address, size, INT64_MAX) ||
         !cp_fits(offset, size, INT64_MAX))
         return;
-    struct cp_region rest = {.range = {address - before, cp_align_up(address + size, CP_CORE_PAGE)},
+    struct cp_region rest = {.range = {address - before, cp_align_up(address + size, page_size)},
                              .file_offset = offset - before,
                              .path = path};
     const struct cp_region *first = cp_ranges_from(&recovery->segments, rest.range.start);
@@ -97,7 +97,7 @@ void cp_core_await_assembly(struct cp_core *core, const struct cp_assembly_recor
 static bool add_sections(struct cp_core *core, const char *path, struct cp_file_copy *copy,
                          const struct cp_assembly_record *record)
 {
-    uint8_t page[CP_CORE_PAGE];
+    uint8_t page[CP_SMALLEST_PAGE];
     size_t size;
     struct cp_pe_headers headers;
     cp_core_read_dumped(core, record->address, page, sizeof(page), &size);

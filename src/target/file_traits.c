@@ -38,6 +38,7 @@ static bool describe_elf(struct cp_span file, struct cp_file_copy *copy,
         return false;
 
     traits->is_module = true;
+    traits->elf_machine = header.e_machine;
     uint64_t base = 0;
     for (size_t at = 0; at < table.size; at += sizeof(Elf64_Phdr)) {
         Elf64_Phdr segment;

@@ -9,7 +9,8 @@ enum {
 };
 
 struct cp_file_traits {
-    bool is_module; /* an ELF program or library, or an assembly */
+    uint16_t elf_machine; /* 0 unless it is an ELF file */
+    bool is_module;       /* an ELF program or library, or an assembly */
     bool is_assembly;
     struct cp_span build_id, mvid; /* empty if it has none */
 

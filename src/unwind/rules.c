@@ -81,7 +81,7 @@ enum cp_native_step cp_frame_rules_apply(const struct cp_frame_rules *rules,
     struct cp_expression_frame frame = {callee, callee->value[cpu->sp], rules->bias};
     frame.cfa = cp_expression_evaluate(rules->cfa, &frame, reader);
 
-    /* libdw's x86-64 defaults preserve rax in place of rbx, so the CPU table decides instead. */
+    /* libdw's defaults preserve some wrong registers, so the CPU table decides instead. */
     *caller = *callee;
     caller->known &= cpu->callee_saved;
     cp_register_set(caller, cpu->sp, frame.cfa, 0);
@@ -102,6 +102,7 @@ enum cp_native_step cp_frame_rules_apply(const struct cp_frame_rules *rules,
     }
     if (rules->signal_frame)
         return CP_NATIVE_INTERRUPTED;
+    caller->known &= ~CP_REGISTER_BIT(cpu->lr); /* the call overwrote it */
     return caller->value[cpu->pc] ? CP_NATIVE_CALLER : CP_NATIVE_OUTERMOST;
 }
 

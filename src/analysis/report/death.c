@@ -161,19 +161,17 @@ static bool take_words_at(struct inquest *inquest, uint64_t address)
  * struct abort_msg_s. */
 static bool take_abort_message(struct inquest *inquest, uint64_t address)
 {
-    enum {
-        PAGE = 4096
-    };
+    uint64_t page_size = inquest->runtime->source->page_size;
     struct {
         uint32_t size;
-        char text[PAGE - sizeof(uint32_t)];
+        char text[CP_SMALLEST_PAGE - sizeof(uint32_t)];
     } message;
-    if (!address || address % PAGE)
+    if (!address || address % page_size)
         return false;
     struct cp_reader reader = cp_reader_over(&inquest->runtime->snapshot->memory);
     cp_read_bytes(&reader, address, &message, sizeof(message));
     size_t length = strnlen(message.text, sizeof(message.text));
-    if (message.size == PAGE && length && message.text[length - 1] == '\n')
+    if (message.size == page_size && length && message.text[length - 1] == '\n')
         inquest->death->last_words = keep_line(inquest, message.text);
     return inquest->death->last_words;
 }

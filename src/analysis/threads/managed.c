@@ -82,7 +82,7 @@ bool cp_managed_is_in_own_wait(struct cp_survey *survey, const struct cp_surveye
     if (futex->is_robust_mutex)
         return true;
     struct cp_datum monitor = cp_datum_field(wait_info_of(survey, thread), CP_FIELD_WAIT_MONITOR);
-    return cp_futex_is_on_pair(futex,
+    return cp_futex_is_on_pair(survey->runtime->source->cpu, futex,
                                cp_datum_bits(cp_datum_field(monitor, CP_FIELD_NATIVE_MONITOR)));
 }
 

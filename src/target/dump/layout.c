@@ -74,6 +74,27 @@ static void end_note(struct note_writer *writer)
     append(writer, &padding, cp_align_up(size, sizeof(padding)) - size);
 }
 
+/* The kernel files the register sets that only some CPUs have under this name. */
+static void note_register_set(struct note_writer *writer, uint32_t type, const void *bytes,
+                              uint32_t size)
+{
+    struct note_head head = {{sizeof("LINUX"), size, type}, "LINUX"};
+    if (!type)
+        return;
+    append(writer, &head, sizeof(head));
+    append(writer, bytes, size);
+}
+
+static void note_vectors(struct note_writer *writer, const struct cp_cpu *cpu,
+                         const struct cp_vector_registers *registers)
+{
+    uint8_t vectors[CP_VECTOR_SET_MAX];
+    cpu->encode_vector_set(registers, vectors);
+    begin_note(writer, NT_FPREGSET);
+    append(writer, vectors, cpu->vector_set_size);
+    end_note(writer);
+}
+
 /* Ids are those of the process's own namespace, since the runtime's records have those. */
 static void note_thread(struct note_writer *writer, const struct cp_source *source,
                         const struct cp_os_thread *thread)
@@ -92,13 +113,14 @@ static void note_thread(struct note_writer *writer, const struct cp_source *sour
     append(writer, registers, cpu->register_set_size);
     append(writer, &has_floating_point, sizeof(has_floating_point));
     end_note(writer);
-    if (!thread->vectors.known)
-        return;
-    uint8_t vectors[CP_VECTOR_SET_MAX];
-    cpu->encode_vector_set(&thread->vectors, vectors);
-    begin_note(writer, NT_FPREGSET);
-    append(writer, vectors, cpu->vector_set_size);
-    end_note(writer);
+    if (thread->vectors.known)
+        note_vectors(writer, cpu, &thread->vectors);
+
+    note_register_set(writer, cpu->thread_pointer_note, &thread->thread_pointer,
+                      sizeof(thread->thread_pointer));
+    uint64_t signature_bits = cp_source_signature_bits(source);
+    const uint64_t masks[] = {signature_bits, signature_bits}; /* for data, and for code */
+    note_register_set(writer, cpu->signature_note, masks, sizeof(masks));
 }
 
 static void note_process(struct note_writer *writer, struct cp_source *source)

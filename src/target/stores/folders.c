@@ -8,25 +8,29 @@
 #include "base/text.h"
 
 #define ANY "/*"
-#define PACK_FOLDERS(rid)                                                                          \
-    {"/microsoft.netcore.app.runtime." rid, ANY "/runtimes/" rid "/native", rid},                  \
-        {"/microsoft.netcore.app.runtime." rid, ANY "/runtimes/" rid "/lib" ANY, rid},             \
-    {                                                                                              \
-        "/microsoft.aspnetcore.app.runtime." rid, ANY "/runtimes/" rid "/lib" ANY, rid             \
-    }
 
 /* Where runtimes keep their files within a place. */
-static const struct {
+struct runtime_layout {
     const char *folder;
     const char *pattern; /* within that */
     const char *flavour; /* if set, the pattern starts with the version of a release */
-} RUNTIME_FOLDERS[] = {
+};
+
+static const struct runtime_layout DOTNET_FOLDERS[] = {
     {"/shared/Microsoft.NETCore.App", ANY, "shared"},
     {"/shared/Microsoft.AspNetCore.App", ANY, "shared"},
     {"/host/fxr", ANY, NULL},
     {"", "", NULL},
-    PACK_FOLDERS("linux-x64"),
-    PACK_FOLDERS("linux-musl-x64"),
+};
+
+/* The name of each ends with a runtime identifier, as does that of the one folder in "runtimes". */
+static const struct runtime_layout PACK_FOLDERS[] = {
+    {"/microsoft.netcore.app.runtime.", ANY "/runtimes" ANY "/native", NULL},
+    {"/microsoft.netcore.app.runtime.", ANY "/runtimes" ANY "/lib" ANY, NULL},
+    {"/microsoft.aspnetcore.app.runtime.", ANY "/runtimes" ANY "/lib" ANY, NULL},
+};
+
+static const struct runtime_layout MONO_FOLDERS[] = {
     {"/bin", "", NULL},
     {"/lib", "", NULL},
     {"/lib/mono/4.5", "", NULL},
@@ -121,24 +125,35 @@ static void match(const char *folder, const char *pattern, glob_t *matches)
         glob(whole.data, GLOB_ONLYDIR | GLOB_NOSORT, NULL, matches);
 }
 
-static void add_runtime_folders(struct cp_folders *folders, const char *place, size_t row)
+static void add_runtime_folders(struct cp_folders *folders, const char *place,
+                                const struct runtime_layout *layout)
 {
-    const char *base = cp_arena_printf(&folders->arena, "%s%s", place, RUNTIME_FOLDERS[row].folder);
+    const char *base = cp_arena_printf(&folders->arena, "%s%s", place, layout->folder);
     if (!base)
         return;
     CP_CLEANUP(globfree) glob_t matches = {0};
-    match(base, RUNTIME_FOLDERS[row].pattern, &matches);
+    match(base, layout->pattern, &matches);
     for (size_t i = 0; i < matches.gl_pathc; i++) {
         struct cp_runtime_folder folder = {
             .path = cp_arena_strdup(&folders->arena, matches.gl_pathv[i])};
-        if (RUNTIME_FOLDERS[row].flavour) {
+        if (layout->flavour) {
             const char *version = matches.gl_pathv[i] + strlen(base) + 1;
-            folder.release =
-                cp_arena_printf(&folders->arena, "%s/%s/%.*s", place, RUNTIME_FOLDERS[row].flavour,
-                                (int)strcspn(version, "/"), version);
+            folder.release = cp_arena_printf(&folders->arena, "%s/%s/%.*s", place, layout->flavour,
+                                             (int)strcspn(version, "/"), version);
         }
         if (!folder.path || !cp_vector_push(&folders->runtime_folders, folder))
             return;
+    }
+}
+
+static void add_packs(struct cp_folders *folders, const char *place, const char *system)
+{
+    const char *id = cp_arena_printf(&folders->arena, "%s-%s", system, folders->cpu->runtime_id);
+    for (size_t i = 0; id && i < CP_COUNT_OF(PACK_FOLDERS); i++) {
+        const char *folder = cp_arena_printf(&folders->arena, "%s%s", PACK_FOLDERS[i].folder, id);
+        if (folder)
+            add_runtime_folders(folders, place,
+                                &(struct runtime_layout){folder, PACK_FOLDERS[i].pattern, id});
     }
 }
 
@@ -146,8 +161,13 @@ cp_runtime_folders *cp_folders_of_runtimes(struct cp_folders *folders)
 {
     list_places(folders);
     for (size_t i = 0; !folders->has_runtime_folders && i < folders->places.count; i++) {
-        for (size_t row = 0; row < CP_COUNT_OF(RUNTIME_FOLDERS); row++)
-            add_runtime_folders(folders, folders->places.items[i], row);
+        const char *place = folders->places.items[i];
+        for (size_t row = 0; row < CP_COUNT_OF(DOTNET_FOLDERS); row++)
+            add_runtime_folders(folders, place, &DOTNET_FOLDERS[row]);
+        add_packs(folders, place, "linux");
+        add_packs(folders, place, "linux-musl");
+        for (size_t row = 0; row < CP_COUNT_OF(MONO_FOLDERS); row++)
+            add_runtime_folders(folders, place, &MONO_FOLDERS[row]);
     }
     folders->has_runtime_folders = true;
     return &folders->runtime_folders;

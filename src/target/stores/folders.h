@@ -2,10 +2,11 @@
  *
  * A place is the root of an installation of .NET, the prefix of one of Mono, or a NuGet cache. None
  * is walked. Runtimes lie at known depths, and of the packages only the list of names is read, to
- * choose those that are named like the file. A zeroed struct is ready, and each list is made when
+ * choose those that are named like the file. Only `cpu` need be set, and each list is made when
  * it is first needed. */
 #pragma once
 
+#include "arch/cpu.h"
 #include "base/arena.h"
 #include "base/vector.h"
 
@@ -19,6 +20,7 @@ struct cp_runtime_folder {
 typedef CP_VECTOR(struct cp_runtime_folder) cp_runtime_folders;
 
 struct cp_folders {
+    const struct cp_cpu *cpu; /* of the core */
     const char *cache;
     CP_VECTOR(const char *) places;
     cp_runtime_folders runtime_folders;

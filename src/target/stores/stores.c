@@ -24,14 +24,16 @@ struct search {
     struct cp_file_copy *found;
 };
 
-struct cp_stores *cp_stores_create(const struct cp_stores_options *options, const char *runtime_id,
+struct cp_stores *cp_stores_create(const struct cp_stores_options *options,
+                                   const struct cp_cpu *cpu, const char *runtime_id,
                                    struct cp_file_watch *watch)
 {
     size_t id_size = strlen(runtime_id) + 1;
     struct cp_stores *stores = cp_allocated(malloc(sizeof(*stores) + id_size));
     if (!stores)
         return NULL;
-    *stores = (struct cp_stores){*options, watch, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *stores =
+        (struct cp_stores){*options, watch, .folders.cpu = cpu, .lock = PTHREAD_MUTEX_INITIALIZER};
     memcpy(stores->runtime_id, runtime_id, id_size);
     return stores;
 }

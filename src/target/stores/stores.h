@@ -6,6 +6,7 @@
  * threads may search at once. */
 #pragma once
 
+#include "arch/cpu.h"
 #include "format/symbol_key.h"
 
 struct cp_stores;
@@ -19,7 +20,8 @@ struct cp_stores_options {
 };
 
 /* `runtime_id` is the build id of the target's libcoreclr.so, or "". NULL if memory runs out. */
-struct cp_stores *cp_stores_create(const struct cp_stores_options *options, const char *runtime_id,
+struct cp_stores *cp_stores_create(const struct cp_stores_options *options,
+                                   const struct cp_cpu *cpu, const char *runtime_id,
                                    struct cp_file_watch *watch);
 
 /* Accepts NULL. */
