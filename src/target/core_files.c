@@ -311,6 +311,22 @@ static void load_stand_in(struct cp_core *core, struct cp_core_file *file)
     file->stands_in = true;
 }
 
+/* Whether the region is another section of an assembly that was mapped section by section. With
+ * large pages, they may all show the same page of the file. */
+static bool is_other_section(const struct cp_core_file *file, const struct cp_region *region,
+                             const struct cp_writable_part *part)
+{
+    if (!file->traits.is_assembly)
+        return false;
+    CP_FOR_EACH(record, &file->records) {
+        uint64_t start = record->address + part->address;
+        if (region->range.start - record->address < record->image_size)
+            return start >= region->range.end ||
+                   start + cp_range_size(part->stored) <= region->range.start;
+    }
+    return false;
+}
+
 /* A region's own flags do not settle it: relocated data is often made read-only afterwards. */
 static bool may_be_modified(const struct cp_core_file *file, const struct cp_region *region,
                             uint64_t page_size)
@@ -321,9 +337,11 @@ static bool may_be_modified(const struct cp_core_file *file, const struct cp_reg
         region->range.end - first->range.start <= file->traits.read_only_size)
         return false;
     for (size_t i = 0; i < file->traits.writable_count; i++) {
-        struct cp_range part = file->traits.writable[i];
-        if (cp_align_down(part.start, page_size) <= region->file_offset &&
-            cp_region_offset_of(region, region->range.end) <= cp_align_up(part.end, page_size))
+        const struct cp_writable_part *part = &file->traits.writable[i];
+        if (cp_align_down(part->stored.start, page_size) <= region->file_offset &&
+            cp_region_offset_of(region, region->range.end) <=
+                cp_align_up(part->stored.end, page_size) &&
+            !is_other_section(file, region, part))
             return true;
     }
     return false;

@@ -15,13 +15,15 @@ static void add_mark(struct cp_file_traits *traits, struct cp_span bytes, bool c
         traits->marks[traits->mark_count++] = (struct cp_file_mark){bytes, conclusive};
 }
 
-static void add_loaded(struct cp_file_traits *traits, uint64_t offset, uint64_t size, bool writable)
+static void add_loaded(struct cp_file_traits *traits, uint64_t address, uint64_t offset,
+                       uint64_t size, bool writable)
 {
     if (!size)
         return;
     traits->loaded_end = cp_max(traits->loaded_end, offset + size);
     if (writable && traits->writable_count < CP_FILE_WRITABLE_MAX)
-        traits->writable[traits->writable_count++] = (struct cp_range){offset, offset + size};
+        traits->writable[traits->writable_count++] =
+            (struct cp_writable_part){{offset, offset + size}, address};
     else if (writable)
         traits->is_module = false; /* we could not tell its changed parts from the rest */
 }
@@ -53,7 +55,8 @@ static bool describe_elf(struct cp_span file, struct cp_file_copy *copy,
                 base = segment.p_vaddr - segment.p_offset;
             if (segment.p_flags & PF_W && !traits->writable_count)
                 traits->read_only_size = segment.p_vaddr - base;
-            add_loaded(traits, segment.p_offset, segment.p_filesz, segment.p_flags & PF_W);
+            add_loaded(traits, segment.p_vaddr, segment.p_offset, segment.p_filesz,
+                       segment.p_flags & PF_W);
         }
     }
     traits->stored_end =
@@ -74,7 +77,8 @@ static bool describe_pe(struct cp_span file, struct cp_file_copy *copy,
     for (size_t at = 0; at < pe.sections.size; at += sizeof(struct cp_pe_section)) {
         struct cp_pe_section section;
         memcpy(&section, pe.sections.data + at, sizeof(section));
-        add_loaded(traits, section.file_offset, cp_min(section.stored_size, section.loaded_size),
+        add_loaded(traits, section.address, section.file_offset,
+                   cp_min(section.stored_size, section.loaded_size),
                    section.characteristics & PE_SECTION_WRITABLE);
         traits->stored_end =
             cp_max(traits->stored_end, (uint64_t)section.file_offset + section.stored_size);

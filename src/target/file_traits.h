@@ -23,7 +23,10 @@ struct cp_file_traits {
     struct cp_span
         pdb_names; /* not loaded; SOS looks for an assembly's file only if it has these */
 
-    struct cp_range writable[CP_FILE_WRITABLE_MAX]; /* file offsets */
+    struct cp_writable_part {
+        struct cp_range stored; /* file offsets */
+        uint64_t address;       /* as the file states it */
+    } writable[CP_FILE_WRITABLE_MAX];
     size_t writable_count;
     uint64_t read_only_size; /* for ELF, from the loaded header to the first writable segment */
     uint64_t loaded_end;     /* the offset after the last byte that a loader maps */

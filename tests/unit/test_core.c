@@ -1,3 +1,4 @@
+/* Synthetic cores. This is built twice: with the usual pages, and for arm64 with the largest. */
 #include "unit.h"
 
 #include <elf.h>
@@ -10,12 +11,26 @@
 #include "target/snapshot.h"
 
 enum {
+#ifdef LARGE_PAGES
+    MACHINE = EM_AARCH64,
+    OTHER_MACHINE = EM_X86_64,
+    PAGE = 64 * 1024,
+#else
+    MACHINE = EM_X86_64,
+    OTHER_MACHINE = EM_AARCH64,
     PAGE = 4096,
+#endif
     HEAP = 0x100000,
     LIBRARY = 0x200000,
     FAULT = 0x1230,
     MAIN_TID = 50,
     CRASHED_TID = 51,
+};
+
+/* The host's own record has room only for its own registers. */
+union thread_note {
+    struct elf_prstatus status;
+    uint8_t room[392];
 };
 
 static char folder[] = "/tmp/clrpeek-core-XXXXXX";
@@ -45,7 +60,7 @@ static Elf64_Ehdr header_for(uint16_t type, uint16_t segment_count)
 {
     return (Elf64_Ehdr){.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
                         .e_type = type,
-                        .e_machine = EM_X86_64,
+                        .e_machine = MACHINE,
                         .e_phoff = sizeof(Elf64_Ehdr),
                         .e_phentsize = sizeof(Elf64_Phdr),
                         .e_phnum = segment_count};
@@ -63,15 +78,21 @@ static void write_file(const char *path, const void *bytes, size_t size)
     assert_int_equal(write(fd, bytes, size), size);
 }
 
-static void add_note(uint32_t type, const void *body, uint32_t size)
+static void add_note_of(const char *owner, uint32_t type, const void *body, uint32_t size)
 {
     struct {
         Elf64_Nhdr header;
         char owner[8];
-    } note = {{sizeof("CORE"), size, type}, "CORE"};
+    } note = {{(uint32_t)strlen(owner) + 1, size, type}, ""};
+    memcpy(note.owner, owner, strlen(owner));
     uint8_t *at = core.notes + core.segments[0].p_filesz;
     memcpy(mempcpy(at, &note, sizeof(note)), body, size);
     core.segments[0].p_filesz += sizeof(note) + cp_align_up(size, 4);
+}
+
+static void add_note(uint32_t type, const void *body, uint32_t size)
+{
+    add_note_of("CORE", type, body, size);
 }
 
 static void build_library(void)
@@ -105,10 +126,14 @@ static void build_core(int signal)
     memset(core.heap[0], 'a', PAGE);
     memset(core.heap[1], 'b', PAGE);
 
-    struct elf_prstatus thread = {.pr_pid = CRASHED_TID, .pr_cursig = signal};
+    union thread_note thread = {.room = {0}};
+    thread.status.pr_pid = CRASHED_TID;
+    thread.status.pr_cursig = (short)signal;
     add_note(NT_PRSTATUS, &thread, sizeof(thread));
     struct elf_prpsinfo process = {.pr_pid = MAIN_TID, .pr_psargs = "app x "};
     add_note(NT_PRPSINFO, &process, sizeof(process));
+    const uint64_t auxiliary[] = {AT_PAGESZ, PAGE, AT_NULL, 0};
+    add_note(NT_AUXV, auxiliary, sizeof(auxiliary));
     siginfo_t info = {.si_signo = signal, .si_code = SEGV_MAPERR};
     info.si_addr = (void *)FAULT;
     add_note(NT_SIGINFO, &info, sizeof(info));
@@ -122,7 +147,7 @@ static void build_core(int signal)
                 {LIBRARY, LIBRARY + 2 * PAGE, 0}},
                {"/lib.so", "/lib.so", "/lib.so"}};
     add_note(NT_FILE, &files, sizeof(files));
-    thread.pr_pid = MAIN_TID;
+    thread.status.pr_pid = MAIN_TID;
     add_note(NT_PRSTATUS, &thread, sizeof(thread));
 }
 
@@ -227,6 +252,61 @@ TEST(without_dumped_bytes_only_the_size_is_checked)
     cp_source_close(source);
 }
 
+static cp_status open_unverified_library(size_t size)
+{
+    write_file("lib.so", &library, size);
+    core.segments[1].p_filesz = 0;
+    struct cp_source *source = open_core(sizeof(core));
+    bool verified;
+    cp_status status = open_library(source, &verified);
+    cp_source_close(source);
+    return status;
+}
+
+TEST(a_file_may_end_early_in_its_last_page)
+{
+    build_core(0);
+    library.segments[1].p_filesz = 8;
+    assert_int_equal(open_unverified_library(2 * PAGE + 8), CLRPEEK_OK);
+}
+
+TEST(a_file_for_another_cpu_is_another_build)
+{
+    build_core(0);
+    library.header.e_machine = OTHER_MACHINE;
+    assert_int_equal(open_unverified_library(sizeof(library)), CLRPEEK_CHANGED);
+}
+
+TEST(an_impossible_page_size_is_ignored)
+{
+    static const uint64_t sizes[] = {0, 2048, 3 * 4096, UINT64_C(1) << 63};
+    for (size_t i = 0; i < CP_COUNT_OF(sizes); i++) {
+        build_core(0);
+        const uint64_t auxiliary[] = {AT_PAGESZ, sizes[i], AT_NULL, 0};
+        add_note(NT_AUXV, auxiliary, sizeof(auxiliary));
+        struct cp_source *source = open_core(sizeof(core));
+        assert_int_equal(source->page_size, PAGE);
+        cp_source_close(source);
+    }
+}
+
+TEST(only_arm64_has_a_note_of_the_thread_pointer_and_signs_addresses)
+{
+    const bool is_arm64 = MACHINE == EM_AARCH64;
+    const uint64_t pointers[] = {HEAP, 0}, signed_address = LIBRARY | UINT64_C(0x007fff8) << 28;
+    build_core(0);
+    add_note_of("LINUX", NT_ARM_TLS, pointers, sizeof(pointers));
+    struct cp_source *source = open_core(sizeof(core));
+    struct cp_snapshot *snapshot;
+    assert_int_equal(cp_snapshot_take(source, &snapshot, NULL), CLRPEEK_OK);
+    assert_int_equal(cp_snapshot_find_thread(snapshot, MAIN_TID)->thread_pointer,
+                     is_arm64 ? HEAP : 0);
+    assert_int_equal(cp_snapshot_find_thread(snapshot, CRASHED_TID)->thread_pointer, 0);
+    assert_int_equal(cp_source_strip(source, signed_address), is_arm64 ? LIBRARY : signed_address);
+    cp_snapshot_destroy(snapshot);
+    cp_source_close(source);
+}
+
 TEST(an_extended_segment_count_is_found)
 {
     for (int cut_off = 0; cut_off < 2; cut_off++) {
@@ -245,7 +325,7 @@ TEST(every_cut_is_an_error_or_a_gap)
 {
     build_core(SIGSEGV);
     write_file("core", &core, sizeof(core));
-    for (off_t size = sizeof(core) - 1; size >= SELFMAG; size -= 7) {
+    for (off_t size = sizeof(core) - 1; size >= SELFMAG; size -= size > 4096 ? PAGE / 512 - 1 : 7) {
         assert_int_equal(truncate("core", size), 0);
         struct cp_source *source = NULL;
         cp_status status = cp_source_open_core("core", folder, &source, NULL);
@@ -281,9 +361,9 @@ TEST(other_files_are_named)
     assert_refused(folder, "directory");
     assert_refused("/proc/self/exe", "a program");
     build_core(0);
-    core.header.e_machine = EM_AARCH64;
+    core.header.e_machine = EM_RISCV;
     write_file("core", &core, sizeof(core));
-    assert_refused("core", "arm64");
+    assert_refused("core", "RISC-V");
 }
 
 static int enter_folder(CP_UNUSED void **state)
@@ -303,6 +383,10 @@ int main(void)
         cmocka_unit_test(missing_bytes_have_reasons),
         cmocka_unit_test(only_unmodified_parts_of_a_matching_file_stand_in),
         cmocka_unit_test(without_dumped_bytes_only_the_size_is_checked),
+        cmocka_unit_test(a_file_may_end_early_in_its_last_page),
+        cmocka_unit_test(a_file_for_another_cpu_is_another_build),
+        cmocka_unit_test(an_impossible_page_size_is_ignored),
+        cmocka_unit_test(only_arm64_has_a_note_of_the_thread_pointer_and_signs_addresses),
         cmocka_unit_test(an_extended_segment_count_is_found),
         cmocka_unit_test(every_cut_is_an_error_or_a_gap),
         cmocka_unit_test(other_files_are_named),
