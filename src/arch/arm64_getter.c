@@ -28,7 +28,8 @@ uint64_t cp_arm64_find_getter_source(struct cp_memory *memory, uint64_t pc,
 {
     struct cp_arm64_machine machine;
     bool returns = run(&machine, memory, pc, arguments, STEP_MAX) == CP_ARM64_RETURNS;
-    return returns ? machine.registers[0].loaded_from : 0;
+    const struct cp_arm64_value *result = &machine.registers[0];
+    return returns && result->kind == CP_ARM64_NUMBER ? result->loaded_from : 0;
 }
 
 bool cp_arm64_evaluate_getter(struct cp_memory *memory, uint64_t pc,

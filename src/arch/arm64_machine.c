@@ -347,7 +347,11 @@ static value load(machine *m, const struct cp_arm64_access *access, value addres
     }
     if (!is_number(address))
         return UNKNOWN;
-    uint64_t bits = cp_read_uint(&m->reader, address.bits, access->size);
+    /* A small core may lack a word that does not matter, such as the stack protector's. */
+    uint64_t bits = 0;
+    size_t done;
+    if (m->reader.memory->read(m->reader.memory, address.bits, &bits, access->size, &done))
+        return (value){CP_ARM64_UNKNOWN, .loaded_from = address.bits};
     bits = access->is_signed ? cp_arm64_extend_sign(bits, 8 * access->size) : bits;
     return narrowed((value){CP_ARM64_NUMBER, bits, address.bits}, access->is_wide);
 }
@@ -381,8 +385,6 @@ static enum cp_arm64_outcome transfer(machine *m, uint32_t word,
     }
     if (access->movement)
         m->registers[access->base] = sum(base, cp_arm64_number(access->movement));
-    if (m->reader.status)
-        return CP_ARM64_IS_LOST;
     bool writes = access->is_atomic || (!access->is_load && address.kind != CP_ARM64_IN_FRAME);
     return writes ? CP_ARM64_WRITES : CP_ARM64_GOES_ON;
 }

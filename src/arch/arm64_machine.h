@@ -18,7 +18,7 @@ struct cp_arm64_value {
         CP_ARM64_IN_FRAME, /* an address; `bits` count from the first sp */
     } kind;
     uint64_t bits;
-    uint64_t loaded_from; /* 0 unless the bits are just as they were loaded */
+    uint64_t loaded_from; /* 0 unless it is just as it was loaded, or could not be */
 };
 
 struct cp_arm64_machine {
@@ -38,7 +38,7 @@ enum cp_arm64_outcome {
     CP_ARM64_WRITES, /* outside the frame */
     CP_ARM64_CALLS,
     CP_ARM64_RETURNS,
-    CP_ARM64_IS_LOST, /* at a branch on something unknown, or at memory that cannot be read */
+    CP_ARM64_IS_LOST, /* at a branch on something unknown, or at code that cannot be read */
 };
 
 static inline struct cp_arm64_value cp_arm64_number(uint64_t bits)

@@ -5,9 +5,15 @@
 #include "coreclr/named_types.h"
 #include "coreclr/threads.h"
 #include "runtime/heap_survey.h"
+#include "target/relocated_memory.h"
 
 /* To an internal call, these mean "for all threads" and "not precisely". */
 static const uint64_t NO_ARGUMENTS[CP_GETTER_ARGUMENTS];
+
+static struct cp_relocated_memory code_of(struct cp_runtime *runtime)
+{
+    return cp_relocated_memory_over(&runtime->snapshot->memory, runtime->source);
+}
 
 static uint64_t read_variable(struct cp_runtime *runtime, uint64_t address, size_t width,
                               const char *what)
@@ -43,9 +49,10 @@ static void find_collector(struct cp_runtime *runtime, struct cp_counter_places 
 /* These methods use only static variables, so they need no `this`. */
 static uint64_t evaluate(struct cp_runtime *runtime, uint64_t method, const char *what)
 {
+    struct cp_relocated_memory code = code_of(runtime);
     uint64_t result;
-    if (method && runtime->source->cpu->evaluate_getter(&runtime->snapshot->memory, method,
-                                                        NO_ARGUMENTS, &result))
+    if (method &&
+        runtime->source->cpu->evaluate_getter(&code.memory, method, NO_ARGUMENTS, &result))
         return result;
     cp_note_counter_missing(runtime, what);
     return CLRPEEK_UNKNOWN;
@@ -73,10 +80,9 @@ static bool is_paused(struct cp_runtime *runtime)
  * machine's memory if that is 0. */
 static uint64_t find_heap_limit(struct cp_runtime *runtime)
 {
+    struct cp_relocated_memory code = code_of(runtime);
     uint64_t function = cp_clr_collector_method(clr_of(runtime), CLR_GcMethods_GetMemoryInfo);
-    return function
-               ? runtime->source->cpu->find_preferred_source(&runtime->snapshot->memory, function)
-               : 0;
+    return function ? runtime->source->cpu->find_preferred_source(&code.memory, function) : 0;
 }
 
 uint64_t cp_clr_heap_limit(struct cp_runtime *runtime)
@@ -127,9 +133,9 @@ static void measure_heap(struct cp_runtime *runtime, const struct cp_counter_pla
 
 static uint64_t first_variable_of(struct cp_runtime *runtime, uint64_t function)
 {
-    uint64_t address = function ? runtime->source->cpu->find_first_load(&runtime->snapshot->memory,
-                                                                        function, NO_ARGUMENTS)
-                                : 0;
+    struct cp_relocated_memory code = code_of(runtime);
+    uint64_t address =
+        function ? runtime->source->cpu->find_first_load(&code.memory, function, NO_ARGUMENTS) : 0;
     const struct cp_elf_image *image = &runtime->identity.image;
     return address >= image->data.start && address < image->range.end ? address : 0;
 }
@@ -144,11 +150,11 @@ static void find_rest(struct cp_runtime *runtime, struct cp_counter_places *plac
     places->compiled_methods = first_variable_of(runtime, calls[CLR_CALL_COMPILED_METHODS]);
     places->compiled_il_bytes = first_variable_of(runtime, calls[CLR_CALL_COMPILED_IL_BYTES]);
     places->compile_time = first_variable_of(runtime, calls[CLR_CALL_COMPILE_TIME]);
+    struct cp_relocated_memory code = code_of(runtime);
     /* It passes on the offset of each thread's count, and the total of those that have ended. */
     if (calls[CLR_CALL_CONTENTIONS])
         places->contentions = runtime->source->cpu->find_passed_variable(
-            &runtime->snapshot->memory, calls[CLR_CALL_CONTENTIONS],
-            &places->contentions_of_thread);
+            &code.memory, calls[CLR_CALL_CONTENTIONS], &places->contentions_of_thread);
 }
 
 static void read_rest(struct cp_runtime *runtime, const struct cp_counter_places *places,

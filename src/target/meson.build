@@ -10,7 +10,7 @@ library_sources += files(
   'sampling/descriptors.c', 'sampling/sample_view.c', 'sampling/stop_sampler.c',
   'sampling/thread_stop.c', 'dumpers.c',
   'sampling/promptness.c', 'sampling/roster.c', 'sampling/switch_log.c',
-  'sampling/watchpoint.c',
+  'sampling/watchpoint.c', 'relocated_memory.c',
   'system/cpu_use.c', 'system/note.c', 'system/pipes.c', 'system/process.c', 'system/sockets.c',
   'activity.c', 'guard.c', 'instant.c', 'packed_ranges.c', 'page_cache.c', 'page_watch.c',
   'range_set.c', 'system/resources.c', 'system/callers.c',

@@ -4,6 +4,7 @@
  * collection covers, before it marks or moves anything. */
 #include "coreclr/heap/parts.h"
 #include "runtime/heap_survey.h"
+#include "target/relocated_memory.h"
 
 cp_status cp_clr_heap_find_counts(struct cp_runtime *runtime, uint64_t *addresses,
                                   struct clrpeek_error *error)
@@ -17,11 +18,13 @@ cp_status cp_clr_heap_find_counts(struct cp_runtime *runtime, uint64_t *addresse
     if (status)
         return status;
 
+    struct cp_relocated_memory code =
+        cp_relocated_memory_over(&runtime->snapshot->memory, runtime->source);
     uint64_t places[CLR_GENERATION_2 + 1];
     for (unsigned generation = 0; generation <= CLR_GENERATION_2; generation++) {
         const uint64_t arguments[CP_GETTER_ARGUMENTS] = {collector, generation, false};
-        places[generation] = runtime->source->cpu->find_getter_source(&runtime->snapshot->memory,
-                                                                      function, arguments);
+        places[generation] =
+            runtime->source->cpu->find_getter_source(&code.memory, function, arguments);
     }
     uint64_t any = addresses[CP_WORD_ANY] = places[CLR_GENERATION_0];
     uint64_t promoting = addresses[CP_WORD_PROMOTING] = places[CLR_GENERATION_1];

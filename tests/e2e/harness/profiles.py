@@ -13,6 +13,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator, Sequence
 
+import cpus
 import mono
 import pytest
 from dotnet import NEWEST, Runtime
@@ -27,6 +28,8 @@ HOSTS: list[Host] = [*NEWEST, *mono.VERSIONS]
 Stacks = Counter[tuple[str, ...]]
 DOUBT = " [or earlier code]"
 LINES_LOST_ON_MONO = "are left out: without --debug, Mono has one offset"
+PERF_EVENT_OPEN = {cpus.X86_64: 298, cpus.ARM64: 241}[cpus.HOST]
+EPOLL_CALLS = {cpus.X86_64: ("232", "281"), cpus.ARM64: ("22",)}[cpus.HOST]
 HOSTILE = "</text><script>alert(1)</script>]]>"
 
 
@@ -52,8 +55,7 @@ def start_sampled(host: Host) -> ContextManager[Target]:
 def begin_wait(sampled: Target) -> None:
     """Returns once its main thread is in a call that each stop would cut short."""
     sampled.send("wait -1")
-    epoll_calls = ("232", "281")
-    wait_until(lambda: Path(f"/proc/{sampled}/syscall").read_text().split()[0] in epoll_calls,
+    wait_until(lambda: Path(f"/proc/{sampled}/syscall").read_text().split()[0] in EPOLL_CALLS,
                "it waits")
 
 
@@ -67,8 +69,8 @@ def end_wait(sampled: Target) -> int:
 def deny_perf_events() -> None:
     """Gives this process the seccomp rule that Docker has by default. For `preexec_fn`."""
     load_number, jump_if_equal, give = 0x20, 0x15, 0x06
-    perf_event_open, fail, allow = 298, 0x50000 | errno.EPERM, 0x7fff0000
-    rules = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, perf_event_open), (give, 0, 0, fail),
+    fail, allow = 0x50000 | errno.EPERM, 0x7fff0000
+    rules = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, PERF_EVENT_OPEN), (give, 0, 0, fail),
              (give, 0, 0, allow)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
     program = struct.pack("HP", len(rules), ctypes.addressof(code))

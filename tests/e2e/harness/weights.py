@@ -9,7 +9,9 @@ import struct
 from pathlib import Path
 from typing import Any, ContextManager, Iterator
 
-from .profiles import Host, Recorder, Stacks, read_folded, start_profiled
+import cpus
+
+from .profiles import PERF_EVENT_OPEN, Host, Recorder, Stacks, read_folded, start_profiled
 from .target import TIMEOUT, Target
 
 NO_STACKS = "there are no stacks, as hardware watchpoints cannot be had"
@@ -21,16 +23,18 @@ def start_weighed(host: Host) -> ContextManager[Target]:
 
 def open_watchpoint(tid: int, address: int) -> int:
     """A descriptor that counts the thread's writes to a word, or -1. It owes nothing to clrpeek."""
-    perf_event_open, breakpoint_type, size, writes, users_alone = 298, 5, 72, 2, 0b1100000
+    breakpoint_type, size, writes, users_alone = 5, 72, 2, 0b1100000
     attributes = struct.pack("IIQQQQQIIQQ", breakpoint_type, size, 0, 0, 0, 0, users_alone, 0,
                              writes, address, 8)
     arguments = map(ctypes.c_long, (tid, -1, -1, 0))
-    return int(ctypes.CDLL(None).syscall(perf_event_open, attributes, *arguments))
+    return int(ctypes.CDLL(None).syscall(PERF_EVENT_OPEN, attributes, *arguments))
 
 
 @functools.cache
 def has_watchpoints() -> bool:
-    """Whether this machine gives hardware watchpoints, and they fire."""
+    """Whether this machine gives hardware watchpoints, and they fire. On arm64 they are unsafe."""
+    if cpus.HOST == cpus.ARM64:
+        return False
     word = ctypes.c_uint64()
     descriptor = open_watchpoint(0, ctypes.addressof(word))
     if descriptor < 0:
