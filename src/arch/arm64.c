@@ -66,8 +66,7 @@ struct vector_set {
 
 static void decode_vector_set(struct cp_span bytes, struct cp_vector_registers *registers)
 {
-    /* createdump leaves the reserved words out. */
-    if (bytes.size < offsetof(struct vector_set, reserved))
+    if (bytes.size < sizeof(struct vector_set))
         return;
     memcpy(registers->words, bytes.data, offsetof(struct vector_set, status));
     registers->known = true;
@@ -111,6 +110,25 @@ static bool is_leaving_system_call(struct cp_memory *memory, const struct cp_reg
     return cp_register_known(registers, CP_X8) &&
            (cp_arm64_is_system_call(memory, pc) ||
             cp_arm64_is_system_call(memory, pc - CP_ARM64_INSTRUCTION_SIZE));
+}
+
+/* The C libraries test the call's result with the next one or two instructions. A fork gives no
+ * stack in x1, and its child returns as its parent does. */
+static bool is_new_thread(struct cp_memory *memory, const struct cp_registers *registers)
+{
+    enum {
+        CALL_CLONE = 220,
+        CALL_CLONE3 = 435,
+    };
+    const uint64_t needed =
+        CP_REGISTER_BIT(CP_X0) | CP_REGISTER_BIT(CP_X1) | CP_REGISTER_BIT(CP_X8);
+    uint64_t number = registers->value[CP_X8],
+             last = registers->value[CP_ARM64_PC] - CP_ARM64_INSTRUCTION_SIZE;
+    return (registers->known & needed) == needed &&
+           (number == CALL_CLONE || number == CALL_CLONE3) && !registers->value[CP_X0] &&
+           registers->value[CP_X1] &&
+           (cp_arm64_is_system_call(memory, last) ||
+            cp_arm64_is_system_call(memory, last - CP_ARM64_INSTRUCTION_SIZE));
 }
 
 void cp_arm64_return(struct cp_reader *reader, struct cp_registers *registers)
@@ -198,6 +216,7 @@ const struct cp_cpu cp_cpu_arm64 = {
     .vector_names = vector_names,
     .is_in_system_call = is_in_system_call,
     .is_leaving_system_call = is_leaving_system_call,
+    .is_new_thread = is_new_thread,
     .decode_io = cp_arm64_decode_io,
     .signal_context_offset = SIGNAL_CONTEXT_OFFSET,
     .read_fault = read_fault,

@@ -144,6 +144,10 @@ struct cp_cpu {
     /* Whether a thread that ptrace has stopped was on its way out of any system call. */
     bool (*is_leaving_system_call)(struct cp_memory *memory, const struct cp_registers *registers);
 
+    /* Whether a thread has only just been made, and so is on a new stack in code whose unwind
+     * information is its creator's. NULL where the C library leaves that code undescribed. */
+    bool (*is_new_thread)(struct cp_memory *memory, const struct cp_registers *registers);
+
     /* What a system call waits for. `memory`, which may be NULL, has what its arguments point to.
      */
     struct cp_io (*decode_io)(uint64_t number, const uint64_t arguments[CP_SYSTEM_CALL_ARGUMENTS],

@@ -1,5 +1,5 @@
 library_sources += files(
   'allocation.c', 'arena.c', 'destination.c', 'error.c', 'file.c', 'file_copy.c', 'file_version.c',
   'holes.c', 'installations.c', 'map.c', 'memory.c', 'notes.c', 'output.c', 'parallel.c', 'text.c', 'thread.c',
-  'page_hash_avx2.c', 'page_hash_avx512.c', 'trust.c', 'unicode.c', 'vector.c',
+  'trust.c', 'unicode.c', 'vector.c',
 )

@@ -4,7 +4,7 @@
  * at that moment. That is wrong only if every byte that changed has changed back. */
 #pragma once
 
-#include "base/page_hash.h"
+#include "arch/page_hash.h"
 #include "target/process.h"
 #include "target/range_set.h"
 #include "target/watch.h"

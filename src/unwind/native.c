@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "target/core.h"
 #include "unwind/code_flow.h"
+#include "unwind/leaf_call.h"
 #include "unwind/module.h"
 #include "unwind/rules.h"
 
@@ -138,6 +139,11 @@ static cp_status find_site(struct cp_native *native, uint64_t pc, bool interrupt
     return status;
 }
 
+static bool is_vdso(const struct cp_native_module *module)
+{
+    return module->image.path && strcmp(module->image.path, "[vdso]") == 0;
+}
+
 static void read_rules(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
 {
     CP_KEEP_HOLES(native->source, &site->holes.rules);
@@ -149,15 +155,17 @@ static void read_rules(struct cp_native *native, struct site *site, uint64_t pc,
     if (!site->rules_status)
         site->rules_status = cp_frame_rules_find(module->eh_frame, module->image.bias, address, cpu,
                                                  &native->arena, &site->rules);
-    if (site->rules_status != CLRPEEK_NOT_FOUND)
-        return;
-    /* musl does not describe its signal trampoline. */
-    site->signal_return = cpu->is_signal_return(&native->source->memory, pc);
-    site->rules_status =
-        site->signal_return
-            ? CLRPEEK_OK
-            : cp_frame_rules_find(cp_debug_info_frames(&module->debug_info), module->image.bias,
-                                  address, cpu, &native->arena, &site->rules);
+    /* musl does not describe its signal trampoline. Where the vDSO has one, its rules are missing
+     * too, or lead only to the interrupted function's caller. */
+    bool has_none = site->rules_status == CLRPEEK_NOT_FOUND;
+    site->signal_return =
+        (has_none || is_vdso(module)) && cpu->is_signal_return(&native->source->memory, pc);
+    if (site->signal_return)
+        site->rules_status = CLRPEEK_OK;
+    else if (has_none)
+        site->rules_status =
+            cp_frame_rules_find(cp_debug_info_frames(&module->debug_info), module->image.bias,
+                                address, cpu, &native->arena, &site->rules);
 }
 
 static void find_rules(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)
@@ -219,7 +227,7 @@ static cp_status unwind_by_reading(struct cp_native *native, struct site *site,
     if (reader.status)
         return cp_reader_check(&reader, "a native frame", error);
     /* The shape is only our reading of the code, so it must lead somewhere believable. */
-    uint64_t back = caller.value[cpu->pc];
+    uint64_t back = caller.value[cpu->pc] = cp_source_strip(native->source, caller.value[cpu->pc]);
     if (!cpu->follows_call(memory, back) && !cpu->is_signal_return(memory, back))
         return fail_without_rules(CLRPEEK_NOT_FOUND, site, pc, error);
     *registers = caller;
@@ -227,24 +235,25 @@ static cp_status unwind_by_reading(struct cp_native *native, struct site *site,
 }
 
 /* Two kinds of code have no rules, and no frame either. Some linkers do not describe the table
- * through which a library calls others. Nor does glibc describe the few instructions after clone's
- * system call, since two threads run them; the new one has no caller. */
+ * through which a library calls others. Nor, on some CPUs, does glibc describe the few instructions
+ * after clone's system call, since two threads run them; the new one has no caller. */
 static cp_status unwind_frameless(const struct cp_cpu *cpu, const struct site *site,
                                   struct cp_memory *memory, struct cp_registers *registers,
                                   enum cp_native_step *step, struct clrpeek_error *error)
 {
     uint64_t pc = registers->value[cpu->pc];
-    bool is_in_glibc = !site->module->problem && !site->module->is_musl &&
-                       cp_starts_with(cp_path_file_name(site->module->image.path), "libc.so");
+    bool may_be_in_clone = !cpu->is_new_thread && !site->module->problem &&
+                           !site->module->is_musl &&
+                           cp_starts_with(cp_path_file_name(site->module->image.path), "libc.so");
     unsigned pushed = 0;
-    if (!cpu->is_in_linkage_table(memory, pc, &pushed) && !is_in_glibc)
+    if (!cpu->is_in_linkage_table(memory, pc, &pushed) && !may_be_in_clone)
         return fail_without_rules(CLRPEEK_NOT_FOUND, site, pc, error);
 
     struct cp_reader reader = cp_reader_over(memory);
     struct cp_registers caller = *registers;
     caller.value[cpu->sp] += pushed;
     cpu->unwind_leaf(&reader, &caller);
-    bool is_new_thread = is_in_glibc && !cpu->follows_call(memory, caller.value[cpu->pc]);
+    bool is_new_thread = may_be_in_clone && !cpu->follows_call(memory, caller.value[cpu->pc]);
     *step = is_new_thread ? CP_NATIVE_OUTERMOST : CP_NATIVE_CALLER;
     if (!reader.status)
         *registers = caller;
@@ -271,18 +280,23 @@ static void deduce_fp(struct cp_native *native, struct site *site, struct cp_mem
         cp_register_set(registers, cpu->fp, registers->value[cpu->sp] + (uint64_t)site->depth, 0);
 }
 
-cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, bool interrupted,
-                           struct cp_registers *registers, enum cp_native_step *step,
-                           struct clrpeek_error *error)
+static cp_status unwind(struct cp_native *native, struct cp_memory *memory, bool interrupted,
+                        struct cp_registers *registers, enum cp_native_step *step,
+                        struct clrpeek_error *error)
 {
     const struct cp_cpu *cpu = native->source->cpu;
     uint64_t pc = registers->value[cpu->pc];
+    if (interrupted && cpu->is_new_thread && cpu->is_new_thread(memory, registers)) {
+        *step = CP_NATIVE_OUTERMOST;
+        return CLRPEEK_OK;
+    }
     struct site *site;
     cp_status status = find_site(native, pc, interrupted, &site);
     if (status)
         return fail_without_rules(status, NULL, pc, error);
     find_rules(native, site, pc, interrupted);
-    if (site->rules_status == CLRPEEK_NOT_FOUND && (site->module->is_musl || native->reads_code)) {
+    if (site->rules_status == CLRPEEK_NOT_FOUND &&
+        (site->module->is_musl || is_vdso(site->module) || native->reads_code)) {
         status = unwind_by_reading(native, site, memory, interrupted, registers, step, error);
         if (status != CLRPEEK_NOT_FOUND)
             return status;
@@ -320,6 +334,55 @@ cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, b
     if (!reader.status)
         *registers = caller;
     return cp_reader_check(&reader, "a native frame", error);
+}
+
+/* Tries each word near sp as the return address of a leaf's caller. It is that only if the caller,
+ * unwound from its call of the leaf, keeps it in that very place. */
+static bool unwind_leaf_without_lr(struct cp_native *native, struct cp_memory *memory,
+                                   struct cp_registers *registers)
+{
+    enum {
+        CALLER_FRAME_MAX = 256
+    };
+    const struct cp_cpu *cpu = native->source->cpu;
+    uint64_t pc = registers->value[cpu->pc], sp = registers->value[cpu->sp];
+    CP_IGNORE_HOLES();
+    struct cp_reader stack = cp_reader_over(memory);
+    for (uint64_t slot = sp; slot - sp < CALLER_FRAME_MAX && !stack.status;
+         slot += CP_POINTER_SIZE) {
+        uint64_t word = cp_source_strip(native->source, cp_read_pointer(&stack, slot));
+        const struct cp_region *region = cp_source_find_region(native->source, word);
+        uint64_t lr = region && region->flags & CP_REGION_EXECUTE
+                          ? cp_leaf_call_find(cpu, memory, pc, word)
+                          : 0;
+        struct cp_registers caller = *registers;
+        enum cp_native_step step;
+        cp_register_set(&caller, cpu->lr, lr, 0);
+        if (!lr || unwind(native, memory, true, &caller, &step, NULL) ||
+            caller.value[cpu->pc] != lr)
+            continue;
+        struct cp_registers outer = caller;
+        if (!unwind(native, memory, false, &outer, &step, NULL) &&
+            outer.saved_at[cpu->pc] == slot) {
+            *registers = caller;
+            return true;
+        }
+    }
+    return false;
+}
+
+cp_status cp_native_unwind(struct cp_native *native, struct cp_memory *memory, bool interrupted,
+                           struct cp_registers *registers, enum cp_native_step *step,
+                           struct clrpeek_error *error)
+{
+    const struct cp_cpu *cpu = native->source->cpu;
+    cp_status status = unwind(native, memory, interrupted, registers, step, error);
+    bool lacks_lr =
+        interrupted && cpu->lr != CP_NO_REGISTER && !cp_register_known(registers, cpu->lr);
+    if (!status || !lacks_lr || !unwind_leaf_without_lr(native, memory, registers))
+        return status;
+    *step = CP_NATIVE_CALLER;
+    return CLRPEEK_OK;
 }
 
 static void locate(struct cp_native *native, struct site *site, uint64_t pc, bool interrupted)

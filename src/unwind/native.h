@@ -18,8 +18,8 @@ CP_CHECKED cp_status cp_native_create(struct cp_source *source,
 void cp_native_destroy(struct cp_native *native);
 
 /* Code that no unwind information covers is read to find its caller. Hand-written stubs would
- * mislead that, so until this is called it is done only in musl, and for a thread that was stopped
- * outside the runtime. */
+ * mislead that, so until this is called it is done only in musl and the vDSO, and for a thread that
+ * was stopped outside the runtime. */
 void cp_native_read_all_code(struct cp_native *native);
 
 enum cp_native_step {

@@ -7,10 +7,23 @@ unit_tests = [
   'base', 'code_flow', 'effects', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout',
   'diff', 'export', 'flame_folding', 'trails',
   'metadata', 'pause', 'print', 'rules', 'rules_watched', 'perf_ring',
-  'process', 'spelling', 'sysv_arguments', 'type_match', 'unwind', 'cgroup',
+  'process', 'spelling', 'sysv_arguments', 'type_match', 'cgroup',
   'wait_graph', 'getter', 'range_set', 'packed_ranges', 'page_hash', 'page_watch', 'triggers',
-  'archive', 'arm64_code', 'evaluation', 'stores', 'estimates', 'symbol_key',
+  'archive', 'arm64', 'arm64_code', 'evaluation', 'stores', 'estimates', 'symbol_key',
 ]
+# These run code of their own under the unwinder.
+if host_machine.cpu_family() == 'x86_64'
+  unit_tests += 'unwind'
+else
+  test('arm64_steps',
+    executable('test_arm64_steps', 'test_arm64_steps.c', c_args: '-mbranch-protection=standard',
+      link_args: '-Wl,-z,lazy', dependencies: [internals, cmocka], build_by_default: false),
+    timeout: 120)
+endif
+test('core_large_pages',
+  executable('test_core_large_pages', 'test_core.c', c_args: '-DLARGE_PAGES',
+    dependencies: [internals, cmocka], build_by_default: false),
+  timeout: 120)
 foreach name : unit_tests
   test(name,
     executable('test_' + name, 'test_@0@.c'.format(name),

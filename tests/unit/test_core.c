@@ -127,6 +127,7 @@ static void build_core(int signal)
     memset(core.heap[1], 'b', PAGE);
 
     union thread_note thread = {.room = {0}};
+    thread.room[sizeof(thread) - 24] = 4; /* arm64's pc, so that it is no worker of the kernel's */
     thread.status.pr_pid = CRASHED_TID;
     thread.status.pr_cursig = (short)signal;
     add_note(NT_PRSTATUS, &thread, sizeof(thread));

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "base/page_hash.h"
+#include "arch/page_hash.h"
 
 enum {
     PAGE = 4096

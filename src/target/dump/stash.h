@@ -8,7 +8,7 @@
  * process cannot know. */
 #pragma once
 
-#include "base/page_hash.h"
+#include "arch/page_hash.h"
 #include "target/dump/output.h"
 #include "target/dump/plan.h"
 #include "target/watch.h"

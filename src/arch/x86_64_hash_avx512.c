@@ -12,7 +12,7 @@
 
 #define XXH_INLINE_ALL
 #define XXH_VECTOR XXH_AVX512
-#include "base/page_hash.h"
+#include "arch/page_hash.h"
 
 uint64_t cp_page_hash_avx512(const void *bytes, size_t size, const struct cp_page_key *key)
 {

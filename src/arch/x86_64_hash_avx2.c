@@ -13,7 +13,7 @@
 
 #define XXH_INLINE_ALL
 #define XXH_VECTOR XXH_AVX2
-#include "base/page_hash.h"
+#include "arch/page_hash.h"
 
 uint64_t cp_page_hash_avx2(const void *bytes, size_t size, const struct cp_page_key *key)
 {
