@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 import cache
+import cpus
 import csharp
 import dotnet
 from compare import Root
@@ -22,7 +23,10 @@ SHIM = "libgcshim.so"
 # standalone build that uses segments.
 REAL_GC = {8: "libclrgc.so", 9: "libclrgcexp.so", 10: "libclrgcexp.so", 11: "libclrgcexp.so"}
 # In the runtime's Thread, by major version: the OS id and the stack's base.
-THREAD_FIELDS = {8: (424, 248), 9: (296, 120), 10: (296, 120), 11: (224, 120)}
+THREAD_FIELDS = {
+    cpus.X86_64: {8: (424, 248), 9: (296, 120), 10: (296, 120), 11: (224, 120)},
+    cpus.ARM64: {8: (464, 288), 9: (336, 160), 10: (336, 160), 11: (272, 160)},
+}
 SECONDS_BETWEEN_COLLECTIONS_MAX = 120
 
 INTERIOR, PINNED = 1, 2
@@ -108,7 +112,7 @@ class Target:
 def start(runtime: dotnet.Runtime, arguments: Sequence[str | Path],
           settings: dict[str, str]) -> Iterator[Target]:
     """`arguments` starts with the program's assembly."""
-    thread_id, stack_base = THREAD_FIELDS[runtime.major]
+    thread_id, stack_base = THREAD_FIELDS[runtime.cpu][runtime.major]
     program = workloads_for(runtime)
     config = program.with_suffix(".runtimeconfig.json")
     host = _root_with_shim(runtime) / "dotnet"

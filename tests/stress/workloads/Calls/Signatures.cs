@@ -9,6 +9,7 @@ namespace Calls;
 public struct Two { public object First, Second; }
 public struct RealThenObject { public double Real; public object Value; }
 public struct Large { public object First; public long Number; public Two Rest; }
+public struct Reals<T> { public T First, Second, Third; }
 public struct Empty { }
 public struct BesideEmpty { public Empty Nothing; public object Value; }
 public struct Wrapped<T> { public T Value; public int Number; }
@@ -130,6 +131,11 @@ public static class Signatures
         (repeated[0], repeated[1]) = (New(), New());
         Unusual(default, New(), new() { Value = New() }, repeated, new() { Value = New() });
         Numbers(Vector128<int>.One, New(), Int128.One, 1, DayOfWeek.Monday, New(), NewTwo());
+        Crowded(New(), New(), New(), New(), New(), New(), New(), NewTwo(), New(), NewLarge(), New());
+        Aggregates(default, New(), default, New(), default, New(), default, New(), default, NewTwo(),
+                   default, New(), New(), New());
+        (new Large[1])[0] = LargeResult(New());
+        AggregateResult(New());
         EmptyResult(New());
         VectorResult(New());
     }
@@ -152,6 +158,21 @@ public static class Signatures
     [MethodImpl(NoInline)]
     static void Numbers(Vector128<int> a, object b, Int128 c, decimal d, DayOfWeek e, object f,
                         Two? g) => point();
+
+    [MethodImpl(NoInline)]
+    static void Crowded(object a, object b, object c, object d, object e, object f, object g,
+                        Two onStack, object next, Large byAddress, object last) => point();
+
+    [MethodImpl(NoInline)]
+    static void Aggregates(Reals<double> a, object b, Vector256<int> c, object d, Reals<long> e,
+                           object f, Reals<Vector128<float>> g, object h, Reals<Reals<float>> i,
+                           Two j, Reals<float> k, object l, object m, object n) => point();
+
+    [MethodImpl(NoInline)]
+    static Large LargeResult(object a) => Visit(new Large { First = a });
+
+    [MethodImpl(NoInline)]
+    static Reals<double> AggregateResult(object a) => default;
 
     [MethodImpl(NoInline)]
     static Empty EmptyResult(object a) => default;
