@@ -34,3 +34,7 @@ executable('faulty', 'faulty.c',
   link_args: '-Wl,--wrap=' + ',--wrap='.join(
     'main', 'qsort', 'asprintf', 'vasprintf', 'pthread_getattr_np',
     'cp_source_open_core', 'cp_snapshot_take_watched'))
+
+executable('roots_again', 'roots_again.c', include_directories: cli_includes,
+  objects: clrpeek_program.extract_all_objects(recursive: true),
+  dependencies: [internals, command_dependencies], link_args: '-Wl,--wrap=main')

@@ -2,14 +2,17 @@
 """Stops programs at each collection, and compares clrpeek's roots with the collector's."""
 
 import argparse
+import contextlib
 import itertools
 import json
+import os
 import signal
 import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Callable
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
 
@@ -95,13 +98,42 @@ def arguments_of(runtime: dotnet.Runtime, workload: str) -> list[str | Path]:
     return [collector.workloads_for(runtime), workload]
 
 
-def check(pid: int, truth: list[Root], options: argparse.Namespace,
-          tally: Tally) -> list[Difference]:
-    result = subprocess.run([options.clrpeek, "roots", "--json", str(pid)], capture_output=True,
-                            text=True, timeout=120)
+class Refusal(Exception):
+    """clrpeek gave no answer."""
+
+
+def ask_command(clrpeek: Path, pid: int) -> Any:
+    result = subprocess.run([clrpeek, "roots", "--json", str(pid)], capture_output=True, text=True,
+                            timeout=120)
     if result.returncode not in (0, PARTIAL_ANSWER):
-        return [Difference(f"exit status {result.returncode}", result.stderr.strip())]
-    answer = json.loads(result.stdout)
+        raise Refusal(f"exit status {result.returncode}: {result.stderr.strip()}")
+    return json.loads(result.stdout)
+
+
+class OpenTarget(contextlib.ExitStack):
+    """Asks the library through one process, which opens the target at the first question."""
+
+    driver: subprocess.Popen[bytes] | None = None
+
+    def ask(self, clrpeek: Path, pid: int) -> Any:
+        if not self.driver:
+            self.driver = self.enter_context(subprocess.Popen(
+                [clrpeek.parent / "tests/drivers/roots_again", str(pid)],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        assert self.driver.stdin and self.driver.stdout
+        os.write(self.driver.stdin.fileno(), b"\n")
+        if line := self.driver.stdout.readline():
+            return json.loads(line)
+        ended, self.driver = self.driver, None
+        raise Refusal(f"exit status {ended.wait()}")
+
+
+def check(ask: Callable[[Path, int], Any], pid: int, truth: list[Root],
+          options: argparse.Namespace, tally: Tally) -> list[Difference]:
+    try:
+        answer = ask(options.clrpeek, pid)
+    except Refusal as refusal:
+        return [Difference("no answer", str(refusal))]
     tally.warnings.update(answer["warnings"])
     tally.frame_kinds.update({kind.partition("_")[0] for root in answer["roots"]
                               for kind in root.get("frame_kinds", [])})
@@ -123,7 +155,9 @@ def hold(pid: int, truth: list[Root], differences: list[Difference]) -> None:
 
 def run_process(runtime: dotnet.Runtime, workload: str, mode: str, count: int,
                 options: argparse.Namespace, tally: Tally) -> None:
-    with collector.start(runtime, arguments_of(runtime, workload), MODES[mode]) as target:
+    with collector.start(runtime, arguments_of(runtime, workload), MODES[mode]) as target, \
+            OpenTarget() as open_target:
+        ask = open_target.ask if options.keep_open else ask_command
         for number in range(1, count * options.every + 1):
             truth = target.next_collection()
             if truth is None and number <= options.every:
@@ -133,7 +167,7 @@ def run_process(runtime: dotnet.Runtime, workload: str, mode: str, count: int,
             if number % options.every:
                 target.resume()
                 continue
-            differences = check(target.process.pid, truth, options, tally)
+            differences = check(ask, target.process.pid, truth, options, tally)
             if differences and options.hold:
                 hold(target.process.pid, truth, differences)
             if not target.resume():
@@ -163,7 +197,7 @@ def stress(runtime: dotnet.Runtime, options: argparse.Namespace) -> Tally:
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clrpeek", default=cache.CHECKOUT / "build/clrpeek")
+    parser.add_argument("--clrpeek", type=Path, default=cache.CHECKOUT / "build/clrpeek")
     parser.add_argument("--versions", nargs="+", default=[str(each) for each in dotnet.NEWEST],
                         help="runtime versions; a major version means its newest patch")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
@@ -173,6 +207,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=10000, help="comparisons for each version")
     parser.add_argument("--every", type=int, default=2, metavar="N",
                         help="compare every Nth collection, so that programs get past start-up")
+    parser.add_argument("--keep-open", action="store_true",
+                        help="open each target once, and not with a command for each collection")
     parser.add_argument("--hold", action="store_true",
                         help="leave the target stopped at the first difference")
     parser.add_argument("--every-frame-kind", action="store_true",
