@@ -14,6 +14,7 @@ LIBDIR ?= $(PREFIX)/lib
 LDCONFIG ?= ldconfig
 # Where `make deb` and `make static` leave what they make.
 DIST ?= $(BUILD)/dist
+STRIP = $(if $(filter arm64,$(CROSS)),aarch64-linux-gnu-)strip
 INSTALLER = $(PYTHON) -B tools/install.py $@ $(BUILD) "$(DESTDIR)" "$(PREFIX)" "$(LIBDIR)"
 REFRESH_LOADER = if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then $(LDCONFIG); fi
 EVERYTHING = -Dtests=enabled -Dembed=enabled -Dittapi="$$($(PYTHON) tools/ittapi.py)"
@@ -50,7 +51,7 @@ static:
 	@tools/packages.sh install build static
 	@$(MAKE) -s $(BUILD)/build.ninja
 	@ninja -C $(BUILD) packaging/clrpeek-static
-	install -D --strip $(BUILD)/packaging/clrpeek-static "$(DIST)/clrpeek"
+	install -D --strip --strip-program=$(STRIP) $(BUILD)/packaging/clrpeek-static "$(DIST)/clrpeek"
 
 # A build that was set up before Mono's headers were there lacks the embedding library.
 with-embed: $(BUILD)/build.ninja
@@ -60,7 +61,7 @@ with-embed: $(BUILD)/build.ninja
 deb:
 	@tools/packages.sh install build deb
 	@$(MAKE) with-embed
-	@$(PYTHON) tools/deb.py $(BUILD) "$(DIST)"
+	@$(PYTHON) tools/deb.py $(BUILD) "$(DIST)" $(CROSS)
 
 abi abi-baseline:
 	@tools/packages.sh install build abi

@@ -2,6 +2,7 @@
  * and used stack, and resumes it. Prints the microseconds from the first stop to the last resume.
  */
 #include <dirent.h>
+#include <elf.h>
 #include <err.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -12,6 +13,12 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
+
+#ifdef __aarch64__
+#define STACK_POINTER sp
+#else
+#define STACK_POINTER rsp
+#endif
 
 enum {
     MAX_THREADS = 8192,
@@ -72,11 +79,12 @@ static uint64_t end_of_mapping(uint64_t address)
 static void copy_thread(pid_t tid)
 {
     struct user_regs_struct registers;
-    if (waitpid(tid, NULL, __WALL) != tid || ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0)
+    struct iovec set = {&registers, sizeof registers};
+    if (waitpid(tid, NULL, __WALL) != tid || ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &set) != 0)
         err(1, "stop %d", tid);
-    uint64_t used = end_of_mapping(registers.rsp) - registers.rsp;
+    uint64_t used = end_of_mapping(registers.STACK_POINTER) - registers.STACK_POINTER;
     struct iovec local = {stack_copy, used < sizeof stack_copy ? used : sizeof stack_copy};
-    struct iovec remote = {(void *)registers.rsp, local.iov_len};
+    struct iovec remote = {(void *)registers.STACK_POINTER, local.iov_len};
     if (process_vm_readv(tid, &local, 1, &remote, 1, 0) < 0)
         err(1, "read %d", tid);
 }

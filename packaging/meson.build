@@ -10,10 +10,12 @@ manuals = {
   '_clrpeek': get_option('datadir') / 'zsh/site-functions',
   'clrpeek.fish': get_option('datadir') / 'fish/vendor_completions.d',
 }
-if meson.can_run_host_binaries()
+emulator = meson.get_external_property('emulator', [])
+if meson.can_run_host_binaries() or emulator.length() > 0
   foreach name, folder : manuals
     custom_target('manual-' + name, input: 'templates' / name + '.in', output: name,
-      command: [find_program('python3'), files('../tools/manual.py'), clrpeek_program, '@INPUT@'],
+      command: [find_program('python3'), files('../tools/manual.py'), '@INPUT@', emulator,
+        clrpeek_program],
       capture: true, install: true, install_dir: folder)
   endforeach
 endif
@@ -52,8 +54,9 @@ foreach library, package : archives
 endforeach
 
 linked_licences = custom_target('linked-licences', output: 'linked_licences.c',
-  command: [files('linked_licences.sh'), linked_packages], capture: true,
-  build_always_stale: true)
+  command: [files('linked_licences.sh'), meson.get_external_property('sys_root', ''),
+    linked_packages],
+  capture: true, build_always_stale: true)
 
 executable('clrpeek-static', '../src/unwind/capstone_linked.c', '../cli/query/no_extensions.c',
   '../src/target/stores/curl_absent.c', linked_licences,

@@ -1,4 +1,4 @@
-"""deb.py BUILD FOLDER: makes the Debian packages from a build, and leaves them in FOLDER.
+"""deb.py BUILD FOLDER [CPU]: makes the Debian packages from a build, and leaves them in FOLDER.
 
 DEBFULLNAME and DEBEMAIL name the maintainer, and SOURCE_DATE_EPOCH dates the files.
 """
@@ -18,7 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import cpus
 import install
+import sysroot
 from cache import CHECKOUT
 
 ABOUT = ("clrpeek looks inside a running or crashed .NET or Mono program from outside: its stacks, "
@@ -81,13 +83,25 @@ def write(path: Path, content: str | bytes) -> None:
     path.write_bytes(gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
 
 
+def use_sysroot(cpu: cpus.Cpu) -> list[str]:
+    """Has dpkg and pkg-config answer from another CPU's packages. Gives dpkg-shlibdeps' options."""
+    root = sysroot.of(cpu)
+    libraries = [root / top / cpu.triplet for top in ("lib", "usr/lib")] + [root / "lib"]
+    os.environ.update(DPKG_ADMINDIR=f"{root}/var/lib/dpkg", DEB_HOST_ARCH=cpu.debian,
+                      PKG_CONFIG_LIBDIR=f"{root}/usr/lib/{cpu.triplet}/pkgconfig")
+    return [f"--admindir={root}/var/lib/dpkg", *(f"-l{folder}" for folder in libraries)]
+
+
 class Packager:
-    def __init__(self, build: Path, work: Path):
+    def __init__(self, build: Path, work: Path, cpu: cpus.Cpu):
         self.work = work
+        self.cpu = cpu
         project = json.loads((build / "meson-info/intro-projectinfo.json").read_text())
         self.version = project["version"]
-        self.architecture = run("dpkg", "--print-architecture")
-        self.libdir = Path("/usr/lib", run("dpkg-architecture", "-qDEB_HOST_MULTIARCH"))
+        self.architecture = cpu.debian
+        self.libdir = Path("/usr/lib", cpu.triplet)
+        self.libraries = sysroot.of(cpu) / self.libdir.relative_to("/")
+        self.search = [] if cpu == cpus.HOST else use_sysroot(cpu)
         self.maintainer = (f"{os.environ.get('DEBFULLNAME', 'The clrpeek authors')} "
                            f"<{os.environ.get('DEBEMAIL', 'nobody@clrpeek.invalid')}>")
         self.date = email.utils.formatdate(int(os.environ.get("SOURCE_DATE_EPOCH", time.time())))
@@ -111,9 +125,10 @@ class Packager:
     def dependencies(self, package: Package, binaries: list[Path]) -> list[str]:
         found = [f"{name} (= {self.version})" for name in package.ours] + list(package.others)
         if binaries:
-            found += [run("dpkg-shlibdeps", "-O", *binaries, cwd=self.work).partition("=")[2]]
+            needs = run("dpkg-shlibdeps", "-O", *self.search, *binaries, cwd=self.work)
+            found += [needs.partition("=")[2]]
         if package.loads_libraries:
-            found += owners((self.libdir / "libcapstone.so").resolve())
+            found += owners((self.libraries / "libcapstone.so").resolve())
         for description in (self.work / package.name).rglob("*.pc"):
             if required := run("pkg-config", "--print-requires-private", description).split():
                 found += owners(*run("pkg-config", "--path", *required).split())
@@ -131,7 +146,7 @@ class Packager:
             "Description": package.summary + "\n" + "\n .\n".join(paragraphs),
         }
         if package.loads_libraries:
-            fields["Recommends"] = ", ".join(owners((self.libdir / "libcurl.so").resolve()))
+            fields["Recommends"] = ", ".join(owners((self.libraries / "libcurl.so").resolve()))
         if package.name in ("clrpeek", "libclrpeek0"):
             fields["Built-Using"] = run("dpkg-query", "-W", "-f",
                                         "${source:Package} (= ${source:Version})", "libiberty-dev")
@@ -156,7 +171,8 @@ class Packager:
         for path in files:
             path.chmod(0o755 if path.parent.name == "bin" else 0o644)
             if path in binaries or path.suffix == ".a":
-                run("strip", "--strip-unneeded" if path in binaries else "--strip-debug",
+                run(self.cpu.tool("strip"),
+                    "--strip-unneeded" if path in binaries else "--strip-debug",
                     "--remove-section=.comment", "--enable-deterministic-archives", path)
             if library := re.match(r"(.*)\.so\.(\d+)", path.name):
                 write(root / "DEBIAN/shlibs",
@@ -172,11 +188,11 @@ class Packager:
         return result
 
 
-def main(build: str, folder: str) -> None:
+def main(build: str, folder: str, cpu: str = cpus.HOST.name) -> None:
     os.umask(0o022)
     Path(folder).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="clrpeek-") as work, ThreadPoolExecutor() as pool:
-        packager = Packager(Path(build), Path(work))
+        packager = Packager(Path(build), Path(work), cpus.BY_NAME[cpu])
         print(*pool.map(lambda package: packager.pack(package, Path(folder)), PACKAGES), sep="\n")
 
 

@@ -37,6 +37,8 @@ WITHOUT_PAUTH = "neoverse-n1"
 # The guest's clock counts instructions, at a nanosecond each. So deadlines and measured times are
 # those of a slow machine that is otherwise idle, however busy the host is.
 CLOCK = "shift=0"
+# QEMU translates code anew at each address, so programs start faster at fixed ones.
+KERNEL_OPTIONS = "console=ttyAMA0 quiet panic=-1 mitigations=off cryptomgr.notests norandmaps"
 PASSED_ON = ("CLRPEEK_", "PYTEST_", "PYTHONPATH")
 
 
@@ -58,6 +60,21 @@ def kernel(pages: str) -> Path:
     return cache.entry(f"{ARM64}/{KERNELS[pages]}", functools.partial(_fetch_kernel, pages))
 
 
+def _precompile_mono(root: Path, out: Path) -> None:
+    """As the script of Debian's package does."""
+    options = f"outfile={out}/mscorlib.dll.so,tool-prefix={ARM64.tool('')}"
+    cache.run(*sysroot.emulator(ARM64), root / "usr/bin/mono-sgen", f"--aot={options}", "-O=all",
+              root / "usr/lib/mono/4.5/mscorlib.dll")
+    cache.run("cp", "-alfT", out, root / "usr/lib/mono/aot-cache/arm64")
+
+
+def root_folder() -> Path:
+    root = sysroot.of(ARM64)
+    (root / "usr/lib/mono/aot-cache").mkdir(exist_ok=True)
+    cache.entry(f"{ARM64}/precompiled-{root.name}", functools.partial(_precompile_mono, root))
+    return root
+
+
 def _pack_initramfs(pages: str, job: str, work: Path) -> Path:
     files = work / "files"
     shutil.copytree(kernel(pages) / "modules", files / "modules")
@@ -75,7 +92,7 @@ def _outermost(folders: list[Path]) -> list[Path]:
 
 
 def run(options: argparse.Namespace) -> int:
-    root = sysroot.of(ARM64)
+    root = root_folder()
     build = options.build.resolve()
     build.mkdir(exist_ok=True)
     folders = _outermost([cache.ROOT, cache.CHECKOUT, build, *map(Path.resolve, options.share)])
@@ -97,7 +114,7 @@ def run(options: argparse.Namespace) -> int:
             *([] if options.real_time else ["-icount", CLOCK]),
             "-kernel", kernel(options.pages) / "vmlinuz",
             "-initrd", _pack_initramfs(options.pages, job, work),
-            "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off cryptomgr.notests",
+            "-append", KERNEL_OPTIONS,
             "-serial", f"file:{work}/console", "-device", "virtio-serial-device"]
         ports = {"output": "stdio", "status": f"file,path={work}/status",
                  "host": f"socket,fd={theirs.fileno()}"}

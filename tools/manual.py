@@ -1,4 +1,4 @@
-"""manual.py CLRPEEK TEMPLATE: prints the man page or a shell's completions.
+"""manual.py TEMPLATE [EMULATOR...] CLRPEEK: prints the man page or a shell's completions.
 
 The commands and options come from the program's help, which it prints from its own tables.
 """
@@ -9,7 +9,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 # What a shell offers for each word that the help uses for an operand or an option's value.
 OFFERS = {
@@ -58,8 +58,8 @@ def output_of(*command: str) -> str:
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
-def read_command(program: str, name: str) -> Command:
-    usage, _, summary, *rest = output_of(program, name, "--help").splitlines()
+def read_command(program: Sequence[str], name: str) -> Command:
+    usage, _, summary, *rest = output_of(*program, name, "--help").splitlines()
     options = []
     for line in filter(None, rest[rest.index("Options:") + 1:]):
         found = re.fullmatch(r" +(?:-(\w), )?--(\S+) (\S*) +(.*)", line)
@@ -69,8 +69,8 @@ def read_command(program: str, name: str) -> Command:
     return Command(name, usage.partition("[OPTIONS]")[2].strip(), summary, options)
 
 
-def read_commands(program: str) -> list[Command]:
-    listing = output_of(program, "--help").partition("Commands:\n")[2].partition("\n\n")[0]
+def read_commands(program: Sequence[str]) -> list[Command]:
+    listing = output_of(*program, "--help").partition("Commands:\n")[2].partition("\n\n")[0]
     return [read_command(program, line.split()[0]) for line in listing.splitlines()]
 
 
@@ -128,12 +128,12 @@ def fish(command: Command) -> Iterator[str]:
         yield " ".join(words)
 
 
-def main(program: str, template: str) -> None:
+def main(template: str, *program: str) -> None:
     writers = {"clrpeek.1": man_page, "clrpeek": bash, "_clrpeek": zsh, "clrpeek.fish": fish}
     write = writers[Path(template).stem]
     commands = read_commands(program)
     parts = {
-        "VERSION": output_of(program, "--version").strip(),
+        "VERSION": output_of(*program, "--version").strip(),
         "NAMES": " ".join(command.name for command in commands),
         "SUMMARIES": "\n".join(" " * 8 + shlex.quote(f"{command.name}:{command.summary}")
                                for command in commands),

@@ -23,8 +23,8 @@ packages_of() {
     static) echo libbz2-dev liblzma-dev ;;
     deb) echo dpkg-dev libmono-2.0-dev ;;
     abi) echo abigail-tools libmono-2.0-dev ;;
-    mono) echo mono-devel mono-utils mono-runtime-boehm mono-csharp-shell libmono-2.0-dev \
-        libmono-profiler ;;
+    mono) echo mono-devel mono-utils mono-csharp-shell libmono-2.0-dev libmono-profiler
+        [ "$(uname -m)" != x86_64 ] || echo mono-runtime-boehm ;;
     bench) echo "$(packages_of demo)" g++ time python3-pytest python3-fastjsonschema \
         util-linux postgresql-15 libicu72 "$(packages_of mono)" ;;
     readme) echo python3 debootstrap util-linux mount ;;
@@ -32,7 +32,8 @@ packages_of() {
         mypy libmono-2.0-dev ;;
     cross-arm64) echo python3 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     guest) echo "$(packages_of demo)" "$(packages_of cross-arm64)" g++-aarch64-linux-gnu g++ \
-        qemu-system-arm cpio python3-pytest python3-fastjsonschema "$(packages_of mono)" ;;
+        qemu-system-arm cpio python3-pytest python3-fastjsonschema mono-mcs \
+        libmono-system-net-http4.0-cil "$(packages_of deb)" ;;
     # Not for this machine: tools/sysroot.py unpacks their arm64 builds.
     sysroot) echo libc6-dev libdw-dev libelf-dev zlib1g-dev libiberty-dev libjansson-dev \
         libcapstone-dev libncurses-dev libprotobuf-c-dev libcurl4-openssl-dev libedit-dev \
@@ -40,7 +41,7 @@ packages_of() {
         libgcc-12-dev libstdc++6 libssl3 libmono-2.0-dev mono-runtime mono-utils \
         libmono-system-core4.0-cil libmono-system-net-http4.0-cil libmono-profiler \
         busybox-static dash coreutils util-linux mount libc-bin ncurses-base gdb-minimal strace \
-        zstd python3-pytest python3-fastjsonschema python3-pyte ;;
+        binutils musl procps zstd python3-pytest python3-fastjsonschema python3-pyte ;;
     *) echo "packages.sh: no group '$1'" >&2 && exit 2 ;;
     esac
 }

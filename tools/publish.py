@@ -12,6 +12,8 @@ import cache
 import csharp
 import dotnet
 import mono
+import sysroot
+from cpus import HOST
 from dotnet import LATEST, Runtime
 
 PROGRAM = mono.PROGRAMS / "deployed"
@@ -25,7 +27,6 @@ NEVER_LOADED = ("Microsoft.CSharp", "Microsoft.VisualBasic", "System.Data", "Sys
                 "System.Text.Regular", "System.Transactions", "libclrgc", "libcoreclrtrace")
 COMPOSITE_IMAGE = "deployed.r2r.dll"
 NATIVE_AOT = [dotnet.BY_MAJOR[9], dotnet.BY_MAJOR[11]]
-MUSL_LOADER = Path("/lib/ld-musl-x86_64.so.1")
 MUSL_SHIM = csharp.PROGRAMS / "musl_shim.c"
 SETTINGS = {"runtimeOptions": {"configProperties": {"System.Globalization.Invariant": True}}}
 # What the SDK turns off in a trimmed program. Each of these would keep much of the class library.
@@ -45,14 +46,15 @@ def _built() -> Path:
     return mono.build(PROGRAM, "pdb")
 
 
-def _entry(name: str, fill: Callable[[Path], None]) -> Path:
+def _entry(runtime: Runtime, name: str, fill: Callable[[Path], None]) -> Path:
     digest = csharp.fingerprint([Path(__file__).resolve(), MUSL_SHIM])
-    return cache.entry(f"published/{name}-{_built().parent.name}-{digest}", fill)
+    return cache.entry(f"{runtime.cpu}/published/{name}-{_built().parent.name}-{digest}", fill)
 
 
-def _host(name: str, runtime: Runtime, assembly: str, system: str = "linux-x64") -> bytes:
-    hosts = dotnet.package(f"Microsoft.NETCore.App.Host.{system}", runtime.version)
-    return (hosts / f"runtimes/{system}/native/{name}").read_bytes().replace(
+def _host(name: str, runtime: Runtime, assembly: str, system: str = "linux") -> bytes:
+    rid = f"{system}-{runtime.cpu.dotnet}"
+    hosts = dotnet.package(f"Microsoft.NETCore.App.Host.{rid}", runtime.version)
+    return (hosts / f"runtimes/{rid}/native/{name}").read_bytes().replace(
         NAME_MARK, assembly.encode().ljust(len(NAME_MARK), b"\0"))
 
 
@@ -61,13 +63,18 @@ def _write_program(path: Path, content: bytes) -> None:
     path.chmod(0o755)
 
 
+def _pack(runtime: Runtime, system: str) -> Path:
+    name = f"Microsoft.NETCore.App.Runtime.{system}-{runtime.cpu.dotnet}"
+    return dotnet.package(name, runtime.version)
+
+
 def _runtime_files(runtime: Runtime, system: str) -> list[Path]:
-    pack = dotnet.package(f"Microsoft.NETCore.App.Runtime.{system}", runtime.version)
+    pack = _pack(runtime, system)
     files = [*pack.glob("runtimes/*/native/*"), *pack.glob("runtimes/*/lib/*/*.dll")]
     return [file for file in files if not file.name.startswith(NEVER_LOADED)]
 
 
-def _lay_out(runtime: Runtime, out: Path, system: str = "linux-x64") -> None:
+def _lay_out(runtime: Runtime, out: Path, system: str = "linux") -> None:
     for file in _runtime_files(runtime, system):
         (out / file.name).hardlink_to(file)
     for file in [*_built().parent.glob("*.dll"), *_built().parent.glob("*.pdb")]:
@@ -80,7 +87,8 @@ def _lay_out(runtime: Runtime, out: Path, system: str = "linux-x64") -> None:
 
 def self_contained(runtime: Runtime) -> Path:
     """Like the functions below, gives the program to run."""
-    return _entry(f"self-contained-{runtime}", functools.partial(_lay_out, runtime)) / "deployed"
+    fill = functools.partial(_lay_out, runtime)
+    return _entry(runtime, f"self-contained-{runtime}", fill) / "deployed"
 
 
 def _add_the_rest(source: Path, out: Path, *patterns: str) -> None:
@@ -91,7 +99,7 @@ def _add_the_rest(source: Path, out: Path, *patterns: str) -> None:
 
 def _trim(runtime: Runtime, out: Path) -> None:
     whole = self_contained(runtime).parent
-    tools = runtime if runtime.major > LATEST.major else LATEST
+    tools = Runtime(runtime.version) if runtime.major > LATEST.major else LATEST
     linker = dotnet.package("Microsoft.NET.ILLink.Tasks", tools.version) / "tools/net/illink.dll"
     cache.run("env", "DOTNET_gcServer=0", "DOTNET_TieredPGO=0", "DOTNET_gcConcurrent=0",
               tools.host, linker, "-a", "deployed", "entrypoint", "-d", whole,
@@ -104,16 +112,21 @@ def _trim(runtime: Runtime, out: Path) -> None:
 
 
 def trimmed(runtime: Runtime) -> Path:
-    return _entry(f"trimmed-{runtime}", functools.partial(_trim, runtime)) / "deployed"
+    return _entry(runtime, f"trimmed-{runtime}", functools.partial(_trim, runtime)) / "deployed"
+
+
+def crossgen(runtime: Runtime) -> list[str | Path]:
+    """The command that compiles ReadyToRun code for that runtime."""
+    tools = dotnet.package(f"Microsoft.NETCore.App.Crossgen2.{HOST.rid}", runtime.version) / "tools"
+    script = tools / "crossgen2.dll"
+    compiler = [Runtime(runtime.version).host, script] if script.exists() else [tools / "crossgen2"]
+    return [*compiler, "-O", "--targetos:linux", f"--targetarch:{runtime.cpu.dotnet}"]
 
 
 def _compose(runtime: Runtime, whole: bool, out: Path) -> None:
     source = (trimmed if whole else self_contained)(runtime).parent
-    tools = dotnet.package("Microsoft.NETCore.App.Crossgen2.linux-x64", runtime.version) / "tools"
-    script = tools / "crossgen2.dll"
-    compiler = [runtime.host, script] if script.exists() else [tools / "crossgen2"]
     parts = [source / name for name in ("deployed.dll", "Store.dll", "System.Threading.dll")]
-    cache.run(*compiler, "--composite", "-O", "--targetos:linux", "--targetarch:x64",
+    cache.run(*crossgen(runtime), "--composite",
               "-o", out / COMPOSITE_IMAGE, "-r", _built().with_name(LEFT_OUT),
               "-r", source / "*.dll",
               *(sorted(source.glob("*.dll")) if whole else parts))
@@ -123,7 +136,7 @@ def _compose(runtime: Runtime, whole: bool, out: Path) -> None:
 def composite(runtime: Runtime, whole: bool = False) -> Path:
     """The code of three assemblies, or of the whole trimmed program, in one ReadyToRun image."""
     name = f"composite-{'whole' if whole else 'part'}-{runtime}"
-    return _entry(name, functools.partial(_compose, runtime, whole)) / "deployed"
+    return _entry(runtime, name, functools.partial(_compose, runtime, whole)) / "deployed"
 
 
 def _counted(text: str) -> bytes:
@@ -161,20 +174,22 @@ def bundle(runtime: Runtime, program: Path, path: Path, compressed: bool) -> Non
 
 
 def _lay_out_for_musl(runtime: Runtime, out: Path) -> None:
-    if not MUSL_LOADER.exists():
-        raise cache.SetupError(f"{MUSL_LOADER} is missing: install musl")
-    _lay_out(runtime, out, "linux-musl-x64")
+    cpu = runtime.cpu
+    if not (loader := sysroot.of(cpu) / f"lib/ld-musl-{cpu.machine}.so.1").exists():
+        raise cache.SetupError(f"{loader} is missing: install musl")
+    _lay_out(runtime, out, "linux-musl")
     (out / "lib").mkdir()
     for name in ("libstdc++.so.6", "libgcc_s.so.1"):
-        shutil.copy(cache.run("g++", f"-print-file-name={name}").strip(), out / "lib")
+        shutil.copy(cache.run(cpu.tool("g++"), f"-print-file-name={name}").strip(), out / "lib")
     # libstdc++ asks for a library of this name, so that is how the shim gets loaded.
-    cache.run("gcc", "-shared", "-fPIC", "-nostdlib", "-O2", "-Wall", "-Wextra", "-Werror",
-              "-D_GNU_SOURCE", MUSL_SHIM, "-o", out / "lib/ld-linux-x86-64.so.2")
+    cache.run(cpu.tool("gcc"), "-shared", "-fPIC", "-nostdlib", "-O2", "-Wall", "-Wextra",
+              "-Werror", "-D_GNU_SOURCE", MUSL_SHIM, "-o", out / "lib" / cpu.loader)
 
 
 def for_musl(runtime: Runtime) -> Path:
     """Run it with LD_LIBRARY_PATH set to the folder `lib` beside it."""
-    return _entry(f"musl-{runtime}", functools.partial(_lay_out_for_musl, runtime)) / "deployed"
+    fill = functools.partial(_lay_out_for_musl, runtime)
+    return _entry(runtime, f"musl-{runtime}", fill) / "deployed"
 
 
 def _move_to_musl(runtime: Runtime, assembly: Path, out: Path) -> None:
@@ -184,23 +199,23 @@ def _move_to_musl(runtime: Runtime, assembly: Path, out: Path) -> None:
     source = for_musl(runtime).parent
     shutil.copytree(source / "lib", out / "lib")
     _add_the_rest(source, out, "deployed", "*.json", "*.so")
-    pack = dotnet.package("Microsoft.NETCore.App.Runtime.linux-musl-x64", runtime.version)
-    _add_the_rest(pack, out, "runtimes/*/*/*.dll", "runtimes/*/lib/*/*.dll")
+    _add_the_rest(_pack(runtime, "linux-musl"), out, "runtimes/*/*/*.dll", "runtimes/*/lib/*/*.dll")
 
 
 def on_musl(runtime: Runtime, assembly: Path) -> Path:
     """The same for any built program, with the whole class library."""
     name = f"musl-{runtime}-{assembly.parent.name}"
-    return _entry(name, functools.partial(_move_to_musl, runtime, assembly)) / "deployed"
+    return _entry(runtime, name, functools.partial(_move_to_musl, runtime, assembly)) / "deployed"
 
 
 def _native_aot_parts(runtime: Runtime) -> tuple[Path, list[Path]]:
     """The compiler, and the files of the runtime that it links in."""
-    pack = dotnet.package("runtime.linux-x64.Microsoft.DotNet.ILCompiler", runtime.version)
+    tools, pack = (dotnet.package(f"runtime.{cpu.rid}.Microsoft.DotNet.ILCompiler", runtime.version)
+                   for cpu in (HOST, runtime.cpu))
     if (pack / "sdk").exists():
-        return pack / "tools/ilc", [*pack.glob("sdk/*"), *pack.glob("framework/*")]
-    own = dotnet.package("Microsoft.NETCore.App.Runtime.NativeAOT.linux-x64", runtime.version)
-    return pack / "tools/ilc", [*own.glob("runtimes/*/native/*"), *own.glob("runtimes/*/lib/*/*")]
+        return tools / "tools/ilc", [*pack.glob("sdk/*"), *pack.glob("framework/*")]
+    own = _pack(runtime, "NativeAOT.linux")
+    return tools / "tools/ilc", [*own.glob("runtimes/*/native/*"), *own.glob("runtimes/*/lib/*/*")]
 
 
 def _compile_ahead(runtime: Runtime, out: Path) -> None:
@@ -210,7 +225,7 @@ def _compile_ahead(runtime: Runtime, out: Path) -> None:
     # What a program with debugger support exports.
     export = "DotNetRuntime" + ("ContractDescriptor" if runtime.major >= 11 else "DebugHeader")
     folders = sorted({file.parent for file in files})
-    cache.run(compiler, _built(), "-o", code, "-g", "-O",
+    cache.run(compiler, _built(), "-o", code, "-g", "-O", f"--targetarch:{runtime.cpu.dotnet}",
               *(["--stacktracedata:frames"] if runtime.major >= 11 else ["--stacktracedata"]),
               *(f"-r:{folder}/*.dll" for folder in (*folders, _built().parent)),
               *(f"--initassembly:System.Private.{name}" for name in startup),
@@ -222,7 +237,8 @@ def _compile_ahead(runtime: Runtime, out: Path) -> None:
     parts = ["bootstrapper.o", "Runtime.WorkstationGC.a", "Runtime.VxsortDisabled.a",
              "eventpipe-disabled.a", "standalonegc-disabled.a", "stdc++compat.a", "System.Native.a",
              "aotminipal.a"]
-    cache.run("gcc", code, *(file for name in parts for file in files if file.name == f"lib{name}"),
+    cache.run(runtime.cpu.tool("gcc"), code,
+              *(file for name in parts for file in files if file.name == f"lib{name}"),
               "-lm", "-pthread", "-Wl,--export-dynamic", f"-Wl,--version-script={exports}",
               f"-Wl,-u,{export}", "-Wl,--eh-frame-hdr", "-o", out / "deployed")
     code.unlink()
@@ -230,4 +246,5 @@ def _compile_ahead(runtime: Runtime, out: Path) -> None:
 
 def native_aot(runtime: Runtime = NATIVE_AOT[0]) -> Path:
     """With its symbols and DWARF still in it."""
-    return _entry(f"native-aot-{runtime}", functools.partial(_compile_ahead, runtime)) / "deployed"
+    fill = functools.partial(_compile_ahead, runtime)
+    return _entry(runtime, f"native-aot-{runtime}", fill) / "deployed"

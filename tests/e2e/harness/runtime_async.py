@@ -9,18 +9,16 @@ from typing import ContextManager
 import cache
 import csharp
 import dotnet
+import publish
 
 from .target import Target, program, start
 
 RUNTIME = csharp.RUNTIME_ASYNC
 
 
-def _precompile(assembly: Path, out: Path) -> None:
-    tools = dotnet.package("Microsoft.NETCore.App.Crossgen2.linux-x64", RUNTIME.version) / "tools"
-    script = tools / "crossgen2.dll"
-    compiler = [RUNTIME.host, script] if script.exists() else [tools / "crossgen2"]
-    cache.run(*compiler, "-O", "--targetos:linux", "--targetarch:x64", "--out-near-input",
-              "-r", RUNTIME.framework / "*.dll", "-r", assembly.parent / "*.dll",
+def _precompile(runtime: dotnet.Runtime, assembly: Path, out: Path) -> None:
+    cache.run(*publish.crossgen(runtime), "--out-near-input",
+              "-r", runtime.framework / "*.dll", "-r", assembly.parent / "*.dll",
               *(shutil.copy(file, out) for file in assembly.parent.glob("*.dll")))
     for image in out.glob("*.ni.dll"):
         image.replace(out / image.name.replace(".ni.dll", ".dll"))
@@ -30,8 +28,8 @@ def _precompile(assembly: Path, out: Path) -> None:
 
 def ready_to_run(assembly: Path) -> Path:
     """The same program, compiled ahead of time."""
-    name = f"published/ready-to-run-{assembly.parent.name}"
-    return cache.entry(name, functools.partial(_precompile, assembly)) / assembly.name
+    name = f"{RUNTIME.cpu}/published/ready-to-run-{assembly.parent.name}"
+    return cache.entry(name, functools.partial(_precompile, RUNTIME, assembly)) / assembly.name
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,14 @@ from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping
 
 import publish
+from cpus import ARM64, HOST, X86_64
 from dotnet import NEWEST, RECENT, Runtime
 
 from .commands import clrpeek_json
 from .target import THOROUGH, Target, wait_until
+
+_ptrace = ctypes.CDLL(None).ptrace
+_ptrace.argtypes, _ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
 
 
 @dataclass(frozen=True)
@@ -63,18 +67,33 @@ def settle(target: Target, tids: Mapping[Any, int], waiters: Iterable[Any]) -> N
     wait_until(has_settled, "the threads have stopped spinning")
 
 
+def _slept_on_x86_64(tid: int) -> bool:
+    peek_user, rax, orig_rax = 3, 80, 120
+    call, result = (_ptrace(peek_user, tid, offset, 0) for offset in (orig_rax, rax))
+    return bool(call >= 0 and (result == -errno.EINTR or -516 <= result <= -512))
+
+
+def _slept_on_arm64(tid: int) -> bool:
+    """For a restart, the kernel has already moved the pc back to the call."""
+    peek_text, get_register_set, general, svc = 1, 0x4204, 1, 0xd4000001
+    registers = (ctypes.c_long * 34)()
+    vector = (ctypes.c_long * 2)(ctypes.addressof(registers), ctypes.sizeof(registers))
+    _ptrace(get_register_set, tid, general, ctypes.addressof(vector))
+    result, pc = registers[0], registers[32]
+    call = pc - 4 if result == -errno.EINTR else pc
+    return bool(_ptrace(peek_text, tid, call, 0) & 0xffffffff == svc)
+
+
 def _was_asleep(tid: int) -> bool:
     """Whether a signal stopped the thread in a sleep. /proc does not tell that from the end of a
     call that has had its result, so this reads the result: EINTR, or an order to restart."""
-    seize, peek_user, detach, wait_all, rax, orig_rax = 0x4206, 3, 17, 0x40000000, 80, 120
-    ptrace = ctypes.CDLL(None).ptrace
-    ptrace.argtypes, ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
-    if ptrace(seize, tid, 0, 0) != 0:
+    seize, detach, wait_all = 0x4206, 17, 0x40000000
+    if _ptrace(seize, tid, 0, 0) != 0:
         return False
     os.waitpid(tid, wait_all)
-    call, result = (ptrace(peek_user, tid, offset, 0) for offset in (orig_rax, rax))
-    ptrace(detach, tid, 0, 0)
-    return bool(call >= 0 and (result == -errno.EINTR or -516 <= result <= -512))
+    slept = {X86_64: _slept_on_x86_64, ARM64: _slept_on_arm64}[HOST](tid)
+    _ptrace(detach, tid, 0, 0)
+    return slept
 
 
 @contextlib.contextmanager
