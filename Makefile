@@ -15,6 +15,8 @@ LDCONFIG ?= ldconfig
 # Where `make deb` and `make static` leave what they make.
 DIST ?= $(BUILD)/dist
 STRIP = $(if $(filter arm64,$(CROSS)),aarch64-linux-gnu-)strip
+ARM64 = $(MAKE) CROSS=arm64 BUILD=build-arm64
+GUEST = $(PYTHON) tools/guest.py
 INSTALLER = $(PYTHON) -B tools/install.py $@ $(BUILD) "$(DESTDIR)" "$(PREFIX)" "$(LIBDIR)"
 REFRESH_LOADER = if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then $(LDCONFIG); fi
 EVERYTHING = -Dtests=enabled -Dembed=enabled -Dittapi="$$($(PYTHON) tools/ittapi.py)"
@@ -23,7 +25,7 @@ export CLRPEEK_BUILD := $(abspath $(BUILD))
 
 .PHONY: all install uninstall static deb abi abi-baseline with-embed
 .PHONY: clean demo check-readme test sanitized-tools test-sanitized test-threads lint fuzz bench
-.PHONY: stress stress-verify stress-live
+.PHONY: stress stress-verify stress-live test-arm64 test-arm64-slice arm64-tools
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -115,6 +117,21 @@ stress-live:
 	@tools/packages.sh install build test
 	@$(MAKE) all
 	$(PYTHON) tests/stress/live_reads.py $(STRESS_OPTIONS)
+
+arm64-tools:
+	@tools/packages.sh install build guest
+	@$(MAKE) all
+	@$(ARM64) build-arm64/build.ninja
+
+test-arm64-slice: arm64-tools
+	@ninja -C build-arm64 clrpeek
+	$(PYTHON) -m pytest -m slice tests/arm64 $(PYTEST_OPTIONS)
+
+test-arm64: arm64-tools
+	@ninja -C build-arm64 all meson-test-prereq
+	$(GUEST) sh -ec 'for test in build-arm64/tests/unit/test_*[!.]?; do $$test; done'
+	$(PYTHON) -m pytest tests/arm64 $(PYTEST_OPTIONS)
+	$(GUEST) python3 -m pytest $$(grep -v '^#' tests/arm64/in_guest.txt) $(PYTEST_OPTIONS)
 
 sanitized-tools:
 	@tools/packages.sh check_conda

@@ -30,6 +30,7 @@ KERNELS = {"4k": "linux-image-6.12-arm64", "16k": "linux-image-6.12-arm64-16k"}
 # In the order of loading.
 MODULES = ["virtio_mmio", "netfs", "9pnet", "9pnet_virtio", "9p"]
 INIT = cache.CHECKOUT / "tools/guest_init.sh"
+BUILD = cache.CHECKOUT / f"build-{ARM64}"
 MEMORY = "4G"
 # QEMU's own algorithm for signatures is several times as fast as the standard one.
 WITH_PAUTH = "max,pauth-impdef=on,sve=off,sme=off"
@@ -147,7 +148,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--cpus", type=int, default=1)
     parser.add_argument("--real-time", action="store_true",
                         help="give it the host's clock, and let its CPUs run in parallel")
-    parser.add_argument("--build", type=Path, default=cache.CHECKOUT / f"build-{ARM64}",
+    parser.add_argument("--build", type=Path, default=BUILD,
                         help="the cross build, which is last on PATH and is what the tests test")
     parser.add_argument("--share", type=Path, action="append", default=[], metavar="FOLDER",
                         help="one more folder that it may read and write")
