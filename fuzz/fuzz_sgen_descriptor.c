@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct cp_mono_collector collector;
     static struct cp_mono mono = {.collector = &collector};
-    if (!mono.layout.rows && cp_mono_layout_build("6.12.0", &mono.layout, NULL))
+    if (!mono.layout.rows && cp_mono_layout_build("6.12.0", cp_mono_tables.cpu, &mono.layout, NULL))
         abort();
     struct input input = {{read_input}, {data, size}};
     struct cp_cursor cursor = cp_cursor_at(input.bytes, 0);

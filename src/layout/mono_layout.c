@@ -20,15 +20,18 @@ static const struct cp_layout_version versions[] = {
     {.name = "6.12"},
 };
 
-const struct cp_layout_tables cp_mono_tables = {
-    .runtime = "Mono",
-    .rows = rows,
-    .row_count = CP_COUNT_OF(rows),
-    .versions = versions,
-    .version_count = CP_COUNT_OF(versions),
+static const struct cp_layout_change arm64_6_8[] = {
+#include "layout/mono/arm64/6.8.def"
 };
 
-cp_status cp_mono_layout_build(const char *release, struct cp_layout *layout,
+static const struct cp_layout_port ports[] = {
+    {"arm64", "6.8", arm64_6_8, CP_COUNT_OF(arm64_6_8)},
+};
+
+const struct cp_layout_tables cp_mono_tables = {
+    "Mono", rows, CP_COUNT_OF(rows), versions, CP_COUNT_OF(versions), "x86-64", ports, CP_COUNT_OF(ports)};
+
+cp_status cp_mono_layout_build(const char *release, const char *cpu, struct cp_layout *layout,
                                struct clrpeek_error *error)
 {
     const struct cp_layout_version *version;
@@ -37,6 +40,8 @@ cp_status cp_mono_layout_build(const char *release, struct cp_layout *layout,
         return status;
     struct cp_layout_change cells[MONO_ITEM_COUNT];
     cp_layout_list_cells(&cp_mono_tables, version, cells);
-    cp_layout_build(&cp_mono_tables, cells, (struct cp_span){0}, layout);
-    return CLRPEEK_OK;
+    status = cp_layout_port_cells(&cp_mono_tables, version, cpu, cells, error);
+    if (!status)
+        cp_layout_build(&cp_mono_tables, cells, (struct cp_span){0}, layout);
+    return status;
 }

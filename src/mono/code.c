@@ -71,6 +71,16 @@ static uint32_t nearest_index(const struct cp_mono_aot_methods *methods, uint64_
     return best;
 }
 
+static uint64_t next_start(const struct cp_mono_aot_methods *methods, uint64_t address,
+                           uint64_t limit)
+{
+    for (uint32_t i = 0; i < methods->count; i++) {
+        if (address < methods->starts[i] && methods->starts[i] < limit)
+            limit = methods->starts[i];
+    }
+    return limit;
+}
+
 static struct cp_mono_code read_precompiled(struct cp_layout_reader *reader,
                                             const struct cp_mono_aot_methods *methods,
                                             uint32_t index)
@@ -94,6 +104,8 @@ static struct cp_mono_code find_precompiled(struct cp_mono *mono, struct cp_layo
     struct cp_mono_code code = read_precompiled(reader, methods, guess_index(methods, address));
     if (!cp_range_contains(code.range, address))
         code = read_precompiled(reader, methods, nearest_index(methods, address));
+    if (code.kind && !cp_range_size(code.range))
+        code.range.end = next_start(methods, address, cp_mono_jit_info_range(reader, entry).end);
     /* Between methods lie the stubs that unbox `this`. */
     if (!cp_range_contains(code.range, address))
         return (struct cp_mono_code){.kind = MONO_CODE_STUB};

@@ -66,7 +66,7 @@ static uint64_t search_native_frames(const struct search *search, const struct c
 static void search_trampoline(struct search *search, const struct cp_mono_frame *frame, uint64_t sp)
 {
     struct cp_layout_reader reader = mono_reader(search->mono);
-    const char *name = cp_mono_trampoline_name(search->mono, frame->code);
+    const char *name = cp_mono_stub_name(search->mono, frame->code, frame->position);
     if (!name || !strstr(name, "throw") || frame->position->interrupted)
         return;
     uint64_t object = layout_read(&reader, sp, MONO_ThrowTrampoline_Exception);
@@ -99,9 +99,9 @@ static cp_status search_frame(void *context, const struct cp_mono_frame *frame)
     if (frame->code->kind == MONO_CODE_NONE) {
         memmove(search->native, search->native + 1, sizeof(search->native) - sizeof(part));
         search->native[SEARCHED_FRAMES - 1] = part;
-    } else if (frame->code->kind == MONO_CODE_TRAMPOLINE) {
+    } else if (!mono_code_is_method(frame->code)) {
         search_trampoline(search, frame, sp);
-    } else if (mono_code_is_method(frame->code)) {
+    } else {
         if (search->past_trampoline || frame->position->faulted)
             search->found = search_native_frames(search, frame->code);
         if (!search->found && frame->code->clauses && frame->code->clause_count &&
@@ -183,10 +183,13 @@ static uint64_t element_at(struct tracer *tracer, uint64_t array, uint64_t index
     return layout_pointer_at(reader, layout_address(reader, array, MONO_Array_Elements), index);
 }
 
-/* A trace has the last byte of a call, or the first of an instruction that faulted. */
+/* A trace has an address in the last unit of a call, or the first of an instruction that faulted.
+ */
 static bool ends_call(struct cp_mono *mono, uint64_t address)
 {
-    return mono->runtime.source->cpu->follows_call(&mono->runtime.snapshot->memory, address + 1);
+    const struct cp_cpu *cpu = mono->runtime.source->cpu;
+    return cpu->follows_call(&mono->runtime.snapshot->memory,
+                             cp_align_up(address + 1, cpu->instruction_alignment));
 }
 
 /* A StackFrame has the IL offset that Mono found, and still knows the code that it found it for. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "mono/globals.h"
+#include "mono/unwind/cpu.h"
 
 enum {
     TRIED_SLOT_MAX = 4096,
@@ -40,9 +41,9 @@ bool cp_mono_probe(struct cp_source *source, struct cp_runtime_identity *identit
     struct cp_decoder *decoder;
     if (cp_decoder_open(&decoder, NULL) == CLRPEEK_OK) {
         struct version_search version = {&source->memory, identity};
-        struct cp_mono_operand_search search = {&source->memory, identity->image.range,
+        struct cp_mono_operand_search search = {source->cpu, decoder, &source->memory, &identity->image,
                                                 take_version, &version, 0};
-        cp_mono_find_operand(decoder, &search, function, 0);
+        cp_mono_find_operand(&search, function, 0);
         cp_decoder_close(decoder);
     }
     return true;
@@ -86,7 +87,7 @@ static bool is_domain_list_size(void *context, uint64_t address)
     return is_variable(mono, address) && size >= 2 && (size & (size - 1)) == 0;
 }
 
-/* Its keys are pthread_t values, which point at a word that points at itself. */
+/* Its keys are pthread_t values, and its records have the bounds of their stacks. */
 static bool is_thread_list(void *context, uint64_t address)
 {
     struct cp_mono *mono = context;
@@ -95,9 +96,15 @@ static bool is_thread_list(void *context, uint64_t address)
         return false;
     uint64_t first = layout_read(&reader, address, MONO_LinkedListSet_Head);
     uint64_t key = layout_read(&reader, first, MONO_ThreadInfo_Key);
-    return layout_pointer(&reader, key) == key &&
-           layout_read(&reader, first, MONO_ThreadInfo_StackLimit) <
-               layout_read(&reader, first, MONO_ThreadInfo_StackEnd);
+    uint64_t self = layout_pointer(&reader, key);
+    uint64_t limit = layout_read(&reader, first, MONO_ThreadInfo_StackLimit);
+    uint64_t end = layout_read(&reader, first, MONO_ThreadInfo_StackEnd);
+    if (!layout_ok(&reader) || limit >= end)
+        return false;
+    if (cp_mono_cpu_of(mono->runtime.source->cpu)->pthread_points_at_itself)
+        return self == key;
+    return limit && limit % CP_SMALLEST_PAGE == 0 && key % CP_POINTER_SIZE == 0 &&
+           !is_variable(mono, key) && !is_variable(mono, limit);
 }
 
 /* It maps each pthread_t to an object that holds the same. */
@@ -226,7 +233,7 @@ cp_status cp_mono_identify(struct cp_mono *mono, struct clrpeek_error *error)
     if (!status && !identity->major_version)
         status = refuse_without_version(mono, error);
     if (!status)
-        status = cp_mono_layout_build(identity->version, &mono->layout, error);
+        status = cp_mono_layout_build(identity->version, mono->runtime.source->cpu->name, &mono->layout, error);
     if (!status)
         status = find_root_domain(mono, error);
     if (status)

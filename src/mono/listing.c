@@ -99,6 +99,33 @@ static void list_precompiled_method(struct listing *listing, uint64_t image, uin
     listing->status = listing->visit(listing->context, &code);
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+    const uint64_t *left = a, *right = b;
+    return (*left > *right) - (*left < *right);
+}
+
+/* For a method whose record has no size. `sorted` is filled on first use. */
+static uint64_t next_start(const struct cp_mono_aot_methods *methods, uint64_t **sorted,
+                           uint64_t start)
+{
+    size_t size = methods->count * sizeof(uint64_t);
+    if (!*sorted && (*sorted = cp_allocated(malloc(size))))
+        qsort(memcpy(*sorted, methods->starts, size), methods->count, sizeof(uint64_t),
+              compare_starts);
+    if (!*sorted)
+        return start;
+    uint32_t low = 0;
+    for (uint32_t high = methods->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if ((*sorted)[middle] <= start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < methods->count ? (*sorted)[low] : UINT64_MAX;
+}
+
 static bool list_precompiled(void *context, uint64_t jit_info)
 {
     struct listing *listing = context;
@@ -110,6 +137,7 @@ static bool list_precompiled(void *context, uint64_t jit_info)
     const struct cp_metadata *metadata = methods ? cp_mono_module_get(mono, image)->metadata : NULL;
     uint32_t defined = metadata ? cp_metadata_row_count(metadata, CP_TABLE_METHOD) : 0;
 
+    CP_AUTO_FREE uint64_t *sorted = NULL;
     for (uint32_t i = 0; metadata && i < methods->count && !listing->status && layout_ok(&reader);
          i++) {
         if (!cp_range_contains(range, methods->starts[i]))
@@ -117,6 +145,8 @@ static bool list_precompiled(void *context, uint64_t jit_info)
         struct cp_mono_code code =
             cp_mono_aot_read(&reader, methods->module, i, methods->starts[i]);
         code.owner = image;
+        if (!cp_range_size(code.range))
+            code.range.end = cp_min(next_start(methods, &sorted, code.range.start), range.end);
         if (layout_ok(&reader))
             list_precompiled_method(listing, image, defined, &code);
     }

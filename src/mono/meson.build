@@ -7,6 +7,8 @@ library_sources += files(
   'heap/types.c', 'heap/vtables.c', 'heap/words.c', 'heap/block.c', 'heap/free_slots.c', 'heap/survey.c',
   'roots/ephemerons.c', 'roots/handles.c', 'roots/registered.c', 'roots/roots.c', 'roots/stacks.c',
   'roots/statics.c',
+  'operands_arm64.c', 'operands_choice.c', 'operands_x86_64.c',
+  'unwind/arm64.c', 'unwind/cpu_choice.c', 'unwind/x86_64.c',
   'unwind/aot.c', 'unwind/jit_info.c', 'unwind/lmf.c', 'unwind/program.c',
   'values/delegates.c', 'values/fields.c', 'values/plain_structs.c', 'values/shapes.c',
   'values/statics.c', 'values/supertypes.c', 'values/values.c',

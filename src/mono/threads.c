@@ -60,8 +60,7 @@ static bool match_by_stack(struct cp_mono *mono)
 static bool match_threads(struct cp_mono *mono)
 {
     CP_FOR_EACH(os, &mono->runtime.snapshot->threads) {
-        struct cp_mono_thread *thread =
-            cp_map_get(&mono->learnt.threads_by_pthread, os->thread_pointer);
+        struct cp_mono_thread *thread = mono_thread_of(mono, os);
         if (thread)
             thread->os = os;
     }
@@ -118,14 +117,14 @@ cp_status cp_mono_threads_capture_batch(struct cp_runtime *runtime, struct clrpe
 {
     struct cp_mono *mono = mono_of(runtime);
     CP_FOR_EACH(os, &runtime->snapshot->threads) {
-        struct cp_mono_thread *thread =
-            cp_map_get(&mono->learnt.threads_by_pthread, os->thread_pointer);
+        struct cp_mono_thread *thread = mono_thread_of(mono, os);
         if (!thread)
             continue;
         struct cp_layout_reader reader = mono_reader(mono);
         bool is_removed = layout_read(&reader, thread->info, MONO_ThreadInfo_Next) & LINK_REMOVED;
+        uint64_t pthread = thread->pthread;
         *thread = read_thread(&reader, thread->info);
-        if (is_removed || thread->pthread != os->thread_pointer || !layout_ok(&reader))
+        if (is_removed || thread->pthread != pthread || !layout_ok(&reader))
             *thread = (struct cp_mono_thread){0};
         else if (mono->interprets && cp_mono_interpreter_capture(mono, thread))
             return cp_fail_no_memory(error);
@@ -137,6 +136,17 @@ static bool has_record(CP_UNUSED void *context, CP_UNUSED uint64_t pthread, cons
 {
     const struct cp_mono_thread *thread = record;
     return thread->info;
+}
+
+static bool has_thread(const struct cp_mono *mono, const struct cp_map *by_thread_pointer,
+                       uint64_t pthread)
+{
+    unsigned reach = mono->runtime.source->cpu->pthread_reach;
+    for (unsigned distance = 0; distance <= reach; distance += CP_POINTER_SIZE) {
+        if (cp_map_get(by_thread_pointer, pthread + distance))
+            return true;
+    }
+    return false;
 }
 
 bool cp_mono_threads_confirm_batches(struct cp_runtime *runtime)
@@ -161,7 +171,7 @@ bool cp_mono_threads_confirm_batches(struct cp_runtime *runtime)
     while (is_sound && layout_list_continues(&reader, &guard, info, CP_THREAD_MAX)) {
         uint64_t link = layout_read(&reader, info, MONO_ThreadInfo_Next);
         is_sound = (link & LINK_REMOVED) ||
-                   !cp_map_get(&strangers, layout_read(&reader, info, MONO_ThreadInfo_Key));
+                   !has_thread(mono, &strangers, layout_read(&reader, info, MONO_ThreadInfo_Key));
         info = link & ~(uint64_t)LINK_MARKS;
     }
     return is_sound && layout_ok(&reader);

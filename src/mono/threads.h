@@ -13,10 +13,15 @@ void cp_mono_thread_infos_visit(struct cp_mono *mono,
                                 void *context);
 
 /* NULL for a thread that is not attached. */
-static inline const struct cp_mono_thread *mono_thread_of(const struct cp_mono *mono,
-                                                          const struct cp_os_thread *thread)
+static inline struct cp_mono_thread *mono_thread_of(const struct cp_mono *mono,
+                                                    const struct cp_os_thread *thread)
 {
-    return cp_map_get(&mono->learnt.threads_by_pthread, thread->thread_pointer);
+    /* The C library may keep its record of a thread below the thread pointer. */
+    struct cp_mono_thread *found = NULL;
+    unsigned reach = thread->thread_pointer ? mono->runtime.source->cpu->pthread_reach : 0;
+    for (unsigned distance = 0; !found && distance <= reach; distance += CP_POINTER_SIZE)
+        found = cp_map_get(&mono->learnt.threads_by_pthread, thread->thread_pointer - distance);
+    return found;
 }
 
 /* Its System.Threading.InternalThread, which never moves, or 0 if it has none. */

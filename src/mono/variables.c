@@ -4,6 +4,7 @@
 #include "mono/names.h"
 #include "mono/objects.h"
 #include "mono/unwind/aot.h"
+#include "mono/unwind/cpu.h"
 #include "mono/unwind/jit_info.h"
 #include "mono/values/fields.h"
 
@@ -45,6 +46,19 @@ static uint64_t find_declaring_class(struct cp_layout_reader *reader,
     return 0;
 }
 
+/* The epilogue restores the caller's registers. */
+static bool is_leaving(struct cp_mono *mono, const struct cp_mono_frame *frame)
+{
+    const struct cp_cpu *cpu = mono->runtime.source->cpu;
+    const struct cp_mono_cpu *generated = cp_mono_cpu_of(cpu);
+    if (!frame->position->interrupted)
+        return false;
+    if (generated->is_in_epilogue)
+        return generated->is_in_epilogue(&mono->runtime.snapshot->memory,
+                                         frame->position->registers.value[cpu->pc]);
+    return frame->code->epilogue && mono_offset_in_code(mono, frame) >= frame->code->epilogue;
+}
+
 const char *cp_mono_actual_method(struct cp_mono *mono, const struct cp_mono_frame *frame)
 {
     const struct cp_mono_code *code = frame->code;
@@ -57,9 +71,7 @@ const char *cp_mono_actual_method(struct cp_mono *mono, const struct cp_mono_fra
     bool has_context = code->kind == MONO_CODE_AOT
                            ? cp_mono_aot_context(&reader, code, offset, &location)
                            : cp_mono_jit_info_context(&reader, code, offset, &location);
-    /* The epilogue restores the caller's registers. */
-    bool is_leaving = frame->position->interrupted && code->epilogue && offset >= code->epilogue;
-    if (!has_context || is_leaving || !method->module || !method->module->metadata)
+    if (!has_context || is_leaving(mono, frame) || !method->module || !method->module->metadata)
         return NULL;
 
     /* The context is a generic method's record, or else a vtable, or else `this`. */

@@ -54,6 +54,9 @@ static bool place_segments(const struct cp_source *source, const struct cp_regio
 {
     const Elf64_Phdr *last = NULL;
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type == PT_GNU_RELRO && last)
+            image->relro = (struct cp_range){image->bias + segment->p_vaddr,
+                                             image->bias + segment->p_vaddr + segment->p_memsz};
         if (segment->p_type != PT_LOAD)
             continue;
         if (!last)

@@ -7,6 +7,7 @@ struct cp_elf_image {
     const char *path;
     struct cp_range range; /* all of its loaded segments; the ELF header is at the start */
     struct cp_range data;  /* its writable segments, as far as the file initialises them */
+    struct cp_range relro; /* the part of those that only the loader writes, such as the GOT */
     uint64_t bias;         /* a loaded address less the address in the file */
     uint64_t dynamic;      /* the address of its dynamic section, or 0 */
     uint8_t build_id[CP_BUILD_ID_MAX];

@@ -1,5 +1,5 @@
 /* mono_layout_changes FILE VERSION: how the DWARF of a build of Mono differs from that version's
- * cells, as the lines of a file in src/layout/mono/versions. Comments name what is left to check by
+ * cells for its CPU, as the lines of a file of changes in src/layout/mono. Comments name what is left to check by
  * hand. src/layout/mono/dwarf.def says where each row is. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -9,15 +9,28 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "arch/cpu.h"
 #include "layout/mono_layout.h"
 
-static const struct source {
+struct source {
     const char *structure, *path; /* no path for a size */
-} sources[MONO_ITEM_COUNT] = {
+};
+
 #define MEMBER(row, structure, path) [MONO_##row] = {#structure, #path},
 #define WHOLE(row, structure) [MONO_##row] = {#structure, NULL},
+static const struct source sources_by_cpu[CP_CPU_COUNT][MONO_ITEM_COUNT] = {
+    [CP_CPU_X86_64] =
+        {
 #include "layout/mono/dwarf.def"
+#include "layout/mono/x86_64/dwarf.def"
+        },
+    [CP_CPU_ARM64] =
+        {
+#include "layout/mono/arm64/dwarf.def"
+#include "layout/mono/dwarf.def"
+        },
 };
+static const struct source *sources;
 
 /* All in bits. */
 struct place {
@@ -157,6 +170,11 @@ int main(int count, char **words)
         fprintf(stderr, "%s: %s\n", words[1], dwarf_errmsg(-1));
         return 1;
     }
+    const Elf64_Ehdr *header = elf64_getehdr(dwarf_getelf(dwarf));
+    const struct cp_cpu *cpu;
+    if (!header || cp_cpu_for_elf(header->e_machine, ELFCLASS64, &cpu, NULL))
+        return 2;
+    sources = sources_by_cpu[cpu->id];
     static struct place places[MONO_ITEM_COUNT];
     Dwarf_Die top, die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &top, NULL) == 0;) {
@@ -168,6 +186,8 @@ int main(int count, char **words)
 
     static struct cp_layout_change cells[MONO_ITEM_COUNT];
     cp_layout_list_cells(&cp_mono_tables, version, cells);
+    if (cp_layout_port_cells(&cp_mono_tables, version, cpu->name, cells, NULL))
+        printf("/* From the cells for %s, since there are none for %s. */\n", cp_mono_tables.cpu, cpu->name);
     for (size_t item = 0; item < MONO_ITEM_COUNT; item++) {
         const struct cp_layout_row *row = &cp_mono_tables.rows[item];
         if (sources[item].structure)

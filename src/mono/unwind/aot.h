@@ -13,7 +13,8 @@ struct cp_mono_aot_stream {
 uint32_t cp_mono_aot_next(struct cp_mono_aot_stream *stream);
 
 /* Reads the record of a method whose code starts at `start`. `module` is a MonoAotModule. Code that
- * LLVM compiled has no unwind program. */
+ * LLVM compiled has no unwind program. On some CPUs the record has no size, and the range is then
+ * empty; such a method reaches to the next. */
 struct cp_mono_code cp_mono_aot_read(struct cp_layout_reader *reader, uint64_t module,
                                      uint32_t index, uint64_t start);
 

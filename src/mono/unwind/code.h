@@ -17,7 +17,7 @@ enum cp_mono_code_kind {
 
 struct cp_mono_code {
     enum cp_mono_code_kind kind;
-    struct cp_range range;
+    struct cp_range range; /* see cp_mono_aot_read() */
     uint64_t domain;
     uint64_t owner; /* the MonoMethod, the MonoTrampInfo, or for AOT code the MonoImage */
     uint32_t aot_index;
@@ -43,6 +43,12 @@ static inline uint64_t mono_code_id(const struct cp_mono_code *code)
 {
     return code->kind == MONO_CODE_AOT ? code->range.start : code->owner;
 }
+
+struct cp_mono_position {
+    struct cp_registers registers;
+    bool interrupted; /* pc is the next instruction, not a return address */
+    bool faulted;     /* and the runtime is raising an exception for that instruction */
+};
 
 /* A register, or the memory at an offset from it. */
 struct cp_mono_location {

@@ -35,17 +35,35 @@ void cp_mono_context_load(const struct cp_cpu *cpu, struct cp_layout_reader *rea
                      layout_address(reader, context, MONO_Context_Pc));
 }
 
+/* They are those of the moment at which the record was filled in, as its pc is. */
+static void load_callee_saved(const struct cp_cpu *cpu, struct cp_layout_reader *reader,
+                              uint64_t lmf, struct cp_registers *registers)
+{
+    uint64_t next = layout_address(reader, lmf, MONO_Lmf_Registers);
+    for (unsigned i = 0; i < cpu->encoding_count; i++) {
+        if (cpu->callee_saved & CP_REGISTER_BIT(cpu->from_encoding[i])) {
+            cp_register_load(registers, cpu->from_encoding[i], &reader->bytes, next);
+            next += CP_POINTER_SIZE;
+        }
+    }
+}
+
 bool cp_mono_lmf_registers(const struct cp_cpu *cpu, struct cp_layout_reader *reader,
                            const struct cp_mono_lmf *lmf, struct cp_registers *registers)
 {
     *registers = (struct cp_registers){0};
     if (lmf->kind == MONO_LMF_CALL) {
-        /* The wrapper's own unwind program restores the other registers. */
+        /* The wrapper's own unwind program restores what the record lacks. */
         uint64_t sp = layout_read(reader, lmf->address, MONO_Lmf_StackPointer);
         if (!sp)
             return false;
+        if (layout_has(reader->layout, MONO_Lmf_Registers))
+            load_callee_saved(cpu, reader, lmf->address, registers);
         cp_register_set(registers, cpu->sp, sp, 0);
-        cp_register_load(registers, cpu->pc, &reader->bytes, sp - CP_POINTER_SIZE);
+        cp_register_load(registers, cpu->pc, &reader->bytes,
+                         layout_has(reader->layout, MONO_Lmf_Pc)
+                             ? layout_address(reader, lmf->address, MONO_Lmf_Pc)
+                             : sp - CP_POINTER_SIZE);
         cp_register_load(registers, cpu->fp, &reader->bytes,
                          layout_address(reader, lmf->address, MONO_Lmf_FramePointer));
     } else if (lmf->kind == MONO_LMF_TRAMPOLINE) {

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "format/signed_leb128.h"
+#include "mono/unwind/cpu.h"
 
 enum {
     PROGRAM_MAX = 1024, /* real ones have about 50 bytes, and more with each tail call */
@@ -103,8 +104,22 @@ void cp_mono_unwind(const struct cp_cpu *cpu, struct cp_reader *reader,
         execute(&machine, cp_cursor_u8(&machine.cursor), code->epilogue);
 
     const struct row *row = &machine.row;
+    const struct cp_mono_cpu *generated = cp_mono_cpu_of(cpu);
+    uint64_t sp = interrupted && generated->find_unframed_sp && !machine.cursor.failed
+                      ? generated->find_unframed_sp(reader->memory, registers, row->cfa_offset)
+                      : 0;
+    if (sp) {
+        cp_register_set(registers, cpu->sp, sp, 0);
+        cpu->unwind_leaf(reader, registers);
+        return;
+    }
+
+    /* Until a prologue has stored the return address, it may be in a register. */
+    unsigned column = cpu->lr == CP_NO_REGISTER ? cpu->pc : cpu->lr;
+    bool has_return_address = (row->saved & CP_REGISTER_BIT(column)) ||
+                              (interrupted && cp_register_known(registers, cpu->lr));
     if (machine.cursor.failed || !cp_register_known(registers, row->cfa_register) ||
-        !(row->saved & CP_REGISTER_BIT(cpu->pc))) {
+        !has_return_address) {
         cp_reader_reject(reader, code->program.start);
         return;
     }
@@ -115,4 +130,7 @@ void cp_mono_unwind(const struct cp_cpu *cpu, struct cp_reader *reader,
             cp_register_load(registers, number, reader, cfa + (uint64_t)row->offsets[number]);
     }
     cp_register_set(registers, cpu->sp, cfa, 0);
+    cp_register_set(registers, cpu->pc, cp_cpu_strip(cpu, registers->value[column]),
+                    registers->saved_at[column]);
+    registers->known &= ~CP_REGISTER_BIT(cpu->lr);
 }

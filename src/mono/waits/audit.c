@@ -68,18 +68,28 @@ static bool read_policy(void *context, uint64_t address)
     return audit->policy;
 }
 
-/* Mono takes three free real-time signals, the lowest for suspending, and keeps them in a row. */
+/* Mono takes three free real-time signals, the lowest for suspending. */
+static void take_signals(struct audit *audit, uint64_t suspend, uint64_t restart, uint64_t abort)
+{
+    if (suspend >= FIRST_FREE_SIGNAL && suspend < restart && restart < abort && abort < LAST_SIGNAL)
+        audit->suspend_signal = (uint32_t)suspend;
+}
+
+/* Unless the layout places them, they are in a row, either way round. */
 static bool read_signals(void *context, uint64_t address)
 {
     struct audit *audit = context;
     struct cp_layout_reader reader = mono_reader(audit->mono);
+    if (layout_has(reader.layout, MONO_Signals_Suspend)) {
+        uint64_t suspend = layout_read(&reader, address, MONO_Signals_Suspend);
+        uint64_t restart = layout_read(&reader, address, MONO_Signals_Restart);
+        take_signals(audit, suspend, restart, layout_read(&reader, address, MONO_Signals_Abort));
+        return audit->suspend_signal;
+    }
     uint32_t words[4];
     cp_read_bytes(&reader.bytes, address, words, sizeof(words));
-    for (const uint32_t *row = words; row <= words + 1; row++) {
-        uint64_t low = cp_min(row[0], row[2]), high = cp_max(row[0], row[2]);
-        if (low >= FIRST_FREE_SIGNAL && low < row[1] && row[1] < high && high < LAST_SIGNAL)
-            audit->suspend_signal = (uint32_t)low;
-    }
+    for (const uint32_t *row = words; row <= words + 1; row++)
+        take_signals(audit, cp_min(row[0], row[2]), row[1], cp_max(row[0], row[2]));
     return audit->suspend_signal;
 }
 
