@@ -90,10 +90,10 @@ clrpeek_program = executable('clrpeek', cli_sources,
   dependencies: [library_dependencies, command_dependencies],
   install: true)
 
-# What runs inside Mono needs its headers, and the unwinder there needs glibc 2.35 on x86-64.
+# What runs inside Mono needs its headers, and the unwinder there needs glibc 2.35.
 mono = dependency('mono-2', include_type: 'system', required: get_option('embed').require(
-  host_machine.cpu_family() == 'x86_64' and cc.has_function('_dl_find_object'),
-  error_message: 'libclrpeek-embed needs x86-64 and glibc 2.35'))
+  cc.has_function('_dl_find_object'),
+  error_message: 'libclrpeek-embed needs glibc 2.35'))
 if mono.found()
   subdir('embed')
   subdir('tests/embed')

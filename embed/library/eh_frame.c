@@ -3,17 +3,22 @@
 #include <dlfcn.h>
 #include <dwarf.h>
 
-#include "arch/x86_64.h"
+#include "arch/host.h"
 #include "format/signed_leb128.h"
 #include "library/own_memory.h"
+#include "mono/unwind/program.h"
 
 enum {
     OPERAND_MASK = 0x3f,
-    COLUMN_COUNT = CP_RIP + 1,
+    COLUMN_COUNT = CP_REGISTER_MAX,
     REMEMBERED_MAX = 4,
+    /* Says that the return address is signed from here on, or no longer is. */
+    TOGGLE_SIGNATURE = DW_CFA_GNU_window_save,
     /* The one form of address that linkers use in a loaded image's records. */
     RELATIVE_ADDRESS = DW_EH_PE_pcrel | DW_EH_PE_sdata4,
 };
+
+static const struct cp_cpu *const cpu = CP_HOST_CPU;
 
 /* Of .eh_frame_hdr. */
 struct index {
@@ -131,6 +136,7 @@ static void execute(struct machine *machine, uint8_t opcode)
     uint32_t operand = opcode & OPERAND_MASK;
     switch (opcode > OPERAND_MASK ? opcode & ~OPERAND_MASK : opcode) {
     case DW_CFA_nop:
+    case TOGGLE_SIGNATURE:
         break;
     case DW_CFA_advance_loc:
         machine->location += (uint64_t)operand * machine->code_factor;
@@ -187,7 +193,7 @@ static bool run_common(struct machine *machine, struct cp_cursor common)
     const char *augmentation = cp_cursor_string(&common);
     machine->code_factor = cp_leb128_u32(&common);
     machine->data_factor = cp_leb128_i32(&common);
-    if (cp_leb128_u32(&common) != CP_RIP || augmentation[0] != 'z')
+    if (cp_leb128_u32(&common) != cp_cfi_return_column(cpu) || augmentation[0] != 'z')
         return false;
     struct cp_span data = cp_leb128_bytes(&common);
     if (!data.size || data.data[data.size - 1] != RELATIVE_ADDRESS || !run(machine, common, 0))
@@ -222,19 +228,21 @@ enum cp_eh_step cp_eh_unwind(struct cp_reader *reader, uint64_t address,
     const struct row *row = &machine.row;
     if (!find_row(address, &machine))
         return CP_EH_UNKNOWN;
-    if (row->rules[CP_RIP].kind == UNDEFINED)
+    unsigned link = cp_cfi_return_column(cpu);
+    if (row->rules[link].kind == UNDEFINED)
         return CP_EH_OUTERMOST;
-    if (row->rules[CP_RIP].kind != SAVED || !cp_register_known(registers, row->cfa_register))
+    bool is_in_register = row->rules[link].kind == UNCHANGED && cp_register_known(registers, cpu->lr);
+    if ((row->rules[link].kind != SAVED && !is_in_register) || !cp_register_known(registers, row->cfa_register))
         return CP_EH_UNKNOWN;
 
     uint64_t cfa = registers->value[row->cfa_register] + (uint64_t)row->cfa_offset;
-    registers->known &= cp_cpu_x86_64.callee_saved;
-    for (unsigned column = 0; column < COLUMN_COUNT; column++) {
+    registers->known &= cpu->callee_saved;
+    for (unsigned column = 0; column < cpu->register_count; column++) {
         if (row->rules[column].kind == SAVED)
             cp_register_load(registers, column, reader, cfa + (uint64_t)row->rules[column].offset);
         else if (row->rules[column].kind != UNCHANGED)
             registers->known &= ~CP_REGISTER_BIT(column);
     }
-    cp_register_set(registers, CP_RSP, cfa, 0);
+    cp_cfi_finish_frame(cpu, registers, cfa);
     return CP_EH_CALLER;
 }

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <link.h>
 
-#include "arch/x86_64.h"
+#include "arch/host.h"
 #include "base/file.h"
 #include "format/metadata.h"
 #include "format/seq_points.h"
@@ -85,9 +85,9 @@ static uint64_t read_generic_context(struct cp_layout_reader *reader,
     struct cp_mono_location at;
     if (!(code->kind == MONO_CODE_AOT ? cp_mono_aot_context
                                       : cp_mono_jit_info_context)(reader, code, offset, &at) ||
-        at.encoding >= cp_cpu_x86_64.encoding_count)
+        at.encoding >= CP_HOST_CPU->encoding_count)
         return 0;
-    unsigned number = cp_cpu_x86_64.from_encoding[at.encoding];
+    unsigned number = CP_HOST_CPU->from_encoding[at.encoding];
     if (!cp_register_known(registers, number))
         return 0;
     uint64_t value = registers->value[number];
@@ -215,13 +215,13 @@ int cp_frame_deliver(const struct cp_frame_sink *sink, struct clrpeek_frame fram
     if (naming.frame.module_path)
         naming.frame.module = cp_path_file_name(naming.frame.module_path);
 
-    struct clrpeek_register known[CP_RIP + 1];
+    struct clrpeek_register known[CP_REGISTER_MAX];
     const struct clrpeek_register *list[CP_COUNT_OF(known)];
-    for (unsigned i = 0; registers && (sink->flags & CLRPEEK_STACKS_REGISTERS) && i <= CP_RIP;
+    for (unsigned i = 0; registers && (sink->flags & CLRPEEK_STACKS_REGISTERS) && i < CP_HOST_CPU->register_count;
          i++) {
         if (!cp_register_known(registers, i))
             continue;
-        known[i] = (struct clrpeek_register){cp_cpu_x86_64.register_names[i], registers->value[i],
+        known[i] = (struct clrpeek_register){CP_HOST_CPU->register_names[i], registers->value[i],
                                              registers->saved_at[i]};
         list[naming.frame.register_count++] = &known[i];
         naming.frame.registers = list;

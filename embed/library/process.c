@@ -5,7 +5,7 @@
 #include <link.h>
 #include <stdatomic.h>
 
-#include "arch/x86_64.h"
+#include "arch/host.h"
 #include "library/own_memory.h"
 #include "mono/unwind/aot.h"
 #include "mono/unwind/jit_info.h"
@@ -50,7 +50,7 @@ static bool points_at_programs(struct cp_memory *memory, uint64_t variable)
         uint64_t program =
             layout_address(&reader, layout_pointer_at(&reader, array, i), MONO_UnwindInfo_Program);
         fits = cp_read_u8(&reader.bytes, program) == DW_CFA_def_cfa &&
-               cp_read_u8(&reader.bytes, program + 1) == CP_RSP;
+               cp_read_u8(&reader.bytes, program + 1) == CP_HOST_CPU->sp;
     }
     return fits;
 }
@@ -73,7 +73,7 @@ static int search_image(struct dl_phdr_info *image, CP_UNUSED size_t size, void 
 cp_status cp_process_study(struct clrpeek_error *error)
 {
     CP_AUTO_MONO_FREE char *version = mono_get_runtime_build_info();
-    cp_status status = cp_mono_layout_build(version, &cp_process.layout, error);
+    cp_status status = cp_mono_layout_build(version, CP_HOST_CPU->name, &cp_process.layout, error);
     if (status)
         return status;
     struct dl_find_object image;
@@ -99,6 +99,7 @@ struct aot_methods {
 struct aot_match {
     uint32_t index;
     uint64_t start; /* 0 if nothing matched */
+    uint64_t next;  /* the start of the method after it, if all were looked at; else 0 */
 };
 
 /* Nearly all methods lie in the order of their indexes. One that was not compiled has all bits
@@ -113,7 +114,7 @@ static struct aot_match bisect(struct cp_layout_reader *reader, struct aot_metho
         while (next < high && start == UINT64_MAX)
             start = layout_pointer_at(reader, methods.starts, next++);
         if (start <= address) {
-            best = (struct aot_match){next - 1, start};
+            best = (struct aot_match){next - 1, start, 0};
             low = next;
         } else {
             high = middle;
@@ -125,15 +126,17 @@ static struct aot_match bisect(struct cp_layout_reader *reader, struct aot_metho
 static struct aot_match scan(struct cp_layout_reader *reader, struct aot_methods methods,
                              uint64_t address)
 {
-    struct aot_match best = {0};
+    struct aot_match best = {.next = UINT64_MAX};
     uint64_t starts[STARTS_PER_READ];
     for (uint32_t first = 0; first < methods.count && layout_ok(reader); first += STARTS_PER_READ) {
         size_t count = cp_min(methods.count - first, STARTS_PER_READ);
         cp_read_bytes(&reader->bytes, methods.starts + first * sizeof(*starts), starts,
                       count * sizeof(*starts));
         for (uint32_t i = 0; i < count; i++) {
-            if (best.start < starts[i] && starts[i] <= address)
-                best = (struct aot_match){first + i, starts[i]};
+            if (starts[i] > address)
+                best.next = cp_min(best.next, starts[i]);
+            else if (best.start < starts[i])
+                best = (struct aot_match){first + i, starts[i], best.next};
         }
     }
     return best;
@@ -158,6 +161,8 @@ static struct cp_mono_code find_precompiled(struct cp_layout_reader *reader, uin
         struct cp_mono_code code = cp_mono_aot_read(reader, module, match.index, match.start);
         code.owner = image;
         code.domain = root;
+        if (!cp_range_size(code.range) && match.next)
+            code.range.end = cp_min(match.next, cp_mono_jit_info_range(reader, entry).end);
         if (cp_range_contains(code.range, address))
             return code;
     }

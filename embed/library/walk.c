@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <ucontext.h>
 
-#include "arch/x86_64.h"
+#include "arch/host.h"
 #include "library/eh_frame.h"
 #include "library/frames.h"
 #include "library/own_memory.h"
 #include "library/threads.h"
+#include "mono/unwind/cpu.h"
 #include "mono/unwind/lmf.h"
 #include "mono/unwind/program.h"
 
@@ -16,17 +17,13 @@ enum {
     STACK_SWITCH_MAX = 64,
 };
 
-static const struct cp_cpu *const cpu = &cp_cpu_x86_64;
-
-struct position {
-    struct cp_registers registers;
-    bool interrupted; /* pc is the next instruction, not a return address */
-};
+static const struct cp_cpu *const cpu = CP_HOST_CPU;
 
 struct walk {
     struct cp_frame_sink sink;
-    struct position position;
+    struct cp_mono_position position;
     struct cp_range stack;  /* as Mono knows it; empty if the thread is not attached */
+    uint64_t jit_data;      /* 0 if it is not */
     struct cp_mono_lmf lmf; /* the next; its address is 0 after the last */
     unsigned frame_count, stack_switches;
     bool after_gap, is_over;
@@ -130,30 +127,68 @@ static void recover(struct walk *walk)
     }
 }
 
+static bool is_known_code(void *memory, uint64_t address)
+{
+    return cp_process_find_code(memory, address - 1).kind != MONO_CODE_STUB;
+}
+
+/* Stubs, and calls to a bad address, mostly have no frame. */
+static bool leave_stub(struct walk *walk, struct cp_mono_position *position)
+{
+    const struct cp_mono_cpu *generated = cp_mono_cpu_of(cpu);
+    struct cp_layout_reader reader = reader_of(walk);
+    const struct cp_mono_callers callers = {cp_process.runtime, is_known_code, walk->sink.memory};
+    if (generated->stubs_have_frames)
+        return generated->leave_stub(reader, &callers, position);
+    if (!position->interrupted)
+        return false;
+    position->interrupted = false;
+    cpu->unwind_leaf(&reader.bytes, &position->registers);
+    uint64_t caller = position->registers.value[cpu->pc];
+    return layout_ok(&reader) && cpu->follows_call(walk->sink.memory, caller) &&
+           is_known_code(walk->sink.memory, caller);
+}
+
+/* The runtime's made-up frame for a fault may have no true return address. */
+static void return_to_fault(struct walk *walk, const struct cp_mono_position *from, struct cp_mono_position *caller)
+{
+    const struct cp_mono_cpu *generated = cp_mono_cpu_of(cpu);
+    if (generated->fault_frame_returns ||
+        !cp_range_contains(cp_process.runtime, from->registers.value[cpu->pc]))
+        return;
+    struct cp_layout_reader reader = reader_of(walk);
+    uint64_t context = generated->find_fault(reader, walk->jit_data, from, &caller->registers);
+    if (!context)
+        return;
+    cp_mono_context_load(cpu, &reader, context, &caller->registers);
+    caller->interrupted = caller->faulted = true;
+}
+
 static enum cp_eh_step unwind(struct walk *walk, const struct cp_mono_code *code,
-                              struct position *position)
+                              struct cp_mono_position *position)
 {
     struct cp_reader reader = cp_reader_over(walk->sink.memory);
     struct cp_registers *registers = &position->registers;
-    uint64_t pc = registers->value[CP_RIP];
-    bool interrupted = position->interrupted;
+    uint64_t pc = registers->value[cpu->pc];
+    const struct cp_mono_position *from = &walk->position;
+    bool interrupted = from->interrupted;
+    position->faulted = false;
     enum cp_eh_step step = CP_EH_CALLER;
     position->interrupted =
         code->kind == MONO_CODE_NONE && cpu->is_signal_return(reader.memory, pc);
     if (position->interrupted)
         cpu->unwind_signal_return(&reader, registers);
-    else if (code->program.start)
+    else if (cp_range_size(code->program))
         cp_mono_unwind(cpu, &reader, code, interrupted, registers);
     else
         step = cp_eh_unwind(&reader, pc - !interrupted, registers);
 
-    /* Stubs, and calls to a bad address, have no frame. */
-    if (step == CP_EH_UNKNOWN && interrupted && !mono_code_is_method(code)) {
-        cpu->unwind_leaf(&reader, registers);
-        uint64_t caller = registers->value[CP_RIP];
-        if (cpu->follows_call(reader.memory, caller) &&
-            cp_process_find_code(reader.memory, caller - 1).kind != MONO_CODE_STUB)
-            step = CP_EH_CALLER;
+    bool is_native = code->kind == MONO_CODE_NONE;
+    if (step == CP_EH_CALLER && is_native && !position->interrupted && !reader.status)
+        return_to_fault(walk, from, position);
+    if (step == CP_EH_UNKNOWN && !mono_code_is_method(code) && (interrupted || !is_native)) {
+        *position = *from;
+        step = leave_stub(walk, position) ? CP_EH_CALLER : CP_EH_UNKNOWN;
     }
     return reader.status ? CP_EH_UNKNOWN : step;
 }
@@ -167,13 +202,14 @@ static uint32_t kind_of(const struct cp_mono_code *code, bool holds_call_record)
 
 static void advance(struct walk *walk, bool is_shown)
 {
-    const struct position *here = &walk->position;
-    uint64_t pc = here->registers.value[CP_RIP], sp = here->registers.value[CP_RSP];
+    const struct cp_mono_position *here = &walk->position;
+    uint64_t pc = here->registers.value[cpu->pc], sp = here->registers.value[cpu->sp];
     struct cp_mono_code code = cp_process_find_code(walk->sink.memory, pc - !here->interrupted);
-    struct position caller = *here;
+    struct cp_mono_position caller = *here;
     enum cp_eh_step step = unwind(walk, &code, &caller);
-    uint64_t caller_sp = step == CP_EH_CALLER ? caller.registers.value[CP_RSP] : 0;
-    bool is_signal_frame = caller_sp && caller.interrupted, holds_call_record = false;
+    uint64_t caller_sp = step == CP_EH_CALLER ? caller.registers.value[cpu->sp] : 0;
+    bool is_signal_frame = caller_sp && caller.interrupted && !caller.faulted && code.kind == MONO_CODE_NONE;
+    bool holds_call_record = false;
 
     /* Records below sp belong to a handler, or to frames that an exception has left. */
     while (walk->lmf.address && cp_range_contains(walk->stack, sp) && walk->lmf.address < sp)
@@ -194,7 +230,8 @@ static void advance(struct walk *walk, bool is_shown)
         deliver(walk, frame, &code, &here->registers);
 
     walk->is_over |= step == CP_EH_OUTERMOST;
-    if (caller_sp > sp || (caller_sp && ++walk->stack_switches <= STACK_SWITCH_MAX))
+    /* A leaf's caller has the same sp, unless calls push their return address. */
+    if (caller_sp > sp || (caller_sp == sp && here->interrupted && !caller.interrupted) || (caller_sp && ++walk->stack_switches <= STACK_SWITCH_MAX))
         walk->position = caller;
     else if (!walk->is_over)
         recover(walk);
@@ -209,15 +246,15 @@ static int walk_from(const void *context, bool interrupted, struct cp_frame_sink
     sink.memory = &own.memory;
     struct walk walk = {.sink = sink, .position.interrupted = interrupted};
     struct cp_layout_reader reader = reader_of(&walk);
-    walk.position.registers.value[CP_RSP] = (uintptr_t)context;
+    walk.position.registers.value[cpu->sp] = (uintptr_t)context - cpu->signal_context_offset;
     cpu->unwind_signal_return(&reader.bytes, &walk.position.registers);
 
     uint64_t thread = (uintptr_t)mono_thread_info_current_unchecked();
-    uint64_t jit_data = thread ? layout_read(&reader, thread, MONO_ThreadInfo_JitData) : 0;
-    if (jit_data) {
+    walk.jit_data = thread ? layout_read(&reader, thread, MONO_ThreadInfo_JitData) : 0;
+    if (walk.jit_data) {
         walk.stack = (struct cp_range){layout_read(&reader, thread, MONO_ThreadInfo_StackLimit),
                                        layout_read(&reader, thread, MONO_ThreadInfo_StackEnd)};
-        move_to_lmf(&walk, layout_read(&reader, jit_data, MONO_JitTlsData_Lmf));
+        move_to_lmf(&walk, layout_read(&reader, walk.jit_data, MONO_JitTlsData_Lmf));
     }
     if (!layout_ok(&reader) || !cp_process.programs)
         return fail_plainly(error, CLRPEEK_UNSUPPORTED,

@@ -115,8 +115,7 @@ void cp_mono_unwind(const struct cp_cpu *cpu, struct cp_reader *reader,
     }
 
     /* Until a prologue has stored the return address, it may be in a register. */
-    unsigned column = cpu->lr == CP_NO_REGISTER ? cpu->pc : cpu->lr;
-    bool has_return_address = (row->saved & CP_REGISTER_BIT(column)) ||
+    bool has_return_address = (row->saved & CP_REGISTER_BIT(cp_cfi_return_column(cpu))) ||
                               (interrupted && cp_register_known(registers, cpu->lr));
     if (machine.cursor.failed || !cp_register_known(registers, row->cfa_register) ||
         !has_return_address) {
@@ -129,8 +128,5 @@ void cp_mono_unwind(const struct cp_cpu *cpu, struct cp_reader *reader,
         if (row->saved & CP_REGISTER_BIT(number))
             cp_register_load(registers, number, reader, cfa + (uint64_t)row->offsets[number]);
     }
-    cp_register_set(registers, cpu->sp, cfa, 0);
-    cp_register_set(registers, cpu->pc, cp_cpu_strip(cpu, registers->value[column]),
-                    registers->saved_at[column]);
-    registers->known &= ~CP_REGISTER_BIT(cpu->lr);
+    cp_cfi_finish_frame(cpu, registers, cfa);
 }
