@@ -41,9 +41,10 @@ void hide_address(uintptr_t handle)
     inverted_address = ~(uintptr_t)mono_gchandle_get_target((uint32_t)handle);
 }
 
-/* The address itself is nowhere but in xmm5. */
+/* The address itself is nowhere but in the sixth vector register. */
 void spin_with_address(void)
 {
+#if defined(__x86_64__)
     __asm__ volatile("movq %1, %%xmm5\n"
                      "pcmpeqd %%xmm6, %%xmm6\n"
                      "pxor %%xmm6, %%xmm5\n"
@@ -53,6 +54,16 @@ void spin_with_address(void)
                      : "=m"(spinning)
                      : "m"(inverted_address)
                      : "xmm5", "xmm6");
+#else
+    __asm__ volatile("ldr d5, %1\n"
+                     "not v5.8b, v5.8b\n"
+                     "str %w2, %0\n"
+                     "1: yield\n"
+                     "b 1b"
+                     : "=Q"(spinning)
+                     : "Q"(inverted_address), "r"(1)
+                     : "v5");
+#endif
 }
 
 int is_spinning(void)

@@ -43,15 +43,29 @@ FRAMED void sleeps_for_ever(void)
         sleeps_in_leaf(bytes);
 }
 
-/* Like a library's _init, it has a frame and no unwind information. It calls pause(2). */
+/* Like a library's _init, it has a frame and no unwind information. It sleeps for ever. */
 __asm__(".text\n"
         ".globl sleeps_without_rules\n"
         ".type sleeps_without_rules, @function\n"
         "sleeps_without_rules:\n"
+#if defined(__x86_64__)
         "sub $24, %rsp\n"
-        "mov $34, %eax\n"
+        "mov $34, %eax\n" /* pause */
         "syscall\n"
         "add $24, %rsp\n"
+#else
+        "sub sp, sp, #32\n"
+        "str x30, [sp, #24]\n"
+        "mov x0, #0\n"
+        "mov x1, #0\n"
+        "mov x2, #0\n"
+        "mov x3, #0\n"
+        "mov x30, #0\n"
+        "mov x8, #73\n" /* ppoll */
+        "svc #0\n"
+        "ldr x30, [sp, #24]\n"
+        "add sp, sp, #32\n"
+#endif
         "ret\n"
         ".size sleeps_without_rules, . - sleeps_without_rules\n");
 
