@@ -36,8 +36,8 @@ static bool is_any_code(CP_UNUSED void *context, CP_UNUSED uint64_t address)
     return true;
 }
 
-static void unwind(const struct cp_cpu *cpu, struct cp_layout_reader reader, const struct cp_mono_code *code,
-                   struct cp_registers registers)
+static void unwind(const struct cp_cpu *cpu, struct cp_layout_reader reader,
+                   const struct cp_mono_code *code, struct cp_registers registers)
 {
     cp_mono_unwind(cpu, &reader.bytes, code, true, &registers);
 }
@@ -74,7 +74,8 @@ static void read_as(const struct cp_cpu *cpu, const char *release, const uint8_t
     const struct cp_mono_cpu *generated = cp_mono_cpu_of(cpu);
     struct cp_mono_position position = {registers, .interrupted = pc & 1};
     generated->find_fault(fresh, pc, &position, &registers);
-    generated->leave_stub(fresh, &(struct cp_mono_callers){.could_be_code = is_any_code}, &position);
+    generated->leave_stub(fresh, &(struct cp_mono_callers){.could_be_code = is_any_code},
+                          &position);
     generated->leave_call_filter(fresh, pc, &registers);
 }
 

@@ -231,8 +231,10 @@ enum cp_eh_step cp_eh_unwind(struct cp_reader *reader, uint64_t address,
     unsigned link = cp_cfi_return_column(cpu);
     if (row->rules[link].kind == UNDEFINED)
         return CP_EH_OUTERMOST;
-    bool is_in_register = row->rules[link].kind == UNCHANGED && cp_register_known(registers, cpu->lr);
-    if ((row->rules[link].kind != SAVED && !is_in_register) || !cp_register_known(registers, row->cfa_register))
+    bool is_in_register =
+        row->rules[link].kind == UNCHANGED && cp_register_known(registers, cpu->lr);
+    if ((row->rules[link].kind != SAVED && !is_in_register) ||
+        !cp_register_known(registers, row->cfa_register))
         return CP_EH_UNKNOWN;
 
     uint64_t cfa = registers->value[row->cfa_register] + (uint64_t)row->cfa_offset;

@@ -217,7 +217,8 @@ int cp_frame_deliver(const struct cp_frame_sink *sink, struct clrpeek_frame fram
 
     struct clrpeek_register known[CP_REGISTER_MAX];
     const struct clrpeek_register *list[CP_COUNT_OF(known)];
-    for (unsigned i = 0; registers && (sink->flags & CLRPEEK_STACKS_REGISTERS) && i < CP_HOST_CPU->register_count;
+    for (unsigned i = 0;
+         registers && (sink->flags & CLRPEEK_STACKS_REGISTERS) && i < CP_HOST_CPU->register_count;
          i++) {
         if (!cp_register_known(registers, i))
             continue;

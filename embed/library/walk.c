@@ -150,7 +150,8 @@ static bool leave_stub(struct walk *walk, struct cp_mono_position *position)
 }
 
 /* The runtime's made-up frame for a fault may have no true return address. */
-static void return_to_fault(struct walk *walk, const struct cp_mono_position *from, struct cp_mono_position *caller)
+static void return_to_fault(struct walk *walk, const struct cp_mono_position *from,
+                            struct cp_mono_position *caller)
 {
     const struct cp_mono_cpu *generated = cp_mono_cpu_of(cpu);
     if (generated->fault_frame_returns ||
@@ -208,7 +209,8 @@ static void advance(struct walk *walk, bool is_shown)
     struct cp_mono_position caller = *here;
     enum cp_eh_step step = unwind(walk, &code, &caller);
     uint64_t caller_sp = step == CP_EH_CALLER ? caller.registers.value[cpu->sp] : 0;
-    bool is_signal_frame = caller_sp && caller.interrupted && !caller.faulted && code.kind == MONO_CODE_NONE;
+    bool is_signal_frame =
+        caller_sp && caller.interrupted && !caller.faulted && code.kind == MONO_CODE_NONE;
     bool holds_call_record = false;
 
     /* Records below sp belong to a handler, or to frames that an exception has left. */
@@ -231,7 +233,8 @@ static void advance(struct walk *walk, bool is_shown)
 
     walk->is_over |= step == CP_EH_OUTERMOST;
     /* A leaf's caller has the same sp, unless calls push their return address. */
-    if (caller_sp > sp || (caller_sp == sp && here->interrupted && !caller.interrupted) || (caller_sp && ++walk->stack_switches <= STACK_SWITCH_MAX))
+    if (caller_sp > sp || (caller_sp == sp && here->interrupted && !caller.interrupted) ||
+        (caller_sp && ++walk->stack_switches <= STACK_SWITCH_MAX))
         walk->position = caller;
     else if (!walk->is_over)
         recover(walk);

@@ -90,7 +90,8 @@ void cp_jitdump_open(const char *folder)
     static char *path;
     cp_require_memory(asprintf(&path, "%s/jit-%d.dump", folder, getpid()) >= 0);
     struct file_header header = {
-        MAGIC, 1, sizeof(header), CP_HOST_CPU->elf_machine, .pid = (uint32_t)getpid(), .time = cp_now()};
+        MAGIC,           1, sizeof(header), CP_HOST_CPU->elf_machine, .pid = (uint32_t)getpid(),
+        .time = cp_now()};
     append(&header, sizeof(header));
     struct clrpeek_error error;
     if (cp_output_open(&out, path, CLRPEEK_OUTPUT_FIXED_NAME | CLRPEEK_OUTPUT_PRIVATE, getpid(),

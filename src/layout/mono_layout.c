@@ -29,7 +29,8 @@ static const struct cp_layout_port ports[] = {
 };
 
 const struct cp_layout_tables cp_mono_tables = {
-    "Mono", rows, CP_COUNT_OF(rows), versions, CP_COUNT_OF(versions), "x86-64", ports, CP_COUNT_OF(ports)};
+    "Mono",   rows,  CP_COUNT_OF(rows), versions, CP_COUNT_OF(versions),
+    "x86-64", ports, CP_COUNT_OF(ports)};
 
 cp_status cp_mono_layout_build(const char *release, const char *cpu, struct cp_layout *layout,
                                struct clrpeek_error *error)

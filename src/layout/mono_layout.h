@@ -20,5 +20,5 @@ extern const struct cp_layout_tables cp_mono_tables;
 
 /* `release` is the runtime's own, such as "6.8.0.105". `cpu` is a name from struct cp_cpu. A
  * pair that has not been checked is refused by name. */
-CP_CHECKED cp_status cp_mono_layout_build(const char *release, const char *cpu, struct cp_layout *layout,
-                                          struct clrpeek_error *error);
+CP_CHECKED cp_status cp_mono_layout_build(const char *release, const char *cpu,
+                                          struct cp_layout *layout, struct clrpeek_error *error);

@@ -26,8 +26,9 @@ static uint64_t find_by_accessor(struct cp_mono *mono, const struct cp_mono_clue
     struct cp_range function;
     if (!cp_elf_image_export(source, &mono->runtime.identity.image, clues->accessor, &function))
         return 0;
-    struct cp_mono_operand_search search = {source->cpu, mono->decoder, &source->memory, &mono->runtime.identity.image,
-                                            clues->test, clues->context, clues->width};
+    struct cp_mono_operand_search search = {
+        source->cpu, mono->decoder,  &source->memory, &mono->runtime.identity.image,
+        clues->test, clues->context, clues->width};
     return cp_mono_find_operand(&search, function, clues->depth);
 }
 

@@ -41,8 +41,8 @@ bool cp_mono_probe(struct cp_source *source, struct cp_runtime_identity *identit
     struct cp_decoder *decoder;
     if (cp_decoder_open(&decoder, NULL) == CLRPEEK_OK) {
         struct version_search version = {&source->memory, identity};
-        struct cp_mono_operand_search search = {source->cpu, decoder, &source->memory, &identity->image,
-                                                take_version, &version, 0};
+        struct cp_mono_operand_search search = {
+            source->cpu, decoder, &source->memory, &identity->image, take_version, &version, 0};
         cp_mono_find_operand(&search, function, 0);
         cp_decoder_close(decoder);
     }
@@ -233,7 +233,8 @@ cp_status cp_mono_identify(struct cp_mono *mono, struct clrpeek_error *error)
     if (!status && !identity->major_version)
         status = refuse_without_version(mono, error);
     if (!status)
-        status = cp_mono_layout_build(identity->version, mono->runtime.source->cpu->name, &mono->layout, error);
+        status = cp_mono_layout_build(identity->version, mono->runtime.source->cpu->name,
+                                      &mono->layout, error);
     if (!status)
         status = find_root_domain(mono, error);
     if (status)

@@ -88,7 +88,8 @@ static void follow_arithmetic(struct tracker *tracker, uint32_t word, uint64_t p
         uint64_t distance =
             cp_arm64_extend_sign(cp_arm64_bits(word, 5, 19) << 2 | cp_arm64_bits(word, 29, 2), 21);
         bool is_page = cp_arm64_bits(word, 31, 1);
-        set(tracker, target, is_page ? ((pc >> ADRP_SHIFT) + distance) << ADRP_SHIFT : pc + distance);
+        set(tracker, target,
+            is_page ? ((pc >> ADRP_SHIFT) + distance) << ADRP_SHIFT : pc + distance);
         tracker->now.is_page |= (uint32_t)is_page << target;
     } else if ((word & 0xbf800000) == 0x91000000) { /* add or sub xD, xN, #number */
         uint64_t base = value[cp_arm64_bits(word, 5, 5)];

@@ -120,7 +120,8 @@ static bool unwind_stub(struct cp_mono *mono, const struct cp_mono_position *fro
     bool is_trampoline = step->code->kind == MONO_CODE_TRAMPOLINE;
     if (mono_code_is_method(step->code) || (is_trampoline && !generated->stubs_have_frames))
         return false;
-    const struct cp_mono_callers callers = {mono->runtime.identity.image.range, could_be_code, mono};
+    const struct cp_mono_callers callers = {mono->runtime.identity.image.range, could_be_code,
+                                            mono};
     struct cp_mono_position position = *from;
     if (!generated->leave_stub(mono_reader(mono), &callers, &position))
         return false;

@@ -1,6 +1,6 @@
 /* mono_layout_changes FILE VERSION: how the DWARF of a build of Mono differs from that version's
- * cells for its CPU, as the lines of a file of changes in src/layout/mono. Comments name what is left to check by
- * hand. src/layout/mono/dwarf.def says where each row is. */
+ * cells for its CPU, as the lines of a file of changes in src/layout/mono. Comments name what is
+ * left to check by hand. src/layout/mono/dwarf.def says where each row is. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fcntl.h>
@@ -187,7 +187,8 @@ int main(int count, char **words)
     static struct cp_layout_change cells[MONO_ITEM_COUNT];
     cp_layout_list_cells(&cp_mono_tables, version, cells);
     if (cp_layout_port_cells(&cp_mono_tables, version, cpu->name, cells, NULL))
-        printf("/* From the cells for %s, since there are none for %s. */\n", cp_mono_tables.cpu, cpu->name);
+        printf("/* From the cells for %s, since there are none for %s. */\n", cp_mono_tables.cpu,
+               cpu->name);
     for (size_t item = 0; item < MONO_ITEM_COUNT; item++) {
         const struct cp_layout_row *row = &cp_mono_tables.rows[item];
         if (sources[item].structure)

@@ -20,7 +20,8 @@ static int print_frame(void *label, const struct clrpeek_frame *frame)
 {
     bool has_sp = false;
     for (size_t i = 0; i < frame->register_count; i++)
-        has_sp |= strstr(frame->registers[i]->name, "sp") && frame->registers[i]->value == frame->sp;
+        has_sp |=
+            strstr(frame->registers[i]->name, "sp") && frame->registers[i]->value == frame->sp;
     CHECK(has_sp || !frame->register_count);
     printf("%s\t%u\t%u\t%lu\t%u\t%d\t%u\t%zu\t%s\t%s\t%s\t%s\t%s\n", (const char *)label,
            frame->kind, frame->flags, frame->pc, frame->token, (int)frame->il_offset, frame->line,

@@ -171,9 +171,11 @@ TEST(changes_pass_down_a_chain_of_versions)
 TEST(a_release_matches_whole_numbers_of_a_version)
 {
     struct cp_layout layout;
-    assert_int_equal(cp_mono_layout_build("6.8.0.105", &layout, NULL), CLRPEEK_OK);
-    assert_int_equal(cp_mono_layout_build("6.80.0", &layout, NULL), CLRPEEK_UNSUPPORTED);
-    assert_int_equal(cp_mono_layout_build("6.1.0", &layout, NULL), CLRPEEK_UNSUPPORTED);
+    assert_int_equal(cp_mono_layout_build("6.8.0.105", "x86-64", &layout, NULL), CLRPEEK_OK);
+    assert_int_equal(cp_mono_layout_build("6.80.0", "x86-64", &layout, NULL), CLRPEEK_UNSUPPORTED);
+    assert_int_equal(cp_mono_layout_build("6.1.0", "x86-64", &layout, NULL), CLRPEEK_UNSUPPORTED);
+    assert_int_equal(cp_mono_layout_build("6.8.0.105", "arm64", &layout, NULL), CLRPEEK_OK);
+    assert_int_equal(cp_mono_layout_build("6.12.0", "arm64", &layout, NULL), CLRPEEK_UNSUPPORTED);
     assert_int_equal(build(100, "", &layout, NULL), CLRPEEK_UNSUPPORTED);
 }
 

@@ -193,13 +193,13 @@ static void find_through(struct search *search, uint64_t *variable, uint64_t col
     struct cp_mono *mono = search->mono;
     struct cp_layout_reader reader = reader_of(search);
     uint64_t function = *variable || !collector ? 0 : layout_read(&reader, collector, entry);
-    struct cp_mono_operand_search operands = {mono->runtime.source->cpu, mono->decoder, &search->memory, &mono->runtime.identity.image,
-                                              .test = test, .context = search};
+    struct cp_mono_operand_search operands = {
+        mono->runtime.source->cpu,     mono->decoder, &search->memory,
+        &mono->runtime.identity.image, .test = test,  .context = search};
     uint64_t hole = 0;
     if (in_runtime(search, function)) {
         CP_DEFER_HOLES(&hole);
-        *variable = cp_mono_find_operand(&operands,
-                                         (struct cp_range){function, function}, 0);
+        *variable = cp_mono_find_operand(&operands, (struct cp_range){function, function}, 0);
     }
     if (!*variable)
         cp_hole_met(hole);
