@@ -1,7 +1,6 @@
 #include "library/process.h"
 
 #include <dlfcn.h>
-#include <dwarf.h>
 #include <link.h>
 #include <stdatomic.h>
 
@@ -9,6 +8,7 @@
 #include "library/own_memory.h"
 #include "mono/unwind/aot.h"
 #include "mono/unwind/jit_info.h"
+#include "mono/unwind/program.h"
 #include "shared/mono_api.h"
 
 enum {
@@ -40,19 +40,12 @@ static void on_domain_unloading(CP_UNUSED MonoProfiler *profiler, MonoDomain *do
         domains[id] = NULL;
 }
 
-/* The first programs are those of trampolines, which start by defining the CFA. */
 static bool points_at_programs(struct cp_memory *memory, uint64_t variable)
 {
     struct cp_layout_reader reader = layout_reader(&cp_process.layout, memory);
     uint64_t array = layout_pointer(&reader, variable);
-    bool fits = array && array % CP_POINTER_SIZE == 0;
-    for (uint64_t i = 0; i < 2 && fits; i++) {
-        uint64_t program =
-            layout_address(&reader, layout_pointer_at(&reader, array, i), MONO_UnwindInfo_Program);
-        fits = cp_read_u8(&reader.bytes, program) == DW_CFA_def_cfa &&
-               cp_read_u8(&reader.bytes, program + 1) == CP_HOST_CPU->sp;
-    }
-    return fits;
+    return array && array % CP_POINTER_SIZE == 0 &&
+           cp_mono_is_program_array(CP_HOST_CPU, reader, array);
 }
 
 static int search_image(struct dl_phdr_info *image, CP_UNUSED size_t size, void *memory)

@@ -1,10 +1,10 @@
 #include "mono/identify.h"
 
-#include <dwarf.h>
 #include <stdio.h>
 
 #include "mono/globals.h"
 #include "mono/unwind/cpu.h"
+#include "mono/unwind/program.h"
 
 enum {
     TRIED_SLOT_MAX = 4096,
@@ -127,7 +127,6 @@ static bool is_thread_table(void *context, uint64_t address)
     return false;
 }
 
-/* The first programs in the array are those of the trampolines, and start by defining the CFA. */
 static bool is_program_array(void *context, uint64_t address)
 {
     struct cp_mono *mono = context;
@@ -137,17 +136,8 @@ static bool is_program_array(void *context, uint64_t address)
     const struct cp_source *source = mono->runtime.source;
     const struct cp_region *region = cp_source_find_region(source, array);
     bool may_be_new = source->live && array && (!region || !(region->flags & CP_REGION_READ));
-    if (!may_be_new && !cp_mono_is_writable(mono, array))
-        return false;
-    for (uint64_t i = 0; i < 2; i++) {
-        uint64_t info = layout_pointer_at(&reader, array, i);
-        uint8_t start[2];
-        cp_read_bytes(&reader.bytes, layout_address(&reader, info, MONO_UnwindInfo_Program), start,
-                      sizeof(start));
-        if (start[0] != DW_CFA_def_cfa || start[1] != mono->runtime.source->cpu->sp)
-            return false;
-    }
-    return true;
+    return (may_be_new || cp_mono_is_writable(mono, array)) &&
+           cp_mono_is_program_array(source->cpu, reader, array);
 }
 
 /* Compilers put the array's capacity, a power of two, and its length just before it. */

@@ -20,6 +20,10 @@ static inline void cp_cfi_finish_frame(const struct cp_cpu *cpu, struct cp_regis
     registers->known &= ~CP_REGISTER_BIT(cpu->lr);
 }
 
+/* Whether `array` could be the runtime's array of programs. */
+bool cp_mono_is_program_array(const struct cp_cpu *cpu, struct cp_layout_reader reader,
+                              uint64_t array);
+
 /* Steps from a frame of `code` to its caller. `interrupted` says that pc is not a return address.
  * Afterwards only pc, sp and the registers that survive a call are known. A failure latches in
  * `reader`, and the registers are then meaningless. */
