@@ -65,8 +65,9 @@ static cp_status dimensions(struct cp_runtime *runtime, uint64_t array,
     return layout_check(&reader, "an array", error);
 }
 
-/* A method's entry point is its code, or a stub whose data lie a page of stubs further on. The two
- * kinds of stub keep the method in different words. */
+/* A method's entry point is its code, or a stub whose data lie a page of stubs further on. That
+ * is never less than a page of the kernel (GetStubCodePageSize). The two kinds of stub keep the
+ * method in different words. */
 static struct cp_clr_method *method_at_entry(struct cp_clr *clr, uint64_t entry)
 {
     const struct cp_clr_code *code;
@@ -85,7 +86,8 @@ static struct cp_clr_method *method_at_entry(struct cp_clr *clr, uint64_t entry)
     static const enum cp_clr_item words[] = {CLR_FixupStubData_Method, CLR_PlainStubData_Method};
     for (size_t i = 0; i < CP_COUNT_OF(words) && code->kind == CLR_CODE_STUB; i++) {
         struct cp_layout_reader reader = clr_reader(clr);
-        uint64_t data = entry + layout_value(&reader, CLR_StubDataDistance);
+        uint64_t data = entry + cp_max(layout_value(&reader, CLR_StubDataDistance),
+                                       clr->runtime.source->page_size);
         if (cp_clr_method_get(clr, layout_read(&reader, data, words[i]), &method, NULL) ==
             CLRPEEK_OK)
             return method;
