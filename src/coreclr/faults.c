@@ -1,10 +1,13 @@
 #include "coreclr/faults.h"
 
+#include "base/holes.h"
 #include "coreclr/stubs.h"
+#include "coreclr/transitions.h"
 
 /* Covers the frames of the handler and of its first callees. */
 enum {
-    SEARCH_SIZE = 8 * 1024
+    SEARCH_SIZE = 8 * 1024,
+    CONTEXT_ALIGNMENT = 16,
 };
 
 /* The kernel's record is on the signal stack, and the handler holds a pointer to it. */
@@ -31,6 +34,47 @@ static bool find_signal_context(struct cp_clr *clr, uint64_t sp, struct cp_regis
     return false;
 }
 
+/* The handler copies the kernel's record into a CONTEXT, on the thread's own stack. For a fault in
+ * a helper that has no frame, the runtime then moves its pc to the call. */
+static bool find_copied_context(struct cp_clr *clr, uint64_t sp, struct cp_registers *faulted)
+{
+    const struct cp_cpu *cpu = clr->runtime.source->cpu;
+    struct cp_layout_reader stack = clr_reader(clr);
+    /* A CPU that has a link register encodes its registers by their own numbers. */
+    uint64_t to_sp =
+        layout_value(&stack, CLR_Context_GeneralRegisters) + (uint64_t)cpu->sp * CP_POINTER_SIZE;
+    for (uint64_t depth = to_sp; depth < SEARCH_SIZE && layout_ok(&stack);
+         depth += CONTEXT_ALIGNMENT) {
+        uint64_t context = cp_align_down(sp - depth, CONTEXT_ALIGNMENT);
+        struct cp_registers saved;
+        if (layout_pointer(&stack, context + to_sp) != faulted->value[cpu->sp] ||
+            !cp_clr_context_registers(clr, context, &saved) ||
+            saved.value[cpu->fp] != faulted->value[cpu->fp])
+            continue;
+        uint64_t pc = saved.value[cpu->pc];
+        if (pc == faulted->value[cpu->pc] ||
+            saved.value[cpu->lr] - pc <= cpu->instruction_alignment) {
+            *faulted = saved;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The made-up frame has no place for the link register, which alone leads out of a helper such as
+ * the write barrier. Until the handler has made its copy, only the kernel's record has it. A later
+ * fault may have replaced that, but hardly one at the same instruction and in the same frame. */
+static void recover_link(struct cp_clr *clr, uint64_t sp, struct cp_registers *faulted)
+{
+    const struct cp_cpu *cpu = clr->runtime.source->cpu;
+    CP_IGNORE_HOLES();
+    struct cp_registers saved = *faulted;
+    if (find_copied_context(clr, sp, &saved) ||
+        (find_signal_context(clr, sp, &saved) && saved.value[cpu->sp] == faulted->value[cpu->sp] &&
+         saved.value[cpu->fp] == faulted->value[cpu->fp]))
+        cp_register_set(faulted, cpu->lr, saved.value[cpu->lr], saved.saved_at[cpu->lr]);
+}
+
 bool cp_clr_recover_fault(struct cp_clr *clr, const struct cp_registers *callee,
                           struct cp_registers *caller)
 {
@@ -45,5 +89,7 @@ bool cp_clr_recover_fault(struct cp_clr *clr, const struct cp_registers *callee,
     struct cp_layout_reader reader = clr_reader(clr);
     caller->known = CP_REGISTER_BIT(cpu->pc) | CP_REGISTER_BIT(cpu->sp);
     cp_register_load(caller, cpu->fp, &reader.bytes, slot - CP_POINTER_SIZE);
+    if (cpu->lr != CP_NO_REGISTER)
+        recover_link(clr, sp, caller);
     return true;
 }
