@@ -1,4 +1,5 @@
 fuzz_targets = [
+  'arm64_unwind',
   'assembly', 'bounds', 'core', 'descriptor', 'elf_image', 'gcinfo', 'gcrefmap', 'locations', 'mdb',
   'methods', 'mono_unwind', 'msym', 'pattern', 'pdb', 'perf_ring', 'sgen_descriptor',
   'signature', 'calls', 'trace', 'unwind', 'verify_il',

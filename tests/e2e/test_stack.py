@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import cpus
 import csharp
 from harness import CORE_KINDS, OLDEST, clrpeek_json, core_of, oracle, start
 from harness.frames import (assert_reaches_thread_start, assert_same_as_clrmd, by_tid, frame_of,
@@ -141,8 +142,8 @@ def test_target_and_order_of_threads(answer, stacks, source):
     assert target.pop("pause_us") == 0 or source == "live"
     assert bool(target.pop("captured_at", None)) == (source == "live")
     assert target.pop("live") == (source == "live") and "dotnet" in target.pop("command")
-    assert target == {"runtime": "coreclr", "version": stacks.runtime.version, "arch": "x86-64",
-                      "pid": stacks.pid}
+    assert target == {"runtime": "coreclr", "version": stacks.runtime.version,
+                      "arch": cpus.HOST.name, "pid": stacks.pid}
     others = sorted(set(stacks.thread_status()) - {stacks.pid})
     assert [thread["tid"] for thread in answer["threads"]] == [stacks.pid, *others]
     assert "crash" not in answer
