@@ -125,7 +125,7 @@ arm64-tools:
 
 test-arm64-slice: arm64-tools
 	@ninja -C build-arm64 clrpeek
-	$(PYTHON) -m pytest -m slice tests/arm64 $(PYTEST_OPTIONS)
+	$(PYTHON) -m pytest -n 2 -m slice tests/arm64 $(PYTEST_OPTIONS)
 
 test-arm64: arm64-tools
 	@ninja -C build-arm64 all meson-test-prereq

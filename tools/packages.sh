@@ -32,8 +32,8 @@ packages_of() {
         mypy libmono-2.0-dev ;;
     cross-arm64) echo python3 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     guest) echo "$(packages_of demo)" "$(packages_of cross-arm64)" g++-aarch64-linux-gnu g++ \
-        qemu-system-arm cpio python3-pytest python3-fastjsonschema mono-mcs \
-        libmono-system-net-http4.0-cil "$(packages_of deb)" ;;
+        qemu-system-arm cpio python3-pytest python3-pytest-xdist python3-fastjsonschema \
+        mono-mcs libmono-system-net-http4.0-cil "$(packages_of deb)" ;;
     # Not for this machine: tools/sysroot.py unpacks their arm64 builds.
     sysroot) echo libc6-dev libdw-dev libelf-dev zlib1g-dev libiberty-dev libjansson-dev \
         libcapstone-dev libncurses-dev libprotobuf-c-dev libcurl4-openssl-dev libedit-dev \

@@ -30,9 +30,12 @@ def comparable(answer: Any) -> Any:
     return kept
 
 
+def words_of(question: str, target: object) -> list[object]:
+    return [*(target if word == "TARGET" else word for word in question.split()),
+            *(["--wait", 0] if question.startswith("report") else [])]
+
+
 def answers(target: object, *options: object, **how: Any) -> dict[str, Any]:
     """By question. Each must be complete."""
-    return {question: comparable(clrpeek_json(
-        *(target if word == "TARGET" else word for word in question.split()),
-        *(["--wait", 0] if question.startswith("report") else []), *options, **how))
-        for question in QUESTIONS}
+    return {question: comparable(clrpeek_json(*words_of(question, target), *options, **how))
+            for question in QUESTIONS}
