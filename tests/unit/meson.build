@@ -4,17 +4,18 @@ if not cmocka.found()
 endif
 
 unit_tests = [
-  'base', 'code_flow', 'effects', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout',
+  'base', 'code_flow', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout',
   'diff', 'export', 'flame_folding', 'trails',
   'metadata', 'pause', 'print', 'rules', 'rules_watched', 'perf_ring',
   'process', 'spelling', 'sysv_arguments', 'type_match', 'cgroup',
-  'wait_graph', 'getter', 'range_set', 'packed_ranges', 'page_hash', 'page_watch', 'triggers',
-  'archive', 'arm64', 'arm64_code', 'evaluation', 'stores', 'estimates', 'symbol_key',
+  'wait_graph', 'range_set', 'packed_ranges', 'page_hash', 'page_watch', 'triggers',
+  'archive', 'arm64', 'arm64_code', 'estimates', 'symbol_key',
 ]
-# These run code of their own under the unwinder.
+# These compare with the CPU that they run on.
 if host_machine.cpu_family() == 'x86_64'
-  unit_tests += 'unwind'
+  unit_tests += ['effects', 'evaluation', 'getter', 'stores', 'unwind']
 else
+  unit_tests += 'arm64_machine'
   test('arm64_steps',
     executable('test_arm64_steps', 'test_arm64_steps.c', c_args: '-mbranch-protection=standard',
       link_args: '-Wl,-z,lazy', dependencies: [internals, cmocka], build_by_default: false),

@@ -22,6 +22,7 @@ struct library {
     Dwarf_CFI *cfi;
     struct cp_arena arena;
     size_t tried, found;
+    bool is_lr_in_both; /* the register and its slot, so that either may be named */
 };
 
 /* Our own code, and a stack on which each word holds its address. */
@@ -67,6 +68,8 @@ static void compare_at(struct library *library, uint64_t pc, bool interrupted)
     /* In an epilogue, the information still names the slot of a register that was popped. */
     uint64_t compared =
         CP_REGISTER_BIT(cpu->pc) | CP_REGISTER_BIT(cpu->sp) | (interrupted ? 0 : cpu->callee_saved);
+    if (library->is_lr_in_both)
+        compared &= ~CP_REGISTER_BIT(cpu->pc);
     for (unsigned number = 0; number < cpu->register_count; number++) {
         if (compared >> number & 1 && ours.value[number] != theirs.value[number])
             fail_msg("%s differs at 0x%zx", cpu->register_names[number], pc - library->bias);
@@ -86,6 +89,10 @@ static void compare_function(struct library *library, uint64_t pc, uint64_t size
         if (!may_be_padding && pc % 8 == 0)
             compare_at(library, pc, true);
         pc += effect.size;
+        if (effect.kind == CP_EFFECT_SAVE || effect.kind == CP_EFFECT_RESTORE)
+            library->is_lr_in_both |=
+                effect.number == CP_HOST_CPU->lr || effect.second == CP_HOST_CPU->lr;
+        library->is_lr_in_both &= effect.kind < CP_EFFECT_CALL;
         may_be_padding |= effect.kind >= CP_EFFECT_CALL && effect.kind != CP_EFFECT_BRANCH;
         if (effect.kind == CP_EFFECT_CALL)
             compare_at(library, pc, false);

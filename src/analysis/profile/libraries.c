@@ -84,16 +84,20 @@ static uint64_t identify(const struct cp_libraries *libraries, struct cp_range f
     return cp_hash_bytes(bytes, size + (length > 0 ? (size_t)length : 0));
 }
 
-static bool may_be_in(const struct cp_cpu *cpu, const struct cp_sample *sample,
+static bool may_be_in(const struct cp_source *source, const struct cp_sample *sample,
                       struct cp_range code)
 {
-    bool found = sample->stack.size > SEARCHED_STACK_MAX ||
-                 cp_range_contains(code, sample->registers.value[cpu->pc]);
+    const struct cp_cpu *cpu = source->cpu;
+    bool found =
+        sample->stack.size > SEARCHED_STACK_MAX ||
+        cp_range_contains(code, sample->registers.value[cpu->pc]) ||
+        (cp_register_known(&sample->registers, cpu->lr) &&
+         cp_range_contains(code, cp_source_strip(source, sample->registers.value[cpu->lr])));
     for (size_t at = 0; !found && at + CP_POINTER_SIZE <= sample->stack.size;
          at += CP_POINTER_SIZE) {
         uint64_t word;
         memcpy(&word, sample->stack.data + at, sizeof(word));
-        found = cp_range_contains(code, word);
+        found = cp_range_contains(code, cp_source_strip(source, word));
     }
     return found;
 }
@@ -102,7 +106,7 @@ void cp_libraries_witness(struct cp_libraries *libraries, const struct cp_sample
 {
     libraries->witnessed.count = 0;
     CP_FOR_EACH(library, &libraries->unloadable) {
-        if (!may_be_in(libraries->view->snapshot.source->cpu, sample, library->code))
+        if (!may_be_in(libraries->view->snapshot.source, sample, library->code))
             continue;
         struct cp_sighting sighting = {library->first_mapping.start,
                                        identify(libraries, library->first_mapping)};

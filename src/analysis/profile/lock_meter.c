@@ -109,8 +109,8 @@ static bool is_known_otherwise(struct lock_meter *meter, const struct cp_os_thre
     struct cp_span stack =
         cp_read_some(&reader, sp, meter->look.stack,
                      cp_min(meter->patterns.longest, thread->thread_pointer - sp));
-    return cp_wait_patterns_match(&meter->patterns, thread->registers.value[source->cpu->pc],
-                                  stack);
+    return cp_wait_patterns_match(&meter->patterns, source,
+                                  thread->registers.value[source->cpu->pc], stack);
 }
 
 /* Every thread is in the snapshot, since any may be a holder. Only some have registers. */
@@ -218,8 +218,7 @@ static bool sort_out(struct lock_meter *meter, const struct clrpeek_threads *thr
             bool is_sure = frames_tell_all(meter, activity);
             conclude(thread, CP_LOCK_NONE, is_sure);
             if (is_sure)
-                cp_wait_patterns_add(&meter->patterns, activity->thread,
-                                     &runtime->snapshot->memory);
+                cp_wait_patterns_add(&meter->patterns, activity->thread, runtime->snapshot);
             if (!note_passage(meter, thread))
                 return false;
         }

@@ -114,12 +114,12 @@ struct cp_wait_patterns {
     struct cp_arena arena;
 };
 
-/* `memory` has the thread's stack. Without memory of our own, it is just not added. */
+/* `snapshot` has the thread's stack. Without memory of our own, it is just not added. */
 void cp_wait_patterns_add(struct cp_wait_patterns *patterns, const struct clrpeek_thread *thread,
-                          struct cp_memory *memory);
+                          struct cp_snapshot *snapshot);
 
 /* `stack` starts at the thread's stack pointer. */
-bool cp_wait_patterns_match(const struct cp_wait_patterns *patterns, uint64_t pc,
-                            struct cp_span stack);
+bool cp_wait_patterns_match(const struct cp_wait_patterns *patterns, const struct cp_source *source,
+                            uint64_t pc, struct cp_span stack);
 
 void cp_wait_patterns_deinit(struct cp_wait_patterns *patterns);

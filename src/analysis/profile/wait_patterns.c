@@ -15,8 +15,22 @@ struct cp_wait_pattern {
     } slots[];
 };
 
+/* Where `frame`'s return address lies, or 0. Unless the call pushed it, the callee has saved it
+ * somewhere in its own frame, and as a rule near the bottom. */
+static uint64_t find_slot(struct cp_snapshot *snapshot, const struct clrpeek_frame *frame,
+                          uint64_t callee_sp)
+{
+    struct cp_reader reader = cp_reader_over(&snapshot->memory);
+    uint64_t slot = snapshot->source->cpu->call_pushes ? frame->sp - CP_POINTER_SIZE : callee_sp;
+    for (; slot < frame->sp && !reader.status; slot += CP_POINTER_SIZE) {
+        if (cp_source_strip(snapshot->source, cp_read_pointer(&reader, slot)) == frame->pc)
+            return slot;
+    }
+    return 0;
+}
+
 void cp_wait_patterns_add(struct cp_wait_patterns *patterns, const struct clrpeek_thread *thread,
-                          struct cp_memory *memory)
+                          struct cp_snapshot *snapshot)
 {
     if (thread->problem || !thread->frame_count || patterns->all.count == PATTERNS_MAX)
         return;
@@ -32,30 +46,32 @@ void cp_wait_patterns_add(struct cp_wait_patterns *patterns, const struct clrpee
         /* The interpreter's own frames look the same whatever it runs. */
         if (frame->kind == CLRPEEK_FRAME_INTERPRETED)
             return;
-        struct cp_reader reader = cp_reader_over(memory);
-        uint64_t slot = frame->sp - CP_POINTER_SIZE;
-        if (slot - top < depth && cp_read_pointer(&reader, slot) == frame->pc)
+        if (frame->sp - top > depth)
+            continue;
+        uint64_t slot = find_slot(snapshot, frame, cp_max(thread->frames[i - 1]->sp, top));
+        if (slot - top < depth)
             pattern->slots[pattern->count++] = (struct return_slot){slot - top, frame->pc};
     }
     if (pattern->count && cp_vector_push(&patterns->all, pattern))
         patterns->longest = cp_max(patterns->longest, depth);
 }
 
-static bool matches(const struct cp_wait_pattern *pattern, struct cp_span stack)
+static bool matches(const struct cp_source *source, const struct cp_wait_pattern *pattern,
+                    struct cp_span stack)
 {
     for (size_t i = 0; i < pattern->count; i++) {
         struct cp_cursor slot = cp_cursor_at(stack, pattern->slots[i].offset);
-        if (cp_cursor_u64(&slot) != pattern->slots[i].address)
+        if (cp_source_strip(source, cp_cursor_u64(&slot)) != pattern->slots[i].address)
             return false;
     }
     return true;
 }
 
-bool cp_wait_patterns_match(const struct cp_wait_patterns *patterns, uint64_t pc,
-                            struct cp_span stack)
+bool cp_wait_patterns_match(const struct cp_wait_patterns *patterns, const struct cp_source *source,
+                            uint64_t pc, struct cp_span stack)
 {
     CP_FOR_EACH(pattern, &patterns->all) {
-        if ((*pattern)->pc == pc && matches(*pattern, stack))
+        if ((*pattern)->pc == pc && matches(source, *pattern, stack))
             return true;
     }
     return false;
