@@ -1,5 +1,6 @@
 /* On x86-64 one instruction holds a whole address. */
 #include "mono/operands_scan.h"
+#include "unwind/x86_64_decoder.h"
 
 cp_mono_scanner cp_mono_scan_x86_64;
 

@@ -4,7 +4,7 @@
 
 #include "arch/x86_64_effects.h"
 #include "unit.h"
-#include "unwind/decoder.h"
+#include "unwind/x86_64_decoder.h"
 
 struct comparison {
     struct cp_decoder *decoder;

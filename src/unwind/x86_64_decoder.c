@@ -1,4 +1,4 @@
-#include "unwind/decoder.h"
+#include "unwind/x86_64_decoder.h"
 
 #include "base/allocation.h"
 #include "unwind/capstone.h"
