@@ -28,7 +28,11 @@ static class SocketLeak
         listener.Start();
         new Thread(() => Serve(listener)) { IsBackground = true, Name = "server" }.Start();
         for (int i = 0; i < 300; i++)
-            new HttpClient(new SocketsHttpHandler { UseProxy = false }).GetStringAsync($"http://{listener.LocalEndpoint}/").Wait();
+        {
+            // By default, each handler closes its dead connections after 15 seconds.
+            var handler = new SocketsHttpHandler { UseProxy = false, PooledConnectionIdleTimeout = TimeSpan.FromHours(1) };
+            new HttpClient(handler).GetStringAsync($"http://{listener.LocalEndpoint}/").Wait();
+        }
         Console.WriteLine("READY");
     }
 }
