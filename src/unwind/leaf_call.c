@@ -27,12 +27,20 @@ static bool stops_flow(enum cp_effect_kind kind)
     return kind == CP_EFFECT_INVALID || kind == CP_EFFECT_JUMP || kind >= CP_EFFECT_RETURN;
 }
 
-/* The function that the instruction at `at` calls by name, past any that only jump; or 0. */
+/* The function that the instruction at `at` calls by name, past a linkage table and any that only
+ * jump; or 0. */
 static uint64_t callee_of(struct code code, uint64_t at)
 {
     uint64_t callee, next;
     if (decode(code, at, &callee) != CP_EFFECT_CALL || callee == at)
         return 0;
+    unsigned pushed;
+    if (code.cpu->is_in_linkage_table(code.memory, callee, &pushed)) {
+        struct cp_reader reader = cp_reader_over(code.memory);
+        const uint64_t no_arguments[CP_GETTER_ARGUMENTS] = {0};
+        callee =
+            cp_read_pointer(&reader, code.cpu->find_first_load(code.memory, callee, no_arguments));
+    }
     for (unsigned i = 0; i < TAIL_CALLS_MAX && decode(code, callee, &next) == CP_EFFECT_JUMP; i++)
         callee = next;
     return callee;
@@ -60,7 +68,7 @@ uint64_t cp_leaf_call_find(const struct cp_cpu *cpu, struct cp_memory *memory, u
     uint64_t reach = start;
     for (uint64_t at = start, target; start && at - start < CALLER_SIZE_MAX; at += size) {
         enum cp_effect_kind kind = decode(code, at, &target);
-        if (kind == CP_EFFECT_CALL && runs_straight_to(code, target, pc)) {
+        if (kind == CP_EFFECT_CALL && runs_straight_to(code, callee_of(code, at), pc)) {
             if (found)
                 return 0;
             found = at + size;

@@ -71,6 +71,18 @@ static void recover(struct cp_expression rule, const struct cp_expression_frame 
         cp_register_load(caller, number, reader, result);
 }
 
+/* glibc's _dl_runtime_resolve is entered with lr and another word pushed by the linkage table, and
+ * its rules leave those out of its frame. No true frame ends below sp, or below its saved lr. */
+static void mend_resolver_frame(const struct cp_cpu *cpu, const struct cp_registers *callee,
+                                struct cp_registers *caller)
+{
+    const uint64_t pushed = (uint64_t)2 * CP_POINTER_SIZE;
+    uint64_t *sp = &caller->value[cpu->sp];
+    if (caller->saved_at[cpu->pc] == *sp + CP_POINTER_SIZE ||
+        *sp + pushed == callee->value[cpu->sp])
+        *sp += pushed;
+}
+
 enum cp_native_step cp_frame_rules_apply(const struct cp_frame_rules *rules,
                                          const struct cp_cpu *cpu, struct cp_reader *reader,
                                          const struct cp_registers *callee,
@@ -102,7 +114,10 @@ enum cp_native_step cp_frame_rules_apply(const struct cp_frame_rules *rules,
     }
     if (rules->signal_frame)
         return CP_NATIVE_INTERRUPTED;
-    caller->known &= ~CP_REGISTER_BIT(cpu->lr); /* the call overwrote it */
+    if (cpu->lr != CP_NO_REGISTER) {
+        caller->known &= ~CP_REGISTER_BIT(cpu->lr); /* the call overwrote it */
+        mend_resolver_frame(cpu, callee, caller);
+    }
     return caller->value[cpu->pc] ? CP_NATIVE_CALLER : CP_NATIVE_OUTERMOST;
 }
 

@@ -15,6 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import cpus
 import dotnet
 import mono
 import publish
@@ -29,6 +30,7 @@ from harness.target import TIMEOUT
 
 KINDS = ["normal", "triage", "withheap", "full", "gcore", "dump"]
 FRAMEWORK = "shared/Microsoft.NETCore.App"
+RUNTIME_PACK = f"Microsoft.NETCore.App.Runtime.{cpus.HOST.rid}"
 SAMPLE = dotnet.BY_MAJOR[10]
 
 
@@ -141,7 +143,7 @@ def test_so_does_a_core_from_the_kernel(tmp_path, home, keep):
 
 
 def test_gcore_keeps_no_stamps_so_the_framework_comes_from_its_pack(gone, server, home):
-    core, pack = gone.cores["gcore"], "Microsoft.NETCore.App.Runtime.linux-x64"
+    core, pack = gone.cores["gcore"], RUNTIME_PACK
     env = home.env | {"CLRPEEK_SEARCH_PATH": str(home.folder), "NUGET_PACKAGES": str(home.folder)}
     advice = f'`dotnet package download {pack}@{SAMPLE} -o "$NUGET_PACKAGES"`'
     assert advice in clrpeek("files", core, "--symbol-server", server.url, status=3, env=env).stderr
@@ -467,7 +469,7 @@ def test_a_single_file_program_is_known_by_more_than_its_build_id(tmp_path, home
 def lay_out_packages(folder, gone):
     """A NuGet cache with two patches of the runtime pack, and the program as a package."""
     for runtime in (OLDEST[-1], SAMPLE):
-        name = "Microsoft.NETCore.App.Runtime.linux-x64"
+        name = RUNTIME_PACK
         (folder / name.lower()).mkdir(parents=True, exist_ok=True)
         (folder / name.lower() / runtime.version).symlink_to(dotnet.package(name, runtime.version))
     for version in ("1.0.0", "3.0.0"):
@@ -504,7 +506,7 @@ def test_runtime_packs_serve_and_other_builds_do_not(gone, home):
     shutil.copy(gone.kept / "dotnet", home.folder)
     env = home.env | {"CLRPEEK_SEARCH_PATH": f"{OLDEST[-1].root}:{home.folder}"}
     assert answers(gone.core, env=env) == gone.before["withheap"]
-    (home.folder / "microsoft.netcore.app.runtime.linux-x64" / SAMPLE.version).unlink()
+    (home.folder / RUNTIME_PACK.lower() / SAMPLE.version).unlink()
     shutil.rmtree(home.folder / "idle.core/2.0.0")
     files = by_name(clrpeek_json("files", gone.core, status=3, env=env))
     assert [name for name, file in files.items() if "found_at" in file] == ["dotnet"]

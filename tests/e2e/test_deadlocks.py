@@ -98,7 +98,8 @@ def test_an_unknown_timeout_leaves_a_possible_deadlock(keep, tmp_path):
     clrpeek("dump", target, "-o", core)
     assert explain(core, target, 4)[2]["timed"] is False
 
-    elfcore.Core(core).set_register(target.info["tids"]["b"], "rsi", 0)  # the futex's operation
+    # That is the futex's operation.
+    elfcore.Core(core).set_register(target.info["tids"]["b"], "second argument", 0)
     assert "timed" not in assert_possible(core, target, "timeout unknown")
 
 

@@ -80,7 +80,7 @@ def copy(sound, tmp_path):
 def test_a_damaged_thread_does_not_cost_the_others(sound, copy, latest_stacks, damage):
     victim = parked(sound[1], latest_stacks)["callback"]
     if damage == "sp":
-        copy.set_register(victim["tid"], "rsp", 0x10)
+        copy.set_register(victim["tid"], "sp", 0x10)
     else:
         low, high = (int(frame_of(victim, name)["sp"], 16) for name in ("FromNative", "CallsBack"))
         copy.write(low, random.Random(1).randbytes(high - low))
@@ -105,7 +105,6 @@ def test_core_cut_short_says_so(copy, fraction):
 
 
 def test_core_of_another_cpu_is_refused_by_name(copy):
-    em_aarch64 = 183
-    copy.set_machine(em_aarch64)
-    message = clrpeek("stack", copy.path, status=1).stderr.lower()
-    assert "arm64" in message or "aarch64" in message
+    em_riscv = 243
+    copy.set_machine(em_riscv)
+    assert "RISC-V" in clrpeek("stack", copy.path, status=1).stderr

@@ -1,4 +1,4 @@
-"""Damages an x86-64 ELF core in place, as a test wants it."""
+"""Damages an ELF core in place, as a test wants it."""
 
 import contextlib
 import struct
@@ -12,7 +12,10 @@ FILE_SIZE_OFFSET = 32
 TABLE_OFFSET, TABLE_COUNT_OFFSET = 32, 56
 SEGMENT = struct.Struct("<IIQQQQQQ")
 PRSTATUS_PID_OFFSET = 32
-PRSTATUS_REGISTER_OFFSETS = {"rsi": 112 + 13 * 8, "rip": 112 + 16 * 8, "rsp": 112 + 19 * 8}
+PRSTATUS_REGISTERS_OFFSET = 112
+EM_X86_64, EM_AARCH64 = 62, 183
+REGISTER_INDEXES = {EM_X86_64: {"second argument": 13, "sp": 19},
+                    EM_AARCH64: {"second argument": 1, "sp": 31}}
 
 
 class Core:
@@ -71,7 +74,9 @@ class Core:
         self._patch(MACHINE_OFFSET, struct.pack("<H", machine))
 
     def set_register(self, tid: int, name: str, value: int) -> None:
-        self._patch(self._status_of(tid) + PRSTATUS_REGISTER_OFFSETS[name],
+        machine, = self._unpack("<H", MACHINE_OFFSET)
+        index = REGISTER_INDEXES[machine][name]
+        self._patch(self._status_of(tid) + PRSTATUS_REGISTERS_OFFSET + 8 * index,
                     struct.pack("<Q", value))
 
     def drop(self, address: int) -> None:
