@@ -14,8 +14,10 @@ static const struct pattern BL = {0xfc000000, 0x94000000};
 static const struct pattern BLR = {0xfffffc1f, 0xd63f0000};
 static const struct pattern BLR_AUTHENTICATED = {0xfefff800, 0xd63f0800}; /* blraa and its kin */
 
+static const struct pattern NOP = {0xffffffff, 0xd503201f};
 static const struct pattern BTI_C = {0xffffffff, 0xd503245f};
 static const struct pattern PUSH_X16_LR = {0xffffffff, 0xa9bf7bf0}; /* stp x16, lr, [sp, #-16]! */
+static const struct pattern PUSH_X8_X9 = {0xffffffff, 0xa9b327e8};  /* stp x8, x9, [sp, #-208]! */
 static const struct pattern ADRP_X16 = {0x1f00001f, 0x10000010};    /* or adr, once relaxed */
 static const struct pattern LDR_X17_X16 = {0xffc003ff, 0xf9400211};
 static const struct pattern ADD_X16_X16 = {0xffc003ff, 0x91000210};
@@ -60,13 +62,18 @@ static int find_linkage_jump(struct cp_memory *memory, uint64_t pc, int first)
  *     ldr x17, [x16, :lo12:slot]
  *     add x16, x16, :lo12:slot
  *     autia1716                    with signed slots
- *     br x17 */
+ *     br x17
+ * The first instruction of glibc's _dl_runtime_resolve, to which the first entry jumps, counts too,
+ * since its rules do not yet tell of what was pushed. */
 bool cp_arm64_is_in_linkage_table(struct cp_memory *memory, uint64_t pc, unsigned *pushed)
 {
     enum {
         LONGEST_JUMP = 5
     };
     int ahead = is_at(memory, pc, 0, BTI_C);
+    *pushed = 2 * CP_POINTER_SIZE;
+    if (is_at(memory, pc, 1, PUSH_X8_X9) && (ahead || is_at(memory, pc, 0, NOP)))
+        return true;
     ahead += is_at(memory, pc, ahead, PUSH_X16_LR);
     *pushed = 0;
     if (ahead)

@@ -155,6 +155,14 @@ static void read_rules(struct cp_native *native, struct site *site, uint64_t pc,
     if (!site->rules_status)
         site->rules_status = cp_frame_rules_find(module->eh_frame, module->image.bias, address, cpu,
                                                  &native->arena, &site->rules);
+    unsigned pushed;
+    if (interrupted && cpu->lr != CP_NO_REGISTER && !site->rules_status &&
+        cp_frame_parts_function_start(&module->frame_parts, pc - module->image.bias) ==
+            pc - module->image.bias &&
+        cpu->is_in_linkage_table(&native->source->memory, pc, &pushed)) {
+        site->rules_status = CLRPEEK_NOT_FOUND; /* they know nothing of what the table pushed */
+        return;
+    }
     /* musl does not describe its signal trampoline. Where the vDSO has one, its rules are missing
      * too, or lead only to the interrupted function's caller. */
     bool has_none = site->rules_status == CLRPEEK_NOT_FOUND;
