@@ -3,6 +3,7 @@
 #include "arch/x86_64.h"
 #include "input_memory.h"
 #include "unwind/code_flow.h"
+#include "unwind/leaf_call.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -24,6 +25,11 @@ static void read_as(const struct cp_cpu *cpu, const uint8_t *data, size_t size)
         step(cpu, &shape, &input);
     cp_frame_depth_at(cpu, &input.memory, cpu->instruction_alignment, pc);
     cpu->runs_thread(&input.memory, pc);
+    unsigned pushed;
+    cpu->is_in_linkage_table(&input.memory, pc, &pushed);
+    if (cpu->lr != CP_NO_REGISTER &&
+        cp_leaf_call_find(cpu, &input.memory, pc, cpu->instruction_alignment) > size)
+        abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/procfs.h>
 #include <sys/uio.h>
 
 #include "target/elf_image.h"
@@ -64,12 +63,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         Elf64_Ehdr header;
         Elf64_Nhdr note;
         char owner[12];
-        struct elf_prstatus thread;
+        uint8_t thread[392]; /* room for the registers of either CPU */
         Elf64_Phdr segments[2];
     } start = {
         .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
                    .e_type = ET_CORE,
-                   .e_machine = EM_X86_64,
+                   .e_machine = size % 2 ? EM_AARCH64 : EM_X86_64,
                    .e_phoff = offsetof(struct start, segments),
                    .e_phentsize = sizeof(Elf64_Phdr),
                    .e_phnum = 2 + cp_min(size / sizeof(Elf64_Phdr), 8)},

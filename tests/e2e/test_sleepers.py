@@ -1,10 +1,13 @@
 """A thread that sleeps in the kernel is read without being woken, and its stack is the same."""
 
+import re
+
 import pytest
 
 import mono
 from harness import (LATEST, NEWEST, clrpeek, clrpeek_json, core_of, mono_program, start,
                      start_mono, wait_until)
+from harness.commands import run
 from harness.schemas import parse_answer
 from harness.steps import events, stepped, words_of
 from harness.target import TIMEOUT
@@ -165,3 +168,24 @@ def test_a_thread_of_io_uring_is_left_alone_and_out(runtime, keep, tmp_path):
     ask_all(tmp_path / "dump")
     assert target.thread_status()[worker]["voluntary_ctxt_switches"] == before
     ask_all(keep(core_of(target, "gcore")))
+
+
+def test_native_frames_in_cores_are_the_processes_and_gdbs(keep, tmp_path):
+    """On an arm64 CPU with pointer authentication, the library signs its return addresses."""
+    def native_tops(source):
+        threads = clrpeek_json("stack", source, "--registers")["threads"]
+        return {thread["tid"]: [int(frame["pc"], 16) for frame in thread["frames"][:3]]
+                for thread in threads if thread["tid"] in tids(target).values()}
+
+    target = keep(start_sleepers(LATEST, "endless", "alloca"))
+    keep(target.stopped())
+    live = native_tops(target)
+    clrpeek("dump", target, "-o", tmp_path / "core", "--no-heap")
+    assert native_tops(tmp_path / "core") == live
+    assert native_tops(keep(core_of(target, "normal"))) == live
+
+    text = run("gdb", "--nx", "--batch", "--readnever", "-iex", "set debuginfod enabled off",
+               LATEST.host, tmp_path / "core", "-ex", "thread apply all backtrace 3").stdout
+    traces = {int(tid): [int(pc, 16) for pc in re.findall(r"^#\d +(0x\w+)", trace, re.MULTILINE)]
+              for tid, trace in re.findall(r"LWP (\d+)\)+:\n((?:#.*\n)+)", text)}
+    assert len(live) == 2 and {tid: traces[tid] for tid in live} == live

@@ -218,7 +218,7 @@ static cp_status for_each_zone(struct linker *linker, void (*work)(void *context
 
 /* ---- Edges ---- */
 
-/* Not every x86-64 has an instruction for it, and the library's routine costs a call. */
+/* Not every CPU has an instruction for it, and the library's routine costs a call. */
 static inline uint32_t count_bits(uint32_t bits)
 {
     bits -= bits >> 1 & 0x55555555;
