@@ -10,6 +10,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifdef __aarch64__
+#pragma GCC target("branch-protection=standard")
+#endif
+
 #define FRAMED __attribute__((noinline, optimize("no-omit-frame-pointer")))
 
 enum {
@@ -24,17 +28,29 @@ int sleeps_quiet_descriptor(void)
     return quiet_pipe[0] || pipe(quiet_pipe) == 0 ? quiet_pipe[0] : -1;
 }
 
+#ifdef __aarch64__
+/* The return address of syscall() is only in lr. It can be worked out, but only if its caller has a
+ * frame and is called by name. */
+static __attribute__((noipa, optimize("omit-frame-pointer"))) long read_byte(volatile char *byte)
+{
+    return syscall(SYS_read, quiet_pipe[0], byte, 1) - 1;
+}
+#define READ_BYTE(byte, ...) read_byte(byte)
+#else
+#define READ_BYTE(byte, ...) syscall(SYS_read, quiet_pipe[0], byte, __VA_ARGS__)
+#endif
+
 /* It neither saves the frame pointer nor uses it. */
 __attribute__((noinline)) long sleeps_in_leaf(volatile char *byte)
 {
-    return syscall(SYS_read, quiet_pipe[0], byte, 1);
+    return READ_BYTE(byte, 1);
 }
 
 /* The last arguments are pushed, so the frame is deeper at the call than after the prologue. */
 FRAMED long sleeps_under_pushed_arguments(void)
 {
     char bytes[200];
-    return syscall(SYS_read, quiet_pipe[0], bytes, 1, 0, 0, 0, 0, 0) + bytes[0];
+    return READ_BYTE(bytes, 1, 0, 0, 0, 0, 0) + bytes[0];
 }
 
 FRAMED void sleeps_for_ever(void)
