@@ -1,5 +1,5 @@
-"""Checks that each folder includes only its own headers and those of lower levels, and that no
-file depends on itself through others."""
+"""Checks that each folder includes only its own headers and those of lower levels, that no file
+depends on itself through others, and that a CPU is named only in its own files."""
 
 import graphlib
 import re
@@ -45,6 +45,17 @@ KNOWN_CIRCLES = {
     ("src/unwind/native", "rules"),
 }
 
+# By the word that marks a CPU's own files: its names, and those of its registers and extensions.
+# Left out are r8, which is also a type of IL, and x1 and x2, which are also coordinates.
+CPUS = {
+    "x86_64": [r"x86(?:[-_]64)?|x64|amd64", r"r(?:[abcd]x|[sd]i|[sbi]p|9|1[0-5])|e[abcd]x",
+               r"[xyz]mm\d*|[fg]s_base", r"sse\d*|avx\d*|cp_sysv"],
+    "arm64": [r"arm64|aarch64", r"x(?:[03-9]|[12]\d|30)|tpidr", r"neon|aapcs(?:64)?"],
+}
+# These describe every CPU, and the public headers say which there are.
+FOR_ALL_CPUS = ["src/arch", "src/layout", "include/clrpeek"]
+ALL_CPUS = re.compile("x86-64 (?:and|or) arm64")
+
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -76,6 +87,29 @@ def _circles(needs: dict[Path, set[Path]], root: Path) -> Iterator[str]:
         yield f"these includes form a circle: {', '.join(names)}"
 
 
+def _words(pattern: str) -> re.Pattern[str]:
+    """Whole words, or the parts of identifiers, but not the digits of an escape."""
+    return re.compile(rf"(?<![a-z0-9\\%])(?:{pattern})(?![a-z0-9])", re.IGNORECASE)
+
+
+def _named_cpus(source: Path, root: Path) -> Iterator[str]:
+    """A file that serves every CPU may do no more than choose among their tables. So it may have
+    their names in identifiers and includes, if it has them all."""
+    name = source.relative_to(root)
+    own = [cpu for cpu in CPUS if cpu in source.name]
+    if not own and any(name.is_relative_to(folder) for folder in FOR_ALL_CPUS):
+        return
+    text = ALL_CPUS.sub("", source.read_text())
+    tables = {cpu: re.compile(rf'\bcp_\w*{cpu}\w*|#include "[^"]*{cpu}[^"]*"', re.IGNORECASE)
+              for cpu in CPUS}
+    chooses = not own and all(table.search(text) for table in tables.values())
+    for cpu in sorted(CPUS.keys() - own):
+        rest = tables[cpu].sub("", text) if chooses else text
+        for match in _words("|".join(CPUS[cpu])).finditer(rest):
+            number = rest.count("\n", 0, match.start()) + 1
+            yield f"{name}:{number}: {match[0]} belongs in a file that is named for {cpu}"
+
+
 def violations(root: Path) -> Iterator[str]:
     needs: dict[Path, set[Path]] = {}
     for source in sorted(path for top in ("include", "src", "cli", "embed")
@@ -85,6 +119,7 @@ def violations(root: Path) -> Iterator[str]:
         if layer is None:
             yield f"{name}: its folder has no level in tools/layers.py"
             continue
+        yield from _named_cpus(source, root)
         for number, line in enumerate(source.read_text().splitlines(), 1):
             if not (match := INCLUDE.match(line)):
                 continue

@@ -1,8 +1,8 @@
 /* Finding what a function returns, or the variable behind that, by acting it out on paper.
  *
  * No one instruction holds a variable's address. It takes `adrp` and then `add` or `ldr`, which a
- * compiler may put far apart, and often a load from the global offset table as well. So even the
- * searches that are byte patterns on x86-64 use the machine here. */
+ * compiler may put far apart, and often a load from the global offset table as well. So no byte
+ * pattern will do, and every search uses the machine. */
 #include "arch/arm64_machine.h"
 
 enum {

@@ -3,8 +3,6 @@
 #include <elf.h>
 #include <signal.h>
 
-#include "arch/x86_64_effects.h"
-
 static const char *const register_names[] = {
     "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
     "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip",

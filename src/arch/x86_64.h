@@ -46,6 +46,11 @@ bool cp_x86_64_follows_call(struct cp_memory *memory, uint64_t address);
 bool cp_x86_64_is_in_linkage_table(struct cp_memory *memory, uint64_t pc, unsigned *pushed);
 bool cp_x86_64_is_signal_return(struct cp_memory *memory, uint64_t pc);
 
+/* ---- x86_64_effects.c ---- */
+
+struct cp_effect cp_x86_64_effect_of(struct cp_span code);
+bool cp_x86_64_runs_thread(struct cp_memory *memory, uint64_t pc);
+
 /* ---- x86_64_getter.c ---- */
 
 uint64_t cp_x86_64_find_getter_source(struct cp_memory *memory, uint64_t pc,

@@ -1,4 +1,6 @@
-#include "arch/x86_64_effects.h"
+/* The effects of x86-64 instructions. The encoding is that of Intel's manual, volume 2, chapter 2
+ * and appendix A. */
+#include "arch/x86_64.h"
 
 /* What follows each opcode, sixteen to a line:
  *
@@ -304,7 +306,7 @@ static enum cp_effect_kind kind_of(const struct instruction *instruction)
 
 struct cp_effect cp_x86_64_effect_of(struct cp_span code)
 {
-    code.size = cp_min(code.size, CP_X86_64_INSTRUCTION_MAX);
+    code.size = cp_min(code.size, CP_INSTRUCTION_MAX);
     struct cp_cursor cursor = cp_cursor_at(code, 0);
     struct instruction instruction = {.reg = NO_REGISTER, .rm = NO_REGISTER, .base = NO_REGISTER};
     char form = read_opcode(&cursor, &instruction);
@@ -329,7 +331,7 @@ struct cp_effect cp_x86_64_effect_of(struct cp_span code)
 /* Moves `pc` past the instruction. */
 static enum cp_effect_kind kind_at(struct cp_memory *memory, uint64_t *pc)
 {
-    uint8_t buffer[CP_X86_64_INSTRUCTION_MAX];
+    uint8_t buffer[CP_INSTRUCTION_MAX];
     struct cp_reader reader = cp_reader_over(memory);
     struct cp_effect effect =
         cp_x86_64_effect_of(cp_read_some(&reader, *pc, buffer, sizeof(buffer)));

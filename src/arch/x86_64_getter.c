@@ -5,7 +5,6 @@
  * that is known here; anything else ends the search. The encoding is that of Intel's manual, volume
  * 2, chapter 2. */
 #include "arch/x86_64.h"
-#include "arch/x86_64_effects.h"
 
 enum {
     STEP_MAX = 64,
@@ -269,7 +268,7 @@ static void load_canary(struct machine *machine)
 
 static void step(struct machine *machine)
 {
-    uint8_t bytes[CP_X86_64_INSTRUCTION_MAX];
+    uint8_t bytes[CP_INSTRUCTION_MAX];
     struct cp_span code = cp_read_some(&machine->reader, machine->end, bytes, sizeof(bytes));
     struct cp_effect effect = cp_x86_64_effect_of(code);
     machine->has_failed = machine->reader.status || effect.kind == CP_EFFECT_INVALID;

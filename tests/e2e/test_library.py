@@ -73,3 +73,24 @@ def test_circle_check(tmp_path, includes, is_circle):
         text = f'#include "target/{includes[name]}"\n' if name in includes else ""
         (folder / name).write_text(text)
     assert ["circle" in each for each in layers.violations(tmp_path)] == [True] * is_circle
+
+
+@pytest.mark.parametrize("source, text, found", [
+    ("src/mono/a.c", 'const char *name = "rax";', ["rax"]),
+    ("src/mono/a.c", "return registers->value[CP_RSP] + value[CP_X19];", ["X19", "RSP"]),
+    ("cli/a.h", "/* Only on x86-64. */", ["x86-64"]),
+    ("cli/a.h", "/* On x86-64 or arm64. */", []),
+    ("embed/library/a.c", "#ifdef __aarch64__", ["aarch64"]),
+    ("src/mono/a.c", "if (cpu->id == CP_CPU_ARM64)", ["ARM64"]),
+    ("src/mono/a.c", "{&cp_stubs_x86_64, &cp_stubs_arm64}", []),
+    ("src/mono/a.c", "{&cp_stubs_x86_64, &cp_stubs_arm64} /* in x8 */", ["x8"]),
+    ("src/mono/stubs_arm64.c", "/* On arm64, in x8. */", []),
+    ("src/mono/stubs_arm64.c", "/* In x8, as in rdi. */", ["rdi"]),
+    ("src/arch/x86_64.c", "/* aarch64 */", ["aarch64"]),
+    ("src/arch/cpu.h", "/* aarch64 */", []),
+    ("src/mono/a.c", r'printf("0x%" PRIx64 "\x10", 0x19); /* ldc.r8 */', []),
+])
+def test_cpu_check(tmp_path, source, text, found):
+    (path := tmp_path / source).parent.mkdir(parents=True)
+    path.write_text(text)
+    assert [each.split()[1] for each in layers.violations(tmp_path)] == found

@@ -184,8 +184,10 @@ def test_native_frames_in_cores_are_the_processes_and_gdbs(keep, tmp_path):
     assert native_tops(tmp_path / "core") == live
     assert native_tops(keep(core_of(target, "normal"))) == live
 
-    text = run("gdb", "--nx", "--batch", "--readnever", "-iex", "set debuginfod enabled off",
-               LATEST.host, tmp_path / "core", "-ex", "thread apply all backtrace 3").stdout
+    text = run("gdb", "--nx", "--batch", "-iex", "set debuginfod enabled off",
+               "-iex", "set debug-file-directory", "-iex", "set auto-solib-add off",
+               LATEST.host, tmp_path / "core", "-ex", r"sharedlibrary /libc\.so\|sleeps",
+               "-ex", "thread apply all backtrace 3").stdout
     traces = {int(tid): [int(pc, 16) for pc in re.findall(r"^#\d +(0x\w+)", trace, re.MULTILINE)]
               for tid, trace in re.findall(r"LWP (\d+)\)+:\n((?:#.*\n)+)", text)}
     assert len(live) == 2 and {tid: traces[tid] for tid in live} == live

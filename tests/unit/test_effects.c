@@ -2,7 +2,7 @@
  */
 #include <link.h>
 
-#include "arch/x86_64_effects.h"
+#include "arch/x86_64.h"
 #include "unit.h"
 #include "unwind/x86_64_decoder.h"
 
