@@ -35,6 +35,6 @@ executable('faulty', 'faulty.c',
     'main', 'qsort', 'asprintf', 'vasprintf', 'pthread_getattr_np',
     'cp_source_open_core', 'cp_snapshot_take_watched'))
 
-executable('roots_again', 'roots_again.c', include_directories: cli_includes,
+executable('bare_roots', 'bare_roots.c', include_directories: cli_includes,
   objects: clrpeek_program.extract_all_objects(recursive: true),
   dependencies: [internals, command_dependencies], link_args: '-Wl,--wrap=main')

@@ -111,14 +111,14 @@ def ask_command(clrpeek: Path, pid: int) -> Any:
 
 
 class OpenTarget(contextlib.ExitStack):
-    """Asks the library through one process, which opens the target at the first question."""
+    """Asks bare_roots, which opens the target at the first question."""
 
     driver: subprocess.Popen[bytes] | None = None
 
     def ask(self, clrpeek: Path, pid: int) -> Any:
         if not self.driver:
             self.driver = self.enter_context(subprocess.Popen(
-                [clrpeek.parent / "tests/drivers/roots_again", str(pid)],
+                [clrpeek.parent / "tests/drivers/bare_roots", str(pid)],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         assert self.driver.stdin and self.driver.stdout
         os.write(self.driver.stdin.fileno(), b"\n")
@@ -155,9 +155,10 @@ def hold(pid: int, truth: list[Root], differences: list[Difference]) -> None:
 
 def run_process(runtime: dotnet.Runtime, workload: str, mode: str, count: int,
                 options: argparse.Namespace, tally: Tally) -> None:
-    with collector.start(runtime, arguments_of(runtime, workload), MODES[mode]) as target, \
+    settings = MODES[mode] | {"STRESS_PERIOD": str(options.period)}
+    with collector.start(runtime, arguments_of(runtime, workload), settings) as target, \
             OpenTarget() as open_target:
-        ask = open_target.ask if options.keep_open else ask_command
+        ask = open_target.ask if options.bare else ask_command
         for number in range(1, count * options.every + 1):
             truth = target.next_collection()
             if truth is None and number <= options.every:
@@ -207,8 +208,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=10000, help="comparisons for each version")
     parser.add_argument("--every", type=int, default=2, metavar="N",
                         help="compare every Nth collection, so that programs get past start-up")
-    parser.add_argument("--keep-open", action="store_true",
-                        help="open each target once, and not with a command for each collection")
+    parser.add_argument("--period", type=int, default=2, metavar="MS",
+                        help="how long programs run between the collections that are forced")
+    parser.add_argument("--bare", action="store_true",
+                        help="ask tests/drivers/bare_roots, which is quicker and names nothing")
     parser.add_argument("--hold", action="store_true",
                         help="leave the target stopped at the first difference")
     parser.add_argument("--every-frame-kind", action="store_true",

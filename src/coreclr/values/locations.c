@@ -14,12 +14,11 @@ static const struct {
 } forms[] = {
     {CLR_LOCATION_REGISTER, 1},       {CLR_LOCATION_OTHER, 1}, /* its address is in a register */
     {CLR_LOCATION_FLOAT_REGISTER, 1}, {CLR_LOCATION_STACK, 2},
-    {CLR_LOCATION_OTHER, 2}, /* its address is on the stack */
-    {CLR_LOCATION_OTHER, 2}, /* two registers */
-    {CLR_LOCATION_OTHER, 3}, /* a register, then the stack */
-    {CLR_LOCATION_OTHER, 3}, /* the stack, then a register */
-    {CLR_LOCATION_OTHER, 2}, /* two stack slots */
-    {CLR_LOCATION_OTHER, 1}, /* the x87 stack */
+    {CLR_LOCATION_BY_REFERENCE, 2},   {CLR_LOCATION_OTHER, 2}, /* two registers */
+    {CLR_LOCATION_OTHER, 3},                                   /* a register, then the stack */
+    {CLR_LOCATION_OTHER, 3},                                   /* the stack, then a register */
+    {CLR_LOCATION_OTHER, 2},                                   /* two stack slots */
+    {CLR_LOCATION_OTHER, 1},                                   /* the x87 stack */
     {CLR_LOCATION_OTHER, 1}, /* a fixed argument of a vararg method */
 };
 

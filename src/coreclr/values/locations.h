@@ -11,8 +11,9 @@ enum {
 enum cp_clr_location_kind {
     CLR_LOCATION_REGISTER,
     CLR_LOCATION_FLOAT_REGISTER,
-    CLR_LOCATION_STACK, /* at `offset` from a register */
-    CLR_LOCATION_OTHER, /* split in two, or reached through a pointer */
+    CLR_LOCATION_STACK,        /* at `offset` from a register */
+    CLR_LOCATION_BY_REFERENCE, /* a struct that was passed by a pointer, which lies there */
+    CLR_LOCATION_OTHER,        /* split in two, or reached through a register */
 };
 
 struct cp_clr_location {

@@ -1,5 +1,6 @@
 #include "coreclr/values/places.h"
 
+#include "arch/cpu_choice.h"
 #include "coreclr/debug_info.h"
 #include "coreclr/stack_roots/thread.h"
 #include "coreclr/threads.h"
@@ -26,7 +27,8 @@ static bool looks_optimised(const struct cp_clr_debug_info *info, uint32_t last_
     while (cp_clr_locations_next(&all, &each)) {
         if (each.start == 0)
             continue; /* where an argument arrives */
-        if (each.kind != CLR_LOCATION_STACK || each.end < last_statement ||
+        bool on_stack = each.kind == CLR_LOCATION_STACK || each.kind == CLR_LOCATION_BY_REFERENCE;
+        if (!on_stack || each.end < last_statement ||
             (previous.start && (each.start != previous.start || each.end != previous.end)))
             return true;
         previous = each;
@@ -155,10 +157,13 @@ uint64_t cp_clr_place_read(struct cp_clr *clr, struct cp_place place)
 
 /* A caller's scratch registers have been overwritten, whatever is known of them. */
 static bool find_register(const struct cp_clr *clr, const struct cp_clr_frame *frame,
-                          uint32_t encoding, unsigned *number)
+                          const struct cp_clr_location *location, unsigned *number)
 {
     const struct cp_cpu *cpu = clr->runtime.source->cpu;
-    if (encoding == clr->layout.value[CLR_DebugInfoAmbientSp])
+    uint32_t encoding = location->register_number;
+    /* An argument may arrive in a float register that has the same number. */
+    if (location->kind != CLR_LOCATION_REGISTER &&
+        encoding == clr->layout.value[CLR_DebugInfoAmbientSp])
         *number = cpu->sp;
     else if (encoding < cpu->encoding_count)
         *number = cpu->from_encoding[encoding];
@@ -183,6 +188,16 @@ static struct cp_place place_in_register(struct cp_clr *clr, const struct cp_clr
         .register_name = clr->runtime.source->cpu->register_names[number],
         .references_are_stale = !cp_clr_slot_is_live(clr, frame, saved_at ? saved_at : bits),
     };
+}
+
+/* Unwinding does not follow float registers, so this only tells whether the value still exists. */
+static struct cp_place place_in_float_register(const struct cp_clr *clr,
+                                               const struct cp_clr_frame *frame, uint32_t encoding)
+{
+    uint64_t preserved = cp_cpu_calls(clr->runtime.source->cpu)->preserved_float_registers;
+    uint64_t index = encoding - clr->layout.value[CLR_DebugInfoFirstFloatRegister];
+    bool exists = frame->interrupted || (index < CP_VECTOR_REGISTER_MAX && preserved >> index & 1);
+    return (struct cp_place){.kind = exists ? CP_PLACE_UNREADABLE : CP_PLACE_NONE};
 }
 
 static struct cp_place place_on_stack(struct cp_clr *clr, const struct cp_clr_frame *frame,
@@ -215,10 +230,10 @@ struct cp_place cp_clr_place_of(struct cp_clr *clr, const struct cp_clr_frame *f
     if (!location || location->kind == CLR_LOCATION_OTHER)
         return (struct cp_place){0};
     if (location->kind == CLR_LOCATION_FLOAT_REGISTER)
-        return (struct cp_place){.kind = frame->interrupted ? CP_PLACE_UNREADABLE : CP_PLACE_NONE};
+        return place_in_float_register(clr, frame, location->register_number);
 
     unsigned number;
-    if (!find_register(clr, frame, location->register_number, &number))
+    if (!find_register(clr, frame, location, &number))
         return (struct cp_place){0};
     if (location->kind == CLR_LOCATION_REGISTER)
         return on_thread(clr, frame, place_in_register(clr, frame, number, slot));
@@ -226,5 +241,10 @@ struct cp_place cp_clr_place_of(struct cp_clr *clr, const struct cp_clr_frame *f
     if (slot->kind == CP_SLOT_STRUCT && site->is_optimised)
         return (struct cp_place){0};
     uint64_t address = frame->registers->value[number] + (uint64_t)(int64_t)location->offset;
+    if (location->kind == CLR_LOCATION_BY_REFERENCE) {
+        address = cp_clr_place_read(clr, (struct cp_place){CP_PLACE_MEMORY, .address = address});
+        if (!address)
+            return (struct cp_place){.kind = CP_PLACE_UNREADABLE};
+    }
     return on_thread(clr, frame, place_on_stack(clr, frame, address, slot));
 }

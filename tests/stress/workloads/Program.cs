@@ -41,9 +41,10 @@ static class StartupHook
 
     static void Collect()
     {
+        int period = int.Parse(Environment.GetEnvironmentVariable("STRESS_PERIOD") ?? "2");
         for (;;)
         {
-            Thread.Sleep(2);
+            Thread.Sleep(period);
             GC.Collect(Random.Shared.Next(16) == 0 ? 2 : 0);
         }
     }
