@@ -178,7 +178,7 @@ const struct command methods_command = {
             {"compiled", NULL, "only methods that have code in the target", 0},
             {"spelling", "NAME", "csharp (the default), reflection, mono or mono-short", 0},
             {"runtime", "NAME", "lay out an assembly's calls for coreclr or mono", 0},
-            {"cpu", "NAME", "lay them out for x86-64 or arm64, and not for this machine", 0},
+            {"cpu", "NAME", "lay out an assembly's calls for another CPU than this one", 0},
             {"references", "DIR", "look here first for what an assembly refers to", 0},
             MAX_PAUSE_OPTION,
             {0},

@@ -1,63 +1,18 @@
 """`methods --layout`, against real frames that gdb stops and against Mono's own transitions."""
 
 import json
-import random
 import re
 import shutil
 
 import pytest
 
 import mono
-from harness import (LATEST, NEWEST, THOROUGH, clrpeek, clrpeek_json, libmono, mono_program, start,
-                     start_mono)
+from call_cases import ONLY_ON_DOTNET, describe, make_cases, misplaced_values, passing_of
+from harness import LATEST, NEWEST, clrpeek, clrpeek_json, libmono, mono_program, start, start_mono
 from harness.commands import run
 
 INTEGER_REGISTERS = ["rdi", "rsi", "rdx", "rcx", "r8", "r9"]
 SLOTS = [*INTEGER_REGISTERS, *(f"xmm{number}" for number in range(8))]
-SCALARS = [f"System.{name}" for name in
-           "Byte SByte Int16 Char Int32 UInt32 Int64 Single Double String".split()]
-STRUCTS = [f"Calls.{name}" for name in
-           "Small Signed Empty Sized Union Gap Askew Floats Inline".split()]
-ONLY_ON_DOTNET = ["System.Int128", "Calls.Two<System.Byte,System.UInt128>", "System.Half",
-                  "System.Numerics.Vector3", "System.Runtime.Intrinsics.Vector64<System.Int32>",
-                  "Calls.Two<System.Byte,System.Runtime.Intrinsics.Vector128<System.Byte>>",
-                  "Calls.Auto<System.Byte,System.Int128,System.Int32>"]
-
-
-def random_struct(chooser, depth=2):
-    name, arity = chooser.choice([("One", 1), ("Two", 2), ("Three", 3), ("Auto", 3), ("Packed", 2)])
-    fields = [random_struct(chooser, depth - 1) if depth and chooser.random() < 0.2 else
-              chooser.choice([*SCALARS, "System.Single", "Calls.Small", "Calls.Empty"])
-              for _ in range(arity)]
-    return f"Calls.{name}<{','.join(fields)}>"
-
-
-def make_cases(more_types=()):
-    chooser = random.Random(6)
-    types = [*SCALARS, *STRUCTS, *more_types, "Calls.One<System.Nullable<System.Double>>",
-             "Calls.Two<Calls.Empty,System.Double>", "Calls.Packed<System.Byte,System.Int64>",
-             *(random_struct(chooser) for _ in range(100 if THOROUGH else 12))]
-    kinds = ["System.String", "System.Int16", "System.Double", "Calls.Union",
-             "Calls.Three<System.String,System.Int64,System.Int64>"]
-    return [*(f"Plain:{name} " for name in
-              "Nothing Integers Reals Foreign LeftOver ReferenceFirst".split()),
-            *(f"Plain:Echo {each}" for each in types),
-            *(f"{method} {each}" for each in kinds for method in (
-                "Plain:First", "Plain:Wrapped", "Class`1:Instance", "Class`1:Static",
-                "Struct`1:Instance")),
-            *(f"{method} {first},{second}" for method in ("Plain:Crowded", "Class`1:Both")
-              for first, second in zip(kinds, [*kinds[1:], kinds[0]]))]
-
-
-def describe(source, case):
-    pattern, types = case.split(" ")
-    options = ["--type-args", types] if types else ["--layout"]
-    (method,) = clrpeek_json("methods", source, f"Calls.{pattern}", *options)["methods"]
-    return method
-
-
-def passing_of(layout, role):
-    return next((each for each in layout["arguments"] if each["role"] == role), None)
 
 
 def watch_calls(target, methods):
@@ -94,50 +49,9 @@ def watch_calls(target, methods):
     return zip(stops[::2], stops[1::2])
 
 
-def bytes_at(passing, state):
-    if passing.get("indirect"):
-        return state["memory"]
-    if "registers" in passing:
-        return b"".join(state[name] for name in passing["registers"])
-    return state["memory"][passing["stack_offset"]:]
-
-
-def holds(passing, state, expected):
-    """Zeros in the expected bytes are padding, which may hold anything."""
-    wanted, found = bytes.fromhex(expected), bytes_at(passing, state)
-    return (passing["size"] == len(wanted) <= len(found)
-            and all(want in (0, got) for want, got in zip(wanted, found)))
-
-
-def misplaced_values(target, cases):
+def misplaced(target, cases):
     methods = [describe(target, case) for case in cases]
-    for case, method, truth, (entry, end) in zip(cases, methods, target.info,
-                                                 watch_calls(target, methods), strict=True):
-        layout = method["layout"]
-        on_mono = layout["runtime"] == "mono"
-        parameters = [each for each in layout["arguments"] if each["role"] == "parameter"]
-        for passing, expected in zip(parameters, truth["parameters"], strict=True):
-            if not holds(passing, entry, expected):
-                yield case, passing, expected
-
-        hidden = {each["role"]: int.from_bytes(bytes_at(each, entry), "little")
-                  for each in layout["arguments"] if each["role"] != "parameter"}
-        box_header = (16 if on_mono else 8) if case.startswith("Struct") else 0
-        if hidden.get("this", 0) != truth["this"] + box_header:
-            yield case, "this"
-        if "generic-context" in hidden:
-            # On Mono, a type's handle points into its class.
-            inside = truth["context"] - int.from_bytes(entry["owner"], "little")
-            if not (0 < inside < 256 if on_mono else hidden["generic-context"] == truth["context"]):
-                yield case, "context"
-
-        result = layout.get("result")
-        if bool(result) != bool(truth["result"]) or result and not holds(result, end,
-                                                                         truth["result"]):
-            yield case, result, truth["result"]
-        if result and result.get("indirect") and "registers" in result:
-            if int.from_bytes(end["rax"], "little") != hidden["result-buffer"]:
-                yield case, "the buffer's address"
+    return list(misplaced_values(cases, methods, target.info, watch_calls(target, methods)))
 
 
 def test_real_frames_on_dotnet(runtime, keep):
@@ -146,14 +60,14 @@ def test_real_frames_on_dotnet(runtime, keep):
     target = keep(start(mono_program("calls"), runtime, *cases, env={
         "DOTNET_EnableWriteXorExecute": "0", "DOTNET_TieredCompilation": "0",
         "DOTNET_GCgen0size": "4000000"}))
-    assert list(misplaced_values(target, cases)) == []
+    assert misplaced(target, cases) == []
 
 
 @pytest.mark.parametrize("version", mono.VERSIONS, ids=str)
 def test_real_frames_on_mono(version, keep):
     cases = make_cases()
     target = keep(start_mono("calls", version, *cases))
-    assert list(misplaced_values(target, cases)) == []
+    assert misplaced(target, cases) == []
 
 
 def as_mono_encodes(transition):
@@ -260,3 +174,18 @@ def test_text():
                  r"rsi +-> rdi +by reference to by value, widening i2",
                  r"result: loaded as i2 from a buffer at \[rsp\+8\], passed in rdi"):
         assert re.search(line, text), text
+
+
+def test_text_for_arm64():
+    text = clrpeek("methods", mono_program("calls"), "Plain:Crowded", "--cpu", "arm64",
+                   "--type-args", "Three<single,single,single>,Three<long,long,long>").stdout
+    for line in (r"x8 +hidden pointer to the result buffer", r"s0 to s2 +a: T  \(12 bytes\)",
+                 r"x0 +address of b: U", r"x15 +hidden generic context",
+                 r"\[sp\+0\] +address of j: U", r"buffer +result: U",
+                 r"s0 +-> x0 +by value to by reference, packing 3 floats"):
+        assert re.search(line, text), text
+
+
+def test_an_unknown_cpu_is_refused():
+    result = clrpeek("methods", mono_program("calls"), "--layout", "--cpu", "arm", status=2)
+    assert "x86-64 or arm64, not 'arm'" in result.stderr

@@ -7,12 +7,14 @@ import shutil
 
 import pytest
 
+from cpus import ARM64, HOST
 from csharp import RUNTIME_ASYNC
 from harness import LATEST, OLDEST, clrpeek, clrpeek_json, core_of, program, start
 from harness.target import samples
 
 MODES = {"tiered": {}, "optimised": {"DOTNET_TieredCompilation": "0"}}
 AWAY = "<optimised away>"
+UNREAD = "in a register that is not read"
 
 ARGUMENTS = {
     "small": -7, "big": 1 << 40, "text": "text", "yes": True, "letter": "x", "octet": 200,
@@ -20,7 +22,8 @@ ARGUMENTS = {
     "array": "int[]", "doubled": -14, "local": "local"}
 STRUCTS = {
     "pair": {"Number": 41, "Text": "pair"}, "counter": 5, "slot": "slot", "maybe": 6,
-    "wait": "00:01:30", "entry": {"key": "key", "value": 9}}
+    "wait": "00:01:30", "entry": {"key": "key", "value": 9},
+    "large": {"key": 3, "value": {"Number": 40, "Text": "pair"}}}
 
 
 def simplified(value):
@@ -36,7 +39,8 @@ def simplified(value):
 
 def values_of(frame):
     return {variable.get("name", variable.get("index")):
-            AWAY if variable.get("optimised_away") else simplified(variable["value"])
+            AWAY if variable.get("optimised_away") else
+            variable.get("unreadable") or simplified(variable["value"])
             for variable in frame["variables"]}
 
 
@@ -68,9 +72,10 @@ def assert_right_or_away(found, expected, may_be_away):
     assert set(found) == set(expected)
 
 
-def test_arguments_and_locals_in_scope(answer):
+def test_arguments_and_locals_in_scope(answer, mode):
     [frame] = frames_of(answer, "arguments", "Arguments")
-    assert values_of(frame) == ARGUMENTS
+    in_float_registers = ["real", "single"] if (HOST, mode) == (ARM64, "optimised") else []
+    assert values_of(frame) == ARGUMENTS | dict.fromkeys(in_float_registers, UNREAD)
     by_name = {variable["name"]: variable for variable in frame["variables"]}
     assert [by_name[name]["role"] for name in ("mode", "doubled")] == ["argument", "local"]
     assert [by_name[name]["type"] for name in ("mode", "doubled")] == ["Variables.Mode", "int"]
@@ -85,7 +90,7 @@ def test_dead_variables_are_not_guessed(answer, mode):
 
 def test_structs_and_byrefs(answer, mode):
     [frame] = frames_of(answer, "structs", "Structs")
-    structs = {"pair", "maybe", "wait", "entry"}
+    structs = {"pair", "maybe", "wait", "entry", "large"}
     assert_right_or_away(values_of(frame), STRUCTS, structs if mode == "optimised" else ())
     [frame] = frames_of(answer, "struct-this", "Inside")
     assert values_of(frame) == {"this": {"Number": 40, "Text": "pair"}}
@@ -154,7 +159,7 @@ def test_captured_variables_are_read_from_their_closure(answer):
 
 def test_arguments_on_the_stack_of_a_method_without_a_frame_register(answer):
     values = values_of(frames_of(answer, "frameless", "Frameless")[0])
-    assert (values["seventh"], values["eighth"]) == (7, 8)
+    assert (values["ninth"], values["tenth"]) == (9, 10)
 
 
 def test_byref_to_the_stack(answer):
@@ -250,14 +255,15 @@ def test_core_without_the_heap_keeps_numbers_and_marks_the_rest(keep):
 
 
 def test_registers_say_where_they_were_saved(latest_stacks):
+    pc, sp, scratch = ("pc", "sp", "x0") if HOST == ARM64 else ("rip", "rsp", "rax")
     with latest_stacks.stopped(), open(f"/proc/{latest_stacks}/mem", "rb", buffering=0) as memory:
         answer = clrpeek_json("stack", "--registers", latest_stacks)
         saved = 0
         for frame in frames_of(answer, "deep", "Recurse"):
             registers = frame["registers"]
-            assert registers["rip"]["value"] == frame["pc"]
-            assert registers["rsp"]["value"] == frame["sp"]
-            assert "rax" not in registers
+            assert registers[pc]["value"] == frame["pc"]
+            assert registers[sp]["value"] == frame["sp"]
+            assert scratch not in registers
             for register in registers.values():
                 if "saved_at" in register:
                     stored = os.pread(memory.fileno(), 8, int(register["saved_at"], 16))

@@ -70,6 +70,7 @@ class Tally:
             self.differences[difference.kind] += 1
             if self.differences[difference.kind] <= EXAMPLES_PER_KIND:
                 self.examples.append(Difference(difference.kind, f"{where}: {difference.detail}"))
+                print(f"{difference.kind}: {self.examples[-1].detail}", file=sys.stderr, flush=True)
 
     def unmet(self, runtime: dotnet.Runtime) -> list[str]:
         return [kind for kind in FRAME_KINDS if not self.frame_kinds[kind]

@@ -89,6 +89,20 @@ TEST(a_handler_that_was_unwound_from_the_stack_still_counts)
     expect("mmm", trackers, 2, "aCa");
 }
 
+TEST(bounds_may_be_the_callers_sps)
+{
+    struct cp_clr_tracker tracker = {.is_unwinding = true,
+                                     .has_scanned = true,
+                                     .bounds_are_callers = true,
+                                     .scanned = {id(1), id(3)},
+                                     .current_establisher = id(3)};
+    expect("mmmmm", &tracker, 1, "accaa");
+    tracker.current_establisher = id(4);
+    expect("mmmmm", &tracker, 1, "accca");
+    tracker.current_establisher = tracker.unwound_establisher = id(3);
+    expect("mmmmm", &tracker, 1, "accca");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -99,6 +113,7 @@ int main(void)
         cmocka_unit_test(a_parent_whose_handler_threw_reports_for_the_next_catch),
         cmocka_unit_test(between_two_finallies_the_last_one_counts),
         cmocka_unit_test(a_handler_that_was_unwound_from_the_stack_still_counts),
+        cmocka_unit_test(bounds_may_be_the_callers_sps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,6 +47,7 @@ static struct cp_clr_tracker read_tracker(struct cp_layout_reader *reader, uint6
                            layout_value(reader, CLR_ExceptionInfoIsUnwinding);
     tracker.scanned.start = layout_read(reader, address, CLR_ExceptionInfo_ScannedLow);
     tracker.scanned.end = layout_read(reader, address, CLR_ExceptionInfo_ScannedHigh);
+    tracker.bounds_are_callers = layout_value(reader, CLR_ScannedBoundsAreCallers);
     tracker.has_scanned = tracker.scanned.start != UINT64_MAX || tracker.scanned.end;
     tracker.funclet = layout_read(reader, address, CLR_ExceptionInfo_Funclet);
     tracker.funclet_parent = layout_read(reader, address, CLR_ExceptionInfo_FuncletParent);
@@ -82,19 +83,27 @@ cp_status cp_clr_trackers_read(struct cp_clr *clr, const struct cp_clr_thread *t
     return layout_check(&reader, "an exception's tracker", error);
 }
 
+/* This and the next mirror HasFrameBeenUnwoundByAnyActiveException in vm/exceptionhandling.cpp. */
 static bool has_passed(const struct cp_clr_tracker *tracker, uint64_t address)
 {
-    return tracker->is_unwinding && tracker->scanned.start < address &&
-           address <= tracker->scanned.end;
+    if (!tracker->is_unwinding)
+        return false;
+    if (tracker->bounds_are_callers)
+        return cp_range_contains(tracker->scanned, address);
+    return tracker->scanned.start < address && address <= tracker->scanned.end;
 }
 
 /* The last frame that was scanned is unwound once its handlers have run. */
 static bool is_done_with(const struct cp_clr_tracker *tracker, struct cp_range frame)
 {
-    return !tracker->is_on_stack && tracker->is_unwinding &&
-           cp_range_contains(frame, tracker->scanned.end) &&
-           (frame.end == tracker->current_establisher ||
-            tracker->scanned.end == tracker->unwound_establisher);
+    if (tracker->is_on_stack || !tracker->is_unwinding)
+        return false;
+    uint64_t last = tracker->scanned.end;
+    if (tracker->bounds_are_callers)
+        return frame.end == last &&
+               (frame.end < tracker->current_establisher || last == tracker->unwound_establisher);
+    return cp_range_contains(frame, last) &&
+           (frame.end == tracker->current_establisher || last == tracker->unwound_establisher);
 }
 
 bool cp_clr_method_is_unwound(const cp_clr_trackers *trackers, struct cp_range frame)

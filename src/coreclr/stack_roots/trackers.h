@@ -9,6 +9,7 @@ struct cp_clr_tracker {
     bool is_unwinding; /* in the second pass */
     bool has_scanned;
     struct cp_range scanned; /* from the sp of the frame that threw to that of the last one met */
+    bool bounds_are_callers; /* those two, and the establishers, are the callers' sps instead */
 
     uint64_t funclet, funclet_parent;
     uint64_t catching_frame;

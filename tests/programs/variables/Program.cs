@@ -78,10 +78,11 @@ static class Program
     static int Dead(int unused, string forgotten, int kept) => Use(unused) + Use(forgotten) + Park.Here() + kept;
 
     [MethodImpl(Park.NoInlining)]
-    static int Structs(Pair pair, ref int counter, ref string slot, int? maybe, TimeSpan wait, KeyValuePair<string, int> entry)
+    static int Structs(Pair pair, ref int counter, ref string slot, int? maybe, TimeSpan wait, KeyValuePair<string, int> entry,
+        KeyValuePair<long, Pair> large)
     {
         pair.Number = Opaque(pair.Number + 1);
-        return Park.Here() + Use(pair) + counter + slot.Length + Use(maybe) + Use(wait) + Use(entry);
+        return Park.Here() + Use(pair) + counter + slot.Length + Use(maybe) + Use(wait) + Use(entry) + Use(large);
     }
 
     [MethodImpl(Park.NoInlining)]
@@ -154,8 +155,8 @@ static class Program
 
     // Small enough to go without a frame register, so its last arguments are found from sp.
     [MethodImpl(Park.NoInlining | MethodImplOptions.AggressiveOptimization)]
-    static int Frameless(int a, int b, int c, int d, int e, int f, int seventh, int eighth) =>
-        Park.Here() + seventh + eighth;
+    static int Frameless(int a, int b, int c, int d, int e, int f, int g, int h, int ninth, int tenth) =>
+        Park.Here() + ninth + tenth;
 
     [MethodImpl(Park.NoInlining)]
     static int Recurse(int depth) => (depth == 0 ? Park.Here() : Recurse(depth - 1)) + depth;
@@ -192,12 +193,12 @@ static class Program
         var pair = new Pair { Number = 40, Text = "pair" };
         Park.Start("arguments", () => Arguments(-7, 1L << 40, Fresh("text"), true, 'x', 200, -300, 2.5, 0.25f, Mode.Fast, null, new int[3]));
         Park.Start("dead", () => Dead(1, Fresh("forgotten"), 3));
-        Park.Start("structs", () => Structs(pair, ref counter, ref slot, 6, TimeSpan.FromSeconds(90), new("key", 9)));
+        Park.Start("structs", () => Structs(pair, ref counter, ref slot, 6, TimeSpan.FromSeconds(90), new("key", 9), new(3, pair)));
         Park.Start("struct-this", () => pair.Inside());
         Park.Start("catch", () => Catch(Fresh("text"), -7));
         Park.Start("loop", () => Loop<Uri>(Fresh("text"), 7));
         Park.Start("recurse", () => Recurse(20));
-        Park.Start("frameless", () => Frameless(1, 2, 3, 4, 5, 6, 7, 8));
+        Park.Start("frameless", () => Frameless(1, 2, 3, 4, 5, 6, 7, 8, 9, 10));
         Park.Start("instance", () => new Derived().Instance(null));
         Park.Start("static", () => Holder<string>.Static(4));
         Park.Start("both", () => Holder<string>.Both(Fresh("item"), new Version(1, 2)));

@@ -23,11 +23,11 @@ namespace Calls
     struct Two<A, B> { A a; B b; }
     struct Three<A, B, C> { A a; B b; C c; static long notAField; }
     [StructLayout(LayoutKind.Auto)] struct Auto<A, B, C> { A a; B b; C c; }
-    [StructLayout(LayoutKind.Sequential, Pack = 1)] struct Packed<A, B> { A a; B b; }
+    [StructLayout(LayoutKind.Sequential, Pack = 1)] struct Packed<A, B> { A a; B b; public Packed(A a, B b) { this.a = a; this.b = b; } }
     [StructLayout(LayoutKind.Sequential, Size = 12)] struct Sized { int a; float b; }
     [StructLayout(LayoutKind.Explicit)] struct Union { [FieldOffset(0)] double a; [FieldOffset(0)] int b; [FieldOffset(8)] float c; }
     [StructLayout(LayoutKind.Explicit)] struct Gap { [FieldOffset(8)] double a; }
-    [StructLayout(LayoutKind.Explicit)] struct Askew { [FieldOffset(0)] byte a; [FieldOffset(6)] int b; }
+    [StructLayout(LayoutKind.Explicit)] struct Askew { [FieldOffset(0)] byte a; [FieldOffset(6)] int b; public Askew(byte a, int b) { this.a = a; this.b = b; } }
     [Dense] unsafe struct Floats { fixed float a[3]; }
     [Dense, InlineArray(2)] struct Inline { double a; }
 

@@ -57,6 +57,9 @@ namespace Calls
             if (type.IsArray)
                 return Array.CreateInstance(type.GetElementType(), 1);
             type = Nullable.GetUnderlyingType(type) ?? type;
+            // Reflection cannot set a misaligned field on every CPU, so such structs have a constructor.
+            if (type.Namespace == "Calls" && type.IsValueType && type.GetConstructors().FirstOrDefault() is ConstructorInfo maker)
+                return maker.Invoke(maker.GetParameters().Select(each => Make(each.ParameterType)).ToArray());
             object value = Activator.CreateInstance(type, true);
             if (type.IsPrimitive || type.IsDefined(typeof(DenseAttribute), false))
             {
