@@ -13,8 +13,8 @@ X86_64_CALL = re.compile(
     rb"(\xe8.{4}|\xff"
     rb"([\x10-\x17\xd0-\xd7]|[\x14\x50-\x57].|\x54..|[\x15\x90-\x97].{4}|\x94.{5}))\Z",
     re.DOTALL)
-# bl, or blr.
-ARM64_CALL = re.compile(rb"(...[\x94-\x97]|.[\x00-\x03]\x3f\xd6)\Z", re.DOTALL)
+# bl or blr; or br, since .NET 8 lists tail calls too.
+ARM64_CALL = re.compile(rb"(...[\x94-\x97]|.[\x00-\x03][\x1f\x3f]\xd6)\Z", re.DOTALL)
 ENDS_IN_CALL = {X86_64: X86_64_CALL, ARM64: ARM64_CALL}
 
 
