@@ -25,7 +25,8 @@ export CLRPEEK_BUILD := $(abspath $(BUILD))
 
 .PHONY: all install uninstall static deb abi abi-baseline with-embed
 .PHONY: clean demo check-readme test sanitized-tools test-sanitized test-threads lint fuzz bench
-.PHONY: stress stress-verify stress-live test-arm64 test-arm64-slice arm64-tools
+.PHONY: stress stress-verify stress-live test-arm64 test-arm64-slice
+.PHONY: arm64-tools arm64-guest arm64-command
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -123,15 +124,25 @@ arm64-tools:
 	@$(MAKE) all
 	@$(ARM64) build-arm64/build.ninja
 
-test-arm64-slice: arm64-tools
+# Booting once fetches the kernel, which need not wait for the compiler.
+arm64-guest:
+	@$(GUEST) true
+
+arm64-command:
 	@ninja -C build-arm64 clrpeek
+
+test-arm64-slice: arm64-tools
+	@$(MAKE) -j 2 arm64-guest arm64-command
 	$(PYTHON) -m pytest -n 2 -m slice tests/arm64 $(PYTEST_OPTIONS)
 
 test-arm64: arm64-tools
 	@ninja -C build-arm64 all meson-test-prereq
 	$(GUEST) sh -ec 'for test in build-arm64/tests/unit/test_*[!.]?; do $$test; done'
 	$(PYTHON) -m pytest tests/arm64 $(PYTEST_OPTIONS)
-	$(GUEST) python3 -m pytest $$(grep -v '^#' tests/arm64/in_guest.txt) $(PYTEST_OPTIONS)
+	grep -v '^#' tests/arm64/in_guest.txt | \
+	    xargs -d '\n' $(GUEST) python3 -m pytest $(PYTEST_OPTIONS)
+	$(GUEST) python3 tests/stress/stress.py --clrpeek build-arm64/clrpeek --bare --count 1000 \
+	    --every-frame-kind $(STRESS_OPTIONS)
 
 sanitized-tools:
 	@tools/packages.sh check_conda

@@ -150,8 +150,9 @@ def test_a_core_without_a_heap(healthy, keep):
     assert answer["verdicts"][0]["text"].startswith("Inconclusive: not all")
 
 
-def test_boehm_costs_only_the_heap(keep):
-    answer = clrpeek_json("report", keep(troubled(mono.BOEHM, "deadlock")), status=4)
+@pytest.mark.parametrize("runtime", [mono.BOEHM], ids=str)
+def test_boehm_costs_only_the_heap(runtime, keep):
+    answer = clrpeek_json("report", keep(troubled(runtime, "deadlock")), status=4)
     assert (kinds(answer), parts(answer)) == (["deadlock"], ["stack", "threads"])
     assert not answer["complete"] and "Boehm" in answer["warnings"][0]
 

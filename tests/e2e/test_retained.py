@@ -6,7 +6,6 @@ import signal
 import subprocess
 
 import pytest
-from selenium.webdriver.common.by import By
 
 from harness import CLRPEEK, LATEST, clrpeek, clrpeek_json, start
 from harness.browser import chromium
@@ -93,33 +92,33 @@ def test_page(leaks, browser, tmp_path):
             ".filter(e => e.offsetParent).map(e => e.textContent)", selector)
 
     def box(label):
-        return browser.find_element(By.XPATH, f"//*[@id='treemap']/*[starts-with(., '{label}')]")
+        return browser.find_element("xpath", f"//*[@id='treemap']/*[starts-with(., '{label}')]")
 
     def share(label):
-        whole, part = browser.find_element(By.ID, "treemap").size, box(label).size
+        whole, part = browser.find_element("id", "treemap").size, box(label).size
         return part["width"] * part["height"] / whole["width"] / whole["height"]
 
     assert len(texts(".suspect")) == 4 and HOSTILE.replace("\x1b", "\ufffd") in texts("h3")[3]
-    assert not browser.find_elements(By.CSS_SELECTOR, "img, [src], [href]")
+    assert not browser.find_elements("css selector", "img, [src], [href]")
 
     expected = answer["suspects"][0]["retained"] / answer["live"]["bytes"]
     assert share("Store ") == pytest.approx(expected, rel=0.1)
     assert share("60,001 × Link ") > 0.1
     box("4,000 × byte[] ").click()
     assert texts("#trail button") == ["All roots", "Store", "List<Order>", "Order", "byte[]"]
-    browser.find_elements(By.CSS_SELECTOR, "#trail button")[1].click()
+    browser.find_elements("css selector", "#trail button")[1].click()
     assert share("Store ") == pytest.approx(1, rel=0.01)
     assert not any("Session" in label for label in texts("#treemap div"))
 
     names = "#types td.name"
     assert len(texts(names)) == len(answer["types"]) and texts(names)[0] == "byte[]"
-    count = browser.find_element(By.XPATH, "//button[.='Count']")
+    count = browser.find_element("xpath", "//button[.='Count']")
     count.click()
     assert texts(names)[0] == "Leaks.Link"
     count.click()
     assert texts(names)[-1] == "Leaks.Link"
-    browser.find_element(By.XPATH, "//button[.='Type']").click()
-    browser.find_element(By.ID, "filter").send_keys("leaks.order")
+    browser.find_element("xpath", "//button[.='Type']").click()
+    browser.find_element("id", "filter").send_keys("leaks.order")
     assert texts(names) == ["Leaks.Order", "Leaks.Order[]",
                             "System.Collections.Generic.List<Leaks.Order>"]
 

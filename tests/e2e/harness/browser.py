@@ -4,8 +4,9 @@ import contextlib
 import shutil
 from typing import Any, Iterator
 
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
+import pytest
+
+import cache
 
 from .target import TIMEOUT
 
@@ -20,6 +21,11 @@ SWITCHES = [
 @contextlib.contextmanager
 def chromium() -> Iterator[Any]:
     """A Selenium driver. Its get_log("browser") has the console's messages and script errors."""
+    if cache.IN_GUEST:
+        pytest.skip("the guest has no browser")
+    from selenium import webdriver
+    from selenium.webdriver.chrome.service import Service
+
     options: Any = webdriver.ChromeOptions()
     for switch in SWITCHES:
         options.add_argument(switch)
