@@ -21,8 +21,9 @@ MERGED_INTO_USR = ["bin", "sbin", "lib"]
 
 def _apt_options(state: Path, cpu: Cpu) -> list[str]:
     settings = {"APT::Architecture": cpu.debian, "APT::Architectures": cpu.debian,
-                "Dir::State": state, "Dir::State::Status": os.devnull, "Dir::Cache": state}
-    return ["-qq", *(f"-o{name}={value}" for name, value in settings.items())]
+                "Dir::State": state, "Dir::State::Status": state / "status", "Dir::Cache": state,
+                "Acquire::Retries": 5}
+    return ["-qq", f"-c{state}/apt.conf", *(f"-o{name}={value}" for name, value in settings.items())]
 
 
 @functools.cache
@@ -30,13 +31,16 @@ def _apt_state(cpu: Cpu) -> tempfile.TemporaryDirectory[str]:
     """Debian replaces packages, so each run that downloads some gets new lists."""
     state = tempfile.TemporaryDirectory(prefix="clrpeek-apt-")
     Path(state.name, "lists/partial").mkdir(parents=True)
-    cache.run("apt-get", *_apt_options(Path(state.name), cpu), "--error-on=any", "update")
+    Path(state.name, "status").touch()
+    # The machine's hooks are for its own lists.
+    Path(state.name, "apt.conf").write_text("#clear APT::Update;\n")
+    cache.run("apt-get", *_apt_options(Path(state.name), cpu), "update")
     return state
 
 
 def apt(cpu: Cpu, program: str, *arguments: str, cwd: Path | None = None) -> str:
     options = _apt_options(Path(_apt_state(cpu).name), cpu)
-    return cache.run(program, *options, "-oAcquire::Retries=5", *arguments, cwd=cwd)
+    return cache.run(program, *options, *arguments, cwd=cwd)
 
 
 def _unpack(package: Path, root: Path) -> str:

@@ -1,8 +1,10 @@
-"""What `make static` and `make deb` make with CROSS=arm64, run under QEMU."""
+"""What `make static` and `make deb` make with CROSS=arm64, and what an arm64 host needs."""
 
 import gzip
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -60,3 +62,19 @@ def test_packages(core, tmp_path):
                  "fish/vendor_completions.d/clrpeek.fish"):
         ours = usr / "share" / path
         assert ours.read_bytes() == (BUILD / "packaging" / ours.name).read_bytes()
+
+
+def test_debian_has_the_packages_for_an_arm64_host():
+    for group in ("build", "demo", "demo-mono", "static", "deb"):
+        wanted = run(sysroot.PACKAGES, "packages_of", group).stdout.split()
+        plan = sysroot.apt(ARM64, "apt-get", "--simulate", "--no-install-recommends", "install",
+                           *wanted)
+        assert set(wanted) <= set(re.findall(r"^Inst (\S+)", plan, re.M))
+
+
+def test_demo():
+    said = subprocess.check_output(
+        [sys.executable, guest.__file__, "python3", "-S", "examples/demo.py",
+         guest.BUILD / "clrpeek"],
+        cwd=CHECKOUT, env=os.environ | {"PYTHONPATH": "tools"}, text=True)
+    assert "Deadlocked: 2 threads wait for each other" in said
