@@ -226,6 +226,7 @@ const struct cp_cpu cp_cpu_arm64 = {
     .continues_function = cp_arm64_continues_function,
     .follows_call = cp_arm64_follows_call,
     .is_in_linkage_table = cp_arm64_is_in_linkage_table,
+    .find_linkage_target = cp_arm64_find_linkage_target,
     .is_signal_return = cp_arm64_is_signal_return,
     .unwind_signal_return = unwind_signal_return,
     .effect_of = cp_arm64_effect_of,

@@ -38,6 +38,7 @@ bool cp_arm64_continues_function(struct cp_reader *reader, uint64_t unwind_info)
 bool cp_arm64_is_system_call(struct cp_memory *memory, uint64_t pc);
 bool cp_arm64_follows_call(struct cp_memory *memory, uint64_t address);
 bool cp_arm64_is_in_linkage_table(struct cp_memory *memory, uint64_t pc, unsigned *pushed);
+uint64_t cp_arm64_find_linkage_target(struct cp_memory *memory, uint64_t pc);
 bool cp_arm64_is_signal_return(struct cp_memory *memory, uint64_t pc);
 
 /* ---- arm64_effects.c ---- */

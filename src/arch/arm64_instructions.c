@@ -87,6 +87,26 @@ bool cp_arm64_is_in_linkage_table(struct cp_memory *memory, uint64_t pc, unsigne
     return false;
 }
 
+uint64_t cp_arm64_find_linkage_target(struct cp_memory *memory, uint64_t pc)
+{
+    enum {
+        PAGE_BITS = 12,
+        PAGE_SIGN = 1 << 20,
+    };
+    int first = is_at(memory, pc, 0, BTI_C);
+    if (find_linkage_jump(memory, pc, first) < 0)
+        return 0;
+    pc += (uint64_t)first * CP_ARM64_INSTRUCTION_SIZE;
+    struct cp_reader reader = cp_reader_over(memory);
+    uint32_t adrp = cp_read_u32(&reader, pc),
+             ldr = cp_read_u32(&reader, pc + CP_ARM64_INSTRUCTION_SIZE);
+    uint64_t field = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
+    uint64_t distance = (field ^ PAGE_SIGN) - PAGE_SIGN;
+    uint64_t base = adrp >> 31 ? ((pc >> PAGE_BITS) + distance) << PAGE_BITS : pc + distance;
+    uint64_t slot = base + (uint64_t)(ldr >> 10 & 0xfff) * CP_POINTER_SIZE;
+    return cp_cpu_strip(&cp_cpu_arm64, cp_read_pointer(&reader, slot));
+}
+
 bool cp_arm64_is_signal_return(struct cp_memory *memory, uint64_t pc)
 {
     int first = is_at(memory, pc, 0, SVC_0) ? -1 : 0;

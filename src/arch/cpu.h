@@ -183,6 +183,9 @@ struct cp_cpu {
     /* Whether `pc` is in an entry of a linkage table, which has no frame but for `pushed` bytes. */
     bool (*is_in_linkage_table)(struct cp_memory *memory, uint64_t pc, unsigned *pushed);
 
+    /* Where the entry that starts at `pc` leads, or 0 if none does. NULL on a CPU without `lr`. */
+    uint64_t (*find_linkage_target)(struct cp_memory *memory, uint64_t pc);
+
     /* Whether `pc` is in the code that a signal handler returns to. */
     bool (*is_signal_return)(struct cp_memory *memory, uint64_t pc);
 

@@ -34,13 +34,7 @@ static uint64_t callee_of(struct code code, uint64_t at)
     uint64_t callee, next;
     if (decode(code, at, &callee) != CP_EFFECT_CALL || callee == at)
         return 0;
-    unsigned pushed;
-    if (code.cpu->is_in_linkage_table(code.memory, callee, &pushed)) {
-        struct cp_reader reader = cp_reader_over(code.memory);
-        const uint64_t no_arguments[CP_GETTER_ARGUMENTS] = {0};
-        callee =
-            cp_read_pointer(&reader, code.cpu->find_first_load(code.memory, callee, no_arguments));
-    }
+    callee = code.cpu->find_linkage_target(code.memory, callee) ?: callee;
     for (unsigned i = 0; i < TAIL_CALLS_MAX && decode(code, callee, &next) == CP_EFFECT_JUMP; i++)
         callee = next;
     return callee;

@@ -127,6 +127,16 @@ TEST(only_the_first_linkage_entry_pushes)
     }
 }
 
+TEST(a_linkage_entry_leads_to_what_its_slot_holds)
+{
+    /* bti c; adrp x16, this page; ldr x17, [x16, #72]; add x16, x16, #72; br x17 */
+    PUT_CODE(0xd503245f, 0x90000010, 0xf9402611, 0x91012210, 0xd61f0220);
+    put_word(72, 0xffff12345678);
+    assert_int_equal(cpu->find_linkage_target(&memory, BASE), 0xffff12345678);
+    assert_int_equal(cpu->find_linkage_target(&memory, BASE + STEP), 0xffff12345678);
+    assert_int_equal(cpu->find_linkage_target(&memory, BASE + 2 * STEP), 0);
+}
+
 TEST(a_leaf_returns_to_lr_without_its_signature)
 {
     struct cp_registers registers = stopped_at(BASE, 0, 0, 0);
@@ -198,6 +208,7 @@ int main(void)
         cmocka_unit_test(calls_have_their_own_numbers),
         cmocka_unit_test(only_a_call_precedes_a_return_address),
         cmocka_unit_test(only_the_first_linkage_entry_pushes),
+        cmocka_unit_test(a_linkage_entry_leads_to_what_its_slot_holds),
         cmocka_unit_test(a_leaf_returns_to_lr_without_its_signature),
         cmocka_unit_test(a_signal_frame_has_the_registers_and_the_fault),
         cmocka_unit_test(register_sets_are_written_as_they_were_read),
