@@ -84,7 +84,7 @@ static const char *register_name(enum cp_word_class class_, uint32_t index, uint
 const struct cp_call_convention cp_calls_arm64 = {
     .integer_registers = 8,
     .float_registers = 8,
-    .preserved_float_registers = 0xff << 8, /* d8 to d15 */
+    .preserves_floats = true, /* d8 to d15 */
     .has_result_buffer_register = true,
     .overflow_is_final = true,
     .register_struct_max = CP_CALL_PARTS_MAX * VECTOR_SIZE,

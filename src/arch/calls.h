@@ -99,7 +99,7 @@ struct cp_call_location {
 
 struct cp_call_convention {
     uint32_t integer_registers, float_registers; /* that carry arguments */
-    uint32_t preserved_float_registers;          /* a bit for each that survives a call */
+    bool preserves_floats;                       /* some float registers survive a call */
     /* The result buffer's address is in the integer register with the next index. */
     bool has_result_buffer_register;
     bool returns_result_buffer; /* CoreCLR's methods hand that address back */

@@ -14,7 +14,6 @@ from harness.target import samples
 
 MODES = {"tiered": {}, "optimised": {"DOTNET_TieredCompilation": "0"}}
 AWAY = "<optimised away>"
-UNREAD = "in a register that is not read"
 
 ARGUMENTS = {
     "small": -7, "big": 1 << 40, "text": "text", "yes": True, "letter": "x", "octet": 200,
@@ -39,8 +38,7 @@ def simplified(value):
 
 def values_of(frame):
     return {variable.get("name", variable.get("index")):
-            AWAY if variable.get("optimised_away") else
-            variable.get("unreadable") or simplified(variable["value"])
+            AWAY if variable.get("optimised_away") else simplified(variable["value"])
             for variable in frame["variables"]}
 
 
@@ -72,10 +70,9 @@ def assert_right_or_away(found, expected, may_be_away):
     assert set(found) == set(expected)
 
 
-def test_arguments_and_locals_in_scope(answer, mode):
+def test_arguments_and_locals_in_scope(answer):
     [frame] = frames_of(answer, "arguments", "Arguments")
-    in_float_registers = ["real", "single"] if (HOST, mode) == (ARM64, "optimised") else []
-    assert values_of(frame) == ARGUMENTS | dict.fromkeys(in_float_registers, UNREAD)
+    assert values_of(frame) == ARGUMENTS
     by_name = {variable["name"]: variable for variable in frame["variables"]}
     assert [by_name[name]["role"] for name in ("mode", "doubled")] == ["argument", "local"]
     assert [by_name[name]["type"] for name in ("mode", "doubled")] == ["Variables.Mode", "int"]

@@ -190,13 +190,12 @@ static struct cp_place place_in_register(struct cp_clr *clr, const struct cp_clr
     };
 }
 
-/* Unwinding does not follow float registers, so this only tells whether the value still exists. */
+/* Unwinding does not follow float registers, so this only tells whether the value may still exist.
+ */
 static struct cp_place place_in_float_register(const struct cp_clr *clr,
-                                               const struct cp_clr_frame *frame, uint32_t encoding)
+                                               const struct cp_clr_frame *frame)
 {
-    uint64_t preserved = cp_cpu_calls(clr->runtime.source->cpu)->preserved_float_registers;
-    uint64_t index = encoding - clr->layout.value[CLR_DebugInfoFirstFloatRegister];
-    bool exists = frame->interrupted || (index < CP_VECTOR_REGISTER_MAX && preserved >> index & 1);
+    bool exists = frame->interrupted || cp_cpu_calls(clr->runtime.source->cpu)->preserves_floats;
     return (struct cp_place){.kind = exists ? CP_PLACE_UNREADABLE : CP_PLACE_NONE};
 }
 
@@ -230,7 +229,7 @@ struct cp_place cp_clr_place_of(struct cp_clr *clr, const struct cp_clr_frame *f
     if (!location || location->kind == CLR_LOCATION_OTHER)
         return (struct cp_place){0};
     if (location->kind == CLR_LOCATION_FLOAT_REGISTER)
-        return place_in_float_register(clr, frame, location->register_number);
+        return place_in_float_register(clr, frame);
 
     unsigned number;
     if (!find_register(clr, frame, location, &number))
