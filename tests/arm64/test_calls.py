@@ -132,11 +132,12 @@ def misplaced(folder, command, cases, options, env):
 def test_real_frames_on_dotnet(newest, tmp_path):
     runtime = dotnet.Runtime(newest.version, ARM64)
     cases = [*make_cases([*ONLY_ON_DOTNET, *AGGREGATES, *VECTORS]), *CROWDED]
-    assert misplaced(
-        tmp_path, [runtime.host], cases, ["--runtime", "coreclr", "--references", runtime.framework],
-        {"DOTNET_EnableWriteXorExecute": "0", "DOTNET_TieredCompilation": "0",
-         "DOTNET_GCgen0size": "4000000", "DOTNET_PerfMapEnabled": "3",
-         "DOTNET_PerfMapJitDumpPath": "/tmp"}) == []
+    options = ["--runtime", "coreclr", "--references", runtime.framework]
+    # Breakpoints cannot be set in code that is mapped twice.
+    assert misplaced(tmp_path, [runtime.host], cases, options, {
+        "DOTNET_EnableWriteXorExecute": "0", "DOTNET_TieredCompilation": "0",
+        "DOTNET_GCgen0size": "4000000", "DOTNET_PerfMapEnabled": "3",
+        "DOTNET_PerfMapJitDumpPath": "/tmp"}) == []
 
 
 def test_real_frames_on_mono(tmp_path):
@@ -187,8 +188,9 @@ def test_gsharedvt_transitions_are_monos():
     cases = [case for case in [*make_cases(AGGREGATES), CROWDED[0]] if not case.endswith(" ")]
     symbols = cache.entry(f"{ARM64}/symbols-{sysroot.of(ARM64).name}", fetch_symbols)
     theirs = json.loads(cache.run(
-        *sysroot.emulator(ARM64), "-E", "MONO_THREADS_SUSPEND=preemptive", MONO.prefix / "bin/python3",
-        "-B", "-c", ASK_MONO, MONO.prefix, next(symbols.rglob("libmonosgen*.so*")), program, *cases,
+        *sysroot.emulator(ARM64), "-E", "MONO_THREADS_SUSPEND=preemptive",
+        MONO.prefix / "bin/python3", "-B", "-c", ASK_MONO, MONO.prefix,
+        next(symbols.rglob("libmonosgen*.so*")), program, *cases,
         cwd=Path(libmono.__file__).parent))
     for case, both in zip(cases, theirs, strict=True):
         layout = describe(program, case, "--cpu", ARM64)["layout"]

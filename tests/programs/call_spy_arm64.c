@@ -3,6 +3,7 @@
  * breakpoint on each, and answers with one word. It then stops on entry to any of them, and again
  * as that returns. At a stop it sends the registers, and memory for each address that it reads,
  * until it reads 0. */
+#ifdef __aarch64__
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -99,3 +100,4 @@ __attribute__((constructor)) static void begin(void)
         thrd_create(&thread, await_methods, NULL) != thrd_success)
         abort();
 }
+#endif
