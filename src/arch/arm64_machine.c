@@ -2,7 +2,6 @@
 #include "arch/arm64_machine.h"
 
 typedef struct cp_arm64_value value;
-typedef struct cp_arm64_machine machine;
 
 enum {
     ZERO_REGISTER = 31,
@@ -47,26 +46,26 @@ static value narrowed(value operand, bool stays_wide)
 }
 
 /* The register whose number starts at bit `low`. */
-static value operand_or_sp(const machine *m, uint32_t word, unsigned low)
+static value operand_or_sp(const struct cp_arm64_machine *machine, uint32_t word, unsigned low)
 {
-    return m->registers[cp_arm64_bits(word, low, 5)];
+    return machine->registers[cp_arm64_bits(word, low, 5)];
 }
 
-static value operand_or_zero(const machine *m, uint32_t word, unsigned low)
+static value operand_or_zero(const struct cp_arm64_machine *machine, uint32_t word, unsigned low)
 {
     bool is_zero = cp_arm64_bits(word, low, 5) == ZERO_REGISTER;
-    return is_zero ? cp_arm64_number(0) : operand_or_sp(m, word, low);
+    return is_zero ? cp_arm64_number(0) : operand_or_sp(machine, word, low);
 }
 
-static void set_or_sp(machine *m, uint32_t word, value result)
+static void set_or_sp(struct cp_arm64_machine *machine, uint32_t word, value result)
 {
-    m->registers[cp_arm64_bits(word, 0, 5)] = narrowed(result, is_wide(word));
+    machine->registers[cp_arm64_bits(word, 0, 5)] = narrowed(result, is_wide(word));
 }
 
-static void set(machine *m, uint32_t word, value result)
+static void set(struct cp_arm64_machine *machine, uint32_t word, value result)
 {
     if (cp_arm64_bits(word, 0, 5) != ZERO_REGISTER)
-        set_or_sp(m, word, result);
+        set_or_sp(machine, word, result);
 }
 
 static uint64_t rotated(uint64_t bits, unsigned amount, unsigned width)
@@ -75,10 +74,10 @@ static uint64_t rotated(uint64_t bits, unsigned amount, unsigned width)
 }
 
 /*   x8, lsl #2 */
-static value shifted_operand(const machine *m, uint32_t word)
+static value shifted_operand(const struct cp_arm64_machine *machine, uint32_t word)
 {
     unsigned width = width_of(word), amount = cp_arm64_bits(word, 10, 6);
-    value operand = narrowed(operand_or_zero(m, word, 16), is_wide(word));
+    value operand = narrowed(operand_or_zero(machine, word, 16), is_wide(word));
     if (amount == 0)
         return operand;
     if (amount >= width)
@@ -90,9 +89,9 @@ static value shifted_operand(const machine *m, uint32_t word)
 }
 
 /*   w1, sxtw #3 */
-static value extended_operand(const machine *m, uint32_t word, unsigned shift)
+static value extended_operand(const struct cp_arm64_machine *machine, uint32_t word, unsigned shift)
 {
-    value operand = operand_or_zero(m, word, 16);
+    value operand = operand_or_zero(machine, word, 16);
     unsigned width = 8U << cp_arm64_bits(word, 13, 2);
     uint64_t bits = cp_arm64_bits(word, 15, 1) ? cp_arm64_extend_sign(operand.bits, width)
                                                : operand.bits & ones(width);
@@ -119,31 +118,33 @@ static value sum(value left, value right)
 
 /* ---- Arithmetic ---- */
 
-static void set_flags(machine *m, uint32_t word, value result, bool carry, bool overflow)
+static void set_flags(struct cp_arm64_machine *machine, uint32_t word, value result, bool carry,
+                      bool overflow)
 {
-    m->flags.are_known = is_number(result);
-    m->flags.negative = result.bits >> (width_of(word) - 1) & 1;
-    m->flags.zero = !(result.bits & ones(width_of(word)));
-    m->flags.carry = carry;
-    m->flags.overflow = overflow;
+    machine->flags.are_known = is_number(result);
+    machine->flags.negative = result.bits >> (width_of(word) - 1) & 1;
+    machine->flags.zero = !(result.bits & ones(width_of(word)));
+    machine->flags.carry = carry;
+    machine->flags.overflow = overflow;
 }
 
 /* The low bit of a condition negates it, except in the two that always hold. */
-static bool holds(const machine *m, unsigned condition)
+static bool holds(const struct cp_arm64_machine *machine, unsigned condition)
 {
-    bool is_not_less = m->flags.negative == m->flags.overflow;
-    const bool results[] = {m->flags.zero,
-                            m->flags.carry,
-                            m->flags.negative,
-                            m->flags.overflow,
-                            m->flags.carry && !m->flags.zero,
+    bool is_not_less = machine->flags.negative == machine->flags.overflow;
+    const bool results[] = {machine->flags.zero,
+                            machine->flags.carry,
+                            machine->flags.negative,
+                            machine->flags.overflow,
+                            machine->flags.carry && !machine->flags.zero,
                             is_not_less,
-                            is_not_less && !m->flags.zero};
+                            is_not_less && !machine->flags.zero};
     return condition / 2 >= CP_COUNT_OF(results) || results[condition / 2] != (condition & 1);
 }
 
 /* add, sub, cmp, and mov to or from sp. */
-static void add(machine *m, uint32_t word, value left, value right, bool may_set_sp)
+static void add(struct cp_arm64_machine *machine, uint32_t word, value left, value right,
+                bool may_set_sp)
 {
     bool subtracts = cp_arm64_bits(word, 30, 1), sets_flags = cp_arm64_bits(word, 29, 1);
     uint64_t mask = ones(width_of(word)), a = left.bits & mask, b = right.bits & mask;
@@ -152,101 +153,101 @@ static void add(machine *m, uint32_t word, value left, value right, bool may_set
     if (sets_flags) {
         uint64_t total = result.bits & mask;
         uint64_t overflows = (subtracts ? a ^ b : ~(a ^ b)) & (a ^ total);
-        set_flags(m, word, result, subtracts ? a >= b : total < a,
+        set_flags(machine, word, result, subtracts ? a >= b : total < a,
                   overflows >> (width_of(word) - 1) & 1);
     }
     if (may_set_sp && !sets_flags)
-        set_or_sp(m, word, result);
+        set_or_sp(machine, word, result);
     else
-        set(m, word, result);
+        set(machine, word, result);
 }
 
-static void add_immediate(machine *m, uint32_t word)
+static void add_immediate(struct cp_arm64_machine *machine, uint32_t word)
 {
     uint64_t amount = cp_arm64_bits(word, 10, 12) << (cp_arm64_bits(word, 22, 1) ? 12 : 0);
-    add(m, word, operand_or_sp(m, word, 5), cp_arm64_number(amount), true);
+    add(machine, word, operand_or_sp(machine, word, 5), cp_arm64_number(amount), true);
 }
 
-static void add_shifted(machine *m, uint32_t word)
+static void add_shifted(struct cp_arm64_machine *machine, uint32_t word)
 {
-    add(m, word, operand_or_zero(m, word, 5), shifted_operand(m, word), false);
+    add(machine, word, operand_or_zero(machine, word, 5), shifted_operand(machine, word), false);
 }
 
-static void add_extended(machine *m, uint32_t word)
+static void add_extended(struct cp_arm64_machine *machine, uint32_t word)
 {
-    value right = extended_operand(m, word, cp_arm64_bits(word, 10, 3));
-    add(m, word, operand_or_sp(m, word, 5), right, true);
+    value right = extended_operand(machine, word, cp_arm64_bits(word, 10, 3));
+    add(machine, word, operand_or_sp(machine, word, 5), right, true);
 }
 
 /* and, orr, eor, tst. */
-static void combine(machine *m, uint32_t word, value right, bool may_set_sp)
+static void combine(struct cp_arm64_machine *machine, uint32_t word, value right, bool may_set_sp)
 {
     enum {
         AND_WITH_FLAGS = 3
     };
     unsigned operation = cp_arm64_bits(word, 29, 2);
-    value left = operand_or_zero(m, word, 5);
+    value left = operand_or_zero(machine, word, 5);
     const uint64_t results[] = {left.bits & right.bits, left.bits | right.bits,
                                 left.bits ^ right.bits, left.bits & right.bits};
     value result = number_if(is_number(left) && is_number(right), results[operation]);
     if (operation == AND_WITH_FLAGS)
-        set_flags(m, word, result, false, false);
+        set_flags(machine, word, result, false, false);
     if (may_set_sp && operation != AND_WITH_FLAGS)
-        set_or_sp(m, word, result);
+        set_or_sp(machine, word, result);
     else
-        set(m, word, result);
+        set(machine, word, result);
 }
 
-static void combine_immediate(machine *m, uint32_t word)
+static void combine_immediate(struct cp_arm64_machine *machine, uint32_t word)
 {
-    combine(m, word, mask_operand(word), true);
+    combine(machine, word, mask_operand(word), true);
 }
 
-static void combine_shifted(machine *m, uint32_t word)
+static void combine_shifted(struct cp_arm64_machine *machine, uint32_t word)
 {
-    value right = shifted_operand(m, word);
+    value right = shifted_operand(machine, word);
     right.bits = cp_arm64_bits(word, 21, 1) ? ~right.bits : right.bits;
-    combine(m, word, right, false);
+    combine(machine, word, right, false);
 }
 
-static void move_register(machine *m, uint32_t word)
+static void move_register(struct cp_arm64_machine *machine, uint32_t word)
 {
-    set(m, word, operand_or_zero(m, word, 16));
+    set(machine, word, operand_or_zero(machine, word, 16));
 }
 
 /* movn, movz, movk. */
-static void move_immediate(machine *m, uint32_t word)
+static void move_immediate(struct cp_arm64_machine *machine, uint32_t word)
 {
     enum {
         INVERTED = 0,
         KEEPING = 3
     };
     unsigned operation = cp_arm64_bits(word, 29, 2), shift = 16 * cp_arm64_bits(word, 21, 2);
-    value rest = operation == KEEPING ? operand_or_zero(m, word, 0) : cp_arm64_number(0);
+    value rest = operation == KEEPING ? operand_or_zero(machine, word, 0) : cp_arm64_number(0);
     uint64_t bits = (rest.bits & ~(ones(16) << shift)) | (uint64_t)cp_arm64_bits(word, 5, 16)
                                                              << shift;
-    set(m, word, number_if(is_number(rest), operation == INVERTED ? ~bits : bits));
+    set(machine, word, number_if(is_number(rest), operation == INVERTED ? ~bits : bits));
 }
 
 /* adr and adrp. */
-static void form_address(machine *m, uint32_t word)
+static void form_address(struct cp_arm64_machine *machine, uint32_t word)
 {
-    uint64_t pc = m->pc - CP_ARM64_INSTRUCTION_SIZE;
+    uint64_t pc = machine->pc - CP_ARM64_INSTRUCTION_SIZE;
     uint64_t distance =
         cp_arm64_extend_sign(cp_arm64_bits(word, 5, 19) << 2 | cp_arm64_bits(word, 29, 2), 21);
     bool is_page = cp_arm64_bits(word, 31, 1);
     uint64_t address =
         is_page ? cp_align_down(pc, ADRP_PAGE) + distance * ADRP_PAGE : pc + distance;
     if (cp_arm64_bits(word, 0, 5) != ZERO_REGISTER)
-        m->registers[cp_arm64_bits(word, 0, 5)] = cp_arm64_number(address);
+        machine->registers[cp_arm64_bits(word, 0, 5)] = cp_arm64_number(address);
 }
 
 /* sbfm and ubfm, which are also the shifts by a constant and the extensions. */
-static void move_field(machine *m, uint32_t word)
+static void move_field(struct cp_arm64_machine *machine, uint32_t word)
 {
     unsigned width = width_of(word), rotation = cp_arm64_bits(word, 16, 6) % width;
     unsigned length = cp_arm64_bits(word, 10, 6) % width + 1;
-    value source = operand_or_zero(m, word, 5);
+    value source = operand_or_zero(machine, word, 5);
     uint64_t bits = source.bits & ones(length);
     if (length > rotation) {
         bits >>= rotation;
@@ -256,54 +257,55 @@ static void move_field(machine *m, uint32_t word)
         length += width - rotation;
     }
     bool is_signed = !cp_arm64_bits(word, 30, 1);
-    set(m, word,
+    set(machine, word,
         number_if(is_number(source), is_signed ? cp_arm64_extend_sign(bits, length) : bits));
 }
 
 /* madd and msub, and their forms that widen two words. */
-static void multiply(machine *m, uint32_t word)
+static void multiply(struct cp_arm64_machine *machine, uint32_t word)
 {
-    value a = operand_or_zero(m, word, 5), b = operand_or_zero(m, word, 16);
+    value a = operand_or_zero(machine, word, 5), b = operand_or_zero(machine, word, 16);
     if (cp_arm64_bits(word, 21, 1)) {
         bool is_unsigned = cp_arm64_bits(word, 23, 1);
         a.bits = is_unsigned ? (uint32_t)a.bits : cp_arm64_extend_sign(a.bits, 32);
         b.bits = is_unsigned ? (uint32_t)b.bits : cp_arm64_extend_sign(b.bits, 32);
     }
     uint64_t product = cp_arm64_bits(word, 15, 1) ? -(a.bits * b.bits) : a.bits * b.bits;
-    set(m, word,
-        sum(operand_or_zero(m, word, 10), number_if(is_number(a) && is_number(b), product)));
+    set(machine, word,
+        sum(operand_or_zero(machine, word, 10), number_if(is_number(a) && is_number(b), product)));
 }
 
 /* csel, csinc, csinv, csneg. */
-static void choose(machine *m, uint32_t word)
+static void choose(struct cp_arm64_machine *machine, uint32_t word)
 {
     bool inverts = cp_arm64_bits(word, 30, 1), increments = cp_arm64_bits(word, 10, 1);
-    value other = operand_or_zero(m, word, 16);
+    value other = operand_or_zero(machine, word, 16);
     if (inverts || increments)
         other = number_if(is_number(other), (inverts ? ~other.bits : other.bits) + increments);
-    value chosen = holds(m, cp_arm64_bits(word, 12, 4)) ? operand_or_zero(m, word, 5) : other;
-    set(m, word, m->flags.are_known ? chosen : UNKNOWN);
+    value chosen =
+        holds(machine, cp_arm64_bits(word, 12, 4)) ? operand_or_zero(machine, word, 5) : other;
+    set(machine, word, machine->flags.are_known ? chosen : UNKNOWN);
 }
 
-static void do_nothing(CP_UNUSED machine *m, CP_UNUSED uint32_t word)
+static void do_nothing(CP_UNUSED struct cp_arm64_machine *machine, CP_UNUSED uint32_t word)
 {
 }
 
-static void forget_flags(machine *m, CP_UNUSED uint32_t word)
+static void forget_flags(struct cp_arm64_machine *machine, CP_UNUSED uint32_t word)
 {
-    m->flags.are_known = false;
+    machine->flags.are_known = false;
 }
 
-static void forget_result(machine *m, uint32_t word)
+static void forget_result(struct cp_arm64_machine *machine, uint32_t word)
 {
-    set(m, word, UNKNOWN);
-    forget_flags(m, word);
+    set(machine, word, UNKNOWN);
+    forget_flags(machine, word);
 }
 
 /* The first that matches counts. */
 static const struct operation {
     uint32_t mask, value;
-    void (*act)(machine *m, uint32_t word);
+    void (*act)(struct cp_arm64_machine *machine, uint32_t word);
 } OPERATIONS[] = {
     {0x1f000000, 0x10000000, form_address},
     {0x1f800000, 0x11000000, add_immediate},
@@ -332,16 +334,17 @@ static const struct operation {
 /* ---- Memory ---- */
 
 /* The word of the frame that holds the byte at `address`, if we keep it. */
-static value *frame_word(machine *m, uint64_t address)
+static value *frame_word(struct cp_arm64_machine *machine, uint64_t address)
 {
     uint64_t index = ~address / CP_POINTER_SIZE;
-    return index < CP_ARM64_FRAME_WORDS ? &m->frame[index] : NULL;
+    return index < CP_ARM64_FRAME_WORDS ? &machine->frame[index] : NULL;
 }
 
-static value load(machine *m, const struct cp_arm64_access *access, value address)
+static value load(struct cp_arm64_machine *machine, const struct cp_arm64_access *access,
+                  value address)
 {
     if (address.kind == CP_ARM64_IN_FRAME) {
-        const value *word = frame_word(m, address.bits);
+        const value *word = frame_word(machine, address.bits);
         bool is_whole = access->size == CP_POINTER_SIZE && address.bits % CP_POINTER_SIZE == 0;
         return word && is_whole ? *word : UNKNOWN;
     }
@@ -350,70 +353,74 @@ static value load(machine *m, const struct cp_arm64_access *access, value addres
     /* A small core may lack a word that does not matter, such as the stack protector's. */
     uint64_t bits = 0;
     size_t done;
-    if (m->reader.memory->read(m->reader.memory, address.bits, &bits, access->size, &done))
+    if (machine->reader.memory->read(machine->reader.memory, address.bits, &bits, access->size,
+                                     &done))
         return (value){CP_ARM64_UNKNOWN, .loaded_from = address.bits};
     bits = access->is_signed ? cp_arm64_extend_sign(bits, 8 * access->size) : bits;
     return narrowed((value){CP_ARM64_NUMBER, bits, address.bits}, access->is_wide);
 }
 
-static void store_in_frame(machine *m, const struct cp_arm64_access *access, uint64_t address,
-                           unsigned number)
+static void store_in_frame(struct cp_arm64_machine *machine, const struct cp_arm64_access *access,
+                           uint64_t address, unsigned number)
 {
     bool is_whole = !access->is_vector && access->size == CP_POINTER_SIZE &&
                     address % CP_POINTER_SIZE == 0 && number != ZERO_REGISTER;
     for (unsigned i = 0; i < access->size; i++) {
-        value *word = frame_word(m, address + i);
+        value *word = frame_word(machine, address + i);
         if (word)
-            *word = is_whole ? m->registers[number] : UNKNOWN;
+            *word = is_whole ? machine->registers[number] : UNKNOWN;
     }
 }
 
-static enum cp_arm64_outcome transfer(machine *m, uint32_t word,
+static enum cp_arm64_outcome transfer(struct cp_arm64_machine *machine, uint32_t word,
                                       const struct cp_arm64_access *access)
 {
-    value base = m->registers[access->base];
-    value address = sum(base, access->has_index ? extended_operand(m, word, access->index_shift)
-                                                : cp_arm64_number(access->offset));
+    value base = machine->registers[access->base];
+    value address =
+        sum(base, access->has_index ? extended_operand(machine, word, access->index_shift)
+                                    : cp_arm64_number(access->offset));
     address = access->is_atomic ? UNKNOWN : address;
     for (unsigned i = 0; i < access->count; i++, address.bits += access->size) {
         if (access->is_load || access->is_atomic) {
             if (!access->is_vector && access->data[i] != ZERO_REGISTER)
-                m->registers[access->data[i]] = load(m, access, address);
+                machine->registers[access->data[i]] = load(machine, access, address);
         } else if (address.kind == CP_ARM64_IN_FRAME) {
-            store_in_frame(m, access, address.bits, access->data[i]);
+            store_in_frame(machine, access, address.bits, access->data[i]);
         }
     }
     if (access->movement)
-        m->registers[access->base] = sum(base, cp_arm64_number(access->movement));
+        machine->registers[access->base] = sum(base, cp_arm64_number(access->movement));
     bool writes = access->is_atomic || (!access->is_load && address.kind != CP_ARM64_IN_FRAME);
     return writes ? CP_ARM64_WRITES : CP_ARM64_GOES_ON;
 }
 
 /* ---- Control ---- */
 
-static enum cp_arm64_outcome branch_if(machine *m, struct cp_arm64_branch branch, bool is_known,
-                                       bool is_taken)
+static enum cp_arm64_outcome branch_if(struct cp_arm64_machine *machine,
+                                       struct cp_arm64_branch branch, bool is_known, bool is_taken)
 {
     if (is_known && is_taken)
-        m->pc += branch.distance - CP_ARM64_INSTRUCTION_SIZE;
+        machine->pc += branch.distance - CP_ARM64_INSTRUCTION_SIZE;
     return is_known ? CP_ARM64_GOES_ON : CP_ARM64_IS_LOST;
 }
 
-static enum cp_arm64_outcome follow(machine *m, uint32_t word, struct cp_arm64_branch branch)
+static enum cp_arm64_outcome follow(struct cp_arm64_machine *machine, uint32_t word,
+                                    struct cp_arm64_branch branch)
 {
-    value tested = operand_or_zero(m, word, 0);
+    value tested = operand_or_zero(machine, word, 0);
     bool if_set = cp_arm64_bits(word, 24, 1);
     unsigned bit = cp_arm64_bits(word, 31, 1) << 5 | cp_arm64_bits(word, 19, 5);
     switch (branch.kind) {
     case CP_ARM64_JUMP:
-        return branch_if(m, branch, true, true);
+        return branch_if(machine, branch, true, true);
     case CP_ARM64_IF_FLAGS:
-        return branch_if(m, branch, m->flags.are_known, holds(m, cp_arm64_bits(word, 0, 4)));
+        return branch_if(machine, branch, machine->flags.are_known,
+                         holds(machine, cp_arm64_bits(word, 0, 4)));
     case CP_ARM64_IF_ZERO:
-        return branch_if(m, branch, is_number(tested),
+        return branch_if(machine, branch, is_number(tested),
                          if_set == (bool)(tested.bits & ones(width_of(word))));
     case CP_ARM64_IF_BIT:
-        return branch_if(m, branch, is_number(tested), if_set == (tested.bits >> bit & 1));
+        return branch_if(machine, branch, is_number(tested), if_set == (tested.bits >> bit & 1));
     case CP_ARM64_CALL:
     case CP_ARM64_CALL_REGISTER:
         return CP_ARM64_CALLS;
@@ -424,35 +431,35 @@ static enum cp_arm64_outcome follow(machine *m, uint32_t word, struct cp_arm64_b
     }
 }
 
-void cp_arm64_start(machine *m, struct cp_memory *memory, uint64_t pc)
+void cp_arm64_start(struct cp_arm64_machine *machine, struct cp_memory *memory, uint64_t pc)
 {
-    *m = (machine){.reader = cp_reader_over(memory), .pc = pc};
-    m->registers[CP_ARM64_SP].kind = CP_ARM64_IN_FRAME;
+    *machine = (struct cp_arm64_machine){.reader = cp_reader_over(memory), .pc = pc};
+    machine->registers[CP_ARM64_SP].kind = CP_ARM64_IN_FRAME;
 }
 
-enum cp_arm64_outcome cp_arm64_step(machine *m)
+enum cp_arm64_outcome cp_arm64_step(struct cp_arm64_machine *machine)
 {
-    uint32_t word = cp_read_u32(&m->reader, m->pc);
-    m->pc += CP_ARM64_INSTRUCTION_SIZE;
+    uint32_t word = cp_read_u32(&machine->reader, machine->pc);
+    machine->pc += CP_ARM64_INSTRUCTION_SIZE;
     bool is_exception = (word & 0xff000000) == 0xd4000000; /* such as a system call */
-    if (m->reader.status || is_exception)
+    if (machine->reader.status || is_exception)
         return CP_ARM64_IS_LOST;
     struct cp_arm64_access access;
     if (cp_arm64_access_of(word, &access))
-        return transfer(m, word, &access);
+        return transfer(machine, word, &access);
     struct cp_arm64_branch branch = cp_arm64_branch_of(word);
     if (branch.kind)
-        return follow(m, word, branch);
+        return follow(machine, word, branch);
     const struct operation *operation = OPERATIONS;
     while ((word & operation->mask) != operation->value)
         operation++;
-    operation->act(m, word);
+    operation->act(machine, word);
     return CP_ARM64_GOES_ON;
 }
 
-void cp_arm64_pass_call(machine *m)
+void cp_arm64_pass_call(struct cp_arm64_machine *machine)
 {
     for (unsigned number = 0; number < CP_X19; number++)
-        m->registers[number] = UNKNOWN;
-    m->flags.are_known = false;
+        machine->registers[number] = UNKNOWN;
+    machine->flags.are_known = false;
 }
