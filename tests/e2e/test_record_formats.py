@@ -16,7 +16,6 @@ from harness.profiles import (HOSTILE, HOSTS, check_perf, count, recording, shar
                               start_profiled)
 from harness.target import samples
 from harness.weights import start_weighed
-from selenium.webdriver import ActionChains, Keys
 
 NAMES = ["profile.svg", "profile.folded", "profile.pb.gz", "profile.json"]
 
@@ -83,6 +82,8 @@ def test_flame_graph_in_a_browser(recorded):
     recorder, split = recorded[".svg"]
     ElementTree.parse(recorder.path)
     with chromium() as browser:
+        from selenium.webdriver import ActionChains, Keys
+
         def box(name):
             return browser.execute_script(
                 "return boxes.find(box => box.name.includes(arguments[0])).node.children[1]", name)

@@ -346,11 +346,26 @@ static bool label_collector_thread(struct cp_resolver *resolver, struct cp_resol
            cp_service_label(resolver->places, CP_SERVICE_COLLECTOR, &stack->locations, outermost);
 }
 
+/* A signal's trampoline ends with its system call. Where instructions have one size, a thread that
+ * is in that call has its pc at the start of whatever function comes next. */
+static void stay_in_trampoline(struct cp_source *source, struct cp_registers *registers)
+{
+    const struct cp_cpu *cpu = source->cpu;
+    if (!cp_register_known(registers, cpu->lr))
+        return;
+    uint64_t start = registers->value[cpu->lr], call = start + cpu->instruction_alignment;
+    if (registers->value[cpu->pc] == call + cpu->instruction_alignment &&
+        cpu->is_signal_return(&source->memory, start))
+        registers->value[cpu->pc] = call;
+}
+
 static cp_status walk(struct cp_resolver *resolver, struct cp_resolved_stack *stack)
 {
     const struct cp_sample *sample = resolver->view.sample;
     struct cp_os_thread thread = {
         .tid = sample->tid, .registers = sample->registers, .problem = sample->problem};
+    if (sample->in_kernel)
+        stay_in_trampoline(resolver->source, &thread.registers);
     struct cp_runtime *runtime = resolver->namer.runtime;
     stack->locations.count = 0;
     stack->ending = CP_STACK_WHOLE;
