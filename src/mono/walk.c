@@ -180,7 +180,9 @@ static bool leads_back(struct walk *walk, struct cp_mono_position position,
         if (status)
             return has_left_runtime;
         uint64_t next = step.caller.registers.value[sp];
-        if (step.is_outermost || next <= position.registers.value[sp] || next >= end)
+        /* Code that has no frame may leave sp where its caller had it. */
+        bool may_stay = position.interrupted && !step.caller.interrupted && !walk->cpu->call_pushes;
+        if (step.is_outermost || next + may_stay <= position.registers.value[sp] || next >= end)
             return next == end && step.code->range.start == handler->code->range.start;
         position = step.caller;
     }

@@ -79,7 +79,7 @@ def test_vector_register_is_a_root(sgen, keep):
     target.ask("spin")
     clrpeek("dump", target, "-o", target.scratch / "core")
     for subject in target, target.scratch / "core", keep(core_of(target, "gcore")):
-        assert root_of(subject, "InVectorRegister")["register"] == "xmm5"
+        assert root_of(subject, "InVectorRegister")["register"] in ("xmm5", "v5")
     assert "InVectorRegister" in survivors(target)
 
 

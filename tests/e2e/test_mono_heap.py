@@ -12,7 +12,7 @@ DESCRIPTOR_OFFSET = 8
 # The profiler interface gives these in place of slots.
 FINALIZER_QUEUES, EPHEMERONS = (1, 2), 3
 # Both versions and both forms, at half the cost of all four.
-ONE_OF_EACH = [mono.Mono("6.8", "embedded"), mono.CONDA]
+ONE_OF_EACH = [mono.Mono("6.8", "embedded"), mono.VERSIONS[-1]]
 
 
 def number(text):
@@ -48,8 +48,8 @@ def test_objects_and_references_are_sgens(runtime, keep):
 
 @pytest.mark.parametrize("runtime, variable, value", [
     (mono.DEBIAN, "MONO_GC_PARAMS", "minor=split"),
-    (mono.CONDA, "MONO_GC_PARAMS", "minor=split,major=marksweep,nursery-size=128k"),
-    (mono.CONDA, "MONO_GC_PARAMS", "major=marksweep-conc-par,minor=simple-par"),
+    (mono.VERSIONS[-1], "MONO_GC_PARAMS", "minor=split,major=marksweep,nursery-size=128k"),
+    (mono.VERSIONS[-1], "MONO_GC_PARAMS", "major=marksweep-conc-par,minor=simple-par"),
     (mono.DEBIAN, "MONO_GC_DEBUG", "nursery-canaries"),
 ], ids=str)
 def test_other_settings_of_the_collector(runtime, variable, value, keep):

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 
+import cpus
 import mono
 import pytest
 from harness import (BUILD, LATEST, Target, clrpeek, clrpeek_json, core_of, mono_program, start,
@@ -17,6 +18,7 @@ from harness.soft_debugger import SoftDebugger
 from harness.thread_dump import assert_same_as_dump, thread_dump, without_throwers
 
 EXTERN_METHODS = {"call_back", "InternalInvoke"}
+SAVED_REGISTERS = {cpus.X86_64: {"rip", "rbp", "rbx"}, cpus.ARM64: {"pc", "fp", "x19"}}
 NOT_KEPT = ("no values for some methods: Mono keeps the locations of variables only under "
             "--debug=mdb-optimizations")
 
@@ -164,7 +166,7 @@ def test_walk_options(target):
     frames = managed(parked(clrpeek_json("stack", "--registers", target), target)["finally"])
     saved = [(name, register) for frame in frames for name, register in frame["registers"].items()
              if "saved_at" in register]
-    assert {"rip", "rbp", "rbx"} <= {name for name, _ in saved}
+    assert SAVED_REGISTERS[cpus.HOST] <= {name for name, _ in saved}
     with open(f"/proc/{target}/mem", "rb", buffering=0) as memory:
         for _, register in saved:
             memory.seek(int(register["saved_at"], 16))
@@ -262,7 +264,7 @@ def test_missing_capstone_is_one_message(target, tmp_path):
 
 @pytest.mark.parametrize("runtime, options", [
     (mono.DEBIAN, []), (mono.Mono("6.12", "embedded"), []), (mono.BOEHM, []),
-    (mono.CONDA, ["--interpreter"])], ids=str)
+    (mono.VERSIONS[-1], ["--interpreter"])], ids=str)
 def test_core_equals_live(runtime, options, keep):
     target = keep(start_mono("stacks", runtime, options=options))
     live = parked(clrpeek_json("stack", "--actual-methods", target), target)
@@ -285,7 +287,7 @@ def test_unknown_layout_is_refused_by_name(keep):
     root_domain = int(target.info["facts"]["root_domain"])
     Core(path).write(root_domain, bytes(range(256)) * 2)
     message = clrpeek("threads", path, status=1).stderr
-    assert "this build of Mono 6.8.0.105 (/usr/bin/mono-sgen) is not one" in message
+    assert f"this build of Mono 6.8.0.105 ({mono.DEBIAN.program}) is not one" in message
 
 
 @pytest.mark.parametrize("options", [[], ["--debug", "--interpreter"]], ids=str)

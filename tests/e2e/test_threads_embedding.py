@@ -8,7 +8,7 @@ import pytest
 from harness import Target, clrpeek, clrpeek_json, core_of, mono_program, start_mono, wait_until
 from harness.commands import run
 
-HOSTS = [mono.Mono("6.8", "embedded"), mono.CONDA]
+HOSTS = [mono.Mono("6.8", "embedded"), mono.VERSIONS[-1]]
 
 
 def start_foreign(keep, runtime, mistake, policy):
@@ -75,7 +75,7 @@ def doubts(answer, tid):
 
 
 def test_a_thread_that_spins_while_a_collection_waits_is_named(keep):
-    target = keep(start_mono("foreign", mono.CONDA, "spinning", parked=False))
+    target = keep(start_mono("foreign", mono.VERSIONS[-1], "spinning", parked=False))
     target.send("collect")
     wait_until(lambda: doubts(clrpeek_json("threads", target, status=(0, 3)), target.info["facts"]),
                "the collection waits for the thread")

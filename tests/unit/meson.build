@@ -9,7 +9,7 @@ unit_tests = [
   'metadata', 'pause', 'print', 'rules', 'rules_watched', 'perf_ring',
   'process', 'spelling', 'sysv_arguments', 'type_match', 'cgroup',
   'wait_graph', 'range_set', 'packed_ranges', 'page_hash', 'page_watch', 'triggers',
-  'archive', 'arm64', 'arm64_code', 'arm64_unwind', 'estimates', 'symbol_key',
+  'archive', 'arm64', 'arm64_code', 'arm64_unwind', 'estimates', 'symbol_key', 'mono_arm64',
 ]
 # These compare with the CPU that they run on.
 if host_machine.cpu_family() == 'x86_64'

@@ -326,6 +326,12 @@ cp_status cp_mono_collector_require(struct cp_mono *mono, struct cp_mono_collect
         return cp_fail(error, CLRPEEK_UNSUPPORTED,
                        "the Boehm collector is not supported: only stacks can be read. Run the "
                        "program with mono-sgen to look at its heap");
+    /* SGen makes a block at least a page long, and its header then has another layout. */
+    uint64_t page_size = mono->runtime.source->page_size;
+    if (page_size > mono->layout.value[MONO_SIZEOF_Block])
+        return cp_fail(error, CLRPEEK_UNSUPPORTED,
+                       "Mono's heap is not supported on a kernel with pages of %" PRIu64
+                       " KiB: only stacks can be read", page_size >> 10);
     struct cp_mono_collector *found = mono->collector;
     if (!(found && found->nursery && found->major) && !(found = cp_mono_collector_find(mono)))
         return cp_fail_no_memory(error);
