@@ -331,7 +331,8 @@ cp_status cp_mono_collector_require(struct cp_mono *mono, struct cp_mono_collect
     if (page_size > mono->layout.value[MONO_SIZEOF_Block])
         return cp_fail(error, CLRPEEK_UNSUPPORTED,
                        "Mono's heap is not supported on a kernel with pages of %" PRIu64
-                       " KiB: only stacks can be read", page_size >> 10);
+                       " KiB: only stacks can be read",
+                       page_size >> 10);
     struct cp_mono_collector *found = mono->collector;
     if (!(found && found->nursery && found->major) && !(found = cp_mono_collector_find(mono)))
         return cp_fail_no_memory(error);

@@ -132,18 +132,15 @@ void cp_mono_unwind(const struct cp_cpu *cpu, struct cp_reader *reader,
 }
 
 /* The first programs are those of trampolines, and start by defining the CFA. All the stubs that
- * have none may share one empty program among them. */
+ * have none may share an empty one, which comes second. */
 bool cp_mono_is_program_array(const struct cp_cpu *cpu, struct cp_layout_reader reader,
                               uint64_t array)
 {
-    bool may_be_empty = cp_mono_cpu_of(cpu)->stubs_have_frames;
-    for (uint64_t i = 0, wanted = 2; i < wanted; i++) {
+    for (uint64_t i = 0; i < 2; i++) {
         uint64_t info = layout_pointer_at(&reader, array, i);
-        if (may_be_empty && !layout_read(&reader, info, MONO_UnwindInfo_Size)) {
-            may_be_empty = false;
-            wanted++;
-            continue;
-        }
+        if (i && cp_mono_cpu_of(cpu)->stubs_have_frames &&
+            !layout_read(&reader, info, MONO_UnwindInfo_Size))
+            return layout_ok(&reader);
         uint8_t start[2];
         cp_read_bytes(&reader.bytes, layout_address(&reader, info, MONO_UnwindInfo_Program), start,
                       sizeof(start));

@@ -6,6 +6,8 @@ import signal
 from dataclasses import dataclass
 from typing import Iterable
 
+import cpus
+
 from .frames import Json, managed, methods
 from .target import Target
 
@@ -81,7 +83,10 @@ def assert_same_as_dump(thread: Json, theirs: list[Frame]) -> None:
         # clrpeek names constructors and what the compiler generated as the user wrote them.
         if not re.search(r"\.<|/<|\.\.c?ctor|\.[gs]et_", their.method):
             assert _bare_name(our["method"]) == _bare_name(their.method), (our, their)
-        if their.il_offset is not None:
+        if wrapper == "managed-to-native" and cpus.HOST == cpus.ARM64:
+            # There Mono gives the place in the prologue where the wrapper filled in its LMF.
+            assert their.native_offset is not None and their.native_offset < our["native_offset"]
+        elif their.il_offset is not None:
             assert our.get("il_offset") == their.il_offset, (our, their)
         else:
             # Mono counts up to the last byte of the call.
