@@ -90,7 +90,7 @@ static void follow_arithmetic(struct tracker *tracker, uint32_t word, uint64_t p
         bool is_page = cp_arm64_bits(word, 31, 1);
         set(tracker, target,
             is_page ? ((pc >> ADRP_SHIFT) + distance) << ADRP_SHIFT : pc + distance);
-        tracker->now.is_page |= (uint32_t)is_page << target;
+        tracker->now.is_page |= is_page ? 1U << target : 0;
     } else if ((word & 0xbf800000) == 0x91000000) { /* add or sub xD, xN, #number */
         uint64_t base = value[cp_arm64_bits(word, 5, 5)];
         uint64_t number = cp_arm64_bits(word, 10, 12) << (12 * cp_arm64_bits(word, 22, 1));

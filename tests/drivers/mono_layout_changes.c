@@ -18,19 +18,19 @@ struct source {
 
 #define MEMBER(row, structure, path) [MONO_##row] = {#structure, #path},
 #define WHOLE(row, structure) [MONO_##row] = {#structure, NULL},
+static struct source sources[MONO_ITEM_COUNT] = {
+#include "layout/mono/dwarf.def"
+};
 static const struct source sources_by_cpu[CP_CPU_COUNT][MONO_ITEM_COUNT] = {
     [CP_CPU_X86_64] =
         {
-#include "layout/mono/dwarf.def"
 #include "layout/mono/x86_64/dwarf.def"
         },
     [CP_CPU_ARM64] =
         {
 #include "layout/mono/arm64/dwarf.def"
-#include "layout/mono/dwarf.def"
         },
 };
-static const struct source *sources;
 
 /* All in bits. */
 struct place {
@@ -174,7 +174,10 @@ int main(int count, char **words)
     const struct cp_cpu *cpu;
     if (!header || cp_cpu_for_elf(header->e_machine, ELFCLASS64, &cpu, NULL))
         return 2;
-    sources = sources_by_cpu[cpu->id];
+    for (size_t item = 0; item < MONO_ITEM_COUNT; item++) {
+        if (sources_by_cpu[cpu->id][item].structure)
+            sources[item] = sources_by_cpu[cpu->id][item];
+    }
     static struct place places[MONO_ITEM_COUNT];
     Dwarf_Die top, die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &top, NULL) == 0;) {
