@@ -24,7 +24,7 @@ from compare import KINDS, Difference, Root, compare  # noqa: E402
 OWN_WORKLOADS = ["first-calls", "collectible", "reflection", "exceptions", "faults", "loops",
                  "returns", "async", "first-awaits", "suspensions", "spans", "interop",
                  "tail-calls", "globals"]
-WORKLOADS = [*OWN_WORKLOADS, "csc", "powershell"]
+WORKLOADS = [*OWN_WORKLOADS, "dispatch", "csc", "powershell"]
 MODES: dict[str, dict[str, str]] = {
     "default": {},
     "eager-tiers": {"DOTNET_TC_BackgroundWorkerTimeoutMs": "0", "DOTNET_TC_CallCountThreshold": "2",
@@ -39,6 +39,16 @@ FRAME_KINDS = ["managed", "active", "funclet", "filter", "parent-of-funclet", "h
                "InlinedCallFrame", "GCFrame", "exception-tracker"]
 # A tracker of .NET 8 holds its exception by a handle.
 MAJORS_WITH = {"HelperMethodFrame": (8, 9), "exception-tracker": (9, 10, 11)}
+# Where each of the rarer kinds is most often met.
+BEST_CASES = {
+    "StubDispatchFrame": ("dispatch", "eager-tiers"),
+    "CallCountingHelperFrame": ("dispatch", "eager-tiers"),
+    "filter": ("faults", "default"),
+    "faulted": ("faults", "default"),
+    "hijacked": ("returns", "default"),
+    "DynamicHelperFrame": ("first-calls", "default"),
+}
+EXTRA_PROCESSES_MAX, COLLECTIONS_PER_EXTRA_PROCESS = 20, 50
 # A compiler old enough to run on every version, and sources that it can compile.
 ROSLYN = ("Microsoft.Net.Compilers.Toolset", "4.0.1")
 ROSLYN_INPUTS = ["Async", "Emitted", "Exceptions", "Interop", "Stress"]
@@ -177,8 +187,18 @@ def run_process(runtime: dotnet.Runtime, workload: str, mode: str, count: int,
             tally.add(f"{workload}, {mode}, collection {number}", differences)
 
 
+def run_case(runtime: dotnet.Runtime, workload: str, mode: str, count: int,
+             options: argparse.Namespace, tally: Tally) -> None:
+    print(f"{runtime} {workload}, {mode}; so far {tally.differing} of {tally.collections} differ",
+          file=sys.stderr, flush=True)
+    try:
+        run_process(runtime, workload, mode, count, options, tally)
+    except collector.TargetError as error:
+        tally.add(f"{workload}, {mode}", [Difference("the target failed", str(error))])
+
+
 def stress(runtime: dotnet.Runtime, options: argparse.Namespace) -> Tally:
-    """Shares the collections among the workloads and modes."""
+    """Shares the collections among the workloads and modes, and then looks for what is unmet."""
     workloads = [name for name in options.workloads
                  if name != "powershell" or runtime.major >= dotnet.SDK_MAJOR]
     cases = list(itertools.product(options.modes, workloads))
@@ -188,12 +208,10 @@ def stress(runtime: dotnet.Runtime, options: argparse.Namespace) -> Tally:
                     options.count - tally.collections)
         if not share:
             break
-        print(f"{runtime} {workload}, {mode}; so far {tally.differing} of {tally.collections} "
-              "differ", file=sys.stderr, flush=True)
-        try:
-            run_process(runtime, workload, mode, share, options, tally)
-        except collector.TargetError as error:
-            tally.add(f"{workload}, {mode}", [Difference("the target failed", str(error))])
+        run_case(runtime, workload, mode, share, options, tally)
+    for _ in range(EXTRA_PROCESSES_MAX if options.every_frame_kind else 0):
+        if wanted := [BEST_CASES[kind] for kind in tally.unmet(runtime) if kind in BEST_CASES]:
+            run_case(runtime, *wanted[0], COLLECTIONS_PER_EXTRA_PROCESS, options, tally)
     return tally
 
 
@@ -216,7 +234,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--hold", action="store_true",
                         help="leave the target stopped at the first difference")
     parser.add_argument("--every-frame-kind", action="store_true",
-                        help="fail if some kind of frame was never met")
+                        help="go on until every kind of frame is met, and fail if one never is")
     return parser.parse_args(arguments)
 
 

@@ -21,6 +21,7 @@ static class Program
         ["interop"] = Interop.Run,
         ["tail-calls"] = TailCalls.Run,
         ["globals"] = Globals.Run,
+        ["dispatch"] = Dispatch.Run,
     };
 
     static void Main(string[] names)
