@@ -141,7 +141,9 @@ test-arm64: arm64-tools
 	$(PYTHON) -m pytest tests/arm64 $(PYTEST_OPTIONS)
 	grep -v '^#' tests/arm64/in_guest.txt | \
 	    xargs -d '\n' $(GUEST) python3 -m pytest $(PYTEST_OPTIONS)
-	$(GUEST) python3 tests/stress/stress.py --clrpeek build-arm64/clrpeek --bare --count 1000 \
+	$(GUEST) python3 tests/stress/stress.py --clrpeek build-arm64/clrpeek --bare --count 1008 \
+	    --every 1 --period 8 --modes default --workloads exceptions faults collectible first-calls \
+	    reflection loops returns async first-awaits suspensions spans interop tail-calls globals \
 	    --every-frame-kind $(STRESS_OPTIONS)
 
 sanitized-tools:

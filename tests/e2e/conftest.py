@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
 import mono  # noqa: E402
+from harness.waits import Musl  # noqa: E402
 
 # A shell has background jobs ignore Ctrl-C, and the programs under test would inherit that.
 # Python's own call works only on the main thread, which a worker of xdist does not always get.
@@ -51,10 +52,10 @@ def keep():
 
 
 def pytest_collection_modifyitems(config, items):
-    """Leaves out the cases for a Mono that is not built for this CPU."""
+    """Leaves out the cases for a runtime that the tests lack on this CPU."""
     def is_absent(item):
         values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        return any(isinstance(each, mono.Mono) and not each.exists for each in values)
+        return any(isinstance(each, (mono.Mono, Musl)) and not each.exists for each in values)
 
     config.hook.pytest_deselected(items=list(filter(is_absent, items)))
     items[:] = [item for item in items if not is_absent(item)]

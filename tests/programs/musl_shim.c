@@ -4,7 +4,6 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 
 /* The names are not ours to choose. NOLINTBEGIN */
 char __libc_single_threaded;
@@ -12,11 +11,6 @@ unsigned __cpu_model[4];
 
 void __cpu_indicator_init(void)
 {
-}
-
-unsigned long __getauxval(unsigned long type)
-{
-    return getauxval(type);
 }
 
 uint32_t arc4random(void)

@@ -29,6 +29,11 @@ class Musl:
     def __str__(self) -> str:
         return f"{self.runtime}-musl"
 
+    @property
+    def exists(self) -> bool:
+        """Whether the tests have it for this CPU."""
+        return self.runtime.cpu == X86_64
+
     @contextlib.contextmanager
     def start(self, assembly: Path, *arguments: object, env: Mapping[str, str] | None = None,
               parked: bool = True) -> Iterator[Target]:
