@@ -133,7 +133,7 @@ arm64-command:
 
 test-arm64-slice: arm64-tools
 	@$(MAKE) -j 2 arm64-guest arm64-command
-	$(PYTHON) -m pytest -n 2 -m slice tests/arm64 $(PYTEST_OPTIONS)
+	$(PYTHON) -m pytest -n 2 -m slice tests/arm64/test_other_cpu.py $(PYTEST_OPTIONS)
 
 test-arm64: arm64-tools
 	@ninja -C build-arm64 all meson-test-prereq

@@ -96,7 +96,8 @@ def run(options: argparse.Namespace) -> int:
     root = root_folder()
     build = options.build.resolve()
     build.mkdir(exist_ok=True)
-    folders = _outermost([cache.ROOT, cache.CHECKOUT, build, *map(Path.resolve, options.share)])
+    shared = [cache.ROOT, cache.CHECKOUT, build, *options.share]
+    folders = _outermost([folder.resolve() for folder in shared])
     environment = {name: value for name, value in os.environ.items() if name.startswith(PASSED_ON)}
     environment.update(PATH=f"{os.defpath}:/busybox:{build}", HOME="/root", LANG="C.UTF-8",
                        CLRPEEK_BUILD=str(build), CLRPEEK_CACHE=str(cache.ROOT))

@@ -21,8 +21,8 @@ MERGED_INTO_USR = ["bin", "sbin", "lib"]
 
 def _apt_options(state: Path, cpu: Cpu) -> list[str]:
     settings = {"APT::Architecture": cpu.debian, "APT::Architectures": cpu.debian,
-                "Dir::State": state, "Dir::State::Status": state / "status", "Dir::Cache": state,
-                "Acquire::Retries": 5}
+                "Dir::State": state, "Dir::State::Status": state / "status",
+                "Dir::Cache": state, "Acquire::Retries": 5}
     return ["-qq", f"-c{state}/apt.conf", *(f"-o{name}={value}" for name, value in settings.items())]
 
 
