@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import cpus
 import mono
 from harness import (LATEST, NEWEST, clrpeek, clrpeek_json, core_of, mono_program, start,
                      start_mono, wait_until)
@@ -51,6 +52,14 @@ def own_threads(answer, target):
             for thread in answer["threads"] if thread["tid"] in own]
 
 
+def step_back(frame):
+    """On arm64 a stop puts pc back on the instruction of a call that will be made again."""
+    moved = {name: hex(int(frame[name], 16) - 4) for name in ("pc", "module_offset")}
+    if "native_offset" in frame:
+        moved["native_offset"] = frame["native_offset"] - 4
+    return frame | moved
+
+
 @pytest.mark.parametrize("runtime", RUNTIMES, ids=str)
 def test_stacks_are_those_that_a_stop_gives(runtime, keep):
     target = keep(start_sleepers(runtime, *SPARED, *NEEDED))
@@ -58,6 +67,9 @@ def test_stacks_are_those_that_a_stop_gives(runtime, keep):
     target.wait_parked()
     # A stop makes the write return, so that thread is compared before it can.
     stopped = own_threads(clrpeek_json("stack", target, "--registers"), target)
+    for ours, theirs in zip(asleep, stopped):
+        if cpus.HOST == cpus.ARM64 and ours["frames"][0] != theirs["frames"][0]:
+            ours["frames"][0] = step_back(ours["frames"][0])
     assert asleep == stopped
     assert len(asleep) == 1 + len(SPARED) + len(NEEDED)
     assert all(any("Program.Run(" in (frame.get("method") or "") for frame in thread["frames"])

@@ -12,6 +12,7 @@
 
 #ifdef __aarch64__
 #pragma GCC target("branch-protection=standard")
+#pragma GCC optimize("omit-frame-pointer")
 #endif
 
 #define FRAMED __attribute__((noinline, optimize("no-omit-frame-pointer")))
@@ -31,7 +32,7 @@ int sleeps_quiet_descriptor(void)
 #ifdef __aarch64__
 /* The return address of syscall() is only in lr. It can be worked out, but only if its caller has a
  * frame and is called by name. */
-static __attribute__((noipa, optimize("omit-frame-pointer"))) long read_byte(volatile char *byte)
+static __attribute__((noipa)) long read_byte(volatile char *byte)
 {
     return syscall(SYS_read, quiet_pipe[0], byte, 1) - 1;
 }
