@@ -11,8 +11,10 @@ static cp_status read_relocated(struct cp_memory *memory, uint64_t address, void
     if (!status || size != CP_POINTER_SIZE || self->source->live)
         return status;
     CP_IGNORE_HOLES();
+    /* Elsewhere the program may have changed the word since. */
     struct cp_elf_image image;
-    uint64_t word = cp_elf_image_containing(self->source, address, &image)
+    uint64_t word = cp_elf_image_containing(self->source, address, &image) &&
+                            cp_range_contains(image.relro, address)
                         ? cp_elf_image_relocated(self->source, &image, address)
                         : 0;
     if (!word)
