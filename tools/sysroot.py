@@ -23,7 +23,8 @@ def _apt_options(state: Path, cpu: Cpu) -> list[str]:
     settings = {"APT::Architecture": cpu.debian, "APT::Architectures": cpu.debian,
                 "Dir::State": state, "Dir::State::Status": state / "status",
                 "Dir::Cache": state, "Acquire::Retries": 5}
-    return ["-qq", f"-c{state}/apt.conf", *(f"-o{name}={value}" for name, value in settings.items())]
+    return ["-qq", f"-c{state}/apt.conf",
+            *(f"-o{name}={value}" for name, value in settings.items())]
 
 
 @functools.cache
