@@ -1,6 +1,7 @@
 """A thread that sleeps in the kernel is read without being woken, and its stack is the same."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -203,3 +204,14 @@ def test_native_frames_in_cores_are_the_processes_and_gdbs(keep, tmp_path):
     traces = {int(tid): [int(pc, 16) for pc in re.findall(r"^#\d +(0x\w+)", trace, re.MULTILINE)]
               for tid, trace in re.findall(r"LWP (\d+)\)+:\n((?:#.*\n)+)", text)}
     assert len(live) == 2 and {tid: traces[tid] for tid in live} == live
+
+
+def test_the_result_of_a_call_that_was_cut_short_is_not_taken_for_its_descriptor(keep):
+    target = keep(start_sleepers(LATEST, "write"))
+    call = Path(f"/proc/{target.pid}/task/{tids(target)['write']}/syscall").read_text().split()
+    keep(target.stopped())
+    thread, = (each for each in clrpeek_json("threads", target)["threads"]
+               if each.get("name") == "write")
+    assert thread["io"]["kind"] == "write"
+    # On arm64 the result has taken the descriptor's register.
+    assert thread["io"].get("descriptor") == (None if cpus.HOST == cpus.ARM64 else int(call[1], 16))

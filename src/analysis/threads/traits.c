@@ -64,6 +64,15 @@ static bool is_exiting(const struct cp_vital_ops *ops, const struct clrpeek_thre
     return is_in_runtime;
 }
 
+/* Where a call's result takes the place of its first argument, that value is also what shows the
+ * call to have been cut short. */
+static bool has_lost_first_argument(const struct cp_cpu *cpu, struct cp_memory *memory,
+                                    struct cp_registers registers)
+{
+    registers.value[cpu->system_call_arguments[0]] = 0;
+    return !cpu->is_in_system_call(memory, &registers);
+}
+
 static struct cp_io io_of(struct cp_survey *survey, const struct cp_native_state *native)
 {
     const struct cp_cpu *cpu = survey->runtime->source->cpu;
@@ -74,8 +83,11 @@ static struct cp_io io_of(struct cp_survey *survey, const struct cp_native_state
     for (size_t i = 0; i < CP_SYSTEM_CALL_ARGUMENTS; i++)
         arguments[i] = registers->value[cpu->system_call_arguments[i]];
     CP_IGNORE_HOLES();
-    return cpu->decode_io(registers->system_call - 1, arguments,
-                          &survey->runtime->snapshot->memory);
+    struct cp_memory *memory = &survey->runtime->snapshot->memory;
+    if (native->thread->is_held_in_call || !has_lost_first_argument(cpu, memory, *registers))
+        return cpu->decode_io(registers->system_call - 1, arguments, memory);
+    arguments[0] = 0;
+    return (struct cp_io){cpu->decode_io(registers->system_call - 1, arguments, NULL).kind, -1};
 }
 
 void cp_survey_read_traits(struct cp_survey *survey, struct cp_surveyed *thread)
