@@ -139,6 +139,8 @@ test-arm64: arm64-tools
 	@ninja -C build-arm64 all meson-test-prereq
 	$(GUEST) sh -ec 'for test in build-arm64/tests/unit/test_*[!.]?; do $$test; done'
 	$(PYTHON) -m pytest tests/arm64 $(PYTEST_OPTIONS)
+	$(GUEST) --pages 16k --pauth build-arm64/tests/unit/test_arm64_steps
+	$(GUEST) --pages 16k --pauth python3 -m pytest tests/e2e/test_sleepers.py -k gdbs
 	grep -v '^#' tests/arm64/in_guest.txt | \
 	    xargs -d '\n' $(GUEST) python3 -m pytest $(PYTEST_OPTIONS)
 	$(GUEST) python3 tests/stress/stress.py --clrpeek build-arm64/clrpeek --bare --count 1008 \
