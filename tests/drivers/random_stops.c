@@ -1,4 +1,5 @@
-/* Stops a process again and again, and prints a line of JSON for the named thread each time.
+/* Stops a process again and again, and prints a line of JSON for the named thread each time, or for
+ * every thread if the name is empty.
  *   random_stops PID THREAD COUNT */
 #include <clrpeek/clrpeek.h>
 #include <jansson.h>
@@ -22,8 +23,8 @@ static void print_thread(const struct clrpeek_thread *thread, bool complete)
                                         frame->kind, "method", frame->method, "module",
                                         frame->module, "transition", frame->transition));
     }
-    json_t *line = json_pack("{sb ss* so}", "complete", complete, "problem", thread->problem,
-                             "frames", frames);
+    json_t *line = json_pack("{si sb ss* so}", "tid", thread->tid, "complete", complete, "problem",
+                             thread->problem, "frames", frames);
     json_dumpf(line, stdout, JSON_COMPACT);
     putchar('\n');
     json_decref(line);
@@ -42,7 +43,7 @@ static enum clrpeek_status stop_once(struct clrpeek_target *target, const char *
     status = clrpeek_stacks_walk(snapshot, &options, &stacks, error);
     for (size_t i = 0; !status && i < stacks->thread_count; i++) {
         const struct clrpeek_thread *thread = stacks->threads[i];
-        if (thread->name && strcmp(thread->name, name) == 0)
+        if (!*name || (thread->name && strcmp(thread->name, name) == 0))
             print_thread(thread, clrpeek_snapshot_describe(snapshot)->complete);
     }
     clrpeek_snapshot_free(snapshot);

@@ -3,26 +3,10 @@
 import os
 
 from harness import clrpeek_json, start
-from harness.frames import assert_reaches_thread_start, managed, methods, parked
+from harness.busy import assert_follows_a_path
+from harness.frames import assert_reaches_thread_start, managed, parked
 
 STOPS = int(os.environ.get("CLRPEEK_STOPS", 100))
-# Every path through the program's own methods, outermost first. A stack is a prefix of one,
-# so a frame that is skipped or invented shows.
-PATHS = {
-    "Calls": ["Saves Framed Leaf"],
-    "Dispatch": ["Sides", "Sides Sides", "Leaf", "Framed Leaf"],
-    "Allocate": [".ctor"],
-    "Faults": ["Store Faults"],
-    "Interop": ["Compare", "qsort Compare", "strlen"],
-    "Compile": [""],
-}
-
-
-def own_methods(thread):
-    names = [frame["method"].split("(")[0] for frame in reversed(managed(thread))
-             if frame.get("method", "").startswith("Busy.") and "+lambda" not in frame["method"]]
-    parts = [name.split(".") for name in names]
-    return [".ctor" if name == type_name else name for *_, type_name, name in parts]
 
 
 def test_random_stops(runtime, keep):
@@ -35,11 +19,7 @@ def test_random_stops(runtime, keep):
             assert_reaches_thread_start(thread)
         assert all("a collection may be moving it" in each for each in answer["warnings"])
         for job, thread in parked(answer, target).items():
-            own = own_methods(thread)
-            paths = [["Forever", job, *path.split()] for path in PATHS.get(job, [])]
-            assert own[:1] == ["Forever"], methods(thread)
-            assert own[1:2] in ([], [job]), methods(thread)
-            assert not paths or any(own == path[:len(own)] for path in paths), methods(thread)
+            assert_follows_a_path(job, [frame.get("method", "") for frame in managed(thread)])
             places.add(thread["frames"][0]["pc"])
     assert len(places) > STOPS / 2, "the stops were not spread over the code"
     assert target.ask("alive") == "alive"
