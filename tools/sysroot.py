@@ -95,3 +95,9 @@ def of(cpu: Cpu) -> Path:
 def emulator(cpu: Cpu) -> list[str]:
     """Goes before a command, to run it without a guest. It then has neither ptrace nor perf."""
     return [] if cpu == HOST else [f"qemu-{cpu.machine}", "-L", str(of(cpu))]
+
+
+def emulator_on_host_files(cpu: Cpu) -> list[str | Path]:
+    """The same, but the sysroot gives only libraries, and hides no file that a core names."""
+    libraries = of(cpu) / "usr/lib" / cpu.triplet
+    return [f"qemu-{cpu.machine}", libraries / cpu.loader, "--library-path", libraries]

@@ -54,7 +54,7 @@ def test_packages(core, tmp_path):
     assert {"libc6", "libdw1", "libcapstone4"} <= set(re.findall(r"(?:^|, )([\w.+-]+)", needs))
 
     usr = tmp_path / "root/usr"
-    assert_reads(core, *sysroot.emulator(ARM64), usr / "bin/clrpeek")
+    assert_reads(core, *sysroot.emulator_on_host_files(ARM64), usr / "bin/clrpeek")
     assert (usr / "lib" / ARM64.triplet / "libclrpeek.so.0").exists()
     manual = gzip.decompress((usr / "share/man/man1/clrpeek.1.gz").read_bytes())
     assert manual == (BUILD / "packaging/clrpeek.1").read_bytes()

@@ -75,10 +75,7 @@ def check_against_clrmd(stacks, core):
 
 @pytest.mark.parametrize("runtime", RUNTIMES, ids=str)
 def test_arm64_build_reads_x86_64_cores(runtime, folder):
-    # Given the sysroot, QEMU would open its files in place of those that the core names.
-    libraries = sysroot.of(ARM64) / "usr/lib" / ARM64.triplet
-    program = [f"qemu-{ARM64.machine}", libraries / ARM64.loader, "--library-path", libraries,
-               guest.BUILD / "clrpeek"]
+    program = [*sysroot.emulator_on_host_files(ARM64), guest.BUILD / "clrpeek"]
     capture(runtime, folder)
     for kind in kinds_of(runtime):
         assert_answers_as_recorded(folder / kind, program=program)
