@@ -50,7 +50,7 @@ namespace Shop
 
         static void Starve()
         {
-            int workers = Environment.ProcessorCount;
+            int workers = Math.Max(2, Environment.ProcessorCount); // one blocked worker proves nothing
             ThreadPool.SetMinThreads(workers, workers);
             ThreadPool.SetMaxThreads(workers, workers);
             Park.Expect(workers);
