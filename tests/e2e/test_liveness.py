@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import cpus
 import mono
 from harness import LATEST, clrpeek, clrpeek_json, core_of, start, start_mono
 
@@ -79,7 +80,8 @@ def test_vector_register_is_a_root(sgen, keep):
     target.ask("spin")
     clrpeek("dump", target, "-o", target.scratch / "core")
     for subject in target, target.scratch / "core", keep(core_of(target, "gcore")):
-        assert root_of(subject, "InVectorRegister")["register"] in ("xmm5", "v5")
+        assert root_of(subject, "InVectorRegister")["register"] == (
+            "v5" if cpus.HOST == cpus.ARM64 else "xmm5")
     assert "InVectorRegister" in survivors(target)
 
 

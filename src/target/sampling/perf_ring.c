@@ -43,7 +43,7 @@ static bool take_stack(struct cp_perf_ring *fields, uint8_t *spare, struct cp_sp
     *stack = cp_span_from(fields->data, fields->position % fields->data.size);
     fields->position += room;
     size_t size = room ? take_word(fields) : 0;
-    if (size > room)
+    if (size > room || !stack->data)
         return false;
     if (size > stack->size) {
         memcpy(spare, stack->data, stack->size);
