@@ -1,16 +1,19 @@
 /* Type arguments, a NUL, and an assembly, whose methods are spelt and laid out for both runtimes.
  * Seed it with assemblies, each after some text and a NUL. */
 #include "analysis/methods/search.h"
+#include "arch/arm64.h"
+#include "arch/x86_64.h"
 #include "base/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void describe(struct cp_assembly *assembly, const char *type_arguments, uint32_t spelling)
+static void describe(struct cp_assembly *assembly, const char *type_arguments, uint32_t spelling,
+                     const struct cp_cpu *cpu)
 {
     struct cp_references references = {0};
     struct cp_arena arena = {0};
     struct cp_notes notes = {0};
-    struct cp_method_setting setting = {&references, spelling % 2, &arena, &notes};
+    struct cp_method_setting setting = {&references, cpu, spelling % 2, &arena, &notes};
     struct cp_image image = {.assembly = assembly};
     struct clrpeek_methods_options options = {.flags = CLRPEEK_METHODS_LAYOUT,
                                               .type_arguments =
@@ -37,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                   CP_IMAGE_FILE, NULL, NULL, &assembly, NULL) != CLRPEEK_OK)
         return 0;
     for (uint32_t spelling = 0; spelling <= CLRPEEK_SPELLING_MONO; spelling++)
-        describe(assembly, text, spelling);
+        describe(assembly, text, spelling, size % 2 ? &cp_cpu_arm64 : &cp_cpu_x86_64);
     cp_assembly_close(assembly);
     return 0;
 }
