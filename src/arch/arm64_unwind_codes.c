@@ -4,12 +4,13 @@
  * the prologue, last instruction first, and each epilogue has a sequence in its own order. One code
  * stands for one instruction, so inside either the place of pc tells how many codes to skip. This
  * follows Microsoft's "ARM64 exception handling", and jit/unwindarm64.cpp in dotnet/runtime. */
-#include "arch/arm64.h"
+#include "arch/arm64_operands.h"
 
 enum {
     WORD = 4,
     CODE_WORDS_MAX = 255,
     STACK_UNIT = 16,
+    RELOADS_MAX = 16, /* instructions */
 };
 
 struct header {
@@ -173,19 +174,25 @@ static uint32_t count_steps(struct cp_cursor codes, struct step *last)
 /* The codes to act out: those from `start`, after `skipped` of them. */
 struct sequence {
     uint32_t start, skipped;
+    struct cp_range reloads; /* the instructions of an OSR method that come before them */
 };
 
 /* An OSR method takes over the frame of its first version, and describes that as an allocation
- * before its own prologue. Up to .NET 10 the code stands for no instruction. From 11 the method
- * starts by loading registers from that frame, and the code stands for the first load. */
-static uint32_t steps_done(struct cp_memory *memory, uint64_t function, struct step first,
-                           uint32_t instructions)
+ * before its own prologue. Up to .NET 10 the code stands for no instruction. From 11 it stands for
+ * all of these, with which the method gets its caller's registers back from that frame:
+ *
+ *     add x16, sp, #size          if the frame is large
+ *     ldp x27, x28, [x16, #-16]   and so on, if the first version saved any
+ *     ldp fp, lr, [fp]
+ *
+ * Those that have yet to run are left in `reloads`. */
+static uint32_t steps_done(struct cp_memory *memory, uint64_t function, uint32_t length,
+                           struct step first, uint32_t instructions, struct cp_range *reloads)
 {
+    static const uint32_t SUB_SP = 0xd10003ff;              /* sub sp, sp, #0 */
+    static const uint32_t RELOAD_FRAME_RECORD = 0xa9407bbd; /* ldp fp, lr, [fp] */
     enum {
-        LOAD_MASK = 0x0a400000,
-        LOAD = 0x08400000,
-        SUB_SP = 0xd10003ff, /* sub sp, sp, #0 */
-        SHIFT = 12,          /* of a larger amount */
+        SHIFT = 12 /* of a larger amount */
     };
     if (first.kind != ALLOCATE)
         return instructions;
@@ -195,7 +202,36 @@ static uint32_t steps_done(struct cp_memory *memory, uint64_t function, struct s
     bool allocates = (word & ~(bits(UINT32_MAX, 0, 13) << 10)) == SUB_SP && amount == first.release;
     if (reader.status || allocates)
         return instructions;
-    return (word & LOAD_MASK) == LOAD ? cp_max(instructions, 1U) : instructions + 1;
+
+    for (uint32_t i = 0; i < length && i < RELOADS_MAX; i++) {
+        uint64_t address = function + (uint64_t)i * WORD;
+        if (cp_read_u32(&reader, address) != RELOAD_FRAME_RECORD)
+            continue;
+        if (instructions > i)
+            return instructions - i;
+        *reloads = (struct cp_range){function + (uint64_t)instructions * WORD, address + WORD};
+        return 1;
+    }
+    return instructions + 1;
+}
+
+/* Only fp and lr are needed to go on. The other registers become unknown. */
+static void finish_reloads(struct cp_reader *reader, struct cp_range reloads,
+                           struct cp_registers *registers)
+{
+    for (uint64_t at = reloads.start; at < reloads.end; at += WORD) {
+        struct cp_arm64_access access;
+        if (!cp_arm64_access_of(cp_read_u32(reader, at), &access) || access.is_vector ||
+            access.data[0] == CP_ARM64_FP)
+            continue;
+        for (unsigned i = 0; i < access.count; i++)
+            registers->known &= ~CP_REGISTER_BIT(access.data[i]);
+    }
+    uint64_t record = registers->value[CP_ARM64_FP];
+    if (!cp_register_known(registers, CP_ARM64_FP))
+        cp_reader_reject(reader, reloads.start);
+    cp_register_load(registers, CP_ARM64_FP, reader, record);
+    cp_register_load(registers, CP_ARM64_LR, reader, record + CP_POINTER_SIZE);
 }
 
 /* The epilogue that starts last at or before the instruction. They are listed in order. */
@@ -224,9 +260,13 @@ static struct sequence find_sequence(struct cp_reader *reader, const struct head
     struct step last = {0};
     uint32_t prologue = count_steps(cp_cursor_at(codes, 0), &last);
     /* A prologue may make a call, to probe the stack. */
-    if (instruction < prologue)
-        return (struct sequence){0, prologue -
-                                        steps_done(reader->memory, function, last, instruction)};
+    if (instruction < prologue + RELOADS_MAX) {
+        struct cp_range reloads = {0};
+        uint32_t done =
+            steps_done(reader->memory, function, header->length, last, instruction, &reloads);
+        if (done < prologue || cp_range_size(reloads))
+            return (struct sequence){0, prologue - done, reloads};
+    }
 
     uint32_t start = 0, first_code = header->last_epilogue;
     if (!interrupted || !(header->ends_in_epilogue ||
@@ -236,7 +276,8 @@ static struct sequence find_sequence(struct cp_reader *reader, const struct head
     if (header->ends_in_epilogue)
         start = header->length - size;
     bool is_inside = instruction >= start && instruction - start < size;
-    return is_inside ? (struct sequence){first_code, instruction - start} : (struct sequence){0};
+    return is_inside ? (struct sequence){.start = first_code, .skipped = instruction - start}
+                     : (struct sequence){0};
 }
 
 static void restore(struct cp_reader *reader, struct step step, unsigned more_pairs,
@@ -291,6 +332,8 @@ void cp_arm64_unwind_by_codes(struct cp_reader *reader, const struct cp_unwind_f
     struct cp_cursor codes = cp_cursor_at(bytes, sequence.start);
     for (uint32_t i = 0; i < sequence.skipped; i++)
         decode(&codes);
+    if (cp_range_size(sequence.reloads))
+        finish_reloads(reader, sequence.reloads, registers);
     act_out(reader, &codes, registers);
     if (codes.failed)
         cp_reader_reject(reader, function->unwind_info);

@@ -1,13 +1,19 @@
 #include "coreclr/faults.h"
 
 #include "base/holes.h"
-#include "coreclr/stubs.h"
 #include "coreclr/transitions.h"
 
 /* Covers the frames of the handler and of its first callees. */
 enum {
     SEARCH_SIZE = 8 * 1024,
     CONTEXT_ALIGNMENT = 16,
+};
+
+/* The deepest that the handler goes before it has copied the kernel's record, in
+ * pal/src/exception/signal.cpp: signal_handler_worker, common_signal_handler,
+ * CONTEXTFromNativeContext and memcpy. */
+enum {
+    COPYING_DEPTH_MAX = 4
 };
 
 /* The kernel's record is on the signal stack, and the handler holds a pointer to it. */
@@ -62,26 +68,27 @@ static bool find_copied_context(struct cp_clr *clr, uint64_t sp, struct cp_regis
 }
 
 /* The made-up frame has no place for the link register, which alone leads out of a helper such as
- * the write barrier. Until the handler has made its copy, only the kernel's record has it. A later
- * fault may have replaced that, but hardly one at the same instruction and in the same frame. */
-static void recover_link(struct cp_clr *clr, uint64_t sp, struct cp_registers *faulted)
+ * the write barrier. Until the handler has made its copy, that of an earlier fault may lie in the
+ * same place, and the kernel's record may by now be that of a later one. Every fault in the barrier
+ * has the same pc, so neither could be told from the true one, and the register stays unknown. */
+static void recover_link(struct cp_clr *clr, const struct cp_clr_position *callee,
+                         struct cp_registers *faulted)
 {
     const struct cp_cpu *cpu = clr->runtime.source->cpu;
     CP_IGNORE_HOLES();
     struct cp_registers saved = *faulted;
-    if (find_copied_context(clr, sp, &saved) ||
-        (find_signal_context(clr, sp, &saved) && saved.value[cpu->sp] == faulted->value[cpu->sp] &&
-         saved.value[cpu->fp] == faulted->value[cpu->fp]))
+    if (callee->depth > COPYING_DEPTH_MAX &&
+        find_copied_context(clr, callee->registers.value[cpu->sp], &saved))
         cp_register_set(faulted, cpu->lr, saved.value[cpu->lr], saved.saved_at[cpu->lr]);
 }
 
-bool cp_clr_recover_fault(struct cp_clr *clr, const struct cp_registers *callee,
+bool cp_clr_recover_fault(struct cp_clr *clr, const struct cp_clr_position *callee,
                           struct cp_registers *caller)
 {
-    if (!clr_stubs(clr)->is_fault_frame(clr, callee, caller))
+    if (!clr_stubs(clr)->is_fault_frame(clr, &callee->registers, caller))
         return false;
     const struct cp_cpu *cpu = clr->runtime.source->cpu;
-    uint64_t sp = callee->value[cpu->sp], slot = caller->saved_at[cpu->pc];
+    uint64_t sp = callee->registers.value[cpu->sp], slot = caller->saved_at[cpu->pc];
     /* A thread that has gone on may have faulted there again. */
     if (cp_snapshot_is_frozen(clr->runtime.snapshot) && find_signal_context(clr, sp, caller))
         return true;
@@ -90,6 +97,6 @@ bool cp_clr_recover_fault(struct cp_clr *clr, const struct cp_registers *callee,
     caller->known = CP_REGISTER_BIT(cpu->pc) | CP_REGISTER_BIT(cpu->sp);
     cp_register_load(caller, cpu->fp, &reader.bytes, slot - CP_POINTER_SIZE);
     if (cpu->lr != CP_NO_REGISTER)
-        recover_link(clr, sp, caller);
+        recover_link(clr, callee, caller);
     return true;
 }

@@ -73,7 +73,7 @@ static bool can_unwind_from_record(struct cp_clr *clr, uint64_t pc)
 
 /* Managed code uses the frame pointer for nothing else, so it leads past the unknown caller. The
  * registers that the skipped frames saved are lost, and unwinding needs none of them. */
-static bool skip_caller(struct cp_clr *clr, uint64_t sp, struct cp_clr_step *step)
+bool cp_clr_skip_caller(struct cp_clr *clr, uint64_t sp, struct cp_clr_step *step)
 {
     const struct cp_cpu *cpu = clr->runtime.source->cpu;
     struct cp_reader reader =
@@ -112,7 +112,7 @@ cp_status cp_clr_hijack_undo(struct cp_clr *clr, const struct cp_clr_thread *thr
         return CLRPEEK_OK;
     }
     address = address ? address : noted_return(clr, thread, possible_slots(cpu, slot, sp));
-    if (!address && clr->runtime.snapshot->sampling && skip_caller(clr, sp, step))
+    if (!address && clr->runtime.snapshot->sampling && cp_clr_skip_caller(clr, sp, step))
         return CLRPEEK_OK;
     if (!address)
         return cp_fail(error, CLRPEEK_CHANGED,

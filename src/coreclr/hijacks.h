@@ -8,3 +8,7 @@
 CP_CHECKED cp_status cp_clr_hijack_undo(struct cp_clr *clr, const struct cp_clr_thread *thread,
                                         const struct cp_clr_position *from,
                                         struct cp_clr_step *step, struct clrpeek_error *error);
+
+/* For a sample whose return address is lost: goes from `step->caller`, whose sp is `sp`, to the
+ * frame beyond it. */
+bool cp_clr_skip_caller(struct cp_clr *clr, uint64_t sp, struct cp_clr_step *step);

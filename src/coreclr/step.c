@@ -74,6 +74,14 @@ static bool unwind_stub(struct cp_clr *clr, const struct cp_clr_thread *thread,
     return false;
 }
 
+/* The link register of a fault may be lost, and nothing else says what called the write barrier. */
+static bool has_lost_link(const struct cp_cpu *cpu, const struct cp_clr_position *from)
+{
+    return from->interrupted && cpu->lr != CP_NO_REGISTER &&
+           !cp_register_known(&from->registers, cpu->lr) &&
+           cp_register_known(&from->registers, cpu->fp);
+}
+
 static cp_status unwind_method(struct cp_clr *clr, const struct cp_clr_position *from,
                                struct cp_clr_step *step, struct clrpeek_error *error)
 {
@@ -110,7 +118,7 @@ static cp_status unwind_native(struct cp_clr *clr, const struct cp_clr_position 
     step->is_signal_frame = kind == CP_NATIVE_INTERRUPTED;
     step->caller.interrupted =
         step->is_signal_frame ||
-        (in_runtime && cp_clr_recover_fault(clr, &from->registers, &step->caller.registers));
+        (in_runtime && cp_clr_recover_fault(clr, from, &step->caller.registers));
     return CLRPEEK_OK;
 }
 
@@ -140,8 +148,14 @@ static cp_status unwind(struct cp_clr *clr, const struct cp_clr_thread *thread,
         if (status != CLRPEEK_NOT_FOUND || (is_in_file(clr, pc) && !is_in_runtime(clr, pc)))
             return status;
     }
-    if (!unwind_stub(clr, thread, from, step))
+    if (has_lost_link(cpu_of(clr), from)) {
+        if (!clr->runtime.snapshot->sampling ||
+            !cp_clr_skip_caller(clr, from->registers.value[cpu_of(clr)->sp], step))
+            return cp_fail(error, CLRPEEK_CHANGED,
+                           "the runtime had not yet saved the caller of the helper that faulted");
+    } else if (!unwind_stub(clr, thread, from, step)) {
         return cp_fail(error, CLRPEEK_NOT_FOUND, "no unwind information covers 0x%" PRIx64, pc);
+    }
     if (!is_in_runtime(clr, pc) && could_be_code(clr, pc))
         step->code = &UNLISTED_STUB;
     return CLRPEEK_OK;
@@ -170,6 +184,7 @@ cp_status cp_clr_step(struct cp_clr *clr, const struct cp_clr_thread *thread,
     if (status || step->is_outermost ||
         (status = cp_clr_hijack_undo(clr, thread, from, step, error)))
         return status;
+    step->caller.depth = step->caller.interrupted ? 0 : from->depth + 1;
 
     /* A sample needs only the way back. */
     uint64_t pc = from->registers.value[cpu_of(clr)->pc];

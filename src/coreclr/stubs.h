@@ -15,6 +15,7 @@ struct cp_clr_position {
     struct cp_registers registers;
     bool interrupted; /* pc is not a return address */
     bool hijacked;    /* pc is a return address that the runtime had replaced */
+    unsigned depth;   /* how many frames are known to have been called from this one, in turn */
 };
 
 struct cp_clr_stubs {

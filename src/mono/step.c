@@ -83,13 +83,13 @@ static cp_status return_to_fault(struct cp_mono *mono, const struct cp_mono_thre
         step->is_outermost = false;
         return CLRPEEK_OK;
     }
-    /* No function that methods call without a wrapper has room for a context. */
-    uint64_t size = caller->value[cpu->sp] - from->registers.value[cpu->sp];
-    bool is_made_up = !generated->fault_frame_returns && ((code && !is_wrapper) || !pc) &&
-                      size >= layout_value(&reader, MONO_SIZEOF_Context);
-    return is_made_up ? cp_fail(error, CLRPEEK_CHANGED,
-                                "Mono no longer has the registers of a fault that it is handling")
-                      : CLRPEEK_OK;
+    if (generated->fault_frame_returns)
+        return CLRPEEK_OK;
+    bool is_suspect = code ? !is_wrapper : pc && !could_be_code(mono, pc);
+    if (!generated->is_made_up(reader, from, caller, is_suspect))
+        return CLRPEEK_OK;
+    return cp_fail(error, CLRPEEK_CHANGED,
+                   "Mono no longer has the registers of a fault or an abort that it is handling");
 }
 
 /* A failed check of a cast, an index or the like jumps to the end of its method. The code there

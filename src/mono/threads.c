@@ -1,6 +1,8 @@
 #include "mono/threads.h"
 
 #include "mono/interpreter.h"
+#include "mono/unwind/cpu.h"
+#include "mono/unwind/lmf.h"
 #include "target/ranges.h"
 
 enum {
@@ -21,6 +23,25 @@ static struct cp_mono_thread read_thread(struct cp_layout_reader *reader, uint64
         thread.first_lmf = layout_read(reader, thread.jit_data, MONO_JitTlsData_FirstLmf);
     }
     return thread;
+}
+
+/* Where a fault's made-up frame does not say which instruction faulted, the context of a later
+ * fault could pass for its own. So the contexts are read in the pause, and thereby remembered. */
+static void capture_contexts(struct cp_mono *mono, const struct cp_mono_thread *thread)
+{
+    const struct cp_cpu *cpu = mono->runtime.source->cpu;
+    if (cp_mono_cpu_of(cpu)->fault_frame_returns || !mono->runtime.source->live ||
+        !thread->jit_data)
+        return;
+    struct cp_layout_reader reader = mono_reader(mono);
+    uint64_t fault = layout_address(&reader, thread->jit_data, MONO_JitTlsData_FaultContext);
+    if (!layout_read(&reader, fault, MONO_Context_Sp))
+        return;
+    struct cp_registers unused = {0};
+    cp_mono_context_load(cpu, &reader, fault, &unused);
+    cp_mono_context_load(cpu, &reader,
+                         layout_address(&reader, thread->jit_data, MONO_JitTlsData_ThrowContext),
+                         &unused);
 }
 
 struct stack {
@@ -89,6 +110,8 @@ cp_status cp_mono_threads_capture(struct cp_mono *mono, struct clrpeek_error *er
             if (!kept || !cp_vector_push(&mono->learnt.threads, kept) ||
                 (interprets && cp_mono_interpreter_capture(mono, kept)))
                 return cp_fail_no_memory(error);
+            if (!mono->runtime.snapshot->is_batched)
+                capture_contexts(mono, kept);
         }
         info = link & ~(uint64_t)LINK_MARKS;
     }
@@ -128,6 +151,7 @@ cp_status cp_mono_threads_capture_batch(struct cp_runtime *runtime, struct clrpe
             *thread = (struct cp_mono_thread){0};
         else if (mono->interprets && cp_mono_interpreter_capture(mono, thread))
             return cp_fail_no_memory(error);
+        capture_contexts(mono, thread);
     }
     return CLRPEEK_OK;
 }

@@ -1,6 +1,7 @@
 #include "mono/walk.h"
 
 #include "mono/code.h"
+#include "mono/unwind/cpu.h"
 
 enum {
     HANDLER_BYTES_MAX = 1024,  /* that a filter or finally block takes from the stack */
@@ -173,12 +174,16 @@ static bool leads_back(struct walk *walk, struct cp_mono_position position,
 {
     unsigned sp = walk->cpu->sp;
     uint64_t end = handler->caller.registers.value[sp];
+    /* A fault whose registers are lost hides the frames that threw, and the stack must say so. A
+     * sample seldom has those registers, and shows the block as part of its method. */
+    bool may_lose_fault =
+        !cp_mono_cpu_of(walk->cpu)->fault_frame_returns && !walk->mono->runtime.snapshot->sampling;
     for (bool has_left_runtime = false;;) {
         struct cp_mono_step step;
         cp_status status = cp_mono_step(walk->mono, walk->thread, &position, &step, NULL);
         has_left_runtime |= step.code->kind != MONO_CODE_NONE;
         if (status)
-            return has_left_runtime;
+            return has_left_runtime || (may_lose_fault && status == CLRPEEK_CHANGED);
         uint64_t next = step.caller.registers.value[sp];
         /* Code that has no frame may leave sp where its caller had it. */
         bool may_stay = position.interrupted && !step.caller.interrupted && !walk->cpu->call_pushes;

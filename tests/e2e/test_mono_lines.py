@@ -4,9 +4,10 @@ import re
 
 import pytest
 
+import cpus
 import mono
 from harness import LATEST, clrpeek, clrpeek_json, core_of, mono_program, start, start_mono
-from harness.frames import assert_reaches_thread_start, frame_of, parked
+from harness.frames import assert_reaches_thread_start, frame_of, methods, parked
 
 SOURCE = (mono.PROGRAMS / "optimised/Program.cs").read_text().splitlines()
 DOUBT = "without --debug, Mono has one offset for this and earlier lines"
@@ -40,6 +41,21 @@ def test_the_frames_that_threw_lie_under_a_handler(runtime, symbols, options, ke
         assert "exception" not in threads["no exception"]
         for thread in threads.values():
             assert_reaches_thread_start(thread)
+
+
+@pytest.mark.parametrize("then", [[], ["fault"]] if cpus.HOST is cpus.ARM64 else [[]], ids=len)
+def test_a_thread_that_was_aborted_while_it_ran(then, keep):
+    """Only a signal can stop it, and Mono then makes up a call to its own code."""
+    target = keep(start_mono("aborted", mono.DEBIAN, *then,
+                             env={"MONO_THREADS_SUSPEND": "preemptive"}))
+    thread = parked(clrpeek_json("stack", target, status=(3 if then else 0,)), target)["aborted"]
+    own = [name for name in methods(thread) if name.startswith("Program.")]
+    if then:
+        assert own == ["Program.Work()"] and not thread["complete"]
+        assert "no longer has the registers" in thread["problem"]
+    else:
+        assert own == ["Program.Work()", "Program.Spin()", "Program.CallSpin()", "Program.Work()"]
+        assert_reaches_thread_start(thread)
 
 
 @pytest.mark.parametrize("runtime", mono.VERSIONS, ids=str)

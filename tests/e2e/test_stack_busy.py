@@ -2,11 +2,13 @@
 
 import os
 
+import cpus
 from harness import clrpeek_json, start
 from harness.busy import assert_follows_a_path
 from harness.frames import assert_reaches_thread_start, managed, parked
 
 STOPS = int(os.environ.get("CLRPEEK_STOPS", 100))
+LOST_CALLER = "had not yet saved the caller of the helper that faulted"
 
 
 def test_random_stops(runtime, keep):
@@ -15,6 +17,11 @@ def test_random_stops(runtime, keep):
     places = set()
     for _ in range(STOPS):
         answer = clrpeek_json("stack", target, status=(0, 3))
+        faulting = parked(answer, target)["Faults"]
+        if cpus.HOST is cpus.ARM64 and LOST_CALLER in faulting.get("problem", ""):
+            assert not faulting["complete"] and managed(faulting) == []
+            assert [each for each in answer["threads"] if not each["complete"]] == [faulting]
+            continue
         for thread in answer["threads"]:
             assert_reaches_thread_start(thread)
         assert all("a collection may be moving it" in each for each in answer["warnings"])

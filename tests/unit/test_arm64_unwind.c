@@ -3,7 +3,7 @@
 #include "unit.h"
 
 #include "arch/arm64.h"
-#include "coreclr/stubs.h"
+#include "coreclr/faults.h"
 
 enum {
     FP = CP_ARM64_FP,
@@ -272,7 +272,6 @@ TEST(an_allocation_that_comes_first_may_be_the_frame_that_osr_takes_over)
         unsigned before_push, taken_over;
     } cases[] = {
         {0xa9be7bfd, 0, 48}, /* stp fp, lr, [sp, #-32]! */
-        {0xa9407bbd, 1, 48}, /* ldp fp, lr, [fp] */
         {0xd100c3ff, 1, 0},  /* sub sp, sp, #48 */
     };
     write_codes(9, "\xe1\x83\x03", 3);
@@ -287,6 +286,39 @@ TEST(an_allocation_that_comes_first_may_be_the_frame_that_osr_takes_over)
         check_here(registers, cases[i].before_push + 1, 9, true);
         run(&SET_FP, registers.value);
         check_here(registers, cases[i].before_push + 2, 9, true);
+    }
+}
+
+TEST(osr_gets_its_caller_back_from_the_frame_that_it_takes_over)
+{
+    static const uint32_t RELOADS[] = {
+        0x9100c3f0, /* add x16, sp, #48 */
+        0xa97f5213, /* ldp x19, x20, [x16, #-16] */
+        0xa9407bbd, /* ldp fp, lr, [fp] */
+    };
+    const struct instruction first_frame = {.lowers_sp = 48, .stored = {FP, LR}, .count = 2};
+    for (unsigned count = 1; count <= CP_COUNT_OF(RELOADS); count++) {
+        write_codes(9, "\xe1\x83\x03", 3);
+        memcpy(space + CODE, &RELOADS[CP_COUNT_OF(RELOADS) - count], count * sizeof(*RELOADS));
+        struct cp_registers registers = at_entry();
+        run(&first_frame, registers.value);
+        run(&SET_FP, registers.value);
+        registers.value[LR] = 0x5550; /* in the first version */
+        for (unsigned done = 0; done < count; done++) {
+            struct cp_registers caller = registers;
+            caller.value[PC] = CODE + 4 * done;
+            assert_int_equal(unwind(&caller, 9, true), CLRPEEK_OK);
+            assert_int_equal(cp_register_known(&caller, CP_X19), done == count - 1);
+            caller.known |= CP_REGISTER_BIT(CP_X19) | CP_REGISTER_BIT(CP_X19 + 1);
+            assert_is_caller(&caller, ENTRY_SP);
+        }
+        registers = at_entry();
+        registers.value[SP] -= first_frame.lowers_sp;
+        check_here(registers, count, 9, true);
+        run(&PUSH_FRAME, registers.value);
+        check_here(registers, count + 1, 9, true);
+        run(&SET_FP, registers.value);
+        check_here(registers, count + 2, 9, true);
     }
 }
 
@@ -425,16 +457,46 @@ TEST(a_context_that_is_being_resumed_is_the_caller)
     }
 }
 
+TEST(the_link_of_a_fault_is_taken_only_from_a_copy_that_the_handler_has_made)
+{
+    enum {
+        BARRIER = 0x900,
+        MADE_UP = ENTRY_SP - 144,
+        COPY = MADE_UP - 1024
+    };
+    static const uint32_t WRAPPER[] = {0xa9407bfd, 0x910243ff};
+    struct cp_clr *clr = runtime_with(WRAPPER, sizeof(WRAPPER));
+    struct cp_sampling sampling = {.lasting_code = {read_space}};
+    clr->runtime.snapshot->sampling = &sampling;
+    struct cp_registers saved = at_entry();
+    saved.value[PC] = RETURN_ADDRESS - 4;
+    memcpy(space + COPY + 8, saved.value, sizeof(saved.value));
+    memcpy(space + MADE_UP, &saved.value[FP], 8);
+    for (unsigned depth = 0; depth < 8; depth++) {
+        struct cp_clr_position callee = {.registers = at_entry(), .depth = depth};
+        callee.registers.value[SP] = MADE_UP;
+        struct cp_registers faulted = at_entry();
+        cp_register_set(&faulted, PC, BARRIER, MADE_UP + 8);
+        faulted.value[LR] = BARRIER;
+        assert_true(cp_clr_recover_fault(clr, &callee, &faulted));
+        assert_int_equal(cp_register_known(&faulted, LR), depth > 4);
+        assert_int_equal(faulted.value[LR], depth > 4 ? RETURN_ADDRESS : BARRIER);
+    }
+    clr->runtime.snapshot->sampling = NULL;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(codes_give_the_caller_at_every_instruction),
         cmocka_unit_test(an_allocation_that_comes_first_may_be_the_frame_that_osr_takes_over),
+        cmocka_unit_test(osr_gets_its_caller_back_from_the_frame_that_it_takes_over),
         cmocka_unit_test(a_further_piece_of_a_function_has_no_prologue_of_its_own),
         cmocka_unit_test(bad_codes_and_missing_registers_are_refused),
         cmocka_unit_test(the_hijack_stub_is_found_from_each_of_its_instructions_alone),
         cmocka_unit_test(the_epilogue_of_a_transition_block_is_acted_out),
         cmocka_unit_test(a_context_that_is_being_resumed_is_the_caller),
+        cmocka_unit_test(the_link_of_a_fault_is_taken_only_from_a_copy_that_the_handler_has_made),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

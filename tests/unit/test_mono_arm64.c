@@ -194,6 +194,123 @@ TEST(stub_that_moves_sp)
     assert_each_unwinds(lines, CP_COUNT_OF(lines), 288, 0);
 }
 
+/* handle_signal_exception(). self_interrupt_thread() starts in much the same way. */
+static const struct line HANDLER[] = {
+    {0xa9be7bfd, 0, IN_CPU},     /* stp x29, x30, [sp, #-32]! */
+    {0x910003fd, 32, IN_BOTH},   /* mov x29, sp */
+    {0xd10c83ff, 32, IN_FRAME},  /* sub sp, sp, #800 */
+    {0x94000100, 832, IN_FRAME}, /* bl mono_tls_get_jit_tls */
+    {0xd2806202, 832, IN_FRAME}, /* movz x2, #784 */
+    {0x910003e0, 832, IN_FRAME}, /* mov x0, sp */
+    {0x94000100, 832, IN_FRAME}, /* bl memcpy */
+    {0x910003e0, 832, IN_FRAME}, /* mov x0, sp */
+    {0x94000100, 832, IN_FRAME}, /* bl mono_handle_exception */
+    {0xd65f03c0, 832, IN_FRAME}, /* ret */
+};
+
+enum {
+    COPIED = 7, /* the instruction at which the frame has its copy */
+    FRAME_COPY = CALLER_SP - 832,
+    THREAD_COPY = DATA + 96,
+};
+
+static void put_context(uint64_t context, uint64_t sp)
+{
+    put(context + 8 * (uint64_t)CP_ARM64_FP, CALLER_FP, 8);
+    put(context + 8 * (uint64_t)CP_ARM64_LR, CALL + 4, 8);
+    put(context + 8 * (uint64_t)CP_ARM64_SP, sp, 8);
+}
+
+static struct cp_registers seeming_caller(uint64_t pc)
+{
+    struct cp_registers caller = {0};
+    cp_register_set(&caller, CP_ARM64_FP, CALLER_FP, 0);
+    cp_register_set(&caller, CP_ARM64_SP, CALLER_SP, 0);
+    cp_register_set(&caller, CP_ARM64_PC, pc, 0);
+    return caller;
+}
+
+static struct cp_layout_reader new_reader(void)
+{
+    static struct cp_layout layout;
+    assert_int_equal(cp_mono_layout_build("6.8.0", "arm64", &layout, NULL), CLRPEEK_OK);
+    return layout_reader(&layout, &memory);
+}
+
+TEST(a_fault_or_an_abort_has_its_own_context_or_none)
+{
+    const struct cp_mono_cpu *generated = cp_mono_cpu_of(&cp_cpu_arm64);
+    const struct cp_registers caller = seeming_caller(CALL + 4);
+    struct cp_layout_reader reader = new_reader();
+    for (uint64_t lowered = 0; lowered <= 32; lowered += 32) {
+        for (size_t i = 0; i < CP_COUNT_OF(HANDLER); i++) {
+            struct cp_mono_position at = {stop_at(HANDLER, CP_COUNT_OF(HANDLER), i, 32),
+                                          .interrupted = true};
+            assert_int_equal(generated->find_fault(reader, DATA, &at, &caller), 0);
+            assert_true(generated->is_made_up(reader, &at, &caller, true));
+
+            /* A sample has no thread's record, and an earlier fault may have left this. */
+            put_context(FRAME_COPY, CALLER_SP + lowered);
+            assert_int_equal(generated->find_fault(reader, 0, &at, &caller),
+                             i >= COPIED ? FRAME_COPY : 0);
+            if (i == COPIED) {
+                at.interrupted = false;
+                assert_int_equal(generated->find_fault(reader, 0, &at, &caller), 0);
+            }
+
+            put_context(THREAD_COPY, CALLER_SP + lowered);
+            assert_int_equal(generated->find_fault(reader, DATA, &at, &caller), THREAD_COPY);
+        }
+    }
+}
+
+TEST(a_frame_with_room_for_a_context_needs_a_true_call)
+{
+    static const struct {
+        uint32_t before, after;
+        bool is_made_up;
+    } returns[] = {
+        {0x94000000, 0xd503201f, false}, /* bl */
+        {0xd503201f, 0xd2801168, false}, /* the kernel's return from a signal handler */
+        {0xd65f03c0, 0xa9be7bfd, true},  /* the start of a function */
+        {0xd63f0020, 0xf9407ffd, true},  /* call_filter */
+    };
+    const struct cp_mono_cpu *generated = cp_mono_cpu_of(&cp_cpu_arm64);
+    struct cp_mono_position at = {.registers = stop_at(HANDLER, CP_COUNT_OF(HANDLER), 9, 32)};
+    struct cp_registers caller = seeming_caller(CALL + 4);
+    for (size_t i = 0; i < CP_COUNT_OF(returns); i++) {
+        put(CALL, returns[i].before, 4);
+        put(CALL + 4, returns[i].after, 4);
+        put(CALL + 8, 0xd4000001, 4); /* svc #0 */
+        assert_int_equal(generated->is_made_up(new_reader(), &at, &caller, false),
+                         returns[i].is_made_up);
+    }
+    caller = seeming_caller(0);
+    assert_true(generated->is_made_up(new_reader(), &at, &caller, false));
+}
+
+TEST(a_small_frame_is_made_up_only_if_it_never_ends)
+{
+    struct line lines[] = {
+        {0xa9bf7bfd, 0, IN_CPU},    /* stp x29, x30, [sp, #-16]! */
+        {0x94000100, 16, IN_FRAME}, /* bl mono_thread_info_yield */
+        {0, 16, IN_FRAME},
+    };
+    static const uint32_t ENDS[] = {0x17ffffff /* b .-4 */, 0x14000000 /* b . */,
+                                    0xd65f03c0 /* ret */};
+    const struct cp_registers caller = seeming_caller(CALL + 4);
+    for (size_t end = 0; end < CP_COUNT_OF(ENDS); end++) {
+        lines[2].word = ENDS[end];
+        for (size_t i = 0; i < CP_COUNT_OF(lines); i++) {
+            struct cp_mono_position at = {stop_at(lines, CP_COUNT_OF(lines), i, 16),
+                                          .interrupted = true};
+            assert_int_equal(
+                cp_mono_cpu_of(&cp_cpu_arm64)->is_made_up(new_reader(), &at, &caller, true),
+                end == 0);
+        }
+    }
+}
+
 static bool note_address(void *context, uint64_t address)
 {
     uint64_t **next = context;
@@ -243,6 +360,9 @@ int main(void)
         cmocka_unit_test(method_with_a_large_frame),
         cmocka_unit_test(stub_that_calls_a_handler),
         cmocka_unit_test(stub_that_moves_sp),
+        cmocka_unit_test(a_fault_or_an_abort_has_its_own_context_or_none),
+        cmocka_unit_test(a_frame_with_room_for_a_context_needs_a_true_call),
+        cmocka_unit_test(a_small_frame_is_made_up_only_if_it_never_ends),
         cmocka_unit_test(only_addresses_in_use_are_operands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

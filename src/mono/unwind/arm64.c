@@ -17,12 +17,17 @@ enum {
     EPILOGUE_MAX = 4096, /* that of a tail call has one for each 256 bytes of its frame */
     RESTORE_MAX = 24,
     ARGUMENTS_MAX = 8,
+    LOOK_AHEAD_MAX = 32,
+
+    ASYNC_CALL_GAP = 32, /* bytes by which mono_arch_setup_async_callback() lowers sp */
 };
 
 static const uint32_t STORE_FRAME_RECORD = 0xa9007bfd; /* stp x29, x30, [sp] */
 static const uint32_t MOVE_FP_TO_SP = 0x910003bf;      /* mov sp, x29 */
 static const uint32_t MOVE_X16_TO_SP = 0x9100021f;     /* mov sp, x16 */
 static const uint32_t MOVE_X17_TO_SP = 0x9100023f;     /* mov sp, x17 */
+static const uint32_t RELOAD_FP = 0xf9407ffd;          /* ldr x29, [sp, #248] */
+static const uint32_t MOVE_ZERO_TO_X2 = 0xd2800002;    /* movz x2, #0 */
 static const uint32_t JUMP_TO_X17 = 0xd61f0220;        /* br x17 */
 static const uint32_t BREAK = 0xd4200000;              /* brk #0 */
 static const uint32_t NOP = 0xd503201f;
@@ -306,35 +311,135 @@ static const char *name_throw_stub(struct cp_memory *memory, uint64_t return_add
     return "throw_exception";
 }
 
-/* ---- Faults ---- */
+/* ---- Faults and aborts ----
+ *
+ * Mono sends a thread to one of these functions by changing its pc, so each starts with the x29 and
+ * x30 of the code that was interrupted, and seems to return to whatever x30 held.
+ *
+ *     handle_signal_exception()           for a fault, with the same sp
+ *     self_interrupt_thread()             for an abort, with sp lowered
+ *     suspend_for_shutdown_async_call()   likewise; it is a loop that never ends
+ *
+ * The first two copy the context to the bottom of their frame, where it changes as frames are
+ * unwound. The thread's record has two more copies, until the next fault and the next throw. */
 
-/* mono_arch_handle_exception() changes only pc and x0, so handle_signal_exception() starts with the
- * sp, x29 and x30 of the fault. That function copies the context to the bottom of its frame, where
- * it changes as frames are unwound. The thread's record has two more copies, until the next fault
- * and the next throw. */
-static uint64_t find_fault(struct cp_layout_reader fresh, uint64_t jit_data,
+/* Whether the frame has room for a context, or its prologue is about to make some. */
+static bool has_room_for_context(const struct cp_layout_reader *reader,
+                                 const struct cp_mono_position *from,
+                                 const struct cp_registers *caller)
+{
+    const uint64_t *own = from->registers.value;
+    uint64_t size = caller->value[CP_ARM64_SP] - own[CP_ARM64_SP];
+    for (uint64_t i = 0; from->interrupted && i < LOOK_AHEAD_MAX; i++) {
+        uint32_t word = word_at(reader->bytes.memory, own[CP_ARM64_PC] + i * STEP);
+        if (cp_arm64_branch_of(word).kind != CP_ARM64_NO_BRANCH)
+            break;
+        size += bytes_reserved_by(word);
+    }
+    return size >= reader->layout->value[MONO_SIZEOF_Context];
+}
+
+/* Until this call has returned, the frame may hold the context of an earlier fault.
+ *
+ *     movz x2, #784
+ *     ...
+ *     bl memcpy
+ */
+static bool is_yet_to_copy(const struct cp_layout_reader *reader,
+                           const struct cp_mono_position *from)
+{
+    struct cp_memory *memory = reader->bytes.memory;
+    uint64_t sets_size = MOVE_ZERO_TO_X2 | reader->layout->value[MONO_SIZEOF_Context] << 5;
+    uint64_t pc = from->registers.value[CP_ARM64_PC] - (from->interrupted ? 0 : STEP);
+    uint64_t start = pc;
+    while (pc - start < (uint64_t)ARGUMENTS_MAX * STEP &&
+           cp_arm64_branch_of(word_at(memory, start - STEP)).kind == CP_ARM64_NO_BRANCH)
+        start -= STEP;
+    for (uint64_t i = 0; i < LOOK_AHEAD_MAX; i++) {
+        uint32_t word = word_at(memory, start + i * STEP);
+        if (word == sets_size)
+            return true;
+        if (cp_arm64_branch_of(word).kind == CP_ARM64_RETURN)
+            break;
+    }
+    return false;
+}
+
+/* Whether the code at `pc` goes round a loop of calls that has no way out. */
+static bool loops_for_ever(struct cp_memory *memory, uint64_t pc)
+{
+    for (uint64_t i = 0, last_jump = 0; i < LOOK_AHEAD_MAX; i++) {
+        struct cp_arm64_branch branch = cp_arm64_branch_of(word_at(memory, pc));
+        if (branch.kind == CP_ARM64_NO_BRANCH || branch.kind == CP_ARM64_CALL) {
+            pc += STEP;
+            continue;
+        }
+        /* A jump to itself follows each fatal error. */
+        if (branch.kind != CP_ARM64_JUMP || !branch.distance)
+            break;
+        if (pc == last_jump)
+            return true;
+        last_jump = pc;
+        pc += branch.distance;
+    }
+    return false;
+}
+
+static bool started_from(struct cp_layout_reader reader, uint64_t context, uint64_t sp,
+                         const struct cp_registers *caller)
+{
+    if (layout_read(&reader, context, MONO_Context_Sp) != sp)
+        return false;
+    uint64_t saved = layout_address(&reader, context, MONO_Context_Registers);
+    /* x30 may hold any number, whose high bits unwinding takes for a signature. */
+    return layout_pointer_at(&reader, saved, CP_ARM64_FP) == caller->value[CP_ARM64_FP] &&
+           (uint32_t)layout_pointer_at(&reader, saved, CP_ARM64_LR) ==
+               (uint32_t)caller->value[CP_ARM64_PC] &&
+           layout_ok(&reader);
+}
+
+static uint64_t find_fault(struct cp_layout_reader reader, uint64_t jit_data,
                            const struct cp_mono_position *from, const struct cp_registers *caller)
 {
-    const uint64_t *offsets = fresh.layout->value;
+    const uint64_t *offsets = reader.layout->value;
     uint64_t bottom = from->registers.value[CP_ARM64_SP], sp = caller->value[CP_ARM64_SP];
-    bool has_copy = sp - bottom >= offsets[MONO_SIZEOF_Context];
-    uint64_t contexts[] = {jit_data + offsets[MONO_JitTlsData_FaultContext],
-                           bottom + offsets[MONO_FaultFrame_Context],
-                           jit_data + offsets[MONO_JitTlsData_ThrowContext]};
-    size_t count = has_copy ? CP_COUNT_OF(contexts) : from->interrupted;
-    for (size_t i = 0; i < count; i++) {
-        struct cp_layout_reader reader = fresh;
-        if (layout_read(&reader, contexts[i], MONO_Context_Sp) != sp)
-            continue;
-        uint64_t saved = layout_address(&reader, contexts[i], MONO_Context_Registers);
-        /* x30 may hold any number, whose high bits unwinding takes for a signature. */
-        if (layout_pointer_at(&reader, saved, CP_ARM64_FP) == caller->value[CP_ARM64_FP] &&
-            (uint32_t)layout_pointer_at(&reader, saved, CP_ARM64_LR) ==
-                (uint32_t)caller->value[CP_ARM64_PC] &&
-            layout_ok(&reader))
-            return contexts[i];
+    uint64_t latest = jit_data + offsets[MONO_JitTlsData_FaultContext];
+    if (jit_data &&
+        (started_from(reader, latest, sp + ASYNC_CALL_GAP, caller) ||
+         (started_from(reader, latest, sp, caller) && has_room_for_context(&reader, from, caller))))
+        return latest;
+    if (sp - bottom < offsets[MONO_SIZEOF_Context])
+        return 0;
+
+    uint64_t copies[] = {bottom + offsets[MONO_FaultFrame_Context],
+                         jit_data + offsets[MONO_JitTlsData_ThrowContext]};
+    for (size_t i = 0; i < CP_COUNT_OF(copies); i++) {
+        if (started_from(reader, copies[i], sp, caller) ||
+            started_from(reader, copies[i], sp + ASYNC_CALL_GAP, caller))
+            return is_yet_to_copy(&reader, from) ? 0 : copies[i];
     }
     return 0;
+}
+
+/* call_filter leaves its own return address in x30 for a handler, and never calls the runtime. */
+static bool could_have_called(struct cp_memory *memory, uint64_t pc)
+{
+    if (cp_arm64_follows_call(memory, pc))
+        return word_at(memory, pc) != RELOAD_FP;
+    /* Code that cannot be read tells nothing. */
+    struct cp_reader reader = cp_reader_over(memory);
+    cp_read_u32(&reader, pc - STEP);
+    return pc && (reader.status || cp_arm64_is_signal_return(memory, pc));
+}
+
+/* No function that methods call without a wrapper has room for a context, or never ends. */
+static bool is_made_up(struct cp_layout_reader reader, const struct cp_mono_position *from,
+                       const struct cp_registers *caller, bool is_suspect)
+{
+    struct cp_memory *memory = reader.bytes.memory;
+    if (has_room_for_context(&reader, from, caller))
+        return is_suspect || !could_have_called(memory, caller->value[CP_ARM64_PC]);
+    return is_suspect && loops_for_ever(memory, from->registers.value[CP_ARM64_PC]);
 }
 
 const struct cp_mono_cpu cp_mono_arm64 = {
@@ -342,6 +447,7 @@ const struct cp_mono_cpu cp_mono_arm64 = {
     .leave_call_filter = leave_call_filter,
     .leave_stub = leave_stub,
     .find_fault = find_fault,
+    .is_made_up = is_made_up,
     .find_unframed_sp = find_unframed_sp,
     .is_in_epilogue = is_in_epilogue,
     .name_throw_stub = name_throw_stub,

@@ -30,11 +30,17 @@ struct cp_mono_cpu {
     bool (*leave_stub)(struct cp_layout_reader reader, const struct cp_mono_callers *callers,
                        struct cp_mono_position *position);
 
-    /* The runtime handles a fault on the thread's own stack, in a made-up frame. If `from` is that
-     * frame, gives the MonoContext of the fault; else 0. `caller` is what unwinding it gave, and
-     * `jit_data` is the thread's MonoJitTlsData, or 0. */
+    /* The runtime handles a fault or an abort on the thread's own stack, in a made-up frame. If
+     * `from` is that frame, gives the MonoContext of the fault; else 0. `caller` is what unwinding
+     * it gave, and `jit_data` is the thread's MonoJitTlsData, or 0. */
     uint64_t (*find_fault)(struct cp_layout_reader reader, uint64_t jit_data,
                            const struct cp_mono_position *from, const struct cp_registers *caller);
+
+    /* Where `fault_frame_returns` is false: whether `from` is such a frame, though find_fault() has
+     * no context for it. `is_suspect` says that it returns to no code, or to a method that is not a
+     * wrapper of native code. */
+    bool (*is_made_up)(struct cp_layout_reader reader, const struct cp_mono_position *from,
+                       const struct cp_registers *caller, bool is_suspect);
 
     /* The three below are NULL where the runtime's own records say it all. */
 
