@@ -178,6 +178,9 @@ cp_status cp_images_open(struct cp_images *images, const struct cp_image_locatio
         opened->path = cp_images_path_at(images, location->range.start);
 
     cp_status status = open_image(images, location, opened, error);
+    /* The hash is older than the copy. One assembly must never be kept under another's. */
+    if (images->watch.memory && hash != hash_first_page(&images->source->memory, location->range))
+        status = cp_fail(error, CLRPEEK_CHANGED, "it was unloaded while it was being read");
     opened->fetch_command = images->source->fetch_command;
     opened->range = location->range;
     opened->first_page_hash = hash;

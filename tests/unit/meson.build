@@ -7,7 +7,7 @@ unit_tests = [
   'base', 'code_flow', 'core', 'dominators', 'funclets', 'gcinfo', 'gcrefmap', 'layout',
   'diff', 'export', 'flame_folding', 'trails',
   'metadata', 'pause', 'print', 'rules', 'rules_watched', 'perf_ring',
-  'process', 'spelling', 'calls', 'type_match', 'cgroup',
+  'process', 'spelling', 'calls', 'unloading', 'type_match', 'cgroup',
   'wait_graph', 'range_set', 'packed_ranges', 'page_hash', 'page_watch', 'triggers',
   'archive', 'arm64', 'arm64_code', 'arm64_unwind', 'estimates', 'symbol_key', 'mono_arm64',
 ]

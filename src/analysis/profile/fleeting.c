@@ -35,6 +35,7 @@ static struct site *describe(struct cp_fleeting *fleeting, const struct cp_frame
 {
     fleeting->log.count = 0;
     fleeting->view->log = &fleeting->log;
+    fleeting->view->log_hash = 0;
     const struct clrpeek_location *location = cp_namer_locate(&fleeting->namer, frame);
     fleeting->view->log = NULL;
     cp_namer_forget(&fleeting->namer);
@@ -43,8 +44,7 @@ static struct site *describe(struct cp_fleeting *fleeting, const struct cp_frame
     struct site *site = location ? cp_arena_alloc(&fleeting->arena, 1, sizeof(*site) + size) : NULL;
     if (!site)
         return NULL;
-    *site = (struct site){location, frame->method,
-                          cp_sample_view_hash(fleeting->view, fleeting->log.items, count), count};
+    *site = (struct site){location, frame->method, fleeting->view->log_hash, count};
     memcpy(site->ranges, fleeting->log.items, size);
     return site;
 }

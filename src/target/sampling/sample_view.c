@@ -60,6 +60,22 @@ static bool read_stack(const struct cp_sample_view *view, uint64_t address, void
     return true;
 }
 
+static uint64_t hash_onward(uint64_t hash, const void *bytes, size_t size)
+{
+    uint64_t hashes[] = {hash, cp_hash_bytes(bytes, size)};
+    return cp_hash_bytes(hashes, sizeof(hashes));
+}
+
+/* In the same pieces as cp_sample_view_hash(). */
+static void hash_as_read(struct cp_sample_view *view, const uint8_t *bytes, size_t size,
+                         size_t done)
+{
+    for (size_t at = 0; at < size; at += CP_SNAPSHOT_SMALL_READ) {
+        size_t count = cp_min(done - cp_min(at, done), CP_SNAPSHOT_SMALL_READ);
+        view->log_hash = hash_onward(view->log_hash, bytes + at, count);
+    }
+}
+
 static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *buffer, size_t size,
                              size_t *done)
 {
@@ -71,7 +87,10 @@ static cp_status read_memory(struct cp_memory *memory, uint64_t address, void *b
         *done = 0;
         return CLRPEEK_NO_MEMORY;
     }
-    return read_fresh(view, address, buffer, size, done);
+    status = read_fresh(view, address, buffer, size, done);
+    if (view->log)
+        hash_as_read(view, buffer, size, *done);
+    return status;
 }
 
 static bool is_past_copy(struct cp_sample_view *view, uint64_t address, size_t size)
@@ -158,15 +177,14 @@ bool cp_sample_view_covers(const struct cp_sample_view *view, uint64_t sp)
 uint64_t cp_sample_view_hash(struct cp_sample_view *view, const struct cp_range *ranges,
                              size_t count)
 {
-    uint64_t hashes[2] = {0};
+    uint64_t hash = 0;
     for (const struct cp_range *range = ranges; range < ranges + count; range++) {
         uint8_t bytes[CP_SNAPSHOT_SMALL_READ];
         for (uint64_t at = range->start; at < range->end; at += sizeof(bytes)) {
             size_t done;
             read_fresh(view, at, bytes, cp_min(range->end - at, sizeof(bytes)), &done);
-            hashes[1] = cp_hash_bytes(bytes, done);
-            hashes[0] = cp_hash_bytes(hashes, sizeof(hashes));
+            hash = hash_onward(hash, bytes, done);
         }
     }
-    return hashes[0];
+    return hash;
 }

@@ -21,6 +21,7 @@ struct cp_sample_view {
     uint64_t serial, renewed_ns; /* the samples from before that time share what is read */
     bool overreached;            /* unwinding read past the end of the copy; the caller clears it */
     cp_read_log *log;            /* if set, it gets each read of `snapshot.memory` */
+    uint64_t log_hash;           /* of the bytes that those reads gave; the caller clears it */
 
     /* Private. */
     struct cp_map settled;
@@ -46,6 +47,6 @@ void cp_sample_view_forget(struct cp_sample_view *view);
 /* Whether a frame with this stack pointer was found from copied bytes alone. */
 bool cp_sample_view_covers(const struct cp_sample_view *view, uint64_t sp);
 
-/* A hash of what the ranges hold now, by which to tell later whether they have changed. */
+/* A hash of what the ranges hold now, which is `log_hash` if they have not changed. */
 uint64_t cp_sample_view_hash(struct cp_sample_view *view, const struct cp_range *ranges,
                              size_t count);
