@@ -6,9 +6,10 @@ import struct
 import csharp
 import pytest
 import traces
+from call_cases import holds
 from harness import NEWEST, clrpeek, clrpeek_json, program, start
 from harness.commands import run
-from test_methods_layout import holds, watch_calls
+from test_methods_layout import watch_calls
 from test_symbolicate import assert_corpus, places
 from test_verify_il import assemble, verify
 

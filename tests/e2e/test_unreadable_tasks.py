@@ -26,6 +26,12 @@ def objects_in(answer):
     return sorted({int(each["object"], 16) for each in records if "object" in each})
 
 
+def agree(known, true):
+    """A page may end between a state machine's type and its state, which then has no line."""
+    return len(known) == len(true) and all(
+        frame in ((method, line), (method, None)) for frame, (method, line) in zip(known, true))
+
+
 def assert_is_part(chain, whole):
     """It may stop short at either end, but only where it says so."""
     frames, kind = places(chain), chain["awaits"]["kind"]
@@ -36,7 +42,7 @@ def assert_is_part(chain, whole):
         full = places(true)
         for first in range(len(full)) if lacks_inner else [0]:
             end = first + len(known) if lacks_outer else len(full)
-            if full[first:end] == known and (lacks_inner or kind == true["awaits"]["kind"]):
+            if agree(known, full[first:end]) and (lacks_inner or kind == true["awaits"]["kind"]):
                 return
     pytest.fail(f"no chain is like {kind} {frames}")
 

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import cache
+import cpus
 import csharp
 import mono
 import pytest
@@ -77,8 +78,9 @@ def test_a_wait_is_deadlocked_if_every_way_out_is(runtime, keep, tmp_path):
 def test_waits_through_runtime_async_methods(keep):
     folder, shared = mono.PROGRAMS / "hangs", sorted(mono.COMMON.glob("*.cs"))
     sources = [Path(csharp.__file__).resolve(), *shared, *sorted(folder.iterdir())]
-    assembly = cache.entry(f"programs/hangs-runtime-async-{csharp.fingerprint(sources)}",
-                           functools.partial(csharp._build, folder, shared, True)) / "hangs.dll"
+    name = f"{cpus.HOST.name}/programs/hangs-runtime-async-{csharp.fingerprint(sources)}"
+    fill = functools.partial(csharp._build, folder, shared, True, cpus.HOST)
+    assembly = cache.entry(name, fill) / "hangs.dll"
 
     def explain(scenario, sleepers):
         target = keep(start(assembly, csharp.RUNTIME_ASYNC, *scenario, env=NEVER_AGAIN))

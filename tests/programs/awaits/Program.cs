@@ -52,6 +52,10 @@ static class Program
         switch (args.FirstOrDefault())
         {
             case "cycle":
+                // A test loses the page of this task, and must not lose the cycle with it.
+                System.GC.KeepAlive(never.Task);
+                for (int i = 0; i < 400; i++)
+                    System.GC.KeepAlive(i.ToString("D4"));
                 var start = new TaskCompletionSource();
                 ping = Ping(start.Task);
                 pong = Shape(args.ElementAtOrDefault(1));

@@ -170,11 +170,22 @@ static class Program
         ThreadPool.GetMaxThreads(out _, out int ports);
         if (!ThreadPool.SetMaxThreads(workers, ports) || !ThreadPool.SetMinThreads(workers, 1))
             throw new InvalidOperationException("the pool's size cannot be fixed");
+        bool isOver = false;
+        WaitCallback occupy = state => { item(state); Volatile.Write(ref isOver, true); };
         for (int i = 0; i < workers; i++)
-            ThreadPool.QueueUserWorkItem(item);
+            ThreadPool.QueueUserWorkItem(occupy);
         Until(() => Volatile.Read(ref started) == workers);
+        // Should the pool run a worker over its limit, that one refills the queue and is occupied too.
+        WaitCallback wait = null;
+        wait = state =>
+        {
+            if (Volatile.Read(ref isOver))
+                return;
+            ThreadPool.QueueUserWorkItem(wait);
+            occupy(state);
+        };
         for (int i = 0; i < waiting; i++)
-            ThreadPool.QueueUserWorkItem(_ => { });
+            ThreadPool.QueueUserWorkItem(wait);
     }
 
     static readonly Barrier both = new Barrier(2);
