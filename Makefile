@@ -141,6 +141,7 @@ test-arm64: arm64-tools
 	$(PYTHON) -m pytest tests/arm64 $(PYTEST_OPTIONS)
 	$(GUEST) --pages 16k --pauth build-arm64/tests/unit/test_arm64_steps
 	$(GUEST) --pages 16k --pauth python3 -m pytest tests/e2e/test_sleepers.py -k gdbs
+	$(GUEST) --pauth python3 tests/stress/random_stops.py
 	grep -v '^#' tests/arm64/in_guest.txt | \
 	    xargs -d '\n' $(GUEST) python3 -m pytest $(PYTEST_OPTIONS)
 	$(GUEST) python3 tests/stress/stress.py --clrpeek build-arm64/clrpeek --bare --count 1008 \
