@@ -143,7 +143,7 @@ test-arm64: arm64-tools
 	$(GUEST) --pages 16k --pauth python3 -m pytest tests/e2e/test_sleepers.py -k gdbs
 	$(GUEST) --pauth python3 tests/stress/random_stops.py
 	grep -v '^#' tests/arm64/in_guest.txt | \
-	    xargs -d '\n' $(GUEST) python3 -m pytest $(PYTEST_OPTIONS)
+	    xargs -d '\n' $(GUEST) --cpus 2 python3 -m pytest $(PYTEST_OPTIONS)
 	$(GUEST) python3 tests/stress/stress.py --clrpeek build-arm64/clrpeek --bare --count 1008 \
 	    --every 1 --period 8 --modes default --workloads exceptions faults collectible first-calls \
 	    reflection loops returns async first-awaits suspensions spans interop tail-calls globals \
