@@ -160,8 +160,11 @@ static void stay_busy(void)
 
 static void sampling(void)
 {
-    struct sigaction action = {.sa_sigaction = take_sample,
-                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = take_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
+    /* A sanitizer's padded frames do not fit Mono's alternate stack. The usual build must. */
+#ifndef SANITIZED
+    action.sa_flags |= SA_ONSTACK;
+#endif
     sigfillset(&action.sa_mask);
     sigaction(SIGUSR2, &action, NULL);
     pthread_t workers[WORKER_COUNT];
